@@ -1,0 +1,3 @@
+from condorscope.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Answers questions: plain functions from data to typed results."""

@@ -1,0 +1,49 @@
+"""The command line. Commands import what they need when they run, so that each starts fast."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from condorscope import __version__
+from condorscope.cli.doctor import doctor
+from condorscope.cli.serve import serve
+from condorscope.cli.terminal import log_to_stderr, printable
+from condorscope.model.failure import UsageError, UserError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(serve)
+app.command()(doctor)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"condorscope {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def condorscope(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """A monitor for HTCondor pools."""
+    log_to_stderr()
+
+
+def main() -> None:
+    try:
+        app(prog_name="condorscope")
+    except UserError as error:
+        for line in str(error).split("\n"):
+            print(f"condorscope: {printable(line)}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,29 @@
+"""Flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Pools = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--pool",
+        metavar="[NAME=]HOST[:PORT]",
+        help="A pool's collector; add its standbys after commas. Repeat for more pools. "
+        "By default, the pool in this host's HTCondor configuration.",
+    ),
+]
+Schedds = Annotated[
+    list[str] | None,
+    typer.Option("--schedd", metavar="NAME", help="Only this schedd. Repeat for more."),
+]
+ConfigFile = Annotated[
+    Path | None, typer.Option("--config", metavar="FILE", help="A TOML file of settings.")
+]
+Data = Annotated[Path | None, typer.Option("--data", metavar="DIR", help="The data folder.")]
+Deadline = Annotated[
+    float | None, typer.Option(metavar="SECONDS", help="How long one query may take.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV.")]

@@ -1,0 +1,59 @@
+"""`condorscope serve`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from condorscope.cli import options
+from condorscope.model.failure import UsageError
+
+
+def serve(
+    pool: options.Pools = None,
+    schedd: options.Schedds = None,
+    listen: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="By default, 127.0.0.1:9888.")
+    ] = None,
+    access: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MODE", help="`metrics` offers /metrics and totals only, on any address."
+        ),
+    ] = None,
+    interval: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Between refreshes; by default 15.")
+    ] = None,
+    deadline: options.Deadline = None,
+    data: options.Data = None,
+    config: options.ConfigFile = None,
+    demo: Annotated[bool, typer.Option("--demo", help="Watch a simulated pool.")] = False,
+    demo_cores: Annotated[
+        int | None, typer.Option(metavar="N", help="Its size; by default 2000.")
+    ] = None,
+    replay: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE", help="Show a saved condor_status or condor_q dump. Repeat for more."
+        ),
+    ] = None,
+) -> None:
+    """Watch the pool, and serve its pages and metrics."""
+    from condorscope.cli.service import run_service
+    from condorscope.settings.load import load_settings
+
+    if sum(map(bool, (demo, replay, pool or schedd))) > 1:
+        raise UsageError(
+            "--demo, --replay and a real pool (--pool, --schedd) do not mix. Give one."
+        )
+    flags = {
+        "pool": pool,
+        "schedd": schedd,
+        "listen": listen,
+        "access": access,
+        "interval": interval,
+        "deadline": deadline,
+        "data": data,
+        "demo_cores": demo_cores,
+    }
+    run_service(load_settings(flags, config), demo, replay or [])

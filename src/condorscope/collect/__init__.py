@@ -1,0 +1,1 @@
+"""Decides when to ask, kills what hangs, and publishes snapshots."""

@@ -1,0 +1,79 @@
+"""A source's last answer, and whether it may still be shown. That is judged at each use."""
+
+import itertools
+import math
+import time
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Any, Generic, TypeVar
+
+from condorscope.model.failure import Cause, Failure
+
+T = TypeVar("T")
+R = TypeVar("R")
+_serial_numbers = itertools.count()
+
+
+def clock() -> float:
+    """Never jumps with the date, and keeps running while the machine sleeps."""
+    return time.clock_gettime(time.CLOCK_BOOTTIME)
+
+
+class State(StrEnum):
+    FRESH = "fresh"
+    STALE = "stale"
+    DOWN = "down"
+
+
+@dataclass(frozen=True, eq=False)
+class Reading(Generic[T]):
+    value: T
+    as_of: float | None
+    good_for: float
+    received: float = field(default_factory=clock)
+    serial: int = field(default_factory=lambda: next(_serial_numbers))
+    derived: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    def age(self, now: float) -> float | None:
+        """None for a dump, which is shown as of its own date."""
+        return None if math.isinf(self.good_for) else max(0.0, now - self.received)
+
+
+@dataclass(frozen=True)
+class Source(Generic[T]):
+    last: Reading[T] | None = None
+    failure: Failure | None = field(default=Failure(Cause.STARTING))
+    failing_since: float | None = field(default_factory=time.time)
+    query_seconds: float | None = None
+
+    def answered(self, reading: Reading[T], seconds: float) -> "Source[T]":
+        return Source(reading, None, None, seconds)
+
+    def failed(self, failure: Failure, seconds: float | None = None) -> "Source[T]":
+        since = self.failing_since or time.time()
+        return replace(self, failure=failure, failing_since=since, query_seconds=seconds)
+
+    @property
+    def starting(self) -> bool:
+        return self.failure is not None and self.failure.cause is Cause.STARTING
+
+    def state(self, now: float) -> State:
+        if self.failure is not None or self.last is None:
+            return State.DOWN
+        return State.STALE if now - self.last.received > self.last.good_for else State.FRESH
+
+    def fresh(self, now: float) -> Reading[T] | None:
+        return self.last if self.state(now) is State.FRESH else None
+
+
+def derived(readings: Sequence[Reading[Any]], key: Hashable, compute: Callable[[], R]) -> R:
+    """Computes something from some readings once. The result lives as long as the newest."""
+    if not readings:
+        return compute()
+    cache = max(readings, key=lambda reading: reading.serial).derived
+    key = key, tuple(reading.serial for reading in readings)
+    if key not in cache:
+        cache[key] = compute()
+    result: R = cache[key]
+    return result

@@ -1,0 +1,57 @@
+"""What to watch: the real pools, the simulated one, or saved dumps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from condorscope.collect.snapshot import Mode
+from condorscope.collect.workers import Workers
+from condorscope.model.failure import Cause, SourceError
+from condorscope.settings.schema import PoolSettings, Settings
+from condorscope.sources.access import PoolAccess
+from condorscope.sources.demo.daemons import CENTRAL_MANAGER
+from condorscope.sources.demo.pool import SimulatedPool
+from condorscope.sources.live import LivePool, configured_collectors
+from condorscope.sources.replay import ReplayedPool
+
+REPLAY_DEADLINE = 3600.0
+
+
+@dataclass(frozen=True)
+class Plan:
+    mode: Mode
+    access: PoolAccess
+    pools: tuple[PoolSettings, ...]
+    # None to watch whichever schedds the pools list.
+    schedds: tuple[str, ...] | None = None
+    warnings: tuple[str, ...] = ()
+
+
+def plan_live(settings: Settings, workers: Workers) -> Plan:
+    pools = settings.pools or (_configured_pool(workers),)
+    return Plan(Mode.LIVE, LivePool(), pools, settings.schedds or None)
+
+
+def _configured_pool(workers: Workers) -> PoolSettings:
+    try:
+        collectors = workers.call(configured_collectors, deadline=30).value
+        return PoolSettings(name=collectors[0], collectors=tuple(collectors))
+    except SourceError as error:
+        if error.failure.cause is not Cause.CRASHED:
+            raise
+        detail = "HTCondor rejects this host's configuration, as printed above"
+    except ValueError:
+        detail = f"COLLECTOR_HOST is {', '.join(collectors)}, which is not HOST[:PORT]"
+    raise SourceError(Cause.NO_CONFIGURATION, detail)
+
+
+def plan_demo(settings: Settings) -> Plan:
+    pool = PoolSettings(name="demo", collectors=(CENTRAL_MANAGER,))
+    return Plan(Mode.DEMO, SimulatedPool(settings.demo.cores, settings.demo.seed), (pool,))
+
+
+def plan_replay(paths: Sequence[Path], workers: Workers) -> Plan:
+    access = ReplayedPool(tuple(paths))
+    schedds, problems = workers.call(access.survey, deadline=REPLAY_DEADLINE).value
+    pool = PoolSettings(name="replay", collectors=("dumps",))
+    return Plan(Mode.REPLAY, access, (pool,), tuple(schedds), tuple(map(str, problems)))

@@ -1,0 +1,122 @@
+"""The loop that every source runs in, and how one question is put to it."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from condorscope.collect.freshness import Reading, Source
+from condorscope.collect.plan import REPLAY_DEADLINE, Plan
+from condorscope.collect.readings import Gauge
+from condorscope.collect.snapshot import Mode
+from condorscope.collect.workers import Lane, Workers
+from condorscope.model.failure import SourceError
+from condorscope.settings.schema import Settings
+
+# Half an interval short of three, so that the truth is out within three.
+STALE_AFTER_INTERVALS = 2.5
+
+log = logging.getLogger(__name__)
+
+
+class Dated(Protocol):
+    @property
+    def as_of(self) -> float | None: ...
+
+
+T = TypeVar("T", bound=Dated)
+
+
+class Loop:
+    """Runs a step at a fixed rate, on a thread of its own."""
+
+    def __init__(self, name: str, step: Callable[[], None], interval: float) -> None:
+        self._step, self._interval = step, interval
+        self._woken = threading.Event()
+        self._stopped = False
+        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def stop(self) -> None:
+        self._stopped = True
+        self.wake()
+
+    def _run(self) -> None:
+        while not self._stopped:
+            started = time.monotonic()
+            try:
+                self._step()
+            except Exception:
+                log.exception("%s failed; its figures will turn stale", self._thread.name)
+            if self._woken.wait(max(0, started + self._interval - time.monotonic())):
+                self._woken.clear()
+
+
+@dataclass(frozen=True)
+class Asker:
+    plan: Plan
+    settings: Settings
+    workers: Workers
+
+    def gauges(self, ads: str) -> list[Gauge]:
+        return [
+            Gauge(g.name, g.constraint, g.sum, g.by) for g in self.settings.gauges if g.ads == ads
+        ]
+
+    def is_settled(self, source: Source[T]) -> bool:
+        """A dump does not change, so it is read once."""
+        return self.plan.mode is Mode.REPLAY and source.failure is None
+
+    def patience(self, source: Source[T]) -> float:
+        """How long an answer may take before the source is likely to be hanging."""
+        return max(self.settings.interval / 4, 0.5) + 2 * (source.query_seconds or 0)
+
+    def ask(
+        self,
+        source: Source[T],
+        function: Callable[..., T],
+        *arguments: object,
+        pause_after: Callable[[float], float] | None = None,
+    ) -> Source[T]:
+        """With `pause_after`, it is a bulk read that repeats only after that pause."""
+        replaying = self.plan.mode is Mode.REPLAY
+        deadline, patience = self.settings.query_deadline, self.patience(source)
+        lane = Lane.HEALTHY
+        if pause_after:
+            lane, deadline, patience = Lane.BULK, 10 * deadline, 10 + patience
+        elif source.failure and not source.starting:
+            lane = Lane.FAILING
+        started = time.monotonic()
+        try:
+            answer = self.workers.call(
+                function,
+                self.plan.access,
+                *arguments,
+                lane=lane,
+                deadline=REPLAY_DEADLINE if replaying else deadline,
+                patience=None if replaying or lane is Lane.FAILING else patience,
+            )
+        except SourceError as error:
+            return source.failed(error.failure, time.monotonic() - started)
+        good_for = STALE_AFTER_INTERVALS * self.settings.interval + answer.seconds
+        if pause_after:
+            good_for += 1.5 * pause_after(answer.seconds) + answer.seconds
+        reading = Reading(answer.value, answer.value.as_of, math.inf if replaying else good_for)
+        return source.answered(reading, answer.seconds)
+
+
+def log_change(name: str, before: Source[T], after: Source[T]) -> None:
+    """Once for each new cause, not at every interval."""
+    was = None if before.failure is None or before.starting else before.failure.cause
+    if after.failure and after.failure.cause is not was:
+        log.warning("%s is down: %s. %s", name, after.failure, after.failure.advice)
+    elif after.failure is None and was:
+        log.info("%s answers again", name)

@@ -1,0 +1,74 @@
+"""Reads one schedd: counts at every interval, and each job as often as the schedd can afford."""
+
+from collections.abc import Callable
+
+from condorscope.collect.freshness import Source, clock
+from condorscope.collect.polling import Asker, Loop, log_change
+from condorscope.collect.readings import QueueCounts, QueueDetail, read_counts, read_detail
+from condorscope.collect.roster import Entry
+from condorscope.model.failure import Cause, Failure
+from condorscope.sources.access import ScheddAddress
+
+# A read this short burdens no schedd, so a small queue is read in full at every interval.
+_TRIFLING_SECONDS = 0.2
+_LONGEST_PAUSE = 900.0
+
+
+class ScheddWatch:
+    def __init__(self, entry: Entry, asker: Asker, changed: Callable[[], None]) -> None:
+        self.entry = entry
+        self.counts: Source[QueueCounts] = Source()
+        self.detail: Source[QueueDetail] = Source()
+        self._asker, self._changed = asker, changed
+        self._asked_at: ScheddAddress | None = None
+        self._detail_due = 0.0
+        interval = asker.settings.interval
+        self._counts_loop = Loop(f"counts of {entry.name}", self._read_counts, interval)
+        # Woken after the counts, so that the two never ask at once and share a worker.
+        self._detail_loop = Loop(f"jobs of {entry.name}", self._read_detail, _LONGEST_PAUSE)
+        self.loops = (self._counts_loop, self._detail_loop)
+
+    def follow_address(self) -> None:
+        if self.entry.address != self._asked_at:
+            self._counts_loop.wake()
+
+    def _read_counts(self) -> None:
+        before = self.counts
+        self._asked_at = address = self.entry.address
+        if self._asker.is_settled(before):
+            return
+        if address:
+            self.counts = self._asker.ask(before, read_counts, address)
+        else:
+            self.counts = before.failed(Failure(Cause.NOT_ADVERTISED))
+        log_change(f"Schedd {self.entry.name}", before, self.counts)
+        if self.counts.failure:
+            # It may come back with another queue.
+            self.detail, self._detail_due = self.detail.failed(self.counts.failure), 0.0
+        self._changed()
+        self._detail_loop.wake()
+
+    def _pause_after(self, seconds: float) -> float:
+        pause = (seconds - _TRIFLING_SECONDS) / self._asker.settings.detail_share
+        return min(max(pause, 0.0), _LONGEST_PAUSE)
+
+    def _read_detail(self) -> None:
+        counts, address = self.counts.fresh(clock()), self.entry.address
+        if not counts or not address or self._asker.is_settled(self.detail):
+            return
+        if clock() < self._detail_due:
+            return
+        self.detail = detail = self._asker.ask(
+            self.detail,
+            read_detail,
+            address,
+            counts.value.total,
+            self._asker.gauges("jobs"),
+            pause_after=self._pause_after,
+        )
+        seconds = detail.query_seconds or 0
+        if self.counts.failure is None:
+            self._detail_due = clock() + (
+                2 * seconds if detail.failure else self._pause_after(seconds)
+            )
+        self._changed()

@@ -1,0 +1,194 @@
+"""Long-lived worker processes, bounded in number, and killed when a call passes its deadline."""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from enum import Enum, auto
+from multiprocessing import Pipe
+from typing import Any, Generic, Self, TypeVar
+
+from condorscope.model.failure import Cause, SourceError
+
+T = TypeVar("T")
+_START_SECONDS = 60
+_IDLE_SECONDS = 45
+
+
+class Lane(Enum):
+    """Each has its own places, so that one kind of call never waits behind another."""
+
+    HEALTHY = auto()
+    FAILING = auto()
+    BULK = auto()
+
+
+@dataclass(frozen=True)
+class Timed(Generic[T]):
+    value: T
+    seconds: float
+
+
+class _Worker:
+    def __init__(self, environment: dict[str, str]) -> None:
+        self.connection, theirs = Pipe()
+        with theirs:
+            command = [sys.executable, "-P", "-m", "condorscope.collect.worker_main"]
+            self.process = subprocess.Popen(
+                [*command, str(theirs.fileno()), str(os.getpid())],
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                env=environment,
+            )
+        self.idle_since = 0.0
+        self.timed_out = False
+
+    def receive(self, seconds: float) -> Any:
+        # A timer, not poll: a worker can also stop halfway through its answer.
+        timer = threading.Timer(seconds, self.time_out)
+        timer.daemon = True
+        timer.start()
+        try:
+            return self.connection.recv()
+        finally:
+            timer.cancel()
+
+    def time_out(self) -> None:
+        self.timed_out = True
+        self.process.kill()
+
+    def end(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        self.connection.close()
+
+
+class Workers:
+    def __init__(self, size: int = 4, environment: dict[str, str] | None = None) -> None:
+        self._places = {
+            Lane.HEALTHY: threading.Semaphore(size),
+            Lane.FAILING: threading.Semaphore(size),
+            Lane.BULK: threading.Semaphore(max(1, size // 2)),
+        }
+        self._overdue_places = threading.Semaphore(2 * size)
+        # Arrow's own allocator would keep what a large answer once needed.
+        self._environment = {**os.environ, "ARROW_DEFAULT_MEMORY_POOL": "system"}
+        self._environment |= environment or {}
+        # A worker dies with the thread that started it, so one lasting thread starts them all.
+        self._starter = ThreadPoolExecutor(1, "worker-starter")
+        self._lock = threading.Lock()
+        self._idle: list[_Worker] = []
+        self._busy: set[_Worker] = set()
+        self._closed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def call(
+        self,
+        function: Callable[..., T],
+        *arguments: object,
+        deadline: float,
+        lane: Lane = Lane.HEALTHY,
+        patience: float | None = None,
+    ) -> Timed[T]:
+        """Raises what the function raises, or SourceError if it hangs or its worker dies.
+
+        A call that outlasts `patience` gives its place in the lane to the next. If too many
+        have done so, it ends as timed out.
+        """
+        held = [self._places[lane]]
+        held[0].acquire()
+        try:
+            try:
+                return self._run(function, arguments, deadline, patience, held)
+            except SourceError as error:
+                if error.failure.cause is not Cause.CRASHED:
+                    raise
+                # Whoever killed the worker, it says nothing about the source.
+                return self._run(function, arguments, deadline, None, held)
+        finally:
+            held[0].release()
+
+    def _run(
+        self,
+        function: Callable[..., T],
+        arguments: tuple[object, ...],
+        deadline: float,
+        patience: float | None,
+        held: list[threading.Semaphore],
+    ) -> Timed[T]:
+        worker = self._take()
+        started, answered = time.monotonic(), False
+        try:
+            worker.connection.send((function, arguments))
+            worker.receive(_START_SECONDS)
+            started = time.monotonic()
+            if patience and patience < deadline and not worker.connection.poll(patience):
+                if self._overdue_places.acquire(blocking=False):
+                    held[0].release()
+                    held[0] = self._overdue_places
+                else:
+                    worker.time_out()
+            outcome, seconds = worker.receive(started + deadline - time.monotonic())
+            answered = True
+        except (EOFError, OSError):
+            if worker.timed_out:
+                waited = time.monotonic() - started
+                raise SourceError(Cause.TIMED_OUT, f"no answer in {waited:.0f} s") from None
+            worker.end()
+            raise SourceError(Cause.CRASHED, f"status {worker.process.returncode}") from None
+        finally:
+            self._give_back(worker, reusable=answered and not worker.timed_out)
+        if isinstance(outcome, Exception):
+            raise outcome
+        return Timed(outcome, seconds)
+
+    def _take(self) -> _Worker:
+        with self._lock:
+            if self._closed:
+                raise SourceError(Cause.OTHER, "shutting down")
+            while self._idle and self._idle[-1].process.poll() is not None:
+                self._idle.pop().end()
+            try:
+                worker = self._idle.pop() if self._idle else self._start()
+            except OSError as error:
+                raise SourceError(Cause.OTHER, f"cannot start a worker: {error}") from error
+            self._busy.add(worker)
+            return worker
+
+    def _start(self) -> _Worker:
+        return self._starter.submit(_Worker, self._environment).result()
+
+    def _give_back(self, worker: _Worker, reusable: bool) -> None:
+        with self._lock:
+            self._busy.discard(worker)
+            worker.idle_since = now = time.monotonic()
+            unwanted = [
+                idle
+                for idle in self._idle
+                if now - idle.idle_since > _IDLE_SECONDS or idle.process.poll() is not None
+            ]
+            self._idle = [idle for idle in self._idle if idle not in unwanted]
+            (self._idle if reusable and not self._closed else unwanted).append(worker)
+        for spare in unwanted:
+            spare.end()
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            idle, self._idle, busy = self._idle, [], list(self._busy)
+        for worker in idle:
+            worker.end()
+        for worker in busy:
+            worker.process.kill()
+            worker.process.wait()
+        self._starter.shutdown()

@@ -1,0 +1,1 @@
+"""Turns ads into typed rows. Each formula lives here, once. No I/O."""

@@ -1,0 +1,65 @@
+"""An ad, and typed access to its values. A value of the wrong type is unknown, never zero."""
+
+import math
+from collections.abc import Mapping
+from typing import Protocol, runtime_checkable
+
+KIB = 1024
+MIB = 1024 * KIB
+LAST_INSTANT = 253_402_214_400  # the last day that a datetime can hold
+
+
+@runtime_checkable
+class Ad(Protocol):
+    def get(self, name: str) -> object:
+        """The evaluated attribute, in any letter case; None if undefined or in error."""
+
+
+class PlainAd:
+    """An ad of literal values."""
+
+    __slots__ = ("_folded", "values")
+
+    def __init__(self, values: Mapping[str, object]) -> None:
+        self.values = values
+        self._folded: dict[str, object] | None = None
+
+    def get(self, name: str) -> object:
+        value = self.values.get(name)
+        if value is not None:
+            return value
+        if self._folded is None:
+            self._folded = dict(zip(map(str.lower, self.values), self.values.values(), strict=True))
+        return self._folded.get(name.lower())
+
+
+def as_number(value: object) -> float | None:
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return float(value) if math.isfinite(value) else None
+
+
+def as_text(value: object) -> str | None:
+    return value if isinstance(value, str) and value else None
+
+
+def as_flag(value: object) -> bool | None:
+    return bool(value) if isinstance(value, bool | int | float) else None
+
+
+def number(ad: Ad, name: str) -> float | None:
+    return as_number(ad.get(name))
+
+
+def text(ad: Ad, name: str) -> str | None:
+    return as_text(ad.get(name))
+
+
+def is_set(ad: Ad, name: str) -> bool:
+    return bool(as_flag(ad.get(name)))
+
+
+def instant(ad: Ad, name: str) -> float | None:
+    """A time in epoch seconds. HTCondor writes 0 for "never"."""
+    value = number(ad, name)
+    return value if value is not None and 0 < value < LAST_INSTANT else None

@@ -1,0 +1,113 @@
+"""Why a source gave no answer, and what to do about it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Cause(StrEnum):
+    STARTING = "starting"
+    NO_CONFIGURATION = "no_configuration"
+    NAME_LOOKUP = "name_lookup"
+    REFUSED = "refused"
+    UNREACHABLE = "unreachable"
+    TIMED_OUT = "timed_out"
+    AUTHENTICATION = "authentication"
+    NOT_ADVERTISED = "not_advertised"
+    REFILLING = "refilling"
+    OVERDUE = "overdue"
+    NOT_RECORDED = "not_recorded"
+    CRASHED = "crashed"
+    OTHER = "other"
+
+
+_WORDING = {
+    Cause.STARTING: ("no answer yet", "Wait for the first query to end."),
+    Cause.NO_CONFIGURATION: (
+        "no configuration",
+        "Name a collector with --pool HOST[:PORT], or point CONDOR_CONFIG at an HTCondor "
+        "configuration that sets COLLECTOR_HOST. To look around with no pool, "
+        "run `condorscope serve --demo`.",
+    ),
+    Cause.NAME_LOOKUP: (
+        "name lookup failed",
+        "Check the spelling of the host, and that this machine's DNS knows it.",
+    ),
+    Cause.REFUSED: (
+        "connection refused",
+        "Nothing listens there. Check the port, and that the daemon runs.",
+    ),
+    Cause.UNREACHABLE: (
+        "unreachable",
+        "Check the route and firewalls between this machine and the daemon's port.",
+    ),
+    Cause.TIMED_OUT: (
+        "timed out",
+        "The daemon is stopped or overloaded, or a firewall drops the connection. "
+        "If it is only slow, raise the `deadline` and `interval` settings.",
+    ),
+    Cause.AUTHENTICATION: (
+        "authentication failed",
+        "Ask the pool's admin for a token (`condor_token_create -identity NAME -authz READ`) and "
+        "save it, with mode 0600, in ~/.condor/tokens.d (for root, /etc/condor/tokens.d). "
+        "ALLOW_READ on the daemon must admit that identity.",
+    ),
+    Cause.NOT_ADVERTISED: (
+        "not in the collector",
+        "Check that the schedd runs, and that its name is as `condor_status -schedd` prints it.",
+    ),
+    Cause.REFILLING: (
+        "collector restarted",
+        "Wait: every startd reports again within five minutes.",
+    ),
+    Cause.OVERDUE: (
+        "no recent answer",
+        "A query is still under way. If this lasts, the daemon or this machine is overloaded.",
+    ),
+    Cause.NOT_RECORDED: (
+        "not in the dumps",
+        "Add a --replay file saved from `condor_status -long` or `condor_q -allusers -long`.",
+    ),
+    Cause.CRASHED: (
+        "worker process died",
+        "It is replaced at once. If this repeats, check this machine's free memory and the log.",
+    ),
+    Cause.OTHER: ("failed", "Run `condorscope doctor`, and read the daemon's own log."),
+}
+
+
+@dataclass(frozen=True)
+class Failure:
+    cause: Cause
+    detail: str = ""
+
+    @property
+    def summary(self) -> str:
+        return _WORDING[self.cause][0]
+
+    @property
+    def advice(self) -> str:
+        return _WORDING[self.cause][1]
+
+    def __str__(self) -> str:
+        return f"{self.summary}: {self.detail}" if self.detail else self.summary
+
+
+class SourceError(Exception):
+    def __init__(self, cause: Cause, detail: str = "") -> None:
+        super().__init__(cause, detail)
+        self.failure = Failure(cause, detail)
+
+    def __str__(self) -> str:
+        return str(self.failure)
+
+
+class UserError(Exception):
+    """Bad input or a bad situation. The message names the cause and the fix."""
+
+
+class UsageError(UserError):
+    """A wrong flag, setting or argument."""
+
+
+class NotFound(UserError):
+    """What was asked for by name does not exist."""

@@ -1,0 +1,178 @@
+"""Slot ads as typed rows, whose resource columns can be summed without counting twice."""
+
+import re
+from typing import NamedTuple
+
+from condorscope.model.ad import KIB, MIB, Ad, as_number, instant, is_set, number, text
+from condorscope.model.address import bare_ip
+from condorscope.model.vocabulary import UNKNOWN
+
+SLOT_ATTRIBUTES = (
+    *("Name", "Machine", "StartdIpAddr", "MyAddress", "LastHeardFrom", "Arch", "OpSys"),
+    *("State", "Activity", "SlotType", "PartitionableSlot", "DynamicSlot", "BackfillSlot"),
+    *("Offline", "Absent", "SlotID", "GlobalJobId"),
+    *("Cpus", "Memory", "Disk", "GPUs"),
+    *("TotalSlotCpus", "TotalSlotMemory", "TotalSlotDisk", "TotalSlotGPUs"),
+    *("AssignedGPUs", "AvailableGPUs", "CUDADeviceName"),
+    *("IS_GLIDEIN", "GLIDEIN_Site", "GLIDEIN_ResourceName"),
+)
+# By default a startd rounds every request up to this, so less is of no use to any job.
+SMALLEST_USEFUL_MEMORY = 128 * MIB
+_CLAIMED = ("Claimed", "Preempting")
+_SIZES = (("Cpus", 1), ("Memory", MIB), ("Disk", KIB), ("GPUs", 1))
+_SLOT_PREFIX = re.compile(r"^(?:slot|backfill|vm)[^@]*@", re.IGNORECASE)
+
+
+class Share(NamedTuple):
+    """What one slot adds to a total."""
+
+    capacity: float | None
+    remaining: float | None
+    allocated: float | None
+
+
+_NOTHING = Share(0.0, 0.0, 0.0)
+
+
+class Slot(NamedTuple):
+    name: str
+    # Its name and address: glideins share machines, and cloned machines share names.
+    startd: str
+    machine: str
+    ip: str | None
+    # The same for a partitionable slot and its dynamic slots.
+    family: str
+    slot_type: str
+    backfill: bool
+    offline: bool
+    glidein: bool
+    # It gives no size, or one that is no number, and so can match no job.
+    malformed: bool
+    platform: str
+    state: str
+    activity: str
+    heard_at: float | None
+    global_job_id: str | None
+    runs_job: bool
+    capacity_cores: float | None
+    remaining_cores: float | None
+    allocated_cores: float | None
+    capacity_memory_bytes: float | None
+    remaining_memory_bytes: float | None
+    allocated_memory_bytes: float | None
+    capacity_disk_bytes: float | None
+    remaining_disk_bytes: float | None
+    allocated_disk_bytes: float | None
+    capacity_gpus: float | None
+    remaining_gpus: float | None
+    allocated_gpus: float | None
+    free_cores: float | None
+    stranded_cores: float | None
+
+
+class GpuCard(NamedTuple):
+    machine: str
+    gpu_id: str
+    model: str | None
+
+
+def slot_type(ad: Ad) -> str:
+    written = (text(ad, "SlotType") or "").lower()
+    if written == "partitionable" or is_set(ad, "PartitionableSlot"):
+        return "partitionable"
+    return "dynamic" if written == "dynamic" or is_set(ad, "DynamicSlot") else "static"
+
+
+def _size(value: object, unit: int) -> float | None:
+    size = as_number(value)
+    return size * unit if size is not None and size >= 0 else None
+
+
+def _share(kind: str, state: str | None, full: float | None, left: float | None) -> Share:
+    if kind == "partitionable":
+        if full is None or left is None or left > full:
+            return Share(full, None, None)
+        return Share(full, left, full - left)
+    size = left if full is None else full
+    if size is None or state is None:
+        return Share(size, None, None)
+    return Share(size, size if state == "Unclaimed" else 0.0, size if state in _CLAIMED else 0.0)
+
+
+def _shares(ad: Ad, kind: str, state: str | None) -> tuple[list[Share], bool]:
+    shares, malformed = [], False
+    for attribute, unit in _SIZES:
+        written = ad.get("TotalSlot" + attribute), ad.get(attribute)
+        if attribute == "GPUs" and written == (None, None):
+            shares.append(_NOTHING)  # a machine without GPUs says nothing about them
+            continue
+        full, left = _size(written[0], unit), _size(written[1], unit)
+        shares.append(_share(kind, state, full, left))
+        if attribute in ("Cpus", "Memory"):
+            malformed |= written[0] is not None and full is None
+            malformed |= written[1] is not None and left is None
+    return shares, malformed or shares[0].capacity is None
+
+
+def _free_and_stranded(
+    state: str | None, cores: float | None, memory: float | None
+) -> tuple[float | None, float | None]:
+    if cores == 0 or state in ("Owner", "Drained"):
+        return 0.0, 0.0
+    if cores is None or memory is None:
+        return None, None
+    return (cores, 0.0) if memory >= SMALLEST_USEFUL_MEMORY else (0.0, cores)
+
+
+def read_slot(ad: Ad) -> Slot:
+    written_name = text(ad, "Name")
+    name = written_name or UNKNOWN
+    address = text(ad, "StartdIpAddr") or text(ad, "MyAddress") or ""
+    startd = f"{_SLOT_PREFIX.sub('', name)} {address.partition('?')[0].strip('<>')}"
+    kind, state, activity = slot_type(ad), text(ad, "State"), text(ad, "Activity")
+    backfill = is_set(ad, "BackfillSlot")
+    offline = is_set(ad, "Offline") or is_set(ad, "Absent")
+    # A dynamic slot is part of its parent; a backfill slot offers the same hardware again.
+    if kind == "dynamic" or backfill or offline:
+        shares, malformed = [_NOTHING] * len(_SIZES), False
+    else:
+        shares, malformed = _shares(ad, kind, state)
+    cores, memory, disk, gpus = shares
+    job = text(ad, "GlobalJobId")
+    slot_id = number(ad, "SlotID") or name.partition("@")[0].partition("_")[0]
+    return Slot(
+        name,
+        startd,
+        (text(ad, "Machine") or name.rpartition("@")[2]).lower(),
+        bare_ip(address),
+        f"{slot_id}@{startd}",
+        kind,
+        backfill,
+        offline,
+        is_set(ad, "IS_GLIDEIN")
+        or bool(text(ad, "GLIDEIN_Site") or text(ad, "GLIDEIN_ResourceName")),
+        malformed or written_name is None,
+        f"{text(ad, 'Arch') or UNKNOWN}/{text(ad, 'OpSys') or UNKNOWN}",
+        (state or UNKNOWN).lower(),
+        (activity or UNKNOWN).lower(),
+        instant(ad, "LastHeardFrom"),
+        job,
+        state in _CLAIMED and (job is not None or activity != "Idle"),
+        *cores,
+        *memory,
+        *disk,
+        *gpus,
+        *_free_and_stranded(state, cores.remaining, memory.remaining),
+    )
+
+
+def read_gpu_cards(ad: Ad, machine: str) -> list[GpuCard]:
+    """Ids are unique only within a machine, and repeat where a card is shared."""
+    cards = []
+    for gpu_id in dict.fromkeys((text(ad, "AssignedGPUs") or "").replace(",", " ").split()):
+        properties = ad.get("GPUs_" + gpu_id.replace("-", "_"))
+        nested = text(properties, "DeviceName") if isinstance(properties, Ad) else None
+        # Old versions have flat attributes, with the card's id where cards differ.
+        flat = text(ad, f"{gpu_id}DeviceName") or text(ad, "CUDADeviceName")
+        cards.append(GpuCard(machine, gpu_id, nested or flat))
+    return cards

@@ -1,0 +1,1 @@
+"""Presents answers to other programs."""

@@ -1,0 +1,33 @@
+"""Results as JSON and CSV."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+
+import pydantic_core
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def to_json(result: object) -> str:
+    return pydantic_core.to_json(result, indent=2, inf_nan_mode="null").decode()
+
+
+def _csv_cell(value: object) -> object:
+    if isinstance(value, datetime):
+        return f"{value:%Y-%m-%dT%H:%M:%SZ}"
+    if isinstance(value, bool):
+        return str(value).lower()
+    # A spreadsheet would run such text as a formula.
+    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+
+
+def csv_lines(header: Sequence[str], rows: Iterable[Iterable[object]]) -> Iterator[str]:
+    buffer = io.StringIO()
+    writer = csv.writer(buffer)
+    for row in (line for part in ([header], rows) for line in part):
+        writer.writerow(map(_csv_cell, row))
+        yield buffer.getvalue()
+        buffer.seek(0)
+        buffer.truncate()

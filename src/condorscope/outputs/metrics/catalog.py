@@ -1,0 +1,203 @@
+"""Every metric. The reference in the docs is generated from this."""
+
+from typing import Literal
+
+from condorscope.outputs.metrics.samples import Metric
+
+SECTIONS: dict[str, list[Metric]] = {}
+_UNITS = {"cores": "Cores", "memory_bytes": "Memory", "disk_bytes": "Disk", "gpus": "GPUs"}
+
+
+def _section(title: str) -> None:
+    SECTIONS[title] = []
+
+
+def _metric(
+    name: str, labels: str, help_text: str, kind: Literal["gauge", "counter"] = "gauge"
+) -> Metric:
+    metric = Metric(f"htcondor_{name}", tuple(labels.split()), help_text, kind)
+    SECTIONS[next(reversed(SECTIONS))].append(metric)
+    return metric
+
+
+def _per_resource(prefix: str, labels: str, help_text: str) -> dict[str, Metric]:
+    return {
+        r: _metric(f"{prefix}_{r}", labels, f"{word} {help_text}") for r, word in _UNITS.items()
+    }
+
+
+_section("Sources")
+INFO = _metric(
+    "exporter_info",
+    "version mode",
+    "Always 1. The mode is live, demo or replay. All figures are read in the background; "
+    "htcondor_source_last_success_timestamp_seconds gives their age.",
+)
+SCHEDD_UP = _metric("schedd_up", "pool schedd", "1 if the schedd's job counts are fresh, else 0.")
+COLLECTOR_UP = _metric("collector_up", "pool collector", "1 if the collector answers, else 0.")
+SOURCE_UP = _metric(
+    "source_up",
+    "pool kind source",
+    "1 if the source is fresh, else 0. The kind is slots, collector, job_counts or job_details.",
+)
+SOURCE_LAST_SUCCESS = _metric(
+    "source_last_success_timestamp_seconds", "pool kind source", "When the source last answered."
+)
+SOURCE_DURATION = _metric(
+    "source_query_duration_seconds", "pool kind source", "How long the source's last query took."
+)
+
+_section("Jobs, from the counts")
+JOBS = _metric(
+    "jobs",
+    "pool schedd owner job_status role",
+    "Job ads in the queue. The role is work, dagman, or access_point for other jobs that run there.",
+)
+SCHEDD_JOBS = _metric(
+    "schedd_jobs", "pool schedd job_status", "Job ads in the queue, with a true 0 for each status."
+)
+UNMATERIALIZED = _metric(
+    "jobs_unmaterialized",
+    "pool schedd owner",
+    "Jobs that late materialization has yet to put in the queue.",
+)
+
+_section("Jobs, from the details")
+HELD = _metric("jobs_held", "pool schedd reason", "Held jobs, by the name of their HoldReasonCode.")
+OLDEST_IDLE = _metric(
+    "oldest_idle_job_timestamp_seconds",
+    "pool schedd",
+    "Since when the longest-waiting job has been idle (EnteredCurrentStatus).",
+)
+REQUESTED = _per_resource(
+    "jobs_requested",
+    "pool schedd job_status",
+    "that idle, running and held work asks for, where the request is a number.",
+)
+UNSIZED = _metric(
+    "jobs_unsized",
+    "pool schedd job_status resource",
+    "Jobs left out of the requested sums, as their request is missing or depends on the machine.",
+)
+CPU_EFFICIENCY = _metric(
+    "owner_cpu_efficiency_ratio",
+    "pool schedd owner",
+    "Busy over measured cores. Above 1, jobs use more cores than they asked for.",
+)
+BUSY_CORES = _metric(
+    "owner_busy_cores", "pool schedd owner", "Cores that running jobs keep busy (CpusUsage)."
+)
+MEASURED_CORES = _metric(
+    "owner_measured_cores",
+    "pool schedd owner",
+    "Cores requested by the running jobs that have a believable CpusUsage.",
+)
+
+_section("Pools")
+POOL_CAPACITY = _per_resource("pool_capacity", "pool", "in static and partitionable slots.")
+POOL_ALLOCATED = _per_resource("pool_allocated", "pool", "in claimed slots, backfill slots aside.")
+FREE_CORES = _metric("pool_free_cores", "pool", "Unclaimed cores that a job could use.")
+STRANDED_CORES = _metric(
+    "pool_stranded_cores", "pool", "Unclaimed cores with under 128 MiB of memory left beside them."
+)
+GPU_CARDS = _metric("pool_gpu_cards", "pool model", "Distinct GPUs; a shared one counts once.")
+MACHINES = _metric("pool_machines", "pool", "Distinct machines with a slot, offline ones aside.")
+GLIDEINS = _metric("pool_glideins", "pool", "Startds that are glideins.")
+SLOTS = _metric(
+    "slots",
+    "pool platform slot_type backfill state activity",
+    "Slot ads. The slot_type is static, partitionable or dynamic.",
+)
+UNCOUNTED_SLOTS = _metric(
+    "pool_uncounted_slots",
+    "pool reason",
+    "Slot ads left out of capacity and allocation: malformed, offline, or orphaned "
+    "(a dynamic slot without its parent).",
+)
+
+_section("Machines")
+MACHINE_CAPACITY = _per_resource("machine_capacity", "pool machine", "in the machine's slots.")
+MACHINE_ALLOCATED = _per_resource("machine_allocated", "pool machine", "in its claimed slots.")
+MACHINE_REQUESTED = _per_resource(
+    "machine_requested", "pool machine", "that its jobs asked for, once all are in the job details."
+)
+
+_section("Daemons and users")
+DUTY_CYCLE = _metric(
+    "daemon_duty_cycle_ratio",
+    "pool daemon name",
+    "The share of recent time that a collector, negotiator or schedd was busy.",
+)
+LAST_HEARD = _metric(
+    "daemon_last_heard_timestamp_seconds", "pool daemon name", "When it last told the collector."
+)
+STARTED = _metric("daemon_start_timestamp_seconds", "pool daemon name", "When it started.")
+SHADOWS = _metric("schedd_shadows", "pool schedd", "Running shadows (ShadowsRunning).")
+MAX_RUNNING = _metric("schedd_max_running_jobs", "pool schedd", "The schedd's MaxJobsRunning.")
+TRANSFERS = _metric(
+    "schedd_transfers",
+    "pool schedd direction state",
+    "Jobs in the transfer queue: upload or download, active or waiting.",
+)
+TRANSFER_WAIT = _metric(
+    "schedd_transfer_wait_seconds",
+    "pool schedd direction",
+    "The longest wait in the transfer queue.",
+)
+CYCLE_DURATION = _metric(
+    "negotiator_cycle_duration_seconds", "pool negotiator", "How long the last cycle took."
+)
+CYCLE_END = _metric(
+    "negotiator_cycle_end_timestamp_seconds", "pool negotiator", "When the last cycle ended."
+)
+CYCLE_MATCHES = _metric("negotiator_cycle_matches", "pool negotiator", "Matches in the last cycle.")
+CYCLE_REJECTIONS = _metric(
+    "negotiator_cycle_rejections", "pool negotiator", "Rejections in the last cycle."
+)
+SUBMITTER_JOBS = _metric(
+    "submitter_jobs",
+    "pool schedd submitter job_status",
+    "Idle, running and held jobs, as schedds report them to the negotiator.",
+)
+USER_PRIORITY = _metric(
+    "user_priority",
+    "pool negotiator user",
+    "Effective priority; lower goes first. Users past the cap have none, as priorities have no sum.",
+)
+USER_PRIORITY_FACTOR = _metric("user_priority_factor", "pool negotiator user", "PriorityFactor.")
+USER_WEIGHTED_USE = _metric(
+    "user_weighted_resources",
+    "pool negotiator user",
+    "WeightedResourcesUsed: cores, unless SLOT_WEIGHT says otherwise.",
+)
+
+_section("Declared gauges")
+UNEVALUATED = _metric(
+    "declared_unevaluated_ads",
+    "pool source metric",
+    "Ads for which a declared sum gave no number. Their group has no series.",
+)
+
+_section("Compatibility")
+ALLUSERS_JOBS = _metric(
+    "allusers_jobs_by_owner_status",
+    "schedd owner job_status",
+    "Job ads in the queue. Left out unless every watched schedd is fresh.",
+)
+ALLUSERS_UP = _metric(
+    "schedd_allusers_up", "", "1 if htcondor_allusers_jobs_by_owner_status is whole and fresh."
+)
+JOBS_RUNNING = _metric(
+    "jobs_running", "", "Running jobs on all watched schedds. Left out unless every one is fresh."
+)
+POOL_UP = _metric("pool_up", "", "1 if the slot ads of every pool are fresh, else 0.")
+ALLOCATION_RATIO = {
+    resource: _metric(
+        f"machine_{word}_allocation_ratio",
+        "ip",
+        f"(capacity - remaining) / capacity of the worker's {word}. Left out when unknown.",
+    )
+    for resource, word in (("cores", "cpu"), ("memory_bytes", "memory"))
+}
+
+ALL = [metric for metrics in SECTIONS.values() for metric in metrics]

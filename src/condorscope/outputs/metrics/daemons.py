@@ -1,0 +1,61 @@
+"""The series of daemons, submitters and users."""
+
+from collections import Counter
+
+from condorscope.analysis.health import live_negotiators, live_submitters, live_users
+from condorscope.collect.readings import PoolReading
+from condorscope.model.daemons import Daemon, Schedd
+from condorscope.model.vocabulary import OTHERS
+from condorscope.outputs.metrics import catalog
+from condorscope.outputs.metrics.samples import Samples, folded
+from condorscope.settings.schema import MetricsSettings
+
+
+def add_daemon(samples: Samples, pool: str, kind: str, name: str, daemon: Daemon) -> None:
+    samples.set(catalog.DUTY_CYCLE, (pool, kind, name), daemon.duty_cycle)
+    samples.set(catalog.LAST_HEARD, (pool, kind, name), daemon.heard_at)
+    samples.set(catalog.STARTED, (pool, kind, name), daemon.started_at)
+
+
+def add_schedd(samples: Samples, pool: str, load: Schedd) -> None:
+    schedd = pool, load.daemon.name
+    add_daemon(samples, pool, "schedd", load.daemon.name, load.daemon)
+    samples.set(catalog.SHADOWS, schedd, load.shadows)
+    samples.set(catalog.MAX_RUNNING, schedd, load.max_running_jobs)
+    for direction, transfers in (("upload", load.uploads), ("download", load.downloads)):
+        samples.set(catalog.TRANSFERS, (*schedd, direction, "active"), transfers.active)
+        samples.set(catalog.TRANSFERS, (*schedd, direction, "waiting"), transfers.waiting)
+        samples.set(catalog.TRANSFER_WAIT, (*schedd, direction), transfers.longest_wait_seconds)
+
+
+def negotiation_samples(reading: PoolReading, pool: str, caps: MetricsSettings) -> Samples:
+    samples = Samples()
+    for negotiator in reading.negotiators:
+        # These two stay true when the negotiator has fallen silent, and show that it has.
+        name = negotiator.daemon.name
+        samples.set(catalog.LAST_HEARD, (pool, "negotiator", name), negotiator.daemon.heard_at)
+        samples.set(catalog.CYCLE_END, (pool, name), negotiator.cycle_ended_at)
+    for negotiator in live_negotiators(reading):
+        name = negotiator.daemon.name
+        add_daemon(samples, pool, "negotiator", name, negotiator.daemon)
+        samples.set(catalog.CYCLE_DURATION, (pool, name), negotiator.cycle_seconds)
+        samples.set(catalog.CYCLE_MATCHES, (pool, name), negotiator.matches)
+        samples.set(catalog.CYCLE_REJECTIONS, (pool, name), negotiator.rejections)
+
+    submitters = live_submitters(reading)
+    sizes: Counter[str] = Counter()
+    for submitter in submitters:
+        sizes[submitter.name] += int(sum(submitter.jobs.values()))
+    label = folded(sizes, caps.max_owners)
+    for submitter in submitters:
+        for status, jobs in submitter.jobs.items():
+            labels = pool, submitter.schedd, label[submitter.name], status
+            samples.add(catalog.SUBMITTER_JOBS, labels, jobs)
+
+    for rank, user in enumerate(live_users(reading)):
+        named = pool, user.negotiator, user.name if rank < caps.max_owners else OTHERS
+        samples.add(catalog.USER_WEIGHTED_USE, named, user.weighted_use)
+        if rank < caps.max_owners:
+            samples.set(catalog.USER_PRIORITY, named, user.priority)
+            samples.set(catalog.USER_PRIORITY_FACTOR, named, user.priority_factor)
+    return samples

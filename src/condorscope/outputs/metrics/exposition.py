@@ -1,0 +1,94 @@
+"""Joins the lines of the sources that are fresh now. Each reading is rendered only once."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from condorscope import __version__
+from condorscope.analysis.health import SourceKind, named_sources, schedd_load
+from condorscope.collect.freshness import Reading, derived
+from condorscope.collect.snapshot import PoolState, ScheddState, Snapshot
+from condorscope.outputs.metrics import catalog
+from condorscope.outputs.metrics.compatibility import compatibility_lines
+from condorscope.outputs.metrics.daemons import add_daemon, add_schedd, negotiation_samples
+from condorscope.outputs.metrics.declared import declared_metrics, declared_samples
+from condorscope.outputs.metrics.jobs import count_samples, detail_samples
+from condorscope.outputs.metrics.samples import Lines, Samples, header
+from condorscope.outputs.metrics.slots import request_samples, slot_samples
+from condorscope.settings.schema import Settings
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
+
+class Exposition:
+    def __init__(self, settings: Settings) -> None:
+        self._caps = settings.metrics
+        self._declared = declared_metrics(settings)
+        self._headers = {m: header(m) for m in (*catalog.ALL, *self._declared.values())}
+
+    def render(self, snapshot: Snapshot, now: float) -> bytes:
+        parts = self.parts(snapshot, now)
+        body = []
+        for metric, metric_header in self._headers.items():
+            if lines := [found for part in parts if (found := part.get(metric))]:
+                body += [metric_header, *lines]
+        return b"".join(body)
+
+    def parts(self, snapshot: Snapshot, now: float) -> list[Lines]:
+        parts = [_source_samples(snapshot, now).lines()]
+        for pool in snapshot.pools:
+            parts += self._pool_lines(snapshot, pool, now)
+        for schedd in snapshot.schedds:
+            parts += self._schedd_lines(schedd, now)
+        if self._caps.compatibility:
+            parts += compatibility_lines(snapshot, now)
+        return parts
+
+    def _once(
+        self,
+        readings: Sequence[Reading[Any]],
+        labels: object,
+        build: Callable[..., Samples],
+        *given: object,
+    ) -> Lines:
+        return derived(readings, (self, build, labels), lambda: build(*given).lines())
+
+    def _pool_lines(self, snapshot: Snapshot, pool: PoolState, now: float) -> Iterator[Lines]:
+        name, caps = pool.name, self._caps
+        if ads := pool.ads.fresh(now):
+            yield self._once([ads], name, negotiation_samples, ads.value, name, caps)
+        if ads := pool.fresh_slots(now):
+            queues = [detail for s in snapshot.schedds if (detail := s.fresh_detail(now))]
+            declared = ads.value.gauges, self._declared, (name,), caps.max_groups
+            yield self._once([ads], name, slot_samples, ads, name, caps)
+            yield self._once([ads, *queues], name, request_samples, ads, queues, name, caps)
+            yield self._once([ads], name, declared_samples, *declared)
+
+    def _schedd_lines(self, schedd: ScheddState, now: float) -> Iterator[Lines]:
+        labels, caps = (schedd.pool, schedd.name), self._caps
+        if counts := schedd.counts.fresh(now):
+            yield self._once([counts], labels, count_samples, counts.value, labels, caps)
+        if detail := schedd.fresh_detail(now):
+            declared = detail.value.gauges, self._declared, labels, caps.max_groups
+            yield self._once([detail], labels, detail_samples, detail, labels, caps)
+            yield self._once([detail], labels, declared_samples, *declared)
+
+
+def _source_samples(snapshot: Snapshot, now: float) -> Samples:
+    samples = Samples()
+    samples.set(catalog.INFO, (__version__, snapshot.mode.value), 1)
+    for named in named_sources(snapshot, now):
+        labels, source = (named.pool, named.kind.value, named.name), named.source
+        reading = source.fresh(now)
+        samples.set(catalog.SOURCE_UP, labels, reading is not None)
+        samples.set(catalog.SOURCE_LAST_SUCCESS, labels, source.last.as_of if source.last else None)
+        samples.set(catalog.SOURCE_DURATION, labels, source.query_seconds)
+        if named.kind is SourceKind.JOB_COUNTS:
+            samples.set(catalog.SCHEDD_UP, (named.pool, named.name), reading is not None)
+        elif named.kind is SourceKind.COLLECTOR:
+            samples.set(catalog.COLLECTOR_UP, (named.pool, named.name), reading is not None)
+            if reading and reading.value.collector:
+                add_daemon(samples, named.pool, "collector", named.name, reading.value.collector)
+    for schedd in snapshot.schedds:
+        if load := schedd_load(snapshot, schedd, now):
+            add_schedd(samples, schedd.pool, load)
+    return samples

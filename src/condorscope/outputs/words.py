@@ -1,0 +1,57 @@
+"""Figures as people read them. Unknown is a dash, never a zero."""
+
+from datetime import datetime
+
+DASH = "\N{EN DASH}"
+_SIZES = ("B", "KiB", "MiB", "GiB", "TiB", "PiB")
+
+
+def count(value: float | None) -> str:
+    if value is None:
+        return DASH
+    return f"{value:,.0f}" if value == int(value) or abs(value) >= 100 else f"{value:,.1f}"
+
+
+def plural(value: float | None, noun: str) -> str:
+    return f"{count(value)} {noun}{'' if value == 1 else 's'}"
+
+
+def size(value: float | None) -> str:
+    if value is None:
+        return DASH
+    power = 0
+    while abs(value) >= 1024 and power < len(_SIZES) - 1:
+        value, power = value / 1024, power + 1
+    return f"{count(round(value, 1))} {_SIZES[power]}"
+
+
+def percent(ratio: float | None) -> str:
+    if ratio is None:
+        return DASH
+    # Rounding must not turn "some" into "none", or "most" into "all".
+    if 0 < ratio < 0.005:
+        return "<1%"
+    return ">99%" if 0.995 <= ratio < 1 else f"{ratio:.0%}"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return DASH
+    if 0 < seconds < 1:
+        return f"{max(1, round(seconds * 1000))} ms"
+    minutes, rest = divmod(max(0, int(seconds)), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    if days:
+        return f"{days:,} d {hours} h"
+    if hours:
+        return f"{hours} h {minutes} min"
+    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
+def date(when: datetime | None) -> str:
+    return DASH if when is None else f"{when:%Y-%m-%d %H:%M:%S} UTC"
+
+
+def label(code: str) -> str:
+    return code.replace("_", " ").capitalize()

@@ -1,0 +1,1 @@
+"""What an admin can set, and where each value comes from."""

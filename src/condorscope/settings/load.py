@@ -1,0 +1,138 @@
+"""Layers flags over variables over the file, and says which of them a bad value came from."""
+
+import difflib
+import logging
+import os
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+import platformdirs
+from pydantic import BaseModel, ValidationError
+
+from condorscope.model.failure import UsageError
+from condorscope.settings.schema import Settings
+from condorscope.sources.files.decoding import DamagedFile, clean_chunks
+
+PREFIX = "CONDORSCOPE_"
+_SYSTEM_FILE = Path("/etc/condorscope/config.toml")
+# Flags and variables name one pool or schedd at a time.
+_SINGULAR = {"pool": "pools", "schedd": "schedds"}
+KeyPath = tuple[str, ...]
+
+log = logging.getLogger(__name__)
+
+
+def load_settings(
+    flags: Mapping[str, object],
+    file: Path | None = None,
+    environment: Mapping[str, str] = os.environ,
+) -> Settings:
+    file = file or _default_file(environment)
+    values = _read_file(file) if file else {}
+    origins: dict[KeyPath, str] = {}
+    given = [
+        *_variables(environment),
+        *(
+            (_BY_NAME[flag], value, "--" + flag.replace("_", "-"))
+            for flag, value in flags.items()
+            if value not in (None, [])
+        ),
+    ]
+    for path, value, origin in given:
+        section = values.setdefault(path[0], {}) if len(path) > 1 else values
+        if isinstance(section, dict):
+            section[path[-1]] = value
+            origins[path] = origin
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        # Pydantic also calls a list too short when its only item is bad.
+        faults = error.errors()
+        faults = [fault for fault in faults if fault["type"] != "too_short"] or faults
+        raise UsageError("\n".join(_explain(fault, origins, file) for fault in faults)) from None
+
+
+def section_of(model: type[BaseModel], key: str) -> type[BaseModel] | None:
+    annotation = model.model_fields[key].annotation
+    for candidate in (annotation, *get_args(annotation)):
+        if isinstance(candidate, type) and issubclass(candidate, BaseModel):
+            return candidate
+    return None
+
+
+def _key_paths() -> Iterator[KeyPath]:
+    for key, field in Settings.model_fields.items():
+        section = section_of(Settings, key)
+        if section is not None and section is field.annotation:
+            yield from ((key, inner) for inner in section.model_fields)
+        else:
+            yield (key,)
+
+
+_BY_NAME = {"_".join(path): path for path in _key_paths()} | {
+    singular: (plural,) for singular, plural in _SINGULAR.items()
+}
+
+
+def _variables(environment: Mapping[str, str]) -> Iterator[tuple[KeyPath, object, str]]:
+    for variable, value in sorted(environment.items()):
+        if not variable.startswith(PREFIX) or not value or variable == PREFIX + "CONFIG":
+            continue
+        name = variable.removeprefix(PREFIX).lower().replace("__", "_")
+        if name in _BY_NAME:
+            yield _BY_NAME[name], value, variable
+        else:
+            nearest = PREFIX + _nearest(name, list(_BY_NAME)).upper()
+            log.warning("%s is not a setting, and is ignored. Did you mean %s?", variable, nearest)
+
+
+def _default_file(environment: Mapping[str, str]) -> Path | None:
+    if named := environment.get(PREFIX + "CONFIG"):
+        return Path(named)
+    own = platformdirs.user_config_path("condorscope") / "config.toml"
+    return next((path for path in (own, _SYSTEM_FILE) if os.path.exists(path)), None)
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as stream:
+            return tomllib.loads(b"".join(clean_chunks(stream)).decode())
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except (tomllib.TOMLDecodeError, DamagedFile) as error:
+        raise UsageError(
+            f'{path} is not valid TOML: {error}. A line reads `interval = 15` or `key = "text"`.'
+        ) from None
+
+
+def _nearest(name: str, valid: Sequence[str]) -> str:
+    return difflib.get_close_matches(name.lower(), valid, n=1, cutoff=0)[0]
+
+
+def _valid_names(location: Sequence[int | str]) -> list[str]:
+    model: type[BaseModel] = Settings
+    for key in location[:-1]:
+        if isinstance(key, str):
+            model = section_of(model, key) or model
+    # A key may be right and only stand in the wrong table.
+    dotted = [".".join(path) for path in _key_paths() if len(path) > 1]
+    return [*model.model_fields, *(dotted if model is Settings else ())]
+
+
+def _explain(fault: Any, origins: Mapping[KeyPath, str], file: Path | None) -> str:
+    location = fault["loc"]
+    key = "".join(f"[{k + 1}]" if isinstance(k, int) else f".{k}" for k in location).lstrip(".")
+    where = origins.get(location[:2]) or origins.get(location[:1]) or f"{file}: {key}"
+    if fault["type"] == "extra_forbidden":
+        if len(location) > 1 and location[-1] in Settings.model_fields:
+            return f"{where}: no such setting here. Move `{location[-1]}` above the first [table]."
+        nearest = _nearest(location[-1], _valid_names(location))
+        return f"{where}: no such setting. Did you mean `{nearest}`?"
+    if fault["type"] == "missing":
+        return f"{where}: this key is required; add it."
+    if fault["type"] == "value_error":
+        return f"{where}: {fault['ctx']['error']}."
+    message = fault["msg"].replace("Input should", "should").replace("valid tuple", "list")
+    return f"{where}: {message}, not {fault['input']!r}."

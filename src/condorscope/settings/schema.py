@@ -1,0 +1,211 @@
+"""Every setting, with its default and meaning. The docs' table is generated from this."""
+
+import ipaddress
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
+
+from condorscope.model.address import Address, parse_address
+from condorscope.sources.expressions import parse_expression
+
+DEFAULT_PORT = 9888
+_JOB_ID_ATTRIBUTES = {"clusterid", "procid", "globaljobid", "jobid", "dagmanjobid"}
+_TAKEN_LABELS = {"job", "instance", "pool", "schedd", "le", "quantile"}
+
+
+def _as_list(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _not_a_flag(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("give a number")
+    return value
+
+
+def _expression(written: str) -> str:
+    parse_expression(written)
+    return written
+
+
+def _collector(written: str) -> str:
+    if parse_address(written) is None:
+        raise ValueError(f"{written!r} is not HOST[:PORT]; write an IPv6 address in brackets")
+    return written
+
+
+def _attribute(written: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", written):
+        raise ValueError(f"{written!r} is not an attribute name")
+    return written
+
+
+Seconds = Annotated[float, Field(gt=0, le=10 * 365 * 86400), BeforeValidator(_not_a_flag)]
+Count = Annotated[int, Field(ge=0), BeforeValidator(_not_a_flag)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+Attributes = Annotated[
+    tuple[Annotated[str, AfterValidator(_attribute)], ...], BeforeValidator(_as_list)
+]
+Expression = Annotated[str, AfterValidator(_expression)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class PoolSettings(Section):
+    name: str = Field(
+        min_length=1, description="The `pool` label. By default, the first collector."
+    )
+    collectors: Annotated[
+        tuple[Annotated[str, AfterValidator(_collector)], ...], BeforeValidator(_as_list)
+    ] = Field(min_length=1, description="`HOST[:PORT]` of each collector; the rest stand by.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_form(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            named = re.fullmatch(r"([^=?<]+)=(.*)", value)
+            value = {"name": named[1], "collectors": named[2]} if named else {"collectors": value}
+        if isinstance(value, dict) and "name" not in value:
+            collectors = _as_list(value.get("collectors"))
+            if isinstance(collectors, list) and collectors:
+                return {"name": collectors[0], **value}
+        return value
+
+
+class GaugeSettings(Section):
+    name: str = Field(pattern=r"^[a-z_][a-z0-9_]*$", description="The metric's whole name.")
+    help: str = Field("Declared in the settings.", description="Its HELP text.")
+    ads: Literal["jobs", "slots"] = Field(description="`jobs` or `slots`.")
+    constraint: Expression = Field("true", description="Which ads count.")
+    sum: Expression = Field("1", description="What each ad adds.")
+    by: Attributes = Field((), description="Attributes that become labels, in snake case.")
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower() for name in self.by)
+
+    @model_validator(mode="after")
+    def _safe_labels(self) -> Self:
+        for attribute, label in zip(self.by, self.labels, strict=True):
+            if attribute.lower() in _JOB_ID_ATTRIBUTES:
+                raise ValueError(
+                    f"{attribute} would make a series per job; group by something else"
+                )
+            if label in _TAKEN_LABELS or self.labels.count(label) > 1:
+                raise ValueError(f"the label {label} is taken; remove {attribute} from `by`")
+        return self
+
+
+class MetricsSettings(Section):
+    max_owners: Count = Field(
+        200, description="Owners per schedd, or users per pool, with a series of their own."
+    )
+    max_machines: Count = Field(1000, description="Machines per pool with a series of their own.")
+    max_groups: Count = Field(
+        200, description="Series per source of a declared gauge, of platforms and of GPU models."
+    )
+    compatibility: bool = Field(
+        True, description="Export the six gauges of older dashboards, which no cap limits."
+    )
+
+
+class DemoSettings(Section):
+    cores: Count = Field(2000, le=1_000_000, description="The size of the simulated pool.")
+    seed: int = Field(1, description="The same seed and size give the same pool.")
+
+
+class Settings(Section):
+    pools: tuple[PoolSettings, ...] = Field(
+        (), description="The pools to watch. By default, the one in HTCondor's configuration."
+    )
+    schedds: Names = Field(
+        (), description="Watch only these schedds, for good. By default, all that a pool lists."
+    )
+    listen: str = Field(
+        f"127.0.0.1:{DEFAULT_PORT}", description="Where pages and metrics are served."
+    )
+    access: Literal["local", "metrics"] = Field(
+        "local",
+        description="`local`: everything, on loopback only. `metrics`: `/metrics` and totals, "
+        "to anyone who can connect.",
+    )
+    allowed_hosts: Names = Field((), description="Further names that a Host header may give.")
+    data: Path | None = Field(None, description="The data folder.")
+    interval: Seconds = Field(15, ge=0.1, description="Seconds between refreshes.")
+    deadline: Seconds | None = Field(
+        None, description="Seconds that a query may take. By default two intervals, at least 10."
+    )
+    detail_share: float = Field(
+        0.01,
+        gt=0,
+        le=1,
+        description="The share of time spent reading a large queue job by job.",
+    )
+    forget_schedd_after: Seconds = Field(
+        3600, description="Seconds for which a schedd that left the collector is still expected."
+    )
+    workers: Count = Field(4, ge=1, le=64, description="Queries of healthy sources at one time.")
+    metrics: MetricsSettings = MetricsSettings()
+    gauges: tuple[GaugeSettings, ...] = Field((), description="Further gauges.")
+    demo: DemoSettings = DemoSettings()
+
+    @field_validator("pools", mode="before")
+    @classmethod
+    def _split_pools(cls, value: object) -> object:
+        return value.split() if isinstance(value, str) else value
+
+    @field_validator("pools")
+    @classmethod
+    def _join_namesakes(cls, pools: tuple[PoolSettings, ...]) -> tuple[PoolSettings, ...]:
+        collectors: dict[str, dict[str, None]] = {}
+        for pool in pools:
+            collectors.setdefault(pool.name, {}).update(dict.fromkeys(pool.collectors))
+        return tuple(PoolSettings(name=k, collectors=tuple(v)) for k, v in collectors.items())
+
+    @field_validator("gauges")
+    @classmethod
+    def _distinct_gauges(cls, gauges: tuple[GaugeSettings, ...]) -> tuple[GaugeSettings, ...]:
+        names = [gauge.name for gauge in gauges]
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"{twice} is declared twice; rename one")
+        return gauges
+
+    @field_validator("listen")
+    @classmethod
+    def _host_and_port(cls, written: str) -> str:
+        if written.isdigit() or parse_address(written) is None:
+            raise ValueError(f"{written!r} is not HOST:PORT, such as 127.0.0.1:{DEFAULT_PORT}")
+        return written
+
+    @property
+    def listen_address(self) -> Address:
+        address = parse_address(self.listen, DEFAULT_PORT)
+        assert address is not None
+        return address
+
+    @property
+    def listens_on_loopback(self) -> bool:
+        return is_loopback(self.listen_address.host)
+
+    @property
+    def query_deadline(self) -> float:
+        return self.deadline or max(2 * self.interval, 10)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

@@ -1,0 +1,1 @@
+"""A seeded, simulated pool that answers as a real one does."""

@@ -1,0 +1,88 @@
+"""The ads of the simulated pool's daemons and accounts."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+from condorscope.sources.demo.jobs import HELD, IDLE, RUNNING, Values, queued_jobs, running_job
+from condorscope.sources.demo.world import DOMAIN, World
+
+CENTRAL_MANAGER = f"cm.{DOMAIN}"
+
+
+def _wave(now: float, phase: int) -> float:
+    return (1 + math.sin(now / 700 + phase * 2.1)) / 2
+
+
+def _daemon(kind: str, name: str, number: int, now: float) -> Values:
+    return {
+        "MyType": kind,
+        "Name": name,
+        "MyAddress": f"<192.0.2.{number % 250 + 1}:9618?sock={kind.lower()}{number}>",
+        "LastHeardFrom": int(now) // 30 * 30,
+        "DaemonStartTime": int(now) // 604_800 * 604_800,
+        "RecentDaemonCoreDutyCycle": 0.05 + 0.5 * _wave(now, number),
+    }
+
+
+def collector_ads(world: World, now: float) -> Iterator[Values]:
+    yield _daemon("Collector", CENTRAL_MANAGER, 0, now)
+
+
+def negotiator_ads(world: World, now: float) -> Iterator[Values]:
+    yield _daemon("Negotiator", CENTRAL_MANAGER, 1, now) | {
+        "LastNegotiationCycleDuration0": 2 + int(9 * _wave(now, 1)),
+        "LastNegotiationCycleEnd0": int(now) // 60 * 60,
+        "LastNegotiationCycleMatches0": int(len(world.machines) * _wave(now, 2)),
+        "LastNegotiationCycleRejections0": len(world.streams),
+    }
+
+
+def schedd_ads(world: World, now: float) -> Iterator[Values]:
+    for number, name in enumerate(world.schedds, 2):
+        lanes = (lane for s in world.streams if s.schedd == name for lane in s.lanes)
+        waiting = max(0, int(30 * _wave(now, number)) - 20)
+        yield _daemon("Scheduler", name, number, now) | {
+            "MaxJobsRunning": 10_000,
+            "ShadowsRunning": sum(running_job(lane, now) is not None for lane in lanes),
+            "TransferQueueNumUploading": int(20 * _wave(now, number)),
+            "TransferQueueNumWaitingToUpload": waiting,
+            "TransferQueueUploadWaitTime": 4 * waiting,
+            "TransferQueueNumDownloading": int(8 * _wave(now, number + 1)),
+            "TransferQueueNumWaitingToDownload": 0,
+            "TransferQueueDownloadWaitTime": 0,
+        }
+
+
+def submitter_ads(world: World, now: float) -> Iterator[Values]:
+    for stream in world.streams:
+        jobs = Counter(status for _, status in queued_jobs(stream, now))
+        yield {
+            "MyType": "Submitter",
+            "Name": f"{stream.workload.owner}@{DOMAIN}",
+            "ScheddName": stream.schedd,
+            "LastHeardFrom": int(now),
+            "IdleJobs": jobs[IDLE],
+            "RunningJobs": jobs[RUNNING],
+            "HeldJobs": jobs[HELD],
+        }
+
+
+def account_ads(world: World, now: float) -> Iterator[Values]:
+    used: Counter[str] = Counter()
+    usual: Counter[str] = Counter()
+    for stream in world.streams:
+        running = sum(running_job(lane, now) is not None for lane in stream.lanes)
+        used[stream.workload.owner] += running * stream.workload.cores
+        usual[stream.workload.owner] += len(stream.lanes) * stream.workload.cores
+    for owner, cores in usual.items():
+        yield {
+            "MyType": "Accounting",
+            "Name": f"{owner}@{DOMAIN}",
+            "NegotiatorName": CENTRAL_MANAGER,
+            "LastHeardFrom": int(now),
+            "IsAccountingGroup": False,
+            "Priority": 1000 * max(0.5, 0.8 * cores + 0.05 * used[owner]),
+            "PriorityFactor": 1000.0,
+            "WeightedResourcesUsed": float(used[owner]),
+        }

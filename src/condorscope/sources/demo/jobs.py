@@ -1,0 +1,171 @@
+"""The simulated pool's jobs, and their ads."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from condorscope.sources.demo.world import DOMAIN, Lane, Stream, World
+
+EPOCH = 1_735_689_600  # rounds count from 2025-01-01
+ROUNDS_QUEUED = 7
+IDLE, RUNNING, HELD = 1, 2, 5
+DISK_REQUEST_KB = 4 * 1024 * 1024
+_HOLDS = (
+    (34, 102, "Job has gone over cgroup memory limit of {memory} megabytes."),
+    (13, 2, "Transfer input files failure: reading input.tar: (errno 2) No such file or directory"),
+    (1, 0, "via condor_hold (by user {owner})"),
+)
+_DURATION, _HOLD, _USAGE = range(3)
+Values = dict[str, object]
+
+
+class Job(NamedTuple):
+    lane: Lane
+    round_number: int
+
+    @property
+    def starts_at(self) -> int:
+        seconds = self.lane.stream.workload.round_seconds
+        return EPOCH + self.round_number * seconds + self.lane.offset
+
+    @property
+    def ends_at(self) -> int:
+        share = 0.72 + 0.27 * self.chance(_DURATION)
+        return self.starts_at + int(self.lane.stream.workload.round_seconds * share)
+
+    @property
+    def submitted_at(self) -> int:
+        return EPOCH + (self.round_number - ROUNDS_QUEUED) * self.lane.stream.workload.round_seconds
+
+    @property
+    def busy_cores(self) -> float:
+        workload = self.lane.stream.workload
+        return round(
+            workload.cores * workload.cpu_efficiency * (0.9 + 0.1 * self.chance(_USAGE)), 3
+        )
+
+    @property
+    def resident_kb(self) -> int:
+        workload = self.lane.stream.workload
+        return int(
+            workload.memory_mb * 1024 * workload.memory_share * (0.7 + self.chance(_USAGE) / 2)
+        )
+
+    def chance(self, topic: int) -> float:
+        return self.lane.chance(self.round_number, topic)
+
+
+def running_job(lane: Lane, now: float) -> Job | None:
+    job = Job(lane, int((now - EPOCH - lane.offset) // lane.stream.workload.round_seconds))
+    return job if now < job.ends_at else None
+
+
+def queued_jobs(stream: Stream, now: float) -> Iterator[tuple[Job, int]]:
+    """Each with its JobStatus."""
+    seconds = stream.workload.round_seconds
+    last_submitted = int((now - EPOCH) // seconds) + ROUNDS_QUEUED
+    for lane in stream.lanes:
+        if job := running_job(lane, now):
+            yield job, RUNNING
+        first_waiting = int((now - EPOCH - lane.offset) // seconds) + 1
+        for round_number in range(first_waiting, last_submitted + 1):
+            held = lane.chance(round_number, _HOLD) < stream.workload.failure_rate / 2
+            yield Job(lane, round_number), HELD if held else IDLE
+
+
+def identity(world: World, job: Job) -> Values:
+    stream = job.lane.stream
+    # The lowest clusters are the streams' DAGMan jobs.
+    cluster = (job.round_number + 1) * len(world.streams) + stream.number + 1
+    return {
+        "ClusterId": cluster,
+        "ProcId": job.lane.proc_id,
+        "GlobalJobId": f"{stream.schedd}#{cluster}.{job.lane.proc_id}#{job.submitted_at}",
+    }
+
+
+def job_ad(world: World, job: Job, status: int, now: float) -> Values:
+    stream, workload = job.lane.stream, job.lane.stream.workload
+    ad = identity(world, job) | {
+        "MyType": "Job",
+        "Owner": workload.owner,
+        "User": f"{workload.owner}@{DOMAIN}",
+        "ProjectName": workload.project,
+        "Cmd": f"/home/{workload.owner}/bin/{workload.command}",
+        "Args": f"--part {job.lane.proc_id}",
+        "Iwd": f"/home/{workload.owner}/run{job.round_number}",
+        "JobUniverse": 5,
+        "JobStatus": status,
+        "QDate": job.submitted_at,
+        "EnteredCurrentStatus": job.submitted_at,
+        "ServerTime": int(now),
+        "RequestCpus": workload.cores,
+        "RequestMemory": workload.memory_mb,
+        "RequestDisk": DISK_REQUEST_KB,
+        "NumJobStarts": 0,
+    }
+    if workload.gpus:
+        ad["RequestGPUs"] = workload.gpus
+    if workload.in_dag:
+        ad |= {"DAGManJobId": stream.number + 1, "DAGNodeName": f"step{job.round_number}"}
+    if status == HELD:
+        code, subcode, reason = _HOLDS[(job.lane.salt + job.round_number) % len(_HOLDS)]
+        reason = reason.format(memory=workload.memory_mb, owner=workload.owner)
+        ad |= {"HoldReasonCode": code, "HoldReasonSubCode": subcode, "HoldReason": reason}
+    elif status == RUNNING:
+        ad |= run_attributes(job, now)
+    return ad
+
+
+def run_attributes(job: Job, now: float) -> Values:
+    return {
+        **dict.fromkeys(
+            ("EnteredCurrentStatus", "JobStartDate", "JobCurrentStartDate", "ShadowBday"),
+            job.starts_at,
+        ),
+        "NumJobStarts": 1,
+        "RemoteHost": job.lane.slot_name,
+        "MachineAttrGLIDEIN_ResourceName0": job.lane.machine.hardware.site,
+        "CpusProvisioned": job.lane.stream.workload.cores,
+        "CpusUsage": job.busy_cores,
+        "RemoteUserCpu": float(int(job.busy_cores * (now - job.starts_at))),
+        "RemoteSysCpu": 0.0,
+        "RemoteWallClockTime": 0.0,
+        "ResidentSetSize": job.resident_kb,
+        "MemoryUsage": -(-job.resident_kb // 1024),
+        "DiskUsage": job.resident_kb // 9,
+    }
+
+
+def dagman_ad(stream: Stream, now: float) -> Values:
+    workload, cluster = stream.workload, stream.number + 1
+    started = int(now) // 86400 * 86400
+    return {
+        "MyType": "Job",
+        "ClusterId": cluster,
+        "ProcId": 0,
+        "GlobalJobId": f"{stream.schedd}#{cluster}.0#{started}",
+        "Owner": workload.owner,
+        "User": f"{workload.owner}@{DOMAIN}",
+        "ProjectName": workload.project,
+        "Cmd": "/usr/bin/condor_dagman",
+        "JobBatchName": f"{workload.command}.dag+{cluster}",
+        "JobUniverse": 7,
+        "JobStatus": RUNNING,
+        **dict.fromkeys(("QDate", "EnteredCurrentStatus", "JobStartDate", "ShadowBday"), started),
+        "ServerTime": int(now),
+        "RequestCpus": 1,
+        "RequestMemory": 1,
+        "RequestDisk": 1024,
+    }
+
+
+def unmaterialized_jobs(stream: Stream) -> int:
+    return 12 * len(stream.lanes) if stream.workload.owner == "econ" else 0
+
+
+def factory_ad(stream: Stream) -> Values:
+    return {
+        "Owner": stream.workload.owner,
+        "JobMaterializeNextProcId": len(stream.lanes),
+        "TotalSubmitProcs": len(stream.lanes) + unmaterialized_jobs(stream),
+    }

@@ -1,0 +1,109 @@
+"""The simulated pool's slot ads."""
+
+from collections.abc import Iterator
+
+from condorscope.model.ad import PlainAd
+from condorscope.sources.demo.jobs import DISK_REQUEST_KB, Job, Values, identity, running_job
+from condorscope.sources.demo.world import DOMAIN, Machine, World
+
+_RESOURCES = ("Cpus", "Memory", "Disk", "GPUs")
+_UNCLAIMED: Values = {"State": "Unclaimed", "Activity": "Idle"}
+
+
+def slot_ads(world: World, now: float) -> Iterator[Values]:
+    for machine in world.machines:
+        shared = _machine_attributes(machine, now)
+        slots = _static_slots if machine.hardware.static else _partitioned_slots
+        for slot in slots(world, machine, now):
+            yield shared | slot
+
+
+def _machine_attributes(machine: Machine, now: float) -> Values:
+    hardware = machine.hardware
+    ad: Values = {
+        "MyType": "Machine",
+        "Machine": machine.name,
+        "StartdIpAddr": machine.address,
+        "MyAddress": machine.address,
+        "LastHeardFrom": int(now) - (int(now) + machine.number * 37) % 120,
+        "Arch": hardware.architecture,
+        "OpSys": hardware.system,
+        "TotalCpus": float(hardware.cores),
+        "DetectedCpus": hardware.cores,
+        "TotalMemory": hardware.memory_mb,
+        "DetectedMemory": hardware.memory_mb,
+        "Site": hardware.site,
+    }
+    if hardware.glidein:
+        ad |= {"IS_GLIDEIN": True, "GLIDEIN_ResourceName": hardware.site}
+    return ad
+
+
+def _sizes(left: tuple[int, ...], full: tuple[int, ...]) -> Values:
+    return dict(zip(_RESOURCES, left, strict=True)) | {
+        f"TotalSlot{name}": size for name, size in zip(_RESOURCES, full, strict=True)
+    }
+
+
+def _claim(world: World, job: Job, now: float) -> Values:
+    ids, owner = identity(world, job), job.lane.stream.workload.owner
+    return {
+        "State": "Claimed",
+        "Activity": "Busy",
+        "GlobalJobId": ids["GlobalJobId"],
+        "JobId": f"{ids['ClusterId']}.{ids['ProcId']}",
+        "RemoteOwner": f"{owner}@{DOMAIN}",
+        "RemoteUser": f"{owner}@{DOMAIN}",
+        "RemoteScheddName": job.lane.stream.schedd,
+        "JobStart": job.starts_at,
+        "TotalJobRunTime": int(now) - job.starts_at,
+        "CpusUsage": job.busy_cores,
+        "ResidentSetSize": job.resident_kb,
+    }
+
+
+def _gpus(machine: Machine, positions: range) -> Values:
+    ids = [f"GPU-{machine.number:06x}{position:02x}" for position in positions]
+    cards: Values = {
+        "GPUs_" + gpu_id.replace("-", "_"): PlainAd(
+            {"Id": gpu_id, "DeviceName": "NVIDIA L40S", "GlobalMemoryMb": 45_460, "Capability": 8.9}
+        )
+        for gpu_id in ids
+    }
+    return cards | {"AssignedGPUs": ",".join(ids)} if ids else {}
+
+
+def _static_slots(world: World, machine: Machine, now: float) -> Iterator[Values]:
+    hardware = machine.hardware
+    size = (1, hardware.memory_mb // hardware.cores, machine.disk_kb // hardware.cores, 0)
+    for lane in machine.lanes:
+        job = running_job(lane, now)
+        yield (
+            {"Name": lane.slot_name, "SlotID": lane.position + 1, "SlotType": "Static"}
+            | _sizes(size, size)
+            | (_claim(world, job, now) if job else _UNCLAIMED)
+        )
+
+
+def _partitioned_slots(world: World, machine: Machine, now: float) -> Iterator[Values]:
+    hardware = machine.hardware
+    full = (hardware.cores, hardware.memory_mb, machine.disk_kb, hardware.gpus)
+    left: tuple[int, ...] = full
+    for lane in machine.lanes:
+        if job := running_job(lane, now):
+            workload = lane.stream.workload
+            size = (workload.cores, workload.memory_mb, DISK_REQUEST_KB, workload.gpus)
+            left = tuple(have - taken for have, taken in zip(left, size, strict=True))
+            yield (
+                {"Name": lane.slot_name, "SlotID": 1, "SlotType": "Dynamic", "DynamicSlot": True}
+                | _sizes(size, size)
+                | _gpus(machine, range(lane.position, lane.position + workload.gpus))
+                | _claim(world, job, now)
+            )
+    yield (
+        {"Name": f"slot1@{machine.name}", "SlotID": 1}
+        | {"SlotType": "Partitionable", "PartitionableSlot": True}
+        | _sizes(left, full)
+        | _gpus(machine, range(hardware.gpus))
+        | _UNCLAIMED
+    )

@@ -1,0 +1,83 @@
+"""ClassAd evaluation, by HTCondor's own library."""
+
+from functools import lru_cache
+
+import classad2
+
+from condorscope.model.ad import Ad, PlainAd, as_flag
+
+
+class BoundAd:
+    """A `classad2.ClassAd` as an `Ad`."""
+
+    __slots__ = ("classad",)
+
+    def __init__(self, classad: classad2.ClassAd) -> None:
+        self.classad = classad
+
+    def get(self, name: str) -> object:
+        try:
+            value = self.classad[name]
+        except KeyError:
+            return None
+        except UnicodeDecodeError as error:
+            return _undecodable(error)
+        return value if type(value) in _LITERALS else _plain(value, self.classad)
+
+
+_LITERALS = frozenset({int, float, str, bool})
+
+
+def _undecodable(error: UnicodeDecodeError) -> str:
+    # Escapes keep two different owners different, where U+FFFD would merge them.
+    return error.object.decode("utf-8", "backslashreplace")
+
+
+def _plain(value: object, scope: classad2.ClassAd) -> object:
+    if isinstance(value, classad2.ExprTree):
+        try:
+            value = value.eval(scope)
+        except UnicodeDecodeError as error:
+            return _undecodable(error)
+        except classad2.ClassAdException:
+            return None
+    if isinstance(value, classad2.Value):
+        return None
+    return BoundAd(value) if isinstance(value, classad2.ClassAd) else value
+
+
+def _unwrapped(ad: PlainAd) -> dict[str, object]:
+    return {k: _unwrapped(v) if isinstance(v, PlainAd) else v for k, v in ad.values.items()}
+
+
+def to_classad(ad: Ad) -> classad2.ClassAd:
+    if isinstance(ad, PlainAd):
+        return classad2.ClassAd(_unwrapped(ad))
+    if isinstance(ad, BoundAd):
+        return ad.classad
+    raise TypeError(f"{type(ad).__name__} cannot be evaluated")
+
+
+@lru_cache(maxsize=1024)
+def parse_expression(written: str) -> classad2.ExprTree:
+    """Raises ValueError for anything but one whole expression."""
+    try:
+        # The bindings paste the text into an ad, where `1; b = 2` or `1] x` would pass.
+        # Only one expression parses both bare and in parentheses.
+        classad2.ExprTree(f"({written}\n)")
+        return classad2.ExprTree(written + "\n")
+    except (classad2.ClassAdException, ValueError) as error:
+        raise ValueError(f"{written!r} is not a ClassAd expression") from error
+
+
+def referenced_attributes(written: str) -> list[str]:
+    names = classad2.ClassAd().externalRefs(parse_expression(written))
+    return [name.rpartition(".")[2] for name in names if name]
+
+
+def evaluate(written: str, ad: Ad) -> object:
+    return _plain(parse_expression(written), to_classad(ad))
+
+
+def satisfies(ad: Ad, constraint: str) -> bool:
+    return constraint == "true" or bool(as_flag(evaluate(constraint, ad)))

@@ -1,0 +1,1 @@
+"""Readers of the files that HTCondor and its tools write."""

@@ -1,0 +1,58 @@
+"""Opens the port, and serves on it until told to stop."""
+
+import errno
+import signal
+import socket
+
+import uvicorn
+from fastapi import FastAPI
+
+from condorscope.model.failure import UsageError, UserError
+from condorscope.settings.schema import Settings
+
+
+def check_exposure(settings: Settings) -> None:
+    if not settings.listens_on_loopback and settings.access == "local":
+        raise UsageError(
+            f"Listening on {settings.listen} would show every user's jobs to the network. "
+            "Add `--access metrics` to offer only /metrics and totals there, or keep to "
+            "127.0.0.1 and reach it through an SSH tunnel."
+        )
+
+
+def open_port(settings: Settings) -> socket.socket:
+    address = settings.listen_address
+    try:
+        family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+        listener = socket.create_server((address.host, address.port), family=family)
+    except (OSError, UnicodeError) as error:
+        in_use = getattr(error, "errno", None) == errno.EADDRINUSE
+        reason = "another program has that port" if in_use else str(error)
+        raise UserError(
+            f"Cannot listen on {settings.listen}: {reason}. Choose another with --listen HOST:PORT."
+        ) from None
+    # Accepted sockets inherit it. Without it, an answer on a kept connection waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+
+
+def serve_until_stopped(app: FastAPI, listener: socket.socket) -> None:
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        log_level="warning",
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        lifespan="off",
+        timeout_graceful_shutdown=3,
+    )
+    # Uvicorn raises the signal again once it has stopped, which would skip our own clean-up.
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, lambda *_: None)
+    uvicorn.Server(config).run([listener])
