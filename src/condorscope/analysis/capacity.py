@@ -109,9 +109,8 @@ def _capacity(pools: Pools) -> Capacity:
 def _platforms(slots: pa.Table) -> list[PlatformSlots]:
     states: dict[str, dict[str, int]] = {}
     for row in rows_of(group_sums(slots, ["platform", "state"])):
-        states.setdefault(row["platform"], dict.fromkeys(SLOT_STATES, 0))[row["state"]] = row[
-            "count"
-        ]
+        counts = states.setdefault(row["platform"], dict.fromkeys(SLOT_STATES, 0))
+        counts[row["state"]] = row["count"]
     return [
         PlatformSlots(name, sum(states[name].values()), states[name]) for name in sorted(states)
     ]
@@ -131,10 +130,7 @@ def machine_requests(slots: pa.Table, queues: Sequence[Reading[QueueDetail]]) ->
     busy = pc.and_(slots["runs_job"], pc.invert(slots["backfill"]))
     requests = {column: pa.nulls(len(slots), pa.float64()) for column in columns}
     if queues:
-        jobs = pa.concat_tables(
-            derived([queue], "started", lambda q=queue: _started(q.value.jobs))  # type: ignore[misc]
-            for queue in queues
-        )
+        jobs = pa.concat_tables(map(started_jobs, queues))
         found = pc.index_in(
             slots["global_job_id"], jobs["global_job_id"].combine_chunks(), skip_nulls=True
         )
@@ -143,8 +139,12 @@ def machine_requests(slots: pa.Table, queues: Sequence[Reading[QueueDetail]]) ->
     return group_sums(pa.table({"machine": slots["machine"], **by_slot}), ["machine"], columns)
 
 
-def _started(jobs: pa.Table) -> pa.Table:
-    return jobs.filter(pc.invert(pc.is_in(jobs["status"], pa.array(["idle", "held"]))))
+def started_jobs(queue: Reading[QueueDetail]) -> pa.Table:
+    jobs = queue.value.jobs
+    waiting = pa.array(["idle", "held"])
+    return derived(
+        [queue], "started", lambda: jobs.filter(pc.invert(pc.is_in(jobs["status"], waiting)))
+    )
 
 
 def allocation_by_ip(fresh: Pools, lapsed: Pools) -> dict[str, dict[str, float]]:

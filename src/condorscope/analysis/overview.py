@@ -175,7 +175,7 @@ def _queue_figures(
 
 def _queues(snapshot: Snapshot, now: float, viewer: Viewer) -> Queues:
     counts = [reading for schedd in snapshot.schedds if (reading := schedd.counts.fresh(now))]
-    details = [reading for schedd in snapshot.schedds if (reading := schedd.fresh_detail(now))]
+    details = [detail for schedd in snapshot.schedds if (detail := schedd.fresh_detail(now))]
     whole = len(details) == len(counts)
     facts = [queue_facts(detail) for detail in details] if whole else []
     overall, by_owner = tally(counts)

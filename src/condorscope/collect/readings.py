@@ -11,6 +11,7 @@ from condorscope.model.ad import Ad, as_number, text
 from condorscope.model.columns import AdList
 from condorscope.model.failure import Cause, SourceError
 from condorscope.model.rows import to_table
+from condorscope.model.slots import GpuCard
 from condorscope.sources.access import AdKind, PoolAccess, ScheddAddress
 from condorscope.sources.expressions import evaluate, referenced_attributes
 
@@ -44,7 +45,7 @@ class PoolReading:
     collector: daemons.Daemon | None
     # None where a dump holds no slots.
     slots: pa.Table | None
-    gpu_cards: list[slots.GpuCard]
+    gpu_cards: list[GpuCard]
     startds: int
     schedds: list[daemons.Schedd]
     negotiators: list[daemons.Negotiator]

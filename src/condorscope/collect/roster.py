@@ -50,9 +50,9 @@ class Roster:
                 entry.name, entry.sightings[pool] = daemon.name, Sighting(daemon)
                 seen.add(entry)
         for entry in self.entries:
-            if entry not in seen and (sighting := entry.sightings.get(pool)):
-                if sighting.missing_since is None:
-                    sighting.missing_since = now
+            sighting = entry.sightings.get(pool)
+            if sighting and entry not in seen and sighting.missing_since is None:
+                sighting.missing_since = now
         self._join_twins()
         self._locate()
 

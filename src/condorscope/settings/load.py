@@ -65,10 +65,9 @@ def section_of(model: type[BaseModel], key: str) -> type[BaseModel] | None:
 def _key_paths() -> Iterator[KeyPath]:
     for key, field in Settings.model_fields.items():
         section = section_of(Settings, key)
-        if section is not None and section is field.annotation:
-            yield from ((key, inner) for inner in section.model_fields)
-        else:
-            yield (key,)
+        inner = list(section.model_fields) if section else []
+        # A list of tables, such as the pools, is set as a whole.
+        yield from [(key, name) for name in inner] if section is field.annotation else [(key,)]
 
 
 _BY_NAME = {"_".join(path): path for path in _key_paths()} | {

@@ -51,7 +51,7 @@ _section("Jobs, from the counts")
 JOBS = _metric(
     "jobs",
     "pool schedd owner job_status role",
-    "Job ads in the queue. The role is work, dagman, or access_point for other jobs that run there.",
+    "Job ads in the queue. The role is work, dagman, or access_point for others that run there.",
 )
 SCHEDD_JOBS = _metric(
     "schedd_jobs", "pool schedd job_status", "Job ads in the queue, with a true 0 for each status."
@@ -162,7 +162,7 @@ SUBMITTER_JOBS = _metric(
 USER_PRIORITY = _metric(
     "user_priority",
     "pool negotiator user",
-    "Effective priority; lower goes first. Users past the cap have none, as priorities have no sum.",
+    "Effective priority; lower goes first. Users past the cap have none: priorities have no sum.",
 )
 USER_PRIORITY_FACTOR = _metric("user_priority_factor", "pool negotiator user", "PriorityFactor.")
 USER_WEIGHTED_USE = _metric(

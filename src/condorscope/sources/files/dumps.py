@@ -15,7 +15,8 @@ _ASSIGNMENT = re.compile(r"\s*([A-Za-z_][\w.]*)\s*=\s*(\S.*)")
 
 
 def read_dump(path: Path) -> Iterator[BoundAd | Problem]:
-    parts, damage = [], None
+    parts: list[bytes] = []
+    damage = None
     with path.open("rb") as stream:
         try:
             parts.extend(clean_chunks(stream))

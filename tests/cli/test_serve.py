@@ -1,0 +1,57 @@
+import socket
+
+import pytest
+
+from tests.support.command import condorscope, condorscope_json
+from tests.support.needs import free_port
+
+
+@pytest.mark.parametrize("configuration", ["ONLY_ENV", "/no/such/file"])
+def test_with_no_pool_it_names_both_ways_on(configuration):
+    said = condorscope("serve", environment={"CONDOR_CONFIG": configuration}, status=1).stderr
+    assert all(words in said for words in ("No pool found", "--pool", "--demo"))
+
+
+def test_listening_beyond_loopback_needs_an_access_setting():
+    said = condorscope("serve", "--demo", "--listen", "0.0.0.0:0", status=2).stderr
+    assert "--access metrics" in said
+
+
+def test_a_taken_port_is_named():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        listen = f"127.0.0.1:{taken.getsockname()[1]}"
+        said = condorscope("serve", "--demo", "--listen", listen, status=1).stderr
+    assert "another program has that port" in said
+
+
+def test_a_pool_that_never_answered_has_no_totals(serve):
+    scrape = serve("--pool", f"127.0.0.1:{free_port()}").scrape()
+    assert (scrape.value("pool_up"), scrape.value("schedd_allusers_up")) == (0, 0)
+    assert scrape.value("jobs_running") is None
+
+
+def test_sigterm_ends_it_cleanly(serve):
+    server = serve("--demo", "--demo-cores", 50)
+    workers = server.process.children()
+    server.process.terminate()
+    assert server.process.wait(30) == 0
+    assert workers
+    assert not any(worker.is_running() for worker in workers)
+
+
+def test_doctor_tells_the_causes_apart():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        pools = {
+            f"127.0.0.1:{free_port()}": "refused",
+            f"127.0.0.1:{silent.getsockname()[1]}": "timed_out",
+            # Too long for a DNS label, so no resolver is asked.
+            "x" * 70 + ".invalid": "name_lookup",
+        }
+        flags = [f"--pool={pool}" for pool in pools]
+        checks = condorscope_json("doctor", *flags, "--deadline", 4, status=1)["checks"]
+    assert {check["name"]: check["cause"] for check in checks} == pools
+    assert all(check["advice"] for check in checks)
+
+
+def test_doctor_with_no_configuration():
+    assert "no configuration" in condorscope("doctor", status=1).stdout

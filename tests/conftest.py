@@ -1,0 +1,89 @@
+import itertools
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from playwright.sync_api import sync_playwright
+
+from tests.support import pool as real_pool
+from tests.support.command import Server
+from tests.support.needs import need, program
+
+pytest.register_assert_rewrite("tests.support")
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_settings_of_this_machine():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in os.environ:
+            if name.startswith(("CONDORSCOPE_", "_CONDOR_")):
+                patch.delenv(name)
+        patch.setenv("CONDOR_CONFIG", "ONLY_ENV")
+        patch.setenv("CONDORSCOPE_CONFIG", os.devnull)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _own_data_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "share"))
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """Files from real pools. They belong to other projects, so they are kept outside this one."""
+    folder = Path(os.environ.get("TEST_CORPUS", Path(__file__).parents[2] / "shared/corpus"))
+    if not folder.is_dir():
+        pytest.skip("needs files from real pools, in the folder that TEST_CORPUS names")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def new_pool():
+    need(real_pool.can_run(), "root, and HTCondor from `tests/support/real-pool install`")
+    return real_pool.RealPool
+
+
+@pytest.fixture
+def serve(tmp_path):
+    servers, numbers = [], itertools.count()
+
+    def start(*arguments, **options):
+        servers.append(Server(tmp_path / f"server{next(numbers)}.log", *arguments, **options))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.stop()
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    log = tmp_path_factory.mktemp("demo") / "server.log"
+    server = Server(log, "--demo", "--demo-cores", 400, "--interval", 1)
+    yield server
+    server.stop()
+
+
+@pytest.fixture(scope="session")
+def browser():
+    path = program("chromium", "chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on a console error, or a request that leaves loopback."""
+    context = browser.new_context(viewport={"width": 1400, "height": 900})
+    page = context.new_page()
+    page.complaints = complaints = []
+    page.on("console", lambda line: line.type == "error" and complaints.append(line.text))
+    page.on("pageerror", lambda error: complaints.append(str(error)))
+    own = ("http://127.0.0.1", "https://127.0.0.1", "data:", "blob:")
+    page.on("request", lambda asked: asked.url.startswith(own) or complaints.append(asked.url))
+    yield page
+    context.close()
+    assert complaints == []

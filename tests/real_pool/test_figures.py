@@ -1,0 +1,139 @@
+"""Condorscope's figures against those of HTCondor's own tools."""
+
+import subprocess
+from collections import Counter
+
+import httpx
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.command import condorscope, condorscope_json
+from tests.support.needs import eventually, free_port, program
+from tests.support.pool import AP1, AP2
+
+STATUS = {1: "idle", 2: "running", 5: "held"}
+
+
+@pytest.fixture
+def server(busy_pool, serve):
+    return serve("--interval", 1, environment=busy_pool.environment)
+
+
+def test_counts_equal_condor_q(busy_pool, server):
+    expected = Counter(
+        (schedd, ad["Owner"], STATUS[ad["JobStatus"]])
+        for schedd in (AP1, AP2)
+        for ad in busy_pool.queue(schedd, "Owner", "JobStatus")
+    )
+    assert {status for *_, status in expected} == {"idle", "running", "held"}
+    scrape = server.scrape()
+    for name in ("allusers_jobs_by_owner_status", "jobs"):
+        assert scrape.by(name, "schedd", "owner", "job_status") == expected
+    assert scrape.value("jobs_running") == 4
+    assert scrape.by("jobs_held", "reason") == {"submitted_on_hold": 3}
+
+
+def test_allocation_equals_condor_status(busy_pool, server):
+    slots = busy_pool.ads("condor_status")
+    claimed = [slot for slot in slots if slot["State"] == "Claimed"]
+    assert any(slot.get("BackfillSlot") for slot in slots)
+    cores, memory = (sum(slot[name] for slot in claimed) for name in ("Cpus", "Memory"))
+    scrape = server.scrape()
+    assert scrape.by("machine_cpu_allocation_ratio", "ip") == {"127.0.0.1": cores / 16}
+    assert scrape.value("machine_memory_allocation_ratio") == memory / 32768
+    assert scrape.value("pool_allocated_cores") == cores == 6
+    assert (scrape.value("pool_allocated_gpus"), scrape.total("pool_gpu_cards")) == (1, 2)
+
+
+def test_slot_totals_equal_condor_status_total(busy_pool, server):
+    header, row, _ = filter(None, busy_pool.run("condor_status", "-total").splitlines())
+    name, *numbers = row.split()
+    expected = dict(zip(header.lower().split(), map(int, numbers), strict=True))
+    (platform,) = server.api("status")["slots"]["total"]["platforms"]
+    assert (platform["platform"], platform["total"]) == (name, expected["total"])
+    for state in ("owner", "claimed", "unclaimed", "matched", "preempting", "backfill"):
+        assert platform["by_state"][state] == expected[state]
+
+
+def test_daemon_health_and_priorities(server):
+    def check():
+        scrape = server.scrape()
+        daemons = set(scrape.by("daemon_duty_cycle_ratio", "daemon"))
+        assert daemons >= {"schedd", "negotiator"}
+        assert scrape.value("negotiator_cycle_duration_seconds") is not None
+        assert scrape.total("schedd_transfers", state="waiting") == 0
+        assert scrape.value("user_priority", user="alice@localhost") >= 500
+        assert scrape.value("submitter_jobs", submitter="alice@localhost", job_status="idle") == 5
+
+    eventually(check)
+
+
+def test_a_pool_given_twice_counts_each_job_and_core_once(busy_pool, serve):
+    pools = ("--pool", f"a={busy_pool.address}", "--pool", f"b=localhost:{busy_pool.port}")
+    server = serve(*pools, environment=busy_pool.environment)
+    assert server.scrape().total("jobs") == 16
+    assert server.api("status")["slots"]["total"]["cores"]["capacity"] == 16
+
+
+def test_listed_schedds_and_declared_gauges(busy_pool, serve, tmp_path):
+    (tmp_path / "site.toml").write_text(f"""
+        schedds = ["{AP1}", "gone@localhost"]
+        gauges = [
+          {{name = "mb", ads = "jobs", constraint = "JobStatus == 2", sum = "RequestMemory"}},
+          {{name = "cores", ads = "slots", sum = "Cpus", by = ["State"]}},
+        ]
+    """)
+    scrape = serve("--config", tmp_path / "site.toml", environment=busy_pool.environment).scrape()
+    assert scrape.by("schedd_up", "schedd") == {AP1: 1, "gone@localhost": 0}
+    assert scrape.value("schedd_allusers_up") == 0
+    assert (scrape.value("mb"), scrape.value("cores", state="Claimed")) == (6000, 6)
+
+
+def test_doctor_finds_all_well(busy_pool):
+    said = condorscope("doctor", environment=busy_pool.environment).stdout
+    assert f"schedd {AP1}: 10 jobs in the queue" in said
+
+
+def test_doctor_names_a_failed_authentication(new_pool):
+    with new_pool("SEC_READ_AUTHENTICATION = REQUIRED\n") as pool:
+        no_token = pool.environment | {"_CONDOR_SEC_CLIENT_AUTHENTICATION_METHODS": "IDTOKENS"}
+        (check,) = condorscope_json("doctor", environment=no_token, status=1)["checks"]
+    assert check["cause"] == "authentication"
+    assert "tokens.d" in check["advice"]
+
+
+def test_promtool_finds_nothing(server, demo):
+    for scraped in (server, demo):
+        promtool = [program("promtool", "prometheus"), "check", "metrics"]
+        done = subprocess.run(promtool, input=scraped.get("/metrics").content, capture_output=True)
+        assert (done.returncode, done.stdout + done.stderr) == (0, b"")
+
+
+def test_prometheus_scrapes_it(server, tmp_path):
+    target, listen = server.url.removeprefix("http://"), f"127.0.0.1:{free_port()}"
+    (tmp_path / "prometheus.yml").write_text(
+        "global: {scrape_interval: 1s}\n"
+        f"scrape_configs: [{{job_name: c, static_configs: [{{targets: ['{target}']}}]}}]"
+    )
+    command = [program("prometheus", "prometheus"), "--config.file=prometheus.yml"]
+    command += ["--storage.tsdb.path=tsdb", f"--web.listen-address={listen}"]
+
+    def queued():
+        query = {"query": "sum(htcondor_allusers_jobs_by_owner_status)"}
+        try:
+            answer = httpx.get(f"http://{listen}/api/v1/query", params=query, trust_env=False)
+        except httpx.TransportError:
+            return False
+        return answer.is_success and answer.json()["data"]["result"]
+
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as prometheus:
+        try:
+            assert eventually(queued)[0]["value"][1] == "16"
+        finally:
+            prometheus.kill()
+
+
+def test_chromium_shows_the_counts(page, server):
+    page.goto(server.url)
+    for figure, jobs in {"total": 16, "running": 4, "idle": 9, "held": 3}.items():
+        expect(page.locator(f"#jobs-{figure}")).to_have_text(str(jobs))

@@ -1,0 +1,37 @@
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("host", "status"),
+    [
+        ("localhost:9888", 200),
+        ("[::1]", 200),
+        ("rebound.example", 400),
+        ("localhost.example", 400),
+        ("10.0.0.1", 400),
+    ],
+)
+def test_a_foreign_host_header_is_refused(demo, host, status):
+    for path in ("/", "/metrics", "/api/v1/status", "/static/style.css"):
+        assert demo.http.get(path, headers={"Host": host}).status_code == status
+
+
+def test_pages_forbid_outside_and_inline_scripts(demo):
+    policy = demo.get("/").headers["Content-Security-Policy"]
+    assert policy.startswith("default-src 'self';")
+    assert "script-src" not in policy
+
+
+def test_metrics_access_gives_totals_and_no_user(demo, serve):
+    server = serve("--demo", "--demo-cores", 400, "--access", "metrics")
+    assert server.api("status")["queues"]["total"]["jobs"]["jobs"] > 0
+    assert server.scrape().value("pool_up") == 1
+    for path in ("/", "/api/v1/status"):
+        assert "astro" in demo.get(path).text
+        assert "astro" not in server.get(path).text
+
+
+def test_a_wrong_address_gets_a_plain_answer(demo):
+    assert "The pools are: demo." in demo.get("/api/v1/status", 404, pool="x").json()["detail"]
+    assert "&lt;b&gt;" in demo.get("/", 404, pool="<b>").text
+    assert "Simulated pool" in demo.get("/nowhere", 404).text
