@@ -10,7 +10,6 @@ from tests.support import pool as real_pool
 from tests.support.command import Server
 from tests.support.needs import need, program
 
-pytest.register_assert_rewrite("tests.support")
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 

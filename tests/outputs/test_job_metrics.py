@@ -126,3 +126,10 @@ def test_a_declared_gauge_sums_by_group_and_gives_no_part():
     scrape = scrape_of(snapshot_of(settings, lab=ScriptedPool(queues={"ap": jobs})), settings)
     assert scrape.by("big_mb", "acct_group") == {"bio": 60}
     assert scrape.value("declared_unevaluated_ads") == 1
+
+
+def test_any_owner_stays_one_label_value():
+    owners = ['a"} 9\nhtcondor_pool_up 7', "back\\slash\\n", "zoë漢", "tab\there"]
+    scrape = scrape_jobs(*(job(Owner=owner) for owner in [*owners, 17, None]))
+    assert scrape.by("jobs", "owner") == {**dict.fromkeys(owners, 1), "(unknown)": 2}
+    assert scrape.value("pool_up") == 1

@@ -39,7 +39,7 @@ def test_odd_owners_and_malformed_ads_spoil_nothing_else(pool, server, page):
     owners = ['o"brien\\x', "<b>zoë漢"]
     for owner in owners:
         pool.submit(owner, AP2, hold="true")
-    pool.submit("erin", AP2, 1, '+RequestCpus="many"', "+RequestDisk=1/0", hold="true")
+    pool.submit("erin", AP2, 1, 'MY.RequestCpus="many"', "MY.RequestDisk=1/0", hold="true")
     # Only a daemon's ad can hold a line break where a name should be.
     odd_ads = pool.write(
         "odd.ads",

@@ -107,9 +107,8 @@ class RealPool:
                 with suppress(psutil.Error):
                     words = child.cmdline()
                     named = words[-1] if "-local-name" in words else None
-                    if child.name() == program[:15] or child.name() == program:
-                        if named == local_name:
-                            return child
+                    if child.name() in (program, program[:15]) and named == local_name:
+                        return child
             return False
 
         return eventually(find)

@@ -1,0 +1,49 @@
+"""Rewrites the parts of the docs that come from the code: `uv run python docs/generate.py`."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from condorscope.outputs.metrics.catalog import SECTIONS
+from condorscope.settings.load import section_of
+from condorscope.settings.schema import Settings
+
+_GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def metrics() -> Iterator[str]:
+    for title, section in SECTIONS.items():
+        yield from ("", f"### {title}", "", "| Metric | Labels | Meaning |", "|---|---|---|")
+        for metric in section:
+            yield f"| `{metric.name}` | {', '.join(metric.labels)} | {metric.help} |"
+    yield ""
+
+
+def settings() -> Iterator[str]:
+    yield from ("| Key | Default | Meaning |", "|---|---|---|")
+    yield from _setting_rows(Settings, "")
+
+
+def _setting_rows(model: type[BaseModel], prefix: str) -> Iterator[str]:
+    for key, field in model.model_fields.items():
+        if field.description:
+            unset = field.is_required() or field.default in (None, ())
+            default = "" if unset else f"`{json.dumps(field.default)}`"
+            yield f"| `{prefix}{key}` | {default} | {field.description} |"
+        if section := section_of(model, key):
+            yield from _setting_rows(section, f"{key}.")
+
+
+_PARTS: dict[str, Callable[[], Iterator[str]]] = {"metrics": metrics, "settings": settings}
+
+
+def regenerated(page: str) -> str:
+    return _GENERATED.sub(lambda part: part[1] + "\n".join([*_PARTS[part[2]](), part[3]]), page)
+
+
+if __name__ == "__main__":
+    for path in Path(__file__).parent.glob("*.md"):
+        path.write_text(regenerated(path.read_text()))

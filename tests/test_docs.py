@@ -1,0 +1,31 @@
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from condorscope.cli.main import app
+from condorscope.settings.schema import Settings
+from docs.generate import regenerated
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+ALL_TEXT = "\n".join(page.read_text() for page in PAGES)
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_a_page_is_current_and_its_links_and_examples_hold(path):
+    text = path.read_text()
+    assert text == regenerated(text), "run `uv run python docs/generate.py`"
+    for target in re.findall(r"\]\((?!http|#)([^)#]+)", text):
+        assert (path.parent / target).exists()
+    for example in re.findall(r"```toml\n(.*?)```", text, re.DOTALL):
+        Settings.model_validate(tomllib.loads(example))
+
+
+def test_every_page_command_and_route_is_documented(demo):
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    commands = [f"condorscope {c.name or c.callback.__name__}" for c in app.registered_commands]
+    routes = [f"`{path}`" for path in demo.api("openapi.json")["paths"]]
+    assert [name for name in commands + routes if name not in ALL_TEXT] == []
