@@ -7,7 +7,10 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from condorscope.analysis.tables import (
+from condorscope.collect.freshness import Reading, derived
+from condorscope.collect.readings import PoolReading, QueueDetail
+from condorscope.model.job_rows import REQUESTED
+from condorscope.model.tables import (
     count_distinct,
     group_sums,
     known_sum,
@@ -15,8 +18,6 @@ from condorscope.analysis.tables import (
     strict_sum,
     where,
 )
-from condorscope.collect.freshness import Reading, derived
-from condorscope.collect.readings import PoolReading, QueueDetail
 from condorscope.model.vocabulary import RESOURCES, UNKNOWN
 
 # The columns of `condor_status -total`, in its order.
@@ -134,7 +135,7 @@ def machine_requests(slots: pa.Table, queues: Sequence[Reading[QueueDetail]]) ->
         found = pc.index_in(
             slots["global_job_id"], jobs["global_job_id"].combine_chunks(), skip_nulls=True
         )
-        requests = {column: jobs[column].take(found) for column in columns}
+        requests = {f"requested_{name}": jobs[REQUESTED[name]].take(found) for name in RESOURCES}
     by_slot = {column: pc.if_else(busy, values, 0.0) for column, values in requests.items()}
     return group_sums(pa.table({"machine": slots["machine"], **by_slot}), ["machine"], columns)
 

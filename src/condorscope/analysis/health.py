@@ -6,13 +6,13 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from condorscope.analysis.tables import moment
 from condorscope.analysis.viewer import Viewer
 from condorscope.collect.freshness import Source, State
 from condorscope.collect.readings import PoolReading
 from condorscope.collect.snapshot import Mode, ScheddState, Snapshot
 from condorscope.model.daemons import Account, Negotiator, Schedd, Submitter, is_overdue
 from condorscope.model.failure import Cause, Failure
+from condorscope.model.rows import moment
 
 
 class SourceKind(StrEnum):
@@ -20,6 +20,7 @@ class SourceKind(StrEnum):
     COLLECTOR = "collector"
     JOB_COUNTS = "job_counts"
     JOB_DETAILS = "job_details"
+    HISTORY = "history"
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ def named_sources(snapshot: Snapshot, now: float) -> Iterator[NamedSource]:
             detail = detail.failed(schedd.counts.failure or Failure(Cause.OVERDUE))
         yield NamedSource(schedd.pool, SourceKind.JOB_COUNTS, schedd.name, schedd.counts)
         yield NamedSource(schedd.pool, SourceKind.JOB_DETAILS, schedd.name, detail)
+        if schedd.history:
+            yield NamedSource(schedd.pool, SourceKind.HISTORY, schedd.name, schedd.history)
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,11 @@ def source_status(named: NamedSource, now: float, viewer: Viewer) -> SourceStatu
         reason=str(failure) if failure else None,
         advice=failure.advice if failure else None,
     )
+
+
+def lapsed_sources(snapshot: Snapshot, now: float, viewer: Viewer) -> list[SourceStatus]:
+    lapsed = (named for named in named_sources(snapshot, now) if not named.source.fresh(now))
+    return [source_status(named, now, viewer) for named in lapsed]
 
 
 def schedd_load(snapshot: Snapshot, schedd: ScheddState, now: float) -> Schedd | None:

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from condorscope.analysis.capacity import Capacity, capacity
+from condorscope.analysis.completeness import Completeness, completeness
 from condorscope.analysis.health import (
     SourceKind,
     SourceStatus,
+    lapsed_sources,
     live_negotiators,
     live_users,
     named_sources,
@@ -16,12 +18,11 @@ from condorscope.analysis.health import (
     source_status,
 )
 from condorscope.analysis.queues import CpuUse, JobTally, queue_facts, tally
-from condorscope.analysis.tables import moment
 from condorscope.analysis.viewer import Viewer
-from condorscope.collect.freshness import State
 from condorscope.collect.snapshot import Mode, Snapshot
 from condorscope.model.daemons import Transfers
 from condorscope.model.failure import NotFound
+from condorscope.model.rows import moment
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,7 @@ class Overview:
     schedds: list[ScheddHealth]
     negotiators: list[NegotiatorHealth]
     user_priorities: list[UserPriority] | None
+    history: Completeness
 
 
 def narrowed(snapshot: Snapshot, pool: str | None) -> Snapshot:
@@ -114,7 +116,7 @@ def narrowed(snapshot: Snapshot, pool: str | None) -> Snapshot:
 def overview(everything: Snapshot, now: float, viewer: Viewer, pool: str | None = None) -> Overview:
     snapshot = narrowed(everything, pool)
     sources = [source_status(named, now, viewer) for named in named_sources(snapshot, now)]
-    lapsed = [source for source in sources if source.state is not State.FRESH]
+    lapsed = lapsed_sources(snapshot, now, viewer)
     readings = [(p.name, reading.value) for p in snapshot.pools if (reading := p.ads.fresh(now))]
     priorities = [
         UserPriority(user.name, name, user.priority, user.weighted_use)
@@ -131,7 +133,7 @@ def overview(everything: Snapshot, now: float, viewer: Viewer, pool: str | None 
         if viewer.sees_details or not snapshot.warnings
         else [unread],
         sources=sources,
-        queues=_queue_figures(snapshot, now, viewer, lapsed),
+        queues=queue_figures(snapshot, now, viewer),
         slots=_slot_figures(snapshot, now, lapsed),
         schedds=_schedds(snapshot, now),
         negotiators=[
@@ -147,6 +149,7 @@ def overview(everything: Snapshot, now: float, viewer: Viewer, pool: str | None 
             for n in live_negotiators(reading)
         ],
         user_priorities=priorities if viewer.sees_details else None,
+        history=completeness(snapshot, viewer),
     )
 
 
@@ -157,9 +160,8 @@ def _slot_figures(snapshot: Snapshot, now: float, lapsed: list[SourceStatus]) ->
     return SlotFigures(None, found, missing) if missing else SlotFigures(found, None, missing)
 
 
-def _queue_figures(
-    snapshot: Snapshot, now: float, viewer: Viewer, lapsed: list[SourceStatus]
-) -> QueueFigures:
+def queue_figures(snapshot: Snapshot, now: float, viewer: Viewer) -> QueueFigures:
+    lapsed = lapsed_sources(snapshot, now, viewer)
     unlisted = {pool.name for pool in snapshot.pools if not pool.schedds_known}
     missing = [
         source

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from condorscope.analysis.tables import group_sums, rows_of, where
 from condorscope.collect.freshness import Reading, derived
 from condorscope.collect.readings import QueueCounts, QueueDetail
-from condorscope.model.vocabulary import JOB_STATUSES, RESOURCES, UNKNOWN, Role
+from condorscope.model.job_rows import REQUESTED
+from condorscope.model.tables import group_sums, rows_of, where
+from condorscope.model.vocabulary import JOB_STATUSES, RESOURCES, UNKNOWN, UNKNOWN_NAME, Role
 
 ALL_STATUSES = (*JOB_STATUSES.values(), UNKNOWN)
 
@@ -86,11 +87,13 @@ def queue_facts(queue: Reading[QueueDetail]) -> QueueFacts:
 
 
 def _queue_facts(jobs: pa.Table) -> QueueFacts:
+    wanted = ["owner", "role", "status", "status_since", "hold_reason", "cores", "cpu_efficiency"]
+    jobs = jobs.select([*wanted, *REQUESTED.values()])
     work = where(jobs, role=Role.WORK.value)
     held = rows_of(group_sums(where(jobs, status="held"), ["hold_reason"]))
-    measured = work.filter(
-        pc.and_(work["busy_cores"].is_valid(), work["requested_cores"].is_valid())
-    )
+    running = where(work, status="running").select(["owner", "cores", "cpu_efficiency"])
+    busy = pc.multiply(running["cpu_efficiency"], running["cores"])
+    measured = running.append_column("busy_cores", busy).filter(busy.is_valid())
     return QueueFacts(
         held_by_reason=Counter({row["hold_reason"]: row["count"] for row in held}),
         oldest_idle_since=pc.min(where(work, status="idle")["status_since"]).as_py(),
@@ -98,14 +101,14 @@ def _queue_facts(jobs: pa.Table) -> QueueFacts:
             s: _requests(where(work, status=s)) for s in ("idle", "running", "held")
         },
         cpu_by_owner={
-            row["owner"]: CpuUse(row["busy_cores"], row["requested_cores"])
-            for row in rows_of(group_sums(measured, ["owner"], ["busy_cores", "requested_cores"]))
+            row["owner"] or UNKNOWN_NAME: CpuUse(row["busy_cores"], row["cores"])
+            for row in rows_of(group_sums(measured, ["owner"], ["busy_cores", "cores"]))
         },
     )
 
 
 def _requests(jobs: pa.Table) -> Requests:
-    columns = {name: jobs[f"requested_{name}"] for name in RESOURCES}
+    columns = {name: jobs[REQUESTED[name]] for name in RESOURCES}
     return Requests(
         amounts={name: pc.sum(values, min_count=0).as_py() for name, values in columns.items()},
         unsized_jobs={name: values.null_count for name, values in columns.items()},

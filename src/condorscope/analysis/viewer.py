@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from condorscope.model.failure import Forbidden
 from condorscope.settings.schema import Settings
 
 
@@ -9,8 +10,17 @@ from condorscope.settings.schema import Settings
 class Viewer:
     # Users, jobs, machines and addresses, rather than only totals.
     sees_details: bool
+    # They came through the socket in the data folder, so they could read its files too.
+    owns_the_store: bool = False
+
+    def require_details(self) -> None:
+        if not self.sees_details:
+            raise Forbidden(
+                'This server offers only /metrics and totals, since its `access` is "metrics".'
+            )
 
 
+STORE_OWNER = Viewer(sees_details=True, owns_the_store=True)
 LOCAL_USER = Viewer(sees_details=True)
 STRANGER = Viewer(sees_details=False)
 

@@ -7,7 +7,9 @@ import typer
 
 from condorscope import __version__
 from condorscope.cli.doctor import doctor
+from condorscope.cli.jobs import jobs
 from condorscope.cli.serve import serve
+from condorscope.cli.storing import backup, import_files
 from condorscope.cli.terminal import log_to_stderr, printable
 from condorscope.model.failure import UsageError, UserError
 
@@ -19,6 +21,9 @@ app = typer.Typer(
 )
 app.command()(serve)
 app.command()(doctor)
+app.command("import")(import_files)
+app.command()(jobs)
+app.command()(backup)
 
 
 def _print_version(wanted: bool) -> None:

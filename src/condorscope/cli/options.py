@@ -27,3 +27,11 @@ Deadline = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
+Server = Annotated[
+    str | None, typer.Option("--server", metavar="URL", help="Ask this running server.")
+]
+Since = Annotated[
+    str | None,
+    typer.Option("--since", metavar="T", help="An ISO 8601 date or time, or an age such as 7d."),
+]
+Until = Annotated[str | None, typer.Option("--until", metavar="T", help="As --since.")]

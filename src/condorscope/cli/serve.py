@@ -56,4 +56,4 @@ def serve(
         "data": data,
         "demo_cores": demo_cores,
     }
-    run_service(load_settings(flags, config), demo, replay or [])
+    run_service(load_settings(flags, config), demo, replay or [], data_was_named=data is not None)

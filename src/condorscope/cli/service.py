@@ -1,36 +1,85 @@
 """Starts the parts of a running server, and ends them in order."""
 
 import logging
-from collections.abc import Sequence
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from condorscope.analysis.backend import Backend
 from condorscope.collect.freshness import clock
 from condorscope.collect.monitor import Monitor
+from condorscope.collect.on_demand import OnDemand
 from condorscope.collect.plan import Plan, plan_demo, plan_live, plan_replay
+from condorscope.collect.polling import Asker
+from condorscope.collect.snapshot import Mode, Snapshot, StoreState
 from condorscope.collect.workers import Workers
 from condorscope.model.failure import SourceError, UserError
 from condorscope.outputs.metrics.exposition import Exposition
 from condorscope.settings.schema import Settings
+from condorscope.store.folder import FolderBusy
+from condorscope.store.store import Store
 from condorscope.web.app import create_app
 from condorscope.web.context import Services
-from condorscope.web.server import check_exposure, open_port, serve_until_stopped, url_of
+from condorscope.web.server import (
+    check_exposure,
+    open_port,
+    serve_until_stopped,
+    serving_on_socket,
+    url_of,
+)
+
+# A command, or a server that was just killed, may hold the folder for a moment more.
+_FOLDER_TRIES = 50
 
 log = logging.getLogger(__name__)
 
 
-def run_service(settings: Settings, demo: bool, replay: Sequence[Path]) -> None:
+def run_service(
+    settings: Settings, demo: bool, replay: Sequence[Path], data_was_named: bool
+) -> None:
     check_exposure(settings)
     exposition = Exposition(settings)
-    with Workers(settings.workers) as workers:
+    with ExitStack() as stack:
+        workers = stack.enter_context(Workers(settings.workers))
         plan = _plan(settings, demo, replay, workers)
-        monitor = Monitor(plan, settings, workers, lambda s: exposition.parts(s, clock()))
-        app = create_app(Services(settings, lambda: monitor.snapshot, exposition))
-        with open_port(settings) as listener, monitor:
-            for warning in plan.warnings[:20]:
-                log.warning("%s", warning)
-            pools = ", ".join(pool.name for pool in plan.pools)
-            log.info("Watching %s. Open %s", pools, url_of(listener))
-            serve_until_stopped(app, listener)
+        listener = stack.enter_context(open_port(settings))
+        folder = settings.data_folder
+        if plan.mode is not Mode.LIVE and not data_was_named:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="condorscope-")))
+        store = stack.enter_context(_open_store(folder, plan.mode, settings, workers))
+        monitor = Monitor(plan, settings, workers, lambda s: exposition.parts(s, clock()), store)
+        on_demand = OnDemand(Asker(plan, settings, workers))
+        backend = Backend(settings, store, workers, lambda: monitor.snapshot, on_demand)
+        services = Services(backend, exposition)
+        stack.enter_context(serving_on_socket(create_app(services, for_owner=True), folder))
+        stack.enter_context(monitor)
+        for warning in plan.warnings[:20]:
+            log.warning("%s", warning)
+        pools = ", ".join(pool.name for pool in plan.pools)
+        kept = f", with data in {folder}" if plan.mode is Mode.LIVE else ""
+        log.info("Watching %s%s. Open %s", pools, kept, url_of(listener))
+        serve_until_stopped(create_app(services), listener)
+
+
+def _open_store(folder: Path, mode: Mode, settings: Settings, workers: Workers) -> Store:
+    for tries_left in reversed(range(_FOLDER_TRIES)):
+        try:
+            return Store(folder, mode.value, settings.store.memory_mb, workers.for_viewer)
+        except FolderBusy:
+            if not tries_left:
+                raise
+            time.sleep(0.1)
+    raise AssertionError
+
+
+@contextmanager
+def offline_services(settings: Settings, store: Store) -> Iterator[Services]:
+    """For a command with no server: the store, and no pool."""
+    snapshot = Snapshot(Mode(store.folder.mode), (), (), store=StoreState(store.ledger, None))
+    with Workers(settings.workers) as workers:
+        yield Services(Backend(settings, store, workers, lambda: snapshot), Exposition(settings))
 
 
 def _plan(settings: Settings, demo: bool, replay: Sequence[Path], workers: Workers) -> Plan:

@@ -2,12 +2,32 @@
 
 import logging
 import re
+import sys
+from collections.abc import Collection, Iterable, Sequence
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def note(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], numbers: Collection[int] = ()
+) -> None:
+    """`numbers` are the columns to align on the right."""
+    from rich.cells import cell_len
+
+    lines = [[printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        padding = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        cells = enumerate(zip(line, padding, strict=True))
+        print("  ".join(pad + c if n in numbers else c + pad for n, (c, pad) in cells).rstrip())
 
 
 class _OneLine(logging.Formatter):

@@ -2,17 +2,20 @@
 
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Self
 
 from condorscope.collect.freshness import Source, clock
+from condorscope.collect.keeper import Keeper
 from condorscope.collect.plan import Plan
 from condorscope.collect.polling import Asker, Loop
 from condorscope.collect.pool_watch import PoolWatch
 from condorscope.collect.roster import Entry, Roster
 from condorscope.collect.schedd_watch import ScheddWatch
-from condorscope.collect.snapshot import PoolState, ScheddState, Snapshot
+from condorscope.collect.snapshot import Mode, PoolState, ScheddState, Snapshot, StoreState
 from condorscope.collect.workers import Workers
 from condorscope.settings.schema import Settings
+from condorscope.store.store import Store
 
 
 class Monitor:
@@ -24,8 +27,11 @@ class Monitor:
         settings: Settings,
         workers: Workers,
         prepare: Callable[[Snapshot], object] = lambda snapshot: None,
+        store: Store | None = None,
     ) -> None:
-        self._plan, self._prepare = plan, prepare
+        self._plan, self._prepare, self._store = plan, prepare, store
+        self._is_replay = plan.mode is Mode.REPLAY
+        self._history_store = store if settings.history.enabled and not self._is_replay else None
         self._asker = Asker(plan, settings, workers)
         self._lock = threading.Lock()
         self._stopped = False
@@ -38,6 +44,9 @@ class Monitor:
         self._pool_states = {pool.name: self._pool_state(pool) for pool in self._pools}
         self._publisher = Loop("publisher", self._publish, settings.interval)
         self.snapshot = self._take_snapshot()
+        self._keeper_loops: tuple[Loop, ...] = ()
+        if store and not self._is_replay:
+            self._keeper_loops = Keeper(self._asker, store, lambda: self.snapshot).loops
 
     def __enter__(self) -> Self:
         for loop in self._own_loops():
@@ -52,7 +61,8 @@ class Monitor:
             loop.stop()
 
     def _own_loops(self) -> list[Loop]:
-        return [self._publisher, *(loop for pool in self._pools for loop in pool.loops.values())]
+        pool_loops = (loop for pool in self._pools for loop in pool.loops.values())
+        return [self._publisher, *pool_loops, *self._keeper_loops]
 
     def _pool_state(self, pool: PoolWatch) -> PoolState:
         listed = self._plan.schedds
@@ -82,21 +92,31 @@ class Monitor:
             if entry in self._schedds:
                 self._schedds[entry].follow_address()
             elif entry.address or all_tried:
-                self._schedds[entry] = watch = ScheddWatch(entry, self._asker, self._publisher.wake)
+                pool = partial(self._pool_of, entry)
+                self._schedds[entry] = watch = ScheddWatch(
+                    entry, self._asker, self._publisher.wake, pool, self._history_store
+                )
                 for loop in watch.loops:
                     loop.start()
+
+    def _pool_of(self, entry: Entry) -> str:
+        with self._lock:
+            return self._roster.pools_of(entry)[0]
 
     def _take_snapshot(self) -> Snapshot:
         with self._lock:
             schedds = [self._schedd_state(entry) for entry in self._roster.entries]
             pools = tuple(self._pool_states.values())
         schedds.sort(key=lambda schedd: (schedd.name, schedd.pool))
-        return Snapshot(self._plan.mode, pools, tuple(schedds), self._plan.warnings)
+        store = StoreState(self._store.ledger, self._store.failure) if self._store else None
+        return Snapshot(self._plan.mode, pools, tuple(schedds), self._plan.warnings, store)
 
     def _schedd_state(self, entry: Entry) -> ScheddState:
         watch = self._schedds.get(entry)
         counts, detail = (watch.counts, watch.detail) if watch else (Source(), Source())
-        return ScheddState(entry.name, self._roster.pools_of(entry), entry.address, counts, detail)
+        history = watch.history.source if watch and watch.history else None
+        pools = self._roster.pools_of(entry)
+        return ScheddState(entry.name, pools, entry.address, counts, detail, history)
 
     def _publish(self) -> None:
         snapshot = self._take_snapshot()

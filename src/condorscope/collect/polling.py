@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from condorscope.collect.freshness import Reading, Source
+from condorscope.collect.intake import Intake
 from condorscope.collect.plan import REPLAY_DEADLINE, Plan
 from condorscope.collect.readings import Gauge
 from condorscope.collect.snapshot import Mode
@@ -31,9 +32,9 @@ T = TypeVar("T", bound=Dated)
 
 
 class Loop:
-    """Runs a step at a fixed rate, on a thread of its own."""
+    """Runs a step at a fixed rate, on a thread of its own. A step may return a shorter wait."""
 
-    def __init__(self, name: str, step: Callable[[], None], interval: float) -> None:
+    def __init__(self, name: str, step: Callable[[], float | None], interval: float) -> None:
         self._step, self._interval = step, interval
         self._woken = threading.Event()
         self._stopped = False
@@ -51,12 +52,12 @@ class Loop:
 
     def _run(self) -> None:
         while not self._stopped:
-            started = time.monotonic()
+            started, wait = time.monotonic(), None
             try:
-                self._step()
+                wait = self._step()
             except Exception:
                 log.exception("%s failed; its figures will turn stale", self._thread.name)
-            if self._woken.wait(max(0, started + self._interval - time.monotonic())):
+            if self._woken.wait(max(0, started + (wait or self._interval) - time.monotonic())):
                 self._woken.clear()
 
 
@@ -65,6 +66,10 @@ class Asker:
     plan: Plan
     settings: Settings
     workers: Workers
+
+    @property
+    def intake(self) -> Intake:
+        return Intake.of(self.settings)
 
     def gauges(self, ads: str) -> list[Gauge]:
         return [

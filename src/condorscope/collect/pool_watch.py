@@ -60,7 +60,8 @@ class PoolWatch:
         self._read_started[collector] = clock()
         known = self.collectors[collector]
         basis = replace(self.ads, failure=known.failure, failing_since=known.failing_since)
-        answer = self._asker.ask(basis, read_pool, collector, self._asker.gauges("slots"))
+        gauges, naming = self._asker.gauges("slots"), self._asker.intake.naming
+        answer = self._asker.ask(basis, read_pool, collector, gauges, naming)
         with self._lock:
             del self._read_started[collector]
             failure, seconds = answer.failure, answer.query_seconds or 0

@@ -6,16 +6,20 @@ from typing import TypeVar
 
 import pyarrow as pa
 
+from condorscope.collect.intake import Intake
 from condorscope.model import daemons, jobs, slots
 from condorscope.model.ad import Ad, as_number, text
-from condorscope.model.columns import AdList
 from condorscope.model.failure import Cause, SourceError
+from condorscope.model.job_rows import JOB_ATTRIBUTES
+from condorscope.model.naming import Naming
 from condorscope.model.rows import to_table
 from condorscope.model.slots import GpuCard
 from condorscope.sources.access import AdKind, PoolAccess, ScheddAddress
 from condorscope.sources.expressions import evaluate, referenced_attributes
+from condorscope.sources.texts import texts_of
 
 T = TypeVar("T")
+_USUAL = Intake()
 
 
 @dataclass(frozen=True)
@@ -95,15 +99,16 @@ def _named(
     return [read(ad) for ad in access.collector_ads(collector, kind, wanted) if text(ad, "Name")]
 
 
-def read_pool(access: PoolAccess, collector: str, gauges: Sequence[Gauge]) -> PoolReading:
+def read_pool(
+    access: PoolAccess, collector: str, gauges: Sequence[Gauge], naming: Naming = _USUAL.naming
+) -> PoolReading:
     def named(kind: AdKind, wanted: Sequence[str], read: Callable[[Ad], T]) -> list[T]:
         return _named(access, collector, kind, wanted, read)
 
     own = read_collector(access, collector).collector
     try:
-        rows, cards = _read_slots(
-            access.collector_ads(collector, AdKind.SLOT, slots.SLOT_ATTRIBUTES)
-        )
+        wanted = (*slots.SLOT_ATTRIBUTES, *naming.site_attributes)
+        rows, cards = _read_slots(access.collector_ads(collector, AdKind.SLOT, wanted), naming)
         table = to_table(slots.Slot, rows)
     except SourceError as error:
         if error.failure.cause is not Cause.NOT_RECORDED:
@@ -130,11 +135,11 @@ def read_pool(access: PoolAccess, collector: str, gauges: Sequence[Gauge]) -> Po
     )
 
 
-def _read_slots(ads: Iterable[Ad]) -> tuple[list[slots.Slot], list[slots.GpuCard]]:
+def _read_slots(ads: Iterable[Ad], naming: Naming) -> tuple[list[slots.Slot], list[slots.GpuCard]]:
     rows: list[slots.Slot] = []
     cards: dict[tuple[str, str], slots.GpuCard] = {}
     for ad in ads:
-        slot = slots.read_slot(ad)
+        slot = slots.read_slot(ad, naming)
         rows.append(slot)
         if not slot.offline:
             for card in slots.read_gpu_cards(ad, slot.machine):
@@ -152,16 +157,22 @@ def read_counts(access: PoolAccess, schedd: ScheddAddress) -> QueueCounts:
 
 
 def read_detail(
-    access: PoolAccess, schedd: ScheddAddress, expected_jobs: int, gauges: Sequence[Gauge]
+    access: PoolAccess,
+    schedd: ScheddAddress,
+    expected_jobs: int,
+    gauges: Sequence[Gauge],
+    intake: Intake = _USUAL,
+    constraint: str = "true",
 ) -> QueueDetail:
     def matching(gauge: Gauge) -> Iterable[Ad]:
         for page in access.job_pages(schedd, gauge.attributes, gauge.constraint, expected_jobs):
             yield from page
 
     as_of = access.as_of(schedd)
-    pages = access.job_pages(schedd, jobs.QUEUE_ATTRIBUTES, expected_jobs=expected_jobs)
+    wanted = (*JOB_ATTRIBUTES, *intake.naming.job_attributes)
+    pages = access.job_pages(schedd, wanted, constraint, expected_jobs)
     # With map, a page's ads are freed before the next page is read.
-    table = pa.concat_tables(map(jobs.queue_table, map(AdList, pages)))
+    table = pa.concat_tables(map(intake.queued, map(texts_of, pages)))
     return QueueDetail(as_of, table, {g.name: _sum(g, matching(g)) for g in gauges})
 
 

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 
 from condorscope.collect.freshness import Source, clock
+from condorscope.collect.history_watch import HistoryWatch
 from condorscope.collect.polling import Asker, Loop, log_change
 from condorscope.collect.readings import QueueCounts, QueueDetail, read_counts, read_detail
 from condorscope.collect.roster import Entry
 from condorscope.model.failure import Cause, Failure
 from condorscope.sources.access import ScheddAddress
+from condorscope.store.store import Store
 
 # A read this short burdens no schedd, so a small queue is read in full at every interval.
 _TRIFLING_SECONDS = 0.2
@@ -15,7 +17,14 @@ _LONGEST_PAUSE = 900.0
 
 
 class ScheddWatch:
-    def __init__(self, entry: Entry, asker: Asker, changed: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        entry: Entry,
+        asker: Asker,
+        changed: Callable[[], None],
+        pool: Callable[[], str],
+        store: Store | None,
+    ) -> None:
         self.entry = entry
         self.counts: Source[QueueCounts] = Source()
         self.detail: Source[QueueDetail] = Source()
@@ -26,7 +35,17 @@ class ScheddWatch:
         self._counts_loop = Loop(f"counts of {entry.name}", self._read_counts, interval)
         # Woken after the counts, so that the two never ask at once and share a worker.
         self._detail_loop = Loop(f"jobs of {entry.name}", self._read_detail, _LONGEST_PAUSE)
-        self.loops = (self._counts_loop, self._detail_loop)
+        self.loops = [self._counts_loop, self._detail_loop]
+        self.history: HistoryWatch | None = None
+        if store:
+            self.history = HistoryWatch(
+                entry.name, lambda: (pool(), self._answering_address()), asker, store, changed
+            )
+            self.loops.append(self.history.loop)
+
+    def _answering_address(self) -> ScheddAddress | None:
+        """A history query has no time-out of its own, so a silent schedd gets none."""
+        return self.entry.address if self.counts.failure is None else None
 
     def follow_address(self) -> None:
         if self.entry.address != self._asked_at:
@@ -45,6 +64,8 @@ class ScheddWatch:
         if self.counts.failure:
             # It may come back with another queue.
             self.detail, self._detail_due = self.detail.failed(self.counts.failure), 0.0
+        elif before.failure and self.history:
+            self.history.loop.wake()
         self._changed()
         self._detail_loop.wake()
 
@@ -64,6 +85,7 @@ class ScheddWatch:
             address,
             counts.value.total,
             self._asker.gauges("jobs"),
+            self._asker.intake,
             pause_after=self._pause_after,
         )
         seconds = detail.query_seconds or 0

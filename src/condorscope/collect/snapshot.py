@@ -5,6 +5,8 @@ from enum import StrEnum
 
 from condorscope.collect.freshness import Reading, Source
 from condorscope.collect.readings import CollectorReading, PoolReading, QueueCounts, QueueDetail
+from condorscope.model.failure import Failure
+from condorscope.model.history import Ledger
 from condorscope.sources.access import ScheddAddress
 
 
@@ -28,6 +30,18 @@ class PoolState:
 
 
 @dataclass(frozen=True)
+class HistoryReading:
+    as_of: float
+    from_files: bool
+
+
+@dataclass(frozen=True)
+class StoreState:
+    ledger: Ledger | None
+    failure: Failure | None
+
+
+@dataclass(frozen=True)
 class ScheddState:
     name: str
     # Every pool that lists it. It is counted under the first.
@@ -35,6 +49,8 @@ class ScheddState:
     address: ScheddAddress | None
     counts: Source[QueueCounts]
     detail: Source[QueueDetail]
+    # None where it is not followed.
+    history: Source[HistoryReading] | None = None
 
     @property
     def pool(self) -> str:
@@ -51,6 +67,7 @@ class Snapshot:
     schedds: tuple[ScheddState, ...]
     # What could not be read from the dumps.
     warnings: tuple[str, ...] = ()
+    store: StoreState | None = None
 
     @property
     def ready(self) -> bool:
@@ -71,4 +88,5 @@ class Snapshot:
             tuple(pool for pool in self.pools if pool.name == name),
             tuple(schedd for schedd in self.schedds if name in schedd.pools),
             self.warnings,
+            self.store,
         )

@@ -12,7 +12,7 @@ from enum import Enum, auto
 from multiprocessing import Pipe
 from typing import Any, Generic, Self, TypeVar
 
-from condorscope.model.failure import Cause, SourceError
+from condorscope.model.failure import Cause, SourceError, TooMuch, Unavailable
 
 T = TypeVar("T")
 _START_SECONDS = 60
@@ -25,6 +25,9 @@ class Lane(Enum):
     HEALTHY = auto()
     FAILING = auto()
     BULK = auto()
+    HISTORY = auto()
+    # What a viewer asked for.
+    SEARCH = auto()
 
 
 @dataclass(frozen=True)
@@ -74,10 +77,13 @@ class Workers:
             Lane.HEALTHY: threading.Semaphore(size),
             Lane.FAILING: threading.Semaphore(size),
             Lane.BULK: threading.Semaphore(max(1, size // 2)),
+            Lane.HISTORY: threading.Semaphore(max(1, size // 2)),
+            Lane.SEARCH: threading.Semaphore(max(1, size // 2)),
         }
         self._overdue_places = threading.Semaphore(2 * size)
         # Arrow's own allocator would keep what a large answer once needed.
         self._environment = {**os.environ, "ARROW_DEFAULT_MEMORY_POOL": "system"}
+        self._environment["OPENBLAS_NUM_THREADS"] = "1"
         self._environment |= environment or {}
         # A worker dies with the thread that started it, so one lasting thread starts them all.
         self._starter = ThreadPoolExecutor(1, "worker-starter")
@@ -117,6 +123,16 @@ class Workers:
                 return self._run(function, arguments, deadline, None, held)
         finally:
             held[0].release()
+
+    def for_viewer(self, function: Callable[..., T], /, *arguments: object, deadline: float) -> T:
+        try:
+            return self.call(function, *arguments, deadline=deadline, lane=Lane.SEARCH).value
+        except SourceError as error:
+            if error.failure.cause is Cause.TIMED_OUT:
+                raise TooMuch(
+                    "This took too long. Narrow or simplify it, or raise `search.seconds`."
+                ) from None
+            raise Unavailable(f"This could not be answered ({error}).") from None
 
     def _run(
         self,

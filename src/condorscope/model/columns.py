@@ -17,6 +17,10 @@ class Column:
     def __init__(self, array: pa.Array) -> None:
         self.array = array
 
+    @classmethod
+    def unknown(cls, size: int, kind: str) -> "Column":
+        return cls(pa.nulls(size, kind))
+
     def call(self, function: str, *others: "Operand", **options: Any) -> "Column":
         return Column(getattr(pc, function)(self.array, *map(_bare, others), **options))
 
@@ -78,9 +82,20 @@ class Column:
         positions = pc.index_in(self.array, value_set=pa.array(list(names), self.array.type))
         return Column(pa.array(list(names.values()), pa.string()).take(positions))
 
+    def as_text(self) -> "Column":
+        return Column(self.array.cast(pa.string()))
+
+    def prefixed(self, prefix: str) -> "Column":
+        return Column(pc.binary_join_element_wise(prefix, self.array, ""))
+
+    def matches(self, pattern: str) -> "Column":
+        return self.call("match_substring_regex", pattern=pattern)
+
     def extract(self, pattern: str) -> "Column":
         """The group named `it` in the pattern's first match."""
-        return Column(pc.struct_field(pc.extract_regex(self.array, pattern), "it"))
+        coded = self.array.dictionary_encode()
+        found = pc.struct_field(pc.extract_regex(coded.dictionary, pattern), "it")
+        return Column(found.take(coded.indices))
 
 
 Operand = Column | float | str | bool

@@ -17,6 +17,11 @@ class Cause(StrEnum):
     OVERDUE = "overdue"
     NOT_RECORDED = "not_recorded"
     CRASHED = "crashed"
+    SCHEDD_DOWN = "schedd_down"
+    NOT_OFFERED = "not_offered"
+    FILE = "file"
+    DISK_FULL = "disk_full"
+    STORE = "store"
     OTHER = "other"
 
 
@@ -71,6 +76,27 @@ _WORDING = {
         "worker process died",
         "It is replaced at once. If this repeats, check this machine's free memory and the log.",
     ),
+    Cause.SCHEDD_DOWN: (
+        "its schedd is down",
+        "Jobs that finish meanwhile are read once it answers.",
+    ),
+    Cause.NOT_OFFERED: (
+        "the schedd keeps none",
+        "Set HISTORY in the schedd's configuration.",
+    ),
+    Cause.FILE: (
+        "a file cannot be read",
+        "Check the path in `history.files`, and that this user may read it.",
+    ),
+    Cause.DISK_FULL: (
+        "the disk is full",
+        "Free some space there. Nothing stored is lost, and finished jobs are then read on "
+        "from where they stopped, as long as the schedds still have them.",
+    ),
+    Cause.STORE: (
+        "the store failed",
+        "Check the data folder's disk and permissions. If a file is damaged, restore a backup.",
+    ),
     Cause.OTHER: ("failed", "Run `condorscope doctor`, and read the daemon's own log."),
 }
 
@@ -111,3 +137,15 @@ class UsageError(UserError):
 
 class NotFound(UserError):
     """What was asked for by name does not exist."""
+
+
+class Forbidden(UserError):
+    """The viewer may not see it."""
+
+
+class TooMuch(UserError):
+    """It would pass a limit on time, size or memory."""
+
+
+class Unavailable(UserError):
+    """Something that the answer depends on is down."""

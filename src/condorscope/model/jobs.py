@@ -1,13 +1,11 @@
-"""Job ads as typed columns."""
+"""What kind of job an ad stands for, and counts by kind."""
 
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import pyarrow as pa
-
-from condorscope.model.ad import KIB, MIB, Ad, number
-from condorscope.model.columns import AdColumns, AdList, Column, amount, instants, table_of, when
+from condorscope.model.ad import Ad, number
+from condorscope.model.columns import AdColumns, AdList, Column, when
 from condorscope.model.vocabulary import (
     HOLD_REASONS,
     JOB_STATUSES,
@@ -18,17 +16,10 @@ from condorscope.model.vocabulary import (
     Role,
 )
 
-QUEUE_ATTRIBUTES = (
-    *("GlobalJobId", "ClusterId", "ProcId", "Owner", "JobStatus", "JobUniverse", "Cmd"),
-    *("QDate", "EnteredCurrentStatus", "HoldReasonCode", "CpusUsage", "MachineAttrDetectedCpus0"),
-    *("RequestCpus", "RequestMemory", "RequestDisk", "RequestGPUs"),
-)
 FACTORY_ATTRIBUTES = (
     *("Owner", "JobMaterializeLimit", "JobMaterializeNextProcId", "JobMaterializePaused"),
     *("JobFactoryPaused", "JobFactoryTotalProcs", "TotalSubmitProcs"),
 )
-# Stands in for the machine's size where the ad does not give it.
-LARGEST_MACHINE_CORES = 512.0
 _FACTORY_ENDED = (2, 3)  # out of items; removed
 
 
@@ -49,9 +40,7 @@ def statuses(ads: AdColumns) -> Column:
 
 def roles(ads: AdColumns) -> Column:
     universe = ads.number("JobUniverse")
-    runs_dagman = ads.text("Cmd").call(
-        "match_substring_regex", pattern=r"(?i)(^|[/\\])condor_dagman(\.exe)?$"
-    )
+    runs_dagman = ads.text("Cmd").matches(r"(?i)(^|[/\\])condor_dagman(\.exe)?$")
     return when(
         universe.equals(SCHEDULER_UNIVERSE) & runs_dagman,
         Role.DAGMAN.value,
@@ -66,35 +55,6 @@ def roles(ads: AdColumns) -> Column:
 def hold_reasons(ads: AdColumns) -> Column:
     held = statuses(ads).equals("held")
     return ads.number("HoldReasonCode").named(HOLD_REASONS).otherwise(UNKNOWN).where(held)
-
-
-def beyond_the_machine(busy_cores: Column, cores: Column, ads: AdColumns) -> Column:
-    """True where a job reports more CPU than its machine could give."""
-    machine = amount(ads, "MachineAttrDetectedCpus0").otherwise(LARGEST_MACHINE_CORES)
-    return (busy_cores > machine.call("max_element_wise", cores) * 1.1).otherwise(False)
-
-
-def queue_table(ads: AdColumns) -> pa.Table:
-    status = statuses(ads)
-    cores = amount(ads, "RequestCpus")
-    # The starter measures CPU and wall time together. The ad's own CPU seconds lag by up
-    # to 20 minutes, so dividing them by the time since the start would read too low.
-    busy = amount(ads, "CpusUsage").where(status.equals("running"))
-    return table_of(
-        global_job_id=ads.text("GlobalJobId"),
-        cluster_id=ads.number("ClusterId").whole(),
-        proc_id=ads.number("ProcId").whole(),
-        owner=owners(ads),
-        status=status,
-        role=roles(ads),
-        hold_reason=hold_reasons(ads),
-        status_since=instants(ads, "EnteredCurrentStatus").otherwise(instants(ads, "QDate")),
-        requested_cores=cores,
-        requested_memory_bytes=amount(ads, "RequestMemory") * MIB,
-        requested_disk_bytes=amount(ads, "RequestDisk") * KIB,
-        requested_gpus=amount(ads, "RequestGPUs").otherwise(0.0),
-        busy_cores=busy.where(~beyond_the_machine(busy, cores, ads)),
-    )
 
 
 def count_jobs(groups: Sequence[tuple[Ad, int]]) -> list[JobCount]:

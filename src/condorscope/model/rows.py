@@ -1,18 +1,67 @@
-"""Packs typed rows into Arrow tables, which cross between processes cheaply."""
+"""Typed rows to Arrow tables and back. Tables cross between processes cheaply.
+
+In a table, a time is epoch seconds, so that formulas can work on it.
+"""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import cache
 from types import NoneType
-from typing import Any, get_args, get_type_hints
+from typing import Any, TypeVar, cast, get_args, get_type_hints
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-_ARROW_TYPES = {str: pa.string(), float: pa.float64(), int: pa.int64(), bool: pa.bool_()}
+T = TypeVar("T")
+_ARROW_TYPES = {
+    str: pa.string(),
+    float: pa.float64(),
+    int: pa.int64(),
+    bool: pa.bool_(),
+    datetime: pa.float64(),
+}
+
+
+@cache
+def field_types(row_type: type) -> dict[str, type]:
+    return {
+        name: next(arm for arm in get_args(hint) or (hint,) if arm is not NoneType)
+        for name, hint in get_type_hints(row_type).items()
+    }
+
+
+def schema_of(row_type: type) -> pa.Schema:
+    return pa.schema({name: _ARROW_TYPES[kind] for name, kind in field_types(row_type).items()})
 
 
 def to_table(row_type: type[tuple[Any, ...]], rows: Sequence[tuple[Any, ...]]) -> pa.Table:
-    """`row_type` is a NamedTuple whose fields are str, float, int or bool, or that or None."""
+    schema = schema_of(row_type)
+    columns = [pa.array([row[n] for row in rows], field.type) for n, field in enumerate(schema)]
+    return pa.table(columns, schema=schema)
+
+
+def moment(epoch_seconds: float | None) -> datetime | None:
+    return None if epoch_seconds is None else datetime.fromtimestamp(int(epoch_seconds), UTC)
+
+
+def with_dates(row_type: type, table: pa.Table) -> pa.Table:
+    """The row type's columns, with times as timestamps."""
     columns = {}
-    for position, (name, hint) in enumerate(get_type_hints(row_type).items()):
-        kind = next(arm for arm in get_args(hint) or (hint,) if arm is not NoneType)
-        columns[name] = pa.array([row[position] for row in rows], _ARROW_TYPES[kind])
+    for name, kind in field_types(row_type).items():
+        columns[name] = table[name]
+        if kind is datetime:
+            columns[name] = pc.floor(table[name]).cast(pa.int64()).cast(pa.timestamp("s", "UTC"))
     return pa.table(columns)
+
+
+def from_table(row_type: type[T], table: pa.Table) -> list[T]:
+    kinds = field_types(cast(type, row_type))
+    times = [name for name, kind in kinds.items() if kind is datetime]
+    return [
+        row_type(**row | {name: moment(row[name]) for name in times})
+        for row in table.select(list(kinds)).to_pylist()
+    ]
+
+
+def with_column(table: pa.Table, name: str, values: pa.Array) -> pa.Table:
+    return table.set_column(table.schema.get_field_index(name), name, values)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from condorscope.model.ad import KIB, MIB, Ad, as_number, instant, is_set, number, text
 from condorscope.model.address import bare_ip
+from condorscope.model.naming import Naming
 from condorscope.model.vocabulary import UNKNOWN
 
 SLOT_ATTRIBUTES = (
@@ -14,7 +15,7 @@ SLOT_ATTRIBUTES = (
     *("Cpus", "Memory", "Disk", "GPUs"),
     *("TotalSlotCpus", "TotalSlotMemory", "TotalSlotDisk", "TotalSlotGPUs"),
     *("AssignedGPUs", "AvailableGPUs", "CUDADeviceName"),
-    *("IS_GLIDEIN", "GLIDEIN_Site", "GLIDEIN_ResourceName"),
+    *("CpusUsage", "ResidentSetSize", "IS_GLIDEIN", "GLIDEIN_Site", "GLIDEIN_ResourceName"),
 )
 # By default a startd rounds every request up to this, so less is of no use to any job.
 SMALLEST_USEFUL_MEMORY = 128 * MIB
@@ -40,6 +41,7 @@ class Slot(NamedTuple):
     startd: str
     machine: str
     ip: str | None
+    site: str | None
     # The same for a partitionable slot and its dynamic slots.
     family: str
     slot_type: str
@@ -68,6 +70,8 @@ class Slot(NamedTuple):
     allocated_gpus: float | None
     free_cores: float | None
     stranded_cores: float | None
+    used_cores: float | None
+    used_memory_bytes: float | None
 
 
 class GpuCard(NamedTuple):
@@ -124,7 +128,11 @@ def _free_and_stranded(
     return (cores, 0.0) if memory >= SMALLEST_USEFUL_MEMORY else (0.0, cores)
 
 
-def read_slot(ad: Ad) -> Slot:
+def machine_of(ad: Ad) -> str:
+    return (text(ad, "Machine") or (text(ad, "Name") or UNKNOWN).rpartition("@")[2]).lower()
+
+
+def read_slot(ad: Ad, naming: Naming) -> Slot:
     written_name = text(ad, "Name")
     name = written_name or UNKNOWN
     address = text(ad, "StartdIpAddr") or text(ad, "MyAddress") or ""
@@ -143,8 +151,9 @@ def read_slot(ad: Ad) -> Slot:
     return Slot(
         name,
         startd,
-        (text(ad, "Machine") or name.rpartition("@")[2]).lower(),
+        machine_of(ad),
         bare_ip(address),
+        naming.slot_site(ad),
         f"{slot_id}@{startd}",
         kind,
         backfill,
@@ -163,6 +172,8 @@ def read_slot(ad: Ad) -> Slot:
         *disk,
         *gpus,
         *_free_and_stranded(state, cores.remaining, memory.remaining),
+        _size(ad.get("CpusUsage"), 1),
+        _size(ad.get("ResidentSetSize"), KIB),
     )
 
 

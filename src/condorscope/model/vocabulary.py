@@ -26,6 +26,17 @@ class Role(StrEnum):
     DAGMAN = "dagman"
     # Scheduler and local universe jobs other than DAGMan: they run in no slot.
     ACCESS_POINT = "access_point"
+    # The job router runs a copy in its place. Only a job's own row tells this apart from work.
+    ROUTED = "routed"
+
+
+class Outcome(StrEnum):
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    # By a signal.
+    KILLED = "killed"
+    REMOVED = "removed"
+    UNKNOWN = "unknown"
 
 
 RESOURCES = ("cores", "memory_bytes", "disk_bytes", "gpus")

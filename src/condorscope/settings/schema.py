@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import platformdirs
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -16,10 +17,16 @@ from pydantic import (
 )
 
 from condorscope.model.address import Address, parse_address
+from condorscope.model.naming import PROJECT_ATTRIBUTES, SITE_ATTRIBUTES
 from condorscope.sources.expressions import parse_expression
 
 DEFAULT_PORT = 9888
 _JOB_ID_ATTRIBUTES = {"clusterid", "procid", "globaljobid", "jobid", "dagmanjobid"}
+_MACHINE_ATTRIBUTES = (
+    *("Arch", "OpSys", "OpSysAndVer", "KernelVersion", "UtsnameRelease", "CondorVersion"),
+    *("CpuModel", "TotalCpus", "DetectedCpus", "TotalMemory", "DetectedMemory", "TotalGPUs"),
+    *("GPUs_DeviceName", "GPUs_DriverVersion", "HasDocker", "HasSingularity"),
+)
 _TAKEN_LABELS = {"job", "instance", "pool", "schedd", "le", "quantile"}
 
 
@@ -51,6 +58,7 @@ def _attribute(written: str) -> str:
 
 
 Seconds = Annotated[float, Field(gt=0, le=10 * 365 * 86400), BeforeValidator(_not_a_flag)]
+Days = Annotated[float, Field(gt=0, le=36500), BeforeValidator(_not_a_flag)]
 Count = Annotated[int, Field(ge=0), BeforeValidator(_not_a_flag)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 Attributes = Annotated[
@@ -121,6 +129,41 @@ class MetricsSettings(Section):
     )
 
 
+class HistorySettings(Section):
+    enabled: bool = Field(True, description="Follow each schedd's history.")
+    files: dict[str, Path] = Field(
+        {}, description="By schedd name, its history file on this host. Rotated ones are found."
+    )
+    epoch_files: dict[str, Path] = Field({}, description="The same for epoch histories.")
+    remote_only: bool = Field(
+        False, description="Do not look for a local schedd's files in HTCondor's configuration."
+    )
+    max_remote_jobs: Count = Field(
+        50_000, ge=1, description="The most that one remote pass reads, the first one included."
+    )
+    keep_environment: bool = Field(
+        False, description="Store jobs' environments. Pages and the API never show them."
+    )
+
+
+class RetentionSettings(Section):
+    job_days: Days | None = Field(
+        None, description="Delete jobs that finished longer ago. By default, none is deleted."
+    )
+    trend_days: Days | None = Field(None, description="The same for trends and machine ads.")
+
+
+class StoreSettings(Section):
+    memory_mb: Count = Field(1000, ge=100, description="What the database may use.")
+
+
+class SearchSettings(Section):
+    seconds: Seconds = Field(60, description="How long a search may read ads.")
+    max_export_jobs: Count = Field(
+        1_000_000, description="The most in an export over HTTP. The command has no such limit."
+    )
+
+
 class DemoSettings(Section):
     cores: Count = Field(2000, le=1_000_000, description="The size of the simulated pool.")
     seed: int = Field(1, description="The same seed and size give the same pool.")
@@ -142,7 +185,10 @@ class Settings(Section):
         "to anyone who can connect.",
     )
     allowed_hosts: Names = Field((), description="Further names that a Host header may give.")
-    data: Path | None = Field(None, description="The data folder.")
+    data: Path | None = Field(
+        None, description="The data folder. By default, ~/.local/share/condorscope."
+    )
+    server: str | None = Field(None, description="The URL of the server that commands ask.")
     interval: Seconds = Field(15, ge=0.1, description="Seconds between refreshes.")
     deadline: Seconds | None = Field(
         None, description="Seconds that a query may take. By default two intervals, at least 10."
@@ -157,6 +203,19 @@ class Settings(Section):
         3600, description="Seconds for which a schedd that left the collector is still expected."
     )
     workers: Count = Field(4, ge=1, le=64, description="Queries of healthy sources at one time.")
+    site_attributes: Attributes = Field(
+        SITE_ATTRIBUTES, description="The first of these that a machine has names its site."
+    )
+    project_attributes: Attributes = Field(
+        PROJECT_ATTRIBUTES, description="The first of these that a job has names its project."
+    )
+    machine_attributes: Attributes = Field(
+        _MACHINE_ATTRIBUTES, description="What is kept of a machine's ad each time that it changes."
+    )
+    history: HistorySettings = HistorySettings()
+    retention: RetentionSettings = RetentionSettings()
+    store: StoreSettings = StoreSettings()
+    search: SearchSettings = SearchSettings()
     metrics: MetricsSettings = MetricsSettings()
     gauges: tuple[GaugeSettings, ...] = Field((), description="Further gauges.")
     demo: DemoSettings = DemoSettings()
@@ -198,6 +257,16 @@ class Settings(Section):
     @property
     def listens_on_loopback(self) -> bool:
         return is_loopback(self.listen_address.host)
+
+    @property
+    def data_folder(self) -> Path:
+        return (self.data or platformdirs.user_data_path("condorscope")).expanduser().absolute()
+
+    @property
+    def trend_step(self) -> int:
+        """Seconds between samples. It divides an hour, and is at least an interval."""
+        wanted = max(min(4 * self.interval, 60), self.interval)
+        return next((s for s in (2, 5, 10, 30, 60, 300, 900) if s >= wanted), 3600)
 
     @property
     def query_deadline(self) -> float:

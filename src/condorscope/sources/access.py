@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 from typing import Protocol
 
 from condorscope.model.ad import Ad
+from condorscope.model.history import HistoryKind, Mark
 
 
 class AdKind(StrEnum):
@@ -22,6 +24,29 @@ class ScheddAddress:
     name: str
     address: str
     version: str | None = None
+
+
+@dataclass(frozen=True)
+class HistoryQuery:
+    kind: HistoryKind
+    limit: int
+    # The scan goes from the newest record back, and ends before this one.
+    stop_at: Mark | None = None
+    # Of so many parts, by job id, only this one.
+    part: tuple[int, int] = (0, 1)
+
+
+@dataclass(frozen=True)
+class HistoryLimits:
+    """By default, the lowest that HTCondor has shipped."""
+
+    scanned_records: int = 10_000
+    file_bytes: int = 20 << 20
+    rotated_files: int = 2
+
+    @property
+    def kept_bytes(self) -> int:
+        return self.file_bytes * self.rotated_files
 
 
 class PoolAccess(Protocol):
@@ -48,6 +73,16 @@ class PoolAccess(Protocol):
         expected_jobs: int = 0,
     ) -> Iterator[list[Ad]]:
         """Job ads, a bounded number at a time."""
+
+    def history(
+        self, schedd: ScheddAddress, query: HistoryQuery, attributes: Sequence[str]
+    ) -> list[Ad]:
+        """The newest first. With no attributes, whole ads."""
+
+    def history_limits(self, schedd: ScheddAddress) -> HistoryLimits: ...
+
+    def history_files(self, schedd: ScheddAddress) -> dict[HistoryKind, Path]:
+        """Those that can be read on this host."""
 
     def as_of(self, schedd: ScheddAddress | None = None) -> float | None:
         """When the answers of that schedd, or else of the collector, were true."""

@@ -27,6 +27,8 @@ def diagnosed(written_address: str) -> Iterator[None]:
 
 
 def _diagnose(written_address: str, message: str, seconds: float) -> SourceError:
+    if "undefined in remote configuration" in message:
+        return SourceError(Cause.NOT_OFFERED)
     address = parse_address(written_address)
     if address is None:
         return SourceError(Cause.OTHER, f"{written_address!r} is not an address")

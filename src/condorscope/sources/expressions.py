@@ -24,6 +24,9 @@ class BoundAd:
             return _undecodable(error)
         return value if type(value) in _LITERALS else _plain(value, self.classad)
 
+    def evaluate(self, expression: classad2.ExprTree) -> object:
+        return _plain(expression, self.classad)
+
 
 _LITERALS = frozenset({int, float, str, bool})
 
@@ -46,13 +49,13 @@ def _plain(value: object, scope: classad2.ClassAd) -> object:
     return BoundAd(value) if isinstance(value, classad2.ClassAd) else value
 
 
-def _unwrapped(ad: PlainAd) -> dict[str, object]:
-    return {k: _unwrapped(v) if isinstance(v, PlainAd) else v for k, v in ad.values.items()}
+def unwrapped(ad: PlainAd) -> dict[str, object]:
+    return {k: unwrapped(v) if isinstance(v, PlainAd) else v for k, v in ad.values.items()}
 
 
 def to_classad(ad: Ad) -> classad2.ClassAd:
     if isinstance(ad, PlainAd):
-        return classad2.ClassAd(_unwrapped(ad))
+        return classad2.ClassAd(unwrapped(ad))
     if isinstance(ad, BoundAd):
         return ad.classad
     raise TypeError(f"{type(ad).__name__} cannot be evaluated")
@@ -81,3 +84,17 @@ def evaluate(written: str, ad: Ad) -> object:
 
 def satisfies(ad: Ad, constraint: str) -> bool:
     return constraint == "true" or bool(as_flag(evaluate(constraint, ad)))
+
+
+def equals(attribute: str, text: str) -> str:
+    return f"{attribute} =?= {classad2.quote(text)}"
+
+
+def is_job(global_job_id: str) -> str:
+    return equals("GlobalJobId", global_job_id)
+
+
+def old_syntax(written: str) -> str:
+    """In a query, a backslash is an ordinary character, where classad2 takes it as an escape."""
+    printed: str = classad2.ClassAd({"A": parse_expression(written)}).printOld()
+    return printed.removeprefix("A = ").removesuffix("\n")

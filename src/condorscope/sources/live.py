@@ -2,21 +2,26 @@
 
 import math
 import os
+import socket
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from pathlib import Path
 from typing import Any
 
-from condorscope.model.ad import Ad, number
+from condorscope.model.ad import Ad, PlainAd, number
+from condorscope.model.address import bare_ip
 from condorscope.model.failure import Cause, SourceError
+from condorscope.model.history import HistoryKind
 from condorscope.model.jobs import FACTORY_ATTRIBUTES
 from condorscope.model.vocabulary import SCHEDULER_UNIVERSE
-from condorscope.sources.access import AdKind, ScheddAddress
+from condorscope.sources.access import AdKind, HistoryLimits, HistoryQuery, ScheddAddress
 from condorscope.sources.diagnosis import diagnosed
-from condorscope.sources.expressions import BoundAd
+from condorscope.sources.expressions import BoundAd, evaluate, is_job, parse_expression
+from condorscope.sources.files.history_files import newest_schedd
 
 # Nothing in the bindings streams, so a query's size is what bounds a worker's memory.
-JOBS_PER_PAGE = 25_000
+JOBS_PER_PAGE = 15_000
 # The schedd's flag for "skip the jobs", which the bindings do not name. A schedd that
 # does not know it scans them, with the same answer.
 _NO_PROC_ADS = 0x40
@@ -50,7 +55,26 @@ def configured_collectors() -> list[str]:
     return hosts
 
 
+def _is_this_host(address: str) -> bool:
+    ip = bare_ip(address) or ""
+    try:
+        with socket.socket(socket.AF_INET6 if ":" in ip else socket.AF_INET) as probe:
+            probe.bind((ip, 0))
+    except OSError:
+        return False
+    return bool(ip)
+
+
+def _in_part(part: int, parts: int) -> str:
+    """By id, so that a job which changes between parts is still read exactly once."""
+    return f"(ClusterId + ProcId) % {parts} == {part}" if parts > 1 else "true"
+
+
 def connect(schedd: ScheddAddress) -> Any:
+    return bindings().Schedd(_location(schedd))
+
+
+def _location(schedd: ScheddAddress) -> Any:
     import classad2
 
     location = {
@@ -58,7 +82,7 @@ def connect(schedd: ScheddAddress) -> Any:
         "MyAddress": schedd.address,
         "CondorVersion": schedd.version or bindings().version(),
     }
-    return bindings().Schedd(classad2.ClassAd(location))
+    return classad2.ClassAd(location)
 
 
 def _query(
@@ -116,9 +140,39 @@ class LivePool:
     ) -> Iterator[list[Ad]]:
         pages = max(1, math.ceil(expected_jobs / JOBS_PER_PAGE))
         for page in range(pages):
-            # By id, so that a job which changes between pages is still read exactly once.
-            part = f"(ClusterId + ProcId) % {pages} == {page} && ({constraint}\n)"
+            part = f"{_in_part(page, pages)} && ({constraint}\n)"
             yield _query(schedd, part if pages > 1 else constraint, attributes)
+
+    def history(
+        self, schedd: ScheddAddress, query: HistoryQuery, attributes: Sequence[str]
+    ) -> list[Ad]:
+        source = connect(schedd)
+        ask = source.history if query.kind is HistoryKind.JOBS else source.jobEpochHistory
+        since = None
+        if mark := query.stop_at:
+            attempt = "" if mark.attempt is None else f" && NumShadowStarts =?= {mark.attempt}"
+            since = parse_expression(is_job(mark.global_job_id) + attempt)
+        with diagnosed(schedd.address):
+            ads = ask(_in_part(*query.part), list(attributes), match=query.limit, since=since)
+        return [BoundAd(ad) for ad in ads]
+
+    def history_limits(self, schedd: ScheddAddress) -> HistoryLimits:
+        names = ("HISTORY_HELPER_MAX_HISTORY", "MAX_HISTORY_LOG", "MAX_HISTORY_ROTATIONS")
+        try:
+            settings = bindings().RemoteParam(_location(schedd))
+            said = [evaluate(settings.get(name) or "undefined", PlainAd({})) for name in names]
+        except (bindings().HTCondorException, OSError, RuntimeError, ValueError):
+            return HistoryLimits()
+        pairs = zip(said, astuple(HistoryLimits()), strict=True)
+        return HistoryLimits(*(v if isinstance(v, int) and v > 0 else usual for v, usual in pairs))
+
+    def history_files(self, schedd: ScheddAddress) -> dict[HistoryKind, Path]:
+        """Named by this host's own configuration, never by what a schedd says."""
+        names = {HistoryKind.JOBS: "HISTORY", HistoryKind.EPOCHS: "JOB_EPOCH_HISTORY"}
+        paths = {kind: Path(p) for kind, name in names.items() if (p := bindings().param.get(name))}
+        if not _is_this_host(schedd.address):
+            return {}
+        return {kind: path for kind, path in paths.items() if newest_schedd(path) == schedd.name}
 
     def as_of(self, schedd: ScheddAddress | None = None) -> float:
         return time.time()

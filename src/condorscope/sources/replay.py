@@ -9,10 +9,13 @@ from pathlib import Path
 from condorscope.model.ad import Ad, PlainAd, instant, number, text
 from condorscope.model.address import bare_ip
 from condorscope.model.failure import Cause, SourceError, UserError
-from condorscope.sources.access import AdKind, ScheddAddress
+from condorscope.model.history import HistoryKind
+from condorscope.sources.access import AdKind, HistoryLimits, HistoryQuery, ScheddAddress
 from condorscope.sources.expressions import satisfies
 from condorscope.sources.files.decoding import Problem
-from condorscope.sources.files.dumps import read_dump
+from condorscope.sources.files.dumps import UnknownFormat, read_file
+from condorscope.sources.files.long_format import AdBlock
+from condorscope.sources.texts import bound_ads
 
 _KINDS = {kind.lower(): kind for kind in AdKind} | {"slot": AdKind.SLOT}
 _CLOCKS = ("ServerTime", "LastHeardFrom", "MyCurrentTime")
@@ -65,11 +68,14 @@ def load_recording(paths: tuple[Path, ...]) -> Recording:
     for path in paths:
         useful = False
         try:
-            for item in read_dump(path):
+            for item in read_file(path):
                 if isinstance(item, Problem):
                     recording.problems.append(item)
-                else:
-                    useful |= _add(recording, item, path)
+                elif isinstance(item, AdBlock) and not item.is_epochs:
+                    for ad in bound_ads(item.ads):
+                        useful |= _add(recording, ad, path)
+        except UnknownFormat:
+            pass
         except OSError as error:
             raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
         if not useful:
@@ -125,6 +131,17 @@ class ReplayedPool:
         expected_jobs: int = 0,
     ) -> Iterator[list[Ad]]:
         yield [ad for ad, _ in self.job_groups(schedd) if satisfies(ad, constraint)]
+
+    def history(
+        self, schedd: ScheddAddress, query: HistoryQuery, attributes: Sequence[str]
+    ) -> list[Ad]:
+        raise SourceError(Cause.NOT_RECORDED)
+
+    def history_limits(self, schedd: ScheddAddress) -> HistoryLimits:
+        return HistoryLimits()
+
+    def history_files(self, schedd: ScheddAddress) -> dict[HistoryKind, Path]:
+        return {}
 
     def as_of(self, schedd: ScheddAddress | None = None) -> float | None:
         kinds = load_recording(self.paths).collector_ads.values()

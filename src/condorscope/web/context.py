@@ -1,21 +1,18 @@
 """What every route is given: the running services, and who is asking."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import Depends, Request
+from fastapi import Depends, Query, Request
 
-from condorscope.analysis.viewer import Viewer, viewer_for
-from condorscope.collect.snapshot import Snapshot
+from condorscope.analysis.backend import Backend
+from condorscope.analysis.viewer import Viewer
 from condorscope.outputs.metrics.exposition import Exposition
-from condorscope.settings.schema import Settings
 
 
 @dataclass(frozen=True)
 class Services:
-    settings: Settings
-    snapshot: Callable[[], Snapshot]
+    backend: Backend
     exposition: Exposition
 
 
@@ -27,8 +24,16 @@ async def _services(request: Request) -> Services:
 Running = Annotated[Services, Depends(_services)]
 
 
-async def _viewer(services: Running) -> Viewer:
-    return viewer_for(services.settings)
+async def _backend(services: Running) -> Backend:
+    return services.backend
 
 
+async def _viewer(request: Request) -> Viewer:
+    viewer: Viewer = request.app.state.viewer
+    return viewer
+
+
+Data = Annotated[Backend, Depends(_backend)]
 Asking = Annotated[Viewer, Depends(_viewer)]
+Since = Annotated[str | None, Query(description="An ISO 8601 date or time, or an age such as 7d.")]
+Until = Annotated[str | None, Query(description="As `since`. It is itself left out.")]

@@ -1,5 +1,6 @@
-"""The overview, as a page and as JSON."""
+"""The overview and its trends, as a page and as JSON."""
 
+from contextlib import suppress
 from typing import Literal
 
 from fastapi import APIRouter, Request
@@ -7,8 +8,10 @@ from fastapi.responses import HTMLResponse
 
 from condorscope.analysis.capacity import SLOT_STATES
 from condorscope.analysis.overview import Overview, overview
+from condorscope.analysis.trends import Trends, trends
 from condorscope.collect.freshness import clock
-from condorscope.web.context import Asking, Running
+from condorscope.model.failure import Unavailable
+from condorscope.web.context import Asking, Data, Since, Until
 from condorscope.web.rendering import page
 
 routes = APIRouter()
@@ -16,23 +19,43 @@ _USERS_SHOWN = 20
 
 
 @routes.get("/api/v1/status", summary="Jobs, slots, daemons and the state of each source")
-def status(services: Running, viewer: Asking, pool: str | None = None) -> Overview:
-    return overview(services.snapshot(), clock(), viewer, pool)
+def status(backend: Data, viewer: Asking, pool: str | None = None) -> Overview:
+    return overview(backend.snapshot(), clock(), viewer, pool)
+
+
+@routes.get("/api/v1/trends", summary="Jobs, capacity, allocation and use over time")
+def trend_charts(
+    backend: Data,
+    viewer: Asking,
+    since: Since = None,
+    until: Until = None,
+    pool: str | None = None,
+    owner: str | None = None,
+    site: str | None = None,
+) -> Trends:
+    return trends(backend, viewer, since, until, pool, owner, site)
 
 
 @routes.get("/", include_in_schema=False)
 def overview_page(
     request: Request,
-    services: Running,
+    backend: Data,
     viewer: Asking,
     pool: str | None = None,
     users: Literal["all", "top"] = "top",
+    since: Since = None,
+    until: Until = None,
 ) -> HTMLResponse:
+    charts = None
+    # The present is shown without the store too, under a notice that says what is wrong with it.
+    with suppress(Unavailable):
+        charts = trends(backend, viewer, since, until, pool)
     return page(
         request,
         "overview.html",
         json_twin="/api/v1/status",
-        overview=status(services, viewer, pool),
+        overview=status(backend, viewer, pool),
+        trends=charts,
         slot_states=SLOT_STATES,
         users_shown=None if users == "all" else _USERS_SHOWN,
     )

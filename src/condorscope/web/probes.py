@@ -14,7 +14,7 @@ routes = APIRouter(default_response_class=PlainTextResponse)
 @routes.get("/metrics", summary="Prometheus metrics")
 async def metrics(services: Running) -> Response:
     return Response(
-        services.exposition.render(services.snapshot(), clock()), media_type=CONTENT_TYPE
+        services.exposition.render(services.backend.snapshot(), clock()), media_type=CONTENT_TYPE
     )
 
 
@@ -25,6 +25,6 @@ async def healthz() -> Response:
 
 @routes.get("/readyz", summary="200 once every source has answered or failed, else 503")
 async def readyz(services: Running) -> Response:
-    if services.snapshot().ready:
+    if services.backend.snapshot().ready:
         return PlainTextResponse("ready\n")
     return PlainTextResponse("waiting for the first answers\n", status_code=503)

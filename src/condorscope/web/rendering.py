@@ -1,16 +1,20 @@
 """Turns a result into a page."""
 
+import re
 from datetime import datetime
 from pathlib import Path
 from urllib.parse import urlencode
 
 import jinja2
+import pydantic_core
 from fastapi import Request
 from fastapi.responses import HTMLResponse
+from markupsafe import Markup, escape
 
 from condorscope import __version__
-from condorscope.analysis.viewer import viewer_for
-from condorscope.outputs import words
+from condorscope.model import words
+from condorscope.outputs.job_columns import state_of
+from condorscope.web import links
 from condorscope.web.context import Services
 
 _templates = jinja2.Environment(
@@ -26,6 +30,11 @@ def _before(then: datetime | None, now: datetime | None) -> str:
     return words.duration((now - then).total_seconds() if then and now else None)
 
 
+def _with_code(text: str) -> Markup:
+    """What stands between backticks becomes code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
 _templates.filters |= {
     "count": words.count,
     "plural": words.plural,
@@ -34,8 +43,16 @@ _templates.filters |= {
     "duration": words.duration,
     "date": words.date,
     "label": words.label,
+    "hours": words.hours,
+    "span": words.span,
+    "resource": words.resource,
+    "amount": words.amount,
     "before": _before,
+    "job_state": state_of,
+    "json": lambda value: pydantic_core.to_json(value, inf_nan_mode="null").decode(),
+    "with_code": _with_code,
 }
+_templates.globals["links"] = links
 
 
 def page(
@@ -57,11 +74,12 @@ def page(
 
     twin = f"{json_twin}{this_page().rstrip('?')}" if json_twin else None
     html = _templates.get_template(template).render(
-        mode=services.snapshot().mode,
-        viewer=viewer_for(services.settings),
-        refresh_seconds=max(services.settings.interval, 1),
+        mode=services.backend.snapshot().mode,
+        viewer=request.app.state.viewer,
+        refresh_seconds=max(services.backend.settings.interval, 1),
         version=__version__,
         path=request.url.path,
+        query=request.query_params,
         this_page=this_page,
         json_twin=twin,
         **values,

@@ -1,14 +1,23 @@
 """Opens the port, and serves on it until told to stop."""
 
 import errno
+import logging
+import os
 import signal
 import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 import uvicorn
 from fastapi import FastAPI
 
 from condorscope.model.failure import UsageError, UserError
 from condorscope.settings.schema import Settings
+from condorscope.store.folder import socket_address
+
+log = logging.getLogger(__name__)
 
 
 def check_exposure(settings: Settings) -> None:
@@ -41,7 +50,7 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
 
 
-def serve_until_stopped(app: FastAPI, listener: socket.socket) -> None:
+def _server(app: FastAPI) -> uvicorn.Server:
     config = uvicorn.Config(
         app,
         log_config=None,
@@ -52,7 +61,35 @@ def serve_until_stopped(app: FastAPI, listener: socket.socket) -> None:
         lifespan="off",
         timeout_graceful_shutdown=3,
     )
+    return uvicorn.Server(config)
+
+
+@contextmanager
+def serving_on_socket(app: FastAPI, folder: Path) -> Iterator[None]:
+    """Only the user who runs this, and root, can connect."""
+    with socket_address(folder) as address, socket.socket(socket.AF_UNIX) as listener:
+        Path(address).unlink(missing_ok=True)
+        os.fchmod(listener.fileno(), 0o600)
+        try:
+            listener.bind(address)
+        except OSError as error:
+            log.warning("Commands cannot reach this server through %s: %s", folder, error.strerror)
+            yield
+            return
+        listener.listen()
+        server = _server(app)
+        thread = threading.Thread(target=server.run, args=([listener],), name="socket", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            Path(address).unlink(missing_ok=True)
+            server.should_exit = True
+            thread.join(5)
+
+
+def serve_until_stopped(app: FastAPI, listener: socket.socket) -> None:
     # Uvicorn raises the signal again once it has stopped, which would skip our own clean-up.
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: None)
-    uvicorn.Server(config).run([listener])
+    _server(app).run([listener])

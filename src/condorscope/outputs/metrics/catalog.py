@@ -38,7 +38,8 @@ COLLECTOR_UP = _metric("collector_up", "pool collector", "1 if the collector ans
 SOURCE_UP = _metric(
     "source_up",
     "pool kind source",
-    "1 if the source is fresh, else 0. The kind is slots, collector, job_counts or job_details.",
+    "1 if the source is fresh, else 0. "
+    "The kind is slots, collector, job_counts, job_details or history.",
 )
 SOURCE_LAST_SUCCESS = _metric(
     "source_last_success_timestamp_seconds", "pool kind source", "When the source last answered."
@@ -82,7 +83,7 @@ UNSIZED = _metric(
 CPU_EFFICIENCY = _metric(
     "owner_cpu_efficiency_ratio",
     "pool schedd owner",
-    "Busy over measured cores. Above 1, jobs use more cores than they asked for.",
+    "Busy over measured cores. Above 1, jobs use more cores than they were given.",
 )
 BUSY_CORES = _metric(
     "owner_busy_cores", "pool schedd owner", "Cores that running jobs keep busy (CpusUsage)."
@@ -90,8 +91,22 @@ BUSY_CORES = _metric(
 MEASURED_CORES = _metric(
     "owner_measured_cores",
     "pool schedd owner",
-    "Cores requested by the running jobs that have a believable CpusUsage.",
+    "Cores allocated to the running jobs that have a believable CpusUsage.",
 )
+
+_section("History")
+FINISHED = _metric(
+    "jobs_finished_total",
+    "pool schedd outcome",
+    "Jobs that left the queue since its history was first read: succeeded, failed, killed, "
+    "removed or unknown. It goes on across restarts, and imports do not add to it.",
+    "counter",
+)
+HISTORY_GAPS = _metric("history_gaps", "pool schedd", "Known holes in the stored history.")
+HISTORY_START = _metric(
+    "history_start_timestamp_seconds", "pool schedd", "From when on its history was read."
+)
+STORE_UP = _metric("store_up", "", "0 if the last write to the store failed, as on a full disk.")
 
 _section("Pools")
 POOL_CAPACITY = _per_resource("pool_capacity", "pool", "in static and partitionable slots.")

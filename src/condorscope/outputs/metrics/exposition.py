@@ -11,6 +11,7 @@ from condorscope.outputs.metrics import catalog
 from condorscope.outputs.metrics.compatibility import compatibility_lines
 from condorscope.outputs.metrics.daemons import add_daemon, add_schedd, negotiation_samples
 from condorscope.outputs.metrics.declared import declared_metrics, declared_samples
+from condorscope.outputs.metrics.history import history_samples
 from condorscope.outputs.metrics.jobs import count_samples, detail_samples
 from condorscope.outputs.metrics.samples import Lines, Samples, header
 from condorscope.outputs.metrics.slots import request_samples, slot_samples
@@ -34,7 +35,7 @@ class Exposition:
         return b"".join(body)
 
     def parts(self, snapshot: Snapshot, now: float) -> list[Lines]:
-        parts = [_source_samples(snapshot, now).lines()]
+        parts = [_source_samples(snapshot, now).lines(), history_samples(snapshot, now).lines()]
         for pool in snapshot.pools:
             parts += self._pool_lines(snapshot, pool, now)
         for schedd in snapshot.schedds:

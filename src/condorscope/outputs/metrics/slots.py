@@ -6,9 +6,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from condorscope.analysis.capacity import capacity, machine_requests, machine_sizes
-from condorscope.analysis.tables import group_sums, rows_of, strict_sum
 from condorscope.collect.freshness import Reading, derived
 from condorscope.collect.readings import PoolReading, QueueDetail
+from condorscope.model.tables import group_sums, rows_of, strict_sum
 from condorscope.model.vocabulary import OTHERS, RESOURCES
 from condorscope.outputs.metrics import catalog
 from condorscope.outputs.metrics.samples import Metric, Samples, folded

@@ -124,7 +124,7 @@ def run_attributes(job: Job, now: float) -> Values:
         ),
         "NumJobStarts": 1,
         "RemoteHost": job.lane.slot_name,
-        "MachineAttrGLIDEIN_ResourceName0": job.lane.machine.hardware.site,
+        "MachineAttrSite0": job.lane.machine.hardware.site,
         "CpusProvisioned": job.lane.stream.workload.cores,
         "CpusUsage": job.busy_cores,
         "RemoteUserCpu": float(int(job.busy_cores * (now - job.starts_at))),

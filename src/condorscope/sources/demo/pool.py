@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 
 from condorscope.model.ad import Ad, PlainAd
-from condorscope.sources.access import AdKind, ScheddAddress
-from condorscope.sources.demo import daemons, jobs
+from condorscope.model.history import HistoryKind
+from condorscope.sources.access import AdKind, HistoryLimits, HistoryQuery, ScheddAddress
+from condorscope.sources.demo import daemons, history, jobs
 from condorscope.sources.demo.slots import slot_ads
 from condorscope.sources.demo.world import Stream, World, build_world
 from condorscope.sources.expressions import satisfies
@@ -26,6 +28,10 @@ _COLLECTOR_ADS = {
 
 def _matching(ads: Iterable[jobs.Values], constraint: str) -> Iterator[Ad]:
     return (ad for ad in map(PlainAd, ads) if satisfies(ad, constraint))
+
+
+def _projected(ad: jobs.Values, attributes: Sequence[str]) -> jobs.Values:
+    return {name: ad[name] for name in attributes if name in ad} if attributes else ad
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,32 @@ class SimulatedPool:
     def factory_ads(self, schedd: ScheddAddress) -> list[Ad]:
         streams = filter(jobs.unmaterialized_jobs, self._streams(schedd))
         return [PlainAd(jobs.factory_ad(stream)) for stream in streams]
+
+    def history(
+        self, schedd: ScheddAddress, query: HistoryQuery, attributes: Sequence[str]
+    ) -> list[Ad]:
+        world, (part, parts) = self.world, query.part
+        ads: list[Ad] = []
+        for job in history.finished_jobs(self._streams(schedd), self.as_of()):
+            ids = jobs.identity(world, job)
+            stops = query.stop_at and query.stop_at.global_job_id == ids["GlobalJobId"]
+            if query.kind is HistoryKind.EPOCHS:
+                records = history.epoch_ads(world, job)
+                if stops and query.stop_at:
+                    records = records[: len(records) - (query.stop_at.attempt or 1)]
+            else:
+                records = [] if stops else [history.history_ad(world, job)]
+            if (job.lane.proc_id + job.round_number) % parts == part:
+                ads += (PlainAd(_projected(record, attributes)) for record in records)
+            if stops or len(ads) >= query.limit:
+                break
+        return ads[: query.limit]
+
+    def history_limits(self, schedd: ScheddAddress) -> HistoryLimits:
+        return HistoryLimits(scanned_records=2 * 10**9, file_bytes=2**40)
+
+    def history_files(self, schedd: ScheddAddress) -> dict[HistoryKind, Path]:
+        return {}
 
     def _job_ads(self, schedd: ScheddAddress) -> Iterator[jobs.Values]:
         now, world = self.as_of(), self.world

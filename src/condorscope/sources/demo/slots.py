@@ -32,10 +32,10 @@ def _machine_attributes(machine: Machine, now: float) -> Values:
         "DetectedCpus": hardware.cores,
         "TotalMemory": hardware.memory_mb,
         "DetectedMemory": hardware.memory_mb,
-        "Site": hardware.site,
+        "GLIDEIN_ResourceName" if hardware.glidein else "Site": hardware.site,
     }
     if hardware.glidein:
-        ad |= {"IS_GLIDEIN": True, "GLIDEIN_ResourceName": hardware.site}
+        ad["IS_GLIDEIN"] = True
     return ad
 
 

@@ -90,3 +90,13 @@ def _gunzipped(chunks: Iterable[bytes]) -> Iterator[bytes]:
         raise DamagedFile(f"the gzip data is damaged ({error}); copy the file again") from error
     if not member.eof:
         raise DamagedFile("the gzip data is cut off; copy the file again")
+
+
+def lines_of(chunks: Iterable[bytes]) -> Iterator[str]:
+    rest = b""
+    for chunk in chunks:
+        whole, newline, rest = (rest + chunk).rpartition(b"\n")
+        if newline:
+            yield from whole.decode().split("\n")
+    if rest:
+        yield rest.decode()

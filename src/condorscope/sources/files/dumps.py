@@ -1,68 +1,148 @@
-"""Saved `condor_q` and `condor_status` output, `-long` or `-json`."""
+"""Any file of ads or events, told apart by its content."""
 
-import json
 import re
-from collections.abc import Iterator
-from functools import lru_cache
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
+from typing import BinaryIO
 
-import classad2
+import numpy as np
 
-from condorscope.sources.expressions import BoundAd
+from condorscope.model.ad_texts import AdTexts
+from condorscope.sources.files import events
 from condorscope.sources.files.decoding import DamagedFile, Problem, clean_chunks
+from condorscope.sources.files.logged_jobs import LoggedJob, Values, logged_jobs
+from condorscope.sources.files.long_format import AdBlock, read_long
+from condorscope.sources.files.nested_formats import Record, json_records, xml_records
+from condorscope.sources.literals import NAME, written_ad
 
-_ASSIGNMENT = re.compile(r"\s*([A-Za-z_][\w.]*)\s*=\s*(\S.*)")
-
-
-def read_dump(path: Path) -> Iterator[BoundAd | Problem]:
-    parts: list[bytes] = []
-    damage = None
-    with path.open("rb") as stream:
-        try:
-            parts.extend(clean_chunks(stream))
-        except DamagedFile as error:
-            damage = str(error)
-    content = b"".join(parts).decode()
-    reader = _json_ads if content.lstrip()[:1] in ("[", "{") else _long_ads
-    yield from reader(str(path), content)
-    if damage:
-        yield Problem(str(path), content.count("\n") + 1, damage)
+_ADS_PER_BLOCK = 2048
+_HEAD_BYTES = 1 << 16
+_ASSIGNMENT = re.compile(rf"^\s*{NAME} *= *\S", re.MULTILINE)
+_NESTED_START = re.compile(r"^\s*(?:\[\s*)?(\{|\]|<\?xml|<classads|<c>)", re.MULTILINE)
 
 
-@lru_cache(maxsize=65536)
-def _parses(line: str) -> bool:
+@dataclass(frozen=True)
+class Unfinished:
+    """Jobs in an event log that had not ended."""
+
+    jobs: int
+
+
+class UnknownFormat(Exception):
+    pass
+
+
+Item = AdBlock | Problem | Unfinished
+
+
+def read_any(stream: BinaryIO, file: str, modified: float) -> Iterator[Item]:
+    """Raises UnknownFormat. `modified` dates an event log that gives no years."""
+    damage: list[Problem] = []
+    chunks = _until_damage(stream, file, damage)
+    head = b""
+    while len(head) < _HEAD_BYTES and (chunk := next(chunks, None)) is not None:
+        head += chunk
+    if head.strip():
+        yield from _read(
+            head[:_HEAD_BYTES].decode(errors="ignore"), chain([head], chunks), file, modified
+        )
+    yield from damage
+
+
+def _until_damage(stream: BinaryIO, file: str, damage: list[Problem]) -> Iterator[bytes]:
+    line, held_back = 1, b""
     try:
-        return len(classad2.parseOne(line, classad2.ParserType.Old)) == 1
-    except (classad2.ClassAdException, ValueError):
-        return False
+        for chunk in clean_chunks(stream):
+            yield held_back
+            line, held_back = line + held_back.count(b"\n"), chunk
+    except DamagedFile as error:
+        damage.append(Problem(file, line + held_back.count(b"\n"), str(error)))
+        # The record that was under way must not pass for a whole one.
+        held_back += b"\n(cut off)"
+    yield held_back
 
 
-def _long_ads(file: str, content: str) -> Iterator[BoundAd | Problem]:
-    lines: list[str] = []
-    broken = False
-    for number, line in enumerate([*content.split("\n"), ""], 1):
-        line = line.strip()
-        if not line or line.startswith(("--", "***")):
-            if lines and not broken:
-                yield BoundAd(classad2.parseOne("\n".join(lines), classad2.ParserType.Old))
-            lines, broken = [], False
-        elif _ASSIGNMENT.match(line) and _parses(line):
-            lines.append(line)
-        elif not broken and not line.startswith("#"):
-            broken = True
-            yield Problem(file, number, "not a `Name = value` line; this ad is left out")
+def _read(head: str, chunks: Iterator[bytes], file: str, modified: float) -> Iterator[Item]:
+    header = re.search(rf"^\s*{events.HEADER.pattern}", head, re.MULTILINE)
+    marks = filter(None, (header, _NESTED_START.search(head), _ASSIGNMENT.search(head)))
+    first = min(marks, key=lambda mark: mark.start(), default=None)
+    if first is None:
+        raise UnknownFormat
+    if first.re is _NESTED_START:
+        records = (xml_records if first[1].startswith("<") else json_records)(chunks, file)
+        if '"EventTypeNumber"' in head:
+            return _from_jobs(logged_jobs(events.nested_events(records, file)))
+        return _from_records(records)
+    if header:
+        return _from_jobs(logged_jobs(_plain_events(chunks, file, modified)))
+    return read_long(chunks, file)
 
 
-def _json_ads(file: str, content: str) -> Iterator[BoundAd | Problem]:
-    decoder, position = json.JSONDecoder(), 0
-    while (position := content.find("{", position)) >= 0:
-        try:
-            _, end = decoder.raw_decode(content, position)
-        except json.JSONDecodeError as error:
-            yield Problem(file, error.lineno, f"broken JSON ({error.msg}); this ad is left out")
-            end = content.find("\n{", position)
-            if end < 0:
-                return
+def _plain_events(
+    chunks: Iterable[bytes], file: str, modified: float
+) -> Iterator[events.Event | Problem]:
+    """The year depends on the log's end, and a pipe can be read only once."""
+    with tempfile.SpooledTemporaryFile(32 << 20) as copy:
+
+        def copied() -> Iterator[bytes]:
+            for chunk in chunks:
+                copy.write(chunk)
+                yield chunk
+
+        year = events.first_year_of(copied(), modified)
+        copy.seek(0)
+        yield from events.plain_events(iter(lambda: copy.read(_HEAD_BYTES), b""), file, year)
+
+
+def block_of(records: Iterable[Record]) -> AdBlock:
+    lines, ads = [], []
+    for line, values in records:
+        lines.append(line)
+        ads.append(written_ad(values))
+    return AdBlock(AdTexts.from_dicts(ads), np.array(lines, np.int32))
+
+
+def _from_records(records: Iterable[Record | Problem]) -> Iterator[Item]:
+    waiting: list[Record] = []
+    for record in records:
+        if isinstance(record, Problem):
+            yield record
+            continue
+        waiting.append(record)
+        if len(waiting) == _ADS_PER_BLOCK:
+            yield block_of(waiting)
+            waiting = []
+    yield block_of(waiting)
+
+
+def _from_jobs(jobs: Iterable[LoggedJob | Problem]) -> Iterator[Item]:
+    def known(values: Values) -> Values:
+        return {name: value for name, value in values.items() if value is not None}
+
+    def blocks() -> Iterator[AdBlock]:
+        yield block_of((job.line, known(job.ad)) for job in waiting)
+        runs = block_of((job.line, known(run)) for job in waiting for run in job.attempts)
+        yield replace(runs, is_epochs=True)
+        waiting.clear()
+
+    waiting: list[LoggedJob] = []
+    unfinished = 0
+    for job in jobs:
+        if isinstance(job, Problem):
+            yield job
+        elif not job.finished:
+            unfinished += 1
         else:
-            yield BoundAd(classad2.parseOne(content[position:end], classad2.ParserType.JSON))
-        position = end
+            waiting.append(job)
+            if len(waiting) == _ADS_PER_BLOCK:
+                yield from blocks()
+    yield from blocks()
+    yield Unfinished(unfinished)
+
+
+def read_file(path: Path) -> Iterator[Item]:
+    with path.open("rb") as stream:
+        yield from read_any(stream, str(path), path.stat().st_mtime)

@@ -12,6 +12,10 @@
       if (shown.nodeValue !== fresh.nodeValue) shown.nodeValue = fresh.nodeValue;
       return;
     }
+    // A script draws what is in it, from its data.
+    if (shown.hasAttribute("data-own-content") && fresh.hasAttribute("data-own-content")) {
+      return Object.assign(shown.dataset, fresh.dataset);
+    }
     for (const name of shown.getAttributeNames()) {
       if (!fresh.hasAttribute(name) && name !== "open") shown.removeAttribute(name);
     }
@@ -34,11 +38,14 @@
     const patience = Math.max(5000, main.dataset.refresh * 2000);
     try {
       const response = await fetch(location.href, { signal: AbortSignal.timeout(patience) });
+      // A job that has just left its queue is in the store a moment later.
+      if (response.status === 404 && "mayLag" in main.dataset) return schedule();
       if (!response.ok) throw new Error(response.statusText);
       const page = new DOMParser().parseFromString(await response.text(), "text/html");
       const focused = locate(main);
       patch(main, page.querySelector("main"));
       if (focused) main.querySelector(focused)?.focus({ preventScroll: true });
+      dispatchEvent(new Event("refreshed"));
       lastContact = new Date();
       contact.hidden = true;
     } catch {

@@ -12,7 +12,10 @@
 
   addEventListener("DOMContentLoaded", () => {
     const button = document.getElementById("theme");
-    const relabel = () => (button.textContent = otherTheme() === "dark" ? "Dark theme" : "Light theme");
+    const relabel = () => {
+      button.textContent = otherTheme() === "dark" ? "Dark theme" : "Light theme";
+      dispatchEvent(new Event("themed"));
+    };
     button.hidden = false;
     relabel();
     system.addEventListener("change", relabel);

@@ -1,7 +1,6 @@
 """Sums over Arrow tables in which an unknown term makes the sum unknown."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from typing import Any
 
 import pyarrow as pa
@@ -43,7 +42,3 @@ def where(table: pa.Table, **wanted: object) -> pa.Table:
 def count_distinct(table: pa.Table, column: str) -> int:
     count: int = pc.count_distinct(table[column]).as_py()
     return count
-
-
-def moment(epoch_seconds: float | None) -> datetime | None:
-    return None if epoch_seconds is None else datetime.fromtimestamp(int(epoch_seconds), UTC)

@@ -1,6 +1,6 @@
 import pytest
 
-from condorscope.outputs import words
+from condorscope.model import words
 from condorscope.outputs.exports import csv_lines
 
 

@@ -1,5 +1,6 @@
 """Figures as people read them. Unknown is a dash, never a zero."""
 
+import re
 from datetime import datetime
 
 DASH = "\N{EN DASH}"
@@ -14,6 +15,12 @@ def count(value: float | None) -> str:
 
 def plural(value: float | None, noun: str) -> str:
     return f"{count(value)} {noun}{'' if value == 1 else 's'}"
+
+
+def hours(value: float | None) -> str:
+    if value is not None and 0 < value < 10:
+        return "<0.01" if value < 0.005 else f"{value:.2f}"
+    return count(value)
 
 
 def size(value: float | None) -> str:
@@ -40,12 +47,12 @@ def duration(seconds: float | None) -> str:
     if 0 < seconds < 1:
         return f"{max(1, round(seconds * 1000))} ms"
     minutes, rest = divmod(max(0, int(seconds)), 60)
-    hours, minutes = divmod(minutes, 60)
-    days, hours = divmod(hours, 24)
+    whole_hours, minutes = divmod(minutes, 60)
+    days, whole_hours = divmod(whole_hours, 24)
     if days:
-        return f"{days:,} d {hours} h"
-    if hours:
-        return f"{hours} h {minutes} min"
+        return f"{days:,} d {whole_hours} h"
+    if whole_hours:
+        return f"{whole_hours} h {minutes} min"
     return f"{minutes} min {rest} s" if minutes else f"{rest} s"
 
 
@@ -55,3 +62,16 @@ def date(when: datetime | None) -> str:
 
 def label(code: str) -> str:
     return code.replace("_", " ").capitalize()
+
+
+def span(seconds: float) -> str:
+    """A round duration, with no zero parts."""
+    return re.sub(r" 0 \w+$", "", duration(seconds))
+
+
+def resource(name: str) -> str:
+    return "GPUs" if name == "gpus" else label(name.removesuffix("_bytes"))
+
+
+def amount(value: float | None, resource_name: str) -> str:
+    return size(value) if resource_name.endswith("_bytes") else hours(value).removesuffix(".00")

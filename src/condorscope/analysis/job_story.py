@@ -1,0 +1,155 @@
+"""What happened to this job?"""
+
+import re
+import signal
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from condorscope.analysis.backend import Backend
+from condorscope.analysis.search import JobSearch, search_jobs
+from condorscope.analysis.sizing import Fit, fits
+from condorscope.analysis.viewer import Viewer
+from condorscope.model import words
+from condorscope.model.ad import text
+from condorscope.model.attempts import Attempt
+from condorscope.model.failure import NotFound, SourceError, Unavailable
+from condorscope.model.job_rows import Job
+from condorscope.model.rows import from_table, moment
+from condorscope.model.secrets import is_hidden
+from condorscope.model.vocabulary import UNKNOWN, Outcome
+from condorscope.sources.expressions import is_job
+from condorscope.sources.texts import bound_ad
+
+JOB_ID = re.compile(r"[0-9]{1,12}\.[0-9]{1,12}")
+ON_A_MACHINE = ("running", "transferring_output", "suspended")
+
+
+@dataclass(frozen=True)
+class FoundJob:
+    job: Job
+    ad: dict[str, str]
+    # None once it has left the queue.
+    as_of: datetime | None
+
+
+@dataclass(frozen=True)
+class JobStory:
+    job: Job
+    as_of: datetime | None
+    summary: str
+    attempts: list[Attempt]
+    # Attempts that the ad counts, and of which there is no record.
+    unrecorded_attempts: int
+    resources: list[Fit]
+    ad: dict[str, str]
+
+
+def keys_of(backend: Backend, viewer: Viewer, job_id: str, schedd: str | None = None) -> list[str]:
+    """Several schedds can have a job with one id."""
+    search = JobSearch(filters={"job_id": [job_id], "schedd": [schedd] if schedd else []})
+    return [job.global_job_id for job in search_jobs(backend, viewer, search, 20, 0, False).jobs]
+
+
+def find_job(backend: Backend, viewer: Viewer, key: str) -> FoundJob:
+    viewer.require_details()
+    if stored := backend.store.job(key):
+        ad = {name: value for name, value in stored[1].items() if not is_hidden(name)}
+        return FoundJob(from_table(Job, stored[0])[0], ad, None)
+    schedds = [s for s in backend.snapshot().schedds if key.startswith(s.name + "#")]
+    for schedd in schedds if backend.on_demand else ():
+        assert backend.on_demand
+        try:
+            answer = backend.on_demand.whole_ads(schedd, is_job(key))
+        except SourceError as error:
+            raise Unavailable(
+                f"This job is not among the finished ones, and its schedd {schedd.name} cannot "
+                f"be asked ({error}). {error.failure.advice}"
+            ) from None
+        if answer.ads:
+            job = from_table(Job, answer.detail.jobs)[0]
+            return FoundJob(
+                replace(job, pool=schedd.pool), answer.ads[0], moment(answer.detail.as_of)
+            )
+    hint = "If it has only just ended, it will be here in a moment." if schedds else "Check its id."
+    raise NotFound(f"The job {key} is in no queue, and not among the finished ones. {hint}")
+
+
+def job_story(backend: Backend, viewer: Viewer, key: str) -> JobStory:
+    found = find_job(backend, viewer, key)
+    job = found.job
+    attempts = from_table(Attempt, backend.store.attempts(key))
+    last = _last_attempt(job)
+    if last and not any(
+        a.number >= last.number or a.started_at == last.started_at for a in attempts
+    ):
+        attempts.append(last)
+    return JobStory(
+        job=job,
+        as_of=found.as_of,
+        summary=_summary(found),
+        attempts=attempts,
+        unrecorded_attempts=max(0, (job.starts or 0) - len(attempts)),
+        resources=fits(job),
+        ad=found.ad,
+    )
+
+
+def _last_attempt(job: Job) -> Attempt | None:
+    """As the job's own ad tells it."""
+    if job.last_started_at is None:
+        return None
+    running, ended_at = job.status in ON_A_MACHINE, None
+    if not running and job.last_wall_seconds is not None:
+        with suppress(OverflowError):
+            ended_at = job.last_started_at + timedelta(seconds=job.last_wall_seconds)
+    ending = "killed" if job.exit_signal else "exited" if job.exit_code is not None else UNKNOWN
+    only = job.starts == 1
+    return Attempt(
+        *(job.global_job_id, job.starts or 1, job.owner, job.machine, job.site),
+        *(job.last_started_at, ended_at, "running" if running else ending),
+        *(job.exit_code, job.exit_signal, None, job.cores, job.gpus),
+        *(job.cpu_seconds if only else None, job.memory_used_bytes if only else None),
+    )
+
+
+def signal_name(number: int | None) -> str:
+    with suppress(ValueError):
+        if number is not None:
+            return f"signal {number} ({signal.Signals(number).name})"
+    return "a signal" if number is None else f"signal {number}"
+
+
+def _summary(found: FoundJob) -> str:
+    job, ad = found.job, bound_ad(found.ad)
+    where = f" on {job.machine}" if job.machine else ""
+    ran = f" after {words.duration(job.last_wall_seconds)}" if job.last_wall_seconds else ""
+    again = f", in attempt {job.starts}" if (job.starts or 0) > 1 else ""
+    since = (
+        (found.as_of - job.status_since).total_seconds()
+        if found.as_of and job.status_since
+        else None
+    )
+    lasted = "" if since is None else f" for {words.duration(since)}"
+
+    def because(attribute: str) -> str:
+        return f": {reason.rstrip('. ')}." if (reason := text(ad, attribute)) else "."
+
+    if job.outcome == Outcome.SUCCEEDED:
+        return f"It succeeded{ran}{where}{again}."
+    if job.outcome == Outcome.FAILED:
+        return f"It failed with exit code {job.exit_code}{ran}{where}{again}."
+    if job.outcome == Outcome.KILLED:
+        return f"It was killed by {signal_name(job.exit_signal)}{ran}{where}{again}."
+    if job.outcome == Outcome.REMOVED:
+        when = " before it ever ran" if job.starts == 0 else f"{ran}{where}"
+        return f"It was removed{when}{because('RemoveReason')}"
+    if job.outcome:
+        return f"It ended{ran}{where}, and its record does not say how."
+    if job.status == "held":
+        return f"It has been held{lasted}{because('HoldReason')}"
+    if job.status in ON_A_MACHINE:
+        return f"It has been {words.label(job.status).lower()}{lasted}{where}{again}."
+    if job.status == "idle":
+        return f"It has been waiting to start{' again' if job.starts else ''}{lasted}."
+    return f"Its status is {job.status}, and it is still in the queue."

@@ -1,0 +1,72 @@
+"""What a job asked for against what it used, and the request that would have fitted."""
+
+import math
+from dataclasses import dataclass
+
+from condorscope.model.ad import MIB
+from condorscope.model.job_rows import Job
+from condorscope.model.vocabulary import Outcome, Role
+
+GIB = 1024 * MIB
+_HEADROOM = 1.25
+# Usage reaches the schedd late, and a job may still be reading its input.
+SETTLED_SECONDS = 1200
+
+
+@dataclass(frozen=True)
+class Fit:
+    resource: str
+    requested: float | None
+    used: float | None
+    better: float | None = None
+    # For the submit file.
+    line: str | None = None
+
+
+def fitting_size(used: float) -> float:
+    """With headroom, and round: in steps of 128 MiB, or of 1 GiB from 4 GiB on."""
+    step = GIB if used * _HEADROOM > 4 * GIB else 128 * MIB
+    return float(max(1, math.ceil(used * _HEADROOM / step)) * step)
+
+
+def fitting_cores(busy: float) -> float:
+    return float(max(1, math.ceil(busy - 0.1)))
+
+
+def request_line(resource: str, amount: float) -> str:
+    if resource in ("cores", "gpus"):
+        return f"request_{'cpus' if resource == 'cores' else resource} = {amount:.0f}"
+    size = f"{amount / GIB:.0f} GB" if amount % GIB == 0 else f"{amount / MIB:.0f} MB"
+    return f"request_{resource.removesuffix('_bytes')} = {size}"
+
+
+def _fit(resource: str, requested: float | None, used: float | None, is_final: bool) -> Fit:
+    if requested is None or used is None:
+        return Fit(resource, requested, used)
+    if resource == "cores":
+        better = fitting_cores(used)
+        too_little, too_much = used > requested * 1.25, better <= requested / 2
+    else:
+        better = fitting_size(used)
+        # Every job gets a small slot's worth, however little it asks for.
+        too_little = used > max(requested, 128 * MIB)
+        too_much = better <= requested * 0.625 and requested - better >= GIB / 2
+    if too_little or (too_much and is_final):
+        return Fit(resource, requested, used, better, request_line(resource, better))
+    return Fit(resource, requested, used)
+
+
+def fits(job: Job) -> list[Fit]:
+    if job.role != Role.WORK:
+        return []
+    # A job that failed early, or has just started, has not shown what it needs.
+    is_final = job.outcome == Outcome.SUCCEEDED or (
+        job.status == "running" and (job.last_wall_seconds or 0) >= SETTLED_SECONDS
+    )
+    busy = None if job.cpu_efficiency is None else job.cpu_efficiency * (job.cores or 0)
+    return [
+        _fit("cores", job.requested_cores, busy, is_final),
+        _fit("memory_bytes", job.memory_requested_bytes, job.memory_used_bytes, is_final),
+        _fit("disk_bytes", job.disk_requested_bytes, job.disk_used_bytes, is_final),
+        *([Fit("gpus", job.requested_gpus, None)] if job.requested_gpus else []),
+    ]

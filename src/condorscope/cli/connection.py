@@ -1,0 +1,137 @@
+"""How a command reaches stored data: through a server's URL, through the socket of the server
+that holds the folder, or with no server, through the same routes run by the command itself."""
+
+import logging
+import socket
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import httpx
+from pydantic import TypeAdapter
+
+from condorscope.model.failure import UsageError, UserError
+from condorscope.settings.schema import Settings
+from condorscope.store.folder import FORMAT_FILE, FolderBusy, socket_address
+from condorscope.store.store import Store
+
+T = TypeVar("T")
+_WAIT_SECONDS = 30
+
+log = logging.getLogger(__name__)
+
+
+class Client:
+    def __init__(self, http: httpx.Client, where: str) -> None:
+        self._http, self._where = http, where
+
+    @contextmanager
+    def stream(
+        self, method: str, path: str, parameters: Mapping[str, Any], **more: Any
+    ) -> Iterator[httpx.Response]:
+        given = {name: value for name, value in parameters.items() if value is not None}
+        try:
+            with self._http.stream(method, path, params=given, **more) as response:
+                if not response.is_success:
+                    raise self._refusal(response)
+                yield response
+        except (httpx.TransportError, httpx.InvalidURL) as error:
+            raise UserError(
+                f"No whole answer from {self._where}: {error}. Check that the server runs."
+            ) from None
+
+    def _refusal(self, response: httpx.Response) -> UserError:
+        response.read()
+        try:
+            detail = str(response.json()["detail"])
+        except (ValueError, KeyError, TypeError):
+            return UserError(
+                f"{self._where} answered {response.status_code}: {response.text[:300]}"
+            )
+        return (UsageError if response.status_code == httpx.codes.BAD_REQUEST else UserError)(
+            detail
+        )
+
+    def call(
+        self, kind: type[T], method: str, path: str, parameters: Mapping[str, Any], **more: Any
+    ) -> T:
+        with self.stream(method, path, parameters, **more) as response:
+            try:
+                return TypeAdapter(kind).validate_json(response.read())
+            except ValueError:
+                raise UserError(f"{self._where} is not a Condorscope of this version.") from None
+
+    def get(self, kind: type[T], path: str, **parameters: Any) -> T:
+        return self.call(kind, "GET", f"/api/v1/{path}", parameters)
+
+
+def _over_socket(address: str, where: str, stack: ExitStack) -> Client:
+    transport = httpx.HTTPTransport(uds=address)
+    http = httpx.Client(transport=transport, base_url="http://localhost", timeout=None)
+    return Client(stack.enter_context(http), where)
+
+
+def _holder_of(folder: Path, stack: ExitStack) -> Client | None:
+    with suppress(OSError), socket.socket(socket.AF_UNIX) as probe:
+        address = stack.enter_context(socket_address(folder))
+        probe.connect(address)
+        return _over_socket(address, f"the server of {folder}", stack)
+    return None
+
+
+@contextmanager
+def server_or_store(
+    settings: Settings, create: bool = False, **options: Any
+) -> Iterator[Client | Store]:
+    folder, deadline, said = settings.data_folder, time.monotonic() + _WAIT_SECONDS, False
+    with suppress(PermissionError):
+        if not create and not (folder / FORMAT_FILE).exists():
+            raise UserError(
+                f"Nothing is stored in {folder}. Run `condorscope serve` or `condorscope import` "
+                "first, or name the data with --data DIR or --server URL."
+            )
+    with ExitStack() as stack:
+        while not (found := _holder_of(folder, stack)):
+            try:
+                store = Store(folder, memory_mb=settings.store.memory_mb, **options)
+            except FolderBusy:
+                if time.monotonic() > deadline:
+                    raise
+                if not said and time.monotonic() > deadline - _WAIT_SECONDS + 2:
+                    log.info("Waiting for another command to finish with %s", folder)
+                    said = True
+                time.sleep(0.1)
+            else:
+                with store:
+                    yield store
+                return
+        yield found
+
+
+@contextmanager
+def connect(settings: Settings, data_was_named: bool) -> Iterator[Client]:
+    if settings.server and not data_was_named:
+        url = settings.server if "://" in settings.server else f"http://{settings.server}"
+        try:
+            http = httpx.Client(base_url=url, timeout=httpx.Timeout(600, connect=10))
+        except httpx.InvalidURL as error:
+            raise UsageError(f"{url} is not a server's URL: {error}.") from None
+        with http:
+            yield Client(http, url)
+        return
+    with server_or_store(settings) as found, ExitStack() as stack:
+        yield found if isinstance(found, Client) else _own_server(settings, found, stack)
+
+
+def _own_server(settings: Settings, store: Store, stack: ExitStack) -> Client:
+    from condorscope.cli.service import offline_services
+    from condorscope.web.app import create_app
+    from condorscope.web.server import serving_on_socket
+
+    app = create_app(stack.enter_context(offline_services(settings, store)), for_owner=True)
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    stack.enter_context(serving_on_socket(app, folder))
+    return _over_socket(stack.enter_context(socket_address(folder)), str(store.folder.path), stack)

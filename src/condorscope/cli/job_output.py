@@ -1,0 +1,95 @@
+"""Prints the jobs that a search found, and what it could not see."""
+
+import io
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from condorscope.analysis.completeness import Completeness
+from condorscope.analysis.search import SearchResult
+from condorscope.cli.connection import Client
+from condorscope.cli.terminal import note, print_table
+from condorscope.model import words
+from condorscope.model.failure import UserError
+from condorscope.model.job_rows import Job
+from condorscope.model.rows import from_table
+from condorscope.outputs import job_exports
+from condorscope.outputs.job_columns import JobColumn
+
+
+class _Inlet(io.RawIOBase):
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._rest = chunks, memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._rest = self._rest or memoryview(next(self._chunks, b""))
+        size = min(len(buffer), len(self._rest))
+        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
+        return size
+
+
+def _tables(client: Client, search: Mapping[str, object]) -> Iterator[pa.Table]:
+    with client.stream("GET", "/api/v1/jobs.arrow", search) as response:
+        reader = pa.ipc.open_stream(io.BufferedReader(_Inlet(response.iter_bytes())))
+        yield reader.schema.empty_table()
+        yield from map(pa.table, reader)
+
+
+def say_gaps(history: Completeness) -> None:
+    if history.store_failure:
+        note(f"Nothing new can be stored: {history.store_failure}")
+    for source in history.behind:
+        note(f"The latest finished jobs of {source.name} may be missing ({source.reason}).")
+    for gap in (history.gaps or ())[:5]:
+        between = f"between {words.date(gap.since)} and {words.date(gap.until)}"
+        note(f"The history of {gap.schedd} has a gap {between}. {gap.remedy}")
+    if history.gap_count > 5:
+        note(f"There are {history.gap_count:,} gaps in all.")
+
+
+def say_what_is_missing(result: SearchResult) -> None:
+    if not result.includes_queues:
+        note("No server is running, so these are finished jobs only.")
+    for source in result.missing:
+        note(f"The queued jobs of {source.name} are missing ({source.reason}).")
+    say_gaps(result.history)
+
+
+def write_jobs(
+    client: Client, search: Mapping[str, object], parquet: Path | None, csv: Sequence[str] | None
+) -> None:
+    """As JSON, unless one of the others is given."""
+    tables = _tables(client, search)
+    if parquet is None:
+        body = job_exports.as_csv(tables, csv) if csv else job_exports.as_json(tables)
+        sys.stdout.buffer.writelines(body)
+        return
+    partial = parquet.with_name(parquet.name + ".partial")
+    try:
+        with partial.open("wb") as file:
+            file.writelines(job_exports.as_parquet(tables))
+        partial.replace(parquet)
+    except OSError as error:
+        raise UserError(f"Cannot write {parquet}: {error.strerror}.") from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def print_job_table(
+    client: Client, search: Mapping[str, object], columns: Sequence[JobColumn], found: int
+) -> None:
+    jobs = [job for table in _tables(client, search) for job in from_table(Job, table)]
+    if jobs:
+        rows = [[column.text(job) for column in columns] for job in jobs]
+        numbers = {n for n, column in enumerate(columns) if column.is_number}
+        print_table([column.title for column in columns], rows, numbers)
+    if found > len(jobs):
+        note(f"These are {len(jobs):,} of {found:,} jobs. Use --limit for more.")
+    elif not found:
+        note("No job matches.")

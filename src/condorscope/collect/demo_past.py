@@ -1,0 +1,41 @@
+"""Gives the demo's charts a past, sampled as the present is."""
+
+from dataclasses import replace
+from typing import TypeVar
+
+from condorscope.collect.freshness import Reading, Source, clock
+from condorscope.collect.intake import Intake
+from condorscope.collect.readings import read_counts, read_pool
+from condorscope.collect.sampling import sample
+from condorscope.collect.snapshot import Mode, PoolState, ScheddState, Snapshot
+from condorscope.sources.access import ScheddAddress
+from condorscope.sources.demo.history import KEPT_SECONDS
+from condorscope.sources.demo.pool import SimulatedPool
+from condorscope.store.trends import Sample
+
+T = TypeVar("T")
+STEP = 1800
+LARGEST_POOL_CORES = 20_000
+# Steps back from now in which the monitor is taken to have been down.
+_OUTAGE = range(18, 21)
+
+
+def past_times(now: float) -> list[float]:
+    steps = (back for back in range(1, KEPT_SECONDS // STEP) if back not in _OUTAGE)
+    return [(now // STEP - back) * STEP for back in steps]
+
+
+def _answered(value: T) -> Source[T]:
+    return Source[T]().answered(Reading(value, None, good_for=STEP), 0)
+
+
+def sample_at(present: SimulatedPool, name: str, intake: Intake, time: float) -> list[Sample]:
+    """Runs in a worker."""
+    pool = replace(present, stopped_at=time)
+    ads = _answered(read_pool(pool, name, (), intake.naming))
+    addresses = (ScheddAddress(schedd, "") for schedd in pool.world.schedds)
+    schedds = tuple(
+        ScheddState(a.name, (name,), a, _answered(read_counts(pool, a)), Source())
+        for a in addresses
+    )
+    return sample(Snapshot(Mode.DEMO, (PoolState(name, ads, {}, True),), schedds), clock())

@@ -1,0 +1,147 @@
+"""Writes trends and machine ads to the store, and keeps it tidy."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import pyarrow.compute as pc
+
+from condorscope.collect import demo_past
+from condorscope.collect.freshness import State, clock
+from condorscope.collect.polling import Asker, Loop
+from condorscope.collect.sampling import JOBS, sample
+from condorscope.collect.snapshot import PoolState, Snapshot
+from condorscope.collect.workers import Lane
+from condorscope.model.ad import Ad, text
+from condorscope.model.failure import SourceError
+from condorscope.model.slots import machine_of
+from condorscope.model.tables import group_sums, rows_of, where
+from condorscope.sources.access import AdKind, PoolAccess
+from condorscope.sources.demo.pool import SimulatedPool
+from condorscope.sources.literals import written
+from condorscope.store.database import StoreError
+from condorscope.store.machines import MachineAd
+from condorscope.store.schema import DAY
+from condorscope.store.store import Store
+from condorscope.store.trends import TrendQuery
+
+_MACHINE_SECONDS, _TIDY_SECONDS = 600, 3600
+
+log = logging.getLogger(__name__)
+
+
+def read_machine_ads(access: PoolAccess, collector: str, wanted: Sequence[str]) -> dict[str, str]:
+    """Runs in a worker. A machine's slots agree on these, so its first speaks for it."""
+    first: dict[str, tuple[str, Ad]] = {}
+    for ad in access.collector_ads(
+        collector, AdKind.SLOT, ["Name", "Machine", *wanted], 'SlotType =!= "Dynamic"'
+    ):
+        machine, name = machine_of(ad), text(ad, "Name") or ""
+        if machine not in first or name < first[machine][0]:
+            first[machine] = name, ad
+    return {
+        machine: "".join(
+            f"{name} = {written(value)}\n"
+            for name in wanted
+            if isinstance(value := ad.get(name), str | int | float)
+        )
+        for machine, (_, ad) in first.items()
+    }
+
+
+class Keeper:
+    def __init__(self, asker: Asker, store: Store, snapshot: Callable[[], Snapshot]) -> None:
+        self._asker, self._store, self._snapshot = asker, store, snapshot
+        self._step = asker.settings.trend_step
+        self._machines_due: dict[str, float] = {}
+        self._machines_known: dict[str, set[str]] = {}
+        self._sampled = self._tidied = -math.inf
+        self._failed = False
+        self._started_at = time.time()
+        # More often than a step lasts, so that none goes without its sample.
+        self.loops = (
+            Loop("trends", self._sample, min(self._step / 3, asker.settings.interval)),
+            Loop("upkeep", self._keep_up, self._step),
+        )
+
+    def _sample(self) -> None:
+        snapshot, start = self._snapshot(), time.time() // self._step * self._step
+        if start == self._sampled or all(pool.ads.starting for pool in snapshot.pools):
+            return
+        if not snapshot.ready and self._sampled == -math.inf:
+            return
+        self._sampled = start
+        try:
+            self._store.add_samples(start, self._step, self._step, sample(snapshot, clock()))
+        except StoreError as error:
+            if not self._failed:
+                log.warning("%s", error)
+        self._failed = self._store.failure is not None
+
+    def _keep_up(self) -> float | None:
+        snapshot, retention = self._snapshot(), self._asker.settings.retention
+        if not snapshot.ready:
+            return 1
+        with suppress(StoreError):
+            for pool in snapshot.pools:
+                with suppress(SourceError):
+                    self._record_machines(pool)
+            if self._tidied == -math.inf:
+                self._give_the_demo_a_past()
+            if clock() - self._tidied > _TIDY_SECONDS:
+                days = (retention.job_days, retention.trend_days)
+                self._store.tidy(time.time(), *(d * DAY if d else None for d in days))
+                self._tidied = clock()
+        return None
+
+    def _give_the_demo_a_past(self) -> None:
+        plan, times = self._asker.plan, demo_past.past_times(self._started_at)
+        if (
+            not isinstance(plan.access, SimulatedPool)
+            or plan.access.cores > demo_past.LARGEST_POOL_CORES
+        ):
+            return
+        if self._store.trend(TrendQuery(JOBS, 0, self._started_at - self._step, 1)).whole:
+            return
+        with suppress(SourceError):
+            for start in times:
+                arguments = plan.access, plan.pools[0].name, self._asker.intake, start
+                samples = self._asker.workers.call(
+                    demo_past.sample_at, *arguments, deadline=60, lane=Lane.BULK
+                ).value
+                self._store.add_samples(start, demo_past.STEP, demo_past.STEP, samples)
+
+    def _record_machines(self, pool: PoolState) -> None:
+        now, settings = clock(), self._asker.settings
+        reading = pool.fresh_slots(now)
+        collectors = [
+            c for c, source in pool.collectors.items() if source.state(now) is State.FRESH
+        ]
+        if not reading or not collectors:
+            return
+        slots = where(reading.value.slots, offline=False)
+        lasting = set(pc.unique(where(slots, glidein=False)["machine"]).to_pylist())
+        is_due = now >= self._machines_due.get(pool.name, 0)
+        if not is_due and lasting <= self._machines_known[pool.name]:
+            return
+        ads = self._asker.workers.call(
+            read_machine_ads,
+            self._asker.plan.access,
+            collectors[0],
+            settings.machine_attributes,
+            deadline=10 * settings.query_deadline,
+            lane=Lane.BULK,
+        ).value
+        sites = dict(zip(slots["machine"].to_pylist(), slots["site"].to_pylist(), strict=True))
+        seen = [
+            MachineAd(
+                pool.name, name, sites[name], name not in lasting, row["capacity_cores"], ads[name]
+            )
+            for row in rows_of(group_sums(slots, ["machine"], ["capacity_cores"]))
+            if (name := row["machine"]) in ads
+        ]
+        self._store.add_machines(time.time(), seen)
+        self._machines_due[pool.name] = now + _MACHINE_SECONDS
+        self._machines_known[pool.name] = lasting

@@ -1,0 +1,198 @@
+"""Many whole ads, unevaluated, held an attribute at a time.
+
+A value is the text after `Name = ` in HTCondor's long format. Most values repeat from ad to ad,
+so each distinct one is kept, checked and evaluated only once.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Indices = NDArray[np.int32]
+Mask = NDArray[np.bool_]
+ABSENT = -1
+
+
+def as_indices(values: pa.Array) -> Indices:
+    """A null becomes ABSENT."""
+    return np.asarray(values.fill_null(ABSENT) if values.null_count else values, np.int32)
+
+
+def as_mask(flags: pa.Array) -> Mask:
+    return np.asarray(pc.fill_null(flags, False), np.bool_)
+
+
+def encoded(values: pa.Array | pa.ChunkedArray) -> tuple[Indices, pa.Array]:
+    """Each value's position among the distinct ones, and those."""
+    whole = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+    coded = whole.dictionary_encode()
+    return as_indices(coded.indices), coded.dictionary
+
+
+def picked(values: pa.Array, codes: Indices) -> pa.Array:
+    return values.take(pa.array(codes, mask=codes < 0))
+
+
+@dataclass(frozen=True)
+class Attribute:
+    name: str
+    # The ads that have it, in order. Where one is there twice, its last value holds.
+    rows: Indices
+    codes: Indices
+    values: pa.Array
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # A slice would be pickled with all of the array that it was cut from.
+        return Attribute, (self.name, self.rows, self.codes, pa.concat_arrays([self.values]))
+
+
+@dataclass(frozen=True)
+class AdTexts:
+    size: int
+    # By name in lower case.
+    attributes: Mapping[str, Attribute]
+
+    def __len__(self) -> int:
+        return self.size
+
+    @classmethod
+    def from_lines(
+        cls, size: int, rows: Indices, lines: Indices, names: pa.Array, values: pa.Array
+    ) -> Self:
+        """Ad `rows[i]` has the name and value at `lines[i]`."""
+        spelling_of_line, spellings = encoded(names)
+        name_of_spelling, folded = encoded(pc.ascii_lower(spellings))
+        # NumPy sorts 16-bit keys in linear time.
+        name_of_line = name_of_spelling.astype(np.uint16 if len(folded) < 2**16 else np.int32)[
+            spelling_of_line
+        ]
+        line_order, line_ends = _grouped(name_of_line, len(folded))
+        rank = np.empty(len(names), np.int32)
+        rank[line_order] = np.arange(len(names))
+        order, ends = _grouped(name_of_line[lines], len(folded))
+        rows, codes, values = rows[order], rank[lines[order]], values.take(line_order)
+        spelt = spellings.to_pylist()
+        attributes, start, first = {}, 0, 0
+        for name, end, last in zip(folded.to_pylist(), ends, line_ends, strict=True):
+            if end > start:
+                attributes[name] = Attribute(
+                    spelt[spelling_of_line[line_order[first]]],
+                    rows[start:end],
+                    codes[start:end] - np.int32(first),
+                    values[first:last],
+                )
+            start, first = end, last
+        return cls(size, attributes)
+
+    @classmethod
+    def from_cells(cls, size: int, cells: pa.Table) -> Self:
+        cells = cells.sort_by("row")
+        names, values = (cells[c].cast(pa.string()).combine_chunks() for c in ("name", "value"))
+        lines, _ = encoded(pc.binary_join_element_wise(names, values, "="))
+        firsts = np.unique(lines, return_index=True)[1]
+        rows = np.asarray(cells["row"], np.int32)
+        return cls.from_lines(size, rows, lines, names.take(firsts), values.take(firsts))
+
+    @classmethod
+    def from_dicts(cls, ads: Sequence[Mapping[str, str]]) -> Self:
+        distinct: dict[tuple[str, str], int] = {}
+        lines = [distinct.setdefault(line, len(distinct)) for ad in ads for line in ad.items()]
+        rows = np.repeat(np.arange(len(ads), dtype=np.int32), [len(ad) for ad in ads])
+        names, values = (pa.array([line[n] for line in distinct], pa.string()) for n in (0, 1))
+        return cls.from_lines(len(ads), rows, np.array(lines, np.int32), names, values)
+
+    def codes(self, name: str) -> tuple[Indices, pa.Array]:
+        """Each ad's position among the attribute's values, or ABSENT; and those values."""
+        codes = np.full(self.size, ABSENT, np.int32)
+        attribute = self.attributes.get(name.lower())
+        if attribute is None:
+            return codes, pa.array([], pa.string())
+        codes[attribute.rows] = attribute.codes
+        return codes, attribute.values
+
+    def cells(self) -> pa.Table:
+        """A row for each value of each ad: `row`, `name` and `value`."""
+        parts = [pa.schema({"row": pa.int32(), "name": "string", "value": "string"}).empty_table()]
+        for attribute in self.attributes.values():
+            last = np.append(attribute.rows[1:] != attribute.rows[:-1], True)
+            values = attribute.values.take(attribute.codes[last])
+            names = pa.repeat(attribute.name, len(values))
+            parts.append(pa.table({"row": attribute.rows[last], "name": names, "value": values}))
+        return pa.concat_tables(parts).combine_chunks()
+
+    def sizes(self) -> Indices:
+        """How many attributes each ad has."""
+        counts = np.zeros(self.size, np.int32)
+        for attribute in self.attributes.values():
+            counts[attribute.rows] += 1
+        return counts
+
+    def text_bytes(self) -> int:
+        """Their size in the long format."""
+        return sum(
+            len(a.rows) * len(f"{a.name} = \n")
+            + int(np.asarray(pc.binary_length(a.values))[a.codes].sum())
+            for a in self.attributes.values()
+        )
+
+    def ad(self, row: int) -> dict[str, str]:
+        found = {}
+        for _, attribute in sorted(self.attributes.items()):
+            if len(codes := attribute.codes[attribute.rows == row]):
+                found[attribute.name] = attribute.values[codes[-1]].as_py()
+        return found
+
+    def long_format(self) -> bytes:
+        cells = self.cells().sort_by("row")
+        lines = pc.binary_join_element_wise(cells["name"], cells["value"], " = ").combine_chunks()
+        starts = np.searchsorted(np.asarray(cells["row"]), np.arange(self.size + 1))
+        ads = pc.binary_join(pa.ListArray.from_arrays(starts.astype(np.int32), lines), "\n")
+        return "".join(f"{ad}\n\n" for ad in ads.to_pylist()).encode()
+
+    def filter(self, keep: Mask) -> "AdTexts":
+        if keep.all():
+            return self
+        renumbered = (np.cumsum(keep) - 1).astype(np.int32)
+        attributes = {}
+        for name, old in self.attributes.items():
+            if (kept := keep[old.rows]).any():
+                used, codes = np.unique(old.codes[kept], return_inverse=True)
+                rows, values = renumbered[old.rows[kept]], old.values.take(used)
+                attributes[name] = Attribute(old.name, rows, codes.astype(np.int32), values)
+        return AdTexts(int(keep.sum()), attributes)
+
+    def rewritten(self, change: Callable[[Attribute], Attribute | None]) -> "AdTexts":
+        changed = ((name, change(attribute)) for name, attribute in self.attributes.items())
+        return AdTexts(self.size, {name: new for name, new in changed if new is not None})
+
+
+def _grouped(keys: NDArray[np.generic], count: int) -> tuple[NDArray[np.intp], list[int]]:
+    """The order that brings like keys together, and where each key's run ends."""
+    return np.argsort(keys, kind="stable"), np.cumsum(
+        np.bincount(keys.astype(np.intp), minlength=count)
+    ).tolist()
+
+
+def joined(parts: Sequence[AdTexts]) -> AdTexts:
+    if len(parts) == 1:
+        return parts[0]
+    pieces: dict[str, list[tuple[int, Attribute]]] = {}
+    size = 0
+    for part in parts:
+        for name, attribute in part.attributes.items():
+            pieces.setdefault(name, []).append((size, attribute))
+        size += len(part)
+    return AdTexts(size, {name: _joined_attribute(found) for name, found in pieces.items()})
+
+
+def _joined_attribute(pieces: Sequence[tuple[int, Attribute]]) -> Attribute:
+    recoded, values = encoded(pa.concat_arrays([piece.values for _, piece in pieces]))
+    starts = np.cumsum([0, *(len(piece.values) for _, piece in pieces[:-1])])
+    rows = [piece.rows + np.int32(first_row) for first_row, piece in pieces]
+    codes = [recoded[piece.codes + s] for (_, piece), s in zip(pieces, starts, strict=True)]
+    return Attribute(pieces[0][1].name, np.concatenate(rows), np.concatenate(codes), values)

@@ -1,0 +1,105 @@
+"""How far a schedd's history has been read, and what is known to be missing from it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from condorscope.model.ad_texts import AdTexts
+from condorscope.model.attempts import ATTEMPT_SCHEMA
+from condorscope.model.job_rows import JOB_SCHEMA
+
+
+class HistoryKind(StrEnum):
+    JOBS = "jobs"
+    EPOCHS = "epochs"
+
+
+class Mark(NamedTuple):
+    """One record of a history."""
+
+    global_job_id: str
+    # Of an epoch record.
+    attempt: int | None
+    time: float | None
+
+
+@dataclass(frozen=True)
+class Cursor:
+    began_at: float
+    # The last two records read, the newest first. A query stops at the second, so that
+    # meeting the first proves that nothing lies between.
+    marks: tuple[Mark, ...] = ()
+    # In local files: the last banner read, and where it ended.
+    banner: str | None = None
+    offset: int = 0
+    # Jobs that were there before it began are not counted as finishing now.
+    backfilling: bool = False
+
+
+class GapCause(StrEnum):
+    CAP = "cap"
+    ROTATION = "rotation"
+
+
+_REMEDIES = {
+    GapCause.CAP: "More jobs ended than one remote query may scan. While its files still have "
+    "them, run `condorscope import $(condor_config_val HISTORY)*` on that schedd's files, and "
+    "raise HISTORY_HELPER_MAX_HISTORY there.",
+    GapCause.ROTATION: "The schedd's history rotated past them. Import its older files if you "
+    "kept them, and raise MAX_HISTORY_LOG or MAX_HISTORY_ROTATIONS there.",
+}
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Jobs that left the queue between two records, and may not be stored."""
+
+    pool: str
+    schedd: str
+    since: datetime | None
+    until: datetime | None
+    after_job: str | None
+    before_job: str
+    cause: GapCause
+    remedy: str = ""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "remedy", _REMEDIES[self.cause])
+
+
+@dataclass(frozen=True)
+class Coverage:
+    pool: str
+    schedd: str
+    # Jobs that ended earlier are stored only if they were imported.
+    since: datetime | None
+
+
+@dataclass(frozen=True)
+class Ledger:
+    coverage: tuple[Coverage, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    # Jobs seen to finish, by pool, schedd and outcome.
+    finished: Mapping[tuple[str, str, str], int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What is written in one go. `ads` has an ad for each of `jobs`."""
+
+    jobs: pa.Table = field(default_factory=JOB_SCHEMA.empty_table)
+    ads: AdTexts = field(default_factory=lambda: AdTexts(0, {}))
+    attempts: pa.Table = field(default_factory=ATTEMPT_SCHEMA.empty_table)
+
+
+@dataclass
+class Written:
+    new_jobs: int = 0
+    known_jobs: int = 0
+    # Their ad took the place of an event log's row, or of a partial ad.
+    replaced_jobs: int = 0
+    new_attempts: int = 0

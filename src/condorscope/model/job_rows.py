@@ -1,0 +1,179 @@
+"""A job, queued or finished, as a row of derived columns. `Job` names and explains them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import pyarrow as pa
+
+from condorscope.model import jobs, usage
+from condorscope.model.ad import KIB, MIB
+from condorscope.model.columns import AdColumns, Column, amount, instants, table_of, when
+from condorscope.model.naming import Naming
+from condorscope.model.rows import schema_of
+from condorscope.model.vocabulary import HOLD_REASONS, UNKNOWN, Outcome, Role
+
+_IMAGE_ATTRIBUTES = ("ContainerImage", "DockerImage", "SingularityImage")
+JOB_ATTRIBUTES = (
+    *usage.USAGE_ATTRIBUTES,
+    *_IMAGE_ATTRIBUTES,
+    *("GlobalJobId", "ClusterId", "ProcId", "Owner", "Cmd", "RoutedToJobId", "LastJobStatus"),
+    *("QDate", "JobStartDate", "EnteredCurrentStatus", "CompletionDate"),
+    *("ExitBySignal", "ExitCode", "ExitSignal", "JobSuccessExitCode", "HoldReasonCode"),
+    *("RequestMemory", "RequestDisk", "RemoteHost", "LastRemoteHost", "MachineAttrMachine0"),
+    *("DAGManJobId", "DAGNodeName", "JobBatchName"),
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    global_job_id: str
+    # It has no GlobalJobId, as in an event log, so its key is made up until its ad comes.
+    provisional: bool
+    pool: str | None
+    schedd: str | None
+    job_id: str | None
+    cluster_id: int | None
+    proc_id: int | None
+    owner: str | None
+    project: str | None
+    site: str | None
+    machine: str | None
+    role: str
+    status: str
+    # None while it is in the queue.
+    outcome: str | None
+    exit_code: int | None
+    exit_signal: int | None
+    hold_reason: str | None
+    command: str | None
+    container_image: str | None
+    workflow: str | None
+    dagman_cluster_id: int | None
+    dag_node: str | None
+    submitted_at: datetime | None
+    started_at: datetime | None
+    last_started_at: datetime | None
+    status_since: datetime | None
+    finished_at: datetime | None
+    starts: int | None
+    queue_wait_seconds: float | None
+    wall_seconds: float | None
+    last_wall_seconds: float | None
+    wasted_seconds: float | None
+    cpu_seconds: float | None
+    cpu_efficiency: float | None
+    cpu_implausible: bool
+    cores: float | None
+    gpus: float | None
+    core_hours: float | None
+    gpu_hours: float | None
+    requested_cores: float | None
+    requested_gpus: float | None
+    memory_used_bytes: float | None
+    memory_requested_bytes: float | None
+    disk_used_bytes: float | None
+    disk_requested_bytes: float | None
+
+
+JOB_SCHEMA = schema_of(Job)
+REQUESTED = {
+    "cores": "requested_cores",
+    "memory_bytes": "memory_requested_bytes",
+    "disk_bytes": "disk_requested_bytes",
+    "gpus": "requested_gpus",
+}
+
+
+def machines(ads: AdColumns, *slot_attributes: str) -> Column:
+    slot = Column.unknown(len(ads), "string").otherwise(*map(ads.text, slot_attributes))
+    host = slot.extract(r"(?P<it>[^@]+)$").otherwise(ads.text("MachineAttrMachine0"))
+    return host.call("utf8_lower")
+
+
+def outcomes(ads: AdColumns, completed: Column) -> tuple[Column, Column, Column]:
+    """With the exit code and signal. An ad keeps those of earlier attempts, which are not its."""
+    signalled = completed & ads.flag("ExitBySignal").otherwise(False)
+    code = ads.number("ExitCode").where(completed & ~signalled)
+    by_code = when(
+        code.equals(ads.number("JobSuccessExitCode").otherwise(0.0)),
+        Outcome.SUCCEEDED.value,
+        when(code.known(), Outcome.FAILED.value, UNKNOWN),
+    )
+    outcome = when(signalled, Outcome.KILLED.value, when(completed, by_code, Outcome.REMOVED.value))
+    return outcome, code.whole(), ads.number("ExitSignal").where(signalled).whole()
+
+
+def job_table(ads: AdColumns, naming: Naming) -> pa.Table:
+    """`pool` is left unknown, and so is the key of a job with no GlobalJobId."""
+    status, role, time = jobs.statuses(ads), jobs.roles(ads), usage.times(ads)
+    key, left = ads.text("GlobalJobId"), status.among(["completed", "removed"])
+    cluster, proc = (ads.number(name).whole() for name in ("ClusterId", "ProcId"))
+    completion, changed = instants(ads, "CompletionDate"), instants(ads, "EnteredCurrentStatus")
+    # A job whose output was spooled completes, and is removed once that has been fetched.
+    completed = status.equals("completed") | (
+        left & completion.known() & ads.number("LastJobStatus").equals(4).otherwise(False)
+    )
+    outcome, exit_code, exit_signal = outcomes(ads, completed)
+    finished = when(completed, completion, changed).otherwise(changed, completion)
+    submitted = instants(ads, "QDate")
+    last_started = instants(ads, "JobCurrentStartDate")
+    started = instants(ads, "JobStartDate").otherwise(last_started.where(time.starts <= 1))
+    never_ran = (time.starts.equals(0) & ~(time.wall > 0).otherwise(False)).otherwise(False)
+    # A job that the router copied only mirrors its copy's usage.
+    role = when(ads.text("RoutedToJobId").known(), Role.ROUTED.value, role)
+    in_slot = role.equals(Role.WORK.value)
+    cores, gpus = usage.allocated_cores(ads), usage.allocated_gpus(ads)
+    dagman = ads.number("DAGManJobId").whole()
+    wait = started - submitted
+    table = table_of(
+        global_job_id=key,
+        provisional=~key.known(),
+        pool=Column.unknown(len(ads), "string"),
+        schedd=key.extract(r"^(?P<it>[^#]+)#"),
+        job_id=cluster.as_text().call("binary_join_element_wise", proc.as_text(), "."),
+        cluster_id=cluster,
+        proc_id=proc,
+        owner=ads.text("Owner"),
+        project=naming.projects(ads),
+        site=naming.sites(ads),
+        machine=machines(ads, "RemoteHost", "LastRemoteHost"),
+        role=role,
+        status=status,
+        outcome=outcome.where(left),
+        exit_code=exit_code,
+        exit_signal=exit_signal,
+        hold_reason=jobs.hold_reasons(ads).otherwise(
+            ads.number("LastHoldReasonCode").named(HOLD_REASONS).where(left)
+        ),
+        command=ads.text("Cmd").extract(r"(?P<it>[^/\\]+)$"),
+        container_image=ads.text(_IMAGE_ATTRIBUTES[0]).otherwise(
+            *map(ads.text, _IMAGE_ATTRIBUTES[1:])
+        ),
+        workflow=ads.text("JobBatchName").otherwise(dagman.as_text().prefixed("DAG ")),
+        dagman_cluster_id=dagman,
+        dag_node=ads.text("DAGNodeName"),
+        submitted_at=submitted,
+        started_at=started,
+        last_started_at=last_started,
+        status_since=changed.otherwise(submitted).where(~left),
+        finished_at=finished.where(left),
+        starts=time.starts.whole(),
+        queue_wait_seconds=wait.where(wait >= 0),
+        wall_seconds=time.wall,
+        last_wall_seconds=time.last_wall,
+        wasted_seconds=when(in_slot, time.wasted, 0.0),
+        cpu_seconds=time.cpu,
+        cpu_efficiency=(time.busy_cores / cores).where(in_slot),
+        cpu_implausible=time.implausible,
+        cores=cores,
+        gpus=gpus,
+        core_hours=when(in_slot, cores * time.wall / 3600.0, 0.0),
+        gpu_hours=when(in_slot & (gpus > 0), gpus * time.wall / 3600.0, 0.0),
+        requested_cores=amount(ads, "RequestCpus"),
+        requested_gpus=amount(ads, "RequestGPUs").otherwise(0.0),
+        memory_used_bytes=usage.memory_used(ads).where(~never_ran),
+        memory_requested_bytes=amount(ads, "RequestMemory") * MIB,
+        disk_used_bytes=usage.disk_used(ads).where(~never_ran),
+        disk_requested_bytes=amount(ads, "RequestDisk") * KIB,
+    )
+    return table.cast(JOB_SCHEMA)

@@ -1,0 +1,83 @@
+"""A job's fields as columns for people: a title, and how to write the value."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from condorscope.model import words
+from condorscope.model.failure import UsageError
+from condorscope.model.job_rows import Job
+from condorscope.model.rows import field_types
+
+DEFAULT_COLUMNS = (
+    *("job_id", "owner", "status", "command", "finished_at", "wall_seconds", "cpu_efficiency"),
+    *("memory_used_bytes", "memory_requested_bytes", "machine"),
+)
+_TITLES = {
+    "job_id": "Job",
+    "global_job_id": "Global job id",
+    "finished_at": "Finished (UTC)",
+    "submitted_at": "Submitted (UTC)",
+    "started_at": "Started (UTC)",
+    "last_started_at": "Last started (UTC)",
+    "status_since": "Status since (UTC)",
+    "wall_seconds": "Wall time",
+    "last_wall_seconds": "Last attempt",
+    "wasted_seconds": "Wasted time",
+    "cpu_seconds": "CPU time",
+    "cpu_efficiency": "CPU use",
+    "cpu_implausible": "CPU implausible",
+    "gpus": "GPUs",
+    "gpu_hours": "GPU hours",
+    "requested_gpus": "Requested GPUs",
+    "dag_node": "DAG node",
+    "dagman_cluster_id": "DAGMan job",
+}
+
+
+@dataclass(frozen=True)
+class JobColumn:
+    name: str
+    title: str
+    is_number: bool
+    write: Callable[[Any], str]
+
+    def text(self, job: Job) -> str:
+        if self.name == "status":
+            return state_of(job)
+        value = getattr(job, self.name)
+        return words.DASH if value is None else self.write(value)
+
+
+def state_of(job: Job) -> str:
+    """Its status in the queue, or else its outcome."""
+    if job.outcome == "failed":
+        return f"failed ({job.exit_code})"
+    return "ended" if job.outcome == "unknown" else (job.outcome or job.status).replace("_", " ")
+
+
+def _column(name: str, kind: type) -> JobColumn:
+    write: Callable[[Any], str] = words.count if kind is float else str
+    if kind is datetime:
+        write = "{:%Y-%m-%d %H:%M:%S}".format
+    for ending, writer in (
+        ("_seconds", words.duration),
+        ("_bytes", words.size),
+        ("_efficiency", words.percent),
+        ("_hours", words.hours),
+    ):
+        write = writer if name.endswith(ending) else write
+    title = _TITLES.get(name) or words.label(name.removesuffix("_bytes").removesuffix("_seconds"))
+    return JobColumn(name, title, kind in (int, float), write)
+
+
+COLUMNS = {name: _column(name, kind) for name, kind in field_types(Job).items()}
+
+
+def chosen_columns(names: list[str]) -> list[JobColumn]:
+    """Each name may be several, with commas between them."""
+    wanted = [name.strip() for some in names for name in some.split(",") if name.strip()]
+    if unknown := [name for name in wanted if name not in COLUMNS]:
+        raise UsageError(f"There is no column {unknown[0]}. The columns are: {', '.join(COLUMNS)}.")
+    return [COLUMNS[name] for name in dict.fromkeys(wanted or DEFAULT_COLUMNS)]

@@ -1,0 +1,86 @@
+"""The simulated pool's finished jobs, and their attempts."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+
+from condorscope.sources.demo.jobs import EPOCH, RUNNING, Job, Values, job_ad
+from condorscope.sources.demo.world import Lane, Stream, World
+
+KEPT_SECONDS = 36 * 3600
+_ENDING, _EVICTION = 3, 4
+_REMOVED, _COMPLETED = 3, 4
+
+
+def _ended_in(lane: Lane, now: float) -> Iterator[Job]:
+    current = int((now - EPOCH - lane.offset) // lane.stream.workload.round_seconds)
+    for round_number in range(current, -1, -1):
+        job = Job(lane, round_number)
+        if job.ends_at < now - KEPT_SECONDS:
+            return
+        if job.ends_at < now:
+            yield job
+
+
+def finished_jobs(streams: Sequence[Stream], now: float) -> Iterator[Job]:
+    """The newest first. A second's jobs come only once it is over, so that their order holds."""
+    lanes = (_ended_in(lane, int(now)) for stream in streams for lane in stream.lanes)
+    return heapq.merge(*lanes, key=lambda job: -job.ends_at)
+
+
+def _evicted_at(job: Job) -> int | None:
+    likely = 0.15 if job.lane.machine.hardware.glidein else 0.02
+    if job.chance(_EVICTION) >= likely:
+        return None
+    return job.starts_at + int((job.ends_at - job.starts_at) * (0.1 + job.chance(_ENDING) / 3))
+
+
+def _ending(job: Job) -> Values:
+    chance = job.chance(_ENDING) / job.lane.stream.workload.failure_rate
+    if chance < 0.15:
+        return {"ExitBySignal": True, "ExitSignal": 11}
+    return {"ExitBySignal": False, "ExitCode": 0 if chance >= 1 else 1 if chance < 0.8 else 2}
+
+
+def _run(job: Job, start: int, end: int) -> Values:
+    return {
+        "JobCurrentStartDate": start,
+        "RemoteUserCpu": float(int(job.busy_cores * (end - start))),
+        "ResidentSetSize_RAW": job.resident_kb,
+    }
+
+
+def epoch_ads(world: World, job: Job) -> list[Values]:
+    """The newest first."""
+    ad, evicted = job_ad(world, job, RUNNING, job.ends_at), _evicted_at(job)
+    start = job.starts_at if evicted is None else evicted + 20
+    last = {"NumShadowStarts": 1 + (evicted is not None), "EpochWriteDate": job.ends_at}
+    ads = [ad | _run(job, start, job.ends_at) | _ending(job) | last]
+    if evicted is not None:
+        first = {"NumShadowStarts": 1, "EpochWriteDate": evicted, "LastVacateTime": evicted}
+        ads.append(ad | _run(job, job.starts_at, evicted) | first)
+    return ads
+
+
+def history_ad(world: World, job: Job) -> Values:
+    runs = epoch_ads(world, job)
+    walls = [int(str(r["EpochWriteDate"])) - int(str(r["JobCurrentStartDate"])) for r in runs]
+    ad = {k: v for k, v in runs[0].items() if k not in _ONLY_WHILE_RUNNING} | {
+        "JobStatus": _COMPLETED,
+        "LastJobStatus": RUNNING,
+        "EnteredCurrentStatus": job.ends_at,
+        "CompletionDate": job.ends_at,
+        "NumJobStarts": len(runs),
+        "LastRemoteHost": job.lane.slot_name,
+        "RemoteWallClockTime": float(sum(walls)),
+        "LastRemoteWallClockTime": float(walls[0]),
+        "CommittedTime": walls[0],
+        "CumulativeRemoteUserCpu": sum(float(str(run["RemoteUserCpu"])) for run in runs),
+    }
+    if job.chance(_EVICTION) > 0.995:
+        del ad["CompletionDate"]
+        reason = f"via condor_rm (by user {job.lane.stream.workload.owner})"
+        ad |= {"JobStatus": _REMOVED, "RemoveReason": reason, "CommittedTime": 0}
+    return ad
+
+
+_ONLY_WHILE_RUNNING = {"EpochWriteDate", "RemoteHost", "ServerTime", "ShadowBday"}

@@ -1,0 +1,122 @@
+"""Evaluates in many ads at once. Literals are read by Arrow, and the rest by HTCondor's library,
+once for each distinct combination of the values that it depends on."""
+
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+
+import classad2
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from condorscope.model.ad import as_flag, as_number, as_text
+from condorscope.model.ad_texts import AdTexts, Indices, Mask, as_mask, picked
+from condorscope.model.columns import Column
+from condorscope.sources.expressions import BoundAd, referenced_attributes
+from condorscope.sources.literals import NUMBER, STRING
+
+LITERAL = rf"^(?:{STRING}|{NUMBER}|(?i:true|false|undefined))$"
+# The result's name in the ad that is built to evaluate an expression.
+_RESULT = "_condorscope_result"
+
+
+@lru_cache(maxsize=16384)
+def _references(value: str) -> tuple[str, ...]:
+    parsed = classad2.parseOne(f"A = {value}", classad2.ParserType.Old)
+    return tuple(referenced_attributes(str(parsed.lookup("A")))) if len(parsed) else ()
+
+
+def _matches(values: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(values, pattern)
+
+
+def dependencies(names: Iterable[str], values_of: Callable[[str], pa.Array]) -> list[str]:
+    """These attributes, and all that their expressions lead to."""
+    found = list(dict.fromkeys(name.lower() for name in names))
+    for name in found:
+        values = values_of(name)
+        for expression in values.filter(pc.invert(_matches(values, LITERAL))).to_pylist():
+            found += {other.lower() for other in _references(expression)} - set(found)
+    return found
+
+
+def _numbers(values: pa.Array) -> pa.Array:
+    try:
+        numbers = values.cast(pa.float64())
+    except pa.ArrowInvalid:
+        numbers = pc.if_else(_matches(values, f"^{NUMBER}$"), values, None).cast(pa.float64())
+    return pc.if_else(pc.is_finite(numbers), numbers, None)
+
+
+def _texts(values: pa.Array) -> pa.Array:
+    is_text = pc.and_(_matches(values, f"^{STRING}$"), pc.not_equal(values, '""'))
+    inner = pc.replace_substring(pc.utf8_slice_codeunits(values, 1, -1), '\\"', '"')
+    return pc.if_else(is_text, inner, None)
+
+
+def _flags(values: pa.Array) -> pa.Array:
+    word = pc.index_in(pc.ascii_lower(values), pa.array(["false", "true"]))
+    return pc.coalesce(word.cast(pa.bool_()), pc.not_equal(_numbers(values), 0))
+
+
+class EvaluatedAds:
+    """`AdColumns` over `AdTexts`."""
+
+    def __init__(self, ads: AdTexts) -> None:
+        self._ads = ads
+        self._columns: dict[tuple[str, object], Column] = {}
+
+    def __len__(self) -> int:
+        return len(self._ads)
+
+    def number(self, name: str) -> Column:
+        return self._column(name, _numbers, as_number, pa.float64())
+
+    def text(self, name: str) -> Column:
+        return self._column(name, _texts, as_text, pa.string())
+
+    def flag(self, name: str) -> Column:
+        return self._column(name, _flags, as_flag, pa.bool_())
+
+    def _column(
+        self,
+        name: str,
+        read_literals: Callable[[pa.Array], pa.Array],
+        convert: Callable[[object], object],
+        kind: pa.DataType,
+    ) -> Column:
+        if name.lower() not in self._ads.attributes:
+            return Column(pa.nulls(len(self), kind))
+        if (name, kind) not in self._columns:
+            codes, values = self._ads.codes(name)
+            results = read_literals(values)
+            if results.null_count:
+                computed = as_mask(pc.invert(_matches(values, LITERAL)))
+                if (rows := computed[codes] & (codes >= 0)).any():
+                    positions, outcomes = self.evaluate(name, rows)
+                    codes[rows] = positions + len(results)
+                    more = pa.array(list(map(convert, outcomes)), kind)
+                    results = pa.concat_arrays([results, more])
+            self._columns[name, kind] = Column(picked(results, codes))
+        return self._columns[name, kind]
+
+    def evaluate(self, expression: str, rows: Mask) -> tuple[Indices, list[object]]:
+        """For each of those ads, the position of its result; and the results."""
+        names = dependencies(referenced_attributes(expression), lambda n: self._ads.codes(n)[1])
+        columns = [(n, *self._ads.codes(n)) for n in names if n in self._ads.attributes]
+        combination = np.zeros(int(rows.sum()), np.int64)
+        firsts = np.zeros(min(1, len(combination)), np.intp)
+        for _, codes, values in columns:
+            mixed = combination * (len(values) + 1) + codes[rows] + 1
+            _, firsts, combination = np.unique(mixed, return_index=True, return_inverse=True)
+        cases = [picked(values, codes[rows][firsts]).to_pylist() for _, codes, values in columns]
+        tree, outcomes = classad2.ExprTree(expression), []
+        for case in range(len(firsts)):
+            lines = (
+                f"{name} = {values[case]}\n"
+                for (name, *_), values in zip(columns, cases, strict=True)
+                if values[case] is not None
+            )
+            ad = classad2.parseOne(f"{_RESULT} = 0\n" + "".join(lines), classad2.ParserType.Old)
+            outcomes.append(BoundAd(ad).evaluate(tree))
+        return combination.astype(np.int32), outcomes

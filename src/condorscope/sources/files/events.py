@@ -1,0 +1,203 @@
+"""The events of a job event log, plain, XML or JSON, each with the attributes of the JSON form."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from enum import IntEnum
+from typing import Any
+
+from condorscope.sources.files.decoding import Problem, lines_of
+from condorscope.sources.files.nested_formats import Record
+
+HEADER = re.compile(
+    r"([0-9]{3}) \(([0-9]{1,12})\.(-?[0-9]{1,12})\.-?[0-9]+\) "
+    r"([0-9/-]+[ T][0-9:]+(?:\.[0-9]+)?(?:Z|[+-][0-9:]+)?) *(.*)"
+)
+_NO_YEAR = re.compile(r"([0-9]{2})/([0-9]{2}) ([0-9:.]+)")
+_RESOURCE = re.compile(r"(\w+)(?: \(\w+\))?\s*:")
+_LABELLED = {
+    "MemoryUsage of job (MB)": "MemoryUsage",
+    "ResidentSetSize of job (KB)": "ResidentSetSize",
+    "Run Remote Usage": "RunRemoteUsage",
+    "Total Remote Usage": "TotalRemoteUsage",
+}
+_TERMINATION = re.compile(
+    r"\(1\) Normal termination \(return value (-?[0-9]{1,12})\)"
+    r"|\(0\) Abnormal termination \(signal ([0-9]{1,12})\)"
+)
+
+
+class Kind(IntEnum):
+    SUBMIT = 0
+    EXECUTE = 1
+    EVICTED = 4
+    TERMINATED = 5
+    IMAGE_SIZE = 6
+    SHADOW_EXCEPTION = 7
+    ABORTED = 9
+    SUSPENDED = 10
+    UNSUSPENDED = 11
+    HELD = 12
+    POST_SCRIPT = 16
+    RECONNECT_FAILED = 24
+    AD_INFORMATION = 28
+
+
+@dataclass
+class Event:
+    kind: int
+    cluster: int
+    proc: int
+    line: int
+    time: float
+    year_is_known: bool = True
+    values: dict[str, Any] = field(default_factory=dict)
+
+
+class Calendar:
+    """Old logs give no year. The last event gets the latest that the file's date allows."""
+
+    def __init__(self) -> None:
+        self._years_passed = 0
+        self._last: tuple[int, int, str] | None = None
+
+    def see(self, written: str) -> None:
+        """Takes each date in turn, on a first pass over the log."""
+        if found := _NO_YEAR.fullmatch(written):
+            month = int(found[1])
+            # Events of several writers are a little out of order, also at New Year.
+            if self._last and abs(self._last[0] - month) > 6:
+                turned = self._last[0] > month
+                self._years_passed += 1 if turned else -(month - self._last[0] == 11)
+            self._last = month, int(found[2]), found[3]
+
+    def first_year(self, modified: float) -> int:
+        latest = datetime.fromtimestamp(modified) + timedelta(days=1)  # noqa: DTZ006
+        ahead = self._last is not None and self._last[:2] > (latest.month, latest.day)
+        return latest.year - ahead - self._years_passed
+
+    def time(self, written: str, first_year: int) -> tuple[float, bool]:
+        """In local time, unless it says otherwise; and whether it gave its year."""
+        self.see(written)
+        if not (found := _NO_YEAR.fullmatch(written)):
+            return int(datetime.fromisoformat(written).timestamp()), True
+        year = first_year + self._years_passed
+        if (found[1], found[2]) == ("02", "29"):
+            year -= year % 4
+        return int(
+            datetime.fromisoformat(f"{year}-{found[1]}-{found[2]} {found[3]}").timestamp()
+        ), False
+
+
+def first_year_of(chunks: Iterable[bytes], modified: float) -> int:
+    calendar = Calendar()
+    for line in lines_of(chunks):
+        if header := HEADER.match(line):
+            calendar.see(header[4])
+    return calendar.first_year(modified)
+
+
+def plain_events(chunks: Iterable[bytes], file: str, first_year: int) -> Iterator[Event | Problem]:
+    calendar = Calendar()
+    event: Event | None = None
+    body: list[str] = []
+    skipping = False
+    for number, line in enumerate(lines_of(chunks), 1):
+        if header := HEADER.match(line.lstrip()):
+            if event:
+                yield Problem(file, event.line, "this event is cut off; it is left out")
+            try:
+                moment = calendar.time(header[4], first_year)
+            except (ValueError, OverflowError):
+                event, skipping = None, True
+                yield Problem(file, number, f"{header[4]} is no date; this event is left out")
+                continue
+            event = Event(int(header[1]), int(header[2]), int(header[3]), number, *moment)
+            body, skipping = [header[5]], False
+        elif line.strip() == "...":
+            if event:
+                yield from _read_body(event, body, file)
+                yield event
+            event, skipping = None, False
+        elif event:
+            body.append(line)
+        elif line.strip() and not skipping:
+            skipping = True
+            yield Problem(file, number, "this is not the start of an event; it is left out")
+    if event:
+        yield Problem(file, event.line, "this event is cut off; it is left out")
+
+
+def _read_body(event: Event, body: list[str], file: str) -> Iterator[Problem]:
+    values, columns = event.values, None
+    if event.kind in (Kind.SUBMIT, Kind.EXECUTE):
+        host = "SubmitHost" if event.kind == Kind.SUBMIT else "ExecuteHost"
+        values[host] = body[0].partition("host:")[2].strip()
+    elif event.kind in (Kind.HELD, Kind.ABORTED, Kind.SHADOW_EXCEPTION) and body[1:]:
+        values["HoldReason" if event.kind == Kind.HELD else "Reason"] = body[1].strip()
+    for offset, whole_line in enumerate(body[1:], 1):
+        line = whole_line.strip()
+        value, dash, label = line.partition("  -  ")
+        if dash and label in _LABELLED:
+            values[_LABELLED[label]] = _number(value) if value.isdigit() else value
+        elif ended := _TERMINATION.match(line):
+            values["TerminatedNormally"] = ended[1] is not None
+            values["ReturnValue" if ended[1] else "TerminatedBySignal"] = int(ended[1] or ended[2])
+        elif line.startswith("Partitionable Resources"):
+            columns = {w[0]: w.end() for w in re.finditer(r"\w+", line.partition(":")[2])}
+        elif columns and (resource := _RESOURCE.match(line)):
+            if not _read_resource(values, resource[1], line[resource.end() :], columns):
+                fault = f"the figures for {resource[1]} cannot be read; they are left unknown"
+                yield Problem(file, event.line + offset, fault)
+        elif line.startswith("DAG Node:"):
+            values["LogNotes"] = line
+        elif line.startswith("SlotName:"):
+            values["SlotName"] = line.partition(":")[2].strip()
+        elif held := re.fullmatch(r"Code (-?[0-9]{1,12}) Subcode (-?[0-9]{1,12})", line):
+            values |= {"HoldReasonCode": int(held[1]), "HoldReasonSubCode": int(held[2])}
+        elif assigned := re.fullmatch(r'(\w+) = (?:"(.*)"|(-?[0-9.]+))', line):
+            inner = values.setdefault("ExecuteProps", {}) if event.kind == Kind.EXECUTE else values
+            inner[assigned[1]] = _number(assigned[3]) if assigned[3] else assigned[2]
+    if event.kind == Kind.TERMINATED and "TerminatedNormally" not in values:
+        fault = "this does not say how the job ended; its outcome is left unknown"
+        yield Problem(file, event.line + 1, fault)
+
+
+def _number(written: str) -> float | None:
+    with suppress(ValueError):
+        return int(written) if written.isdigit() else float(written)
+    return None
+
+
+def _read_resource(values: dict[str, Any], name: str, row: str, columns: dict[str, int]) -> bool:
+    """A missing figure is a blank, so with fewer than three, their places tell which they are."""
+    cells = list(re.finditer(r"\S+", row))[:3]
+    titles = ["Usage", "Request", "Allocated"]
+    if len(cells) < 3:
+        places = {columns.get(title): title for title in titles}
+        titles = [places.get(cell.end(), "") for cell in cells]
+    if len(cells) == 2 and not all(titles):
+        return False
+    numbers = [_number(cell[0]) for cell in cells]
+    if None in numbers:
+        return False
+    attribute = {"Usage": f"{name}Usage", "Request": f"Request{name}", "Allocated": name}
+    values |= {attribute[t]: n for t, n in zip(titles, numbers, strict=True) if t}
+    return True
+
+
+def nested_events(records: Iterable[Record | Problem], file: str) -> Iterator[Event | Problem]:
+    for record in records:
+        if isinstance(record, Problem):
+            yield record
+            continue
+        line, values = record
+        try:
+            kind, cluster, proc = (int(values[n]) for n in ("EventTypeNumber", "Cluster", "Proc"))
+            moment = int(datetime.fromisoformat(values["EventTime"]).timestamp())
+        except (KeyError, TypeError, ValueError, OverflowError):
+            yield Problem(file, line, "this event has no usable job id or time; it is left out")
+        else:
+            yield Event(kind, cluster, proc, line, moment, values=values)

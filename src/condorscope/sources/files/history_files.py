@@ -1,0 +1,118 @@
+"""A schedd's history file and its rotated predecessors, read on from where a cursor stands."""
+
+import mmap
+import os
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+
+from condorscope.model.failure import Cause, SourceError
+from condorscope.model.history import Cursor
+from condorscope.sources.files.decoding import Problem, clean_chunks
+from condorscope.sources.files.long_format import (
+    BANNER,
+    BLOCK_BYTES,
+    AdBlock,
+    end_of_records,
+    parse_long,
+)
+
+_ROTATED = r"\.[0-9]{8}T[0-9]{6}"
+
+
+@dataclass(frozen=True)
+class Stretch:
+    block: AdBlock
+    problems: list[Problem]
+    banner: str | None
+    offset: int
+    # False if what the cursor last read is in no file any more.
+    continues: bool
+    rotated_files: int
+    more: bool
+
+
+def _rotated(path: Path) -> list[Path]:
+    pattern = re.compile(re.escape(path.name) + _ROTATED)
+    return sorted(file for file in path.parent.iterdir() if pattern.fullmatch(file.name))
+
+
+@contextmanager
+def _mapped(path: Path) -> Iterator[list[tuple[Path, mmap.mmap]]]:
+    """The oldest first. If they rotate while they are being opened, they are opened again."""
+    while True:
+        with ExitStack() as opened:
+            rotated, files = _rotated(path), []
+            for file in (*rotated, path):
+                with suppress(FileNotFoundError), file.open("rb") as stream:
+                    if os.fstat(stream.fileno()).st_size:
+                        content = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+                        files.append((file, opened.enter_context(content)))
+            if _rotated(path) == rotated:
+                yield files
+                return
+
+
+def _locate(files: list[tuple[Path, mmap.mmap]], cursor: Cursor) -> tuple[int, int] | None:
+    """The file and offset just after the cursor's record."""
+    for number, (_, content) in reversed(list(enumerate(files))):
+        if cursor.banner:
+            banner = cursor.banner.encode("latin-1")
+            if content[max(0, cursor.offset - len(banner)) : cursor.offset] == banner:
+                return number, cursor.offset
+    # It was last read remotely. That job's earliest record is a safe place to go on from.
+    for number, (_, content) in enumerate(files if cursor.marks else ()):
+        found = content.find(f'GlobalJobId = "{cursor.marks[0].global_job_id}"'.encode())
+        if found >= 0:
+            banner_at = content.rfind(BANNER, 0, found)
+            return number, content.find(b"\n", banner_at + 1) + 1 if banner_at >= 0 else 0
+    return None
+
+
+def read_stretch(path: Path, cursor: Cursor) -> Stretch:
+    """A bounded stretch of whole records. One that is half written is left for later."""
+    try:
+        with _mapped(path) as files:
+            return _next_stretch(path, files, cursor)
+    except OSError as error:
+        raise SourceError(Cause.FILE, f"{error.filename or path}: {error.strerror}") from error
+
+
+def _next_stretch(path: Path, files: list[tuple[Path, mmap.mmap]], cursor: Cursor) -> Stretch:
+    place = _locate(files, cursor)
+    first, offset = place or (0, 0)
+    text, file, more = b"", path, False
+    for number, (file, content) in enumerate(files[first:], first):  # noqa: B007
+        text = content[offset : offset + BLOCK_BYTES]
+        text = text[: end_of_records(text, bannered=True)]
+        if text:
+            more = number < len(files) - 1 or len(content) > offset + BLOCK_BYTES
+            break
+        offset = 0
+    clean = b"".join(clean_chunks(BytesIO(text)))
+    block, problems = parse_long(clean, f"{file}, from byte {offset}", bannered=True)
+    banner = text[text.rfind(BANNER) + 1 :].decode("latin-1") if text else cursor.banner
+    return Stretch(
+        block,
+        problems,
+        banner,
+        offset + len(text) if text else cursor.offset,
+        continues=place is not None,
+        rotated_files=sum(name != path for name, _ in files),
+        more=more,
+    )
+
+
+def newest_schedd(path: Path) -> str | None:
+    """Whose history this is."""
+    with suppress(OSError), _mapped(path) as files:
+        for _, content in reversed(files):
+            start = content.rfind(b'GlobalJobId = "')
+            if start >= 0 and (
+                found := re.match(rb'[^"]*"([^"#]+)#', content[start : start + 999])
+            ):
+                return found[1].decode(errors="backslashreplace")
+    return None

@@ -1,0 +1,180 @@
+"""`Name = value` lines: history files, where a banner ends each ad, and `-long` dumps.
+
+Lines repeat from ad to ad, so each distinct one is looked at once, in Arrow.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import classad2
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from condorscope.model.ad_texts import AdTexts, Indices, Mask, as_mask, encoded
+from condorscope.sources.evaluated import LITERAL
+from condorscope.sources.files.decoding import Problem
+from condorscope.sources.literals import NAME
+
+BLOCK_BYTES = 8 << 20
+LARGEST_RECORD = 16 << 20
+BANNER = b"\n***"
+# Bytes that are not UTF-8 arrive here as escapes.
+_STRAY = r"(?:\\x[0-9a-f]{2}|[\x00-\x20\x{a0}\x{200b}\x{fffd}])"
+_NOISE = rf"^(?:#|-- |```|{_STRAY}*$)"
+# In an epoch history, these records are file transfers and starts, not ended runs.
+_OTHER_RECORD = r"^\*\*\* (?:INPUT|OUTPUT|CHECKPOINT|SPAWN|COMMON)\b"
+_DIGITS_ALIKE = bytes.maketrans(b"023456789", b"111111111")
+_EPOCH_TIME = re.compile(r"CurrentTime *= *([0-9]+)")
+
+
+@dataclass(frozen=True)
+class AdBlock:
+    ads: AdTexts
+    # Where each ad starts in its file.
+    lines: Indices
+    # True if they stand in the order in which a schedd wrote them, with none left out.
+    is_history: bool = False
+    is_epochs: bool = False
+
+
+@lru_cache(maxsize=16384)
+def _is_expression(value: str) -> bool:
+    # Bare, the parser would stop after one expression and ignore what follows.
+    forms = (f"A = {value}\n", f"A = ({value})\n")
+    return all(len(classad2.parseOne(form, classad2.ParserType.Old)) == 1 for form in forms)
+
+
+def _are_expressions(values: pa.Array) -> Mask:
+    """Digits do not change whether a value parses, and few values differ in anything else."""
+    _, offsets, characters = values.buffers()
+    alike = pa.py_buffer(characters.to_pybytes().translate(_DIGITS_ALIKE))
+    codes, shapes = encoded(pa.StringArray.from_buffers(len(values), offsets, alike))
+    sound = as_mask(pc.match_substring_regex(shapes, LITERAL))
+    others = np.flatnonzero(~sound)
+    sound[others] = [_is_expression(shape) for shape in shapes.take(others).to_pylist()]
+    return sound[codes]
+
+
+class _DistinctLines:
+    def __init__(self, lines: pa.Array) -> None:
+        # The added = gives every line two halves.
+        has_sign = pc.match_substring(lines, "=")
+        padded = pc.binary_join_element_wise(lines, pc.if_else(has_sign, "", "="), "")
+        halves = pc.ascii_trim_whitespace(pc.split_pattern(padded, "=", max_splits=1).values)
+        firsts = np.arange(0, len(halves), 2)
+        name_codes, names = encoded(halves.take(firsts))
+        names = pc.replace_substring_regex(names, rf"^{_STRAY}+|{_STRAY}+$", "")
+        self.names, self.values = names.take(name_codes), halves.take(firsts + 1)
+        self.name_codes = encoded(pc.ascii_lower(names))[0][name_codes]
+
+        def named(pattern: str) -> Mask:
+            return as_mask(pc.match_substring_regex(names, pattern))[name_codes]
+
+        self.banner, self.other_record = named(r"^\*\*\*"), named(_OTHER_RECORD)
+        self.blank = as_mask(pc.equal(pc.ascii_trim_whitespace(lines), ""))
+        self.sound = named(f"^{NAME}$")
+        self.noise = named(_NOISE) & ~(named("^$") & as_mask(has_sign))
+        meant = np.flatnonzero(self.sound)
+        if len(meant):
+            self.sound[meant] = _are_expressions(self.values.take(meant))
+        self.broken = ~(self.sound | self.noise | self.banner)
+
+
+def _joined_on(names: Indices, records: Indices) -> Mask:
+    """Where a new ad starts with nothing before it: its record's first two names come again."""
+    first = np.searchsorted(records, records)
+    again = np.flatnonzero((names == names[first])[:-1] & (first != np.arange(len(names)))[:-1])
+    joined = np.zeros(len(names), np.bool_)
+    joined[again] = (names[again + 1] == names[first[again] + 1]) & (again > first[again] + 1)
+    return joined
+
+
+def parse_long(
+    text: bytes, file: str = "", first_line: int = 1, bannered: bool = False
+) -> tuple[AdBlock, list[Problem]]:
+    whole = pa.array([text], pa.binary()).cast(pa.string())
+    codes, distinct = encoded(pc.split_pattern(whole, "\n").values)
+    kinds = _DistinctLines(distinct)
+    is_end = (kinds.banner if bannered else kinds.banner | kinds.blank)[codes]
+    ends = np.flatnonzero(is_end)
+    # From here on, only lines that are meant to be attributes.
+    places = np.flatnonzero((kinds.sound | kinds.broken)[codes]).astype(np.int32)
+    lines, records = codes[places], np.cumsum(is_end, dtype=np.int32)[places]
+    joined = _joined_on(kinds.name_codes[lines], records)
+    is_start = joined | (np.diff(records, prepend=-1) > 0)
+    rows, starts = np.cumsum(is_start, dtype=np.int32) - 1, np.flatnonzero(is_start)
+
+    faults: dict[int, tuple[int, str]] = {}
+    for at in np.flatnonzero(kinds.broken[lines])[::-1]:
+        faults[rows[at]] = places[at], "this is not a whole `Name = value` line"
+    if bannered:
+        cut = np.append(joined[starts[1:]], records[-1:] == len(ends))
+        for row in np.flatnonzero(cut):
+            faults[int(row)] = places[starts[row]], "the record that starts here is cut off"
+    elif len(starts) > 1 and not text.endswith(b"\n"):
+        sizes = np.bincount(rows)
+        if sizes[-1] < 0.8 * sizes[:-1].min():
+            faults[rows[-1]] = places[starts[-1]], "the record that starts here is cut off"
+
+    keep = np.ones(len(starts), np.bool_)
+    keep[list(faults)] = False
+    banners = np.append(codes[ends], codes[0])[records[starts]]
+    keep &= ~kinds.other_record[banners]
+    kept = keep[rows]
+    rows, lines = (np.cumsum(keep, dtype=np.int32) - 1)[rows[kept]], lines[kept]
+    ads = AdTexts.from_lines(int(keep.sum()), rows, lines, kinds.names, kinds.values)
+    is_epochs = bannered and b"RunInstanceId=" in text
+    if is_epochs:
+        ads = _dated_by_banners(ads, distinct.take(banners[keep]).to_pylist())
+    problems = [
+        Problem(file, first_line + int(place), f"{fault}; that ad is left out")
+        for place, fault in sorted(faults.values())
+    ]
+    return AdBlock(ads, places[starts[keep]] + first_line, bannered, is_epochs), problems
+
+
+def _dated_by_banners(ads: AdTexts, banners: list[str]) -> AdTexts:
+    """The first versions with an epoch history gave a record's time only in its banner."""
+    if (ads.codes("EpochWriteDate")[0] >= 0).all():
+        return ads
+    times = (_EPOCH_TIME.search(banner) for banner in banners)
+    dates = AdTexts.from_dicts([{"EpochWriteDate": time[1]} if time else {} for time in times])
+    return AdTexts(len(ads), {**ads.attributes, **dates.attributes})
+
+
+def end_of_records(text: bytes, bannered: bool) -> int:
+    """Where the last record that is surely whole ends; 0 if there is none."""
+    if not bannered:
+        blank = text.rfind(b"\n\n")
+        return blank + 2 if blank >= 0 else 0
+    banner = text.rfind(BANNER, 0, text.rfind(b"\n"))
+    return text.index(b"\n", banner + 1) + 1 if banner >= 0 else 0
+
+
+def read_long(chunks: Iterable[bytes], file: str) -> Iterator[AdBlock | Problem]:
+    line, bannered = 1, None
+    pending = bytearray()
+
+    def parsed(text: bytes) -> Iterator[AdBlock | Problem]:
+        block, problems = parse_long(text, file, line, bool(bannered))
+        yield from problems
+        yield block
+
+    for chunk in chunks:
+        pending += chunk
+        if len(pending) < BLOCK_BYTES:
+            continue
+        text = bytes(pending)
+        bannered = BANNER in text if bannered is None else bannered
+        if end := end_of_records(text, bannered):
+            yield from parsed(text[:end])
+        elif len(text) > LARGEST_RECORD:
+            yield Problem(file, line, "no record ends within 16 MiB; the rest is left out")
+            return
+        line += text.count(b"\n", 0, end)
+        del pending[:end]
+    bannered = BANNER in pending if bannered is None else bannered
+    yield from parsed(bytes(pending))

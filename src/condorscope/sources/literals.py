@@ -1,0 +1,44 @@
+"""Values as the long format writes them. There, a backslash escapes only a quote."""
+
+import math
+import re
+from collections.abc import Mapping
+
+NAME = r"[A-Za-z_][A-Za-z0-9_.]*"
+STRING = r'"(?:[^"]|\\")*"'
+NUMBER = r"-?(?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+_EXPRESSION = re.compile(r"/Expr\((.*)\)/", re.DOTALL)
+
+
+def one_line(text: str) -> str:
+    """The long format has no way to hold a line break, or what is not Unicode."""
+    text = text.replace("\n", "\\n").replace("\r", "\\r").replace("\0", "")
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def written(value: object) -> str:
+    """From Python, or from HTCondor's JSON, where an expression is `/Expr(...)/`."""
+    if isinstance(value, str):
+        if value.startswith("/Expr(") and (expression := _EXPRESSION.fullmatch(value)):
+            return one_line(expression[1].replace("\\\\", "\\").replace("\n", " "))
+        return '"' + one_line(value).replace('"', '\\"') + '"'
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, int | float):
+        return repr(value) if isinstance(value, int) or math.isfinite(value) else f'real("{value}")'
+    if isinstance(value, Mapping):
+        return "[ " + "; ".join(f"{k} = {v}" for k, v in written_ad(value).items()) + " ]"
+    if isinstance(value, list):
+        return "{ " + ",".join(map(written, value)) + " }"
+    return "undefined"
+
+
+def written_ad(values: Mapping[str, object]) -> dict[str, str]:
+    return {
+        name if name.isascii() and name.isidentifier() else _as_name(name): written(value)
+        for name, value in values.items()
+    }
+
+
+def _as_name(name: str) -> str:
+    return name if re.fullmatch(NAME, name) else "_" + re.sub(r"[^A-Za-z0-9_]", "_", name)

@@ -1,0 +1,1 @@
+"""Finished jobs, their ads, and trends. No SQL lives elsewhere."""

@@ -1,0 +1,170 @@
+"""Answers a selection, over the stored jobs and any from the queues together."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from condorscope.model.job_rows import JOB_SCHEMA
+from condorscope.model.tables import group_sums
+from condorscope.store.database import Session
+from condorscope.store.query import Order, Selection, Sum
+from condorscope.store.schema import COUNTED_BY, DAY
+from condorscope.store.whole_ads import Runner, WholeAds
+
+_ALL_COLUMNS = ", ".join(JOB_SCHEMA.names)
+_ROWS_PER_BATCH = 20_000
+
+
+def _column(name: str) -> str:
+    if name not in JOB_SCHEMA.names:
+        raise ValueError(f"a job has no field {name}")
+    return name
+
+
+def _order(order: Order) -> str:
+    direction = "DESC" if order.descending else "ASC"
+    first = () if order.field == "job_id" else (_column(order.field),)
+    return ", ".join(f"{c} {direction} NULLS LAST" for c in (*first, "cluster_id", "proc_id"))
+
+
+class SelectedJobs:
+    """`queued` has passed the selection's times and constraint already."""
+
+    def __init__(self, session: Session, selection: Selection, queued: pa.Table | None) -> None:
+        self._session, self._selection = session, selection
+        self._values: dict[str, object] = {}
+        self._queued = JOB_SCHEMA.empty_table() if queued is None else queued
+        self._equal = " AND ".join(["true", *map(self._one_of, selection.equal.items())])
+        self._where = self._equal + self._between(selection.since, selection.until)
+        session.run("SELECT 1", queued=self._queued)
+
+    def _bound(self, value: object) -> str:
+        self._values[name := f"v{len(self._values):03}"] = value
+        return f"${name}"
+
+    def _one_of(self, wanted: tuple[str, Sequence[object]]) -> str:
+        column = _column(wanted[0])
+        tests = (
+            f"{column} IS NULL" if v is None else f"{column} = {self._bound(v)}" for v in wanted[1]
+        )
+        return f"({' OR '.join(tests) or 'false'})"
+
+    def _between(self, since: float | None, until: float | None) -> str:
+        bounds = ((">=", since), ("<", until))
+        return "".join(f" AND finished_at {s} {self._bound(t)}" for s, t in bounds if t is not None)
+
+    def _run(self, sql: str) -> Any:
+        used = {name: value for name, value in self._values.items() if f"${name}" in sql}
+        return self._session.connection.execute(sql, used)
+
+    def apply_constraint(self, ads: WholeAds, run: Runner, seconds: float) -> None:
+        if self._selection.constraint is None:
+            return
+        low, high = self._run(f"SELECT min(seq), max(seq) FROM jobs WHERE {self._where}").fetchone()
+        if low is not None:
+            among = range(low, high + 1)
+            matches = ads.matching(self._session, self._selection.constraint, among, run, seconds)
+            bits = self._bound(np.packbits(matches).tobytes())
+            self._where += f" AND get_bit({bits}::BIT, seq::INT) = 1"
+
+    def _everything(self, columns: str) -> str:
+        return (
+            f"(SELECT {columns} FROM jobs WHERE {self._where} "
+            f"UNION ALL SELECT {columns} FROM queued WHERE {self._equal})"
+        )
+
+    def _counted(self, keys: Sequence[str]) -> str:
+        """Rows of those keys, each standing for `jobs` jobs. Whole days come from `job_counts`."""
+        selection, columns = self._selection, "".join(f"{_column(key)}, " for key in keys)
+        parts = [f"queued WHERE {self._equal}"]
+        counted = []
+        first = -math.inf if selection.since is None else math.ceil(selection.since / DAY)
+        end = math.inf if selection.until is None else math.floor(selection.until / DAY)
+        if selection.constraint or first >= end or {*keys, *selection.equal} - set(COUNTED_BY):
+            parts.append(f"jobs WHERE {self._where}")
+        else:
+            days = ""
+            if selection.since is not None:
+                days += f" AND day >= {first}"
+                parts.append(f"jobs WHERE {self._where}{self._between(None, first * DAY)}")
+            if selection.until is not None:
+                days += f" AND day < {end}"
+                parts.append(f"jobs WHERE {self._where}{self._between(end * DAY, None)}")
+            counted = [f"SELECT {columns} jobs FROM job_counts WHERE {self._equal}{days}"]
+        counted += (f"SELECT {columns} count(*) jobs FROM {part} GROUP BY ALL" for part in parts)
+        return f"({' UNION ALL '.join(counted)})"
+
+    def counts(self, keys: Sequence[str]) -> pa.Table:
+        """Jobs by those fields, as `jobs`."""
+        columns = "".join(f"{key}, " for key in keys)
+        return self._run(
+            f"SELECT {columns} sum(jobs)::BIGINT jobs FROM {self._counted(keys)} "
+            "GROUP BY ALL HAVING sum(jobs) > 0"
+        ).to_arrow_table()
+
+    def counts_by_each(self, keys: Sequence[str]) -> dict[str, pa.Table]:
+        if self._selection.constraint or set(self._selection.equal) - set(COUNTED_BY):
+            # Finding the jobs is the slow part, so it is done once.
+            alone: Sequence[str] = ()
+        else:
+            alone = [key for key in keys if key not in COUNTED_BY]
+        together = self.counts([key for key in keys if key not in alone])
+        return {
+            key: self.counts([key])
+            if key in alone
+            else group_sums(together, [key], ["jobs"]).drop_columns("count")
+            for key in keys
+        }
+
+    def counts_since(self, times: Sequence[float]) -> list[int]:
+        """The queued jobs count in each."""
+        if not times:
+            return []
+        queued = f"(SELECT count(*) FROM queued WHERE {self._equal})"
+        counts = (f"count(*) FILTER (true{self._between(t, None)}) + {queued}" for t in times)
+        within = self._where + self._between(min(times), None)
+        return list(self._run(f"SELECT {', '.join(counts)} FROM jobs WHERE {within}").fetchone())
+
+    def sums(self, keys: Sequence[str], sums: Mapping[str, Sum]) -> pa.Table:
+        """By those fields, with their number of jobs as `jobs`."""
+        terms = [*map(_column, keys), "count(*) AS jobs"]
+        for name, part in sums.items():
+            known = " AND ".join(
+                f"{_column(f)} IS NOT NULL" for f in (*part.fields, *part.only_with)
+            )
+            terms.append(
+                f'sum({" * ".join(part.fields) or 1}) FILTER ({known})::DOUBLE AS "{name}"'
+            )
+        everything = self._everything(_ALL_COLUMNS)
+        return self._run(
+            f"SELECT {', '.join(terms)} FROM {everything} GROUP BY ALL"
+        ).to_arrow_table()
+
+    def _sorted(self, relation: str, order: Order) -> str:
+        # A job in the queue finishes later than any that has.
+        queued_first = f"outcome IS NULL {'DESC' if order.descending else 'ASC'}, "
+        first = queued_first if order.field == "finished_at" else ""
+        return f"FROM {relation} ORDER BY {first}{_order(order)}, global_job_id"
+
+    def page(self, order: Order, limit: int, offset: int = 0) -> pa.Table:
+        if not limit:
+            return JOB_SCHEMA.empty_table()
+        # Sorting only what decides the order spares reading the other columns of every job.
+        top = f"ORDER BY {_order(order)}, global_job_id LIMIT {offset + limit}"
+        rows = self._run(f"SELECT rowid FROM jobs WHERE {self._where} {top}").fetchall()
+        ids = ", ".join(str(row[0]) for row in rows) or "-1"
+        both = (
+            f"(SELECT {_ALL_COLUMNS} FROM jobs WHERE rowid IN ({ids}) "
+            f"UNION ALL (FROM queued WHERE {self._equal} {top}))"
+        )
+        found = self._run(f"{self._sorted(both, order)} LIMIT {limit} OFFSET {offset}")
+        return found.to_arrow_table().cast(JOB_SCHEMA)
+
+    def stream(self, order: Order, limit: int | None) -> Iterator[pa.Table]:
+        sql = self._sorted(self._everything(_ALL_COLUMNS), order)
+        sql += "" if limit is None else f" LIMIT {limit}"
+        batches = self._run(sql).to_arrow_reader(_ROWS_PER_BATCH)
+        return (pa.table(batch).cast(JOB_SCHEMA) for batch in batches)

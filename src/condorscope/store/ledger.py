@@ -1,0 +1,89 @@
+"""Each schedd's cursor, the gaps in its history, and its counts of finished jobs."""
+
+import json
+from dataclasses import asdict, dataclass
+
+import pyarrow as pa
+
+from condorscope.model.history import Coverage, Cursor, Gap, GapCause, HistoryKind, Ledger, Mark
+from condorscope.model.rows import moment
+from condorscope.store.database import Session
+
+
+@dataclass(frozen=True)
+class Stream:
+    """One of a schedd's histories. Namesakes in two pools have one each."""
+
+    pool: str
+    schedd: str
+    kind: HistoryKind
+
+
+@dataclass(frozen=True)
+class Progress:
+    stream: Stream
+    cursor: Cursor
+    # Kept from the first pass only.
+    covered_since: float | None = None
+    gap: Gap | None = None
+
+
+def read_cursor(session: Session, stream: Stream) -> Cursor | None:
+    text = session.value(
+        "SELECT cursor FROM cursors WHERE (pool, schedd, kind) = (?, ?, ?)",
+        [stream.pool, stream.schedd, stream.kind.value],
+    )
+    if text is None:
+        return None
+    fields = json.loads(text)
+    return Cursor(**fields | {"marks": tuple(Mark(*mark) for mark in fields["marks"])})
+
+
+def write_progress(session: Session, progress: Progress) -> None:
+    stream, cursor = progress.stream, json.dumps(asdict(progress.cursor))
+    key = [stream.pool, stream.schedd, stream.kind.value]
+    update = "UPDATE cursors SET cursor = ? WHERE (pool, schedd, kind) = (?, ?, ?)"
+    if not session.value(update, [cursor, *key]):
+        insert = "INSERT INTO cursors VALUES (?, ?, ?, ?, ?)"
+        session.run(insert, [*key, progress.covered_since, cursor])
+    if progress.gap:
+        add_gap(session, progress.gap)
+
+
+def add_gap(session: Session, gap: Gap) -> None:
+    since, until = (time.timestamp() if time else None for time in (gap.since, gap.until))
+    session.run(
+        "INSERT INTO gaps VALUES (?, ?, ?, ?, ?, ?, ?)",
+        [gap.pool, gap.schedd, since, until, gap.after_job, gap.before_job, gap.cause.value],
+    )
+
+
+def remove_gap(session: Session, gap: Gap) -> None:
+    session.run("DELETE FROM gaps WHERE (pool, before_job) = (?, ?)", [gap.pool, gap.before_job])
+
+
+def count_finished(session: Session, stream: Stream, jobs: pa.Table) -> None:
+    session.run(
+        """MERGE INTO finished_counts c
+           USING (SELECT ? AS pool, ? AS schedd, outcome, count(*) AS jobs FROM ended
+               GROUP BY outcome) e
+           USING (pool, schedd, outcome)
+           WHEN MATCHED THEN UPDATE SET jobs = c.jobs + e.jobs
+           WHEN NOT MATCHED THEN INSERT""",
+        [stream.pool, stream.schedd],
+        ended=jobs.select(["outcome"]),
+    )
+
+
+def read_ledger(session: Session) -> Ledger:
+    covered = "SELECT pool, schedd, covered_since FROM cursors WHERE kind = 'jobs' ORDER BY ALL"
+    return Ledger(
+        tuple(Coverage(pool, name, moment(since)) for pool, name, since in session.rows(covered)),
+        tuple(
+            Gap(pool, schedd, moment(since), moment(until), after, before, GapCause(cause))
+            for pool, schedd, since, until, after, before, cause in session.rows(
+                "FROM gaps ORDER BY until DESC, schedd"
+            )
+        ),
+        {row[:3]: row[3] for row in session.rows("FROM finished_counts")},
+    )

@@ -1,0 +1,238 @@
+"""The embedded store: DuckDB and Parquet files in one folder, held by one process."""
+
+import os
+import shutil
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+
+import pyarrow as pa
+
+from condorscope.model.attempts import ATTEMPT_SCHEMA
+from condorscope.model.failure import Failure, UserError
+from condorscope.model.history import Batch, Cursor, Gap, Ledger, Written
+from condorscope.model.job_rows import JOB_SCHEMA
+from condorscope.store import ledger, machines, trends
+from condorscope.store.database import Database, Session, StoreError
+from condorscope.store.folder import ADS_FOLDER, DATABASE_FILE, Folder
+from condorscope.store.job_reads import SelectedJobs
+from condorscope.store.job_writes import delete_jobs, stored_among, write_batch
+from condorscope.store.query import Selection
+from condorscope.store.schema import COUNTED_BY, KEY_HASH
+from condorscope.store.whole_ads import Runner, WholeAds
+
+_THIS_JOB = f"key_hash = {KEY_HASH.format('$1')} AND global_job_id = $1"
+
+
+def _in_this_process(function: Callable[..., Any], /, *arguments: Any, deadline: float) -> Any:
+    return function(*arguments)
+
+
+class Store:
+    def __init__(
+        self,
+        path: Path,
+        mode: str | None = None,
+        memory_mb: int = 1000,
+        run: Runner = _in_this_process,
+    ) -> None:
+        self.folder = Folder(path, mode)
+        self._database = Database(self.folder, memory_mb)
+        self._ads, self._run = WholeAds(path / ADS_FOLDER), run
+        self._files_lock = threading.Lock()
+        # Kept in memory, so that a scrape never waits for the disk. None until it could be read.
+        self.ledger: Ledger | None = None
+        # Rises with each write of jobs.
+        self.revision = 0
+        with suppress(StoreError), self._writing_ledger():
+            pass
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._database.close()
+        self.folder.release()
+
+    @property
+    def failure(self) -> Failure | None:
+        """Why the last write failed, if it did."""
+        return self._database.failure
+
+    @contextmanager
+    def _writing_ledger(self) -> Iterator[Session]:
+        with self._database.writing() as session:
+            yield session
+            after = ledger.read_ledger(session)
+        self.ledger = after
+
+    def write(
+        self,
+        batch: Batch,
+        progress: ledger.Progress | None = None,
+        count_for: ledger.Stream | None = None,
+    ) -> Written:
+        """All or nothing. New jobs add to the counters of the schedd in `count_for`."""
+        with self._writing_ledger() as session:
+            written, new = write_batch(session, self._ads, batch)
+            if count_for and len(new):
+                ledger.count_finished(session, count_for, new)
+            if progress:
+                ledger.write_progress(session, progress)
+        self.revision += bool(written.new_jobs or written.replaced_jobs)
+        return written
+
+    def cursor(self, stream: ledger.Stream) -> Cursor | None:
+        with self._database.reading() as session:
+            return ledger.read_cursor(session, stream)
+
+    def replace_gap(self, gap: Gap, rest: Gap | None) -> None:
+        with self._writing_ledger() as session:
+            ledger.remove_gap(session, gap)
+            if rest:
+                ledger.add_gap(session, rest)
+
+    @contextmanager
+    def select(
+        self,
+        selection: Selection,
+        queued: pa.Table | None = None,
+        seconds: float | None = None,
+        streams: bool = False,
+    ) -> Iterator[SelectedJobs]:
+        """Every answer within it is of the same moment. A stream lasts as long as its reader takes."""
+        with self._database.reading(None if streams else seconds and 2 * seconds) as session:
+            selected = SelectedJobs(session, selection, queued)
+            selected.apply_constraint(self._ads, self._run, seconds or 86400)
+            yield selected
+
+    def finished_among(self, keys: pa.Table, since: float | None = None) -> pa.Array:
+        """Which of these `global_job_id` are stored. `since` narrows where to look."""
+        with self._database.reading() as session:
+            if since is None:
+                return stored_among(session, keys)["global_job_id"].combine_chunks()
+            return session.table(
+                "SELECT global_job_id FROM jobs WHERE finished_at >= ? "
+                "AND global_job_id IN (SELECT global_job_id FROM keys)",
+                [since],
+                keys=keys,
+            )["global_job_id"].combine_chunks()
+
+    def job(self, global_job_id: str) -> tuple[pa.Table, dict[str, str]] | None:
+        with self._database.reading() as session:
+            row = session.table(f"FROM jobs WHERE {_THIS_JOB}", [global_job_id])
+            if not len(row):
+                return None
+            ad = self._ads.get(session, row["seq"][0].as_py())
+            return row.select(JOB_SCHEMA.names).cast(JOB_SCHEMA), ad
+
+    def attempts(self, global_job_id: str) -> pa.Table:
+        with self._database.reading() as session:
+            found = session.table(
+                f"FROM attempts WHERE {_THIS_JOB} ORDER BY number", [global_job_id]
+            )
+            return found.select(ATTEMPT_SCHEMA.names)
+
+    def add_samples(
+        self, start: float, seconds: float, step: int, samples: Sequence[trends.Sample]
+    ) -> None:
+        with self._database.writing() as session:
+            trends.add_samples(session, start, seconds, step, samples)
+
+    def trend(self, query: trends.TrendQuery) -> trends.TrendRows:
+        with self._database.reading() as session:
+            return trends.read_trend(session, query)
+
+    def add_machines(self, now: float, seen: Sequence[machines.MachineAd]) -> None:
+        with self._database.writing() as session:
+            machines.record(session, now, seen)
+
+    def machines_seen(self, since: float) -> pa.Table:
+        with self._database.reading() as session:
+            return machines.latest(session, since)
+
+    def machine_versions(self, machine: str) -> pa.Table:
+        with self._database.reading() as session:
+            return machines.versions(session, machine)
+
+    def tidy(self, now: float, keep_jobs: float | None, keep_trends: float | None) -> None:
+        """Thins what is old, and deletes what is older than those many seconds."""
+        with self._writing_ledger() as session:
+            trends.thin(session, now, keep_trends)
+            machines.thin(session, now, keep_trends)
+            if keep_jobs:
+                self._delete_before(session, now - keep_jobs)
+            _merge_counts(session)
+        self.revision += 1
+        # Within a write, since a file is written before the row that names it.
+        with self._files_lock, self._database.writing() as session:
+            for path in set(self._ads.folder.iterdir()) - self._ads.files_in_use(session):
+                path.unlink()
+
+    def _delete_before(self, session: Session, limit: float) -> None:
+        if session.value("SELECT 1 FROM jobs WHERE finished_at < ? LIMIT 1", [limit]):
+            delete_jobs(session, "finished_at < ?", [limit])
+            self._ads.forget_unused(session)
+        session.run(
+            "DELETE FROM attempts WHERE ended_at < ? "
+            "AND key_hash NOT IN (SELECT key_hash FROM jobs)",
+            [limit],
+        )
+        session.run("DELETE FROM gaps WHERE until < ?", [limit])
+        session.run("UPDATE cursors SET covered_since = $1 WHERE covered_since < $1", [limit])
+
+    def backup(self, destination: Path) -> int:
+        """Makes a data folder of this moment, and returns how many jobs it holds."""
+        partial = destination.with_name(destination.name + ".partial")
+        try:
+            if destination.exists() and any(destination.iterdir()):
+                raise UserError(f"{destination} is not empty. Name a new folder for the backup.")
+            partial.mkdir(mode=0o700, parents=True)
+        except OSError as error:
+            raise UserError(f"Cannot make {error.filename}: {error.strerror}.") from None
+        try:
+            jobs = self._copy_to(partial)
+            partial.rename(destination)
+        except (OSError, StoreError) as error:
+            shutil.rmtree(partial, ignore_errors=True)
+            reason = error.__cause__ or error
+            raise UserError(f"The backup failed, and was removed: {reason}") from None
+        return jobs
+
+    def _copy_to(self, folder: Path) -> int:
+        quoted = str(folder / DATABASE_FILE).replace("'", "''")
+        (folder / ADS_FOLDER).mkdir(mode=0o700)
+        with self._files_lock, self._database.outside_transaction() as session:
+            session.run(f"ATTACH '{quoted}' AS backup")
+            try:
+                session.run(
+                    f"BEGIN; COPY FROM DATABASE {Path(DATABASE_FILE).stem} TO backup; COMMIT"
+                )
+                for path in self._ads.files_in_use(session, "backup"):
+                    shutil.copy(path, folder / ADS_FOLDER)
+                jobs: int = session.value("SELECT count(*) FROM backup.jobs")
+                session.run("CHECKPOINT backup")
+            finally:
+                with suppress(Exception):
+                    session.run("ROLLBACK")
+                session.run("DETACH backup")
+        self.folder.mark(folder)
+        os.sync()
+        return jobs
+
+
+def _merge_counts(session: Session) -> None:
+    """Each write adds its own rows."""
+    keys = f"day, {', '.join(COUNTED_BY)}"
+    days = session.table(
+        f"SELECT DISTINCT day FROM (SELECT {keys} FROM job_counts GROUP BY ALL HAVING count(*) > 1)"
+    )
+    merged = session.table(
+        f"SELECT {keys}, sum(jobs)::BIGINT FROM job_counts WHERE day IN (FROM days) "
+        "GROUP BY ALL HAVING sum(jobs) != 0 ORDER BY day",
+        days=days,
+    )
+    session.run("DELETE FROM job_counts WHERE day IN (FROM days)")
+    session.run("INSERT INTO job_counts FROM merged", merged=merged)

@@ -1,0 +1,115 @@
+"""Keeps each job's ad under its sequence number: in a table at first, then many to a file."""
+
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from condorscope.model.ad_texts import AdTexts, Mask, joined
+from condorscope.model.failure import TooMuch
+from condorscope.store.ad_files import AdFile, Matcher, scan, scan_staged, write_ads
+from condorscope.store.database import Session
+
+ADS_PER_FILE = 4096
+_FILES_PER_SCAN = 16
+_SEARCHES_REMEMBERED = 16
+
+
+class Runner(Protocol):
+    """Runs a function where it can be stopped at a deadline."""
+
+    def __call__(
+        self, function: Callable[..., Any], /, *arguments: Any, deadline: float
+    ) -> Any: ...
+
+
+class WholeAds:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        # Files never change, so what a search found in one holds for good.
+        self._found: OrderedDict[str, dict[tuple[int, int], bytes]] = OrderedDict()
+        self._found_lock = threading.Lock()
+
+    def path(self, first_seq: int) -> Path:
+        return self.folder / f"{first_seq:012}.parquet"
+
+    def append(self, session: Session, ads: AdTexts) -> int:
+        """Returns the first one's sequence number."""
+        ((first, first_staged),) = session.rows("FROM sequence")
+        end = first + len(ads)
+        if end - first_staged < ADS_PER_FILE:
+            insert = "INSERT INTO staged_ads SELECT row + ?, name, value FROM cells"
+            session.run(insert, [first], cells=ads.cells())
+        else:
+            if first > first_staged:
+                staged = self._staged_cells(session, first_staged)
+                ads = joined([AdTexts.from_cells(first - first_staged, staged), ads])
+                session.run("DELETE FROM staged_ads")
+            # The file counts only once this row commits. Until then, a later write replaces it.
+            write_ads(self.path(first_staged), ads)
+            session.run("INSERT INTO ad_files VALUES (?, ?)", [first_staged, len(ads)])
+            first_staged = end
+        session.run("UPDATE sequence SET next_seq = ?, first_staged_seq = ?", [end, first_staged])
+        return int(first)
+
+    def _staged_cells(self, session: Session, first: int) -> pa.Table:
+        return session.table("SELECT (seq - ?)::INT AS row, name, value FROM staged_ads", [first])
+
+    def get(self, session: Session, seq: int) -> dict[str, str]:
+        first = session.value(
+            "SELECT first_seq FROM ad_files WHERE ? BETWEEN first_seq AND first_seq + ads - 1",
+            [seq],
+        )
+        if first is not None:
+            return AdFile(self.path(first)).read().ad(seq - first)
+        staged = "SELECT name, value FROM staged_ads WHERE seq = ? ORDER BY lower(name)"
+        return dict(session.rows(staged, [seq]))
+
+    def matching(
+        self, session: Session, matcher: Matcher, among: range, run: Runner, seconds: float
+    ) -> Mask:
+        """By sequence number. Only those in `among` are sure to be looked at."""
+        deadline = time.monotonic() + seconds
+        with self._found_lock:
+            found = self._found.setdefault(matcher.written, {})
+            self._found.move_to_end(matcher.written)
+            while len(self._found) > _SEARCHES_REMEMBERED:
+                self._found.popitem(last=False)
+        ((end, first_staged),) = session.rows("FROM sequence")
+        files = session.rows(
+            "FROM ad_files WHERE first_seq < ? AND first_seq + ads > ?", [among.stop, among.start]
+        )
+        unread = [file for file in files if file not in found]
+        for start in range(0, len(unread), _FILES_PER_SCAN):
+            if (left := deadline - time.monotonic()) <= 0:
+                raise TooMuch(
+                    f"The search read {1 - (len(unread) - start) / len(files):.0%} of the ads in "
+                    f"{seconds:.0f} s. Repeat it to go on from there, narrow its time range, or "
+                    "raise `search.seconds`."
+                )
+            some = unread[start : start + _FILES_PER_SCAN]
+            paths = [self.path(first) for first, _ in some]
+            found |= zip(some, run(scan, paths, matcher, deadline=left + 5), strict=True)
+        parts = {file: found[file] for file in files}
+        if among.stop > first_staged:
+            size, cells = end - first_staged, self._staged_cells(session, first_staged)
+            parts[first_staged, size] = run(scan_staged, size, cells, matcher, deadline=seconds)
+        matches = np.zeros(end, np.bool_)
+        for (first, size), bits in parts.items():
+            matches[first : first + size] = np.unpackbits(np.frombuffer(bits, np.uint8), count=size)
+        return matches
+
+    def forget_unused(self, session: Session) -> None:
+        session.run("DELETE FROM staged_ads WHERE seq NOT IN (SELECT seq FROM jobs)")
+        session.run("""
+            DELETE FROM ad_files WHERE first_seq NOT IN
+                (SELECT f.first_seq FROM (SELECT seq FROM jobs) j
+                 ASOF JOIN ad_files f ON j.seq >= f.first_seq)""")
+
+    def files_in_use(self, session: Session, database: str = "main") -> set[Path]:
+        return {self.path(n) for (n,) in session.rows(f"SELECT first_seq FROM {database}.ad_files")}

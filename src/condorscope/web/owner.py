@@ -1,0 +1,64 @@
+"""What commands do through a running server. These routes exist only on the folder's own socket."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import pyarrow as pa
+from fastapi import APIRouter, Body
+
+from condorscope.collect.importing import IntoStore
+from condorscope.collect.intake import Intake
+from condorscope.model.ad_texts import AdTexts
+from condorscope.model.history import Batch, Gap, Written
+from condorscope.web.context import Data
+
+routes = APIRouter(prefix="/owner", include_in_schema=False)
+
+
+def packed(batch: Batch) -> bytes:
+    sink = pa.BufferOutputStream()
+    for table in (batch.jobs, batch.ads.cells(), batch.attempts):
+        with pa.ipc.new_stream(sink, table.schema) as writer:
+            writer.write_table(table)
+    return bytes(sink.getvalue())
+
+
+def _unpacked(content: bytes) -> Batch:
+    source = pa.BufferReader(content)
+    jobs, cells, attempts = (pa.ipc.open_stream(source).read_all() for _ in range(3))
+    return Batch(jobs, AdTexts.from_cells(len(jobs), cells), attempts)
+
+
+@dataclass(frozen=True)
+class ImportRules:
+    mode: str
+    intake: Intake
+    gaps: list[Gap]
+
+
+@dataclass(frozen=True)
+class GapChange:
+    gap: Gap
+    rest: Gap | None
+
+
+@routes.get("/import")
+def import_rules(backend: Data) -> ImportRules:
+    gaps = list(IntoStore(backend.store).gaps())
+    return ImportRules(backend.store.folder.mode, Intake.of(backend.settings), gaps)
+
+
+@routes.post("/import")
+def write(backend: Data, content: Annotated[bytes, Body()]) -> Written:
+    return IntoStore(backend.store).write(_unpacked(content))
+
+
+@routes.post("/gaps")
+def replace_gap(backend: Data, change: GapChange) -> None:
+    backend.store.replace_gap(change.gap, change.rest)
+
+
+@routes.post("/backup")
+def backup(backend: Data, destination: Path) -> int:
+    return backend.store.backup(destination)

@@ -1,0 +1,89 @@
+// Draws each element that has data-chart, and again when its data or the theme changes.
+{
+  const SIZES = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
+  const TONES = { capacity: "bad", used: "running", running: "running", idle: "idle", held: "held" };
+  const EXTRA_TONES = ["allocated", "running", "held", "over", "bad", "idle", "rest", "text"];
+  const drawn = new WeakMap();
+
+  const colour = (element, name) => {
+    element.style.color = `var(--${name})`;
+    return getComputedStyle(element).color;
+  };
+  // Plotly reads a few HTML tags in names.
+  const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
+  const isAlone = (values, i) => values[i] !== null && values[i - 1] == null && values[i + 1] == null;
+
+  const draw = (element) => {
+    const text = colour(element, "quiet");
+    const state = `${text}${element.clientWidth}${element.dataset.chart}`;
+    if (drawn.get(element) === state) return;
+    drawn.set(element, state);
+    const chart = JSON.parse(element.dataset.chart);
+    const { unit, kind } = element.dataset;
+    const largest = Math.max(0, ...chart.series.flatMap((s) => [...s.values, ...(s.at_least ?? [])]));
+    const power = unit === "bytes" && largest >= 1 ? Math.floor(Math.log(largest) / Math.log(1024)) : 0;
+    const scale = unit === "ratio" ? 0.01 : 1024 ** power;
+    const suffix = { bytes: ` ${SIZES[power]}`, ratio: "%" }[unit] ?? "";
+    const start = Date.parse(chart.start);
+    const times = (chart.series[0]?.values ?? []).map((_, i) =>
+      new Date(start + i * chart.step_seconds * 1000).toISOString().slice(0, 19),
+    );
+
+    const traces = chart.series.flatMap((series, number) => {
+      const tone = kind === "named" ? null : (TONES[series.name] ?? (series.name === "allocated" && "allocated"));
+      const paint = colour(element, tone || EXTRA_TONES[number % EXTRA_TONES.length]);
+      const name = plain(kind === "named" ? series.name : series.name.replaceAll("_", " "));
+      const line = (values, more) => ({
+        name,
+        x: times,
+        y: values.map((value) => (value === null ? null : value / scale)),
+        mode: "lines+markers",
+        line: { color: paint, width: 1.5, dash: more.showlegend === false ? "dot" : "solid" },
+        marker: { color: paint, size: values.map((_, i) => (isAlone(values, i) ? 5 : 0)), line: { width: 0 }, opacity: 1 },
+        hovertemplate: `%{y:,.4~r}${suffix}`,
+        legendgroup: name,
+        ...more,
+      });
+      const lines = [line(series.values, {})];
+      if (series.name === "allocated" && kind !== "named") lines.unshift(area(series.values, paint));
+      if (series.at_least) lines.push(line(series.at_least, { name: `${name}, at least`, showlegend: false }));
+      return lines;
+    });
+
+    // Plotly's own fill would run across a gap.
+    function area(values, paint) {
+      const [x, y] = [[], []];
+      const add = (time, value) => x.push(time) && y.push(value);
+      values.forEach((value, i) => {
+        if (value === null) return;
+        if (values[i - 1] == null) add(times[i], 0);
+        add(times[i], value / scale);
+        if (values[i + 1] == null) add(times[i], 0);
+      });
+      const fillcolor = paint.replace("rgb(", "rgba(").replace(")", ", 0.18)");
+      return { x, y, mode: "none", fill: "tozeroy", fillcolor, hoverinfo: "skip", showlegend: false };
+    }
+
+    const axis = { gridcolor: colour(element, "line"), zeroline: false, automargin: true, fixedrange: true };
+    const layout = {
+      width: element.clientWidth,
+      height: element.clientHeight,
+      margin: { l: 8, r: 12, t: 24, b: 8 },
+      paper_bgcolor: "rgba(0,0,0,0)",
+      plot_bgcolor: "rgba(0,0,0,0)",
+      font: { color: text, size: 11, family: getComputedStyle(element).fontFamily },
+      hovermode: "x unified",
+      hoverlabel: { bgcolor: colour(element, "card"), font: { color: colour(element, "text") } },
+      showlegend: true,
+      legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", itemwidth: 30, tracegroupgap: 0, traceorder: "normal" },
+      xaxis: { ...axis, type: "date", showgrid: false, range: [times[0], times.at(-1)], nticks: 5 },
+      yaxis: { ...axis, range: [0, (largest / scale) * 1.06 || 1], ticksuffix: suffix, nticks: 5 },
+      uirevision: "kept",
+    };
+    Plotly.react(element, traces, layout, { displayModeBar: false });
+  };
+
+  const drawAll = () => document.querySelectorAll("[data-chart]").forEach(draw);
+  for (const event of ["refreshed", "themed", "resize"]) addEventListener(event, drawAll);
+  drawAll();
+}
