@@ -1,14 +1,16 @@
 import itertools
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
+from condorscope.store.store import Store
 from tests.support import pool as real_pool
 from tests.support.command import Server
-from tests.support.needs import need, program
+from tests.support.needs import eventually, need, program
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -28,6 +30,12 @@ def _no_settings_of_this_machine():
 @pytest.fixture(autouse=True)
 def _own_data_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "share"))
+
+
+@pytest.fixture
+def store(tmp_path):
+    with Store(tmp_path / "store") as opened:
+        yield opened
 
 
 @pytest.fixture(scope="session")
@@ -62,6 +70,7 @@ def serve(tmp_path):
 def demo(tmp_path_factory):
     log = tmp_path_factory.mktemp("demo") / "server.log"
     server = Server(log, "--demo", "--demo-cores", 400, "--interval", 1)
+    eventually(lambda: server.api("status")["history"]["behind"] == [])
     yield server
     server.stop()
 
@@ -86,3 +95,15 @@ def page(browser):
     yield page
     context.close()
     assert complaints == []
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    command = ["mount", "-t", "tmpfs", "-o", "size=32m", "none", disk]
+    need(
+        subprocess.run(command, capture_output=True).returncode == 0, "root, to mount a small disk"
+    )
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field
 
 from condorscope.collect.freshness import Reading, Source, clock
+from condorscope.collect.intake import Intake
 from condorscope.collect.readings import Gauge, read_counts, read_detail, read_pool
 from condorscope.collect.snapshot import Mode, PoolState, ScheddState, Snapshot
 from condorscope.model.ad import PlainAd
@@ -11,6 +12,7 @@ from condorscope.outputs.metrics.exposition import Exposition
 from condorscope.settings.schema import Settings
 from condorscope.sources.access import AdKind, ScheddAddress
 from condorscope.sources.expressions import satisfies
+from condorscope.sources.files.long_format import parse_long
 from tests.support.scrape import Scrape
 
 NOW = 1_790_000_000
@@ -68,13 +70,34 @@ def job(cluster=1, proc=0, schedd="ap", **attributes):
     return _without_none(usual | attributes)
 
 
+def finished(cluster=1, proc=0, **attributes):
+    ran = {
+        "JobStatus": 4,
+        "CompletionDate": NOW,
+        "EnteredCurrentStatus": NOW,
+        "JobStartDate": NOW - 600,
+        "JobCurrentStartDate": NOW - 600,
+        "NumJobStarts": 1,
+        "RemoteWallClockTime": 600.0,
+        "CommittedTime": 600,
+        "RemoteUserCpu": 280.0,
+        "RemoteSysCpu": 20.0,
+        "ExitBySignal": False,
+        "ExitCode": 0,
+        "LastRemoteHost": "slot1_1@node1.example",
+    }
+    return job(cluster, proc, **ran | attributes)
+
+
 class Expr(str):
     """Written without quotes."""
 
 
 def as_long(ads, banner=""):
     def written(value):
-        return value if isinstance(value, Expr) else json.dumps(value, ensure_ascii=False)
+        if isinstance(value, str):
+            return value if isinstance(value, Expr) else '"' + value.replace('"', '\\"') + '"'
+        return json.dumps(value)
 
     return "".join(
         "".join(f"{name} = {written(value)}\n" for name, value in ad.items()) + banner + "\n"
@@ -136,3 +159,22 @@ def scrape_slots(*slots):
 
 def scrape_jobs(*jobs, **more):
     return scrape_of(snapshot_of(lab=ScriptedPool(queues={"ap": list(jobs)}, **more)))
+
+
+def as_history(ads):
+    banner = "*** Offset = 0 ClusterId = {ClusterId} ProcId = {ProcId}"
+    return "".join(as_long([ad], banner.format(**ad)) for ad in ads)
+
+
+def texts(*ads):
+    block, problems = parse_long(as_long(ads).encode())
+    assert problems == []
+    return block.ads
+
+
+def batch(*ads):
+    return Intake().jobs(texts(*ads)).batch
+
+
+def row(ad):
+    return Intake().rows(texts(ad)).to_pylist()[0]

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 
@@ -35,3 +37,15 @@ def test_a_wrong_address_gets_a_plain_answer(demo):
     assert "The pools are: demo." in demo.get("/api/v1/status", 404, pool="x").json()["detail"]
     assert "&lt;b&gt;" in demo.get("/", 404, pool="<b>").text
     assert "Simulated pool" in demo.get("/nowhere", 404).text
+
+
+def test_metrics_access_refuses_every_route_that_is_not_known_to_give_only_totals(serve):
+    server = serve("--demo", "--demo-cores", 50, "--access", "metrics")
+    totals = {"/metrics", "/healthz", "/readyz", "/api/v1/status", "/api/v1/trends"}
+    paths = set(server.api("openapi.json")["paths"]) - totals
+    assert paths
+    for path in paths:
+        path = re.sub(r"\{\w+\}", "1.0", path.replace("{form}", "csv"))
+        assert server.get(path, None).status_code == 403, path
+        assert server.get(path.removeprefix("/api/v1"), None).status_code in (403, 404), path
+    server.get("/api/v1/trends", 403, owner="astro")

@@ -106,10 +106,21 @@ def _last_attempt(job: Job) -> Attempt | None:
     ending = "killed" if job.exit_signal else "exited" if job.exit_code is not None else UNKNOWN
     only = job.starts == 1
     return Attempt(
-        *(job.global_job_id, job.starts or 1, job.owner, job.machine, job.site),
-        *(job.last_started_at, ended_at, "running" if running else ending),
-        *(job.exit_code, job.exit_signal, None, job.cores, job.gpus),
-        *(job.cpu_seconds if only else None, job.memory_used_bytes if only else None),
+        global_job_id=job.global_job_id,
+        number=job.starts or 1,
+        owner=job.owner,
+        machine=job.machine,
+        site=job.site,
+        started_at=job.last_started_at,
+        ended_at=ended_at,
+        ending="running" if running else ending,
+        exit_code=job.exit_code,
+        exit_signal=job.exit_signal,
+        reason=None,
+        cores=job.cores,
+        gpus=job.gpus,
+        cpu_seconds=job.cpu_seconds if only else None,
+        memory_used_bytes=job.memory_used_bytes if only else None,
     )
 
 

@@ -85,7 +85,8 @@ def user_summary(
     backend: Backend, viewer: Viewer, owner: str, since: str | None, until: str | None
 ) -> UserSummary:
     viewer.require_details()
-    start, end = parse_range(since or (None if until else DEFAULT_RANGE), until, time.time())
+    since = since or (None if until else DEFAULT_RANGE)
+    start, end = parse_range(since, until, time.time())
     snapshot, store, seconds = backend.snapshot(), backend.store, backend.settings.search.seconds
     figures = queue_figures(snapshot, clock(), viewer)
     queue = None

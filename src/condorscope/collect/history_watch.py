@@ -1,15 +1,12 @@
-"""Follows one schedd's job and epoch histories, as often as its job rate calls for."""
+"""Follows one schedd's job or epoch history, as often as its job rate calls for."""
 
-import logging
 import math
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from condorscope.collect.freshness import Reading, Source, clock
 from condorscope.collect.history_passes import Follower, PassResult
-from condorscope.collect.intake import Intake
 from condorscope.collect.polling import STALE_AFTER_INTERVALS, Asker, Loop, log_change
 from condorscope.collect.snapshot import HistoryReading
 from condorscope.collect.workers import Lane
@@ -25,8 +22,6 @@ _SHORTEST_WAIT = 0.25
 # A pass is due once this share of what one can reach has piled up.
 _SAFE_SHARE = 0.2
 
-log = logging.getLogger(__name__)
-
 
 def next_wait(interval: float, result: PassResult, seconds: float, limits: HistoryLimits) -> float:
     """`seconds` is the time in which the result's records piled up."""
@@ -40,19 +35,22 @@ class HistoryWatch:
     def __init__(
         self,
         name: str,
+        kind: HistoryKind,
         whereabouts: Callable[[], tuple[str, ScheddAddress | None]],
         asker: Asker,
         store: Store,
         changed: Callable[[], None],
     ) -> None:
         self.source: Source[HistoryReading] = Source()
-        self._name, self._whereabouts = name, whereabouts
+        self._name, self._kind, self._whereabouts = name, kind, whereabouts
         self._asker, self._store, self._changed = asker, store, changed
+        history = asker.settings.history
+        named = history.files if kind is HistoryKind.JOBS else history.epoch_files
+        self._named_file = self._file = named.get(name)
         self._limits = HistoryLimits()
-        self._files: dict[HistoryKind, Path] = {}
-        self._look_again_at = self._epochs_due = 0.0
+        self._look_again_at = -math.inf
         self._last_pass = clock()
-        self.loop = Loop(f"history of {name}", self._step, asker.settings.interval)
+        self.loop = Loop(f"{kind} history of {name}", self._step, asker.settings.interval)
 
     def _call(self, function: Callable[..., Any], *arguments: object) -> Any:
         deadline = 10 * self._asker.settings.query_deadline
@@ -62,28 +60,35 @@ class HistoryWatch:
         return answer.value
 
     def _step(self) -> float | None:
-        before, started, wait = self.source, clock(), None
+        before, started = self.source, clock()
+        wait: float | None
         try:
             result = self._follow()
         except (SourceError, StoreError) as error:
-            if before.starting and error.failure.cause is Cause.SCHEDD_DOWN and self._is_early():
-                return _SHORTEST_WAIT
+            cause = error.failure.cause
+            if before.starting and cause is Cause.SCHEDD_DOWN and self._is_early():
+                return None
             self.source = before.failed(error.failure, clock() - started)
-        else:
-            interval, seconds = self._asker.settings.interval, clock() - started
-            value = HistoryReading(time.time(), HistoryKind.JOBS in self._files)
-            good_for = STALE_AFTER_INTERVALS * interval + 2 * seconds
-            self.source = before.answered(Reading(value, value.as_of, good_for), seconds)
-            # It eases off slowly, since jobs tend to end in bursts.
-            due = next_wait(interval, result, started - self._last_pass, self._limits)
-            wait, self._last_pass = (
-                min(due, 2 * (started - self._last_pass) + _SHORTEST_WAIT),
-                started,
+            wait = _LOOK_AGAIN_SECONDS if cause is Cause.NOT_OFFERED else None
+            # A schedd's own failure has been logged, and epoch records are optional.
+            is_news = cause is not Cause.SCHEDD_DOWN and (
+                self._kind is HistoryKind.JOBS or not wait
             )
-        if self.source.failure is None or self.source.failure.cause is not Cause.SCHEDD_DOWN:
-            log_change(f"The history of {self._name}", before, self.source)
+        else:
+            wait, is_news = self._passed(result, started), True
+        if is_news:
+            log_change(f"The {self._kind} history of {self._name}", before, self.source)
         self._changed()
         return wait
+
+    def _passed(self, result: PassResult, started: float) -> float:
+        interval, seconds = self._asker.settings.interval, clock() - started
+        value = HistoryReading(time.time(), from_files=self._file is not None)
+        good_for = STALE_AFTER_INTERVALS * interval + 2 * seconds
+        self.source = self.source.answered(Reading(value, value.as_of, good_for), seconds)
+        waited, self._last_pass = started - self._last_pass, started
+        # It eases off slowly, since jobs tend to end in bursts.
+        return min(next_wait(interval, result, waited, self._limits), 2 * waited + _SHORTEST_WAIT)
 
     def _is_early(self) -> bool:
         """The schedd has not had the time to answer once."""
@@ -91,38 +96,19 @@ class HistoryWatch:
 
     def _follow(self) -> PassResult:
         pool, address = self._whereabouts()
-        self._look_around(address)
-        result = self._pass(Stream(pool, self._name, HistoryKind.JOBS), address)
-        if clock() >= self._epochs_due:
-            try:
-                self._pass(Stream(pool, self._name, HistoryKind.EPOCHS), address)
-            except SourceError as error:
-                if error.failure.cause is Cause.NOT_OFFERED:
-                    self._epochs_due = clock() + _LOOK_AGAIN_SECONDS
-        return result
-
-    def _look_around(self, address: ScheddAddress | None) -> None:
-        """For the schedd's limits, and for its files on this host."""
-        history, access = self._asker.settings.history, self._asker.plan.access
-        if address and clock() >= self._look_again_at:
-            self._limits = self._call(access.history_limits, address)
-            self._files = {} if history.remote_only else self._call(access.history_files, address)
-            self._look_again_at = clock() + _LOOK_AGAIN_SECONDS
-        for kind, named in (
-            (HistoryKind.JOBS, history.files),
-            (HistoryKind.EPOCHS, history.epoch_files),
-        ):
-            if self._name in named:
-                self._files[kind] = named[self._name]
-
-    def _pass(self, stream: Stream, address: ScheddAddress | None) -> PassResult:
-        settings = self._asker.settings
-        follower = Follower(self._store, stream, Intake.of(settings), self._limits, self._call)
-        if path := self._files.get(stream.kind):
-            return follower.read_files(path)
+        access, history = self._asker.plan.access, self._asker.settings.history
         if address is None:
+            # It may come back with other settings.
             self._look_again_at = -math.inf
+        elif clock() >= self._look_again_at:
+            self._limits = self._call(access.history_limits, address)
+            if not self._named_file and not history.remote_only:
+                self._file = self._call(access.history_files, address).get(self._kind)
+            self._look_again_at = clock() + _LOOK_AGAIN_SECONDS
+        stream = Stream(pool, self._name, self._kind)
+        follower = Follower(self._store, stream, self._asker.intake, self._limits, self._call)
+        if self._file:
+            return follower.read_files(self._file)
+        if address is None:
             raise SourceError(Cause.SCHEDD_DOWN)
-        return follower.read_remote(
-            self._asker.plan.access, address, settings.history.max_remote_jobs
-        )
+        return follower.read_remote(access, address, history.max_remote_jobs)

@@ -207,6 +207,5 @@ class Importer:
 
     def _submit(self, batch: Batch | None) -> None:
         if self._writing:
-            for name, count in vars(self._writing.result()).items():
-                setattr(self.result, name, getattr(self.result, name) + count)
+            self.result.add(self._writing.result())
         self._writing = self._writer.submit(self._destination.write, batch) if batch else None

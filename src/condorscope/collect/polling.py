@@ -32,7 +32,7 @@ T = TypeVar("T", bound=Dated)
 
 
 class Loop:
-    """Runs a step at a fixed rate, on a thread of its own. A step may return a shorter wait."""
+    """Runs a step at a fixed rate, on a thread of its own. A step may return another wait."""
 
     def __init__(self, name: str, step: Callable[[], float | None], interval: float) -> None:
         self._step, self._interval = step, interval

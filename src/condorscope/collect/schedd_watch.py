@@ -8,6 +8,7 @@ from condorscope.collect.polling import Asker, Loop, log_change
 from condorscope.collect.readings import QueueCounts, QueueDetail, read_counts, read_detail
 from condorscope.collect.roster import Entry
 from condorscope.model.failure import Cause, Failure
+from condorscope.model.history import HistoryKind
 from condorscope.sources.access import ScheddAddress
 from condorscope.store.store import Store
 
@@ -36,12 +37,15 @@ class ScheddWatch:
         # Woken after the counts, so that the two never ask at once and share a worker.
         self._detail_loop = Loop(f"jobs of {entry.name}", self._read_detail, _LONGEST_PAUSE)
         self.loops = [self._counts_loop, self._detail_loop]
-        self.history: HistoryWatch | None = None
-        if store:
-            self.history = HistoryWatch(
-                entry.name, lambda: (pool(), self._answering_address()), asker, store, changed
+        self._histories = {
+            kind: HistoryWatch(
+                entry.name, kind, lambda: (pool(), self._answering_address()), asker, store, changed
             )
-            self.loops.append(self.history.loop)
+            for kind in HistoryKind
+            if store
+        }
+        self.history = self._histories.get(HistoryKind.JOBS)
+        self.loops += (history.loop for history in self._histories.values())
 
     def _answering_address(self) -> ScheddAddress | None:
         """A history query has no time-out of its own, so a silent schedd gets none."""
@@ -64,8 +68,9 @@ class ScheddWatch:
         if self.counts.failure:
             # It may come back with another queue.
             self.detail, self._detail_due = self.detail.failed(self.counts.failure), 0.0
-        elif before.failure and self.history:
-            self.history.loop.wake()
+        elif before.failure:
+            for history in self._histories.values():
+                history.loop.wake()
         self._changed()
         self._detail_loop.wake()
 

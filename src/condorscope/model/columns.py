@@ -99,10 +99,14 @@ class Column:
 
 
 Operand = Column | float | str | bool
+_TYPES = {int: pa.int64(), float: pa.float64(), str: pa.string(), bool: pa.bool_()}
 
 
 def _bare(operand: Operand) -> object:
-    return operand.array if isinstance(operand, Column) else operand
+    # Left to guess a type, Arrow first tries to import its optional libraries, each time anew.
+    return (
+        operand.array if isinstance(operand, Column) else pa.scalar(operand, _TYPES[type(operand)])
+    )
 
 
 def when(condition: Column, then: Operand, otherwise: Operand) -> Column:

@@ -103,3 +103,7 @@ class Written:
     # Their ad took the place of an event log's row, or of a partial ad.
     replaced_jobs: int = 0
     new_attempts: int = 0
+
+    def add(self, more: "Written") -> None:
+        for name, count in vars(more).items():
+            setattr(self, name, getattr(self, name) + count)

@@ -73,12 +73,17 @@ def parse_expression(written: str) -> classad2.ExprTree:
         raise ValueError(f"{written!r} is not a ClassAd expression") from error
 
 
-def referenced_attributes(written: str) -> list[str]:
+@lru_cache(maxsize=1024)
+def referenced_attributes(written: str) -> tuple[str, ...]:
     names = classad2.ClassAd().externalRefs(parse_expression(written))
-    return [name.rpartition(".")[2] for name in names if name]
+    return tuple(name.rpartition(".")[2] for name in names if name)
 
 
 def evaluate(written: str, ad: Ad) -> object:
+    if isinstance(ad, PlainAd):
+        # Its values refer to nothing, so the rest of them need not be converted.
+        named = ((name, ad.get(name)) for name in referenced_attributes(written))
+        ad = PlainAd({name: value for name, value in named if value is not None})
     return _plain(parse_expression(written), to_classad(ad))
 
 

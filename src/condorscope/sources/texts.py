@@ -15,7 +15,7 @@ from condorscope.sources.literals import NAME, one_line, written_ad
 def texts_of(ads: Sequence[Ad]) -> AdTexts:
     bound = [ad.classad for ad in ads if isinstance(ad, BoundAd)]
     if bound and len(bound) == len(ads):
-        block, problems = parse_long("\n".join(map(_long_format, bound)).encode())
+        block, problems = parse_long("\n".join(map(_long_format, bound)).encode(), is_last=False)
         if not problems and len(block.ads) == len(ads):
             return block.ads
     return AdTexts.from_dicts(list(map(written_values, ads)))

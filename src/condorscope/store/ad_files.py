@@ -64,7 +64,10 @@ class AdFile:
         metadata = pq.read_metadata(content)
         self._names = metadata.schema.to_arrow_schema().names
         self._file = pq.ParquetFile(
-            content, metadata=metadata, read_dictionary=self._names, page_checksum_verification=True
+            content,
+            metadata=metadata,
+            read_dictionary=[n for n in self._names if n != _RARE],
+            page_checksum_verification=True,
         )
         self.size: int = metadata.num_rows
 

@@ -32,13 +32,17 @@ class Session:
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self.connection = connection
 
-    def run(self, sql: str, values: Sequence[object] = (), **tables: pa.Table) -> Any:
+    def register(self, **tables: pa.Table) -> None:
         for name, table in tables.items():
             self.connection.register(name, table)
+
+    def run(self, sql: str, values: Sequence[object] = (), **tables: pa.Table) -> Any:
+        self.register(**tables)
         return self.connection.execute(sql, values)
 
     def table(self, sql: str, values: Sequence[object] = (), **tables: pa.Table) -> pa.Table:
-        return self.run(sql, values, **tables).to_arrow_table()
+        self.register(**tables)
+        return self.connection.sql(sql, params=values).to_arrow_table()
 
     def rows(self, sql: str, values: Sequence[object] = (), **tables: pa.Table) -> list[Any]:
         rows: list[Any] = self.run(sql, values, **tables).fetchall()

@@ -39,7 +39,7 @@ class SelectedJobs:
         self._queued = JOB_SCHEMA.empty_table() if queued is None else queued
         self._equal = " AND ".join(["true", *map(self._one_of, selection.equal.items())])
         self._where = self._equal + self._between(selection.since, selection.until)
-        session.run("SELECT 1", queued=self._queued)
+        session.register(queued=self._queued)
 
     def _bound(self, value: object) -> str:
         self._values[name := f"v{len(self._values):03}"] = value
@@ -58,12 +58,14 @@ class SelectedJobs:
 
     def _run(self, sql: str) -> Any:
         used = {name: value for name, value in self._values.items() if f"${name}" in sql}
-        return self._session.connection.execute(sql, used)
+        return self._session.connection.sql(sql, params=used)
 
     def apply_constraint(self, ads: WholeAds, run: Runner, seconds: float) -> None:
         if self._selection.constraint is None:
             return
-        low, high = self._run(f"SELECT min(seq), max(seq) FROM jobs WHERE {self._where}").fetchone()
+        low, high = self._run(
+            f"SELECT min(seq), max(seq) FROM jobs WHERE {self._where}"
+        ).fetchall()[0]
         if low is not None:
             among = range(low, high + 1)
             matches = ads.matching(self._session, self._selection.constraint, among, run, seconds)
@@ -126,7 +128,7 @@ class SelectedJobs:
         queued = f"(SELECT count(*) FROM queued WHERE {self._equal})"
         counts = (f"count(*) FILTER (true{self._between(t, None)}) + {queued}" for t in times)
         within = self._where + self._between(min(times), None)
-        return list(self._run(f"SELECT {', '.join(counts)} FROM jobs WHERE {within}").fetchone())
+        return list(self._run(f"SELECT {', '.join(counts)} FROM jobs WHERE {within}").fetchall()[0])
 
     def sums(self, keys: Sequence[str], sums: Mapping[str, Sum]) -> pa.Table:
         """By those fields, with their number of jobs as `jobs`."""

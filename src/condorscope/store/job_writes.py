@@ -49,12 +49,19 @@ def stored_among(session: Session, keys: pa.Table, columns: str = "global_job_id
 
 def write_batch(session: Session, ads: WholeAds, batch: Batch) -> tuple[Written, pa.Table]:
     """Also returns the jobs that are new."""
-    written, new = Written(), batch.jobs
-    if len(batch.jobs):
-        written, new = _write_jobs(session, ads, batch)
+    written, new = Written(), [batch.jobs[:0]]
+    # Those that say the most come first, so that the others can be matched to them.
+    provisional = as_mask(batch.jobs["provisional"].combine_chunks())
+    dated = as_mask(batch.jobs["submitted_at"].combine_chunks().is_valid())
+    for some in (~provisional, provisional & dated, provisional & ~dated):
+        if some.any():
+            jobs = batch.jobs if some.all() else batch.jobs.filter(some)
+            part, added = _write_jobs(session, ads, Batch(jobs, batch.ads.filter(some)))
+            written.add(part)
+            new.append(added)
     if len(batch.attempts):
         written.new_attempts = _write_attempts(session, batch.attempts)
-    return written, new
+    return written, pa.concat_tables(new)
 
 
 def _write_jobs(session: Session, ads: WholeAds, batch: Batch) -> tuple[Written, pa.Table]:
@@ -68,8 +75,8 @@ def _write_jobs(session: Session, ads: WholeAds, batch: Batch) -> tuple[Written,
     )
     found = as_indices(pc.index_in(keys, stored["global_job_id"].combine_chunks()))
     known = np.flatnonzero(keep & (found >= 0))
-    # A dump of a few chosen attributes gives way to the whole ad.
-    fuller = sizes[known] >= 2 * np.asarray(stored["attribute_count"])[found[known]]
+    # A dump of some attributes gives way to the whole ad.
+    fuller = sizes[known] - 2 > 1.1 * np.asarray(stored["attribute_count"])[found[known]]
     keep[known[~fuller]] = False
     replacing = dict(
         zip(known[fuller], stored["seq"].take(found[known[fuller]]).to_pylist(), strict=True)
@@ -77,7 +84,7 @@ def _write_jobs(session: Session, ads: WholeAds, batch: Batch) -> tuple[Written,
     _settle_provisional(session, batch.jobs, keep, replacing)
 
     if replacing:
-        session.run("SELECT 1", replaced=pa.table({"seq": list(replacing.values())}))
+        session.register(replaced=pa.table({"seq": list(replacing.values())}))
         delete_jobs(session, "seq IN (FROM replaced)")
     if keep.any():
         first = ads.append(session, batch.ads.filter(keep))

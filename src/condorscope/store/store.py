@@ -102,7 +102,7 @@ class Store:
         seconds: float | None = None,
         streams: bool = False,
     ) -> Iterator[SelectedJobs]:
-        """Every answer within it is of the same moment. A stream lasts as long as its reader takes."""
+        """Every answer within it is of the same moment. A stream has no time limit."""
         with self._database.reading(None if streams else seconds and 2 * seconds) as session:
             selected = SelectedJobs(session, selection, queued)
             selected.apply_constraint(self._ads, self._run, seconds or 86400)

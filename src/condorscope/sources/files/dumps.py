@@ -12,7 +12,7 @@ import numpy as np
 
 from condorscope.model.ad_texts import AdTexts
 from condorscope.sources.files import events
-from condorscope.sources.files.decoding import DamagedFile, Problem, clean_chunks
+from condorscope.sources.files.decoding import DamagedFile, Problem, clean_chunks, count_lines
 from condorscope.sources.files.logged_jobs import LoggedJob, Values, logged_jobs
 from condorscope.sources.files.long_format import AdBlock, read_long
 from condorscope.sources.files.nested_formats import Record, json_records, xml_records
@@ -57,9 +57,9 @@ def _until_damage(stream: BinaryIO, file: str, damage: list[Problem]) -> Iterato
     try:
         for chunk in clean_chunks(stream):
             yield held_back
-            line, held_back = line + held_back.count(b"\n"), chunk
+            line, held_back = line + count_lines(held_back), chunk
     except DamagedFile as error:
-        damage.append(Problem(file, line + held_back.count(b"\n"), str(error)))
+        damage.append(Problem(file, line + count_lines(held_back), str(error)))
         # The record that was under way must not pass for a whole one.
         held_back += b"\n(cut off)"
     yield held_back

@@ -4,7 +4,9 @@ Lines repeat from ad to ad, so each distinct one is looked at once, in Arrow.
 """
 
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -15,11 +17,12 @@ import pyarrow.compute as pc
 
 from condorscope.model.ad_texts import AdTexts, Indices, Mask, as_mask, encoded
 from condorscope.sources.evaluated import LITERAL
-from condorscope.sources.files.decoding import Problem
+from condorscope.sources.files.decoding import Problem, count_lines
 from condorscope.sources.literals import NAME
 
-BLOCK_BYTES = 8 << 20
+BLOCK_BYTES = 16 << 20
 LARGEST_RECORD = 16 << 20
+_SMALLEST_REAL_AD = 40
 BANNER = b"\n***"
 # Bytes that are not UTF-8 arrive here as escapes.
 _STRAY = r"(?:\\x[0-9a-f]{2}|[\x00-\x20\x{a0}\x{200b}\x{fffd}])"
@@ -85,7 +88,8 @@ class _DistinctLines:
 
 def _joined_on(names: Indices, records: Indices) -> Mask:
     """Where a new ad starts with nothing before it: its record's first two names come again."""
-    first = np.searchsorted(records, records)
+    starts = np.flatnonzero(np.diff(records, prepend=-1))
+    first = np.repeat(starts, np.diff(starts, append=len(records)))
     again = np.flatnonzero((names == names[first])[:-1] & (first != np.arange(len(names)))[:-1])
     joined = np.zeros(len(names), np.bool_)
     joined[again] = (names[again + 1] == names[first[again] + 1]) & (again > first[again] + 1)
@@ -93,7 +97,7 @@ def _joined_on(names: Indices, records: Indices) -> Mask:
 
 
 def parse_long(
-    text: bytes, file: str = "", first_line: int = 1, bannered: bool = False
+    text: bytes, file: str = "", first_line: int = 1, bannered: bool = False, is_last: bool = True
 ) -> tuple[AdBlock, list[Problem]]:
     whole = pa.array([text], pa.binary()).cast(pa.string())
     codes, distinct = encoded(pc.split_pattern(whole, "\n").values)
@@ -114,9 +118,11 @@ def parse_long(
         cut = np.append(joined[starts[1:]], records[-1:] == len(ends))
         for row in np.flatnonzero(cut):
             faults[int(row)] = places[starts[row]], "the record that starts here is cut off"
-    elif len(starts) > 1 and not text.endswith(b"\n"):
+    elif len(starts) > 1 and is_last and not text.endswith(b"\n\n"):
+        # With no banner, only its size gives a cut-off ad away. Typed ads vary more than real ones.
         sizes = np.bincount(rows)
-        if sizes[-1] < 0.8 * sizes[:-1].min():
+        could_be_cut = sizes[:-1].min() >= _SMALLEST_REAL_AD or not text.endswith(b"\n")
+        if could_be_cut and sizes[-1] < 0.8 * sizes[:-1].min():
             faults[rows[-1]] = places[starts[-1]], "the record that starts here is cut off"
 
     keep = np.ones(len(starts), np.bool_)
@@ -126,7 +132,7 @@ def parse_long(
     kept = keep[rows]
     rows, lines = (np.cumsum(keep, dtype=np.int32) - 1)[rows[kept]], lines[kept]
     ads = AdTexts.from_lines(int(keep.sum()), rows, lines, kinds.names, kinds.values)
-    is_epochs = bannered and b"RunInstanceId=" in text
+    is_epochs = any("RunInstanceId" in line for line in distinct.take(codes[ends[:8]]).to_pylist())
     if is_epochs:
         ads = _dated_by_banners(ads, distinct.take(banners[keep]).to_pylist())
     problems = [
@@ -154,27 +160,50 @@ def end_of_records(text: bytes, bannered: bool) -> int:
     return text.index(b"\n", banner + 1) + 1 if banner >= 0 else 0
 
 
-def read_long(chunks: Iterable[bytes], file: str) -> Iterator[AdBlock | Problem]:
-    line, bannered = 1, None
-    pending = bytearray()
-
-    def parsed(text: bytes) -> Iterator[AdBlock | Problem]:
-        block, problems = parse_long(text, file, line, bool(bannered))
-        yield from problems
-        yield block
-
+def _cut_at_records(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
+    """Each piece with whether the file has banners. A piece with no record's end is the last."""
+    pending: list[bytes] = []
+    size, due, bannered = 0, BLOCK_BYTES, None
     for chunk in chunks:
-        pending += chunk
-        if len(pending) < BLOCK_BYTES:
+        pending.append(chunk)
+        size += len(chunk)
+        if size < due:
             continue
-        text = bytes(pending)
+        text = b"".join(pending)
         bannered = BANNER in text if bannered is None else bannered
         if end := end_of_records(text, bannered):
-            yield from parsed(text[:end])
-        elif len(text) > LARGEST_RECORD:
-            yield Problem(file, line, "no record ends within 16 MiB; the rest is left out")
-            return
-        line += text.count(b"\n", 0, end)
-        del pending[:end]
-    bannered = BANNER in pending if bannered is None else bannered
-    yield from parsed(bytes(pending))
+            yield text[:end], bannered
+        elif size > LARGEST_RECORD:
+            raise _RecordTooLarge
+        pending, size = [text[end:]], size - end
+        due = size + BLOCK_BYTES
+    text = b"".join(pending)
+    yield text, BANNER in text if bannered is None else bannered
+
+
+class _RecordTooLarge(Exception):
+    pass
+
+
+def read_long(chunks: Iterable[bytes], file: str) -> Iterator[AdBlock | Problem]:
+    line, too_large = 1, False
+    parsing: deque[Future[tuple[AdBlock, list[Problem]]]] = deque()
+
+    def parsed(but: int) -> Iterator[AdBlock | Problem]:
+        while len(parsing) > but:
+            block, problems = parsing.popleft().result()
+            yield from problems
+            yield block
+
+    # The next piece is parsed while the caller works on this one.
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            for text, bannered in _cut_at_records(chunks):
+                parsing.append(thread.submit(parse_long, text, file, line, bannered))
+                line += count_lines(text)
+                yield from parsed(but=1)
+        except _RecordTooLarge:
+            too_large = True
+        yield from parsed(but=0)
+    if too_large:
+        yield Problem(file, line, "no record ends within 16 MiB; the rest is left out")

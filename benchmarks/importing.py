@@ -1,0 +1,61 @@
+"""`import` beside `condor_adstash`, on one file of 200,000 ads.
+
+micromamba create -p PREFIX -c conda-forge htcondor
+uv run python -m benchmarks.importing PREFIX
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import psutil
+
+from benchmarks.measure import MB, Results, peak_memory, seconds_of
+from benchmarks.varied_ads import write_history
+from tests.support.command import COMMAND, condorscope
+
+JOBS = 200_000
+
+
+def adstash_seconds(prefix: Path, file: Path, *interface: str) -> float:
+    command = [prefix / "bin/python", prefix / "bin/condor_adstash", "--standalone", *interface]
+    command += ["--ad_file", file, "--log_file", "adstash.log", "--checkpoint_file", "checkpoint"]
+    own = {"PYTHONPATH": str(prefix / "libexec/condor"), "CONDOR_CONFIG": os.devnull}
+    return seconds_of(
+        lambda: subprocess.run(command, env=os.environ | own, cwd=file.parent, check=True)
+    )
+
+
+def import_file(file: Path, jobs: int) -> tuple[float, int, int]:
+    """Seconds, peak memory and bytes on disk."""
+    data = file.with_name(f"data{jobs}")
+    write_history(file, jobs)
+    process = psutil.Popen([*COMMAND, "import", "--data", data, file], stdout=subprocess.DEVNULL)
+    with peak_memory(process) as memory:
+        seconds = seconds_of(process.wait)
+    assert int(condorscope("jobs", "--count", "--data", data).stdout) == jobs
+    return seconds, memory.rss, sum(path.stat().st_size for path in data.rglob("*"))
+
+
+def main(prefix: Path) -> int:
+    results = Results()
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "history")
+        _, larger_memory, _ = import_file(file, 4 * JOBS)
+        ours, memory, disk = import_file(file, JOBS)
+        theirs = adstash_seconds(prefix, file, "--interface", "null")
+        results.report("Size of an ad", f"{file.stat().st_size / JOBS:,.0f} bytes")
+    value = f"{JOBS / ours:,.0f} against {JOBS / theirs:,.0f}: {theirs / ours:.1f} times"
+    results.report("Ads a second", value, "10 times", theirs / ours >= 10)
+    value = f"{memory / MB:.0f} MB, {larger_memory / MB:.0f} MB"
+    results.report(
+        "Peak memory, and for four times the ads", value, "flat", larger_memory < 1.25 * memory
+    )
+    results.report("On disk, a job", f"{disk / JOBS:.0f} bytes", "400", disk / JOBS <= 400)
+    return results.missed
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1])))

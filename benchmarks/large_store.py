@@ -1,0 +1,52 @@
+"""A store with a year's 10 million jobs: 200,000 varied ads, written fifty times over.
+
+Each copy's rows get their own ids and times. The ads beside them repeat.
+"""
+
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from benchmarks.varied_ads import FIRST_SECOND, SECONDS_APART, write_history
+from condorscope.collect.intake import Intake
+from condorscope.model.rows import with_column
+from condorscope.sources.files.dumps import read_file
+from condorscope.store.store import Store
+
+JOBS, COPIES = 200_000, 50
+_TIMES = ("submitted_at", "started_at", "last_started_at", "finished_at")
+
+
+def _shifted(jobs: pa.Table, copy: int, seconds: float) -> pa.Table:
+    def text(*parts: object) -> pa.Array:
+        strings = (p if isinstance(p, str) else pc.cast(p, pa.string()) for p in parts)
+        return pc.binary_join_element_wise(*strings, "")
+
+    for name in _TIMES:
+        jobs = with_column(jobs, name, pc.add(jobs[name], seconds))
+    jobs = with_column(jobs, "cluster_id", pc.add(jobs["cluster_id"], copy * JOBS))
+    jobs = with_column(jobs, "job_id", text(jobs["cluster_id"], ".", jobs["proc_id"]))
+    submitted = jobs["submitted_at"].cast(pa.int64())
+    return with_column(
+        jobs, "global_job_id", text(jobs["schedd"], "#", jobs["job_id"], "#", submitted)
+    )
+
+
+def build(data: Path) -> None:
+    """It takes some minutes, so a folder that is there already is kept."""
+    if data.exists():
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        write_history(file := Path(folder, "history"), JOBS)
+        batches = [Intake().jobs(block.ads, "grid").batch for block in read_file(file)]
+    span, now = JOBS * SECONDS_APART, int(time.time())
+    with Store(data) as store:
+        for copy in range(COPIES):
+            seconds = now - (COPIES - copy) * span - FIRST_SECOND
+            for batch in batches:
+                store.write(replace(batch, jobs=_shifted(batch.jobs, copy, seconds)))
+        store.tidy(now, None, None)

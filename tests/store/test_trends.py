@@ -1,0 +1,68 @@
+from dataclasses import replace
+
+from condorscope.analysis.trends import chart, job_chart, resource_charts
+from condorscope.collect.freshness import clock
+from condorscope.collect.sampling import sample
+from condorscope.model.failure import Cause, Failure
+from condorscope.store.machines import MachineAd
+from condorscope.store.trends import TrendQuery
+from tests.support.ads import ScriptedPool, child, job, parent, snapshot_of
+
+DAY = 86400
+
+
+def record(store, minute, down=False, **jobs):
+    queues = {schedd: [job()] * count for schedd, count in jobs.items()}
+    snapshot = snapshot_of(lab=ScriptedPool(queues=queues))
+    if down:
+        *others, last = snapshot.schedds
+        last = replace(last, counts=last.counts.failed(Failure(Cause.REFUSED)))
+        snapshot = replace(snapshot, schedds=(*others, last))
+    store.add_samples(60 * minute, 60, 60, sample(snapshot, clock()))
+
+
+def idle(store, until, points=400):
+    series = job_chart(store, TrendQuery("", 0, until, points), None).series
+    return next(line for line in series if line.name == "idle")
+
+
+def test_an_outage_is_a_gap_an_empty_queue_is_zero_and_a_part_is_marked(store):
+    record(store, 0, ap1=3, ap2=4)
+    record(store, 2, ap1=0, ap2=0)
+    record(store, 3, down=True, ap1=5, ap2=9)
+    line = idle(store, 239)
+    assert (line.values, line.at_least) == ([7, None, 0, None], [None, None, None, 5])
+
+
+def test_thinning_keeps_the_means(store):
+    for minute, jobs in enumerate([2, 4, 9]):
+        record(store, minute, ap1=jobs)
+    record(store, 20, ap1=1)
+    store.tidy(3 * DAY, None, None)
+    assert idle(store, 1799).values == [5, 1]
+    store.tidy(31 * DAY, None, None)
+    assert idle(store, 1799).values == [4]
+    store.tidy(31 * DAY, None, 30 * DAY)
+    assert chart(store, TrendQuery("jobs", 0, 1799, 9), ["idle"]).is_empty
+
+
+def test_capacity_allocation_and_use_by_site_count_a_shared_startd_once(store):
+    east = [parent(8, Cpus=6, GLIDEIN_Site="east"), child(GLIDEIN_Site="east", CpusUsage=0.5)]
+    pools = {"a": ScriptedPool(east), "b": ScriptedPool([*east, parent(4, machine="other")])}
+    store.add_samples(0, 60, 60, sample(snapshot_of(**pools), clock()))
+
+    def cores(**scope):
+        lines = resource_charts(store, TrendQuery("", 0, 59, 9, **scope))["cores"].series
+        return {line.name: line.values[0] for line in lines}
+
+    assert cores() == cores(pool="b") == {"capacity": 12, "allocated": 2, "used": 0.5}
+    assert cores(name="east")["capacity"] == 8
+
+
+def test_a_machine_gets_a_version_only_when_it_changes(store):
+    for time, memory in enumerate([8, 8, 16, 16, 32]):
+        store.add_machines(time, [MachineAd("lab", "n1", None, False, 4, f"Memory = {memory}\n")])
+    versions = store.machine_versions("n1").to_pylist()
+    assert [(v["since"], v["until"]) for v in versions] == [(4, 4), (2, 3), (0, 1)]
+    store.tidy(31 * DAY, None, None)
+    assert store.machine_versions("n1")["ad"].to_pylist() == ["Memory = 32\n"]
