@@ -67,7 +67,7 @@ def _cluster(dice: random.Random, cluster: int, clock: Callable[[], int]) -> Ite
         f'ClusterId = {cluster}\nCmd = "{folder}/run{dice.randrange(30)}.sh"\nIwd = "{folder}"\n'
         f'Owner = "{owner}"\nUser = "{owner}@grid.example.org"\nUserLog = "{folder}/jobs.log"\n'
         f'ProjectName = "Project{user % PROJECTS}"\n'
-        f'QDate = {submitted}\nTotalSubmitProcs = {size}\n'
+        f"QDate = {submitted}\nTotalSubmitProcs = {size}\n"
         f"RequestCpus = {cores}\nCpusProvisioned = {cores}\nMachineAttrCpus0 = {cores}\n"
         f"MachineAttrSlotWeight0 = {cores}\n"
         f"RequestMemory = {memory}\nMemoryProvisioned = {memory}\n"

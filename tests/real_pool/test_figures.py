@@ -16,7 +16,7 @@ STATUS = {1: "idle", 2: "running", 5: "held"}
 
 @pytest.fixture
 def server(busy_pool, serve):
-    return serve("--interval", 1, environment=busy_pool.environment)
+    return serve("--interval", 4, environment=busy_pool.environment)
 
 
 def test_counts_equal_condor_q(busy_pool, server):

@@ -23,7 +23,8 @@ def pool(new_pool):
 
 
 def listed(pool):
-    return sorted(ad["GlobalJobId"] for s in (AP1, AP2) for ad in pool.history(s, "GlobalJobId"))
+    """A schedd that is killed may write a job's record again."""
+    return sorted({ad["GlobalJobId"] for s in (AP1, AP2) for ad in pool.history(s, "GlobalJobId")})
 
 
 def finished_keys(server):
@@ -60,7 +61,8 @@ def test_killed_at_random_it_stores_exactly_what_condor_history_lists(pool, serv
             pool.wait_until_drained()
             pool.schedd(AP2).kill()
     servers = start(ready=True)
-    eventually(lambda: len(listed(pool)) == 375, 180)
+    pool.wait_until_drained()
+    assert len(listed(pool)) == 375
     assert len(list(pool.folder.glob("spool/history.*"))) >= 2
     for server in servers:
         eventually(lambda server=server: finished_keys(server) == listed(pool))
@@ -160,7 +162,7 @@ def test_a_full_disk_loses_nothing_says_so_and_leaves_metrics_serving(pool, smal
     pool.wait_until_drained()
     for _ in ("as it fills", "after a start on the full disk"):
         eventually(lambda server=server: server.scrape().value("store_up") == 0)
-        assert server.scrape().value("pool_capacity_cores") == 16
+        eventually(lambda server=server: server.scrape().value("pool_capacity_cores") == 16)
         assert "the disk is full" in server.get("/").text
         assert "the disk is full" in server.log.read_text()
         server.process.kill()

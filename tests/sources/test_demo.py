@@ -16,7 +16,7 @@ def test_its_queues_and_slots_agree_and_it_has_the_size_asked_for():
         running |= {
             j["global_job_id"] for j in jobs if (j["status"], j["role"]) == ("running", "work")
         }
-    assert sum(slot["capacity_cores"] for slot in slots) == 777
+    assert sum(slot["full_cores"] for slot in slots if slot["slot_type"] != "dynamic") == 777
     assert running == {slot["global_job_id"] for slot in slots} - {None}
 
 

@@ -88,9 +88,9 @@ class RealPool:
 
     def history(self, schedd, *attributes):
         """From the files, which no cap limits."""
-        spool = "spool" if schedd == AP1 else "spool2"
-        file = self.folder / spool / "history"
-        return self.ads("condor_history", "-search", file, attributes=attributes)
+        files = self.folder.glob("spool/history*" if schedd == AP1 else "spool2/history*")
+        each = (self.ads("condor_history", "-file", file, attributes=attributes) for file in files)
+        return [ad for ads in each for ad in ads]
 
     def wait_until_drained(self, seconds=120):
         eventually(lambda: not any(self.queue(s, "ProcId") for s in (AP1, AP2)), seconds)

@@ -84,7 +84,9 @@ def _capacity(pools: Pools) -> Capacity:
     online = where(sound, offline=False)
     parents = pc.unique(where(slots, slot_type="partitionable")["family"])
     children = where(slots, slot_type="dynamic")["family"]
-    cards = {card[:2]: card.model for pool in pools for card in pool.value.gpu_cards}
+    cards = {
+        (card.machine, card.gpu_id): card.model for pool in pools for card in pool.value.gpu_cards
+    }
     return Capacity(
         **{
             name: Resource(

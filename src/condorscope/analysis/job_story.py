@@ -13,7 +13,7 @@ from condorscope.analysis.viewer import Viewer
 from condorscope.model import words
 from condorscope.model.ad import text
 from condorscope.model.attempts import Attempt
-from condorscope.model.failure import NotFound, SourceError, Unavailable
+from condorscope.model.failure import NotFound, SourceError, Unavailable, UsageError
 from condorscope.model.job_rows import Job
 from condorscope.model.rows import from_table, moment
 from condorscope.model.secrets import is_hidden
@@ -48,7 +48,27 @@ class JobStory:
 def keys_of(backend: Backend, viewer: Viewer, job_id: str, schedd: str | None = None) -> list[str]:
     """Several schedds can have a job with one id."""
     search = JobSearch(filters={"job_id": [job_id], "schedd": [schedd] if schedd else []})
-    return [job.global_job_id for job in search_jobs(backend, viewer, search, 20, 0, False).jobs]
+    jobs = search_jobs(backend, viewer, search, 20, 0, False).jobs
+    if not jobs:
+        # It may be newer than the last reading of its queue.
+        cluster, proc = map(int, job_id.split("."))
+        search = replace(search, constraint=f"ClusterId == {cluster} && ProcId == {proc}")
+        jobs = search_jobs(backend, viewer, search, 20, 0, False).jobs
+    # Where a schedd has used an id before, the job in its queue is the one that is meant.
+    queued = {job.schedd for job in jobs if job.outcome is None}
+    return [j.global_job_id for j in jobs if j.outcome is None or j.schedd not in queued]
+
+
+def resolved_key(backend: Backend, viewer: Viewer, key: str, schedd: str | None) -> str:
+    """The GlobalJobId, from that or from 123.0."""
+    if not JOB_ID.fullmatch(key):
+        return key
+    keys = keys_of(backend, viewer, key, schedd)
+    if not keys:
+        raise NotFound(f"No job {key} is known. Check its id.")
+    if len(keys) > 1:
+        raise UsageError(f"Several jobs are {key}: {', '.join(keys)}. Name one, or its schedd.")
+    return keys[0]
 
 
 def find_job(backend: Backend, viewer: Viewer, key: str) -> FoundJob:
@@ -75,9 +95,8 @@ def find_job(backend: Backend, viewer: Viewer, key: str) -> FoundJob:
     raise NotFound(f"The job {key} is in no queue, and not among the finished ones. {hint}")
 
 
-def job_story(backend: Backend, viewer: Viewer, key: str) -> JobStory:
-    found = find_job(backend, viewer, key)
-    job = found.job
+def job_story(backend: Backend, found: FoundJob) -> JobStory:
+    job, key = found.job, found.job.global_job_id
     attempts = from_table(Attempt, backend.store.attempts(key))
     last = _last_attempt(job)
     if last and not any(
@@ -87,7 +106,7 @@ def job_story(backend: Backend, viewer: Viewer, key: str) -> JobStory:
     return JobStory(
         job=job,
         as_of=found.as_of,
-        summary=_summary(found),
+        summary=summary_of(found),
         attempts=attempts,
         unrecorded_attempts=max(0, (job.starts or 0) - len(attempts)),
         resources=fits(job),
@@ -131,7 +150,7 @@ def signal_name(number: int | None) -> str:
     return "a signal" if number is None else f"signal {number}"
 
 
-def _summary(found: FoundJob) -> str:
+def summary_of(found: FoundJob) -> str:
     job, ad = found.job, bound_ad(found.ad)
     where = f" on {job.machine}" if job.machine else ""
     ran = f" after {words.duration(job.last_wall_seconds)}" if job.last_wall_seconds else ""

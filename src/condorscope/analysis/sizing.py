@@ -40,11 +40,12 @@ def request_line(resource: str, amount: float) -> str:
     return f"request_{resource.removesuffix('_bytes')} = {size}"
 
 
-def _fit(resource: str, requested: float | None, used: float | None, is_final: bool) -> Fit:
+def fit(resource: str, requested: float | None, used: float | None, is_final: bool) -> Fit:
     if requested is None or used is None:
         return Fit(resource, requested, used)
-    if resource == "cores":
-        better = fitting_cores(used)
+    if resource in ("cores", "gpus"):
+        # A job that never touched its GPU needs none.
+        better = 0.0 if resource == "gpus" and used < 0.01 else fitting_cores(used)
         too_little, too_much = used > requested * 1.25, better <= requested / 2
     else:
         better = fitting_size(used)
@@ -64,9 +65,10 @@ def fits(job: Job) -> list[Fit]:
         job.status == "running" and (job.last_wall_seconds or 0) >= SETTLED_SECONDS
     )
     busy = None if job.cpu_efficiency is None else job.cpu_efficiency * (job.cores or 0)
+    busy_gpus = None if job.gpu_efficiency is None else job.gpu_efficiency * (job.gpus or 0)
     return [
-        _fit("cores", job.requested_cores, busy, is_final),
-        _fit("memory_bytes", job.memory_requested_bytes, job.memory_used_bytes, is_final),
-        _fit("disk_bytes", job.disk_requested_bytes, job.disk_used_bytes, is_final),
-        *([Fit("gpus", job.requested_gpus, None)] if job.requested_gpus else []),
+        fit("cores", job.requested_cores, busy, is_final),
+        fit("memory_bytes", job.memory_requested_bytes, job.memory_used_bytes, is_final),
+        fit("disk_bytes", job.disk_requested_bytes, job.disk_used_bytes, is_final),
+        *([fit("gpus", job.requested_gpus, busy_gpus, is_final)] if job.requested_gpus else []),
     ]

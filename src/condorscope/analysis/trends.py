@@ -1,19 +1,19 @@
 """Figures over time. Where nothing was known there is a gap, and a part is marked as one."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from condorscope.analysis.backend import Backend
 from condorscope.analysis.viewer import Viewer
-from condorscope.collect.sampling import JOBS, JOBS_BY_OWNER, USED
+from condorscope.collect.sampling import JOBS, JOBS_BY_OWNER, PRESENT, USED
 from condorscope.model.rows import moment
 from condorscope.model.times import parse_range
 from condorscope.model.vocabulary import JOB_STATUSES, RESOURCES
 from condorscope.store.schema import DAY
 from condorscope.store.store import Store
-from condorscope.store.trends import TrendQuery
+from condorscope.store.trends import TrendQuery, TrendRows
 
 _MOST_POINTS = 400
 _SHORTEST_RANGE = 600
@@ -47,25 +47,50 @@ class Trends:
     charts: dict[str, Chart]
 
 
-def chart(
-    store: Store, query: TrendQuery, always: Iterable[str] = (), if_any: Iterable[str] = ()
+def _chart(
+    rows: TrendRows, query: TrendQuery, lines: Mapping[str, tuple[str, str]], needs: str | None
 ) -> Chart:
-    """With `by_name`, a line for each name, and the query's one series in `always`."""
-    rows = store.trend(query)
+    """`lines` gives each line's name and series. Where `needs` has no value, it has none."""
     starts = range(int(query.since) // rows.step * rows.step, int(query.until) + 1, rows.step)
-    means: dict[str, dict[int, float]] = {name: {} for name in always}
-    for row in rows.means.to_pylist():
-        means.setdefault(row["series"], {})[row["start"]] = row["mean"]
+    means = {(r["name"], r["series"], r["start"]): r["mean"] for r in rows.means.to_pylist()}
 
-    def series(name: str) -> Series:
-        values = [round(means[name].get(start, 0.0), 3) for start in starts]
-        states = [rows.whole.get(start) for start in starts]
-        whole = [v if state else None for v, state in zip(values, states, strict=True)]
-        parts = [v if state is False else None for v, state in zip(values, states, strict=True)]
-        return Series(name, whole, parts if False in states else None)
+    def value(name: str, series: str, start: int) -> float | None:
+        basis = means.get((name, needs, start)) if needs else 1.0
+        # A priority is a mean only over the time in which its user had one.
+        share = basis if needs == PRESENT else 1.0
+        return round(means.get((name, series, start), 0.0) / share, 3) if basis and share else None
 
-    names = dict.fromkeys([*always, *(name for name in if_any if name in means)])
-    return Chart(moment(starts.start), rows.step, list(map(series, names)))
+    def line(title: str) -> Series:
+        pairs = [(value(*lines[title], start), rows.whole.get(start)) for start in starts]
+        parts = [v if whole is False else None for v, whole in pairs]
+        has_parts = any(part is not None for part in parts)
+        return Series(
+            title, [v if whole else None for v, whole in pairs], parts if has_parts else None
+        )
+
+    return Chart(moment(starts.start), rows.step, list(map(line, lines)))
+
+
+def chart(
+    store: Store,
+    query: TrendQuery,
+    always: Iterable[str] = (),
+    if_any: Iterable[str] = (),
+    needs: str | None = None,
+) -> Chart:
+    """A line for each series."""
+    rows = store.trend(query)
+    found = set(rows.means["series"].to_pylist())
+    series = [*always, *(name for name in if_any if name in found)]
+    return _chart(rows, query, {name: ("", name) for name in series}, needs)
+
+
+def named_chart(
+    store: Store, query: TrendQuery, series: str, names: Sequence[str], needs: str | None = None
+) -> Chart:
+    """A line for each name."""
+    rows = store.trend(replace(query, names=names))
+    return _chart(rows, query, {name: (name, series) for name in names}, needs)
 
 
 def trend_range(

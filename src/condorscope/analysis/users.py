@@ -28,6 +28,7 @@ USE_SUMS = {
     "timed_jobs": Sum((), only_with=("core_hours",)),
     "measured": Sum(("core_hours",), only_with=("cpu_efficiency",)),
     "busy": Sum(("core_hours", "cpu_efficiency")),
+    "idle": Sum(("idle_core_hours",)),
     "lost_core_seconds": Sum(("wasted_seconds", "cores")),
     "memory_held": Sum(("memory_requested_bytes", "wall_seconds"), ("memory_used_bytes",)),
     "memory_used": Sum(("memory_used_bytes", "wall_seconds"), ("memory_requested_bytes",)),
@@ -61,7 +62,7 @@ def use_of(sums: Mapping[str, Any]) -> Use:
         gpu_hours=nothing if sums["gpu_hours"] is None else sums["gpu_hours"],
         cpu_efficiency=sums["busy"] / measured if measured else None,
         memory_efficiency=sums["memory_used"] / held if held else None,
-        idle_core_hours=max(0.0, measured - sums["busy"]) if measured else nothing,
+        idle_core_hours=nothing if sums["idle"] is None else sums["idle"],
         lost_core_hours=nothing if lost is None else lost / 3600,
     )
 

@@ -11,6 +11,7 @@ from condorscope.cli.jobs import jobs
 from condorscope.cli.serve import serve
 from condorscope.cli.storing import backup, import_files
 from condorscope.cli.terminal import log_to_stderr, printable
+from condorscope.cli.why import why
 from condorscope.model.failure import UsageError, UserError
 
 app = typer.Typer(
@@ -23,6 +24,7 @@ app.command()(serve)
 app.command()(doctor)
 app.command("import")(import_files)
 app.command()(jobs)
+app.command()(why)
 app.command()(backup)
 
 

@@ -27,6 +27,12 @@ def serve(
     deadline: options.Deadline = None,
     data: options.Data = None,
     config: options.ConfigFile = None,
+    nodes: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="The machines that should be there: a name and cores a line."
+        ),
+    ] = None,
     demo: Annotated[bool, typer.Option("--demo", help="Watch a simulated pool.")] = False,
     demo_cores: Annotated[
         int | None, typer.Option(metavar="N", help="Its size; by default 2000.")
@@ -54,6 +60,7 @@ def serve(
         "interval": interval,
         "deadline": deadline,
         "data": data,
+        "nodes": nodes,
         "demo_cores": demo_cores,
     }
     run_service(load_settings(flags, config), demo, replay or [], data_was_named=data is not None)

@@ -6,7 +6,7 @@ from typing import TypeVar
 from condorscope.collect.freshness import Reading, Source, clock
 from condorscope.collect.intake import Intake
 from condorscope.collect.readings import read_counts, read_pool
-from condorscope.collect.sampling import sample
+from condorscope.collect.sampling import sample, sample_machines
 from condorscope.collect.snapshot import Mode, PoolState, ScheddState, Snapshot
 from condorscope.sources.access import ScheddAddress
 from condorscope.sources.demo.history import KEPT_SECONDS
@@ -38,4 +38,5 @@ def sample_at(present: SimulatedPool, name: str, intake: Intake, time: float) ->
         ScheddState(a.name, (name,), a, _answered(read_counts(pool, a)), Source())
         for a in addresses
     )
-    return sample(Snapshot(Mode.DEMO, (PoolState(name, ads, {}, True),), schedds), clock())
+    snapshot = Snapshot(Mode.DEMO, (PoolState(name, ads, {}, True),), schedds)
+    return sample(snapshot, clock()) + sample_machines(snapshot, clock())

@@ -3,24 +3,21 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 
 import pyarrow.compute as pc
 
 from condorscope.collect import demo_past
-from condorscope.collect.freshness import State, clock
+from condorscope.collect.freshness import clock
+from condorscope.collect.match_reads import read_machine_ads
 from condorscope.collect.polling import Asker, Loop
-from condorscope.collect.sampling import JOBS, sample
+from condorscope.collect.sampling import JOBS, machine_step, sample, sample_machines
 from condorscope.collect.snapshot import PoolState, Snapshot
 from condorscope.collect.workers import Lane
-from condorscope.model.ad import Ad, text
 from condorscope.model.failure import SourceError
-from condorscope.model.slots import machine_of
 from condorscope.model.tables import group_sums, rows_of, where
-from condorscope.sources.access import AdKind, PoolAccess
 from condorscope.sources.demo.pool import SimulatedPool
-from condorscope.sources.literals import written
 from condorscope.store.database import StoreError
 from condorscope.store.machines import MachineAd
 from condorscope.store.schema import DAY
@@ -32,32 +29,13 @@ _MACHINE_SECONDS, _TIDY_SECONDS = 600, 3600
 log = logging.getLogger(__name__)
 
 
-def read_machine_ads(access: PoolAccess, collector: str, wanted: Sequence[str]) -> dict[str, str]:
-    """Runs in a worker. A machine's slots agree on these, so its first speaks for it."""
-    first: dict[str, tuple[str, Ad]] = {}
-    for ad in access.collector_ads(
-        collector, AdKind.SLOT, ["Name", "Machine", *wanted], 'SlotType =!= "Dynamic"'
-    ):
-        machine, name = machine_of(ad), text(ad, "Name") or ""
-        if machine not in first or name < first[machine][0]:
-            first[machine] = name, ad
-    return {
-        machine: "".join(
-            f"{name} = {written(value)}\n"
-            for name in wanted
-            if isinstance(value := ad.get(name), str | int | float)
-        )
-        for machine, (_, ad) in first.items()
-    }
-
-
 class Keeper:
     def __init__(self, asker: Asker, store: Store, snapshot: Callable[[], Snapshot]) -> None:
         self._asker, self._store, self._snapshot = asker, store, snapshot
         self._step = asker.settings.trend_step
         self._machines_due: dict[str, float] = {}
         self._machines_known: dict[str, set[str]] = {}
-        self._sampled = self._tidied = -math.inf
+        self._sampled = self._machines_sampled = self._tidied = -math.inf
         self._failed = False
         self._started_at = time.time()
         # More often than a step lasts, so that none goes without its sample.
@@ -75,6 +53,10 @@ class Keeper:
         self._sampled = start
         try:
             self._store.add_samples(start, self._step, self._step, sample(snapshot, clock()))
+            step = machine_step(len(snapshot.expected.machines), self._step)
+            if (start := start // step * step) != self._machines_sampled:
+                self._machines_sampled = start
+                self._store.add_samples(start, step, step, sample_machines(snapshot, clock()))
         except StoreError as error:
             if not self._failed:
                 log.warning("%s", error)
@@ -116,10 +98,8 @@ class Keeper:
     def _record_machines(self, pool: PoolState) -> None:
         now, settings = clock(), self._asker.settings
         reading = pool.fresh_slots(now)
-        collectors = [
-            c for c, source in pool.collectors.items() if source.state(now) is State.FRESH
-        ]
-        if not reading or not collectors:
+        collector = pool.answering_collector(now)
+        if not reading or not collector:
             return
         slots = where(reading.value.slots, offline=False)
         lasting = set(pc.unique(where(slots, glidein=False)["machine"]).to_pylist())
@@ -129,7 +109,7 @@ class Keeper:
         ads = self._asker.workers.call(
             read_machine_ads,
             self._asker.plan.access,
-            collectors[0],
+            collector,
             settings.machine_attributes,
             deadline=10 * settings.query_deadline,
             lane=Lane.BULK,

@@ -2,11 +2,14 @@
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Self
 
+from condorscope.collect.expected import MachineRoster
 from condorscope.collect.freshness import Source, clock
 from condorscope.collect.keeper import Keeper
+from condorscope.collect.match_watch import MatchWatch
 from condorscope.collect.plan import Plan
 from condorscope.collect.polling import Asker, Loop
 from condorscope.collect.pool_watch import PoolWatch
@@ -43,6 +46,13 @@ class Monitor:
         # Replaced together with the roster, so that no snapshot has a pool without its schedds.
         self._pool_states = {pool.name: self._pool_state(pool) for pool in self._pools}
         self._publisher = Loop("publisher", self._publish, settings.interval)
+        self._matching = {
+            name: MatchWatch(
+                self._asker, partial(self._pool_states.__getitem__, name), self._publisher.wake
+            )
+            for name in self._pool_states
+        }
+        self._machines = MachineRoster(settings.machines, store)
         self.snapshot = self._take_snapshot()
         self._keeper_loops: tuple[Loop, ...] = ()
         if store and not self._is_replay:
@@ -62,7 +72,8 @@ class Monitor:
 
     def _own_loops(self) -> list[Loop]:
         pool_loops = (loop for pool in self._pools for loop in pool.loops.values())
-        return [self._publisher, *pool_loops, *self._keeper_loops]
+        match_loops = (loop for watch in self._matching.values() for loop in watch.loops)
+        return [self._publisher, *pool_loops, *match_loops, *self._keeper_loops]
 
     def _pool_state(self, pool: PoolWatch) -> PoolState:
         listed = self._plan.schedds
@@ -106,10 +117,24 @@ class Monitor:
     def _take_snapshot(self) -> Snapshot:
         with self._lock:
             schedds = [self._schedd_state(entry) for entry in self._roster.entries]
-            pools = tuple(self._pool_states.values())
+            pools = tuple(map(self._with_matching, self._pool_states.values()))
         schedds.sort(key=lambda schedd: (schedd.name, schedd.pool))
         store = StoreState(self._store.ledger, self._store.failure) if self._store else None
-        return Snapshot(self._plan.mode, pools, tuple(schedds), self._plan.warnings, store)
+        expected = self._machines.update(pools)
+        return Snapshot(
+            self._plan.mode, pools, tuple(schedds), self._plan.warnings, store, expected
+        )
+
+    def _with_matching(self, pool: PoolState) -> PoolState:
+        watch = self._matching[pool.name]
+        interval = self._asker.settings.machines.update_interval or watch.update_interval
+        return replace(
+            pool,
+            slot_ads=watch.slot_ads,
+            limits=watch.limits,
+            update_interval=interval,
+            want=watch.want,
+        )
 
     def _schedd_state(self, entry: Entry) -> ScheddState:
         watch = self._schedds.get(entry)

@@ -1,21 +1,27 @@
-"""Questions that a viewer puts to a schedd: one at a time, with pauses, and briefly remembered."""
+"""Questions that viewers put to a daemon: one at a time, with pauses, and briefly remembered."""
 
 import threading
 import time
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from condorscope.collect.freshness import Reading, clock
 from condorscope.collect.intake import Intake
+from condorscope.collect.match_reads import SlotAds, read_slot_ads
 from condorscope.collect.polling import Asker
 from condorscope.collect.readings import QueueDetail, read_detail
-from condorscope.collect.snapshot import ScheddState
+from condorscope.collect.snapshot import PoolState, ScheddState
 from condorscope.collect.workers import Lane
+from condorscope.model.ad import text
 from condorscope.model.failure import Cause, SourceError
-from condorscope.model.secrets import without_secrets
-from condorscope.sources.access import PoolAccess, ScheddAddress
+from condorscope.model.history import HistoryKind
+from condorscope.model.secrets import is_hidden, without_secrets
+from condorscope.model.slots import machine_of
+from condorscope.sources.access import AdKind, HistoryQuery, LikeJobs, PoolAccess, ScheddAddress
+from condorscope.sources.expressions import equals
 from condorscope.sources.texts import texts_of
 
 T = TypeVar("T")
@@ -32,10 +38,39 @@ def read_queued_ads(
     access: PoolAccess, schedd: ScheddAddress, intake: Intake, constraint: str
 ) -> QueuedAds:
     """Runs in a worker."""
-    found = [ad for page in access.job_pages(schedd, (), constraint) for ad in page]
-    ads = without_secrets(texts_of(found))
+    found = access.whole_job(schedd, constraint)
+    ads = without_secrets(texts_of([found] if found else []))
     detail = QueueDetail(access.as_of(schedd), intake.queued(ads), {})
     return QueuedAds(detail, [ads.ad(row) for row in range(len(ads))])
+
+
+def read_finished_ad(
+    access: PoolAccess, schedd: ScheddAddress, constraint: str
+) -> dict[str, str] | None:
+    found = access.history(schedd, HistoryQuery(HistoryKind.JOBS, 1, constraint=constraint), ())
+    return without_secrets(texts_of(found)).ad(0) if found else None
+
+
+def read_machines_meeting(access: PoolAccess, collector: str, constraint: str) -> list[str]:
+    ads = access.collector_ads(collector, AdKind.SLOT, ("Name", "Machine"), constraint)
+    return sorted(set(map(machine_of, ads)))
+
+
+def read_ads_of_machine(
+    access: PoolAccess, collector: str, machine: str
+) -> dict[str, dict[str, str]]:
+    constraint = equals("Machine", machine, any_case=True)
+    found = list(access.collector_ads(collector, AdKind.SLOT, (), constraint))
+    ads = without_secrets(texts_of(found))
+    return dict(sorted((text(ad, "Name") or "", ads.ad(row)) for row, ad in enumerate(found)))
+
+
+def read_like_jobs(
+    access: PoolAccess, schedd: ScheddAddress, constraint: str, attributes: Sequence[str]
+) -> list[LikeJobs]:
+    return access.like_jobs(
+        schedd, constraint, [name for name in attributes if not is_hidden(name)]
+    )
 
 
 class _Turns:
@@ -45,42 +80,75 @@ class _Turns:
         self.answers: OrderedDict[Hashable, Reading[Any]] = OrderedDict()
 
 
+def _address_of(schedd: ScheddState) -> ScheddAddress:
+    if schedd.address is None or not schedd.counts.fresh(clock()):
+        raise SourceError(schedd.counts.failure.cause if schedd.counts.failure else Cause.OVERDUE)
+    return schedd.address
+
+
+def _collector_of(pool: PoolState) -> str:
+    if (collector := pool.answering_collector(clock())) is None:
+        raise SourceError(pool.ads.failure.cause if pool.ads.failure else Cause.OVERDUE)
+    return collector
+
+
 class OnDemand:
-    """Each method raises SourceError if the schedd gives no answer."""
+    """A method raises SourceError if the daemon gives no answer."""
 
     def __init__(self, asker: Asker) -> None:
         self._asker = asker
-        self._turns: defaultdict[str, _Turns] = defaultdict(_Turns)
+        self._turns: defaultdict[Hashable, _Turns] = defaultdict(_Turns)
+
+    @property
+    def access(self) -> PoolAccess:
+        return self._asker.plan.access
 
     def matching_jobs(self, schedd: ScheddState, constraint: str) -> Reading[QueueDetail]:
-        size = schedd.counts.last.value.total if schedd.counts.last else 0
-        intake = self._asker.intake
-        return self._ask(schedd, constraint, read_detail, size, (), intake, constraint)
+        size, intake = (
+            schedd.counts.last.value.total if schedd.counts.last else 0,
+            self._asker.intake,
+        )
+        return self._ask(_address_of(schedd), read_detail, size, (), intake, constraint)
 
     def whole_ads(self, schedd: ScheddState, constraint: str) -> QueuedAds:
-        """For a constraint that few jobs meet."""
-        return self._ask(schedd, constraint, read_queued_ads, self._asker.intake, constraint).value
+        """Of one job that meets it."""
+        return self._ask(_address_of(schedd), read_queued_ads, self._asker.intake, constraint).value
+
+    def like_jobs(
+        self, schedd: ScheddState, constraint: str, attributes: Sequence[str]
+    ) -> list[LikeJobs]:
+        return self._ask(_address_of(schedd), read_like_jobs, constraint, tuple(attributes)).value
+
+    def machines_meeting(self, pool: PoolState, constraint: str) -> list[str]:
+        return self._ask(_collector_of(pool), read_machines_meeting, constraint).value
+
+    def ads_of_machine(self, pool: PoolState, machine: str) -> dict[str, dict[str, str]]:
+        return self._ask(_collector_of(pool), read_ads_of_machine, machine).value
+
+    def slot_ads(self, pool: PoolState) -> SlotAds | None:
+        """Those at hand, or else read now. None if the collector gives no answer."""
+        with suppress(SourceError):
+            return (
+                pool.slot_ads.fresh(clock()) or self._ask(_collector_of(pool), read_slot_ads, ())
+            ).value
+        return None
 
     def _ask(
-        self, schedd: ScheddState, question: str, function: Callable[..., T], *arguments: object
+        self, daemon: Hashable, function: Callable[..., T], *arguments: Hashable
     ) -> Reading[T]:
-        if schedd.address is None or not schedd.counts.fresh(clock()):
-            failure = schedd.counts.failure
-            raise SourceError(failure.cause if failure else Cause.OVERDUE)
-        settings, key = self._asker.settings, (function, question)
-        turns = self._turns[schedd.address.address]
+        settings, key, turns = self._asker.settings, (function, arguments), self._turns[daemon]
         if not turns.lock.acquire(timeout=settings.search.seconds):
             raise SourceError(Cause.TIMED_OUT, "other searches keep it busy")
         try:
             known = turns.answers.get(key)
             if known and clock() - known.received < known.good_for:
                 return known
-            # Viewers get at most half of the schedd's time.
+            # Viewers get at most half of the daemon's time.
             time.sleep(max(0, turns.free_at - clock()))
             answer = self._asker.workers.call(
                 function,
                 self._asker.plan.access,
-                schedd.address,
+                daemon,
                 *arguments,
                 deadline=settings.search.seconds,
                 lane=Lane.SEARCH,

@@ -90,15 +90,14 @@ class Asker:
         function: Callable[..., T],
         *arguments: object,
         pause_after: Callable[[float], float] | None = None,
+        lane: Lane | None = None,
     ) -> Source[T]:
         """With `pause_after`, it is a bulk read that repeats only after that pause."""
         replaying = self.plan.mode is Mode.REPLAY
         deadline, patience = self.settings.query_deadline, self.patience(source)
-        lane = Lane.HEALTHY
         if pause_after:
-            lane, deadline, patience = Lane.BULK, 10 * deadline, 10 + patience
-        elif source.failure and not source.starting:
-            lane = Lane.FAILING
+            lane, deadline, patience = lane or Lane.BULK, 10 * deadline, 10 + patience
+        lane = lane or (Lane.FAILING if source.failure and not source.starting else Lane.HEALTHY)
         started = time.monotonic()
         try:
             answer = self.workers.call(

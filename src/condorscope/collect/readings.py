@@ -143,8 +143,9 @@ def _read_slots(ads: Iterable[Ad], naming: Naming) -> tuple[list[slots.Slot], li
         rows.append(slot)
         if not slot.offline:
             for card in slots.read_gpu_cards(ad, slot.machine):
-                if card.model or card[:2] not in cards:
-                    cards[card.machine, card.gpu_id] = card
+                known = cards.setdefault((card.machine, card.gpu_id), card)
+                known.model = known.model or card.model
+                known.jobs += [slot.global_job_id] if slot.global_job_id and slot.runs_job else []
     return rows, list(cards.values())
 
 

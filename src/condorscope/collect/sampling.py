@@ -6,12 +6,17 @@ from collections.abc import Iterator, Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from condorscope.collect.shares import limit_use, shares
 from condorscope.collect.snapshot import PoolState, Snapshot
 from condorscope.model.tables import group_sums, rows_of, where
 from condorscope.model.vocabulary import RESOURCES
 from condorscope.store.trends import EXPECTED, KNOWN, Sample
 
 JOBS, JOBS_BY_OWNER = "jobs", "jobs_by_owner"
+SHARES, LIMITS = "shares", "limits"
+# 1 while a user has a priority.
+PRESENT = "present"
+BY_MACHINE = {"cores": "machine_cores", "memory_bytes": "machine_memory_bytes"}
 USED = {"cores": "cores_used", "memory_bytes": "memory_bytes_used"}
 # By name and series. None if the source was not fresh.
 Values = Mapping[tuple[str, str], float] | None
@@ -31,6 +36,7 @@ def sample(snapshot: Snapshot, now: float) -> list[Sample]:
     samples = list(_jobs(snapshot, now))
     earlier: list[pa.Array] = []
     for pool in snapshot.pools:
+        samples += _shares(pool, now)
         reading = pool.fresh_slots(now)
         slots = where(reading.value.slots, malformed=False) if reading else None
         if slots is not None and earlier:
@@ -73,6 +79,43 @@ def _slots(pool: PoolState, slots: pa.Table | None, shared: bool) -> Iterator[Sa
         yield from samples_of(
             topic, pool.name, source, shared, _measured(slots, f"used_{resource}")
         )
+
+
+def _shares(pool: PoolState, now: float) -> Iterator[Sample]:
+    reading = pool.ads.fresh(now)
+    values = {
+        (share.name, series): value
+        for share in (shares(reading.value) if reading else ())
+        for series, value in (
+            *(("use", share.use), ("idle_demand", share.idle_demand), ("quota", share.quota)),
+            *(("priority", share.priority), (PRESENT, float(share.priority is not None))),
+        )
+        if value
+    }
+    yield from samples_of(SHARES, pool.name, "", False, values if reading else None)
+    limits = {(u.name, "use"): u.used for u in limit_use(reading.value, None)} if reading else None
+    yield from samples_of(LIMITS, pool.name, "", False, limits)
+
+
+def machine_step(machines: int, step: int) -> int:
+    """The more machines, the fewer samples of each."""
+    return next((s for s in (step, 300, 900) if s >= max(step, machines / 2)), 3600)
+
+
+def sample_machines(snapshot: Snapshot, now: float) -> list[Sample]:
+    """Glideins are too many, and gone too soon."""
+    samples: list[Sample] = []
+    for pool in snapshot.pools:
+        reading = pool.fresh_slots(now)
+        slots = where(reading.value.slots, malformed=False, glidein=False) if reading else None
+        for resource, topic in BY_MACHINE.items():
+            columns = {part: f"{part}_{resource}" for part in ("capacity", "allocated")}
+            values = None
+            if slots is not None:
+                sums = rows_of(group_sums(slots, ["machine"], list(columns.values())).drop_null())
+                values = {(row["machine"], s): row[c] for row in sums for s, c in columns.items()}
+            samples += samples_of(topic, pool.name, "", False, values)
+    return samples
 
 
 def _by_site(slots: pa.Table | None, columns: Mapping[str, str]) -> Values:

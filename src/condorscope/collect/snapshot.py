@@ -1,9 +1,11 @@
 """Everything that is known at one moment. It is never changed, so readers need no lock."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from condorscope.collect.freshness import Reading, Source
+from condorscope.collect.match_reads import Limits, SlotAds
 from condorscope.collect.readings import CollectorReading, PoolReading, QueueCounts, QueueDetail
 from condorscope.model.failure import Failure
 from condorscope.model.history import Ledger
@@ -23,6 +25,15 @@ class PoolState:
     collectors: dict[str, Source[CollectorReading]]
     # False while the pool may have schedds that nobody has heard of.
     schedds_known: bool
+    slot_ads: Source[SlotAds] = field(default_factory=Source)
+    limits: Source[Limits] = field(default_factory=Source)
+    # Seconds between a startd's updates, where that is known.
+    update_interval: float | None = None
+    # Asks for these attributes too, from the next reading of `slot_ads` on.
+    want: Callable[[Iterable[str]], None] = lambda names: None
+
+    def answering_collector(self, now: float) -> str | None:
+        return next((name for name, source in self.collectors.items() if source.fresh(now)), None)
 
     def fresh_slots(self, now: float) -> Reading[PoolReading] | None:
         reading = self.ads.fresh(now)
@@ -61,6 +72,25 @@ class ScheddState:
 
 
 @dataclass(frozen=True)
+class ExpectedMachine:
+    name: str
+    # None if it is listed, and has never been seen.
+    pool: str | None = None
+    site: str | None = None
+    cores: float | None = None
+    last_seen: float | None = None
+    # retired or maintenance
+    mark: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Expectation:
+    machines: Mapping[str, ExpectedMachine] = field(default_factory=dict)
+    # What could not be read from the node list.
+    problems: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Snapshot:
     mode: Mode
     pools: tuple[PoolState, ...]
@@ -68,6 +98,17 @@ class Snapshot:
     # What could not be read from the dumps.
     warnings: tuple[str, ...] = ()
     store: StoreState | None = None
+    expected: Expectation = field(default_factory=Expectation)
+    # What this is narrowed from, if it is.
+    everything: "Snapshot | None" = None
+
+    @property
+    def all_pools(self) -> tuple[PoolState, ...]:
+        return (self.everything or self).pools
+
+    @property
+    def all_schedds(self) -> tuple[ScheddState, ...]:
+        return (self.everything or self).schedds
 
     @property
     def ready(self) -> bool:
@@ -83,10 +124,9 @@ class Snapshot:
         )
 
     def of_pool(self, name: str) -> "Snapshot":
-        return Snapshot(
-            self.mode,
-            tuple(pool for pool in self.pools if pool.name == name),
-            tuple(schedd for schedd in self.schedds if name in schedd.pools),
-            self.warnings,
-            self.store,
+        return replace(
+            self,
+            pools=tuple(pool for pool in self.pools if pool.name == name),
+            schedds=tuple(schedd for schedd in self.schedds if name in schedd.pools),
+            everything=self.everything or self,
         )

@@ -1,6 +1,7 @@
 """A worker process: runs the calls that arrive on its socket, one at a time."""
 
 import ctypes
+import importlib
 import os
 import signal
 import sys
@@ -21,6 +22,8 @@ def main(descriptor: int, parent: int) -> None:
     if os.getppid() != parent:
         return
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Now, so that no later call has to wait for it.
+    importlib.import_module("condorscope.collect.readings")
     connection = Connection(descriptor)
     with suppress(EOFError, OSError):
         while True:

@@ -30,6 +30,9 @@ class Lane(Enum):
     SEARCH = auto()
 
 
+_WAIT_SECONDS = {Lane.HEALTHY: 0.2, Lane.SEARCH: 0.5}
+
+
 @dataclass(frozen=True)
 class Timed(Generic[T]):
     value: T
@@ -87,7 +90,8 @@ class Workers:
         self._environment |= environment or {}
         # A worker dies with the thread that started it, so one lasting thread starts them all.
         self._starter = ThreadPoolExecutor(1, "worker-starter")
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
+        self._starting: _Worker | None = None
         self._idle: list[_Worker] = []
         self._busy: set[_Worker] = set()
         self._closed = False
@@ -115,12 +119,12 @@ class Workers:
         held[0].acquire()
         try:
             try:
-                return self._run(function, arguments, deadline, patience, held)
+                return self._run(self._take(lane), function, arguments, deadline, patience, held)
             except SourceError as error:
                 if error.failure.cause is not Cause.CRASHED:
                     raise
                 # Whoever killed the worker, it says nothing about the source.
-                return self._run(function, arguments, deadline, None, held)
+                return self._run(self._take(lane), function, arguments, deadline, None, held)
         finally:
             held[0].release()
 
@@ -136,17 +140,18 @@ class Workers:
 
     def _run(
         self,
+        worker: _Worker,
         function: Callable[..., T],
         arguments: tuple[object, ...],
         deadline: float,
         patience: float | None,
         held: list[threading.Semaphore],
     ) -> Timed[T]:
-        worker = self._take()
         started, answered = time.monotonic(), False
         try:
             worker.connection.send((function, arguments))
             worker.receive(_START_SECONDS)
+            self._has_started(worker)
             started = time.monotonic()
             if patience and patience < deadline and not worker.connection.poll(patience):
                 if self._overdue_places.acquire(blocking=False):
@@ -168,8 +173,22 @@ class Workers:
             raise outcome
         return Timed(outcome, seconds)
 
-    def _take(self) -> _Worker:
+    def _has_started(self, worker: _Worker) -> None:
         with self._lock:
+            if self._starting is worker:
+                self._starting = None
+                self._lock.notify_all()
+
+    def _take(self, lane: Lane) -> _Worker:
+        """A new worker takes a second and some 70 MB, so it is better to wait a little for one."""
+        with self._lock:
+            while (
+                not self._lock.wait_for(
+                    lambda: self._idle or not self._busy or self._closed, _WAIT_SECONDS.get(lane, 3)
+                )
+                and self._starting
+            ):
+                self._lock.wait_for(lambda: self._idle or not self._starting)
             if self._closed:
                 raise SourceError(Cause.OTHER, "shutting down")
             while self._idle and self._idle[-1].process.poll() is not None:
@@ -182,11 +201,14 @@ class Workers:
             return worker
 
     def _start(self) -> _Worker:
-        return self._starter.submit(_Worker, self._environment).result()
+        self._starting = self._starter.submit(_Worker, self._environment).result()
+        return self._starting
 
     def _give_back(self, worker: _Worker, reusable: bool) -> None:
         with self._lock:
             self._busy.discard(worker)
+            self._has_started(worker)
+            self._lock.notify_all()
             worker.idle_since = now = time.monotonic()
             unwanted = [
                 idle

@@ -1,8 +1,9 @@
 """The ads of schedds, negotiators, collectors, submitters and the accountant as typed rows."""
 
+import re
 from dataclasses import dataclass
 
-from condorscope.model.ad import Ad, instant, is_set, number, text
+from condorscope.model.ad import Ad, as_flag, instant, is_set, number, text
 
 DAEMON_ATTRIBUTES = (
     *("Name", "MyAddress", "CondorVersion", "LastHeardFrom", "DaemonStartTime"),
@@ -10,7 +11,9 @@ DAEMON_ATTRIBUTES = (
 )
 SCHEDD_ATTRIBUTES = (
     *DAEMON_ATTRIBUTES,
-    *("MaxJobsRunning", "ShadowsRunning"),
+    *("MaxJobsRunning", "ShadowsRunning", "TotalRunningJobs"),
+    *("StartLocalUniverse", "TotalLocalJobsRunning"),
+    *("StartSchedulerUniverse", "TotalSchedulerJobsRunning"),
     *("TransferQueueNumUploading", "TransferQueueNumWaitingToUpload"),
     *("TransferQueueNumDownloading", "TransferQueueNumWaitingToDownload"),
     *("TransferQueueUploadWaitTime", "TransferQueueDownloadWaitTime"),
@@ -21,12 +24,15 @@ NEGOTIATOR_ATTRIBUTES = (
 )
 SUBMITTER_ATTRIBUTES = (
     *("Name", "ScheddName", "LastHeardFrom"),
-    *("IdleJobs", "RunningJobs", "HeldJobs"),
+    *("IdleJobs", "RunningJobs", "HeldJobs", "WeightedIdleJobs"),
 )
 ACCOUNT_ATTRIBUTES = (
     *("Name", "NegotiatorName", "LastHeardFrom", "IsAccountingGroup"),
     *("Priority", "PriorityFactor", "WeightedResourcesUsed"),
+    *("EffectiveQuota", "SurplusPolicy", "Ceiling"),
 )
+# The root of the groups, which holds whoever is in none.
+NO_GROUP = "<none>"
 # Daemons report every 300 s by default, and the collector keeps a dead one's ad for 900 s.
 TWO_MISSED_UPDATES = 660.0
 
@@ -59,6 +65,9 @@ class Schedd:
     max_running_jobs: float | None
     uploads: Transfers
     downloads: Transfers
+    running_jobs: float | None
+    # Whether it would start another job of the local and the scheduler universe.
+    starts_universe: dict[str, bool | None]
 
 
 @dataclass(frozen=True)
@@ -76,6 +85,7 @@ class Submitter:
     schedd: str
     heard_at: float | None
     jobs: dict[str, float]
+    idle_weight: float
 
 
 @dataclass(frozen=True)
@@ -87,6 +97,9 @@ class Account:
     priority: float | None
     priority_factor: float | None
     weighted_use: float | None
+    quota: float | None
+    accepts_surplus: bool | None
+    ceiling: float | None
 
 
 def _started_at(ad: Ad) -> float | None:
@@ -124,6 +137,10 @@ def read_schedd(ad: Ad) -> Schedd:
         max_running_jobs=number(ad, "MaxJobsRunning"),
         uploads=_transfers(ad, "Upload"),
         downloads=_transfers(ad, "Download"),
+        running_jobs=number(ad, "TotalRunningJobs"),
+        starts_universe={
+            kind: as_flag(ad.get(f"Start{kind.title()}Universe")) for kind in ("local", "scheduler")
+        },
     )
 
 
@@ -144,10 +161,18 @@ def read_submitter(ad: Ad) -> Submitter:
         schedd=text(ad, "ScheddName") or "",
         heard_at=instant(ad, "LastHeardFrom"),
         jobs={status: count for status, count in counts.items() if count is not None},
+        idle_weight=number(ad, "WeightedIdleJobs") or counts["idle"] or 0.0,
     )
 
 
+def limit_amounts(written: str | None) -> dict[str, float]:
+    """Of a ConcurrencyLimits attribute, such as `db,matlab:2`."""
+    found = re.findall(r"([\w.]+)(?::([0-9]{1,15}(?:\.[0-9]+)?))?", (written or "").lower())
+    return {name: float(amount or 1) for name, amount in found}
+
+
 def read_account(ad: Ad) -> Account:
+    surplus, ceiling = text(ad, "SurplusPolicy"), number(ad, "Ceiling")
     return Account(
         name=text(ad, "Name") or "",
         negotiator=text(ad, "NegotiatorName") or "",
@@ -156,4 +181,7 @@ def read_account(ad: Ad) -> Account:
         priority=number(ad, "Priority"),
         priority_factor=number(ad, "PriorityFactor"),
         weighted_use=number(ad, "WeightedResourcesUsed"),
+        quota=number(ad, "EffectiveQuota"),
+        accepts_surplus=None if surplus is None else surplus != "no",
+        ceiling=ceiling if ceiling is not None and ceiling >= 0 else None,
     )

@@ -20,7 +20,7 @@ JOB_ATTRIBUTES = (
     *("QDate", "JobStartDate", "EnteredCurrentStatus", "CompletionDate"),
     *("ExitBySignal", "ExitCode", "ExitSignal", "JobSuccessExitCode", "HoldReasonCode"),
     *("RequestMemory", "RequestDisk", "RemoteHost", "LastRemoteHost", "MachineAttrMachine0"),
-    *("DAGManJobId", "DAGNodeName", "JobBatchName"),
+    *("DAGManJobId", "DAGNodeName", "JobBatchName", "NumHolds", "HoldReason", "Iwd"),
 )
 
 
@@ -73,6 +73,14 @@ class Job:
     memory_requested_bytes: float | None
     disk_used_bytes: float | None
     disk_requested_bytes: float | None
+    gpu_efficiency: float | None
+    idle_core_hours: float | None
+    idle_memory_byte_hours: float | None
+    idle_gpu_hours: float | None
+    holds: int | None
+    # Why it is or was last held, or else why it was removed.
+    reason: str | None
+    working_folder: str | None
 
 
 JOB_SCHEMA = schema_of(Job)
@@ -125,6 +133,11 @@ def job_table(ads: AdColumns, naming: Naming) -> pa.Table:
     cores, gpus = usage.allocated_cores(ads), usage.allocated_gpus(ads)
     dagman = ads.number("DAGManJobId").whole()
     wait = started - submitted
+    memory, memory_asked = (
+        usage.memory_used(ads).where(~never_ran),
+        amount(ads, "RequestMemory") * MIB,
+    )
+    busy_gpus = amount(ads, "GPUsAverageUsage").where(gpus > 0)
     table = table_of(
         global_job_id=key,
         provisional=~key.known(),
@@ -171,9 +184,18 @@ def job_table(ads: AdColumns, naming: Naming) -> pa.Table:
         gpu_hours=when(in_slot & (gpus > 0), gpus * time.wall / 3600.0, 0.0),
         requested_cores=amount(ads, "RequestCpus"),
         requested_gpus=amount(ads, "RequestGPUs").otherwise(0.0),
-        memory_used_bytes=usage.memory_used(ads).where(~never_ran),
-        memory_requested_bytes=amount(ads, "RequestMemory") * MIB,
+        memory_used_bytes=memory,
+        memory_requested_bytes=memory_asked,
         disk_used_bytes=usage.disk_used(ads).where(~never_ran),
         disk_requested_bytes=amount(ads, "RequestDisk") * KIB,
+        gpu_efficiency=busy_gpus / gpus,
+        idle_core_hours=usage.idle(cores, time.busy_cores, time.wall).where(in_slot),
+        idle_memory_byte_hours=usage.idle(memory_asked, memory, time.wall).where(in_slot),
+        idle_gpu_hours=usage.idle(gpus, busy_gpus, time.wall).where(in_slot),
+        holds=amount(ads, "NumHolds").whole(),
+        reason=ads.text("HoldReason").otherwise(
+            ads.text("LastHoldReason"), ads.text("RemoveReason")
+        ),
+        working_folder=ads.text("Iwd"),
     )
     return table.cast(JOB_SCHEMA)

@@ -1,6 +1,7 @@
 """Slot ads as typed rows, whose resource columns can be summed without counting twice."""
 
 import re
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from condorscope.model.ad import KIB, MIB, Ad, as_number, instant, is_set, number, text
@@ -15,6 +16,9 @@ SLOT_ATTRIBUTES = (
     *("Cpus", "Memory", "Disk", "GPUs"),
     *("TotalSlotCpus", "TotalSlotMemory", "TotalSlotDisk", "TotalSlotGPUs"),
     *("AssignedGPUs", "AvailableGPUs", "CUDADeviceName"),
+    *("JobId", "RemoteOwner", "TotalJobRunTime", "ImageSize", "ConcurrencyLimits", "Draining"),
+    *("Healthy", "NODE_IS_HEALTHY", "SlotBrokenReason", "DetectedCpus", "DetectedMemory"),
+    *("DaemonStartTime", "MyCurrentTime", "UpdateSequenceNumber"),
     *("CpusUsage", "ResidentSetSize", "IS_GLIDEIN", "GLIDEIN_Site", "GLIDEIN_ResourceName"),
 )
 # By default a startd rounds every request up to this, so less is of no use to any job.
@@ -72,12 +76,31 @@ class Slot(NamedTuple):
     stranded_cores: float | None
     used_cores: float | None
     used_memory_bytes: float | None
+    # These are the slot's own, for any kind of slot, and so cannot be summed.
+    size_cores: float | None
+    size_memory_bytes: float | None
+    size_gpus: float | None
+    full_cores: float | None
+    detected_cores: float | None
+    detected_memory_bytes: float | None
+    job_id: str | None
+    remote_owner: str | None
+    # Suspension aside.
+    job_run_seconds: float | None
+    image_bytes: float | None
+    concurrency_limits: str | None
+    draining: bool
+    unwell: bool
+    mean_update_seconds: float | None
 
 
-class GpuCard(NamedTuple):
+@dataclass
+class GpuCard:
     machine: str
     gpu_id: str
     model: str | None
+    # The GlobalJobIds of those that it is assigned to.
+    jobs: list[str] = field(default_factory=list)
 
 
 def slot_type(ad: Ad) -> str:
@@ -128,6 +151,12 @@ def _free_and_stranded(
     return (cores, 0.0) if memory >= SMALLEST_USEFUL_MEMORY else (0.0, cores)
 
 
+def _mean_update_seconds(ad: Ad) -> float | None:
+    started, now = instant(ad, "DaemonStartTime"), instant(ad, "MyCurrentTime")
+    updates = number(ad, "UpdateSequenceNumber")
+    return (now - started) / updates if started and now and updates else None
+
+
 def machine_of(ad: Ad) -> str:
     return (text(ad, "Machine") or (text(ad, "Name") or UNKNOWN).rpartition("@")[2]).lower()
 
@@ -174,13 +203,34 @@ def read_slot(ad: Ad, naming: Naming) -> Slot:
         *_free_and_stranded(state, cores.remaining, memory.remaining),
         _size(ad.get("CpusUsage"), 1),
         _size(ad.get("ResidentSetSize"), KIB),
+        _size(ad.get("Cpus"), 1),
+        _size(ad.get("Memory"), MIB),
+        _size(ad.get("GPUs"), 1),
+        _size(ad.get("TotalSlotCpus"), 1),
+        _size(ad.get("DetectedCpus"), 1),
+        _size(ad.get("DetectedMemory"), MIB),
+        text(ad, "JobId"),
+        (text(ad, "RemoteOwner") or "").rpartition("@")[0] or None,
+        _size(ad.get("TotalJobRunTime"), 1),
+        _size(ad.get("ImageSize"), KIB),
+        text(ad, "ConcurrencyLimits") if state in _CLAIMED else None,
+        state == "Drained" or is_set(ad, "Draining"),
+        ad.get("Healthy") is False
+        or ad.get("NODE_IS_HEALTHY") is False
+        or text(ad, "SlotBrokenReason") is not None,
+        None if kind == "dynamic" else _mean_update_seconds(ad),
     )
+
+
+def gpu_ids(ad: Ad) -> list[str]:
+    """One for each share of a card."""
+    return (text(ad, "AssignedGPUs") or "").replace(",", " ").split()
 
 
 def read_gpu_cards(ad: Ad, machine: str) -> list[GpuCard]:
     """Ids are unique only within a machine, and repeat where a card is shared."""
     cards = []
-    for gpu_id in dict.fromkeys((text(ad, "AssignedGPUs") or "").replace(",", " ").split()):
+    for gpu_id in dict.fromkeys(gpu_ids(ad)):
         properties = ad.get("GPUs_" + gpu_id.replace("-", "_"))
         nested = text(properties, "DeviceName") if isinstance(properties, Ad) else None
         # Old versions have flat attributes, with the card's id where cards differ.

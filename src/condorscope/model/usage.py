@@ -12,7 +12,7 @@ USAGE_ATTRIBUTES = (
     *("RemoteUserCpu", "RemoteSysCpu", "CumulativeRemoteUserCpu", "CumulativeRemoteSysCpu"),
     *("RequestCpus", "CpusProvisioned", "RequestGPUs", "GPUsProvisioned"),
     *("MemoryUsage", "ResidentSetSize", "ResidentSetSize_RAW", "DiskUsage", "DiskUsage_RAW"),
-    "MachineAttrDetectedCpus0",
+    *("MachineAttrDetectedCpus0", "GPUsAverageUsage"),
 )
 # Stands in for the machine's size where the ad does not give it.
 LARGEST_MACHINE_CORES = 512.0
@@ -90,7 +90,8 @@ def times(ads: AdColumns) -> Times:
     awake = wall - amount(ads, "CumulativeSuspensionTime").otherwise(0.0)
     # The starter measures CPU and wall time together. A running job's CPU seconds lag by up
     # to 20 minutes, so dividing them by the time since its start would read too low.
-    busy = when(running, amount(ads, "CpusUsage"), (cpu / awake).otherwise(last_cpu / last_wall))
+    mean = amount(ads, "CpusUsage") * when(restarted, 1.0, (wall / awake).otherwise(1.0))
+    busy = when(running, mean, (cpu / awake).otherwise(last_cpu / last_wall))
     implausible = beyond_the_machine(busy, ads)
 
     kept = when(completed, committed.where(committed > 0).otherwise(last_wall), committed)
@@ -98,3 +99,8 @@ def times(ads: AdColumns) -> Times:
     lost = when(status.equals(3), lost.otherwise(ended), lost)
     wasted = when(completed & ~restarted, ended * 0.0, lost)
     return Times(starts, wall, cpu, last_wall, wasted, busy.where(~implausible), implausible)
+
+
+def idle(held: Column, used: Column, seconds: Column) -> Column:
+    """What was held and not used, times hours. Using more than is held makes up for nothing."""
+    return (held - used).call("max_element_wise", 0.0, skip_nulls=False) * seconds / 3600.0

@@ -14,6 +14,10 @@ def to_json(result: object) -> str:
     return pydantic_core.to_json(result, indent=2, inf_nan_mode="null").decode()
 
 
+def compact_json(result: object) -> str:
+    return pydantic_core.to_json(result, inf_nan_mode="null").decode()
+
+
 def _csv_cell(value: object) -> object:
     if isinstance(value, datetime):
         return f"{value:%Y-%m-%dT%H:%M:%SZ}"

@@ -31,6 +31,8 @@ _TITLES = {
     "gpus": "GPUs",
     "gpu_hours": "GPU hours",
     "requested_gpus": "Requested GPUs",
+    "gpu_efficiency": "GPU use",
+    "idle_gpu_hours": "Idle GPU hours",
     "dag_node": "DAG node",
     "dagman_cluster_id": "DAGMan job",
 }

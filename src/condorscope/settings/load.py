@@ -73,6 +73,7 @@ def _key_paths() -> Iterator[KeyPath]:
 _BY_NAME = {"_".join(path): path for path in _key_paths()} | {
     singular: (plural,) for singular, plural in _SINGULAR.items()
 }
+_BY_NAME["nodes"] = ("machines", "list")
 
 
 def _variables(environment: Mapping[str, str]) -> Iterator[tuple[KeyPath, object, str]]:

@@ -19,6 +19,7 @@ from pydantic import (
 from condorscope.model.address import Address, parse_address
 from condorscope.model.naming import PROJECT_ATTRIBUTES, SITE_ATTRIBUTES
 from condorscope.sources.expressions import parse_expression
+from condorscope.sources.files.node_list import expand
 
 DEFAULT_PORT = 9888
 _JOB_ID_ATTRIBUTES = {"clusterid", "procid", "globaljobid", "jobid", "dagmanjobid"}
@@ -51,6 +52,11 @@ def _collector(written: str) -> str:
     return written
 
 
+def _hosts(written: str) -> str:
+    expand(written)
+    return written
+
+
 def _attribute(written: str) -> str:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", written):
         raise ValueError(f"{written!r} is not an attribute name")
@@ -63,6 +69,10 @@ Count = Annotated[int, Field(ge=0), BeforeValidator(_not_a_flag)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 Attributes = Annotated[
     tuple[Annotated[str, AfterValidator(_attribute)], ...], BeforeValidator(_as_list)
+]
+Hosts = Annotated[
+    tuple[Annotated[str, AfterValidator(_hosts)], ...],
+    BeforeValidator(lambda value: value.split() if isinstance(value, str) else value),
 ]
 Expression = Annotated[str, AfterValidator(_expression)]
 
@@ -164,6 +174,23 @@ class SearchSettings(Section):
     )
 
 
+class MachineSettings(Section):
+    list: Path | None = Field(None, description="The node list: the machines that should be there.")
+    retired: Hosts = Field(
+        (), description="Never expected again. Names, or ranges such as n[01-20]."
+    )
+    maintenance: Hosts = Field((), description="Shown as in maintenance while they are away.")
+    forget_after_days: Days = Field(14, description="How long a machine seen before is expected.")
+    update_interval: Seconds | None = Field(
+        None, description="Between a startd's updates. By default, the collector's UPDATE_INTERVAL."
+    )
+
+
+class MosaicSettings(Section):
+    efficient: float = Field(0.7, gt=0, le=1, description="The CPU use from which a job is green.")
+    young: Seconds = Field(900, description="Seconds for which a job is drawn at its lightest.")
+
+
 class DemoSettings(Section):
     cores: Count = Field(2000, le=1_000_000, description="The size of the simulated pool.")
     seed: int = Field(1, description="The same seed and size give the same pool.")
@@ -212,6 +239,8 @@ class Settings(Section):
     machine_attributes: Attributes = Field(
         _MACHINE_ATTRIBUTES, description="What is kept of a machine's ad each time that it changes."
     )
+    machines: MachineSettings = MachineSettings()
+    mosaic: MosaicSettings = MosaicSettings()
     history: HistorySettings = HistorySettings()
     retention: RetentionSettings = RetentionSettings()
     store: StoreSettings = StoreSettings()

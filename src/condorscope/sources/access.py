@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from condorscope.model.ad import Ad
 from condorscope.model.history import HistoryKind, Mark
@@ -34,6 +34,13 @@ class HistoryQuery:
     stop_at: Mark | None = None
     # Of so many parts, by job id, only this one.
     part: tuple[int, int] = (0, 1)
+    constraint: str = "true"
+
+
+class LikeJobs(NamedTuple):
+    ad: dict[str, str]
+    jobs: int
+    first_job_id: str
 
 
 @dataclass(frozen=True)
@@ -73,6 +80,17 @@ class PoolAccess(Protocol):
         expected_jobs: int = 0,
     ) -> Iterator[list[Ad]]:
         """Job ads, a bounded number at a time."""
+
+    def whole_job(self, schedd: ScheddAddress, constraint: str) -> Ad | None:
+        """One job that meets it."""
+
+    def like_jobs(
+        self, schedd: ScheddAddress, constraint: str, attributes: Sequence[str]
+    ) -> list[LikeJobs]:
+        """Jobs that agree in these attributes, and in all that their expressions lead to."""
+
+    def daemon_settings(self, address: str, pattern: str) -> dict[str, str]:
+        """Those whose whole name matches."""
 
     def history(
         self, schedd: ScheddAddress, query: HistoryQuery, attributes: Sequence[str]

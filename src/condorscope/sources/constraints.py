@@ -13,6 +13,7 @@ from condorscope.model.ad import as_flag
 from condorscope.model.ad_texts import AdTexts, Mask, as_mask
 from condorscope.model.failure import UsageError
 from condorscope.model.secrets import is_hidden
+from condorscope.sources.clauses import conjuncts
 from condorscope.sources.evaluated import EvaluatedAds, dependencies
 from condorscope.sources.expressions import old_syntax, parse_expression
 from condorscope.sources.literals import NUMBER
@@ -76,7 +77,6 @@ class _Checker:
         self._tokens = self._scan()
         self._next = next(self._tokens)
         self.attributes: set[str] = set()
-        self.outer_operators: list[_Token] = []
 
     def _scan(self) -> Iterator[_Token]:
         for found in _TOKEN.finditer(self._written):
@@ -103,8 +103,6 @@ class _Checker:
     def _expression(self, depth: int) -> None:
         self._operand(depth)
         while self._next.text.lower() in _BINARY:
-            if depth == 0:
-                self.outer_operators.append(self._next)
             self._take()
             self._operand(depth)
 
@@ -197,9 +195,4 @@ def parse_constraint(written: str, with_environment: bool = False) -> Constraint
         parse_expression(written)
     except ValueError:
         raise BadConstraint(written, 0, "HTCondor cannot read it; check its backslashes") from None
-    outer = checker.outer_operators
-    either = any(token.text == "||" for token in outer)
-    cuts = [token.position for token in outer if token.text == "&&" and not either]
-    bounds = zip([0, *(cut + 2 for cut in cuts)], [*cuts, len(written)], strict=True)
-    clauses = tuple(written[start:end] for start, end in bounds)
-    return Constraint(written, frozenset(checker.attributes), clauses)
+    return Constraint(written, frozenset(checker.attributes), conjuncts(written))

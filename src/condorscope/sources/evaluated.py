@@ -1,7 +1,7 @@
 """Evaluates in many ads at once. Literals are read by Arrow, and the rest by HTCondor's library,
 once for each distinct combination of the values that it depends on."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 
 import classad2
@@ -16,8 +16,8 @@ from condorscope.sources.expressions import BoundAd, referenced_attributes
 from condorscope.sources.literals import NUMBER, STRING
 
 LITERAL = rf"^(?:{STRING}|{NUMBER}|(?i:true|false|undefined))$"
-# The result's name in the ad that is built to evaluate an expression.
-_RESULT = "_condorscope_result"
+# The parser refuses an ad with no attribute.
+_NOT_EMPTY = "_condorscope = 0\n"
 
 
 @lru_cache(maxsize=16384)
@@ -40,7 +40,7 @@ def dependencies(names: Iterable[str], values_of: Callable[[str], pa.Array]) -> 
     return found
 
 
-def _numbers(values: pa.Array) -> pa.Array:
+def literal_numbers(values: pa.Array) -> pa.Array:
     try:
         numbers = values.cast(pa.float64())
     except pa.ArrowInvalid:
@@ -56,7 +56,7 @@ def _texts(values: pa.Array) -> pa.Array:
 
 def _flags(values: pa.Array) -> pa.Array:
     word = pc.index_in(pc.ascii_lower(values), pa.array(["false", "true"]))
-    return pc.coalesce(word.cast(pa.bool_()), pc.not_equal(_numbers(values), 0))
+    return pc.coalesce(word.cast(pa.bool_()), pc.not_equal(literal_numbers(values), 0))
 
 
 class EvaluatedAds:
@@ -70,7 +70,7 @@ class EvaluatedAds:
         return len(self._ads)
 
     def number(self, name: str) -> Column:
-        return self._column(name, _numbers, as_number, pa.float64())
+        return self._column(name, literal_numbers, as_number, pa.float64())
 
     def text(self, name: str) -> Column:
         return self._column(name, _texts, as_text, pa.string())
@@ -103,20 +103,23 @@ class EvaluatedAds:
     def evaluate(self, expression: str, rows: Mask) -> tuple[Indices, list[object]]:
         """For each of those ads, the position of its result; and the results."""
         names = dependencies(referenced_attributes(expression), lambda n: self._ads.codes(n)[1])
-        columns = [(n, *self._ads.codes(n)) for n in names if n in self._ads.attributes]
-        combination = np.zeros(int(rows.sum()), np.int64)
-        firsts = np.zeros(min(1, len(combination)), np.intp)
-        for _, codes, values in columns:
-            mixed = combination * (len(values) + 1) + codes[rows] + 1
-            _, firsts, combination = np.unique(mixed, return_index=True, return_inverse=True)
-        cases = [picked(values, codes[rows][firsts]).to_pylist() for _, codes, values in columns]
-        tree, outcomes = classad2.ExprTree(expression), []
-        for case in range(len(firsts)):
-            lines = (
-                f"{name} = {values[case]}\n"
-                for (name, *_), values in zip(columns, cases, strict=True)
-                if values[case] is not None
-            )
-            ad = classad2.parseOne(f"{_RESULT} = 0\n" + "".join(lines), classad2.ParserType.Old)
-            outcomes.append(BoundAd(ad).evaluate(tree))
-        return combination.astype(np.int32), outcomes
+        columns = {name: self._ads.codes(name) for name in names if name in self._ads.attributes}
+        positions, cases = combinations(columns, np.flatnonzero(rows).astype(np.int32))
+        tree = classad2.ExprTree(expression)
+        ads = (BoundAd(classad2.parseOne(case, classad2.ParserType.Old)) for case in cases)
+        return positions, [ad.evaluate(tree) for ad in ads]
+
+
+def combinations(
+    columns: Mapping[str, tuple[Indices, pa.Array]], rows: Indices
+) -> tuple[Indices, list[str]]:
+    """Each distinct combination of values as an ad, and the position of each row's."""
+    positions, firsts = np.zeros(len(rows), np.int64), np.zeros(min(1, len(rows)), np.intp)
+    for codes, values in columns.values():
+        mixed = positions * (len(values) + 1) + codes[rows] + 1
+        _, firsts, positions = np.unique(mixed, return_index=True, return_inverse=True)
+    cases = [_NOT_EMPTY] * len(firsts)
+    for name, (codes, values) in columns.items():
+        pairs = zip(cases, picked(values, codes[rows[firsts]]).to_pylist(), strict=True)
+        cases = [case if value is None else f"{case}{name} = {value}\n" for case, value in pairs]
+    return positions.astype(np.int32), cases

@@ -22,10 +22,10 @@ class BoundAd:
             return None
         except UnicodeDecodeError as error:
             return _undecodable(error)
-        return value if type(value) in _LITERALS else _plain(value, self.classad)
+        return value if type(value) in _LITERALS else plain_value(value, self.classad)
 
     def evaluate(self, expression: classad2.ExprTree) -> object:
-        return _plain(expression, self.classad)
+        return plain_value(expression, self.classad)
 
 
 _LITERALS = frozenset({int, float, str, bool})
@@ -36,10 +36,12 @@ def _undecodable(error: UnicodeDecodeError) -> str:
     return error.object.decode("utf-8", "backslashreplace")
 
 
-def _plain(value: object, scope: classad2.ClassAd) -> object:
+def plain_value(
+    value: object, scope: classad2.ClassAd, target: classad2.ClassAd | None = None
+) -> object:
     if isinstance(value, classad2.ExprTree):
         try:
-            value = value.eval(scope)
+            value = value.eval(scope, target)
         except UnicodeDecodeError as error:
             return _undecodable(error)
         except classad2.ClassAdException:
@@ -84,15 +86,15 @@ def evaluate(written: str, ad: Ad) -> object:
         # Its values refer to nothing, so the rest of them need not be converted.
         named = ((name, ad.get(name)) for name in referenced_attributes(written))
         ad = PlainAd({name: value for name, value in named if value is not None})
-    return _plain(parse_expression(written), to_classad(ad))
+    return plain_value(parse_expression(written), to_classad(ad))
 
 
 def satisfies(ad: Ad, constraint: str) -> bool:
     return constraint == "true" or bool(as_flag(evaluate(constraint, ad)))
 
 
-def equals(attribute: str, text: str) -> str:
-    return f"{attribute} =?= {classad2.quote(text)}"
+def equals(attribute: str, text: str, any_case: bool = False) -> str:
+    return f"{attribute} {'==' if any_case else '=?='} {classad2.quote(text)}"
 
 
 def is_job(global_job_id: str) -> str:

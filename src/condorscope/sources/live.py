@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import socket
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,16 +10,17 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
 
-from condorscope.model.ad import Ad, PlainAd, number
+from condorscope.model.ad import Ad, PlainAd, number, text
 from condorscope.model.address import bare_ip
 from condorscope.model.failure import Cause, SourceError
 from condorscope.model.history import HistoryKind
 from condorscope.model.jobs import FACTORY_ATTRIBUTES
 from condorscope.model.vocabulary import SCHEDULER_UNIVERSE
-from condorscope.sources.access import AdKind, HistoryLimits, HistoryQuery, ScheddAddress
+from condorscope.sources.access import AdKind, HistoryLimits, HistoryQuery, LikeJobs, ScheddAddress
 from condorscope.sources.diagnosis import diagnosed
 from condorscope.sources.expressions import BoundAd, evaluate, is_job, parse_expression
 from condorscope.sources.files.history_files import newest_schedd
+from condorscope.sources.texts import written_values
 
 # Nothing in the bindings streams, so a query's size is what bounds a worker's memory.
 JOBS_PER_PAGE = 15_000
@@ -143,6 +145,23 @@ class LivePool:
             part = f"{_in_part(page, pages)} && ({constraint}\n)"
             yield _query(schedd, part if pages > 1 else constraint, attributes)
 
+    def whole_job(self, schedd: ScheddAddress, constraint: str) -> Ad | None:
+        with diagnosed(schedd.address):
+            return next(map(BoundAd, connect(schedd).query(constraint, limit=1)), None)
+
+    def like_jobs(
+        self, schedd: ScheddAddress, constraint: str, attributes: Sequence[str]
+    ) -> list[LikeJobs]:
+        return [
+            LikeJobs(written_values(ad), jobs, (text(ad, "JobIds") or "").partition(" ")[0])
+            for ad, jobs in _groups(schedd, constraint, attributes)
+        ]
+
+    def daemon_settings(self, address: str, pattern: str) -> dict[str, str]:
+        with diagnosed(address):
+            settings = bindings().RemoteParam(_location(ScheddAddress("", address)))
+            return {name: settings[name] for name in settings if re.fullmatch(pattern, name)}
+
     def history(
         self, schedd: ScheddAddress, query: HistoryQuery, attributes: Sequence[str]
     ) -> list[Ad]:
@@ -153,15 +172,20 @@ class LivePool:
             attempt = "" if mark.attempt is None else f" && NumShadowStarts =?= {mark.attempt}"
             since = parse_expression(is_job(mark.global_job_id) + attempt)
         with diagnosed(schedd.address):
-            ads = ask(_in_part(*query.part), list(attributes), match=query.limit, since=since)
+            ads = ask(
+                f"{_in_part(*query.part)} && ({query.constraint})",
+                list(attributes),
+                match=query.limit,
+                since=since,
+            )
         return [BoundAd(ad) for ad in ads]
 
     def history_limits(self, schedd: ScheddAddress) -> HistoryLimits:
         names = ("HISTORY_HELPER_MAX_HISTORY", "MAX_HISTORY_LOG", "MAX_HISTORY_ROTATIONS")
         try:
-            settings = bindings().RemoteParam(_location(schedd))
+            settings = self.daemon_settings(schedd.address, "|".join(names))
             said = [evaluate(settings.get(name) or "undefined", PlainAd({})) for name in names]
-        except (bindings().HTCondorException, OSError, RuntimeError, ValueError):
+        except (SourceError, ValueError):
             return HistoryLimits()
         pairs = zip(said, astuple(HistoryLimits()), strict=True)
         return HistoryLimits(*(v if isinstance(v, int) and v > 0 else usual for v, usual in pairs))

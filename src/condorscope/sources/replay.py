@@ -10,11 +10,12 @@ from condorscope.model.ad import Ad, PlainAd, instant, number, text
 from condorscope.model.address import bare_ip
 from condorscope.model.failure import Cause, SourceError, UserError
 from condorscope.model.history import HistoryKind
-from condorscope.sources.access import AdKind, HistoryLimits, HistoryQuery, ScheddAddress
+from condorscope.sources.access import AdKind, HistoryLimits, HistoryQuery, LikeJobs, ScheddAddress
 from condorscope.sources.expressions import satisfies
 from condorscope.sources.files.decoding import Problem
 from condorscope.sources.files.dumps import UnknownFormat, read_file
 from condorscope.sources.files.long_format import AdBlock
+from condorscope.sources.grouping import group_locally
 from condorscope.sources.texts import bound_ads
 
 _KINDS = {kind.lower(): kind for kind in AdKind} | {"slot": AdKind.SLOT}
@@ -131,6 +132,17 @@ class ReplayedPool:
         expected_jobs: int = 0,
     ) -> Iterator[list[Ad]]:
         yield [ad for ad, _ in self.job_groups(schedd) if satisfies(ad, constraint)]
+
+    def whole_job(self, schedd: ScheddAddress, constraint: str) -> Ad | None:
+        return next((ad for page in self.job_pages(schedd, (), constraint) for ad in page), None)
+
+    def like_jobs(
+        self, schedd: ScheddAddress, constraint: str, attributes: Sequence[str]
+    ) -> list[LikeJobs]:
+        return group_locally(next(self.job_pages(schedd, (), constraint)), attributes)
+
+    def daemon_settings(self, address: str, pattern: str) -> dict[str, str]:
+        raise SourceError(Cause.NOT_RECORDED)
 
     def history(
         self, schedd: ScheddAddress, query: HistoryQuery, attributes: Sequence[str]

@@ -134,12 +134,10 @@ class SelectedJobs:
         """By those fields, with their number of jobs as `jobs`."""
         terms = [*map(_column, keys), "count(*) AS jobs"]
         for name, part in sums.items():
-            known = " AND ".join(
-                f"{_column(f)} IS NOT NULL" for f in (*part.fields, *part.only_with)
-            )
-            terms.append(
-                f'sum({" * ".join(part.fields) or 1}) FILTER ({known})::DOUBLE AS "{name}"'
-            )
+            known = [f"{_column(f)} IS NOT NULL" for f in (*part.fields, *part.only_with)]
+            known += (f"{_column(field)} > 0" for field in part.positive)
+            total = f"{'max' if part.largest else 'sum'}({' * '.join(part.fields) or 1})"
+            terms.append(f'{total} FILTER ({" AND ".join(known)})::DOUBLE AS "{name}"')
         everything = self._everything(_ALL_COLUMNS)
         return self._run(
             f"SELECT {', '.join(terms)} FROM {everything} GROUP BY ALL"

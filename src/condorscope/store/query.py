@@ -28,3 +28,7 @@ class Sum:
 
     fields: tuple[str, ...]
     only_with: tuple[str, ...] = ()
+    # Only jobs in which these are above zero.
+    positive: tuple[str, ...] = ()
+    # The largest product, rather than the sum.
+    largest: bool = False

@@ -11,8 +11,9 @@ from condorscope.store.database import Session
 from condorscope.store.schema import DAY
 
 EXPECTED, KNOWN = "(expected)", "(known)"
-# Older than so many seconds, a sample is merged into steps of so many.
-THINNING = ((2 * DAY, 900), (30 * DAY, 3600))
+# Older than so many seconds, a sample is merged into steps of so many, if its topic starts so.
+# There are too many machines to keep an hour of each for long.
+THINNING = ((2 * DAY, 900, ""), (30 * DAY, 3600, ""), (7 * DAY, DAY, "machine_"))
 
 
 class Sample(NamedTuple):
@@ -34,7 +35,8 @@ class TrendQuery:
     most_points: int
     pool: str | None = None
     name: str | None = None
-    by_name: bool = False
+    # Each of these apart.
+    names: Sequence[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,9 @@ def add_samples(
 def thin(session: Session, now: float, keep_seconds: float | None) -> None:
     if keep_seconds:
         session.run("DELETE FROM trends WHERE start < ?", [now - keep_seconds])
-    for age, step in THINNING:
+    for age, step, topics in THINNING:
         due = f"step < {step} AND start < {int(now - age) // step * step}"
+        due += f" AND starts_with(topic, '{topics}')"
         session.run(
             f"""INSERT INTO trends SELECT topic, pool, source, shared, name, series,
                 start // {step} * {step} AS merged, {step}, sum(amount) FROM trends WHERE {due}
@@ -96,14 +99,16 @@ def read_trend(session: Session, query: TrendQuery) -> TrendRows:
         "HAVING count(known) > 0",
         sources=sources,
     )
+    names = query.names if query.name is None else [query.name]
+    named = "" if names is None else "AND trends.name IN (SELECT unnest(?::TEXT[]))"
     # A source's mean while it was known stands for all the time that it was expected.
     means = session.table(
         f"""SELECT bucket AS start, name, series, sum(amount / known * expected / watched) AS mean
-            FROM (SELECT {bucket}, pool, source, {"name" if query.by_name else "'' AS name"},
+            FROM (SELECT {bucket}, pool, source, {"'' AS name" if query.names is None else "name"},
                     series, sum(amount) AS amount
                 FROM trends WHERE {scope} AND series NOT IN ('{EXPECTED}', '{KNOWN}')
-                    {"" if query.name is None else "AND trends.name = ?"} GROUP BY ALL)
+                    {named} GROUP BY ALL)
             JOIN sources USING (bucket, pool, source) GROUP BY ALL""",
-        values if query.name is None else [*values, query.name],
+        values if names is None else [*values, list(names)],
     )
     return TrendRows(step, dict(whole), means)

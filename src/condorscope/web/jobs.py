@@ -8,19 +8,26 @@ import pyarrow as pa
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
 
-from condorscope.analysis.job_story import JOB_ID, JobStory, job_story, keys_of
+from condorscope.analysis.job_story import (
+    JOB_ID,
+    JobStory,
+    find_job,
+    job_story,
+    keys_of,
+    resolved_key,
+)
 from condorscope.analysis.search import FILTERS, JobSearch, SearchResult, export_jobs, search_jobs
 from condorscope.analysis.users import DEFAULT_RANGE, UserSummary, user_summary
-from condorscope.model.failure import NotFound, TooMuch, UsageError
+from condorscope.analysis.why.served import why
+from condorscope.model.failure import TooMuch, Unavailable, UsageError
 from condorscope.outputs import job_exports
 from condorscope.outputs.job_columns import COLUMNS, chosen_columns
 from condorscope.web import links
-from condorscope.web.context import Asking, Data, Since, Until
+from condorscope.web.context import Asking, Data, Since, Until, Values
 from condorscope.web.rendering import page
 
 routes = APIRouter()
 JOBS_PER_PAGE, DEEPEST_OFFSET = 50, 100_000
-Values = Annotated[list[str], Query(default_factory=list, max_length=100)]
 _MEDIA_TYPES = {
     "csv": "text/csv; charset=utf-8",
     "parquet": "application/vnd.apache.parquet",
@@ -118,23 +125,30 @@ def jobs_page(
 
 @routes.get("/api/v1/jobs/{key:path}", summary="One job, by its GlobalJobId or as 123.0")
 def job(backend: Data, viewer: Asking, key: str, schedd: str | None = None) -> JobStory:
-    if JOB_ID.fullmatch(key):
-        keys = keys_of(backend, viewer, key, schedd)
-        if not keys:
-            raise NotFound(f"No job {key} is known.")
-        if len(keys) > 1:
-            raise UsageError(f"Several jobs are {key}. Ask for one of: {', '.join(keys)}.")
-        key = keys[0]
-    return job_story(backend, viewer, key)
+    return job_story(backend, find_job(backend, viewer, resolved_key(backend, viewer, key, schedd)))
 
 
 @routes.get("/jobs/{key:path}", include_in_schema=False)
-def job_page(request: Request, backend: Data, viewer: Asking, key: str) -> Response:
+def job_page(
+    request: Request, backend: Data, viewer: Asking, key: str, schedd: str | None = None
+) -> Response:
     if JOB_ID.fullmatch(key):
-        keys = keys_of(backend, viewer, key)
+        keys = keys_of(backend, viewer, key, schedd)
         return RedirectResponse(links.job(keys[0]) if len(keys) == 1 else links.jobs(job_id=key))
-    story = job_story(backend, viewer, key)
-    return page(request, "job.html", json_twin=f"/api/v1{links.job(key)}", story=story)
+    found = find_job(backend, viewer, key)
+    answer, refusal = None, None
+    try:
+        answer = why(backend, found) if found.job.status in ("idle", "held") else None
+    except (TooMuch, Unavailable) as error:
+        refusal = str(error)
+    return page(
+        request,
+        "job.html",
+        json_twin=f"/api/v1{links.job(key)}",
+        story=job_story(backend, found),
+        why=answer,
+        why_refusal=refusal,
+    )
 
 
 @routes.get("/api/v1/users/{owner:path}", summary="One user's queue, outcomes and efficiency")

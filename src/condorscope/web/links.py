@@ -16,12 +16,16 @@ def job(global_job_id: str) -> str:
     return _under("jobs", global_job_id)
 
 
+def job_by_id(job_id: str, schedd: str) -> str:
+    return f"{job(job_id)}?{urlencode({'schedd': schedd})}"
+
+
 def user(owner: str) -> str:
     return _under("users", owner)
 
 
 def machine(name: str) -> str:
-    return jobs(machine=name)
+    return _under("machines", name)
 
 
 def project(name: str) -> str:

@@ -6,13 +6,13 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 import jinja2
-import pydantic_core
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 from markupsafe import Markup, escape
 
 from condorscope import __version__
 from condorscope.model import words
+from condorscope.outputs.exports import compact_json
 from condorscope.outputs.job_columns import state_of
 from condorscope.web import links
 from condorscope.web.context import Services
@@ -49,7 +49,9 @@ _templates.filters |= {
     "amount": words.amount,
     "before": _before,
     "job_state": state_of,
-    "json": lambda value: pydantic_core.to_json(value, inf_nan_mode="null").decode(),
+    "json": compact_json,
+    # Within a script element only a < could end it, and entities are not read.
+    "script_json": lambda value: Markup(compact_json(value).replace("<", "\\u003c")),
     "with_code": _with_code,
 }
 _templates.globals["links"] = links

@@ -137,7 +137,22 @@ MACHINE_REQUESTED = _per_resource(
     "machine_requested", "pool machine", "that its jobs asked for, once all are in the job details."
 )
 
+MACHINES_MISSING = _metric(
+    "pool_machines_missing",
+    "pool",
+    "Expected machines that have missed two updates, or have no ad. Left out while "
+    "that is unknown.",
+)
+MACHINE_MISSING = _metric("machine_missing", "pool machine", "1 for each of those machines.")
+MACHINES_UNWELL = _metric(
+    "pool_machines_unwell", "pool", "Machines whose startd says it is unwell."
+)
+
 _section("Daemons and users")
+LIMIT_USED = _metric(
+    "concurrency_limit_used", "pool limit", "What claimed slots hold of the limit."
+)
+LIMIT_CAP = _metric("concurrency_limit_cap", "pool limit", "The negotiator's cap on it.")
 DUTY_CYCLE = _metric(
     "daemon_duty_cycle_ratio",
     "pool daemon name",

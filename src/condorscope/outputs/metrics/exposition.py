@@ -13,6 +13,7 @@ from condorscope.outputs.metrics.daemons import add_daemon, add_schedd, negotiat
 from condorscope.outputs.metrics.declared import declared_metrics, declared_samples
 from condorscope.outputs.metrics.history import history_samples
 from condorscope.outputs.metrics.jobs import count_samples, detail_samples
+from condorscope.outputs.metrics.presence import presence_samples
 from condorscope.outputs.metrics.samples import Lines, Samples, header
 from condorscope.outputs.metrics.slots import request_samples, slot_samples
 from condorscope.settings.schema import Settings
@@ -40,6 +41,13 @@ class Exposition:
             parts += self._pool_lines(snapshot, pool, now)
         for schedd in snapshot.schedds:
             parts += self._schedd_lines(schedd, now)
+        fresh = [reading for pool in snapshot.pools if (reading := pool.fresh_slots(now))]
+        known = tuple((pool.update_interval, pool.limits.fresh(now)) for pool in snapshot.pools)
+        parts.append(
+            self._once(
+                fresh, (snapshot.expected, known), presence_samples, snapshot, now, self._caps
+            )
+        )
         if self._caps.compatibility:
             parts += compatibility_lines(snapshot, now)
         return parts

@@ -9,6 +9,8 @@ from condorscope.sources.demo.world import DOMAIN, World
 
 CENTRAL_MANAGER = f"cm.{DOMAIN}"
 
+SETTINGS = {"UPDATE_INTERVAL": "120", "MATLAB_LIMIT": "50", "SOLVER_LIMIT": "10000"}
+
 
 def _wave(now: float, phase: int) -> float:
     return (1 + math.sin(now / 700 + phase * 2.1)) / 2
@@ -63,6 +65,7 @@ def submitter_ads(world: World, now: float) -> Iterator[Values]:
             "ScheddName": stream.schedd,
             "LastHeardFrom": int(now),
             "IdleJobs": jobs[IDLE],
+            "WeightedIdleJobs": jobs[IDLE] * stream.workload.cores,
             "RunningJobs": jobs[RUNNING],
             "HeldJobs": jobs[HELD],
         }

@@ -18,6 +18,15 @@ _DURATION, _HOLD, _USAGE = range(3)
 Values = dict[str, object]
 
 
+def expression(text: str) -> str:
+    return f"/Expr({text})/"
+
+
+def requirements(system: str, *more: str) -> str:
+    sizes = (f"TARGET.{name} >= Request{name}" for name in ("Disk", "Memory", "Cpus"))
+    return expression(" && ".join(f"({c})" for c in (f'TARGET.OpSys == "{system}"', *sizes, *more)))
+
+
 class Job(NamedTuple):
     lane: Lane
     round_number: int
@@ -102,6 +111,9 @@ def job_ad(world: World, job: Job, status: int, now: float) -> Values:
         "RequestMemory": workload.memory_mb,
         "RequestDisk": DISK_REQUEST_KB,
         "NumJobStarts": 0,
+        "Requirements": requirements(
+            workload.system, *["TARGET.GPUs >= RequestGPUs"] * workload.gpus
+        ),
     }
     if workload.gpus:
         ad["RequestGPUs"] = workload.gpus
@@ -113,6 +125,10 @@ def job_ad(world: World, job: Job, status: int, now: float) -> Values:
         ad |= {"HoldReasonCode": code, "HoldReasonSubCode": subcode, "HoldReason": reason}
     elif status == RUNNING:
         ad |= run_attributes(job, now)
+        if workload.gpus:
+            ad["GPUsAverageUsage"] = round(
+                job.chance(_USAGE) ** 0.5 * (job.chance(_HOLD) > 0.15), 2
+            )
     return ad
 
 

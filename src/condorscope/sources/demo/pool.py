@@ -1,5 +1,6 @@
 """The simulated pool, behind the same questions as a real one."""
 
+import re
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,11 +10,13 @@ from pathlib import Path
 
 from condorscope.model.ad import Ad, PlainAd
 from condorscope.model.history import HistoryKind
-from condorscope.sources.access import AdKind, HistoryLimits, HistoryQuery, ScheddAddress
+from condorscope.sources.access import AdKind, HistoryLimits, HistoryQuery, LikeJobs, ScheddAddress
 from condorscope.sources.demo import daemons, history, jobs
 from condorscope.sources.demo.slots import slot_ads
+from condorscope.sources.demo.stuck import stuck_ads
 from condorscope.sources.demo.world import Stream, World, build_world
 from condorscope.sources.expressions import satisfies
+from condorscope.sources.grouping import group_locally
 
 _JOBS_PER_PAGE = 10_000
 _COLLECTOR_ADS = {
@@ -66,11 +69,24 @@ class SimulatedPool:
             ]
             if stream.workload.in_dag:
                 groups.append((PlainAd(jobs.dagman_ad(stream, now)), 1))
-        return groups
+        return groups + [(PlainAd(ad), 1) for ad in stuck_ads(self.world, schedd.name, now)]
 
     def factory_ads(self, schedd: ScheddAddress) -> list[Ad]:
         streams = filter(jobs.unmaterialized_jobs, self._streams(schedd))
         return [PlainAd(jobs.factory_ad(stream)) for stream in streams]
+
+    def whole_job(self, schedd: ScheddAddress, constraint: str) -> Ad | None:
+        return next((ad for page in self.job_pages(schedd, (), constraint) for ad in page), None)
+
+    def like_jobs(
+        self, schedd: ScheddAddress, constraint: str, attributes: Sequence[str]
+    ) -> list[LikeJobs]:
+        return group_locally(_matching(self._job_ads(schedd), constraint), attributes)
+
+    def daemon_settings(self, address: str, pattern: str) -> dict[str, str]:
+        return {
+            name: value for name, value in daemons.SETTINGS.items() if re.fullmatch(pattern, name)
+        }
 
     def history(
         self, schedd: ScheddAddress, query: HistoryQuery, attributes: Sequence[str]
@@ -100,6 +116,7 @@ class SimulatedPool:
 
     def _job_ads(self, schedd: ScheddAddress) -> Iterator[jobs.Values]:
         now, world = self.as_of(), self.world
+        yield from stuck_ads(world, schedd.name, now)
         for stream in self._streams(schedd):
             if stream.workload.in_dag:
                 yield jobs.dagman_ad(stream, now)

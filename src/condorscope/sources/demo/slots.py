@@ -3,7 +3,14 @@
 from collections.abc import Iterator
 
 from condorscope.model.ad import PlainAd
-from condorscope.sources.demo.jobs import DISK_REQUEST_KB, Job, Values, identity, running_job
+from condorscope.sources.demo.jobs import (
+    DISK_REQUEST_KB,
+    Job,
+    Values,
+    expression,
+    identity,
+    running_job,
+)
 from condorscope.sources.demo.world import DOMAIN, Machine, World
 
 _RESOURCES = ("Cpus", "Memory", "Disk", "GPUs")
@@ -15,7 +22,17 @@ def slot_ads(world: World, now: float) -> Iterator[Values]:
         shared = _machine_attributes(machine, now)
         slots = _static_slots if machine.hardware.static else _partitioned_slots
         for slot in slots(world, machine, now):
-            yield shared | slot
+            yield shared | slot | _troubles(machine, now)
+
+
+def _troubles(machine: Machine, now: float) -> Values:
+    troubles: dict[str | None, Values] = {
+        "silent": {"LastHeardFrom": int(now) - 600},
+        "draining": {"State": "Drained", "Draining": True, "Requirements": False},
+        "owner": {"State": "Owner", "Start": False},
+        "offline": {"Offline": True},
+    }
+    return troubles.get(machine.trouble, {})
 
 
 def _machine_attributes(machine: Machine, now: float) -> Values:
@@ -32,6 +49,9 @@ def _machine_attributes(machine: Machine, now: float) -> Values:
         "DetectedCpus": hardware.cores,
         "TotalMemory": hardware.memory_mb,
         "DetectedMemory": hardware.memory_mb,
+        "OpSysAndVer": "Rocky9" if hardware.system == "LINUX" else "WINDOWS1000",
+        "Start": expression('TARGET.ProjectName =!= "Unfunded"'),
+        "Requirements": expression("START"),
         "GLIDEIN_ResourceName" if hardware.glidein else "Site": hardware.site,
     }
     if hardware.glidein:
@@ -58,7 +78,9 @@ def _claim(world: World, job: Job, now: float) -> Values:
         "JobStart": job.starts_at,
         "TotalJobRunTime": int(now) - job.starts_at,
         "CpusUsage": job.busy_cores,
-        "ResidentSetSize": job.resident_kb,
+        "ImageSize": job.resident_kb * 3 // 2,
+        **({"ResidentSetSize": job.resident_kb} if now - job.starts_at > 60 else {}),
+        **({"ConcurrencyLimits": "solver"} if owner == "civil" else {}),
     }
 
 
@@ -73,13 +95,25 @@ def _gpus(machine: Machine, positions: range) -> Values:
     return cards | {"AssignedGPUs": ",".join(ids)} if ids else {}
 
 
+def _available_gpus(machine: Machine, now: float) -> Values:
+    idle = (
+        lane.position
+        for lane in machine.lanes[: machine.hardware.gpus]
+        if not running_job(lane, now)
+    )
+    names = [
+        name for n in idle for name in _gpus(machine, range(n, n + 1)) if name.startswith("GPUs_")
+    ]
+    return {"AvailableGPUs": expression("{" + ",".join(names) + "}")}
+
+
 def _static_slots(world: World, machine: Machine, now: float) -> Iterator[Values]:
     hardware = machine.hardware
     size = (1, hardware.memory_mb // hardware.cores, machine.disk_kb // hardware.cores, 0)
-    for lane in machine.lanes:
-        job = running_job(lane, now)
+    for number in range(1, hardware.cores + 1):
+        job = running_job(machine.lanes[number - 1], now) if machine.lanes else None
         yield (
-            {"Name": lane.slot_name, "SlotID": lane.position + 1, "SlotType": "Static"}
+            {"Name": f"slot{number}@{machine.name}", "SlotID": number, "SlotType": "Static"}
             | _sizes(size, size)
             | (_claim(world, job, now) if job else _UNCLAIMED)
         )
@@ -105,5 +139,6 @@ def _partitioned_slots(world: World, machine: Machine, now: float) -> Iterator[V
         | {"SlotType": "Partitionable", "PartitionableSlot": True}
         | _sizes(left, full)
         | _gpus(machine, range(hardware.gpus))
+        | _available_gpus(machine, now)
         | _UNCLAIMED
     )

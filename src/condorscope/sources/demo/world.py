@@ -71,6 +71,9 @@ _RACK = (
     _NODE,
 )
 
+# By a machine's number. These run no jobs.
+_TROUBLES = {9: "silent", 11: "owner", 21: "draining", 30: "offline"}
+
 
 @dataclass
 class Stream:
@@ -91,6 +94,10 @@ class Machine:
     @property
     def name(self) -> str:
         return f"{self.hardware.prefix}{self.number:03}.{DOMAIN}"
+
+    @property
+    def trouble(self) -> str | None:
+        return _TROUBLES.get(self.number % 200)
 
     @property
     def disk_kb(self) -> int:
@@ -147,7 +154,7 @@ def build_world(cores: int, seed: int) -> World:
         if hardware.cores > cores:
             hardware = Hardware("node", _NODE.site, cores, cores * 4096)
         machine = Machine(len(machines) + 1, hardware)
-        for workload in _fill(hardware, dice):
+        for workload in () if machine.trouble else _fill(hardware, dice):
             schedd = dice.choice(schedds)
             stream = streams.setdefault(
                 (workload.owner, schedd), Stream(len(streams), workload, schedd)

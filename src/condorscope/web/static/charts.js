@@ -1,7 +1,7 @@
 // Draws each element that has data-chart, and again when its data or the theme changes.
 {
   const SIZES = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
-  const TONES = { capacity: "bad", used: "running", running: "running", idle: "idle", held: "held" };
+  const TONES = { capacity: "bad", quota: "bad", used: "running", use: "running", idle_demand: "idle", running: "running", idle: "idle", held: "held" };
   const EXTRA_TONES = ["allocated", "running", "held", "over", "bad", "idle", "rest", "text"];
   const drawn = new WeakMap();
 

@@ -1,0 +1,129 @@
+"""Who holds cores, memory or GPUs, and does not use them?"""
+
+import time
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+import pyarrow.compute as pc
+
+from condorscope.analysis.backend import Backend
+from condorscope.analysis.completeness import Completeness, completeness
+from condorscope.analysis.health import SourceStatus
+from condorscope.analysis.queued_jobs import queued_jobs
+from condorscope.analysis.sizing import SETTLED_SECONDS, fit
+from condorscope.analysis.viewer import Viewer
+from condorscope.model.job_rows import REQUESTED, Job
+from condorscope.model.rows import from_table, moment
+from condorscope.model.tables import rows_of, where
+from condorscope.model.times import parse_range
+from condorscope.model.vocabulary import UNKNOWN_NAME
+from condorscope.store.query import Order, Selection, Sum
+
+Resource = Literal["cores", "memory_bytes", "gpus"]
+DEFAULT_RANGE = "24h"
+_SHOWN = 25
+# What is left idle; what is held; and the fields whose product is the use.
+_FIELDS: dict[str, tuple[str, str, tuple[str, ...]]] = {
+    "cores": ("idle_core_hours", "cores", ("cores", "cpu_efficiency")),
+    "memory_bytes": ("idle_memory_byte_hours", "memory_requested_bytes", ("memory_used_bytes",)),
+    "gpus": ("idle_gpu_hours", "gpus", ("gpus", "gpu_efficiency")),
+}
+
+
+@dataclass(frozen=True)
+class WastefulJob:
+    job: Job
+    # Cores, bytes or GPUs, times hours.
+    wasted: float
+    requested: float | None
+    used: float | None
+    better: str | None
+
+
+@dataclass(frozen=True)
+class WastefulUser:
+    owner: str
+    measured_jobs: int
+    wasted: float
+    wasted_share: float | None
+    largest_request: float | None
+    largest_use: float | None
+    # It would have fitted every one of those jobs.
+    better: str | None
+
+
+@dataclass(frozen=True)
+class Waste:
+    resource: str
+    since: datetime | None
+    until: datetime | None
+    # They hold the resource and have no reading of its use, so they are in neither list.
+    unmeasured_jobs: int
+    users: list[WastefulUser]
+    jobs: list[WastefulJob]
+    missing: list[SourceStatus]
+    history: Completeness
+
+
+def _wasteful(job: Job, resource: Resource) -> WastefulJob:
+    idle, _, factors = _FIELDS[resource]
+    used = 1.0
+    for name in factors:
+        used *= getattr(job, name)
+    requested = getattr(job, REQUESTED[resource])
+    return WastefulJob(
+        job, getattr(job, idle), requested, used, fit(resource, requested, used, True).line
+    )
+
+
+def waste(
+    backend: Backend,
+    viewer: Viewer,
+    resource: Resource,
+    owner: str | None,
+    since: str | None,
+    until: str | None,
+) -> Waste:
+    viewer.require_details()
+    start, end = parse_range(since or (None if until else DEFAULT_RANGE), until, time.time())
+    idle, held, factors = _FIELDS[resource]
+    queues = queued_jobs(backend, viewer)
+    running = where(queues.jobs, status="running")[: None if end is None else 0]
+    settled = min(SETTLED_SECONDS, backend.settings.mosaic.young)
+    running = running.filter(pc.greater_equal(running["last_wall_seconds"], settled))
+    selection = Selection({"role": ["work"], **({"owner": [owner]} if owner else {})}, start, end)
+    sums = {
+        "wasted": Sum((idle,)),
+        "held": Sum((held, "wall_seconds"), (idle,)),
+        "holding": Sum((), positive=(held, "wall_seconds")),
+        "measured": Sum((), (idle,), positive=(held, "wall_seconds")),
+        "request": Sum((REQUESTED[resource],), (idle,), largest=True),
+        "use": Sum(factors, (idle,), largest=True),
+    }
+    with backend.store.select(selection, running, backend.settings.search.seconds) as selected:
+        rows = rows_of(selected.sums(["owner"], sums))
+        jobs = from_table(Job, selected.page(Order(idle), _SHOWN))
+    users = [
+        WastefulUser(
+            owner=row["owner"] or UNKNOWN_NAME,
+            measured_jobs=int(row["measured"]),
+            wasted=row["wasted"],
+            wasted_share=row["wasted"] * 3600 / row["held"] if row["held"] else None,
+            largest_request=row["request"],
+            largest_use=row["use"],
+            better=fit(resource, row["request"], row["use"], True).line,
+        )
+        for row in sorted(rows, key=lambda row: -(row["wasted"] or 0))[:_SHOWN]
+        if row["wasted"]
+    ]
+    return Waste(
+        resource=resource,
+        since=moment(start),
+        until=moment(end),
+        unmeasured_jobs=int(sum((row["holding"] or 0) - (row["measured"] or 0) for row in rows)),
+        users=users,
+        jobs=[_wasteful(job, resource) for job in jobs if getattr(job, idle)],
+        missing=queues.missing if end is None else [],
+        history=completeness(backend.snapshot(), viewer, start, end),
+    )

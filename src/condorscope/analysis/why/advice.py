@@ -1,0 +1,184 @@
+"""For the clauses that shut out every slot: what is on offer, and the nearest thing to ask."""
+
+import difflib
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+
+import numpy as np
+
+from condorscope.model import words
+from condorscope.model.ad import as_number
+from condorscope.model.ad_texts import Indices, Mask
+from condorscope.sources.clauses import references, sole_reference
+from condorscope.sources.matching import JOB, Pairing, cards_of
+
+_LARGEST_SET_TRIED = 3
+# The unit, the submit command, and the step to which a startd rounds a request up.
+_REQUESTS = {
+    "requestcpus": (" cores", "request_cpus", 1),
+    "requestmemory": (" MB", "request_memory", 128),
+    "requestdisk": (" KB", "request_disk", 1024),
+    "requestgpus": (" GPUs", "request_gpus", 1),
+}
+_FEATURES = {
+    "hasdocker": "runs Docker",
+    "hascontainer": "runs containers",
+    "hassingularity": "runs Singularity or Apptainer",
+    "hasdockerurl": "can fetch a docker:// image",
+    "hassif": "runs SIF images",
+    "hassandboximage": "runs unpacked images",
+    "hasjava": "has Java",
+    "hasvm": "runs virtual machines",
+    "gpus": "has a GPU",
+    "availablegpus": "has a GPU",
+}
+
+
+def smallest_blocking_set(admits: Sequence[Mask]) -> list[int]:
+    """Every clause that admits no slot; if none does, the fewest that together admit none."""
+    if alone := [number for number, mask in enumerate(admits) if not mask.any()]:
+        return alone
+    kinds = np.unique(np.array(admits).T, axis=0)
+    selective = [number for number, mask in enumerate(admits) if not mask.all()]
+
+    def shut_out_all(numbers: Sequence[int]) -> bool:
+        return not kinds[:, list(numbers)].all(axis=1).any()
+
+    for size in range(2, _LARGEST_SET_TRIED + 1 if len(selective) < 40 else 3):
+        if found := next(filter(shut_out_all, combinations(selective, size)), None):
+            return list(found)
+    for number in list(selective):
+        if shut_out_all(rest := [n for n in selective if n != number]):
+            selective = rest
+    return selective
+
+
+@dataclass
+class Advice:
+    # What is wrong, for the summary.
+    reasons: list[str] = field(default_factory=list)
+    suggestions: list[str] = field(default_factory=list)
+    edits: dict[str, int] = field(default_factory=dict)
+
+
+class Adviser:
+    """`known_names` gives the attributes that machines have. It is called only if needed."""
+
+    def __init__(self, pairing: Pairing, known_names: Callable[[], list[str]]) -> None:
+        self._pairing, self._slots, self._known_names = pairing, pairing.slots, known_names
+        self.advice = Advice()
+
+    def advise(self, clause: str, rows: Indices, among: str) -> Indices:
+        """`rows` are the slots to judge by, which `among` describes. Returns those that the
+        advice would admit, so that further advice agrees with it."""
+        for way in (self._absent_attribute, self._gpus, self._comparison):
+            if (admitted := way(clause, rows, among)) is not None:
+                return admitted
+        self._say(f"no machine{among} meets `{clause}`", f"Change or remove `{clause}`.")
+        return rows
+
+    def _say(self, reason: str, suggestion: str) -> None:
+        self.advice.reasons.append(reason)
+        self.advice.suggestions.append(f"{reason[0].upper()}{reason[1:]}. {suggestion}")
+
+    def _absent_attribute(self, clause: str, rows: Indices, among: str) -> Indices | None:
+        offered = self._slots.ads.attributes
+        for reference in references(clause):
+            name = reference.name.lower()
+            in_job = name in self._pairing.job and reference.scope != "target"
+            lacking = name not in offered or sole_reference(clause) is not None
+            if name in _FEATURES and lacking and not in_job:
+                self._say(
+                    f"no machine{among} {_FEATURES[name]}",
+                    "Ask the pool's admin whether one should.",
+                )
+                return rows
+            if in_job or name in offered or reference.scope == "my" or name == "currenttime":
+                continue
+            known = {known.lower(): known for known in self._known_names()}
+            nearest = difflib.get_close_matches(name, known, 1, 0.7)
+            hint = f"Did you mean {known[nearest[0]]}?" if nearest else f"Remove `{clause}`."
+            self._say(f"no machine has the attribute {reference.name}", hint)
+            return rows
+        return None
+
+    def _gpus(self, clause: str, rows: Indices, among: str) -> Indices | None:
+        wanted = self._pairing.job.get("requiregpus")
+        if not wanted or "requiregpus" not in clause.lower():
+            return None
+        codes, values = self._slots.codes("availablegpus")
+        lists = [
+            cards_of(values[code].as_py()) for code in np.unique(codes[rows])[:200] if code >= 0
+        ]
+        named = [r.name for r in references(wanted) if r.name.lower() not in self._pairing.job]
+        offers = []
+        for name in named:
+            seen = {
+                v
+                for cards in lists
+                for c in cards
+                for k, v in c.items()
+                if k.lower() == name.lower() and isinstance(v, str | int | float)
+            }
+            shown = ", ".join(map(str, sorted(seen, key=str, reverse=True)[:5]))
+            offers.append(f"{name} is {shown}" if seen else f"none has {name}")
+        count = words.plural(as_number(self._pairing.value("RequestGPUs")), "GPU")
+        most = max(map(len, lists), default=0)
+        self._say(
+            f"no machine{among} has {count} with `{wanted}`",
+            f"The most in one machine is {most}{'; ' if offers else ''}{'; '.join(offers)}.",
+        )
+        return rows
+
+    def _comparison(self, clause: str, rows: Indices, among: str) -> Indices | None:
+        if not (found := self._pairing.slot_comparison(clause)):
+            return None
+        name, (_, sign, other) = found
+        asked, numbers = self._pairing.value(other, JOB), self._slots.numbers(name.lower())[rows]
+        if (
+            sign in (">", ">=", "<", "<=")
+            and as_number(asked) is not None
+            and not np.isnan(numbers).all()
+        ):
+            best = float(np.nanmax(numbers) if ">" in sign else np.nanmin(numbers))
+            self._number(name, sign, other, best, as_number(asked), among)
+            admitted: Indices = rows[numbers == best]
+            return admitted
+        if sign not in ("==", "=?=", "is"):
+            return None
+        codes, values = self._slots.codes(name.lower())
+        offered = [
+            values[c].as_py() for c, _ in Counter(codes[rows].tolist()).most_common(5000) if c >= 0
+        ]
+        nearest = difflib.get_close_matches(f'"{asked}"', offered, 1, 0.75)
+        more = f" and {len(offered) - 5:,} more" if len(offered) > 5 else ""
+        listed = f"On offer: {', '.join(offered[:5])}{more}." if offered else f"Remove `{clause}`."
+        self._say(
+            f"no machine{among} meets `{clause}`",
+            f"Did you mean {nearest[0]}?" if nearest else listed,
+        )
+        return rows
+
+    def _number(
+        self, name: str, sign: str, other: str, best: float, asked: float | None, among: str
+    ) -> None:
+        request = sole_reference(other)
+        known = _REQUESTS.get(request.name.lower()) if request and sign == ">=" else None
+        if request is None or known is None:
+            reason = (
+                f"the {'highest' if '>' in sign else 'lowest'} {name} of any machine{among} is "
+                f"{words.count(best)}"
+            )
+            self._say(f"{reason}; you ask for {sign} {words.count(asked)}", "Ask for that instead.")
+            return
+        unit, command, step = known
+        fitting = int(best // step * step or best)
+        reason = (
+            f"the largest machine{among} offers {words.count(best)}{unit}; you ask for "
+            f"{words.count(asked)}"
+        )
+        if fitting:
+            self.advice.edits[request.name] = fitting
+        self._say(reason, f"Use `{command} = {fitting}`." if fitting else f"Remove {command}.")

@@ -1,0 +1,88 @@
+"""The answer, and what it is worked out from."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from condorscope.collect.match_reads import SlotAds
+from condorscope.collect.shares import LimitUse, Share
+from condorscope.model.daemons import Schedd
+
+
+class Verdict(StrEnum):
+    NO_MATCH = "no_match"
+    BUSY = "busy"
+    REFUSED = "refused"
+    LIMIT = "limit"
+    WILL_START = "will_start"
+    HELD = "held"
+    NOT_WAITING = "not_waiting"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True)
+class Clause:
+    text: str
+    # With partitionable slots at their full size.
+    slots: int
+    machines: int
+    blocking: bool
+
+
+@dataclass(frozen=True)
+class SlotCounts:
+    """Static and partitionable slots. Each count is among those of the one before."""
+
+    total: int
+    admitted_by_job: int
+    willing: int
+    free_now: int
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Verdict
+    # Finer than the verdict, such as concurrency_limit or deferred.
+    cause: str
+    summary: str
+    blocking: list[str] = field(default_factory=list)
+    suggestions: list[str] = field(default_factory=list)
+    # Attributes whose new values would let it match or run.
+    edits: dict[str, int] = field(default_factory=dict)
+    evidence: list[str] = field(default_factory=list)
+    # Of a hold: user, infrastructure, either or nobody.
+    side: str | None = None
+    clauses: list[Clause] = field(default_factory=list)
+    slots: SlotCounts | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Why(Finding):
+    job_id: str | None
+    global_job_id: str | None
+    schedd: str | None
+    status: str
+    slots_as_of: datetime | None = None
+
+
+@dataclass(frozen=True)
+class PoolFacts:
+    name: str
+    collector: str
+    slot_ads: SlotAds
+    # Startds that have fallen silent, by their slots' names.
+    silent_slots: frozenset[str]
+    # Why no negotiator runs, if none does.
+    no_negotiator: str | None
+    shares: list[Share]
+    limits: list[LimitUse]
+    cap_settings: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Situation:
+    now: float
+    schedd: Schedd | None
+    pools: list[PoolFacts]
+    # Pools that its schedd reports to, and that could not be read, each with the reason.
+    unread_pools: list[str] = field(default_factory=list)

@@ -1,0 +1,168 @@
+"""A hold in plain words: what happened, whose side it is on, and what to change."""
+
+import os
+from typing import NamedTuple
+
+from condorscope.analysis.sizing import fitting_size, request_line
+from condorscope.analysis.why.answer import Finding, Verdict
+from condorscope.model.ad import KIB, MIB, Ad, number, text
+from condorscope.model.vocabulary import HOLD_REASONS, UNKNOWN
+
+USER, INFRASTRUCTURE, EITHER, NOBODY = "user", "infrastructure", "either", "nobody"
+
+
+class Hold(NamedTuple):
+    side: str
+    what: str
+    fix: str
+
+
+_ADMIN = "Tell the pool's admin, with the reason as HTCondor gave it."
+_PATH = "Check that the path exists, and that you may use it."
+_HOLDS: dict[tuple[int, ...], Hold] = {
+    (1,): Hold(NOBODY, "someone ran condor_hold on it", "Nothing needs to change."),
+    (15,): Hold(NOBODY, "it was submitted on hold", "Nothing needs to change."),
+    (16,): Hold(NOBODY, "its input files are being spooled", "Wait: it releases itself."),
+    (3,): Hold(
+        USER,
+        "its own periodic_hold or on_exit_hold came true",
+        "Mend what that expression tests, or it will be held again.",
+    ),
+    (4,): Hold(USER, "its credential is damaged or has expired", "Renew the credential."),
+    (5,): Hold(
+        USER,
+        "one of its policy expressions is undefined",
+        "Correct the attribute names in that expression.",
+    ),
+    (14,): Hold(USER, "its working folder cannot be entered", _PATH),
+    (22,): Hold(USER, "its event log cannot be written", _PATH),
+    (25,): Hold(
+        USER, "its cron settings are not valid", "Correct the cron_ lines, and submit it again."
+    ),
+    (32,): Hold(
+        USER, "its input is larger than may be transferred", "Send less, or fetch it from a URL."
+    ),
+    (33,): Hold(
+        USER,
+        "its output is larger than may be transferred",
+        "List only what you need in transfer_output_files.",
+    ),
+    (34,): Hold(USER, "it used more than it asked for", "Raise the request that the reason names."),
+    (35,): Hold(
+        USER, "its container image is not valid", "Check the image's name, tag and architecture."
+    ),
+    (46, 47): Hold(
+        USER,
+        "it ran for longer than it was allowed",
+        "Raise allowed_job_duration or allowed_execute_duration, or split the work.",
+    ),
+    (6,): Hold(
+        EITHER,
+        "its program could not be started",
+        "Check that the executable is there, may be run, suits the machine, and has "
+        "Unix line ends.",
+    ),
+    (7, 9): Hold(EITHER, "its output file could not be opened", _PATH),
+    (8, 10): Hold(EITHER, "its input file could not be opened", _PATH),
+    (12,): Hold(
+        EITHER,
+        "its output could not be transferred",
+        "Check that it writes every file in transfer_output_files, and that the destination "
+        "exists and has room.",
+    ),
+    (13,): Hold(
+        EITHER,
+        "its input could not be transferred",
+        "Check the executable, and each path and URL in transfer_input_files.",
+    ),
+    (20,): Hold(
+        EITHER,
+        "it missed its deferred start",
+        "Set a later deferral_time, or a wider deferral_window.",
+    ),
+    (21,): Hold(
+        EITHER, "the machine's policy stopped it", "Keep it within the limit that the reason names."
+    ),
+    (26,): Hold(
+        EITHER,
+        "the access point's policy held it",
+        "Keep it within the limit that the reason names.",
+    ),
+    (36,): Hold(
+        EITHER,
+        "its checkpoint could not be saved",
+        "Check transfer_checkpoint_files, and the room at the destination.",
+    ),
+    tuple(range(37, 43)): Hold(
+        EITHER, "the cloud service refused it", "Check its EC2 settings and keys."
+    ),
+    (43, 44): Hold(EITHER, "its PreCmd or PostCmd failed", "Run that script by hand."),
+    (45,): Hold(
+        EITHER,
+        "its container could not be started on the machine",
+        "Try the image with `apptainer exec`. If that works, tell the admin.",
+    ),
+    (11, 17, 18): Hold(
+        INFRASTRUCTURE,
+        "the access point and the machine lost track of each other",
+        "Nothing needs to change. If it happens again, tell the admin.",
+    ),
+    (19, 48): Hold(INFRASTRUCTURE, "a hook that prepares jobs failed", _ADMIN),
+    (23,): Hold(INFRASTRUCTURE, "the machine could not use your account", _ADMIN),
+    (24,): Hold(INFRASTRUCTURE, "the access point has no shadow that can run it", _ADMIN),
+    (27,): Hold(INFRASTRUCTURE, "the access point's policy is undefined for it", _ADMIN),
+}
+_BY_CODE = {code: hold for codes, hold in _HOLDS.items() for code in codes}
+_UNSPECIFIED = Hold(
+    EITHER, "of something that HTCondor has no code for", "Read the reason that it gave."
+)
+_WITH_ERRNO = {*range(6, 11), 12, 13, 14}
+_ERRNO_SIDES = {
+    2: USER,
+    8: USER,
+    13: USER,
+    20: USER,
+    21: USER,
+    122: USER,
+    5: INFRASTRUCTURE,
+    116: INFRASTRUCTURE,
+}
+# By subcode: the resource, the attribute and its unit, and where the ad gives its use.
+_OUT_OF = {
+    102: ("memory", "RequestMemory", MIB, "MemoryUsage"),
+    104: ("disk", "RequestDisk", KIB, "DiskUsage"),
+}
+_SIDES = {
+    USER: "That is on the job's side.",
+    INFRASTRUCTURE: "That is on the pool's side.",
+    EITHER: "That can be on the job's side or the pool's: if like jobs run, suspect the machine.",
+    NOBODY: "Nothing has gone wrong.",
+}
+
+
+def explain_hold(job: Ad) -> Finding:
+    code, subcode = (int(number(job, f"HoldReason{part}") or 0) for part in ("Code", "SubCode"))
+    side, what, fix = _BY_CODE.get(code, _UNSPECIFIED)
+    reason, edits = text(job, "HoldReason"), {}
+    if code in _WITH_ERRNO and 0 < subcode < 134:
+        what += f" ({os.strerror(subcode).lower()})"
+        side = _ERRNO_SIDES.get(subcode, side)
+    if code == 34 and subcode not in _OUT_OF and "memory" in (reason or ""):
+        subcode = 102
+    if code == 34 and subcode in _OUT_OF:
+        resource, attribute, unit, usage = _OUT_OF[subcode]
+        what = f"it used more {resource} than it asked for"
+        # It was stopped at its limit, so its true need is higher than any reading.
+        if known := max(number(job, attribute) or 0, number(job, usage) or 0):
+            better = fitting_size(known * unit * 1.2)
+            edits = {attribute: int(better / unit)}
+            fix = f"Ask for more, such as `{request_line(resource + '_bytes', better)}`."
+    return Finding(
+        Verdict.HELD,
+        HOLD_REASONS.get(code, UNKNOWN),
+        f"It is held because {what}.",
+        suggestions=[fix],
+        edits=edits,
+        evidence=[*([f"HTCondor says: {reason}"] if reason else []), _SIDES[side]],
+        side=side,
+    )

@@ -1,0 +1,124 @@
+"""The answer for one job. It evaluates ads, and may ask a collector, so it runs in a worker."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cache, partial
+from shlex import join
+
+from condorscope.analysis.why import limits
+from condorscope.analysis.why.answer import Finding, PoolFacts, Situation, Verdict, Why
+from condorscope.analysis.why.holds import explain_hold
+from condorscope.analysis.why.judging import Matches, PoolJudge, needed_slot_attributes
+from condorscope.collect.match_reads import complete_slot_ads, read_attribute_names
+from condorscope.model.ad import number, text
+from condorscope.model.rows import moment
+from condorscope.model.vocabulary import (
+    GRID_UNIVERSE,
+    JOB_STATUSES,
+    LOCAL_UNIVERSE,
+    SCHEDULER_UNIVERSE,
+    UNKNOWN,
+)
+from condorscope.sources.access import PoolAccess
+from condorscope.sources.expressions import equals
+from condorscope.sources.matching import Slots
+from condorscope.sources.texts import bound_ad
+
+# Of a job that can run in several pools, the best prospect counts.
+_BEST_FIRST = (
+    *(Verdict.WILL_START, Verdict.UNKNOWN, Verdict.BUSY),
+    *(Verdict.LIMIT, Verdict.REFUSED, Verdict.NO_MATCH),
+)
+_SLOTS_SAMPLED = 20
+_SPOOLING = "spooling_input"
+
+
+def _attribute_names(access: PoolAccess, pool: PoolFacts) -> list[str]:
+    """From the whole ads of some slots, spread over the pool."""
+    names = Slots(pool.slot_ads.ads).columns.text("Name").array.drop_null().to_pylist()
+    sample = sorted(names)[:: max(1, len(names) // _SLOTS_SAMPLED)]
+    return read_attribute_names(
+        access, pool.collector, " || ".join(equals("Name", n) for n in sample) or "false"
+    )
+
+
+def prepared_judge(access: PoolAccess, pool: PoolFacts, jobs: list[Mapping[str, str]]) -> PoolJudge:
+    """With every slot attribute that those jobs lead to."""
+    ads = pool.slot_ads
+    while len(ads.ads) and (more := needed_slot_attributes(jobs, Slots(ads.ads)) - ads.asked):
+        ads = complete_slot_ads(access, pool.collector, ads, more)
+    pool = replace(pool, slot_ads=ads)
+    return PoolJudge(pool, cache(partial(_attribute_names, access, pool)))
+
+
+def needs_slots(values: Mapping[str, str]) -> bool:
+    job = bound_ad(dict(values))
+    elsewhere = (SCHEDULER_UNIVERSE, LOCAL_UNIVERSE, GRID_UNIVERSE)
+    return number(job, "JobStatus") == 1 and number(job, "JobUniverse") not in elsewhere
+
+
+def find(
+    values: Mapping[str, str], situation: Situation, judges: Iterable[PoolJudge]
+) -> tuple[Finding, dict[str, Matches]]:
+    job = bound_ad(dict(values))
+    status = JOB_STATUSES.get(int(number(job, "JobStatus") or -1), UNKNOWN)
+    if status == "held":
+        return explain_hold(job), {}
+    if status != "idle":
+        host = (text(job, "RemoteHost") or "").rpartition("@")[2]
+        state = f"{status.replace('_', ' ')}{f' on {host}' if host else ''}"
+        return Finding(Verdict.NOT_WAITING, status, f"It is not waiting: it is {state}."), {}
+    if number(job, "JobUniverse") == GRID_UNIVERSE:
+        summary = "It is handed to another system, so why it waits there is unknown."
+        said = text(job, "GridJobStatus")
+        return Finding(
+            Verdict.UNKNOWN, "grid", summary, evidence=[f"That says: {said}"] * bool(said)
+        ), {}
+    if not needs_slots(values):
+        return limits.deferral(job, situation.now) or limits.on_access_point(job, situation), {}
+    judged = {judge.pool.name: judge.judge(values, situation) for judge in judges}
+    findings = sorted(
+        (found for found, _ in judged.values()), key=lambda f: _BEST_FIRST.index(f.verdict)
+    )
+    if situation.unread_pools and (not findings or findings[0].verdict is not Verdict.WILL_START):
+        summary = (
+            f"Why it waits is unknown, since the slots of {situation.unread_pools[0]} "
+            "cannot be read."
+        )
+        evidence = [f"In the other pools: {finding.summary}" for finding in findings[:1]]
+        findings = [Finding(Verdict.UNKNOWN, "slots_unknown", summary, evidence=evidence)]
+    return findings[0], {name: matches for name, (_, matches) in judged.items()}
+
+
+def _commands(finding: Finding, job_id: str, schedd: str | None) -> list[str]:
+    where = ["-name", schedd] if schedd else []
+    edits = [str(part) for pair in finding.edits.items() for part in pair]
+    commands = [f"For this job: `{join(['condor_qedit', *where, job_id, *edits])}`"] * bool(edits)
+    if finding.verdict is Verdict.HELD and finding.cause != _SPOOLING:
+        commands.append(f"Then release it: `{join(['condor_release', *where, job_id])}`")
+    return commands
+
+
+def explain(
+    access: PoolAccess, values: Mapping[str, str], schedd: str | None, situation: Situation
+) -> tuple[Why, dict[str, frozenset[str]]]:
+    """Also gives, by pool, the slot attributes that it took."""
+    job = bound_ad(dict(values))
+    judges = [prepared_judge(access, pool, [values]) for pool in situation.pools]
+    finding = find(values, situation, judges)[0]
+    job_id = f"{job.get('ClusterId')}.{job.get('ProcId')}"
+    evidence = list(finding.evidence)
+    rejection = limits.recent_rejection(job, situation.now)
+    if rejection and finding.slots and rejection not in finding.summary:
+        evidence.append(f"The negotiator last said: {rejection}.")
+    suggestions = [*finding.suggestions, *_commands(finding, job_id, schedd)]
+    times = [pool.slot_ads.as_of for pool in situation.pools if pool.slot_ads.as_of]
+    answer = Why(
+        **vars(replace(finding, suggestions=suggestions, evidence=evidence)),
+        job_id=job_id,
+        global_job_id=text(job, "GlobalJobId"),
+        schedd=schedd,
+        status=JOB_STATUSES.get(int(number(job, "JobStatus") or -1), UNKNOWN),
+        slots_as_of=moment(min(times, default=None)) if finding.slots else None,
+    )
+    return answer, {judge.pool.name: judge.pool.slot_ads.asked for judge in judges}

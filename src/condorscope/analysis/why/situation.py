@@ -1,0 +1,61 @@
+"""Gathers what an answer depends on, from a snapshot."""
+
+import time
+from collections.abc import Iterable
+
+from condorscope.analysis.health import live_negotiators, schedd_load
+from condorscope.analysis.presence import heard_slots
+from condorscope.analysis.why.answer import PoolFacts, Situation
+from condorscope.collect.freshness import clock
+from condorscope.collect.match_reads import SlotAds
+from condorscope.collect.shares import limit_use, shares
+from condorscope.collect.snapshot import Mode, PoolState, ScheddState, Snapshot
+from condorscope.model.failure import Cause
+from condorscope.model.tables import where
+
+
+def _no_negotiator(snapshot: Snapshot, pool: PoolState) -> str | None:
+    """Its ad outlives it, and in a long cycle it answers nobody. Only a refusal proves it gone."""
+    if snapshot.mode is Mode.REPLAY or pool.ads.last is None:
+        return None
+    if not live_negotiators(pool.ads.last.value):
+        return "none has reported to the collector lately"
+    refused = pool.limits.failure and pool.limits.failure.cause is Cause.REFUSED
+    return "nothing listens at its address" if refused else None
+
+
+def pool_facts(snapshot: Snapshot, pool: PoolState, slot_ads: SlotAds | None) -> PoolFacts | None:
+    now = clock()
+    reading, collector = pool.fresh_slots(now), pool.answering_collector(now)
+    if reading is None or slot_ads is None or collector is None:
+        return None
+    # Caps change seldom, so the last that the negotiator gave will do.
+    caps = pool.limits.last.value if pool.limits.last else None
+    silent = where(heard_slots(snapshot, pool, reading), silent=True)["name"]
+    return PoolFacts(
+        name=pool.name,
+        collector=collector,
+        slot_ads=slot_ads,
+        silent_slots=frozenset(silent.to_pylist()),
+        no_negotiator=_no_negotiator(snapshot, pool),
+        shares=shares(reading.value),
+        limits=limit_use(reading.value, caps),
+        cap_settings=caps.settings if caps else {},
+    )
+
+
+def situation(
+    snapshot: Snapshot, schedd: ScheddState, facts: Iterable[tuple[PoolState, PoolFacts | None]]
+) -> Situation:
+    own = [(pool, known) for pool, known in facts if pool.name in schedd.pools]
+    as_of = schedd.counts.last.as_of if schedd.counts.last else None
+    return Situation(
+        now=as_of if snapshot.mode is Mode.REPLAY and as_of else time.time(),
+        schedd=schedd_load(snapshot, schedd, clock()),
+        pools=[known for _, known in own if known],
+        unread_pools=[
+            f"{pool.name} ({pool.ads.failure or pool.slot_ads.failure or 'no recent answer'})"
+            for pool, known in own
+            if known is None
+        ],
+    )

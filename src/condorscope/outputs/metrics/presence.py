@@ -1,0 +1,38 @@
+"""The series of machines that should be there, and of concurrency limits."""
+
+import pyarrow.compute as pc
+
+from condorscope.analysis.presence import Presence, absent_machines
+from condorscope.collect.shares import limit_use
+from condorscope.collect.snapshot import Snapshot
+from condorscope.model.tables import where
+from condorscope.model.vocabulary import OTHERS
+from condorscope.outputs.metrics import catalog
+from condorscope.outputs.metrics.samples import Samples
+from condorscope.settings.schema import MetricsSettings
+
+
+def presence_samples(snapshot: Snapshot, now: float, caps: MetricsSettings) -> Samples:
+    samples, absent = Samples(), absent_machines(snapshot, now)
+    for pool in snapshot.pools:
+        if not (reading := pool.fresh_slots(now)):
+            continue
+        own = [each for each in absent if each.pool == pool.name]
+        missing = sorted(each.machine.name for each in own if each.presence is Presence.MISSING)
+        if all(each.presence is not Presence.UNKNOWN for each in own):
+            samples.set(catalog.MACHINES_MISSING, (pool.name,), len(missing))
+        for rank, name in enumerate(missing):
+            label = name if rank < caps.max_machines else OTHERS
+            samples.add(catalog.MACHINE_MISSING, (pool.name, label), 1)
+        slots = where(reading.value.slots, unwell=True, glidein=False, offline=False)
+        marked = {name for name, machine in snapshot.expected.machines.items() if machine.mark}
+        unwell = set(pc.unique(slots["machine"]).to_pylist()) - marked
+        samples.set(catalog.MACHINES_UNWELL, (pool.name,), len(unwell))
+        limits = pool.limits.fresh(now)
+        uses = limit_use(reading.value, limits.value if limits else None)
+        for rank, limit in enumerate(sorted(uses, key=lambda limit: -limit.used)):
+            labels = pool.name, limit.name if rank < caps.max_groups else OTHERS
+            samples.add(catalog.LIMIT_USED, labels, limit.used)
+            if rank < caps.max_groups:
+                samples.set(catalog.LIMIT_CAP, labels, limit.cap)
+    return samples

@@ -1,0 +1,90 @@
+"""The parts of a ClassAd expression, as far as its text shows them."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+_TOKEN = re.compile(
+    r""""(?:[^"\\]|\\.)*" | '[^']*' | [\w.]+ | =\?= | =!= | [=!<>]= | && | \|\| | << | >>>? | \S""",
+    re.VERBOSE,
+)
+_NAME = re.compile(r"(?:(my|target)\.)?([A-Za-z_]\w*)(?:\.[\w.]*)?", re.IGNORECASE)
+_WORDS = {"true", "false", "undefined", "error", "is", "isnt"}
+_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "=?=", "=!=", "is", "isnt")
+_WEAKER_THAN_AND = {"||", "?"}
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+
+class Reference(NamedTuple):
+    # "my", "target", or "" for whichever has it.
+    scope: str
+    name: str
+
+
+class Comparison(NamedTuple):
+    left: str
+    sign: str
+    right: str
+
+    @property
+    def mirrored(self) -> "Comparison":
+        return Comparison(self.right, _MIRRORED.get(self.sign, self.sign), self.left)
+
+
+def _outer_tokens(expression: str) -> Iterator[re.Match[str]]:
+    """Those in no brackets, and each outermost opening bracket."""
+    depth = 0
+    for token in _TOKEN.finditer(expression):
+        if depth == 0:
+            yield token
+        depth += (token[0] in "([{") - (token[0] in ")]}")
+
+
+def bare(expression: str) -> str:
+    """Without parentheses around the whole."""
+    while (text := expression.strip()).startswith("(") and len(list(_outer_tokens(text))) == 1:
+        expression = text[1:-1]
+    return text
+
+
+@lru_cache(maxsize=8192)
+def conjuncts(expression: str) -> tuple[str, ...]:
+    """The clauses that && joins, however they are bracketed."""
+    text = bare(expression)
+    outer = list(_outer_tokens(text))
+    cuts = [token for token in outer if token[0] == "&&"]
+    if not cuts or any(token[0] in _WEAKER_THAN_AND for token in outer):
+        return (text,)
+    starts, ends = [0, *(cut.end() for cut in cuts)], [*(cut.start() for cut in cuts), len(text)]
+    return tuple(part for s, e in zip(starts, ends, strict=True) for part in conjuncts(text[s:e]))
+
+
+@lru_cache(maxsize=8192)
+def comparison(clause: str) -> Comparison | None:
+    outer = list(_outer_tokens(clause))
+    signs = [token for token in outer if token[0].lower() in _COMPARISONS]
+    if len(signs) != 1 or any(token[0] in {*_WEAKER_THAN_AND, "&&", *"&|^"} for token in outer):
+        return None
+    sign = signs[0]
+    return Comparison(bare(clause[: sign.start()]), sign[0].lower(), bare(clause[sign.end() :]))
+
+
+def sole_reference(expression: str) -> Reference | None:
+    found = _NAME.fullmatch(expression)
+    if not found or found.end(2) < len(expression) or expression.lower() in _WORDS:
+        return None
+    return Reference((found[1] or "").lower(), found[2])
+
+
+@lru_cache(maxsize=65536)
+def references(expression: str) -> tuple[Reference, ...]:
+    tokens = [token[0] for token in _TOKEN.finditer(expression)]
+    found = (
+        Reference((name[1] or "").lower(), name[2])
+        for token, following in zip(tokens, [*tokens[1:], ""], strict=True)
+        # What comes before ( is a function, and before = a name in a nested ad.
+        if following not in ("(", "=") and token.lower() not in _WORDS
+        if (name := _NAME.fullmatch(token))
+    )
+    return tuple(dict.fromkeys(found))
