@@ -232,7 +232,8 @@ def machine_detail(
     ads, cards = None, []
     for pool in snapshot.pools:
         if rows and pool.name == rows[0].pool and (reading := pool.fresh_slots(now)):
-            cards = [card for card in reading.value.gpu_cards if card.machine == name]
+            own = (card for card in reading.value.gpu_cards if card.machine == name)
+            cards = sorted(own, key=lambda card: card.gpu_id)
             with suppress(SourceError):
                 ads = backend.on_demand.ads_of_machine(pool, name) if backend.on_demand else None
     query = trend_range(store, BY_MACHINE["cores"], since, until, rows[0].pool if rows else None)

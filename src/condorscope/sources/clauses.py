@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 _TOKEN = re.compile(
@@ -39,6 +40,13 @@ def _outer_tokens(expression: str) -> Iterator[re.Match[str]]:
         if depth == 0:
             yield token
         depth += (token[0] in "([{") - (token[0] in ")]}")
+
+
+def with_usual_signs(expression: str) -> str:
+    """As people write them, and condor_q prints them."""
+    return _TOKEN.sub(
+        lambda token: {"is": "=?=", "isnt": "=!="}.get(token[0], token[0]), expression
+    )
 
 
 def bare(expression: str) -> str:
@@ -82,7 +90,7 @@ def references(expression: str) -> tuple[Reference, ...]:
     tokens = [token[0] for token in _TOKEN.finditer(expression)]
     found = (
         Reference((name[1] or "").lower(), name[2])
-        for token, following in zip(tokens, [*tokens[1:], ""], strict=True)
+        for token, following in pairwise([*tokens, ""])
         # What comes before ( is a function, and before = a name in a nested ad.
         if following not in ("(", "=") and token.lower() not in _WORDS
         if (name := _NAME.fullmatch(token))

@@ -21,6 +21,7 @@ from condorscope.sources.clauses import (
     conjuncts,
     references,
     sole_reference,
+    with_usual_signs,
 )
 from condorscope.sources.evaluated import LITERAL, EvaluatedAds, combinations, literal_numbers
 from condorscope.sources.expressions import plain_value
@@ -39,7 +40,7 @@ def _parsed(value: str) -> classad2.ExprTree:
 
 def clauses_of(value: str) -> tuple[str, ...]:
     """Of an attribute's text, as HTCondor prints them."""
-    return conjuncts(str(_parsed(value)))
+    return conjuncts(with_usual_signs(str(_parsed(value))))
 
 
 class Slots:

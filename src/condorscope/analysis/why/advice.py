@@ -29,6 +29,8 @@ _FEATURES = {
     "hasdockerurl": "can fetch a docker:// image",
     "hassif": "runs SIF images",
     "hassandboximage": "runs unpacked images",
+    "hasjobdeferral": "supports deferred starts",
+    "hasfiletransfer": "can transfer files",
     "hasjava": "has Java",
     "hasvm": "runs virtual machines",
     "gpus": "has a GPU",

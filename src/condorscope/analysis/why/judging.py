@@ -94,6 +94,10 @@ class PoolJudge:
             )
         else:
             finding = self._matched(job, situation, now, texts, willing, free)
+        if finding.verdict is not Verdict.WILL_START and (
+            later := limits.deferral(job, situation.now)
+        ):
+            finding = replace(finding, evidence=[*finding.evidence, later.summary])
         clauses = [
             Clause(
                 text,

@@ -48,12 +48,19 @@ def pool_limits(job: Ad, pool: PoolFacts, now: float) -> Iterator[Finding]:
         used = uses[name].used if name in uses else 0.0
         cap = Limits(None, pool.cap_settings).cap(name)
         uncapped |= cap is None
-        if cap is not None and used + amount > cap:
+        if cap is not None and amount > cap:
+            yield _limit(
+                "concurrency_limit",
+                f"It needs {words.count(amount)} of the concurrency limit {name}, "
+                f"which allows only {words.count(cap)} in all.",
+                f"Ask for less, or ask the admin to raise {name.upper()}_LIMIT.",
+            )
+        elif cap is not None and used + amount > cap:
             yield _limit(
                 "concurrency_limit",
                 f"The concurrency limit {name} is reached: {words.count(used)} of "
                 f"{words.count(cap)} are in use, and it needs {words.count(amount)}.",
-                _WAIT if amount <= cap else f"Ask the admin to raise {name.upper()}_LIMIT.",
+                _WAIT,
             )
     if uncapped and not pool.cap_settings and "concurrency limit" in rejection:
         yield _limit("concurrency_limit", f"The negotiator last said: {rejection}.", _WAIT)

@@ -1,0 +1,56 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from condorscope.sources.files.node_list import expand, parse_node_list, read_node_list
+
+
+def parsed(text):
+    nodes, problems = parse_node_list(text.split("\n"), "nodes")
+    return [(n.name, n.cores, n.mark) for n in nodes], [problem.line for problem in problems]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "n01 8\nn02 8",
+        "# Rack 1\n\n  N01,8   # new\nN02,\t8,\n",
+        'Our cluster, 2026\nHostname;CPUs\n"n01";"8"\nn02;8.0\n;;',
+        "| Node | Cores |\n|---|---|\n| n[01-02] | 8 |",
+        "n0[1,2] cpus=8",
+        "n01 4\nn[01-02]\t8 cores",
+    ],
+)
+def test_a_list_as_people_type_it(text):
+    assert parsed(text) == ([("n01", 8, None), ("n02", 8, None)], [])
+
+
+def test_marks_and_missing_counts():
+    assert parsed("a 4 Retired\nb maintenance\nc.example.org")[0] == [
+        ("a", 4, "retired"),
+        ("b", None, "maintenance"),
+        ("c.example.org", None, None),
+    ]
+
+
+@pytest.mark.parametrize(
+    "line", ["n1 eight", "n1 8 64", "n1 0", "n[9-1] 8", "n[1-3 8", "n[0-999][0-999] 8", "8 n1"]
+)
+def test_an_unclear_line_is_named_and_the_rest_are_read(line):
+    assert parsed(f"good 4\n{line}") == ([("good", 4, None)], [2])
+
+
+@given(st.integers(0, 200), st.integers(0, 30), st.integers(1, 4))
+def test_a_range_keeps_its_padding(first, more, width):
+    names = expand(f"r[{first:0{width}}-{first + more}]x")
+    digits = len(f"{first:0{width}}")
+    assert names == [f"r{number:0{digits}}x" for number in range(first, first + more + 1)]
+
+
+@given(st.text("n1[]-, #\n\t;é", max_size=20))
+def test_any_text_gives_plain_names_or_problems(text):
+    assert all(name.isascii() and "[" not in name for name, *_ in parsed(text)[0])
+
+
+def test_a_missing_file_is_a_problem(tmp_path):
+    assert "cannot be read" in str(read_node_list(tmp_path / "absent")[1][0])
