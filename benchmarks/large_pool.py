@@ -1,4 +1,4 @@
-"""The mosaic of 250,000 simulated cores in Chromium, and `why` over 20,000 slots of a real collector.
+"""The mosaic of 250,000 simulated cores, and `why` over 20,000 slots in a real collector.
 
 As root: uv run python -m benchmarks.large_pool
 """

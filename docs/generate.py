@@ -30,7 +30,7 @@ def settings() -> Iterator[str]:
 def _setting_rows(model: type[BaseModel], prefix: str) -> Iterator[str]:
     for key, field in model.model_fields.items():
         if field.description:
-            unset = field.is_required() or field.default in (None, ())
+            unset = field.is_required() or field.default in (None, (), {})
             default = "" if unset else f"`{json.dumps(field.default)}`"
             yield f"| `{prefix}{key}` | {default} | {field.description} |"
         if section := section_of(model, key):
