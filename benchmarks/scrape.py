@@ -18,7 +18,7 @@ from tests.support.command import Server
 from tests.support.pool import AP1, AP2, SCRIPT, RealPool
 
 CLUSTERS, JOBS_EACH = 20, 5000
-INTERVAL, MINUTES = 15, 4
+INTERVAL, MINUTES = 15, 3
 # With HTCondor's own default, the schedds' housekeeping does not drown out the queries.
 POOL_SETTINGS = "SCHEDD_INTERVAL = 300\nNEGOTIATOR_INTERVAL = 60\n"
 BASELINE = f"""

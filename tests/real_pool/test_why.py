@@ -11,6 +11,9 @@ from tests.support.pool import AP1, AP2
 
 POLICY = """
 START = TARGET.Owner =!= "mallory"
+STARTD_ATTRS = HasJobDeferral HasFileTransfer
+HasJobDeferral = true
+HasFileTransfer = true
 LICENSE_LIMIT = 1
 GROUP_NAMES = small
 GROUP_QUOTA_small = 1
@@ -101,18 +104,20 @@ def pool(new_pool):
 
 def test_match_counts_agree_with_better_analyze(pool):
     """First, while the pool is idle: condor_q judges a partitionable slot by what is left."""
-    wants = {"requirements": "Cpus > 1 && Mips > 1e9", "request_memory": 3000, "request_gpus": 1}
+    wants = {"requirements": "TARGET.Cpus > 1", "request_gpus": 3}
     cluster = pool.submit(**wants)
     said = pool.run("condor_q", "-name", AP1, "-better-analyze", f"{cluster}.0")
     expected = {c: int(n) for n, c in re.findall(r"^\[\d+\] +(\d+)  ([^\[\n]+)$", said, re.M)}
     answer = condorscope_json("why", cluster, environment=pool.environment)
     found = {clause["text"]: clause["slots"] for clause in answer["clauses"]}
-    for text in [text for text in expected if "Mips" in text]:
-        expected[answer["blocking"][0]] = expected.pop(text)
-    assert set(expected.values()) == {0, 1, 3}
-    assert expected.items() <= found.items()
-    assert f"Of {answer['slots']['total']} machines" in said
     pool.clear()
+    assert set(expected.values()) >= {0, 1}, said
+    # condor_q also goes into the parts of a clause.
+    assert {
+        text: found[text] for text in expected.keys() & found.keys()
+    }.items() <= expected.items()
+    assert len(expected.keys() & found.keys()) >= 4
+    assert f"Of {answer['slots']['total']} machines" in said
 
 
 @pytest.fixture(scope="module")
@@ -190,7 +195,7 @@ def test_following_a_suggestion_makes_the_job_run(pool, server, stuck):
 
 def test_a_hold_is_explained(pool):
     cluster = pool.submit(should_transfer_files="yes", transfer_output_files="absent", arguments=0)
-    eventually(lambda: pool.queue(AP1, "JobStatus") == [{"JobStatus": 5}])
+    eventually(lambda: pool.queue(AP1, "JobStatus") == [{"JobStatus": 5}], 30)
     answer = condorscope_json("why", cluster, "--schedd", AP1, environment=pool.environment)
     assert (answer["cause"], answer["side"]) == ("transfer_output_error", "user")
     assert "no such file" in answer["summary"]

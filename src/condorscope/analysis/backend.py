@@ -4,9 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from condorscope.collect.on_demand import OnDemand
-from condorscope.collect.snapshot import Snapshot
+from condorscope.collect.snapshot import Mode, Snapshot
 from condorscope.collect.workers import Workers
+from condorscope.model.vocabulary import UNKNOWN_NAME
 from condorscope.settings.schema import Settings
+from condorscope.sources.user_files import OwnerFiles
 from condorscope.store.store import Store
 
 
@@ -18,3 +20,14 @@ class Backend:
     # For a command that runs with no server, the snapshot has no pool, and there is no one to ask.
     snapshot: Callable[[], Snapshot]
     on_demand: OnDemand | None = None
+
+    @property
+    def file_workers(self) -> Workers:
+        """One worker, so that it keeps what it has read of a DAG's files."""
+        return self.workers.companion
+
+    def files_of(self, owner: str | None) -> OwnerFiles:
+        files = self.settings.files
+        # A dump or a simulated job names no real file.
+        folders = files.folders if self.snapshot().mode is Mode.LIVE else ()
+        return OwnerFiles(owner or UNKNOWN_NAME, folders, files.mounts, files.accounts)

@@ -1,7 +1,6 @@
 """What happened to this job?"""
 
 import re
-import signal
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -13,6 +12,7 @@ from condorscope.analysis.viewer import Viewer
 from condorscope.model import words
 from condorscope.model.ad import text
 from condorscope.model.attempts import Attempt
+from condorscope.model.endings import exit_name, signal_name
 from condorscope.model.failure import NotFound, SourceError, Unavailable, UsageError
 from condorscope.model.job_rows import Job
 from condorscope.model.rows import from_table, moment
@@ -143,13 +143,6 @@ def _last_attempt(job: Job) -> Attempt | None:
     )
 
 
-def signal_name(number: int | None) -> str:
-    with suppress(ValueError):
-        if number is not None:
-            return f"signal {number} ({signal.Signals(number).name})"
-    return "a signal" if number is None else f"signal {number}"
-
-
 def summary_of(found: FoundJob) -> str:
     job, ad = found.job, bound_ad(found.ad)
     where = f" on {job.machine}" if job.machine else ""
@@ -168,7 +161,7 @@ def summary_of(found: FoundJob) -> str:
     if job.outcome == Outcome.SUCCEEDED:
         return f"It succeeded{ran}{where}{again}."
     if job.outcome == Outcome.FAILED:
-        return f"It failed with exit code {job.exit_code}{ran}{where}{again}."
+        return f"It failed with {exit_name(job.exit_code or 0)}{ran}{where}{again}."
     if job.outcome == Outcome.KILLED:
         return f"It was killed by {signal_name(job.exit_signal)}{ran}{where}{again}."
     if job.outcome == Outcome.REMOVED:

@@ -24,7 +24,7 @@ from condorscope.store.job_reads import SelectedJobs
 from condorscope.store.query import Order, Selection
 
 FACETS = ("status", "outcome", "owner", "project", "machine")
-FILTERS = (*FACETS, "pool", "schedd", "site", "workflow", "role", "job_id")
+FILTERS = (*FACETS, "pool", "schedd", "site", "workflow", "role", "job_id", "workflow_id")
 AGES = ("1h", "24h", "7d", "30d")
 _VALUES_PER_FACET = 10
 

@@ -6,7 +6,9 @@ from typing import Annotated
 import typer
 
 from condorscope import __version__
+from condorscope.cli.dag import dag
 from condorscope.cli.doctor import doctor
+from condorscope.cli.failures import failures
 from condorscope.cli.jobs import jobs
 from condorscope.cli.serve import serve
 from condorscope.cli.storing import backup, import_files
@@ -25,6 +27,8 @@ app.command()(doctor)
 app.command("import")(import_files)
 app.command()(jobs)
 app.command()(why)
+app.command()(dag)
+app.command()(failures)
 app.command()(backup)
 
 

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from condorscope.analysis.backend import Backend
+from condorscope.analysis.standing import Standing
 from condorscope.collect.freshness import clock
 from condorscope.collect.monitor import Monitor
 from condorscope.collect.on_demand import OnDemand
@@ -55,6 +56,8 @@ def run_service(
         services = Services(backend, exposition)
         stack.enter_context(serving_on_socket(create_app(services, for_owner=True), folder))
         stack.enter_context(monitor)
+        if plan.mode is not Mode.REPLAY:
+            exposition.black_holes = stack.enter_context(Standing(backend)).black_holes
         for warning in plan.warnings[:20]:
             log.warning("%s", warning)
         pools = ", ".join(pool.name for pool in plan.pools)

@@ -16,6 +16,13 @@ def note(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
+def print_section(title: str, lines: Sequence[str]) -> None:
+    if lines:
+        print(
+            f"\n{printable(title)}:", *(f"  {printable(line)}" for line in lines if line), sep="\n"
+        )
+
+
 def print_table(
     header: Sequence[str], rows: Iterable[Sequence[str]], numbers: Collection[int] = ()
 ) -> None:

@@ -7,7 +7,7 @@ from urllib.parse import quote
 import typer
 
 from condorscope.cli import options
-from condorscope.cli.terminal import print_table, printable
+from condorscope.cli.terminal import print_section, print_table, printable
 from condorscope.model.failure import UsageError
 
 
@@ -16,6 +16,7 @@ def why(
     schedd: Annotated[
         str | None, typer.Option(metavar="NAME", help="By default, whichever has the job.")
     ] = None,
+    node: Annotated[str | None, typer.Option(metavar="NAME", help="That node of this DAG.")] = None,
     pool: options.Pools = None,
     server: options.Server = None,
     as_json: options.AsJson = False,
@@ -38,18 +39,21 @@ def why(
         from condorscope.cli.connection import connect
 
         with connect(settings, data_was_named=False) as client:
-            answer = client.get(Why, f"why/{quote(f'{cluster}.{proc or 0}')}", schedd=schedd)
+            answer = client.get(
+                Why, f"why/{quote(f'{cluster}.{proc or 0}')}", schedd=schedd, node=node
+            )
     else:
-        from condorscope.analysis.why.direct import why_directly
+        from condorscope.analysis.why.direct import pool_at_hand
+        from condorscope.analysis.workflows.direct import why_at_hand
 
-        answer = why_directly(settings, cluster, proc, schedd)
+        with pool_at_hand(settings) as at_hand:
+            answer = why_at_hand(at_hand, cluster, proc, schedd, node)
     if as_json:
         print(to_json(answer))
         return
     print(printable(f"Job {answer.job_id} on {answer.schedd}: {answer.summary}"))
-    for title, lines in (("What to do", answer.suggestions), ("Evidence", answer.evidence)):
-        if lines:
-            print(f"\n{title}:", *(f"  {printable(line)}" for line in lines), sep="\n")
+    print_section("What to do", answer.suggestions)
+    print_section("Evidence", answer.evidence)
     if slots := answer.slots:
         print(
             f"\nSlots: {slots.total:,} in all, {slots.admitted_by_job:,} fit it when empty, "

@@ -95,6 +95,7 @@ class Workers:
         self._idle: list[_Worker] = []
         self._busy: set[_Worker] = set()
         self._closed = False
+        self._companion: Workers | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -127,6 +128,13 @@ class Workers:
                 return self._run(self._take(lane), function, arguments, deadline, None, held)
         finally:
             held[0].release()
+
+    @property
+    def companion(self) -> "Workers":
+        """A set of one, for calls that keep something in their worker. It closes with this."""
+        with self._lock:
+            self._companion = self._companion or Workers(1, self._environment)
+            return self._companion
 
     def for_viewer(self, function: Callable[..., T], /, *arguments: object, deadline: float) -> T:
         try:
@@ -230,3 +238,5 @@ class Workers:
             worker.process.kill()
             worker.process.wait()
         self._starter.shutdown()
+        if self._companion:
+            self._companion.close()

@@ -21,6 +21,7 @@ JOB_ATTRIBUTES = (
     *("ExitBySignal", "ExitCode", "ExitSignal", "JobSuccessExitCode", "HoldReasonCode"),
     *("RequestMemory", "RequestDisk", "RemoteHost", "LastRemoteHost", "MachineAttrMachine0"),
     *("DAGManJobId", "DAGNodeName", "JobBatchName", "NumHolds", "HoldReason", "Iwd"),
+    *("DAGParentNodeNames", "DAG_NodesTotal", "DAG_NodesDone", "DAG_NodesFailed"),
 )
 
 
@@ -81,6 +82,14 @@ class Job:
     # Why it is or was last held, or else why it was removed.
     reason: str | None
     working_folder: str | None
+    # On its schedd: dag:CLUSTER, batch:OWNER:NAME, run:OWNER or cluster:CLUSTER.
+    workflow_id: str | None
+    transfer_seconds: float | None
+    dag_parents: str | None
+    # Of a DAGMan job.
+    dag_nodes: int | None
+    dag_nodes_done: int | None
+    dag_nodes_failed: int | None
 
 
 JOB_SCHEMA = schema_of(Job)
@@ -109,6 +118,24 @@ def outcomes(ads: AdColumns, completed: Column) -> tuple[Column, Column, Column]
     )
     outcome = when(signalled, Outcome.KILLED.value, when(completed, by_code, Outcome.REMOVED.value))
     return outcome, code.whole(), ads.number("ExitSignal").where(signalled).whole()
+
+
+def _workflow_ids(ads: AdColumns, role: Column) -> Column:
+    owner, cluster = jobs.owners(ads), ads.number("ClusterId").whole().as_text()
+    return (
+        ads.number("DAGManJobId")
+        .whole()
+        .as_text()
+        .prefixed("dag:")
+        .otherwise(
+            cluster.prefixed("dag:").where(role.equals(Role.DAGMAN.value)),
+            owner.call("binary_join_element_wise", ads.text("JobBatchName"), ":").prefixed(
+                "batch:"
+            ),
+            owner.prefixed("run:").where(ads.text("Cmd").matches(r"\.condor_run\.[0-9]+$")),
+            cluster.prefixed("cluster:"),
+        )
+    )
 
 
 def job_table(ads: AdColumns, naming: Naming) -> pa.Table:
@@ -197,5 +224,12 @@ def job_table(ads: AdColumns, naming: Naming) -> pa.Table:
             ads.text("LastHoldReason"), ads.text("RemoveReason")
         ),
         working_folder=ads.text("Iwd"),
+        workflow_id=_workflow_ids(ads, role),
+        transfer_seconds=amount(ads, "ActivationSetupDuration")
+        + amount(ads, "ActivationTeardownDuration").otherwise(0.0),
+        dag_parents=ads.text("DAGParentNodeNames"),
+        dag_nodes=amount(ads, "DAG_NodesTotal").whole(),
+        dag_nodes_done=amount(ads, "DAG_NodesDone").whole(),
+        dag_nodes_failed=amount(ads, "DAG_NodesFailed").whole(),
     )
     return table.cast(JOB_SCHEMA)

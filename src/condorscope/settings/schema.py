@@ -186,6 +186,21 @@ class MachineSettings(Section):
     )
 
 
+class FileSettings(Section):
+    folders: Annotated[tuple[Path, ...], BeforeValidator(_as_list)] = Field(
+        (), description="Jobs' logs and DAG files are read only under these. By default, none is."
+    )
+    mounts: dict[str, Path] = Field(
+        {}, description="By a path's start in job ads, its place on this host."
+    )
+    accounts: dict[str, str] = Field(
+        {},
+        description=(
+            "By owner, or `*`, the account or uid that owns their files. By default, their own."
+        ),
+    )
+
+
 class MosaicSettings(Section):
     efficient: float = Field(0.7, gt=0, le=1, description="The CPU use from which a job is green.")
     young: Seconds = Field(900, description="Seconds for which a job is drawn at its lightest.")
@@ -240,6 +255,7 @@ class Settings(Section):
         _MACHINE_ATTRIBUTES, description="What is kept of a machine's ad each time that it changes."
     )
     machines: MachineSettings = MachineSettings()
+    files: FileSettings = FileSettings()
     mosaic: MosaicSettings = MosaicSettings()
     history: HistorySettings = HistorySettings()
     retention: RetentionSettings = RetentionSettings()

@@ -15,7 +15,7 @@ from condorscope.store.schema import COUNTED_BY, DAY
 from condorscope.store.whole_ads import Runner, WholeAds
 
 _ALL_COLUMNS = ", ".join(JOB_SCHEMA.names)
-_ROWS_PER_BATCH = 20_000
+_ROWS_PER_BATCH, _MOST_TESTS = 20_000, 100
 
 
 def _column(name: str) -> str:
@@ -47,6 +47,8 @@ class SelectedJobs:
 
     def _one_of(self, wanted: tuple[str, Sequence[object]]) -> str:
         column = _column(wanted[0])
+        if len(wanted[1]) > _MOST_TESTS:
+            return f"{column} IN (SELECT unnest({self._bound(list(wanted[1]))}))"
         tests = (
             f"{column} IS NULL" if v is None else f"{column} = {self._bound(v)}" for v in wanted[1]
         )
@@ -136,12 +138,26 @@ class SelectedJobs:
         for name, part in sums.items():
             known = [f"{_column(f)} IS NOT NULL" for f in (*part.fields, *part.only_with)]
             known += (f"{_column(field)} > 0" for field in part.positive)
-            total = f"{'max' if part.largest else 'sum'}({' * '.join(part.fields) or 1})"
+            total = f"{'max' if part.largest else 'min' if part.smallest else 'sum'}({' * '.join(part.fields) or 1})"
             terms.append(f'{total} FILTER ({" AND ".join(known)})::DOUBLE AS "{name}"')
         everything = self._everything(_ALL_COLUMNS)
         return self._run(
             f"SELECT {', '.join(terms)} FROM {everything} GROUP BY ALL"
         ).to_arrow_table()
+
+    def fields(self, names: Sequence[str], limit: int) -> pa.Table:
+        """Of up to so many jobs, in no order."""
+        return self._run(
+            f"FROM {self._everything(', '.join(map(_column, names)))} LIMIT {limit}"
+        ).to_arrow_table()
+
+    def start_of_last(self, jobs: int) -> float | None:
+        """From when on only so many of the jobs finished. None if there are no more than that."""
+        times = (
+            f"SELECT finished_at FROM jobs WHERE {self._where} ORDER BY 1 DESC LIMIT 1 "
+            f"OFFSET {jobs}"
+        )
+        return next((row[0] for row in self._run(times).fetchall()), None)
 
     def _sorted(self, relation: str, order: Order) -> str:
         # A job in the queue finishes later than any that has.

@@ -30,5 +30,6 @@ class Sum:
     only_with: tuple[str, ...] = ()
     # Only jobs in which these are above zero.
     positive: tuple[str, ...] = ()
-    # The largest product, rather than the sum.
+    # That product, rather than the sum.
     largest: bool = False
+    smallest: bool = False

@@ -33,6 +33,11 @@ TABLES = {
     # amount is a value times the seconds for which it held.
     "trends": "topic TEXT, pool TEXT, source TEXT, shared BOOL, name TEXT, series TEXT, "
     "start BIGINT, step INT, amount DOUBLE",
+    # The run is JSON, packed with zstd.
+    "workflow_runs": "dagman_job TEXT, kept_at DOUBLE, is_over BOOL, run BLOB",
+    "post_results": (
+        "dagman_job TEXT, kept_at DOUBLE, schedd TEXT, cluster_id BIGINT, result BIGINT"
+    ),
     "machine_ads": "pool TEXT, machine TEXT, since DOUBLE, until DOUBLE, site TEXT, "
     "glidein BOOL, cores DOUBLE, ad TEXT",
 }

@@ -3,7 +3,7 @@
 import os
 import shutil
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -14,7 +14,7 @@ from condorscope.model.attempts import ATTEMPT_SCHEMA
 from condorscope.model.failure import Failure, UserError
 from condorscope.model.history import Batch, Cursor, Gap, Ledger, Written
 from condorscope.model.job_rows import JOB_SCHEMA
-from condorscope.store import ledger, machines, trends
+from condorscope.store import ledger, machines, trends, workflow_runs
 from condorscope.store.database import Database, Session, StoreError
 from condorscope.store.folder import ADS_FOLDER, DATABASE_FILE, Folder
 from condorscope.store.job_reads import SelectedJobs
@@ -135,6 +135,34 @@ class Store:
             )
             return found.select(ATTEMPT_SCHEMA.names)
 
+    def troubled_attempts(self, since: float, until: float) -> pa.Table:
+        with self._database.reading() as session:
+            troubled = (
+                "FROM attempts WHERE ended_at >= ? AND ended_at < ? AND exit_code IS "
+                "DISTINCT FROM 0"
+            )
+            return session.table(troubled, [since, until]).select(ATTEMPT_SCHEMA.names)
+
+    def keep_run(
+        self, key: str, schedd: str, packed: bytes, is_over: bool, posts: Mapping[int, int]
+    ) -> None:
+        if self.kept_run(key) != (packed, is_over):
+            with self._database.writing() as session:
+                workflow_runs.keep(session, key, schedd, packed, is_over, posts)
+
+    def kept_run(self, key: str) -> tuple[bytes, bool] | None:
+        """With whether it was over."""
+        with self._database.reading() as session:
+            return workflow_runs.kept(session, key)
+
+    def runs_kept_whole(self) -> set[str]:
+        with self._database.reading() as session:
+            return workflow_runs.kept_whole(session)
+
+    def post_results(self, since: float) -> dict[tuple[str, int], int]:
+        with self._database.reading() as session:
+            return workflow_runs.post_results(session, since)
+
     def add_samples(
         self, start: float, seconds: float, step: int, samples: Sequence[trends.Sample]
     ) -> None:
@@ -180,6 +208,7 @@ class Store:
             "AND key_hash NOT IN (SELECT key_hash FROM jobs)",
             [limit],
         )
+        workflow_runs.delete_before(session, limit)
         session.run("DELETE FROM gaps WHERE until < ?", [limit])
         session.run("UPDATE cursors SET covered_since = $1 WHERE covered_since < $1", [limit])
 

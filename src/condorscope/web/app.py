@@ -20,7 +20,7 @@ from condorscope.model.failure import (
     UsageError,
     UserError,
 )
-from condorscope.web import demand, jobs, machines, overview, owner, probes
+from condorscope.web import demand, jobs, machines, overview, owner, probes, workflows
 from condorscope.web.context import Services
 from condorscope.web.guard import Guard
 from condorscope.web.rendering import page
@@ -46,7 +46,15 @@ def create_app(services: Services, for_owner: bool = False) -> FastAPI:
     )
     app.state.services = services
     app.state.viewer = STORE_OWNER if for_owner else viewer_for(settings)
-    for module in (probes, overview, jobs, machines, demand, *([owner] if for_owner else [])):
+    for module in (
+        probes,
+        overview,
+        jobs,
+        machines,
+        demand,
+        workflows,
+        *([owner] if for_owner else []),
+    ):
         app.include_router(module.routes)
     app.add_route("/static/plotly.min.js", _plotly, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))

@@ -7,7 +7,8 @@ from condorscope.analysis.fair_share import FairShare, fair_share
 from condorscope.analysis.job_story import find_job, resolved_key
 from condorscope.analysis.waste import Resource, Waste, waste
 from condorscope.analysis.why.answer import Why
-from condorscope.analysis.why.served import Stuck, stuck_jobs, why
+from condorscope.analysis.why.served import Stuck, stuck_jobs
+from condorscope.analysis.workflows.why import why_with_workflow
 from condorscope.web.context import Asking, Data, Since, Until
 from condorscope.web.rendering import page
 
@@ -15,8 +16,11 @@ routes = APIRouter()
 
 
 @routes.get("/api/v1/why/{key:path}", summary="Why a job is not running")
-def why_job(backend: Data, viewer: Asking, key: str, schedd: str | None = None) -> Why:
-    return why(backend, find_job(backend, viewer, resolved_key(backend, viewer, key, schedd)))
+def why_job(
+    backend: Data, viewer: Asking, key: str, schedd: str | None = None, node: str | None = None
+) -> Why:
+    found = find_job(backend, viewer, resolved_key(backend, viewer, key, schedd))
+    return why_with_workflow(backend, viewer, found, node)
 
 
 @routes.get("/api/v1/waiting", summary="Idle and held jobs by cause, and why cores are free")

@@ -47,12 +47,26 @@ def _search(
     workflow: Values,
     role: Values,
     job_id: Values,
+    workflow_id: Values,
     constraint: Annotated[str | None, Query(description="A ClassAd constraint.")] = None,
     since: Since = None,
     until: Until = None,
     sort: Annotated[str, Query(description="A field; after a minus, descending.")] = "-finished_at",
 ) -> JobSearch:
-    given = (status, outcome, owner, project, machine, pool, schedd, site, workflow, role, job_id)
+    given = (
+        status,
+        outcome,
+        owner,
+        project,
+        machine,
+        pool,
+        schedd,
+        site,
+        workflow,
+        role,
+        job_id,
+        workflow_id,
+    )
     filters = {name: [v for v in values if v] for name, values in zip(FILTERS, given, strict=True)}
     return JobSearch(constraint, filters, since, until, sort)
 

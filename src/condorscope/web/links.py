@@ -36,5 +36,9 @@ def site(name: str) -> str:
     return jobs(site=name)
 
 
-def workflow(name: str, schedd: str | None = None) -> str:
-    return jobs(workflow=name, schedd=schedd)
+def workflow(workflow_id: str, schedd: str | None) -> str:
+    return f"{_under('workflows', schedd or '-')}/{quote(workflow_id, safe=':')}"
+
+
+def logs(global_job_id: str) -> str:
+    return _under("logs", global_job_id)

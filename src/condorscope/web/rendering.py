@@ -12,6 +12,7 @@ from markupsafe import Markup, escape
 
 from condorscope import __version__
 from condorscope.model import words
+from condorscope.model.endings import result_name
 from condorscope.outputs.exports import compact_json
 from condorscope.outputs.job_columns import state_of
 from condorscope.web import links
@@ -48,6 +49,7 @@ _templates.filters |= {
     "resource": words.resource,
     "amount": words.amount,
     "before": _before,
+    "result": lambda result: words.DASH if result is None else result_name(result),
     "job_state": state_of,
     "json": compact_json,
     # Within a script element only a < could end it, and entities are not read.

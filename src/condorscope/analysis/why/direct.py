@@ -2,8 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -14,7 +15,7 @@ from condorscope.collect.freshness import Reading, Source
 from condorscope.collect.intake import Intake
 from condorscope.collect.match_reads import read_limits, read_slot_ads, read_update_interval
 from condorscope.collect.on_demand import read_finished_ad, read_queued_ads
-from condorscope.collect.plan import plan_live
+from condorscope.collect.plan import Plan, plan_live
 from condorscope.collect.readings import QueueCounts, read_pool
 from condorscope.collect.roster import Entry, Roster
 from condorscope.collect.snapshot import Mode, PoolState, ScheddState, Snapshot
@@ -76,34 +77,51 @@ class _Asker:
         return next(iter(queued.last.value.ads), None) if queued.last else queued.failure
 
 
-def why_directly(settings: Settings, cluster: int, proc: int | None, schedd: str | None) -> Why:
-    """With no proc, the cluster's first job that waits, or else its first."""
-    job_id = str(cluster) if proc is None else f"{cluster}.{proc}"
-    with Workers(max(settings.workers, 8)) as workers:
-        try:
-            plan = plan_live(settings, workers)
-        except SourceError as error:
-            raise UserError(
-                f"No pool found: {error.failure.detail}. {error.failure.advice}"
-            ) from None
-        asker = _Asker(plan.access, settings, workers)
-        pools = [asker.pool(pool) for pool in plan.pools]
-        if failures := [
-            p.ads.failure for p in pools if p.ads.failure and not any(q.ads.last for q in pools)
-        ]:
-            raise UserError(f"The collector gives no answer ({failures[0]}). {failures[0].advice}")
-        roster = Roster([pool.name for pool in pools], [schedd] if schedd else plan.schedds, 0)
-        for pool in pools:
+class PoolAtHand:
+    def __init__(self, asker: _Asker, plan: Plan) -> None:
+        self._asker, self._plan = asker, plan
+        self._pools = [asker.pool(pool) for pool in plan.pools]
+        if not any(pool.ads.last for pool in self._pools) and (
+            failure := self._pools[0].ads.failure
+        ):
+            raise UserError(f"The collector gives no answer ({failure}). {failure.advice}")
+        self._roster = Roster([pool.name for pool in self._pools], plan.schedds, 0)
+        for pool in self._pools:
             if pool.ads.last:
-                roster.update(pool.name, [known.daemon for known in pool.ads.last.value.schedds], 0)
-        entry, ad = _find(asker, roster.entries, job_id, cluster, proc)
+                self._roster.update(pool.name, [s.daemon for s in pool.ads.last.value.schedds], 0)
+
+    def find(
+        self, cluster: int, proc: int | None, schedd: str | None
+    ) -> tuple[Entry, dict[str, str]]:
+        """With no proc, the cluster's first job that waits, or else its first."""
+        entries = [
+            e for e in self._roster.entries if not schedd or e.name.lower() == schedd.lower()
+        ]
+        job_id = str(cluster) if proc is None else f"{cluster}.{proc}"
+        return _find(
+            self._asker, entries or ([Entry(schedd)] if schedd else []), job_id, cluster, proc
+        )
+
+    def read(self, entry: Entry, function: Callable[..., T], *arguments: object) -> T:
+        seconds = self._asker.settings.search.seconds
+        access, workers = self._plan.access, self._asker.workers
+        return workers.for_viewer(function, access, entry.address, *arguments, deadline=seconds)
+
+    def why(self, entry: Entry, ad: dict[str, str]) -> Why:
         counts = Source[QueueCounts]().answered(
             Reading(QueueCounts(None, [], {}), None, math.inf), 0
         )
-        state = ScheddState(entry.name, roster.pools_of(entry), entry.address, counts, Source())
+        state = ScheddState(
+            entry.name, self._roster.pools_of(entry), entry.address, counts, Source()
+        )
         if waits := needs_slots(ad):
-            pools = [asker.with_slot_ads(p) if p.name in state.pools else p for p in pools]
-        snapshot = Snapshot(Mode.LIVE, tuple(pools), (state,))
+            self._pools = [
+                self._asker.with_slot_ads(pool)
+                if pool.name in state.pools and pool.slot_ads.starting
+                else pool
+                for pool in self._pools
+            ]
+        snapshot = Snapshot(Mode.LIVE, tuple(self._pools), (state,))
         facts = [
             (
                 pool,
@@ -111,11 +129,24 @@ def why_directly(settings: Settings, cluster: int, proc: int | None, schedd: str
                     snapshot, pool, pool.slot_ads.last.value if pool.slot_ads.last else None
                 ),
             )
-            for pool in pools
+            for pool in self._pools
             if waits
         ]
-        arguments = plan.access, ad, entry.name, situation(snapshot, state, facts)
-        return workers.for_viewer(explain, *arguments, deadline=settings.search.seconds)[0]
+        arguments = self._plan.access, ad, entry.name, situation(snapshot, state, facts)
+        seconds = self._asker.settings.search.seconds
+        return self._asker.workers.for_viewer(explain, *arguments, deadline=seconds)[0]
+
+
+@contextmanager
+def pool_at_hand(settings: Settings) -> Iterator[PoolAtHand]:
+    with Workers(max(settings.workers, 8)) as workers:
+        try:
+            plan = plan_live(settings, workers)
+        except SourceError as error:
+            raise UserError(
+                f"No pool found: {error.failure.detail}. {error.failure.advice}"
+            ) from None
+        yield PoolAtHand(_Asker(plan.access, settings, workers), plan)
 
 
 def _find(

@@ -140,6 +140,12 @@ _SIDES = {
 }
 
 
+def side_of_hold(reason: str | None) -> str | None:
+    """By the name of its code. None where it can be either side's."""
+    sides = {hold.side for code, hold in _BY_CODE.items() if HOLD_REASONS.get(code) == reason}
+    return next(iter(sides & {USER, INFRASTRUCTURE}), None)
+
+
 def explain_hold(job: Ad) -> Finding:
     code, subcode = (int(number(job, f"HoldReason{part}") or 0) for part in ("Code", "SubCode"))
     side, what, fix = _BY_CODE.get(code, _UNSPECIFIED)

@@ -148,6 +148,11 @@ MACHINES_UNWELL = _metric(
     "pool_machines_unwell", "pool", "Machines whose startd says it is unwell."
 )
 
+BLACK_HOLES = _metric("black_holes", "", "Machines that fail jobs fast, by the last 24 hours.")
+BLACK_HOLE_JOBS = _metric(
+    "black_hole_lost_jobs", "machine", "The jobs that each of those has cost."
+)
+
 _section("Daemons and users")
 LIMIT_USED = _metric(
     "concurrency_limit_used", "pool limit", "What claimed slots hold of the limit."

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from condorscope import __version__
+from condorscope.analysis.failures.black_holes import BlackHole
 from condorscope.analysis.health import SourceKind, named_sources, schedd_load
 from condorscope.collect.freshness import Reading, derived
 from condorscope.collect.snapshot import PoolState, ScheddState, Snapshot
@@ -13,7 +14,7 @@ from condorscope.outputs.metrics.daemons import add_daemon, add_schedd, negotiat
 from condorscope.outputs.metrics.declared import declared_metrics, declared_samples
 from condorscope.outputs.metrics.history import history_samples
 from condorscope.outputs.metrics.jobs import count_samples, detail_samples
-from condorscope.outputs.metrics.presence import presence_samples
+from condorscope.outputs.metrics.presence import black_hole_samples, presence_samples
 from condorscope.outputs.metrics.samples import Lines, Samples, header
 from condorscope.outputs.metrics.slots import request_samples, slot_samples
 from condorscope.settings.schema import Settings
@@ -24,6 +25,7 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 class Exposition:
     def __init__(self, settings: Settings) -> None:
         self._caps = settings.metrics
+        self.black_holes: Callable[[], list[BlackHole] | None] = lambda: None
         self._declared = declared_metrics(settings)
         self._headers = {m: header(m) for m in (*catalog.ALL, *self._declared.values())}
 
@@ -48,6 +50,7 @@ class Exposition:
                 fresh, (snapshot.expected, known), presence_samples, snapshot, now, self._caps
             )
         )
+        parts.append(black_hole_samples(self.black_holes(), self._caps).lines())
         if self._caps.compatibility:
             parts += compatibility_lines(snapshot, now)
         return parts

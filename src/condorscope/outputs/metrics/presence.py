@@ -1,7 +1,8 @@
-"""The series of machines that should be there, and of concurrency limits."""
+"""The series of missing machines, black holes and concurrency limits."""
 
 import pyarrow.compute as pc
 
+from condorscope.analysis.failures.black_holes import BlackHole
 from condorscope.analysis.presence import Presence, absent_machines
 from condorscope.collect.shares import limit_use
 from condorscope.collect.snapshot import Snapshot
@@ -35,4 +36,13 @@ def presence_samples(snapshot: Snapshot, now: float, caps: MetricsSettings) -> S
             samples.add(catalog.LIMIT_USED, labels, limit.used)
             if rank < caps.max_groups:
                 samples.set(catalog.LIMIT_CAP, labels, limit.cap)
+    return samples
+
+
+def black_hole_samples(holes: list[BlackHole] | None, caps: MetricsSettings) -> Samples:
+    samples = Samples()
+    samples.set(catalog.BLACK_HOLES, (), None if holes is None else len(holes))
+    for rank, hole in enumerate(holes or ()):
+        label = hole.machine if rank < caps.max_machines else OTHERS
+        samples.add(catalog.BLACK_HOLE_JOBS, (label,), hole.jobs_lost)
     return samples

@@ -29,12 +29,17 @@ def finished_jobs(streams: Sequence[Stream], now: float) -> Iterator[Job]:
 
 def _evicted_at(job: Job) -> int | None:
     likely = 0.15 if job.lane.machine.hardware.glidein else 0.02
-    if job.chance(_EVICTION) >= likely:
+    if job.chance(_EVICTION) >= likely or job.is_swallowed:
         return None
     return job.starts_at + int((job.ends_at - job.starts_at) * (0.1 + job.chance(_ENDING) / 3))
 
 
 def _ending(job: Job) -> Values:
+    if job.is_swallowed:
+        return {"ExitBySignal": False, "ExitCode": 127}
+    # Each night, one site loses its storage for half an hour.
+    if job.lane.machine.hardware.site == "Coastal-Institute" and job.ends_at % 86400 // 1800 == 4:
+        return {"ExitBySignal": True, "ExitSignal": 7}
     chance = job.chance(_ENDING) / job.lane.stream.workload.failure_rate
     if chance < 0.15:
         return {"ExitBySignal": True, "ExitSignal": 11}

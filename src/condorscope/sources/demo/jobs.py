@@ -7,6 +7,9 @@ from condorscope.sources.demo.world import DOMAIN, Lane, Stream, World
 
 EPOCH = 1_735_689_600  # rounds count from 2025-01-01
 ROUNDS_QUEUED = 7
+ROUNDS_PER_DAG = 24
+_STAGES = ("prepare", "compute", "compute", "merge")
+_FIRST_DAG, _BLACK_HOLE = 8_000_000, 7
 IDLE, RUNNING, HELD = 1, 2, 5
 DISK_REQUEST_KB = 4 * 1024 * 1024
 _HOLDS = (
@@ -37,7 +40,14 @@ class Job(NamedTuple):
         return EPOCH + self.round_number * seconds + self.lane.offset
 
     @property
+    def is_swallowed(self) -> bool:
+        """One machine is a black hole."""
+        return self.lane.machine.number == _BLACK_HOLE
+
+    @property
     def ends_at(self) -> int:
+        if self.is_swallowed:
+            return self.starts_at + 3
         share = 0.72 + 0.27 * self.chance(_DURATION)
         return self.starts_at + int(self.lane.stream.workload.round_seconds * share)
 
@@ -83,7 +93,6 @@ def queued_jobs(stream: Stream, now: float) -> Iterator[tuple[Job, int]]:
 
 def identity(world: World, job: Job) -> Values:
     stream = job.lane.stream
-    # The lowest clusters are the streams' DAGMan jobs.
     cluster = (job.round_number + 1) * len(world.streams) + stream.number + 1
     return {
         "ClusterId": cluster,
@@ -118,7 +127,19 @@ def job_ad(world: World, job: Job, status: int, now: float) -> Values:
     if workload.gpus:
         ad["RequestGPUs"] = workload.gpus
     if workload.in_dag:
-        ad |= {"DAGManJobId": stream.number + 1, "DAGNodeName": f"step{job.round_number}"}
+        dag, step = (
+            dag_of(world, stream, job.round_number // ROUNDS_PER_DAG),
+            job.round_number % ROUNDS_PER_DAG,
+        )
+        ad |= {
+            "DAGManJobId": dag,
+            "DAGNodeName": f"{_STAGES[step * len(_STAGES) // ROUNDS_PER_DAG]}_{step}",
+            "JobBatchName": f"{workload.command}.dag+{dag}",
+        }
+        if step:
+            ad["DAGParentNodeNames"] = (
+                f"{_STAGES[(step - 1) * len(_STAGES) // ROUNDS_PER_DAG]}_{step - 1}"
+            )
     if status == HELD:
         code, subcode, reason = _HOLDS[(job.lane.salt + job.round_number) % len(_HOLDS)]
         reason = reason.format(memory=workload.memory_mb, owner=workload.owner)
@@ -152,9 +173,24 @@ def run_attributes(job: Job, now: float) -> Values:
     }
 
 
-def dagman_ad(stream: Stream, now: float) -> Values:
-    workload, cluster = stream.workload, stream.number + 1
-    started = int(now) // 86400 * 86400
+def dag_of(world: World, stream: Stream, number: int) -> int:
+    return _FIRST_DAG + number * len(world.streams) + stream.number
+
+
+def dagman_ads(world: World, stream: Stream, now: float) -> Iterator[Values]:
+    """Those that have a node in the queue."""
+    current = int((now - EPOCH) // stream.workload.round_seconds)
+    numbers = range(
+        (current - 1) // ROUNDS_PER_DAG, (current + ROUNDS_QUEUED) // ROUNDS_PER_DAG + 1
+    )
+    for number in numbers if stream.workload.in_dag else ():
+        done = min(max(0, current - 1 - number * ROUNDS_PER_DAG), ROUNDS_PER_DAG)
+        yield _dagman_ad(world, stream, number, now) | {"DAG_NodesDone": done}
+
+
+def _dagman_ad(world: World, stream: Stream, number: int, now: float) -> Values:
+    workload, cluster = stream.workload, dag_of(world, stream, number)
+    started = EPOCH + (number * ROUNDS_PER_DAG - ROUNDS_QUEUED) * workload.round_seconds
     return {
         "MyType": "Job",
         "ClusterId": cluster,
@@ -165,6 +201,7 @@ def dagman_ad(stream: Stream, now: float) -> Values:
         "ProjectName": workload.project,
         "Cmd": "/usr/bin/condor_dagman",
         "JobBatchName": f"{workload.command}.dag+{cluster}",
+        "DAG_NodesTotal": ROUNDS_PER_DAG,
         "JobUniverse": 7,
         "JobStatus": RUNNING,
         **dict.fromkeys(("QDate", "EnteredCurrentStatus", "JobStartDate", "ShadowBday"), started),

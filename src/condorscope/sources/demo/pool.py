@@ -67,8 +67,7 @@ class SimulatedPool:
                 (PlainAd({"Owner": stream.workload.owner, "JobStatus": status}), count)
                 for status, count in counts.items()
             ]
-            if stream.workload.in_dag:
-                groups.append((PlainAd(jobs.dagman_ad(stream, now)), 1))
+            groups += ((PlainAd(ad), 1) for ad in jobs.dagman_ads(self.world, stream, now))
         return groups + [(PlainAd(ad), 1) for ad in stuck_ads(self.world, schedd.name, now)]
 
     def factory_ads(self, schedd: ScheddAddress) -> list[Ad]:
@@ -118,8 +117,7 @@ class SimulatedPool:
         now, world = self.as_of(), self.world
         yield from stuck_ads(world, schedd.name, now)
         for stream in self._streams(schedd):
-            if stream.workload.in_dag:
-                yield jobs.dagman_ad(stream, now)
+            yield from jobs.dagman_ads(world, stream, now)
             for job, status in jobs.queued_jobs(stream, now):
                 yield jobs.job_ad(world, job, status, now)
 

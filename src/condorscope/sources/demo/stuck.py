@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from condorscope.sources.demo.jobs import IDLE, Values, expression, requirements
 from condorscope.sources.demo.world import DOMAIN, World
 
-_FIRST_CLUSTER = 9_000_001
+_FIRST_CLUSTER = 90_000_001
 # The owner, how many, and what they ask for.
 _STUCK: tuple[tuple[str, int, Values], ...] = (
     ("genomics", 12, {"RequestMemory": 512_000}),

@@ -1,0 +1,1 @@
+"""What fails, and whose fault is it?"""

@@ -1,0 +1,161 @@
+"""Machines that take jobs and fail them fast, while the same work does well elsewhere."""
+
+import math
+import statistics
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from condorscope.analysis.failures.runs import Ending
+from condorscope.model import words
+from condorscope.model.rows import moment
+from condorscope.sources.literals import written
+
+FEWEST_FAILURES = 5
+_FAST_SECONDS, _NEAR_SECONDS, _WIDE_SECONDS = 60, 120, 3600
+# What a black hole fails, and how much likelier than chance its record must make that.
+_HOLE_RATE, _LOG_ODDS = 0.95, 6.0
+_MOST_TRUSTED = 200
+
+
+@dataclass(frozen=True)
+class BlackHole:
+    machine: str
+    evidence: str
+    since: datetime | None
+    last_failure: datetime | None
+    # No job has succeeded there since.
+    ongoing: bool
+    jobs_lost: int
+    # For a submit file.
+    avoid: str
+
+
+class _Elsewhere:
+    def __init__(self, endings: Sequence[Ending]) -> None:
+        self._by_work: dict[Hashable, list[Ending]] = {}
+        for ending in endings:
+            for key in self.keys(ending):
+                self._by_work.setdefault(key, []).append(ending)
+        self._usual: dict[Hashable, float] = {}
+
+    @staticmethod
+    def keys(ending: Ending) -> tuple[Hashable, ...]:
+        """The same work, from the most alike to the least."""
+        return (
+            (ending.job["schedd"], ending.job["workflow_id"], ending.work),
+            ending.work,
+            ending.owner,
+        )
+
+    def is_fast(self, ending: Ending) -> bool:
+        if ending.work not in self._usual:
+            times = [e.seconds for e in self._by_work[ending.work] if not e.kind and e.seconds]
+            self._usual[ending.work] = statistics.median(times) if times else 0
+        return (ending.seconds or 0) <= max(_FAST_SECONDS, self._usual[ending.work] / 4)
+
+    def rate(self, key: Hashable, machine: str, start: float, end: float) -> tuple[float, int]:
+        """Its failure rate on other machines around then, and the runs behind that. Each machine
+        weighs about alike, since another black hole would else stand for most runs."""
+        own, rates = self._by_work[key], []
+        for margin in (_NEAR_SECONDS, _WIDE_SECONDS, math.inf):
+            low = bisect_left(own, start - margin, key=lambda e: e.time)
+            around = [
+                e
+                for e in own[low : bisect_right(own, end + margin, key=lambda e: e.time)]
+                if e.machine != machine
+            ]
+            runs, failed = (
+                Counter(e.machine for e in around),
+                Counter(e.machine for e in around if e.kind),
+            )
+            weights = {other: min(count, 5) for other, count in runs.items()}
+            if runs and (margin > _NEAR_SECONDS or len(runs) >= 2):
+                rates.append(
+                    sum(w * failed[m] / runs[m] for m, w in weights.items()) / sum(weights.values())
+                )
+            if runs and margin > _NEAR_SECONDS:
+                return max(rates), runs.total()
+        return 0.0, 0
+
+
+def _worst_stretch(own: Sequence[Ending], elsewhere: _Elsewhere) -> Sequence[Ending]:
+    best, score, start = (0, 0, 0), 0, 0
+    for number, ending in enumerate(own):
+        score += -3 if not ending.kind else elsewhere.is_fast(ending)
+        if score <= 0:
+            score, start = 0, number + 1
+        elif score > best[0]:
+            best = score, start, number + 1
+    return own[best[1] : best[2]]
+
+
+def _log_odds(
+    stretch: Sequence[Ending], elsewhere: _Elsewhere, machine: str
+) -> tuple[float, float, int]:
+    """A black hole against work that fails by itself. The latter learns from each failure, so
+    that many failures of work which is hardly seen elsewhere prove no more than a few."""
+    sizes = Counter(elsewhere.keys(ending)[0] for ending in stretch)
+    known: dict[Hashable, tuple[float, int]] = {}
+    learnt: dict[Hashable, list[float]] = {}
+    odds = 0.0
+    for ending in stretch:
+        keys = elsewhere.keys(ending)
+        # A whole submission that ran only here may just be broken, whatever its owner's others do.
+        for key in keys[:1] if sizes[keys[0]] >= FEWEST_FAILURES else keys:
+            if key not in known:
+                known[key] = elsewhere.rate(key, machine, stretch[0].time, stretch[-1].time)
+            if known[key][1]:
+                break
+        rate, runs = known[key][0], min(known[key][1], _MOST_TRUSTED)
+        failed, total = counts = learnt.setdefault(key, [rate * runs + 0.5, runs + 1.0])
+        if not ending.kind:
+            odds += math.log((1 - _HOLE_RATE) / max(1 - failed / total, 1 - _HOLE_RATE))
+        elif runs and elsewhere.is_fast(ending):
+            odds += max(0.0, math.log(_HOLE_RATE * total / failed))
+        counts[:] = failed + bool(ending.kind), total + 1
+    used = [known[key] for key in learnt]
+    runs = sum(count for _, count in used)
+    return odds, sum(rate * count for rate, count in used) / (runs or 1), runs
+
+
+def find_black_holes(endings: Sequence[Ending]) -> list[BlackHole]:
+    """Failures that an incident explains are no machine's own."""
+    placed = [ending for ending in endings if ending.machine]
+    elsewhere, by_machine = _Elsewhere(placed), dict[str, list[Ending]]()
+    for ending in placed:
+        if ending.incident is None:
+            by_machine.setdefault(ending.machine or "", []).append(ending)
+    holes = []
+    for machine, own in by_machine.items():
+        stretch = _worst_stretch(own, elsewhere)
+        failures = [ending for ending in stretch if ending.kind]
+        if len(failures) < FEWEST_FAILURES:
+            continue
+        odds, rate, runs = _log_odds(stretch, elsewhere, machine)
+        if odds < _LOG_ODDS + math.log(len(placed)) / 2:
+            continue
+        users = words.plural(len({ending.owner for ending in failures}), "user")
+        commonest = Counter(ending.signature for ending in failures).most_common(1)[0][0]
+        typical = words.duration(statistics.median(ending.seconds or 0 for ending in failures))
+        holes.append(
+            BlackHole(
+                machine=machine,
+                evidence=(
+                    f"{len(failures):,} of {len(stretch):,} runs, of {users}, failed there, "
+                    f"typically after {typical} "
+                )
+                f"({commonest}). Elsewhere the same "
+                "work failed "
+                "at a rate of "
+                f"{words.percent(rate)}, in {runs:,} runs.",
+                since=moment(failures[0].time),
+                last_failure=moment(failures[-1].time),
+                ongoing=not any(e.time > failures[-1].time and not e.kind for e in own),
+                jobs_lost=len({ending.job["global_job_id"] for ending in failures}),
+                avoid=f"requirements = Machine != {written(machine)}",
+            )
+        )
+    return sorted(holes, key=lambda hole: (not hole.ongoing, -hole.jobs_lost))

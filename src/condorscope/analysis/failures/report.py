@@ -1,0 +1,245 @@
+"""The whole answer about failures in a range. The work runs in a worker."""
+
+import re
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from condorscope.analysis.backend import Backend
+from condorscope.analysis.completeness import Completeness, completeness
+from condorscope.analysis.failures.black_holes import BlackHole, find_black_holes
+from condorscope.analysis.failures.groups import FailureGroup, group_failures, group_id
+from condorscope.analysis.failures.incidents import Incident, find_incidents
+from condorscope.analysis.failures.runs import FIELDS, Ending, endings
+from condorscope.analysis.health import SourceStatus
+from condorscope.analysis.queued_jobs import queued_jobs
+from condorscope.analysis.trends import Chart, Series
+from condorscope.analysis.viewer import Viewer
+from condorscope.model.failure import NotFound, UsageError
+from condorscope.model.rows import moment
+from condorscope.model.tables import rows_of
+from condorscope.model.times import parse_range
+from condorscope.model.vocabulary import UNKNOWN_NAME
+from condorscope.store.query import Selection
+
+MOST_JOBS = 300_000
+DIMENSIONS: dict[str, Callable[[Ending], str | None]] = {
+    "owner": lambda e: e.job["owner"],
+    "workflow": lambda e: e.job["workflow"] or e.job["workflow_id"],
+    "machine": lambda e: e.machine,
+    "site": lambda e: e.job["site"],
+    "system": lambda e: e.system,
+    "exit_code": lambda e: e.signature if e.kind in ("exit", "signal", "post") else None,
+    "hold_reason": lambda e: e.job["hold_reason"] if e.kind == "hold" else None,
+}
+# A success has none of these, so their rate is a share of all jobs.
+_OF_FAILURES = ("exit_code", "hold_reason")
+_STEPS = (60, 300, 900, 3600, 21600, 86400, 7 * 86400)
+_LINES, _ROWS, _GROUPS = 6, 25, 200
+EXPORT_HEADER = ("global_job_id", "job_id", "schedd", "owner", "dag_node", "machine", "time")
+
+
+@dataclass(frozen=True)
+class Rate:
+    name: str
+    failed: int
+    jobs: int
+
+
+@dataclass(frozen=True)
+class Overturned:
+    global_job_id: str
+    job_id: str
+    dag_node: str | None
+    outcome: str
+    post_result: int
+
+
+@dataclass(frozen=True)
+class Findings:
+    jobs: int
+    failed: int
+    black_holes: list[BlackHole]
+    incidents: list[Incident]
+    groups: list[FailureGroup]
+    more_groups: int
+    rates: dict[str, list[Rate]]
+    chart: Chart
+    # Jobs on which the POST script and the exit code disagree.
+    overturned: list[Overturned]
+
+
+@dataclass(frozen=True)
+class Failures(Findings):
+    since: datetime | None
+    until: datetime | None
+    # The range had too many jobs, so `since` is later than was asked.
+    shortened: bool
+    missing: list[SourceStatus]
+    history: Completeness
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    jobs: pa.Table
+    attempts: pa.Table
+    posts: Mapping[tuple[str, int], int]
+    systems: Mapping[str, str]
+
+    def examined(self) -> tuple[list[Ending], list[Incident], list[BlackHole]]:
+        found = endings(self.jobs, self.attempts, self.posts, self.systems)
+        incidents = find_incidents(found)
+        return found, incidents, find_black_holes(found)
+
+
+def _rates(last: Sequence[Ending], dimension: str) -> list[Rate]:
+    name_of = DIMENSIONS[dimension]
+    jobs, failed = Counter(map(name_of, last)), Counter(name_of(e) for e in last if e.kind)
+    return [
+        Rate(name or UNKNOWN_NAME, count, len(last) if dimension in _OF_FAILURES else jobs[name])
+        for name, count in failed.most_common(_ROWS)
+        if name or dimension not in _OF_FAILURES
+    ]
+
+
+def _chart(
+    last: Sequence[Ending], by: str, names: Sequence[str], start: float, end: float
+) -> Chart:
+    step = next(
+        (step for step in _STEPS if (end - start) / step <= 100), int((end - start) / 100) + 1
+    )
+    steps, name_of = range(int(start // step), int(end // step) + 1), DIMENSIONS[by]
+    jobs: Counter[tuple[str | None, int]] = Counter()
+    failed: Counter[tuple[str | None, int]] = Counter()
+    for ending in last:
+        for key in (
+            (None, int(ending.time // step)),
+            (name_of(ending) or UNKNOWN_NAME, int(ending.time // step)),
+        ):
+            jobs[key] += 1
+            failed[key] += bool(ending.kind)
+
+    def line(name: str | None) -> Series:
+        whole = None if by in _OF_FAILURES else name
+        rates = [failed[name, s] / jobs[whole, s] if jobs[whole, s] else None for s in steps]
+        return Series(name or "all jobs", rates, None)
+
+    return Chart(moment(steps.start * step), step, [line(name) for name in (None, *names)])
+
+
+def _findings(
+    evidence: _Evidence, by: str, owner: str | None, start: float, end: float
+) -> Findings:
+    found, incidents, holes = evidence.examined()
+    # Everyone's jobs are evidence, also where only one user's are asked about.
+    groups = [group for group in group_failures(found, holes) if not owner or owner in group.owners]
+    last = [e for e in found if e.is_last and (not owner or e.owner == owner)]
+    rates = {dimension: _rates(last, dimension) for dimension in DIMENSIONS}
+    return Findings(
+        jobs=len(last),
+        failed=sum(bool(ending.kind) for ending in last),
+        black_holes=holes,
+        incidents=incidents,
+        groups=groups[:_GROUPS],
+        more_groups=len(groups[_GROUPS:]),
+        rates=rates,
+        chart=_chart(last, by, [rate.name for rate in rates[by][:_LINES]], start, end),
+        overturned=[
+            Overturned(
+                e.job["global_job_id"],
+                e.job["job_id"],
+                e.job["dag_node"],
+                e.job["outcome"],
+                e.post_result,
+            )
+            for e in last
+            if e.post_result is not None
+            and (e.post_result == 0) != (e.job["outcome"] == "succeeded")
+        ],
+    )
+
+
+def _members(evidence: _Evidence, group: str) -> list[tuple[object, ...]]:
+    found, _, holes = evidence.examined()
+    names = {hole.machine for hole in holes}
+    own = {e.job["global_job_id"]: e for e in found if e.kind and group_id(e, names) == group}
+    return [
+        (*(e.job[name] for name in EXPORT_HEADER[:5]), e.machine, moment(e.time))
+        for e in own.values()
+    ]
+
+
+def _gather(
+    backend: Backend, viewer: Viewer, since: str | None, until: str | None
+) -> tuple[_Evidence, float, float, list[SourceStatus]]:
+    viewer.require_details()
+    now, store = time.time(), backend.store
+    start, end = parse_range(since, until, now)
+    end = min(end or now, now)
+    start = end - 86400 if start is None else start
+    queues = queued_jobs(backend, viewer)
+    changed = queues.jobs["status_since"]
+    queued = queues.jobs.filter(pc.and_(pc.greater_equal(changed, start), pc.less(changed, end)))
+    queued = queued.filter(
+        pc.or_kleene(pc.equal(queued["status"], "held"), pc.greater(queued["starts"], 0))
+    )
+    selection = Selection({"role": ["work"]}, start, end)
+    with store.select(selection, queued, backend.settings.search.seconds) as selected:
+        if cutoff := selected.start_of_last(MOST_JOBS):
+            start = cutoff
+    with store.select(
+        replace(selection, since=start), queued, backend.settings.search.seconds
+    ) as selected:
+        jobs = selected.fields(FIELDS, 2 * MOST_JOBS)
+    named = (
+        (row["machine"], re.search(r'^OpSys = "(.*)"', row["ad"], re.M))
+        for row in rows_of(store.machines_seen(start))
+    )
+    systems = {machine: found[1] for machine, found in named if found}
+    evidence = _Evidence(
+        jobs, store.troubled_attempts(start, end), store.post_results(start), systems
+    )
+    return evidence, start, end, queues.missing
+
+
+def failures(
+    backend: Backend,
+    viewer: Viewer,
+    since: str | None,
+    until: str | None,
+    by: str = "owner",
+    owner: str | None = None,
+) -> Failures:
+    """By default, of the last 24 hours."""
+    if by not in DIMENSIONS:
+        raise UsageError(f"Failures can be shown by: {', '.join(DIMENSIONS)}.")
+    evidence, start, end, missing = _gather(backend, viewer, since, until)
+    first = max(start, min(pc.min(evidence.jobs["finished_at"]).as_py() or start, end - 3600))
+    found = backend.workers.for_viewer(
+        _findings, evidence, by, owner, first, end, deadline=backend.settings.search.seconds
+    )
+    return Failures(
+        **vars(found),
+        since=moment(start),
+        until=moment(end),
+        shortened=len(evidence.jobs) >= MOST_JOBS,
+        missing=missing,
+        history=completeness(backend.snapshot(), viewer, start, end),
+    )
+
+
+def group_members(
+    backend: Backend, viewer: Viewer, group: str, since: str | None, until: str | None
+) -> list[tuple[object, ...]]:
+    evidence = _gather(backend, viewer, since, until)[0]
+    rows = backend.workers.for_viewer(
+        _members, evidence, group, deadline=backend.settings.search.seconds
+    )
+    if not rows:
+        raise NotFound(f"There is no group {group} of failures in this range.")
+    return rows

@@ -1,0 +1,59 @@
+"""Analyses that go on whether or not anyone looks: black holes, and keeping DAGs' runs."""
+
+import math
+from contextlib import suppress
+from typing import Self
+
+from condorscope.analysis.backend import Backend
+from condorscope.analysis.failures.black_holes import BlackHole
+from condorscope.analysis.failures.report import failures
+from condorscope.analysis.viewer import LOCAL_USER
+from condorscope.analysis.workflows.served import keep_runs
+from condorscope.collect.freshness import clock
+from condorscope.collect.polling import Loop
+from condorscope.model.failure import UserError
+
+_SHARE_OF_TIME = 0.05
+
+
+class Standing:
+    def __init__(self, backend: Backend) -> None:
+        self._backend, self._step = backend, backend.settings.trend_step
+        self._holes: list[BlackHole] = []
+        self._good_until = -math.inf
+        self._loops = [Loop("black holes", self._find_black_holes, self._step)]
+        if backend.settings.files.folders:
+            self._loops.append(Loop("workflow runs", self._keep_runs, self._step))
+
+    def __enter__(self) -> Self:
+        for loop in self._loops:
+            loop.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for loop in self._loops:
+            loop.stop()
+
+    def black_holes(self) -> list[BlackHole] | None:
+        """Those that go on. None if that is not known now."""
+        return self._holes if clock() < self._good_until else None
+
+    def _pause(self, started: float) -> float:
+        return max(self._step, min((clock() - started) / _SHARE_OF_TIME, 900))
+
+    def _find_black_holes(self) -> float:
+        started, snapshot = clock(), self._backend.snapshot()
+        if not snapshot.ready or any(s.history and s.history.starting for s in snapshot.schedds):
+            return 1
+        with suppress(UserError):
+            found = failures(self._backend, LOCAL_USER, None, None)
+            self._holes = [hole for hole in found.black_holes if hole.ongoing]
+            if not found.history.store_failure:
+                self._good_until = clock() + 2.5 * self._pause(started)
+        return self._pause(started)
+
+    def _keep_runs(self) -> float:
+        started = clock()
+        with suppress(UserError):
+            keep_runs(self._backend, LOCAL_USER)
+        return self._pause(started)

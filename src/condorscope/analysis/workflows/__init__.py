@@ -1,0 +1,1 @@
+"""Where is my workflow, and where did its time go?"""

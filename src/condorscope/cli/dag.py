@@ -1,0 +1,32 @@
+"""`condorscope dag`"""
+
+from typing import Annotated
+
+import typer
+
+from condorscope.cli import options
+
+
+def dag(
+    target: Annotated[
+        str, typer.Argument(metavar="DAG_FILE|JOB_ID", help="Or the folder, or one of its logs.")
+    ],
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Follow it to its end, and exit with 1 if it fails.")
+    ] = False,
+    nodes: Annotated[bool, typer.Option("--nodes", help="List every node.")] = False,
+    schedd: Annotated[str | None, typer.Option(metavar="NAME", help="Of that job.")] = None,
+    pool: options.Pools = None,
+    server: options.Server = None,
+    as_json: options.AsJson = False,
+    as_csv: options.AsCsv = False,
+    config: options.ConfigFile = None,
+) -> None:
+    """Show a workflow's progress, failures and critical path."""
+    from condorscope.cli.dag_output import follow, print_workflow, workflow_source
+
+    flags = {"pool": pool, "server": server}
+    with workflow_source(target, schedd, flags, config) as read:
+        workflow = follow(read) if watch else read()
+    print_workflow(workflow, as_json, as_csv, nodes)
+    raise typer.Exit(1 if watch and workflow.status != "done" else 0)

@@ -1,0 +1,120 @@
+"""One run of a workflow: its nodes, how they depend on each other, and each try of each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+NODE_STATUSES = (
+    *("done", "failed", "futile", "held", "running"),
+    *("idle", "pre", "post", "ready", "waiting"),
+)
+IN_FLIGHT = ("pre", "idle", "running", "held", "post")
+
+
+@dataclass(slots=True)
+class Try:
+    job_id: str | None = None
+    # The DAGMan job that made it. A rescued run has those of the runs before it too.
+    run: int | None = None
+    pre_started: float | None = None
+    pre_ended: float | None = None
+    submitted: float | None = None
+    started: float | None = None
+    ended: float | None = None
+    post_ended: float | None = None
+    transfer_seconds: float | None = None
+    machine: str | None = None
+    # Each is an exit code, or a signal as its negative.
+    pre_result: int | None = None
+    job_result: int | None = None
+    post_result: int | None = None
+    removed: bool = False
+    # Of its job while that is in the queue: idle, running or held.
+    queued_as: str | None = None
+
+    @property
+    def began(self) -> float | None:
+        return self.pre_started or self.submitted or self.started
+
+    @property
+    def finished(self) -> float | None:
+        return self.post_ended or self.ended or self.pre_ended
+
+
+@dataclass(slots=True)
+class Node:
+    name: str
+    # job, subdag, final, service or provisioner
+    kind: str = "job"
+    category: str | None = None
+    retries: int = 0
+    unless_exit: int | None = None
+    has_post: bool = False
+    status: str = "waiting"
+    detail: str | None = None
+    tries: list[Try] = field(default_factory=list)
+    subdag: "Run | None" = None
+
+
+# Every child depends on every parent. Kept so, a line costs their sum and not their product.
+Link = tuple[list[int], list[int]]
+
+
+@dataclass
+class Run:
+    name: str
+    # not_started, running, halted, done, failed, removed or unknown
+    status: str
+    nodes: list[Node]
+    links: list[Link] = field(default_factory=list)
+    cluster_id: int | None = None
+    started: float | None = None
+    ended: float | None = None
+    # The DAGMan jobs of the runs that this one rescues, the oldest first.
+    rescued: list[int] = field(default_factory=list)
+    # Nodes that are counted in DAGMan's ad and have no job, by status.
+    unlisted: dict[str, int] = field(default_factory=dict)
+    throttles: dict[str, int] = field(default_factory=dict)
+    error: str | None = None
+    # What could not be read or known.
+    notes: list[str] = field(default_factory=list)
+
+
+class Graph:
+    def __init__(self, size: int, links: list[Link]) -> None:
+        self.links = links
+        self.into: list[list[int]] = [[] for _ in range(size)]
+        self.out_of: list[list[int]] = [[] for _ in range(size)]
+        for number, (parents, children) in enumerate(links):
+            for parent in parents:
+                self.out_of[parent].append(number)
+            for child in children:
+                self.into[child].append(number)
+
+    def in_order(self) -> list[int]:
+        """Parents before their children. Nodes on or after a cycle are left out."""
+        open_parents = [len(parents) for parents, _ in self.links]
+        open_links = [len(links) for links in self.into]
+        order = [node for node, count in enumerate(open_links) if not count]
+        for node in order:
+            for link in self.out_of[node]:
+                open_parents[link] -= 1
+                for child in () if open_parents[link] else self.links[link][1]:
+                    open_links[child] -= 1
+                    if not open_links[child]:
+                        order.append(child)
+        return order
+
+    def parents(self, node: int) -> Iterator[int]:
+        return (parent for link in self.into[node] for parent in self.links[link][0])
+
+    def descendants(self, starts: list[int]) -> list[int]:
+        found: dict[int, None] = {}
+        seen, waiting = set(), list(starts)
+        while waiting:
+            for link in self.out_of[waiting.pop()]:
+                if link not in seen:
+                    seen.add(link)
+                    fresh = [child for child in self.links[link][1] if child not in found]
+                    found.update(dict.fromkeys(fresh))
+                    waiting += fresh
+        return list(found)

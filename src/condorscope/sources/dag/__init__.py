@@ -1,0 +1,1 @@
+"""Reads a DAG from the files that DAGMan takes and writes."""

@@ -1,0 +1,84 @@
+"""A page of a log of any size, and a search of it. Both go backwards from a place, or the end."""
+
+import os
+import re
+import time
+from dataclasses import dataclass, field
+from typing import BinaryIO
+
+from condorscope.model.failure import NotFound
+from condorscope.sources.user_files import Files
+
+PAGE_BYTES = 64 << 10
+_SEARCH_BYTES, _SEARCH_SECONDS, _MOST_HITS, _LONGEST_HIT = 4 << 20, 3, 200, 500
+_CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]")
+
+
+@dataclass(frozen=True)
+class Hit:
+    # Where its line ends.
+    end: int
+    line: str
+
+
+@dataclass(frozen=True)
+class LogPage:
+    size: int
+    # The bytes that are shown, or that were searched.
+    start: int
+    end: int
+    text: str = ""
+    # The last first.
+    hits: list[Hit] = field(default_factory=list)
+
+
+def _text(content: bytes, encoding: str) -> str:
+    return _CONTROL.sub("", content.decode(encoding, "replace").replace("\ufeff", ""))
+
+
+def _lines_before(file: BinaryIO, end: int, most: int, encoding: str) -> tuple[int, bytes]:
+    """They start with a whole line, unless one line is longer than all."""
+    newline = "\n".encode(encoding)
+    start = max(0, end - most)
+    start -= start % len(newline)
+    content = os.pread(file.fileno(), end - start, start)
+    cut = content.find(newline, 0, -len(newline))
+    skipped = cut + len(newline) if start and cut >= 0 and cut % len(newline) == 0 else 0
+    return start + skipped, content[skipped:]
+
+
+def read_log(files: Files, path: str, end: int | None, find: str | None) -> LogPage:
+    try:
+        file = files.open(path)
+    except FileNotFoundError:
+        raise NotFound(
+            f"{path} is not there. A running job's output stays on its machine until it ends, "
+            "unless it has stream_output or stream_error."
+        ) from None
+    with file:
+        size = os.fstat(file.fileno()).st_size
+        encoding = "utf-16-le" if file.read(2) == b"\xff\xfe" else "utf-8"
+        end = size if end is None else min(end, size)
+        if find:
+            return _search(file, size, end, find, encoding)
+        start, content = _lines_before(file, end, PAGE_BYTES, encoding)
+        return LogPage(size, start, end, _text(content, encoding))
+
+
+def _search(file: BinaryIO, size: int, end: int, find: str, encoding: str) -> LogPage:
+    wanted, newline = find.encode(encoding, "replace").lower(), "\n".encode(encoding)
+    deadline, start = time.monotonic() + _SEARCH_SECONDS, end
+    hits: list[Hit] = []
+    while start and time.monotonic() < deadline:
+        start, content = _lines_before(file, start, _SEARCH_BYTES, encoding)
+        folded, before = content.lower(), len(content)
+        while (at := folded.rfind(wanted, 0, before)) >= 0:
+            before = max(0, folded.rfind(newline, 0, at))
+            after = (
+                found + len(newline) if (found := folded.find(newline, at)) >= 0 else len(content)
+            )
+            shown = content[max(before, at - _LONGEST_HIT) : min(after, at + _LONGEST_HIT)]
+            hits.append(Hit(start + after, _text(shown, encoding).strip("\n")))
+            if len(hits) == _MOST_HITS:
+                return LogPage(size, start + before, end, hits=hits)
+    return LogPage(size, start, end, hits=hits)

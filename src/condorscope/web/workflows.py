@@ -1,0 +1,190 @@
+"""Workflows, logs and failures, as pages and as JSON."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from condorscope.analysis.failures.report import (
+    DIMENSIONS,
+    EXPORT_HEADER,
+    Failures,
+    failures,
+    group_members,
+)
+from condorscope.analysis.job_story import resolved_key
+from condorscope.analysis.logs import JobLog, LogKind, job_log
+from condorscope.analysis.workflows.served import (
+    WorkflowDetail,
+    WorkflowList,
+    list_workflows,
+    workflow_detail,
+    workflow_node,
+)
+from condorscope.analysis.workflows.summary import NodeStory
+from condorscope.outputs.exports import compact_json, csv_lines
+from condorscope.outputs.workflow_drawing import graph_drawing, grid_data, nested
+from condorscope.web import links
+from condorscope.web.context import Asking, Data, Since, Until
+from condorscope.web.rendering import page
+
+routes = APIRouter()
+_PER_PAGE = 50
+Offset = Annotated[int, Query(ge=0, le=10**9)]
+End = Annotated[int | None, Query(ge=0, lt=2**62, description="A byte offset; by default the end.")]
+Find = Annotated[str | None, Query(max_length=500, description="Text, in any letter case.")]
+
+
+@routes.get("/api/v1/workflows", summary="DAGs, batches and clusters, with their progress")
+def workflows(
+    backend: Data,
+    viewer: Asking,
+    name: str | None = None,
+    owner: str | None = None,
+    kind: Literal["dag", "batch", "cluster", "run"] | None = None,
+    status: str | None = None,
+    since: Since = None,
+    until: Until = None,
+    limit: Annotated[int, Query(ge=0, le=10_000)] = _PER_PAGE,
+    offset: Offset = 0,
+) -> WorkflowList:
+    filters = {"name": name, "owner": owner, "kind": kind, "status": status}
+    return list_workflows(backend, viewer, filters, since, until, range(offset, offset + limit))
+
+
+@routes.get("/workflows", include_in_schema=False)
+def workflows_page(
+    request: Request,
+    backend: Data,
+    viewer: Asking,
+    name: str | None = None,
+    owner: str | None = None,
+    kind: Literal["dag", "batch", "cluster", "run"] | None = None,
+    status: str | None = None,
+    since: Since = None,
+    until: Until = None,
+    offset: Offset = 0,
+) -> HTMLResponse:
+    result = workflows(backend, viewer, name, owner, kind, status, since, until, _PER_PAGE, offset)
+    values = {"result": result, "offset": offset, "page_size": _PER_PAGE}
+    return page(request, "workflows.html", 200, "/api/v1/workflows", **values)
+
+
+@routes.get(
+    "/api/v1/workflows/{schedd}/{key:path}",
+    response_model=WorkflowDetail | NodeStory,
+    summary="One workflow, or one `node` of it",
+)
+def workflow(
+    backend: Data, viewer: Asking, schedd: str, key: str, node: str | None = None
+) -> Response:
+    found = (
+        workflow_node(backend, viewer, schedd, key, node)
+        if node
+        else workflow_detail(backend, viewer, schedd, key)
+    )
+    return Response(compact_json(found), media_type="application/json")
+
+
+@routes.get("/workflows/{schedd}/{key:path}", include_in_schema=False)
+def workflow_page(
+    request: Request,
+    backend: Data,
+    viewer: Asking,
+    schedd: str,
+    key: str,
+    node: str | None = None,
+    sub: str = "",
+) -> Response:
+    twin = f"/api/v1{links.workflow(key, schedd)}"
+    if node:
+        story = workflow_node(backend, viewer, schedd, key, node)
+        if not key.startswith("dag:"):
+            return RedirectResponse(links.job_by_id(story.name, schedd))
+        return page(
+            request, "node.html", json_twin=twin, story=story, schedd=schedd, key=key, node=node
+        )
+    detail = workflow_detail(backend, viewer, schedd, key)
+    shown = nested(detail.workflow, sub)
+    return page(
+        request,
+        "workflow.html",
+        json_twin=twin,
+        detail=detail,
+        workflow=shown,
+        prefix=f"{sub}/" if sub else "",
+        grid=grid_data(shown),
+        drawing=graph_drawing(shown),
+    )
+
+
+@routes.get("/api/v1/logs/{key:path}", summary="A page of a job's log, or a search of it")
+def log(
+    backend: Data,
+    viewer: Asking,
+    key: str,
+    file: LogKind | None = None,
+    end: End = None,
+    find: Find = None,
+    schedd: str | None = None,
+) -> JobLog:
+    return job_log(backend, viewer, resolved_key(backend, viewer, key, schedd), file, end, find)
+
+
+@routes.get("/logs/{key:path}", include_in_schema=False)
+def log_page(
+    request: Request,
+    backend: Data,
+    viewer: Asking,
+    key: str,
+    file: LogKind | None = None,
+    end: End = None,
+    find: Find = None,
+    schedd: str | None = None,
+) -> HTMLResponse:
+    found = log(backend, viewer, key, file, end, find, schedd)
+    return page(
+        request, "log.html", json_twin=f"/api/v1{links.logs(key)}", log=found, end=end, find=find
+    )
+
+
+@routes.get("/api/v1/failures", summary="Failure rates, groups, incidents and black holes")
+def failure_report(
+    backend: Data,
+    viewer: Asking,
+    since: Since = None,
+    until: Until = None,
+    by: str = "owner",
+    owner: str | None = None,
+) -> Failures:
+    return failures(backend, viewer, since, until, by, owner)
+
+
+@routes.get("/api/v1/failures.csv", summary="The jobs and nodes of one group of failures")
+def failure_export(
+    backend: Data, viewer: Asking, group: str = "", since: Since = None, until: Until = None
+) -> Response:
+    rows = group_members(backend, viewer, group, since, until)
+    headers = {"Content-Disposition": 'attachment; filename="failures.csv"'}
+    return Response("".join(csv_lines(EXPORT_HEADER, rows)), media_type="text/csv", headers=headers)
+
+
+@routes.get("/failures", include_in_schema=False)
+def failures_page(
+    request: Request,
+    backend: Data,
+    viewer: Asking,
+    since: Since = None,
+    until: Until = None,
+    by: str = "owner",
+    owner: str | None = None,
+) -> HTMLResponse:
+    result = failures(backend, viewer, since, until, by, owner)
+    return page(
+        request,
+        "failures.html",
+        json_twin="/api/v1/failures",
+        result=result,
+        by=by,
+        dimensions=list(DIMENSIONS),
+    )
