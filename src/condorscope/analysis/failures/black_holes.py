@@ -143,14 +143,9 @@ def find_black_holes(endings: Sequence[Ending]) -> list[BlackHole]:
         holes.append(
             BlackHole(
                 machine=machine,
-                evidence=(
-                    f"{len(failures):,} of {len(stretch):,} runs, of {users}, failed there, "
-                    f"typically after {typical} "
-                )
-                f"({commonest}). Elsewhere the same "
-                "work failed "
-                "at a rate of "
-                f"{words.percent(rate)}, in {runs:,} runs.",
+                evidence=f"{len(failures):,} of {len(stretch):,} runs, of {users}, failed there, "
+                f"typically after {typical} ({commonest}). Elsewhere the same work failed at a "
+                f"rate of {words.percent(rate)}, in {runs:,} runs.",
                 since=moment(failures[0].time),
                 last_failure=moment(failures[-1].time),
                 ongoing=not any(e.time > failures[-1].time and not e.kind for e in own),

@@ -10,7 +10,6 @@ from shlex import join
 from condorscope.analysis.failures.black_holes import BlackHole
 from condorscope.analysis.failures.runs import Ending
 from condorscope.analysis.why.holds import INFRASTRUCTURE, USER, side_of_hold
-from condorscope.model import words
 from condorscope.model.rows import moment
 
 UNCLEAR = "unclear"
@@ -35,7 +34,7 @@ class FailureGroup:
 
 
 def group_id(ending: Ending, holes: set[str]) -> str:
-    """An exit code means something only to its own program, unless a machine or incident is the cause."""
+    """An exit code is its own program's, unless a machine or an incident is the cause."""
     setting = ending.machine if ending.machine in holes else ending.incident is not None
     work = ending.work if ending.kind != "hold" and not setting else None
     return hashlib.sha256(repr((ending.signature, work, setting)).encode()).hexdigest()[:12]
@@ -67,12 +66,12 @@ def _blame(own: Sequence[Ending], tallies: _Tallies, holes: set[str]) -> tuple[s
     for machine in machines:
         for (whose, failed), count in tallies.by_machine.get(machine, Counter()).items():
             other[failed] += count if whose not in works else 0
+    there = "this machine" if len(machines) == 1 else f"these {len(machines):,} machines"
     evidence = [
         f"On other machines, the same work succeeded in {same[False]:,} of {same.total():,} runs."
         if same.total()
         else "The same work ran on no other machine.",
-        "On "
-        f"{'these ' + words.plural(len(machines), 'machine') if len(machines) > 1 else 'this machine'}, other work failed in {other[True]:,} of {other.total():,} runs."
+        f"On {there}, other work failed in {other[True]:,} of {other.total():,} runs."
         if other.total()
         else "No other work ran where it failed.",
     ]

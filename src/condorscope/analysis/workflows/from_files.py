@@ -6,6 +6,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 import pyarrow as pa
 from pydantic import TypeAdapter
@@ -37,7 +38,7 @@ def dag_place(files: Files, ad: Mapping[str, str]) -> DagPlace | None:
         words = shlex.split(arguments)
     except ValueError:
         words = arguments.split()
-    named = next((b for a, b in zip(words, words[1:], strict=False) if a.lower() == "-dag"), None)
+    named = next((b for a, b in pairwise(words) if a.lower() == "-dag"), None)
     folder, cluster = text(job, "Iwd") or "", job.get("ClusterId")
     if named is None:
         return None

@@ -1,4 +1,4 @@
-"""The list of workflows, and one of them: from its files, from what was kept of them, or from ads."""
+"""The list of workflows, and one of them: from its files, what was kept of them, or ads."""
 
 import time
 from collections import Counter
@@ -386,7 +386,7 @@ def workflow_node(backend: Backend, viewer: Viewer, schedd: str, key: str, name:
 
 
 def keep_runs(backend: Backend, viewer: Viewer) -> None:
-    """Stores what the files say of each running or lately ended DAG, before they are overwritten."""
+    """Stores what the files say of each current or recent DAG, before they are overwritten."""
     queued, seconds = queued_jobs(backend, viewer).jobs, backend.settings.search.seconds
     with backend.store.select(
         Selection({"role": ["dagman"]}, time.time() - 86400), queued

@@ -1,4 +1,4 @@
-"""A run as people ask about it: progress, stages, the critical path, stragglers and what stops it."""
+"""A run's progress, stages, critical path and stragglers, and what stops it."""
 
 import re
 import statistics

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from condorscope.model.failure import Forbidden, UserError
 from condorscope.model.workflow import Graph, Link, Node
@@ -86,9 +87,7 @@ def _statements(path: str, lines: Iterator[str]) -> Iterator[tuple[str, list[str
 
 
 def _option(words: list[str], name: str) -> str | None:
-    return next(
-        (value for key, value in zip(words, words[1:], strict=False) if key.upper() == name), None
-    )
+    return next((value for key, value in pairwise(words) if key.upper() == name), None)
 
 
 class _Parser:

@@ -40,9 +40,9 @@ _STAMP = re.compile(
     r"(\d\d/\d\d(?:/\d\d)? [\d:]+|\d{4}-\d\d-\d\d[ T][\d:]+|\d{10})(?:\.\d+)? (?:\([^)]*\) )*(.*)"
 )
 _OF_THE_RUN = (
-    r"STARTING UP|EXITING WITH STATUS|Found rescue DAG|Running PRE script|PRE Script of|PRE_SKIP return"
-    r"|submit failed after|Shortcutting node|RECOVERY mode\.\.\.|DAG is halted because|from halted to"
-    r"|Received SIGUSR1|ERROR: |DAGMAN_MAX_JOBS_(SUBMITTED|IDLE) setting|Max jobs \("
+    r"STARTING UP|EXITING WITH STATUS|Found rescue DAG|Running PRE script|PRE Script of"
+    r"|PRE_SKIP return|Shortcutting node|DAG is halted because|from halted to|Received SIGUSR1"
+    r"|ERROR: |DAGMAN_MAX_JOBS_(SUBMITTED|IDLE) setting|Max jobs \("
 )
 _OF_THE_JOBS = r"Event: ULOG_|job proc \(|POST Script of [nN]ode|Running PRE script|PRE Script of"
 
@@ -234,7 +234,7 @@ class DagmanOut:
             self.sections.append(Section(offset, cluster, when))
 
     def jobs_of(self, file: BinaryIO, number: int) -> Tries:
-        """For a run whose nodes log is gone. These lines are most of the file, so only on demand."""
+        """For a run whose nodes log is gone. These lines are many, so only on demand."""
         tail, tries = self._jobs.setdefault(number, (Tail(), Tries()))
         tail.offset = tail.offset or self.sections[number].offset
         until = self.sections[number + 1].offset if number + 1 < len(self.sections) else None
