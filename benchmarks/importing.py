@@ -8,11 +8,10 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
-import psutil
-
-from benchmarks.measure import MB, Results, peak_memory, seconds_of
+from benchmarks.measure import MB, Results, seconds_of
 from benchmarks.varied_ads import write_history
 from tests.support.command import COMMAND, condorscope
 
@@ -32,11 +31,15 @@ def import_file(file: Path, jobs: int) -> tuple[float, int, int]:
     """Seconds, peak memory and bytes on disk."""
     data = file.with_name(f"data{jobs}")
     write_history(file, jobs)
-    process = psutil.Popen([*COMMAND, "import", "--data", data, file], stdout=subprocess.DEVNULL)
-    with peak_memory(process) as memory:
-        seconds = seconds_of(process.wait)
+    os.sync()
+    started = time.perf_counter()
+    process = subprocess.Popen(
+        [*COMMAND, "import", "--data", data, file], stdout=subprocess.DEVNULL
+    )
+    peak = os.wait4(process.pid, 0)[2].ru_maxrss * 1024
+    seconds = time.perf_counter() - started
     assert int(condorscope("jobs", "--count", "--data", data).stdout) == jobs
-    return seconds, memory.rss, sum(path.stat().st_size for path in data.rglob("*"))
+    return seconds, peak, sum(path.stat().st_size for path in data.rglob("*"))
 
 
 def main(prefix: Path) -> int:

@@ -150,3 +150,11 @@ def test_the_command_on_an_imported_history(tmp_path):
     said = condorscope("failures", "--since", "2026-09-01").stdout
     assert 'requirements = Machine != "bad.org"' in said
     assert "Side: infrastructure" in said
+
+
+def test_work_that_breaks_on_every_machine_at_once_gets_none_blamed():
+    endings = list(ordinary(random.Random(2)))
+    endings += (ending(HOURS - 3000 + 9 * n, f"m{n % 40}", "bad") for n in range(300))
+    endings += (ending(HOURS + n, "m0", "bad", "exit", 1) for n in range(300))
+    endings += (ending(HOURS + 9 * n, f"m{n % 3 + 1}", "bad", "exit", 1) for n in range(24))
+    assert examined(endings)[1] == []

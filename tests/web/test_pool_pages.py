@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 from tests.support.needs import free_port
 
 PAGES = ["/mosaic", "/jobs", "/waiting", "/machines", "/shares", "/waste", "/users/chem"]
+PAGES += ["/workflows", "/failures"]
 
 
 @pytest.mark.parametrize(

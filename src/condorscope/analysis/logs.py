@@ -50,7 +50,7 @@ def job_log(
 ) -> JobLog:
     found = find_job(backend, viewer, key)
     paths, page, refusal = log_paths(found.ad), None, None
-    chosen = kind or next(iter(paths), "stdout")
+    chosen: str = kind or next(iter(paths), "stdout")
     try:
         if chosen not in paths:
             raise NotFound("This job has no such file: its submit file names none.")

@@ -20,6 +20,8 @@ from condorscope.store.store import Store
 
 T = TypeVar("T")
 _WAIT_SECONDS = 30
+# An import only appends, so more would just fill with pages that it never reads again.
+_IMPORT_MB = 200
 
 log = logging.getLogger(__name__)
 
@@ -83,9 +85,8 @@ def _holder_of(folder: Path, stack: ExitStack) -> Client | None:
 
 
 @contextmanager
-def server_or_store(
-    settings: Settings, create: bool = False, **options: Any
-) -> Iterator[Client | Store]:
+def server_or_store(settings: Settings, create: bool = False) -> Iterator[Client | Store]:
+    memory_mb = min(settings.store.memory_mb, _IMPORT_MB) if create else settings.store.memory_mb
     folder, deadline, said = settings.data_folder, time.monotonic() + _WAIT_SECONDS, False
     with suppress(PermissionError):
         if not create and not (folder / FORMAT_FILE).exists():
@@ -96,7 +97,7 @@ def server_or_store(
     with ExitStack() as stack:
         while not (found := _holder_of(folder, stack)):
             try:
-                store = Store(folder, memory_mb=settings.store.memory_mb, **options)
+                store = Store(folder, memory_mb=memory_mb)
             except FolderBusy:
                 if time.monotonic() > deadline:
                     raise

@@ -138,7 +138,8 @@ class SelectedJobs:
         for name, part in sums.items():
             known = [f"{_column(f)} IS NOT NULL" for f in (*part.fields, *part.only_with)]
             known += (f"{_column(field)} > 0" for field in part.positive)
-            total = f"{'max' if part.largest else 'min' if part.smallest else 'sum'}({' * '.join(part.fields) or 1})"
+            function = "max" if part.largest else "min" if part.smallest else "sum"
+            total = f"{function}({' * '.join(part.fields) or 1})"
             terms.append(f'{total} FILTER ({" AND ".join(known)})::DOUBLE AS "{name}"')
         everything = self._everything(_ALL_COLUMNS)
         return self._run(

@@ -1,5 +1,7 @@
 """Machines that take jobs and fail them fast, while the same work does well elsewhere."""
 
+from typing import NamedTuple
+from operator import attrgetter
 import math
 import statistics
 from bisect import bisect_left, bisect_right
@@ -17,7 +19,8 @@ FEWEST_FAILURES = 5
 _FAST_SECONDS, _NEAR_SECONDS, _WIDE_SECONDS = 60, 120, 3600
 # What a black hole fails, and how much likelier than chance its record must make that.
 _HOLE_RATE, _LOG_ODDS = 0.95, 6.0
-_MOST_TRUSTED = 200
+_MOST_TRUSTED, _MOST_WEIGHT, _USUAL_WEIGHT = 200, 2, 4
+_TIME = attrgetter("time")
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,13 @@ class BlackHole:
     jobs_lost: int
     # For a submit file.
     avoid: str
+
+
+class _Tally(NamedTuple):
+    failing: float
+    weight: int
+    machines: int
+    runs: int
 
 
 class _Elsewhere:
@@ -56,29 +66,32 @@ class _Elsewhere:
             self._usual[ending.work] = statistics.median(times) if times else 0
         return (ending.seconds or 0) <= max(_FAST_SECONDS, self._usual[ending.work] / 4)
 
+    def _tally(self, key: Hashable, machine: str, start: float, end: float) -> _Tally:
+        own = self._by_work[key]
+        low, high = bisect_left(own, start, key=_TIME), bisect_right(own, end, key=_TIME)
+        around = [ending for ending in own[low:high] if ending.machine != machine]
+        runs = Counter(ending.machine for ending in around)
+        failed = Counter(ending.machine for ending in around if ending.kind)
+        # Machines weigh about alike, since another black hole would else stand for most runs.
+        weights = {other: min(count, _MOST_WEIGHT) for other, count in runs.items()}
+        failing = sum(weight * failed[other] / runs[other] for other, weight in weights.items())
+        return _Tally(failing, sum(weights.values()), len(runs), len(around))
+
     def rate(self, key: Hashable, machine: str, start: float, end: float) -> tuple[float, int]:
-        """Its failure rate on other machines around then, and the runs behind that. Each machine
-        weighs about alike, since another black hole would else stand for most runs."""
-        own, rates = self._by_work[key], []
-        for margin in (_NEAR_SECONDS, _WIDE_SECONDS, math.inf):
-            low = bisect_left(own, start - margin, key=lambda e: e.time)
-            around = [
-                e
-                for e in own[low : bisect_right(own, end + margin, key=lambda e: e.time)]
-                if e.machine != machine
-            ]
-            runs, failed = (
-                Counter(e.machine for e in around),
-                Counter(e.machine for e in around if e.kind),
-            )
-            weights = {other: min(count, 5) for other, count in runs.items()}
-            if runs and (margin > _NEAR_SECONDS or len(runs) >= 2):
-                rates.append(
-                    sum(w * failed[m] / runs[m] for m, w in weights.items()) / sum(weights.values())
-                )
-            if runs and margin > _NEAR_SECONDS:
-                return max(rates), runs.total()
-        return 0.0, 0
+        """Its failure rate on other machines around then, and the runs behind that."""
+        near, wide = (
+            self._tally(key, machine, start - margin, end + margin)
+            for margin in (_NEAR_SECONDS, _WIDE_SECONDS)
+        )
+        wide = wide if wide.runs else self._tally(key, machine, -math.inf, math.inf)
+        if not wide.runs:
+            return 0.0, 0
+        if near.machines >= 2 and near.failing == near.weight:
+            return 1.0, wide.runs
+        # Work may have broken just then, but a few runs say little against the hours around them.
+        usual = wide.failing / wide.weight
+        lately = (near.failing + _USUAL_WEIGHT * usual) / (near.weight + _USUAL_WEIGHT)
+        return max(usual, lately), wide.runs
 
 
 def _worst_stretch(own: Sequence[Ending], elsewhere: _Elsewhere) -> Sequence[Ending]:

@@ -245,7 +245,7 @@ def summarize(run: Run, clock: float) -> Workflow:
     members: dict[str, list[int]] = {}
     for number in sorted(range(len(nodes)), key=lambda n: (nodes[n].kind == "final", depths[n])):
         members.setdefault(stages[number], []).append(number)
-    summaries, stragglers = [], []
+    summaries, stragglers = [], list[Straggler]()
     for stage, numbers in members.items():
         ran = {
             n: (t.ended or now or t.started) - t.started
