@@ -112,7 +112,7 @@ def test_a_dag_matches_dagmans_own_status_while_it_runs_when_it_fails_and_when_r
         page.locator(".graph").get_by_text("gate", exact=True).last.click()
         page.get_by_role("link", name="Logs").click()
         expect(page.locator("#log")).to_have_text("at the gate")
-        page.goto(server.url + "/healthz")
+        page.goto("about:blank")
         pool.write("open", "")
         failed = json.loads(watching.communicate(timeout=120)[0])
     finally:

@@ -22,7 +22,7 @@ def test_filters_sorting_columns_and_paging_live_in_the_address(page, demo):
     )
     page.get_by_role("link", name="Wall time").click()
     page.get_by_text("Choose columns").click()
-    page.get_by_label("Core hours").check()
+    page.get_by_label("Core hours", exact=True).check()
     page.get_by_role("button", name="Apply").click()
     page.get_by_role("link", name="Next").click()
     assert all(

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.needs import free_port
+from tests.support.needs import eventually, free_port
 
 PAGES = ["/mosaic", "/jobs", "/waiting", "/machines", "/shares", "/waste", "/users/chem"]
 PAGES += ["/workflows", "/failures"]
@@ -50,3 +50,24 @@ def test_machines_sort_and_search(demo):
     found = demo.api("machines", constraint='OpSys == "windows"')["machines"]
     assert {machine["machine"][:3] for machine in found} == {"lab"}
     assert "write ==" in demo.get("/machines", 400, constraint="a = 1").text
+
+
+def test_a_dag_known_only_from_ads_leads_to_its_nodes_and_says_why_it_has_no_logs(page, demo):
+    page.goto(demo.url + "/workflows?kind=dag&status=running")
+    page.locator("#workflow-table tbody th a").first.click()
+    expect(page.locator("#notices")).to_contain_text("Its files were not read")
+    page.locator("#grid canvas").focus()
+    page.keyboard.press("ArrowRight")
+    page.keyboard.press("Enter")
+    page.get_by_role("link", name="Logs").first.click()
+    expect(page.locator("#refusal")).to_contain_text("This log is not shown")
+
+
+def test_the_demos_black_hole_is_in_the_page_its_export_and_the_metrics(demo):
+    found = demo.api("failures")
+    assert [hole["machine"] for hole in found["black_holes"]] == ["pilot007.demo.example"]
+    group = next(g for g in found["groups"] if "is a black hole" in g["evidence"][0])
+    rows = demo.get("/api/v1/failures.csv", group=group["id"]).text.splitlines()[1:]
+    assert {row.split(",")[5] for row in rows} == {"pilot007.demo.example"}
+    assert len(rows) == pytest.approx(group["jobs"], abs=3)
+    eventually(lambda: demo.scrape().value("black_holes") == 1)

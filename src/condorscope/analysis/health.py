@@ -12,7 +12,7 @@ from condorscope.collect.readings import PoolReading
 from condorscope.collect.snapshot import Mode, ScheddState, Snapshot
 from condorscope.model.daemons import Account, Negotiator, Schedd, Submitter, is_overdue
 from condorscope.model.failure import Cause, Failure
-from condorscope.model.rows import moment
+from condorscope.model.times import moment
 
 
 class SourceKind(StrEnum):

@@ -15,8 +15,9 @@ from condorscope.model.attempts import Attempt
 from condorscope.model.endings import exit_name, signal_name
 from condorscope.model.failure import NotFound, SourceError, Unavailable, UsageError
 from condorscope.model.job_rows import Job
-from condorscope.model.rows import from_table, moment
+from condorscope.model.rows import from_table
 from condorscope.model.secrets import is_hidden
+from condorscope.model.times import moment
 from condorscope.model.vocabulary import UNKNOWN, Outcome
 from condorscope.sources.expressions import is_job
 from condorscope.sources.texts import bound_ad

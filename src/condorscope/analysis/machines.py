@@ -23,10 +23,10 @@ from condorscope.collect.snapshot import Snapshot
 from condorscope.model.columns import Column
 from condorscope.model.failure import NotFound, SourceError, Unavailable, UsageError
 from condorscope.model.job_rows import Job
-from condorscope.model.rows import from_table, moment, schema_of
+from condorscope.model.rows import from_table, schema_of
 from condorscope.model.slots import GpuCard
 from condorscope.model.tables import group_sums, rows_of, where
-from condorscope.model.times import parse_range
+from condorscope.model.times import moment, parse_range
 from condorscope.model.vocabulary import Outcome
 from condorscope.sources.constraints import parse_constraint
 from condorscope.store.query import Order, Selection

@@ -22,7 +22,7 @@ from condorscope.analysis.viewer import Viewer
 from condorscope.collect.snapshot import Mode, Snapshot
 from condorscope.model.daemons import Transfers
 from condorscope.model.failure import NotFound
-from condorscope.model.rows import moment
+from condorscope.model.times import moment
 
 
 @dataclass(frozen=True)

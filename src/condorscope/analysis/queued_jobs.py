@@ -15,7 +15,8 @@ from condorscope.collect.readings import QueueDetail
 from condorscope.collect.snapshot import ScheddState
 from condorscope.model.failure import Cause, Failure, SourceError
 from condorscope.model.job_rows import JOB_SCHEMA
-from condorscope.model.rows import moment, with_column
+from condorscope.model.rows import with_column
+from condorscope.model.times import moment
 
 # The schedd's clock may be behind ours.
 _CLOCK_SLACK = 3600

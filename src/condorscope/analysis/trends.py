@@ -8,8 +8,7 @@ from datetime import datetime
 from condorscope.analysis.backend import Backend
 from condorscope.analysis.viewer import Viewer
 from condorscope.collect.sampling import JOBS, JOBS_BY_OWNER, PRESENT, USED
-from condorscope.model.rows import moment
-from condorscope.model.times import parse_range
+from condorscope.model.times import moment, parse_range
 from condorscope.model.vocabulary import JOB_STATUSES, RESOURCES
 from condorscope.store.schema import DAY
 from condorscope.store.store import Store

@@ -15,8 +15,8 @@ from condorscope.analysis.trends import Chart, trends
 from condorscope.analysis.viewer import Viewer
 from condorscope.collect.freshness import clock
 from condorscope.model.job_rows import Job
-from condorscope.model.rows import from_table, moment
-from condorscope.model.times import parse_range
+from condorscope.model.rows import from_table
+from condorscope.model.times import moment, parse_range
 from condorscope.model.vocabulary import Outcome, Role
 from condorscope.store.query import Order, Selection, Sum
 

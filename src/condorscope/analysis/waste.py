@@ -14,9 +14,9 @@ from condorscope.analysis.queued_jobs import queued_jobs
 from condorscope.analysis.sizing import SETTLED_SECONDS, fit
 from condorscope.analysis.viewer import Viewer
 from condorscope.model.job_rows import REQUESTED, Job
-from condorscope.model.rows import from_table, moment
+from condorscope.model.rows import from_table
 from condorscope.model.tables import rows_of, where
-from condorscope.model.times import parse_range
+from condorscope.model.times import moment, parse_range
 from condorscope.model.vocabulary import UNKNOWN_NAME
 from condorscope.store.query import Order, Selection, Sum
 

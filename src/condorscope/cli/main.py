@@ -9,10 +9,12 @@ from condorscope import __version__
 from condorscope.cli.dag import dag
 from condorscope.cli.doctor import doctor
 from condorscope.cli.failures import failures
+from condorscope.cli.gpu import gpu
 from condorscope.cli.jobs import jobs
 from condorscope.cli.serve import serve
 from condorscope.cli.storing import backup, import_files
 from condorscope.cli.terminal import log_to_stderr, printable
+from condorscope.cli.who import who
 from condorscope.cli.why import why
 from condorscope.model.failure import UsageError, UserError
 
@@ -30,6 +32,8 @@ app.command()(why)
 app.command()(dag)
 app.command()(failures)
 app.command()(backup)
+app.command()(gpu)
+app.command()(who)
 
 
 def _print_version(wanted: bool) -> None:

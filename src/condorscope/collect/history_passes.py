@@ -17,7 +17,7 @@ from condorscope.collect.history_reads import (
 )
 from condorscope.collect.intake import Intake
 from condorscope.model.history import Batch, Cursor, Gap, GapCause, HistoryKind, Mark
-from condorscope.model.rows import moment
+from condorscope.model.times import moment
 from condorscope.sources.access import HistoryLimits, HistoryQuery, PoolAccess, ScheddAddress
 from condorscope.store.ledger import Progress, Stream
 from condorscope.store.store import Store

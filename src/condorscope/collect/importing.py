@@ -17,7 +17,8 @@ from condorscope.collect.intake import Intake
 from condorscope.model.ad_texts import joined
 from condorscope.model.failure import UserError
 from condorscope.model.history import Batch, Gap, GapCause, HistoryKind, Mark, Written
-from condorscope.model.rows import moment, with_column
+from condorscope.model.rows import with_column
+from condorscope.model.times import moment
 from condorscope.sources.files.decoding import Problem
 from condorscope.sources.files.dumps import Unfinished, UnknownFormat, read_any
 from condorscope.sources.files.long_format import AdBlock

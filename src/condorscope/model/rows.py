@@ -4,13 +4,15 @@ In a table, a time is epoch seconds, so that formulas can work on it.
 """
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cache
 from types import NoneType
 from typing import Any, TypeVar, cast, get_args, get_type_hints
 
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from condorscope.model.times import moment
 
 T = TypeVar("T")
 _ARROW_TYPES = {
@@ -38,10 +40,6 @@ def to_table(row_type: type[tuple[Any, ...]], rows: Sequence[tuple[Any, ...]]) -
     schema = schema_of(row_type)
     columns = [pa.array([row[n] for row in rows], field.type) for n, field in enumerate(schema)]
     return pa.table(columns, schema=schema)
-
-
-def moment(epoch_seconds: float | None) -> datetime | None:
-    return None if epoch_seconds is None else datetime.fromtimestamp(int(epoch_seconds), UTC)
 
 
 def with_dates(row_type: type, table: pa.Table) -> pa.Table:

@@ -35,3 +35,7 @@ def parse_range(
     if start is not None and end is not None and start >= end:
         raise UsageError(f"The range from {since} until {until} is empty. Put the earlier first.")
     return start, end
+
+
+def moment(epoch_seconds: float | None) -> datetime | None:
+    return None if epoch_seconds is None else datetime.fromtimestamp(int(epoch_seconds), UTC)

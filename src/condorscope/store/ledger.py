@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 import pyarrow as pa
 
 from condorscope.model.history import Coverage, Cursor, Gap, GapCause, HistoryKind, Ledger, Mark
-from condorscope.model.rows import moment
+from condorscope.model.times import moment
 from condorscope.store.database import Session
 
 

@@ -1,7 +1,5 @@
 """Machines that take jobs and fail them fast, while the same work does well elsewhere."""
 
-from typing import NamedTuple
-from operator import attrgetter
 import math
 import statistics
 from bisect import bisect_left, bisect_right
@@ -9,10 +7,12 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from operator import attrgetter
+from typing import NamedTuple
 
 from condorscope.analysis.failures.runs import Ending
 from condorscope.model import words
-from condorscope.model.rows import moment
+from condorscope.model.times import moment
 from condorscope.sources.literals import written
 
 FEWEST_FAILURES = 5

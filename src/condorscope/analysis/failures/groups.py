@@ -10,7 +10,7 @@ from shlex import join
 from condorscope.analysis.failures.black_holes import BlackHole
 from condorscope.analysis.failures.runs import Ending
 from condorscope.analysis.why.holds import INFRASTRUCTURE, USER, side_of_hold
-from condorscope.model.rows import moment
+from condorscope.model.times import moment
 
 UNCLEAR = "unclear"
 _IDS_IN_A_COMMAND = 200

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from condorscope.analysis.failures.runs import PATH, Ending
-from condorscope.model.rows import moment
+from condorscope.model.times import moment
 
 _STEP, _STEPS_BRIDGED = 600, 3
 _FEWEST_MACHINES = 3

@@ -21,9 +21,8 @@ from condorscope.analysis.queued_jobs import queued_jobs
 from condorscope.analysis.trends import Chart, Series
 from condorscope.analysis.viewer import Viewer
 from condorscope.model.failure import NotFound, UsageError
-from condorscope.model.rows import moment
 from condorscope.model.tables import rows_of
-from condorscope.model.times import parse_range
+from condorscope.model.times import moment, parse_range
 from condorscope.model.vocabulary import UNKNOWN_NAME
 from condorscope.store.query import Selection
 

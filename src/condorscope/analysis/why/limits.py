@@ -9,7 +9,7 @@ from condorscope.collect.shares import Share, group_of
 from condorscope.model import words
 from condorscope.model.ad import Ad, instant, number, text
 from condorscope.model.daemons import limit_amounts
-from condorscope.model.rows import moment
+from condorscope.model.times import moment
 from condorscope.model.vocabulary import SCHEDULER_UNIVERSE
 
 # A rejection says nothing of now once several negotiation cycles have passed.

@@ -11,7 +11,7 @@ from condorscope.analysis.why.holds import explain_hold
 from condorscope.analysis.why.judging import Matches, PoolJudge, needed_slot_attributes
 from condorscope.collect.match_reads import complete_slot_ads, read_attribute_names
 from condorscope.model.ad import number, text
-from condorscope.model.rows import moment
+from condorscope.model.times import moment
 from condorscope.model.vocabulary import (
     GRID_UNIVERSE,
     JOB_STATUSES,

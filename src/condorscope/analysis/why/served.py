@@ -32,7 +32,7 @@ from condorscope.collect.freshness import Source, clock
 from condorscope.collect.on_demand import OnDemand
 from condorscope.collect.snapshot import PoolState, ScheddState, Snapshot
 from condorscope.model.failure import Failure, SourceError, Unavailable
-from condorscope.model.rows import moment
+from condorscope.model.times import moment
 from condorscope.sources.access import LikeJobs
 
 

@@ -27,9 +27,8 @@ from condorscope.analysis.workflows.summary import (
 )
 from condorscope.model.failure import NotFound, TooMuch, UserError
 from condorscope.model.job_rows import JOB_SCHEMA
-from condorscope.model.rows import moment
 from condorscope.model.tables import rows_of
-from condorscope.model.times import parse_range
+from condorscope.model.times import moment, parse_range
 from condorscope.model.workflow import Run
 from condorscope.store.query import Selection, Sum
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from condorscope.analysis.trends import Chart, Series
 from condorscope.model import words
-from condorscope.model.rows import moment
+from condorscope.model.times import moment
 from condorscope.model.workflow import IN_FLIGHT, NODE_STATUSES, Graph, Node, Run, Try
 
 PHASES = ("scripts", "queue_wait", "transfer", "run")

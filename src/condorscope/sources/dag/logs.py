@@ -40,7 +40,7 @@ _STAMP = re.compile(
     r"(\d\d/\d\d(?:/\d\d)? [\d:]+|\d{4}-\d\d-\d\d[ T][\d:]+|\d{10})(?:\.\d+)? (?:\([^)]*\) )*(.*)"
 )
 _OF_THE_RUN = (
-    r"STARTING UP|EXITING WITH STATUS|Found rescue DAG|Running PRE script|PRE Script of"
+    r"STARTING UP| argv\[|EXITING WITH STATUS|Found rescue DAG|Running PRE script|PRE Script of"
     r"|PRE_SKIP return|Shortcutting node|DAG is halted because|from halted to|Received SIGUSR1"
     r"|ERROR: |DAGMAN_MAX_JOBS_(SUBMITTED|IDLE) setting|Max jobs \("
 )
@@ -190,6 +190,7 @@ class Section:
     halted: bool = False
     error: str | None = None
     throttles: dict[str, int] = field(default_factory=dict)
+    last_argument: str = ""
     pre: dict[str, list[Try]] = field(default_factory=dict)
     skipped: set[str] = field(default_factory=set)
     unsubmittable: set[str] = field(default_factory=set)
@@ -286,10 +287,15 @@ def _note(run: Section, when: float | None, text: str) -> None:
         run.unsubmittable.add(found[1])
     elif found := re.search(r"EXITING WITH STATUS (-?\d+)", text):
         run.exit_code, run.ended = int(found[1]), when
-    elif found := re.match(
-        r"DAGMAN_MAX_JOBS_(SUBMITTED|IDLE) setting: (\d+)|Max (jobs) \((\d+)", text
-    ):
-        run.throttles["maxidle" if found[1] == "IDLE" else "maxjobs"] = int(found[2] or found[4])
+    elif found := re.match(r"DAGMAN_MAX_JOBS_(SUBMITTED|IDLE) setting: (\d+)", text):
+        run.throttles["maxidle" if found[1] == "IDLE" else "maxjobs"] = int(found[2])
+    elif found := re.match(r'argv\[\d+\] == "(.*)"', text):
+        # The arguments are logged after the settings that they override.
+        if run.last_argument in ("-maxjobs", "-maxidle") and found[1].isdecimal():
+            run.throttles[run.last_argument[1:]] = int(found[1])
+        run.last_argument = found[1].lower()
+    elif found := re.match(r"Max jobs \((\d+)", text):
+        run.throttles["maxjobs"] = int(found[1])
     elif text.startswith("ERROR: ") and "the following" not in text:
         run.error = text.removeprefix("ERROR: ")[:300]
     elif "halted" in text:

@@ -1,0 +1,1 @@
+"""A worker's GPUs: their readings, and who uses them."""

@@ -1,0 +1,102 @@
+"""A reading as Prometheus text, and the cards that such a text names."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from prometheus_client import generate_latest
+from prometheus_client.metrics_core import Metric
+from prometheus_client.parser import text_string_to_metric_families
+
+from condorscope.model import gpus
+from condorscope.model.gpus import Card
+from condorscope.node.gpu.reading import GpuReading
+
+MOST_PROCESSES = 64
+_CARD = "machine gpu_uuid gpu_name"
+_PROCESS = "machine gpu_uuid pid command origin owner slot job_id global_job_id mig_uuid"
+# Each metric's labels and meaning. The reference in the docs is generated from this.
+CATALOG = {
+    "gpu_vram_total_bytes": (_CARD, "The card's memory."),
+    "gpu_vram_free_bytes": (_CARD, "The driver's own figure, which leaves out what it reserves."),
+    "gpu_vram_used_bytes": (_CARD, "Memory in use, by all processes."),
+    gpus.SUCCESS: ("machine", "1 if the cards were read and checked."),
+    gpus.READ_AT: ("machine", "When they were read."),
+    "gpu_utilization_ratio": (_CARD, "The share of the last moment in which a kernel ran."),
+    "gpu_temperature_celsius": (_CARD, "The temperature of its core."),
+    "gpu_power_watts": (_CARD, "The power that it draws."),
+    gpus.INFO: (f"{_CARD} gpu_index faults processes", "1 for each card that the driver lists."),
+    gpus.MISSING: (_CARD, "1 if it is listed or was seen before, and is not there. Else 0."),
+    gpus.FAULTY: (_CARD, "1 if the driver reports an error for it, else 0."),
+    gpus.UNAVAILABLE: (f"{_CARD} value", "1 for each value that the driver did not give."),
+    gpus.MIG_INFO: (f"{_CARD} mig_uuid mig_name", "1 for each MIG instance, under its card."),
+    **{
+        metric: (f"{_CARD} mig_uuid mig_name", f"An instance's {name.partition('_')[0]} memory.")
+        for name, metric in gpus.MIG_METRICS.items()
+    },
+    gpus.PROCESS_INFO: (_PROCESS, f"1 for each of a card's {MOST_PROCESSES} largest processes."),
+    gpus.PROCESS_BYTES: (_PROCESS, "The memory that it holds."),
+}
+
+
+class _Families:
+    def __init__(self, machine: str) -> None:
+        self._machine = machine
+        self._metrics = {name: Metric(name, said, "gauge") for name, (_, said) in CATALOG.items()}
+
+    def add(self, name: str, value: float | None, *labels: object) -> None:
+        if value is not None:
+            values = ("" if label is None else str(label) for label in (self._machine, *labels))
+            named = dict(zip(CATALOG[name][0].split(), values, strict=True))
+            self._metrics[name].add_sample(name, named, value)
+
+    def collect(self) -> Iterable[Metric]:
+        return (metric for metric in self._metrics.values() if metric.samples)
+
+
+def _add_card(families: _Families, card: Card) -> None:
+    own = card.uuid, card.name
+    families.add(gpus.MISSING, card.missing, *own)
+    if card.missing:
+        return
+    listed = "unlisted" if card.processes is None else "listed"
+    families.add(gpus.INFO, 1, *own, card.index, "; ".join(card.faults), listed)
+    families.add(gpus.FAULTY, bool(card.faults), *own)
+    for name, metric in gpus.CARD_METRICS.items():
+        families.add(metric, getattr(card, name), *own)
+    for name in card.unavailable:
+        families.add(gpus.UNAVAILABLE, 1, *own, name)
+    for part in card.instances:
+        families.add(gpus.MIG_INFO, 1, *own, part.uuid, part.name)
+        for name, metric in gpus.MIG_METRICS.items():
+            families.add(metric, getattr(part, name), *own, part.uuid, part.name)
+    # One series twice would make Node Exporter drop the file.
+    held: dict[tuple[object, ...], float | None] = {}
+    for p in sorted(card.processes or (), key=lambda p: -(p.used_bytes or 0))[:MOST_PROCESSES]:
+        labels = p.pid, p.command, p.origin, p.owner, p.slot, p.job_id, p.global_job_id, p.mig_uuid
+        held[labels] = (held.get(labels) or 0) + p.used_bytes if p.used_bytes is not None else None
+    for process, used in held.items():
+        families.add(gpus.PROCESS_INFO, 1, card.uuid, *process)
+        families.add(gpus.PROCESS_BYTES, used, card.uuid, *process)
+
+
+def exposition(machine: str, reading: GpuReading | None) -> bytes:
+    """With no reading, it says only that."""
+    families = _Families(machine)
+    families.add(gpus.SUCCESS, reading is not None)
+    if reading:
+        families.add(gpus.READ_AT, reading.read_at)
+        for card in reading.cards:
+            _add_card(families, card)
+    return generate_latest(families)
+
+
+def cards_named(content: str) -> dict[str, str]:
+    """Names by UUID. The file of an older script names them too."""
+    found = {}
+    for line in content.split("\n"):
+        if line.startswith((gpus.MISSING + "{", "gpu_vram_total_bytes{")):
+            with suppress(ValueError, KeyError, IndexError):
+                for family in text_string_to_metric_families(line):
+                    labels = family.samples[0].labels
+                    found[labels["gpu_uuid"]] = labels["gpu_name"]
+    return found

@@ -1,0 +1,107 @@
+"""Gets a worker's readings to Prometheus: by Node Exporter's textfile, or by a port."""
+
+import logging
+import os
+import socket
+import tempfile
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from condorscope.model.address import parse_address
+from condorscope.model.failure import UsageError, UserError
+from condorscope.model.gpus import TEXTFILE
+from condorscope.node.gpu.metrics import cards_named, exposition
+from condorscope.node.gpu.reading import Reader
+from condorscope.sources.files.sandbox import read_small
+
+# Scrapes that come closer together share one reading.
+_REUSE_SECONDS = 1
+
+log = logging.getLogger(__name__)
+
+
+def write_textfile(reader: Reader, path: Path) -> None:
+    """After a failure the last good file stays, and grows old."""
+    path = path / TEXTFILE if path.is_dir() else path
+    content = exposition(reader.machine, reader.read(cards_named(read_small(path))))
+    partial = None
+    try:
+        # Its name does not end in .prom, so Node Exporter never reads half a file.
+        descriptor, partial = tempfile.mkstemp(".partial", f".{path.name}.", path.parent)
+        with open(descriptor, "wb") as stream:
+            stream.write(content)
+            stream.flush()
+            os.fchmod(descriptor, 0o644)
+            os.fsync(descriptor)
+        os.replace(partial, path)
+    except OSError as error:
+        raise UserError(
+            f"Cannot write {path}: {error.strerror}. Its folder must exist, and be writable."
+        ) from None
+    finally:
+        if partial:
+            Path(partial).unlink(missing_ok=True)
+
+
+class _Latest:
+    def __init__(self, reader: Reader) -> None:
+        self._reader, self._lock = reader, threading.Lock()
+        self._seen: dict[str, str] = {}
+        self._content, self._good_until, self._trouble = b"", 0.0, ""
+
+    def get(self) -> bytes:
+        with self._lock:
+            if time.monotonic() > self._good_until:
+                self._content = self._read()
+                self._good_until = time.monotonic() + _REUSE_SECONDS
+            return self._content
+
+    def _read(self) -> bytes:
+        try:
+            reading = self._reader.read(self._seen)
+        except UserError as error:
+            if str(error) != self._trouble:
+                log.warning("%s", error)
+            self._trouble = str(error)
+            return exposition(self._reader.machine, None)
+        self._seen, self._trouble = {card.uuid: card.name for card in reading.cards}, ""
+        return exposition(self._reader.machine, reading)
+
+
+def listen(reader: Reader, written: str) -> None:
+    address, latest = parse_address(written, -1), _Latest(reader)
+    if address is None or address.port < 0:
+        raise UsageError(f"{written!r} is not HOST:PORT, such as 127.0.0.1:9889.")
+    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+
+    class Handler(BaseHTTPRequestHandler):
+        timeout = 10
+
+        def do_GET(self) -> None:
+            is_scrape = self.path.partition("?")[0] == "/metrics"
+            body = latest.get() if is_scrape else b"Condorscope's GPU metrics are at /metrics\n"
+            self.send_response(200 if is_scrape or self.path == "/" else 404)
+            self.send_header("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, format: str, *args: object) -> None:
+            pass
+
+    class Server(ThreadingHTTPServer):
+        address_family = family
+
+        def handle_error(self, request: object, client_address: object) -> None:
+            log.debug("A scrape was broken off", exc_info=True)
+
+    try:
+        server = Server((address.host, address.port), Handler)
+    except OSError as error:
+        raise UserError(f"Cannot listen on {written}: {error.strerror}. Choose another.") from None
+    host = f"[{address.host}]" if family == socket.AF_INET6 else address.host
+    log.info("Open http://%s:%s/metrics", host, server.server_port)
+    with server:
+        server.serve_forever()

@@ -1,0 +1,1 @@
+"""Is a cluster ready to contribute through a hosted compute entry point?"""

@@ -1,0 +1,66 @@
+"""Where on this machine there may be a startd or a glidein."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from condorscope.node.ancestry import STARTD, environment_of, is_named
+
+_GLIDEIN = re.compile(r"(/(?:.*/)?glide_[^/]+)(?:/|$)")
+# Batch systems put each job's scratch folder a level or two down.
+_DEEPEST = 3
+
+
+@dataclass(frozen=True)
+class Place:
+    startd: psutil.Process | None
+    # A glidein's folder as it knows it, and the way to it from here.
+    folder: str | None = None
+    path: Path | None = None
+
+
+def _glidein_folder(process: psutil.Process, named: str = "") -> str | None:
+    paths = [named]
+    with suppress(OSError):
+        root = os.readlink(f"/proc/{process.pid}/root").rstrip("/")
+        for link in ("exe", "cwd"):
+            paths.append(os.readlink(f"/proc/{process.pid}/{link}").removeprefix(root))
+    return next((found[1] for path in paths if (found := _GLIDEIN.match(path))), None)
+
+
+def _way_to(process: psutil.Process, folder: str) -> Path:
+    through = Path(f"/proc/{process.pid}/root")
+    return Path(f"{through}{folder}") if os.access(through, os.X_OK) else Path(folder)
+
+
+def place_of(startd: psutil.Process) -> Place:
+    folder = _glidein_folder(startd, environment_of(startd).get("CONDOR_CONFIG", ""))
+    with suppress(psutil.Error, IndexError):
+        # Anyone can read a command line.
+        found = None if folder else _GLIDEIN.match((startd.parent() or startd).cmdline()[0])
+        folder = found[1] if found else folder
+    return Place(startd, folder, _way_to(startd, folder) if folder else None)
+
+
+def unstarted_glideins() -> list[Place]:
+    """A glidein tests its machine for some minutes before it has a startd."""
+    found: dict[str, Place] = {}
+    for process in psutil.process_iter():
+        if not is_named(process, STARTD) and (folder := _glidein_folder(process)):
+            found.setdefault(folder, Place(None, folder, _way_to(process, folder)))
+    return list(found.values())
+
+
+def glideins_under(path: Path, shown_as: Path, depth: int = _DEEPEST) -> Iterator[Place]:
+    if path.name.startswith("glide_"):
+        yield Place(None, str(shown_as), path)
+        return
+    with suppress(OSError), os.scandir(path) as entries:
+        names = sorted(entry.name for entry in entries if entry.is_dir(follow_symlinks=False))
+        for name in names if depth else ():
+            yield from glideins_under(path / name, shown_as / name, depth - 1)
