@@ -1,3 +1,3 @@
-from condorscope.cli.main import main
+from condorscope.cli.entry import main
 
 main()

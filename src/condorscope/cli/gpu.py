@@ -1,76 +1,70 @@
 """`condorscope gpu`"""
 
+import argparse
 import re
 import sys
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
-from condorscope.cli import options
 from condorscope.cli.terminal import note, print_table
 from condorscope.model import words
 from condorscope.model.failure import UsageError
 from condorscope.model.gpus import CARD_METRICS, MEMORY_FIELDS, Card, GpuProcess, Origin
 from condorscope.model.times import moment
+from condorscope.node.gpu.reading import Reader, full_host_name
 
 
-def gpu(
-    textfile: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Write the metrics once, for Node Exporter."),
-    ] = None,
-    listen: Annotated[
-        str | None, typer.Option(metavar="HOST:PORT", help="Serve them at /metrics.")
-    ] = None,
-    expect: Annotated[
-        list[str] | None,
-        typer.Option(metavar="UUID", help="A card that should be there. Repeat for more."),
-    ] = None,
-    machine: Annotated[
-        str | None, typer.Option(metavar="NAME", help="By default, this host's full name.")
-    ] = None,
-    processes: Annotated[
-        bool, typer.Option(help="Name each process, with its job and owner.")
-    ] = True,
-    deadline: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0.1, max=600, help="For the driver's answer.")
-    ] = 8,
-    as_json: options.AsJson = False,
-    as_csv: options.AsCsv = False,
-) -> None:
-    """Show this machine's GPUs, and the jobs that use them."""
-    from condorscope.node.gpu.reading import Reader, full_host_name
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "condorscope gpu",
+        description="Show this machine's GPUs, and the jobs that use them.",
+        allow_abbrev=False,
+    )
+    add, form = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
+    form("--textfile", metavar="FILE", type=Path, help="Write the metrics once, for Node Exporter.")
+    form("--listen", metavar="HOST:PORT", help="Serve them at /metrics.")
+    form("--json", action="store_true", help="Print JSON.")
+    form("--csv", action="store_true", help="Print CSV.")
+    add("--expect", metavar="UUID", action="append", default=[], help="A card that must be there.")
+    add("--machine", metavar="NAME", help="By default, this host's full name.")
+    add("--no-processes", action="store_true", help="Name no process, job or owner.")
+    add("--deadline", metavar="SECONDS", type=float, default=8, help="For the driver's answer.")
+    return parser
 
-    if sum(map(bool, (textfile, listen, as_json, as_csv))) > 1:
-        raise UsageError("Give only one of --textfile, --listen, --json and --csv.")
-    listed = " ".join(expect or ()).replace(",", " ").split()
+
+def gpu(arguments: list[str]) -> None:
+    given = _parser().parse_args(arguments)
+    listed = " ".join(given.expect).replace(",", " ").split()
     for uuid in listed:
         if not re.fullmatch(r"(?i)(GPU-)?[0-9a-f]{8}[0-9a-f-]*", uuid):
             raise UsageError(f"{uuid!r} is not a GPU's UUID. `nvidia-smi -L` lists them.")
-    reader = Reader(machine or full_host_name(), deadline, listed, processes)
-    if textfile or listen:
-        from condorscope.node.gpu import publishing
+    if not 0 < given.deadline <= 600:
+        raise UsageError("--deadline takes seconds, above 0 and up to 600.")
+    machine = given.machine or full_host_name()
+    reader = Reader(machine, given.deadline, listed, not given.no_processes)
+    if given.textfile:
+        from condorscope.node.gpu.textfile import write_textfile
 
-        if textfile:
-            publishing.write_textfile(reader, textfile)
-        else:
-            publishing.listen(reader, str(listen))
-        return
-    reading = reader.read({})
-    if not (as_json or as_csv):
-        _print_cards(reading.cards)
-        return
+        write_textfile(reader, given.textfile)
+    elif given.listen:
+        from condorscope.node.gpu.listener import listen
+
+        listen(reader, given.listen)
+    elif given.json or given.csv:
+        _export(reader, given.json)
+    else:
+        _print_cards(reader.read({}).cards)
+
+
+def _export(reader: Reader, as_json: bool) -> None:
     from condorscope.outputs.exports import csv_lines, to_json
 
+    reading = reader.read({})
     if as_json:
         print(to_json(vars(reading) | {"read_at": moment(reading.read_at)}))
-    else:
-        header = ("index", "uuid", "name", *CARD_METRICS, "missing")
-        rows = (
-            [*(getattr(c, name) for name in header), "; ".join(c.faults)] for c in reading.cards
-        )
-        sys.stdout.writelines(csv_lines((*header, "faults"), rows))
+        return
+    header = ("index", "uuid", "name", *CARD_METRICS, "missing")
+    rows = ([*(getattr(c, name) for name in header), "; ".join(c.faults)] for c in reading.cards)
+    sys.stdout.writelines(csv_lines((*header, "faults"), rows))
 
 
 def _memory(part: object) -> list[str]:
@@ -96,14 +90,13 @@ def _print_cards(cards: list[Card]) -> None:
     held = [(card, process) for card in cards for process in card.processes or ()]
     if held:
         print()
-        print_table(
-            ["GPU", "PID", "Memory", "Command", "Owner", "Job"],
-            (
-                [words.count(card.index), str(p.pid), words.size(p.used_bytes)]
-                + [p.command or words.DASH, p.owner or words.DASH, _whose(p)]
-                for card, p in held
-            ),
-            numbers=(0, 1, 2),
-        )
+        header = ["GPU", "PID", "Memory", "Command", "Owner", "Job"]
+        print_table(header, (_process_row(*pair) for pair in held), numbers=(0, 1, 2))
     if any(p.origin is Origin.HTCONDOR and not p.job_id for _, p in held):
         note("Run this as root to see which jobs those are.")
+
+
+def _process_row(card: Card, process: GpuProcess) -> list[str]:
+    names = (name or words.DASH for name in (process.command, process.owner))
+    figures = words.count(card.index), str(process.pid), words.size(process.used_bytes)
+    return [*figures, *names, _whose(process)]

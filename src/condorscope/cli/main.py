@@ -1,6 +1,5 @@
 """The command line. Commands import what they need when they run, so that each starts fast."""
 
-import sys
 from typing import Annotated
 
 import typer
@@ -9,14 +8,11 @@ from condorscope import __version__
 from condorscope.cli.dag import dag
 from condorscope.cli.doctor import doctor
 from condorscope.cli.failures import failures
-from condorscope.cli.gpu import gpu
 from condorscope.cli.jobs import jobs
 from condorscope.cli.serve import serve
 from condorscope.cli.storing import backup, import_files
-from condorscope.cli.terminal import log_to_stderr, printable
 from condorscope.cli.who import who
 from condorscope.cli.why import why
-from condorscope.model.failure import UsageError, UserError
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -32,8 +28,15 @@ app.command()(why)
 app.command()(dag)
 app.command()(failures)
 app.command()(backup)
-app.command()(gpu)
 app.command()(who)
+
+
+@app.command(add_help_option=False, context_settings={"ignore_unknown_options": True})
+def gpu(arguments: Annotated[list[str] | None, typer.Argument()] = None) -> None:
+    """Show this machine's GPUs, and the jobs that use them."""
+    from condorscope.cli.gpu import gpu
+
+    gpu(arguments or [])
 
 
 def _print_version(wanted: bool) -> None:
@@ -52,13 +55,3 @@ def condorscope(
     ] = False,
 ) -> None:
     """A monitor for HTCondor pools."""
-    log_to_stderr()
-
-
-def main() -> None:
-    try:
-        app(prog_name="condorscope")
-    except UserError as error:
-        for line in str(error).split("\n"):
-            print(f"condorscope: {printable(line)}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -22,6 +22,7 @@ from condorscope.analysis.workflows.served import (
     workflow_node,
 )
 from condorscope.analysis.workflows.summary import NodeStory
+from condorscope.model.allocation import without_collection
 from condorscope.outputs.exports import compact_json, csv_lines
 from condorscope.outputs.workflow_drawing import graph_drawing, grid_data, nested
 from condorscope.web import links
@@ -104,7 +105,8 @@ def workflow_page(
         return page(
             request, "node.html", json_twin=twin, story=story, schedd=schedd, key=key, node=node
         )
-    detail = workflow_detail(backend, viewer, schedd, key)
+    with without_collection():
+        detail = workflow_detail(backend, viewer, schedd, key)
     shown = nested(detail.workflow, sub)
     return page(
         request,

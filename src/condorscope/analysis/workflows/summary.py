@@ -10,6 +10,7 @@ import numpy as np
 
 from condorscope.analysis.trends import Chart, Series
 from condorscope.model import words
+from condorscope.model.allocation import without_collection
 from condorscope.model.times import moment
 from condorscope.model.workflow import IN_FLIGHT, NODE_STATUSES, Graph, Node, Run, Try
 
@@ -27,6 +28,10 @@ class NodeRow:
     attempts: int
     stage: str
     subdag: "Workflow | None" = None
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        # The usual way to pickle slots takes five times as long, and there may be 100,000.
+        return NodeRow, (self.name, self.status, self.attempts, self.stage, self.subdag)
 
 
 @dataclass(frozen=True)
@@ -236,6 +241,7 @@ def obstacles(run: Run, now: float | None) -> list[str]:
     return found[:20]
 
 
+@without_collection()
 def summarize(run: Run, clock: float) -> Workflow:
     now = clock if run.status in UNDER_WAY else None
     nodes, graph = run.nodes, Graph(len(run.nodes), run.links)

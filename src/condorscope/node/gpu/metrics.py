@@ -1,11 +1,9 @@
-"""A reading as Prometheus text, and the cards that such a text names."""
+"""A reading as Prometheus text, and the cards that such a text names.
 
-from collections.abc import Iterable
-from contextlib import suppress
+prometheus_client would take over half of the time that this command has to start in.
+"""
 
-from prometheus_client import generate_latest
-from prometheus_client.metrics_core import Metric
-from prometheus_client.parser import text_string_to_metric_families
+import re
 
 from condorscope.model import gpus
 from condorscope.model.gpus import Card
@@ -38,19 +36,28 @@ CATALOG = {
 }
 
 
+_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
+_NAMING_LINE = re.compile(rf"^(?:{gpus.MISSING}|gpu_vram_total_bytes){{(.*)}}", re.M)
+
+
 class _Families:
     def __init__(self, machine: str) -> None:
         self._machine = machine
-        self._metrics = {name: Metric(name, said, "gauge") for name, (_, said) in CATALOG.items()}
+        self._lines: dict[str, list[str]] = {name: [] for name in CATALOG}
 
     def add(self, name: str, value: float | None, *labels: object) -> None:
         if value is not None:
             values = ("" if label is None else str(label) for label in (self._machine, *labels))
-            named = dict(zip(CATALOG[name][0].split(), values, strict=True))
-            self._metrics[name].add_sample(name, named, value)
+            pairs = zip(CATALOG[name][0].split(), values, strict=True)
+            named = ",".join(f'{key}="{text.translate(_ESCAPES)}"' for key, text in pairs)
+            self._lines[name].append(f"{name}{{{named}}} {float(value):.15g}\n")
 
-    def collect(self) -> Iterable[Metric]:
-        return (metric for metric in self._metrics.values() if metric.samples)
+    def text(self) -> bytes:
+        return "".join(
+            f"# HELP {name} {CATALOG[name][1]}\n# TYPE {name} gauge\n{''.join(lines)}"
+            for name, lines in self._lines.items()
+            if lines
+        ).encode(errors="replace")
 
 
 def _add_card(families: _Families, card: Card) -> None:
@@ -87,16 +94,10 @@ def exposition(machine: str, reading: GpuReading | None) -> bytes:
         families.add(gpus.READ_AT, reading.read_at)
         for card in reading.cards:
             _add_card(families, card)
-    return generate_latest(families)
+    return families.text()
 
 
 def cards_named(content: str) -> dict[str, str]:
     """Names by UUID. The file of an older script names them too."""
-    found = {}
-    for line in content.split("\n"):
-        if line.startswith((gpus.MISSING + "{", "gpu_vram_total_bytes{")):
-            with suppress(ValueError, KeyError, IndexError):
-                for family in text_string_to_metric_families(line):
-                    labels = family.samples[0].labels
-                    found[labels["gpu_uuid"]] = labels["gpu_name"]
-    return found
+    lines = (dict(re.findall(r'(\w+)="([^"\\]*)"', line)) for line in _NAMING_LINE.findall(content))
+    return {line["gpu_uuid"]: line.get("gpu_name", "") for line in lines if line.get("gpu_uuid")}

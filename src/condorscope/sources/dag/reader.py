@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO, TypeVar
 
+from condorscope.model.allocation import without_collection
 from condorscope.model.failure import Forbidden, NotFound
 from condorscope.model.workflow import Node, Run, Try
 from condorscope.sources.dag.dag_file import BadDag, Dag, find_moved, parse_dag
@@ -152,6 +153,7 @@ class DagReader:
             newest = path
         return self._whole(newest, read_rescue) if newest else None
 
+    @without_collection()
     def _read(self) -> Run:
         dag = self._read_dag()
         sections, tries = self._read_logs()

@@ -1,48 +1,20 @@
-"""Gets a worker's readings to Prometheus: by Node Exporter's textfile, or by a port."""
+"""Serves readings on a port, for a worker that has no Node Exporter."""
 
 import logging
-import os
 import socket
-import tempfile
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 from condorscope.model.address import parse_address
 from condorscope.model.failure import UsageError, UserError
-from condorscope.model.gpus import TEXTFILE
-from condorscope.node.gpu.metrics import cards_named, exposition
+from condorscope.node.gpu.metrics import exposition
 from condorscope.node.gpu.reading import Reader
-from condorscope.sources.files.sandbox import read_small
 
 # Scrapes that come closer together share one reading.
 _REUSE_SECONDS = 1
 
 log = logging.getLogger(__name__)
-
-
-def write_textfile(reader: Reader, path: Path) -> None:
-    """After a failure the last good file stays, and grows old."""
-    path = path / TEXTFILE if path.is_dir() else path
-    content = exposition(reader.machine, reader.read(cards_named(read_small(path))))
-    partial = None
-    try:
-        # Its name does not end in .prom, so Node Exporter never reads half a file.
-        descriptor, partial = tempfile.mkstemp(".partial", f".{path.name}.", path.parent)
-        with open(descriptor, "wb") as stream:
-            stream.write(content)
-            stream.flush()
-            os.fchmod(descriptor, 0o644)
-            os.fsync(descriptor)
-        os.replace(partial, path)
-    except OSError as error:
-        raise UserError(
-            f"Cannot write {path}: {error.strerror}. Its folder must exist, and be writable."
-        ) from None
-    finally:
-        if partial:
-            Path(partial).unlink(missing_ok=True)
 
 
 class _Latest:

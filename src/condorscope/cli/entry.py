@@ -1,0 +1,26 @@
+"""Where the program starts, and where an error becomes a message and an exit status."""
+
+import sys
+
+from condorscope.cli.terminal import log_to_stderr, printable
+from condorscope.model.failure import UsageError, UserError
+
+
+def main() -> None:
+    log_to_stderr()
+    try:
+        # A timer starts this one every 30 s on every worker, and loading Typer would double that.
+        if sys.argv[1:2] == ["gpu"]:
+            from condorscope.cli.gpu import gpu
+
+            gpu(sys.argv[2:])
+        else:
+            from condorscope.cli.main import app
+
+            app(prog_name="condorscope")
+    except UserError as error:
+        for line in str(error).split("\n"):
+            print(f"condorscope: {printable(line)}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except KeyboardInterrupt:
+        sys.exit(130)
