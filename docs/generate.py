@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from condorscope.node.gpu.metrics import CATALOG
 from condorscope.outputs.metrics.catalog import SECTIONS
 from condorscope.settings.load import section_of
 from condorscope.settings.schema import Settings
@@ -20,6 +21,12 @@ def metrics() -> Iterator[str]:
         for metric in section:
             yield f"| `{metric.name}` | {', '.join(metric.labels)} | {metric.help} |"
     yield ""
+
+
+def gpu_metrics() -> Iterator[str]:
+    yield from ("| Metric | Labels | Meaning |", "|---|---|---|")
+    for name, (labels, meaning) in CATALOG.items():
+        yield f"| `{name}` | {', '.join(labels.split())} | {meaning} |"
 
 
 def settings() -> Iterator[str]:
@@ -37,7 +44,11 @@ def _setting_rows(model: type[BaseModel], prefix: str) -> Iterator[str]:
             yield from _setting_rows(section, f"{key}.")
 
 
-_PARTS: dict[str, Callable[[], Iterator[str]]] = {"metrics": metrics, "settings": settings}
+_PARTS: dict[str, Callable[[], Iterator[str]]] = {
+    "metrics": metrics,
+    "gpu_metrics": gpu_metrics,
+    "settings": settings,
+}
 
 
 def regenerated(page: str) -> str:

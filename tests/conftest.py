@@ -10,6 +10,7 @@ from playwright.sync_api import sync_playwright
 from condorscope.store.store import Store
 from tests.support import pool as real_pool
 from tests.support.command import Server
+from tests.support.gpus import Driver
 from tests.support.needs import eventually, need, program
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
@@ -107,3 +108,8 @@ def small_disk(tmp_path):
     )
     yield disk
     subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+@pytest.fixture
+def driver(tmp_path):
+    return Driver(tmp_path / "driver")

@@ -3,13 +3,13 @@
 import subprocess
 from collections import Counter
 
-import httpx
 import pytest
 from playwright.sync_api import expect
 
 from tests.support.command import condorscope, condorscope_json
-from tests.support.needs import eventually, free_port, program
+from tests.support.needs import eventually, program
 from tests.support.pool import AP1, AP2
+from tests.support.services import prometheus
 
 STATUS = {1: "idle", 2: "running", 5: "held"}
 
@@ -110,27 +110,8 @@ def test_promtool_finds_nothing(server, demo):
 
 
 def test_prometheus_scrapes_it(server, tmp_path):
-    target, listen = server.url.removeprefix("http://"), f"127.0.0.1:{free_port()}"
-    (tmp_path / "prometheus.yml").write_text(
-        "global: {scrape_interval: 1s}\n"
-        f"scrape_configs: [{{job_name: c, static_configs: [{{targets: ['{target}']}}]}}]"
-    )
-    command = [program("prometheus", "prometheus"), "--config.file=prometheus.yml"]
-    command += ["--storage.tsdb.path=tsdb", f"--web.listen-address={listen}"]
-
-    def queued():
-        query = {"query": "sum(htcondor_allusers_jobs_by_owner_status)"}
-        try:
-            answer = httpx.get(f"http://{listen}/api/v1/query", params=query, trust_env=False)
-        except httpx.TransportError:
-            return False
-        return answer.is_success and answer.json()["data"]["result"]
-
-    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL) as prometheus:
-        try:
-            assert eventually(queued)[0]["value"][1] == "16"
-        finally:
-            prometheus.kill()
+    with prometheus(tmp_path, {"htcondor": [server.url.removeprefix("http://")]}) as scraper:
+        eventually(lambda: scraper.values("sum(htcondor_allusers_jobs_by_owner_status)") == [16])
 
 
 def test_chromium_shows_the_counts(page, server):

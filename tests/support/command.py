@@ -16,9 +16,9 @@ from tests.support.scrape import Scrape
 COMMAND = (sys.executable, "-m", "condorscope")
 
 
-def condorscope(*arguments, environment=None, stdin=None, status=0):
+def condorscope(*arguments, environment=None, stdin=None, status=0, under=()):
     done = subprocess.run(
-        [*COMMAND, *map(str, arguments)],
+        [*under, *COMMAND, *map(str, arguments)],
         env={**os.environ, **(environment or {})},
         input=stdin,
         capture_output=True,

@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 from tests.support.needs import eventually, free_port
 
 PAGES = ["/mosaic", "/jobs", "/waiting", "/machines", "/shares", "/waste", "/users/chem"]
-PAGES += ["/workflows", "/failures"]
+PAGES += ["/workflows", "/failures", "/gpus"]
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,10 @@ from condorscope.analysis.blocks import Block, blocks
 from condorscope.analysis.capacity import distinct_slots
 from condorscope.analysis.completeness import Completeness, completeness
 from condorscope.analysis.health import SourceKind, SourceStatus, lapsed_sources
+from condorscope.analysis.hosts.cards import Gpu
+from condorscope.analysis.hosts.gpus import all_gpus
+from condorscope.analysis.hosts.matching import matched_targets
+from condorscope.analysis.hosts.readings import HostLoad, host_load
 from condorscope.analysis.overview import narrowed
 from condorscope.analysis.trends import Chart, chart, trend_range
 from condorscope.analysis.viewer import Viewer
@@ -24,7 +28,6 @@ from condorscope.model.columns import Column
 from condorscope.model.failure import NotFound, SourceError, Unavailable, UsageError
 from condorscope.model.job_rows import Job
 from condorscope.model.rows import from_table, schema_of
-from condorscope.model.slots import GpuCard
 from condorscope.model.tables import group_sums, rows_of, where
 from condorscope.model.times import moment, parse_range
 from condorscope.model.vocabulary import Outcome
@@ -82,7 +85,9 @@ class MachineDetail:
     # Null for one that is known only from the jobs that it ran.
     machine: Machine | None
     blocks: list[Block]
-    gpus: list[GpuCard]
+    gpus: list[Gpu]
+    # From its Node Exporter. Null if it has none.
+    host: HostLoad | None
     missing: list[SourceStatus]
     charts: dict[str, Chart]
     since: datetime | None
@@ -229,11 +234,10 @@ def machine_detail(
     versions = _versions(backend, name)
     if not (rows or recent or versions):
         raise NotFound(f"No machine is named {name}. The list of machines can be searched.")
-    ads, cards = None, []
+    ads, hosts = None, backend.settings.hosts
+    targets = matched_targets(snapshot, now, hosts.names).by_machine.get(name, [])
     for pool in snapshot.pools:
-        if rows and pool.name == rows[0].pool and (reading := pool.fresh_slots(now)):
-            own = (card for card in reading.value.gpu_cards if card.machine == name)
-            cards = sorted(own, key=lambda card: card.gpu_id)
+        if rows and pool.name == rows[0].pool and pool.fresh_slots(now):
             with suppress(SourceError):
                 ads = backend.on_demand.ads_of_machine(pool, name) if backend.on_demand else None
     query = trend_range(store, BY_MACHINE["cores"], since, until, rows[0].pool if rows else None)
@@ -241,7 +245,8 @@ def machine_detail(
         name=name,
         machine=rows[0] if rows else None,
         blocks=from_table(Block, cells),
-        gpus=cards,
+        gpus=all_gpus(snapshot, hosts, name),
+        host=host_load(targets, time.time(), hosts.stale_after),
         missing=_lapsed(snapshot, now, viewer),
         charts={
             resource: chart(

@@ -10,7 +10,8 @@ from condorscope.model import words
 from condorscope.model.failure import UsageError
 from condorscope.model.gpus import CARD_METRICS, MEMORY_FIELDS, Card, GpuProcess, Origin
 from condorscope.model.times import moment
-from condorscope.node.gpu.reading import Reader, full_host_name
+from condorscope.node.gpu.reading import Reader
+from condorscope.node.host_name import full_host_name
 
 
 def _parser() -> argparse.ArgumentParser:

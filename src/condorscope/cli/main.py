@@ -10,6 +10,7 @@ from condorscope.cli.doctor import doctor
 from condorscope.cli.failures import failures
 from condorscope.cli.jobs import jobs
 from condorscope.cli.serve import serve
+from condorscope.cli.site_check import site_check
 from condorscope.cli.storing import backup, import_files
 from condorscope.cli.who import who
 from condorscope.cli.why import why
@@ -29,6 +30,7 @@ app.command()(dag)
 app.command()(failures)
 app.command()(backup)
 app.command()(who)
+app.command("site-check")(site_check)
 
 
 @app.command(add_help_option=False, context_settings={"ignore_unknown_options": True})

@@ -8,6 +8,7 @@ from typing import Self
 
 from condorscope.collect.expected import MachineRoster
 from condorscope.collect.freshness import Source, clock
+from condorscope.collect.host_watch import HostWatch
 from condorscope.collect.keeper import Keeper
 from condorscope.collect.match_watch import MatchWatch
 from condorscope.collect.plan import Plan
@@ -52,6 +53,7 @@ class Monitor:
             )
             for name in self._pool_states
         }
+        self._hosts = HostWatch(self._asker, self._publisher.wake)
         self._machines = MachineRoster(settings.machines, store)
         self.snapshot = self._take_snapshot()
         self._keeper_loops: tuple[Loop, ...] = ()
@@ -73,7 +75,7 @@ class Monitor:
     def _own_loops(self) -> list[Loop]:
         pool_loops = (loop for pool in self._pools for loop in pool.loops.values())
         match_loops = (loop for watch in self._matching.values() for loop in watch.loops)
-        return [self._publisher, *pool_loops, *match_loops, *self._keeper_loops]
+        return [self._publisher, *pool_loops, *match_loops, *self._hosts.loops, *self._keeper_loops]
 
     def _pool_state(self, pool: PoolWatch) -> PoolState:
         listed = self._plan.schedds
@@ -122,7 +124,13 @@ class Monitor:
         store = StoreState(self._store.ledger, self._store.failure) if self._store else None
         expected = self._machines.update(pools)
         return Snapshot(
-            self._plan.mode, pools, tuple(schedds), self._plan.warnings, store, expected
+            self._plan.mode,
+            pools,
+            tuple(schedds),
+            self._plan.warnings,
+            store,
+            expected,
+            self._hosts.source,
         )
 
     def _with_matching(self, pool: PoolState) -> PoolState:

@@ -137,16 +137,11 @@ def read_pool(
 
 def _read_slots(ads: Iterable[Ad], naming: Naming) -> tuple[list[slots.Slot], list[slots.GpuCard]]:
     rows: list[slots.Slot] = []
-    cards: dict[tuple[str, str], slots.GpuCard] = {}
+    cards = slots.GpuCards()
     for ad in ads:
-        slot = slots.read_slot(ad, naming)
-        rows.append(slot)
-        if not slot.offline:
-            for card in slots.read_gpu_cards(ad, slot.machine):
-                known = cards.setdefault((card.machine, card.gpu_id), card)
-                known.model = known.model or card.model
-                known.jobs += [slot.global_job_id] if slot.global_job_id and slot.runs_job else []
-    return rows, list(cards.values())
+        rows.append(slots.read_slot(ad, naming))
+        cards.add(ad, rows[-1])
+    return rows, cards.all()
 
 
 def read_counts(access: PoolAccess, schedd: ScheddAddress) -> QueueCounts:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from condorscope.collect.freshness import Reading, Source
+from condorscope.collect.host_reads import HostReading
 from condorscope.collect.match_reads import Limits, SlotAds
 from condorscope.collect.readings import CollectorReading, PoolReading, QueueCounts, QueueDetail
 from condorscope.model.failure import Failure
@@ -99,6 +100,8 @@ class Snapshot:
     warnings: tuple[str, ...] = ()
     store: StoreState | None = None
     expected: Expectation = field(default_factory=Expectation)
+    # None where workers' own metrics are not read.
+    hosts: Source[HostReading] | None = None
     # What this is narrowed from, if it is.
     everything: "Snapshot | None" = None
 

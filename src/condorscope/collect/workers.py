@@ -26,6 +26,7 @@ class Lane(Enum):
     FAILING = auto()
     BULK = auto()
     HISTORY = auto()
+    HOSTS = auto()
     # What a viewer asked for.
     SEARCH = auto()
 
@@ -82,6 +83,7 @@ class Workers:
             Lane.BULK: threading.Semaphore(max(1, size // 2)),
             Lane.HISTORY: threading.Semaphore(max(1, size // 2)),
             Lane.SEARCH: threading.Semaphore(max(1, size // 2)),
+            Lane.HOSTS: threading.Semaphore(1),
         }
         self._overdue_places = threading.Semaphore(2 * size)
         # Arrow's own allocator would keep what a large answer once needed.

@@ -22,6 +22,7 @@ class Cause(StrEnum):
     FILE = "file"
     DISK_FULL = "disk_full"
     STORE = "store"
+    PROMETHEUS = "prometheus"
     OTHER = "other"
 
 
@@ -96,6 +97,10 @@ _WORDING = {
     Cause.STORE: (
         "the store failed",
         "Check the data folder's disk and permissions. If a file is damaged, restore a backup.",
+    ),
+    Cause.PROMETHEUS: (
+        "Prometheus gives no result",
+        "Check that it runs, and the `hosts` settings.",
     ),
     Cause.OTHER: ("failed", "Run `condorscope doctor`, and read the daemon's own log."),
 }

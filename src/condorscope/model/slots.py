@@ -1,7 +1,8 @@
 """Slot ads as typed rows, whose resource columns can be summed without counting twice."""
 
 import re
-from dataclasses import dataclass, field
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from condorscope.model.ad import KIB, MIB, Ad, as_number, instant, is_set, number, text
@@ -15,7 +16,8 @@ SLOT_ATTRIBUTES = (
     *("Offline", "Absent", "SlotID", "GlobalJobId"),
     *("Cpus", "Memory", "Disk", "GPUs"),
     *("TotalSlotCpus", "TotalSlotMemory", "TotalSlotDisk", "TotalSlotGPUs"),
-    *("AssignedGPUs", "AvailableGPUs", "CUDADeviceName"),
+    *("AssignedGPUs", "AvailableGPUs", "CUDADeviceName", "CUDAGlobalMemoryMb", "CUDADeviceUuid"),
+    *(f"CUDA{number}DeviceUuid" for number in range(8)),
     *("JobId", "RemoteOwner", "TotalJobRunTime", "ImageSize", "ConcurrencyLimits", "Draining"),
     *("Healthy", "NODE_IS_HEALTHY", "SlotBrokenReason", "DetectedCpus", "DetectedMemory"),
     *("DaemonStartTime", "MyCurrentTime", "UpdateSequenceNumber"),
@@ -94,6 +96,16 @@ class Slot(NamedTuple):
     mean_update_seconds: float | None
 
 
+@dataclass(frozen=True)
+class Holder:
+    """A claimed slot. It may have no job."""
+
+    slot: str
+    owner: str | None
+    job_id: str | None
+    global_job_id: str | None
+
+
 @dataclass
 class GpuCard:
     machine: str
@@ -101,6 +113,11 @@ class GpuCard:
     model: str | None
     # The GlobalJobIds of those that it is assigned to.
     jobs: list[str] = field(default_factory=list)
+    uuid: str | None = None
+    memory_bytes: float | None = None
+    shares: int = 0
+    free_shares: int = 0
+    holders: list[Holder] = field(default_factory=list)
 
 
 def slot_type(ad: Ad) -> str:
@@ -227,13 +244,52 @@ def gpu_ids(ad: Ad) -> list[str]:
     return (text(ad, "AssignedGPUs") or "").replace(",", " ").split()
 
 
-def read_gpu_cards(ad: Ad, machine: str) -> list[GpuCard]:
-    """Ids are unique only within a machine, and repeat where a card is shared."""
-    cards = []
-    for gpu_id in dict.fromkeys(gpu_ids(ad)):
-        properties = ad.get("GPUs_" + gpu_id.replace("-", "_"))
-        nested = text(properties, "DeviceName") if isinstance(properties, Ad) else None
-        # Old versions have flat attributes, with the card's id where cards differ.
-        flat = text(ad, f"{gpu_id}DeviceName") or text(ad, "CUDADeviceName")
-        cards.append(GpuCard(machine, gpu_id, nested or flat))
-    return cards
+def _gpu_property(ad: Ad, gpu_id: str, name: str) -> object:
+    nested = ad.get("GPUs_" + gpu_id.replace("-", "_"))
+    # Old versions have flat attributes, with the card's id where cards differ.
+    places = [(nested, name)] if isinstance(nested, Ad) else []
+    places += [(ad, gpu_id + name), (ad, "CUDA" + name)]
+    return next(filter(None, (where.get(written) for where, written in places)), None)
+
+
+def _add_shares(card: GpuCard, slot: Slot, shares: int) -> None:
+    """`free_shares` may pass through a negative value, while a parent's ad is yet to come."""
+    if slot.slot_type != "partitionable" and slot.state in ("claimed", "preempting"):
+        job = (slot.job_id, slot.global_job_id) if slot.runs_job else (None, None)
+        card.holders.append(Holder(slot.name, slot.remote_owner, *job))
+        card.jobs += filter(None, job[1:])
+    if slot.backfill:
+        return
+    if slot.slot_type == "dynamic":
+        card.free_shares -= shares
+    else:
+        card.shares += shares
+        is_open = slot.state == "unclaimed" and not slot.draining and slot.remaining_gpus != 0
+        card.free_shares += shares if is_open else 0
+
+
+class GpuCards:
+    """Gathers them from slot ads. Ids are unique only within a machine, and repeat for shares."""
+
+    def __init__(self) -> None:
+        self._cards: dict[tuple[str, str], GpuCard] = {}
+
+    def add(self, ad: Ad, slot: Slot) -> None:
+        ids = () if slot.offline else gpu_ids(ad)
+        for gpu_id, shares in Counter(ids).items() if ids else ():
+            card = self._cards.setdefault(
+                (slot.machine, gpu_id), GpuCard(slot.machine, gpu_id, None)
+            )
+            model, uuid, memory = (
+                _gpu_property(ad, gpu_id, name)
+                for name in ("DeviceName", "DeviceUuid", "GlobalMemoryMb")
+            )
+            card.model = card.model or (model if isinstance(model, str) else None)
+            card.uuid = card.uuid or (uuid if isinstance(uuid, str) else None)
+            card.memory_bytes = card.memory_bytes or _size(memory, MIB)
+            _add_shares(card, slot, shares)
+
+    def all(self) -> list[GpuCard]:
+        return [
+            replace(card, free_shares=max(0, card.free_shares)) for card in self._cards.values()
+        ]

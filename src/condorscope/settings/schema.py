@@ -20,6 +20,8 @@ from condorscope.model.address import Address, parse_address
 from condorscope.model.naming import PROJECT_ATTRIBUTES, SITE_ATTRIBUTES
 from condorscope.sources.expressions import parse_expression
 from condorscope.sources.files.node_list import expand
+from condorscope.sources.hosts.exporters import target_url
+from condorscope.sources.hosts.prometheus import Prometheus
 
 DEFAULT_PORT = 9888
 _JOB_ID_ATTRIBUTES = {"clusterid", "procid", "globaljobid", "jobid", "dagmanjobid"}
@@ -57,6 +59,31 @@ def _hosts(written: str) -> str:
     return written
 
 
+def _as_words(value: object) -> object:
+    return value.split() if isinstance(value, str) else value
+
+
+def _url(written: str) -> str:
+    url = written if "://" in written else f"http://{written}"
+    target_url(url)
+    return url
+
+
+def _expanded(target: str) -> list[str]:
+    """Brackets hold a range, or an IPv6 address."""
+    ranged = re.fullmatch(r"(\w+://)?([\w.-]*\[[0-9,-]+\][\w.-]*)(.*)", target)
+    return (
+        [f"{ranged[1] or ''}{host}{ranged[3]}" for host in expand(ranged[2])]
+        if ranged
+        else [target]
+    )
+
+
+def _targets(written: str) -> str:
+    target_url(_expanded(written)[0])
+    return written
+
+
 def _attribute(written: str) -> str:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", written):
         raise ValueError(f"{written!r} is not an attribute name")
@@ -72,8 +99,9 @@ Attributes = Annotated[
 ]
 Hosts = Annotated[
     tuple[Annotated[str, AfterValidator(_hosts)], ...],
-    BeforeValidator(lambda value: value.split() if isinstance(value, str) else value),
+    BeforeValidator(_as_words),
 ]
+Url = Annotated[str, AfterValidator(_url)]
 Expression = Annotated[str, AfterValidator(_expression)]
 
 
@@ -201,6 +229,47 @@ class FileSettings(Section):
     )
 
 
+class SeriesSettings(Section):
+    title: str = Field(min_length=1, description="The chart's title.")
+    query: str = Field(min_length=1, description="PromQL. Each of its series is a line.")
+    unit: Literal["count", "bytes", "ratio"] = Field("count", description="Or `bytes`, `ratio`.")
+
+
+class HostSettings(Section):
+    prometheus: Url | None = Field(None, description="The Prometheus that scrapes the workers.")
+    token_file: Path | None = Field(None, description="A file with its bearer token.")
+    ca_file: Path | None = Field(None, description="The certificates that vouch for it.")
+    selector: str = Field("", description='Label matchers for its targets, such as `site="a"`.')
+    targets: Annotated[
+        tuple[Annotated[str, AfterValidator(_targets)], ...], BeforeValidator(_as_words)
+    ] = Field((), description="Exporters to scrape: `HOST[:PORT]` or a URL. Ranges work.")
+    names: dict[str, str] = Field({}, description="By a target, or its host, its machine.")
+    stale_after: Seconds = Field(90, description="Seconds for which a reading is current.")
+    series: tuple[SeriesSettings, ...] = Field(
+        (), max_length=12, description="Charts from Prometheus, for the failures page."
+    )
+
+    @model_validator(mode="after")
+    def _series_have_a_server(self) -> Self:
+        if self.series and not self.prometheus:
+            raise ValueError("`series` are asked of Prometheus; set `prometheus` too")
+        return self
+
+    @property
+    def are_read(self) -> bool:
+        return bool(self.prometheus or self.targets)
+
+    @property
+    def all_targets(self) -> list[str]:
+        return list(dict.fromkeys(one for written in self.targets for one in _expanded(written)))
+
+    @property
+    def server(self) -> Prometheus | None:
+        if self.prometheus is None:
+            return None
+        return Prometheus(self.prometheus, self.token_file, self.ca_file, self.selector)
+
+
 class MosaicSettings(Section):
     efficient: float = Field(0.7, gt=0, le=1, description="The CPU use from which a job is green.")
     young: Seconds = Field(900, description="Seconds for which a job is drawn at its lightest.")
@@ -256,6 +325,7 @@ class Settings(Section):
     )
     machines: MachineSettings = MachineSettings()
     files: FileSettings = FileSettings()
+    hosts: HostSettings = HostSettings()
     mosaic: MosaicSettings = MosaicSettings()
     history: HistorySettings = HistorySettings()
     retention: RetentionSettings = RetentionSettings()

@@ -20,7 +20,7 @@ from condorscope.model.failure import (
     UsageError,
     UserError,
 )
-from condorscope.web import demand, jobs, machines, overview, owner, probes, workflows
+from condorscope.web import demand, gpus, jobs, machines, overview, owner, probes, workflows
 from condorscope.web.context import Services
 from condorscope.web.guard import Guard
 from condorscope.web.rendering import page
@@ -51,6 +51,7 @@ def create_app(services: Services, for_owner: bool = False) -> FastAPI:
         overview,
         jobs,
         machines,
+        gpus,
         demand,
         workflows,
         *([owner] if for_owner else []),

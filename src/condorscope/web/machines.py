@@ -18,13 +18,12 @@ from condorscope.model.failure import UsageError
 from condorscope.outputs.exports import compact_json
 from condorscope.outputs.job_columns import chosen_columns
 from condorscope.web import links
-from condorscope.web.context import Asking, Data, Since, Until, Values
+from condorscope.web.context import Asking, Data, Offset, Since, Until, Values
 from condorscope.web.rendering import page
 
 routes = APIRouter()
 _PER_PAGE = 100
 View = Annotated[MosaicView, Depends(MosaicView)]
-Offset = Annotated[int, Query(ge=0, le=10**9)]
 
 
 @routes.get("/api/v1/mosaic", response_model=Mosaic, summary="Every core, coloured")

@@ -1,5 +1,6 @@
 """Workflows, logs and failures, as pages and as JSON."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
@@ -12,6 +13,7 @@ from condorscope.analysis.failures.report import (
     failures,
     group_members,
 )
+from condorscope.analysis.hosts.series import chosen_series
 from condorscope.analysis.job_story import resolved_key
 from condorscope.analysis.logs import JobLog, LogKind, job_log
 from condorscope.analysis.workflows.served import (
@@ -159,7 +161,8 @@ def failure_report(
     by: str = "owner",
     owner: str | None = None,
 ) -> Failures:
-    return failures(backend, viewer, since, until, by, owner)
+    found = failures(backend, viewer, since, until, by, owner)
+    return replace(found, series=chosen_series(backend.settings.hosts, found.chart))
 
 
 @routes.get("/api/v1/failures.csv", summary="The jobs and nodes of one group of failures")
@@ -181,7 +184,7 @@ def failures_page(
     by: str = "owner",
     owner: str | None = None,
 ) -> HTMLResponse:
-    result = failures(backend, viewer, since, until, by, owner)
+    result = failure_report(backend, viewer, since, until, by, owner)
     return page(
         request,
         "failures.html",

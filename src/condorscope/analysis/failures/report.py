@@ -4,7 +4,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import pyarrow as pa
@@ -17,6 +17,7 @@ from condorscope.analysis.failures.groups import FailureGroup, group_failures, g
 from condorscope.analysis.failures.incidents import Incident, find_incidents
 from condorscope.analysis.failures.runs import FIELDS, Ending, endings
 from condorscope.analysis.health import SourceStatus
+from condorscope.analysis.hosts.series import ChosenSeries
 from condorscope.analysis.queued_jobs import queued_jobs
 from condorscope.analysis.trends import Chart, Series
 from condorscope.analysis.viewer import Viewer
@@ -81,6 +82,7 @@ class Failures(Findings):
     shortened: bool
     missing: list[SourceStatus]
     history: Completeness
+    series: list[ChosenSeries] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+from condorscope.analysis.hosts.gpus import with_gpu_facts
 from condorscope.analysis.why.answer import Why
-from condorscope.analysis.why.one_job import explain, needs_slots
+from condorscope.analysis.why.one_job import asks_for_gpus, explain, needs_slots
 from condorscope.analysis.why.situation import pool_facts, situation
 from condorscope.collect.freshness import Reading, Source
+from condorscope.collect.host_reads import read_hosts
 from condorscope.collect.intake import Intake
 from condorscope.collect.match_reads import read_limits, read_slot_ads, read_update_interval
 from condorscope.collect.on_demand import read_finished_ad, read_queued_ads
@@ -27,6 +29,7 @@ from condorscope.sources.access import PoolAccess
 T = TypeVar("T")
 # A negotiator in the middle of a cycle answers nobody.
 _NEGOTIATOR_SECONDS = 5
+_HOST_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -134,7 +137,12 @@ class PoolAtHand:
         ]
         arguments = self._plan.access, ad, entry.name, situation(snapshot, state, facts)
         seconds = self._asker.settings.search.seconds
-        return self._asker.workers.for_viewer(explain, *arguments, deadline=seconds)[0]
+        answer = self._asker.workers.for_viewer(explain, *arguments, deadline=seconds)[0]
+        hosts = self._asker.settings.hosts
+        if waits and hosts.are_read and asks_for_gpus(ad):
+            read = self._asker.ask(read_hosts, hosts, _HOST_SECONDS)
+            return with_gpu_facts(answer, replace(snapshot, hosts=read), hosts, state.pools)
+        return answer
 
 
 @contextmanager

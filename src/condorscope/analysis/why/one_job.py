@@ -57,6 +57,10 @@ def needs_slots(values: Mapping[str, str]) -> bool:
     return number(job, "JobStatus") == 1 and number(job, "JobUniverse") not in elsewhere
 
 
+def asks_for_gpus(values: Mapping[str, str]) -> bool:
+    return bool(number(bound_ad(dict(values)), "RequestGPUs"))
+
+
 def find(
     values: Mapping[str, str], situation: Situation, judges: Iterable[PoolJudge]
 ) -> tuple[Finding, dict[str, Matches]]:

@@ -15,11 +15,12 @@ from condorscope.analysis.health import (
     lapsed_sources,
     source_status,
 )
+from condorscope.analysis.hosts.gpus import with_gpu_facts
 from condorscope.analysis.job_story import FoundJob, summary_of
 from condorscope.analysis.overview import narrowed
 from condorscope.analysis.viewer import Viewer
 from condorscope.analysis.why.answer import PoolFacts, Situation, Verdict, Why
-from condorscope.analysis.why.one_job import explain, needs_slots
+from condorscope.analysis.why.one_job import asks_for_gpus, explain, needs_slots
 from condorscope.analysis.why.pool_wide import (
     HELD_ATTRIBUTES,
     FreeCores,
@@ -64,6 +65,8 @@ def why(backend: Backend, found: FoundJob) -> Why:
     )
     for pool, _ in facts:
         pool.want(asked.get(pool.name, ()))
+    if asks_for_gpus(found.ad):
+        return with_gpu_facts(answer, snapshot, backend.settings.hosts, schedd.pools)
     return answer
 
 

@@ -1,7 +1,6 @@
 """One checked reading of all cards, with each process traced to its job."""
 
 import json
-import socket
 import sys
 import time
 from collections.abc import Mapping, Sequence
@@ -22,7 +21,7 @@ from condorscope.model.gpus import (
 from condorscope.node.deadline import in_background, run_program
 from condorscope.node.gpu import nvml, smi
 
-_TRACE_SECONDS = _LOOKUP_SECONDS = 2
+_TRACE_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -32,15 +31,6 @@ class GpuReading:
     source: str
     read_at: float
     cards: list[Card]
-
-
-def full_host_name() -> str:
-    own = socket.gethostname()
-    with suppress(TimeoutError):
-        full = own if "." in own else in_background(socket.getfqdn).result(_LOOKUP_SECONDS)
-        # A host that /etc/hosts lists under 127.0.0.1 is answered with that line's first name.
-        return own if full.startswith("localhost") else full
-    return own
 
 
 def _card(fields: dict[str, Any]) -> Card:

@@ -1,1 +1,1 @@
-"""Is a cluster ready to contribute through a hosted compute entry point?"""
+"""Is this cluster ready to contribute through a hosted compute entry point?"""

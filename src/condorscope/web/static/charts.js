@@ -68,7 +68,8 @@
     const layout = {
       width: element.clientWidth,
       height: element.clientHeight,
-      margin: { l: 8, r: 12, t: 24, b: 8 },
+      // Charts above each other share one time axis.
+      margin: { l: element.closest(".aligned") ? 64 : 8, r: 12, t: 24, b: 8 },
       paper_bgcolor: "rgba(0,0,0,0)",
       plot_bgcolor: "rgba(0,0,0,0)",
       font: { color: text, size: 11, family: getComputedStyle(element).fontFamily },
@@ -76,7 +77,7 @@
       hoverlabel: { bgcolor: colour(element, "card"), font: { color: colour(element, "text") } },
       showlegend: true,
       legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", itemwidth: 30, tracegroupgap: 0, traceorder: "normal" },
-      xaxis: { ...axis, type: "date", showgrid: false, range: [times[0], times.at(-1)], nticks: 5 },
+      xaxis: { ...axis, type: "date", showgrid: false, range: [times[0], times.at(-1)], nticks: 4, tickangle: 0 },
       yaxis: { ...axis, range: [0, (largest / scale) * 1.06 || 1], ticksuffix: suffix, nticks: 5 },
       uirevision: "kept",
     };

@@ -1,0 +1,1 @@
+"""Joins what workers measure with what HTCondor advertises."""

@@ -1,0 +1,49 @@
+"""What the probe needs of a batch system."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from condorscope.model import words
+
+
+@dataclass(frozen=True)
+class Shape:
+    cores: int
+    memory_mb: int
+    minutes: int
+    partition: str | None
+
+    def __str__(self) -> str:
+        sizes = f"{words.plural(self.cores, 'core')}, {self.memory_mb:,} MB"
+        where = f" in {self.partition}" if self.partition else ""
+        return f"{sizes} and {self.minutes / 60:g} h{where}"
+
+
+class Refused(Exception):
+    """The batch system will never run it. The message is its reason."""
+
+
+class NoAnswer(Exception):
+    """The batch system cannot be asked."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    # As the batch system puts it.
+    state: str
+    ended: bool = False
+    exit_code: int | None = None
+
+
+class BatchSystem(Protocol):
+    # What a run proves about the time limit.
+    caveat: str
+
+    def version(self) -> str: ...
+
+    def submit(self, script: Path, shape: Shape) -> str: ...
+
+    def progress(self, job_id: str, shape: Shape) -> Progress: ...
+
+    def remove(self, job_id: str) -> None: ...

@@ -1,0 +1,1 @@
+"""Workers' own metrics: from a Prometheus server, or straight from their exporters."""
