@@ -3,6 +3,7 @@
 Each copy's rows get their own ids and times. The ads beside them repeat.
 """
 
+import random
 import tempfile
 import time
 from dataclasses import replace
@@ -11,9 +12,11 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchmarks.varied_ads import FIRST_SECOND, SECONDS_APART, write_history
+from benchmarks.varied_ads import FIRST_SECOND, SECONDS_APART, SITES, write_history
 from condorscope.collect.intake import Intake
+from condorscope.collect.sampling import USED, samples_of
 from condorscope.model.rows import with_column
+from condorscope.model.vocabulary import RESOURCES
 from condorscope.sources.files.dumps import read_file
 from condorscope.store.store import Store
 
@@ -36,6 +39,22 @@ def _shifted(jobs: pa.Table, copy: int, seconds: float) -> pa.Table:
     )
 
 
+def _add_trends(store: Store, now: int) -> None:
+    """Each site's resources, for each hour of the year."""
+    dice = random.Random(1)
+    topics = dict.fromkeys(RESOURCES, ("capacity", "allocated")) | dict.fromkeys(
+        USED.values(), ("used",)
+    )
+    for hour in range(now // 3600 - 365 * 24, now // 3600):
+        samples = []
+        for topic, series in topics.items():
+            values = {
+                (f"Site{n}", s): 1 + dice.randrange(2500) for n in range(SITES) for s in series
+            }
+            samples += samples_of(topic, "grid", "slots", False, values)
+        store.add_samples(3600 * hour, 3600, 3600, samples)
+
+
 def build(data: Path) -> None:
     """It takes some minutes, so a folder that is there already is kept."""
     if data.exists():
@@ -49,4 +68,5 @@ def build(data: Path) -> None:
             seconds = now - (COPIES - copy) * span - FIRST_SECOND
             for batch in batches:
                 store.write(replace(batch, jobs=_shifted(batch.jobs, copy, seconds)))
+        _add_trends(store, now)
         store.tidy(now, None, None)

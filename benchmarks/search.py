@@ -30,11 +30,11 @@ FILTERS: list[Callable[[], dict[str, str]]] = [
 ]
 
 
-def server_on(data: Path, log: Path) -> Server:
+def server_on(data: Path, log: Path, *more: object) -> Server:
     """Built in another process, so that this one stays small. Its pool is down."""
     building = f"from benchmarks.large_store import *; build(Path({str(data)!r}))"
     subprocess.run([sys.executable, "-c", building], check=True)
-    return Server(log, "--data", data, "--pool", f"grid=127.0.0.1:{free_port()}")
+    return Server(log, "--data", data, "--pool", f"grid=127.0.0.1:{free_port()}", *more)
 
 
 def main(data: Path) -> int:

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -5,6 +7,8 @@ from tests.support.needs import eventually, free_port
 
 PAGES = ["/mosaic", "/jobs", "/waiting", "/machines", "/shares", "/waste", "/users/chem"]
 PAGES += ["/workflows", "/failures", "/gpus"]
+PAGES += ["/contributors", "/sites", "/projects", "/map", "/report", "/sites/Main-Campus"]
+PAGES += ["/projects/SkySurvey", "/contributors/Lakeside College"]
 
 
 @pytest.mark.parametrize(
@@ -19,7 +23,8 @@ def test_a_page_loads_and_fits_a_phone(page, demo, path):
 
 def test_with_the_pool_down_every_page_says_so(serve):
     server = serve("--pool", f"lab=127.0.0.1:{free_port()}")
-    assert [path for path in PAGES if "Pool lab is down" not in server.get(path).text] == []
+    said = re.compile("Pool lab is down|running jobs of lab are missing")
+    assert [path for path in PAGES if not said.search(server.get(path).text)] == []
 
 
 def test_the_mosaic_works_by_keyboard_and_keeps_its_view_in_the_address(page, demo):

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from condorscope.collect.on_demand import OnDemand
 from condorscope.collect.snapshot import Mode, Snapshot
 from condorscope.collect.workers import Workers
 from condorscope.model.vocabulary import UNKNOWN_NAME
 from condorscope.settings.schema import Settings
+from condorscope.sources.demo import names as demo_names
+from condorscope.sources.names.reader import DirectoryReader
 from condorscope.sources.user_files import OwnerFiles
 from condorscope.store.store import Store
 
@@ -25,6 +28,11 @@ class Backend:
     def file_workers(self) -> Workers:
         """One worker, so that it keeps what it has read of a DAG's files."""
         return self.workers.companion
+
+    @cached_property
+    def names(self) -> DirectoryReader:
+        built_in = demo_names.ENTRIES if self.snapshot().mode is Mode.DEMO else ()
+        return DirectoryReader(self.settings.accounting.names, built_in)
 
     def files_of(self, owner: str | None) -> OwnerFiles:
         files = self.settings.files

@@ -131,6 +131,7 @@ def _last_attempt(job: Job) -> Attempt | None:
         owner=job.owner,
         machine=job.machine,
         site=job.site,
+        entry_point=job.entry_point,
         started_at=job.last_started_at,
         ended_at=ended_at,
         ending="running" if running else ending,

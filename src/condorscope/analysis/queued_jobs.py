@@ -29,7 +29,7 @@ class QueuedJobs:
     missing: list[SourceStatus]
 
 
-def _still_queued(backend: Backend, pool: str, reading: Reading[QueueDetail]) -> pa.Table:
+def still_queued(backend: Backend, pool: str, reading: Reading[QueueDetail]) -> pa.Table:
     store, revision = backend.store, backend.store.revision
     known = reading.derived.get("still queued")
     if known and known[0] == revision:
@@ -74,7 +74,7 @@ def queued_jobs(backend: Backend, viewer: Viewer, constraint: str | None = None)
             down: Source[QueueDetail] = Source(failure=answer)
             lapsed.append(NamedSource(schedd.pool, SourceKind.JOB_DETAILS, schedd.name, down))
         else:
-            tables.append(_still_queued(backend, schedd.pool, answer))
+            tables.append(still_queued(backend, schedd.pool, answer))
             times.append(answer.value.as_of)
     return QueuedJobs(
         pa.concat_tables(tables),

@@ -8,13 +8,12 @@ from datetime import datetime
 from condorscope.analysis.backend import Backend
 from condorscope.analysis.viewer import Viewer
 from condorscope.collect.sampling import JOBS, JOBS_BY_OWNER, PRESENT, USED
-from condorscope.model.times import moment, parse_range
+from condorscope.model.times import DAY, moment, parse_range
 from condorscope.model.vocabulary import JOB_STATUSES, RESOURCES
-from condorscope.store.schema import DAY
 from condorscope.store.store import Store
 from condorscope.store.trends import TrendQuery, TrendRows
 
-_MOST_POINTS = 400
+MOST_POINTS = 400
 _SHORTEST_RANGE = 600
 MAIN_STATUSES = ("running", "idle", "held")
 
@@ -46,7 +45,7 @@ class Trends:
     charts: dict[str, Chart]
 
 
-def _chart(
+def chart_of(
     rows: TrendRows, query: TrendQuery, lines: Mapping[str, tuple[str, str]], needs: str | None
 ) -> Chart:
     """`lines` gives each line's name and series. Where `needs` has no value, it has none."""
@@ -81,7 +80,7 @@ def chart(
     rows = store.trend(query)
     found = set(rows.means["series"].to_pylist())
     series = [*always, *(name for name in if_any if name in found)]
-    return _chart(rows, query, {name: ("", name) for name in series}, needs)
+    return chart_of(rows, query, {name: ("", name) for name in series}, needs)
 
 
 def named_chart(
@@ -89,7 +88,7 @@ def named_chart(
 ) -> Chart:
     """A line for each name."""
     rows = store.trend(replace(query, names=names))
-    return _chart(rows, query, {name: (name, series) for name in names}, needs)
+    return chart_of(rows, query, {name: (name, series) for name in names}, needs)
 
 
 def trend_range(
@@ -100,7 +99,7 @@ def trend_range(
     start, end = parse_range(since, until, now)
     end = min(end or now, now)
     query = TrendQuery(
-        topic, min(end - DAY if start is None else start, end - 1), end, _MOST_POINTS, pool
+        topic, min(end - DAY if start is None else start, end - 1), end, MOST_POINTS, pool
     )
     if start is None:
         first = min(store.trend(query).whole, default=end)

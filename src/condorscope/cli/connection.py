@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 class Client:
     def __init__(self, http: httpx.Client, where: str) -> None:
         self._http, self._where = http, where
+        # This command runs the routes itself, with its own settings.
+        self.is_own = False
 
     @contextmanager
     def stream(
@@ -135,4 +137,8 @@ def _own_server(settings: Settings, store: Store, stack: ExitStack) -> Client:
     app = create_app(stack.enter_context(offline_services(settings, store)), for_owner=True)
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
     stack.enter_context(serving_on_socket(app, folder))
-    return _over_socket(stack.enter_context(socket_address(folder)), str(store.folder.path), stack)
+    client = _over_socket(
+        stack.enter_context(socket_address(folder)), str(store.folder.path), stack
+    )
+    client.is_own = True
+    return client

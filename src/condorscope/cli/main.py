@@ -9,6 +9,7 @@ from condorscope.cli.dag import dag
 from condorscope.cli.doctor import doctor
 from condorscope.cli.failures import failures
 from condorscope.cli.jobs import jobs
+from condorscope.cli.report import report
 from condorscope.cli.serve import serve
 from condorscope.cli.site_check import site_check
 from condorscope.cli.storing import backup, import_files
@@ -28,6 +29,7 @@ app.command()(jobs)
 app.command()(why)
 app.command()(dag)
 app.command()(failures)
+app.command()(report)
 app.command()(backup)
 app.command()(who)
 app.command("site-check")(site_check)

@@ -35,3 +35,9 @@ Since = Annotated[
     typer.Option("--since", metavar="T", help="An ISO 8601 date or time, or an age such as 7d."),
 ]
 Until = Annotated[str | None, typer.Option("--until", metavar="T", help="As --since.")]
+NameFiles = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--names", metavar="PATH", help="Names and places: CSV, TOML, or a Topology checkout."
+    ),
+]

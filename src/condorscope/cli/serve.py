@@ -33,6 +33,7 @@ def serve(
             metavar="FILE", help="The machines that should be there: a name and cores a line."
         ),
     ] = None,
+    names: options.NameFiles = None,
     demo: Annotated[bool, typer.Option("--demo", help="Watch a simulated pool.")] = False,
     demo_cores: Annotated[
         int | None, typer.Option(metavar="N", help="Its size; by default 2000.")
@@ -61,6 +62,7 @@ def serve(
         "deadline": deadline,
         "data": data,
         "nodes": nodes,
+        "names": names,
         "demo_cores": demo_cores,
     }
     run_service(load_settings(flags, config), demo, replay or [], data_was_named=data is not None)

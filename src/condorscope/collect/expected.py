@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from condorscope.collect.snapshot import Expectation, ExpectedMachine, PoolState
 from condorscope.model.tables import rows_of, where
+from condorscope.model.times import DAY
 from condorscope.settings.schema import MachineSettings
 from condorscope.sources.files.node_list import (
     MAINTENANCE,
@@ -17,7 +18,6 @@ from condorscope.sources.files.node_list import (
     read_node_list,
 )
 from condorscope.store.database import StoreError
-from condorscope.store.schema import DAY
 from condorscope.store.store import Store
 
 log = logging.getLogger(__name__)

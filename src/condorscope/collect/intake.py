@@ -37,7 +37,9 @@ class Intake:
 
     @classmethod
     def of(cls, settings: Settings) -> "Intake":
-        naming = Naming(settings.site_attributes, settings.project_attributes)
+        naming = Naming(
+            settings.site_attributes, settings.project_attributes, settings.entry_point_attributes
+        )
         return cls(naming, settings.history.keep_environment)
 
     def rows(self, ads: AdTexts, pool: str | None = None) -> pa.Table:

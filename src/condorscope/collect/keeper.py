@@ -17,10 +17,10 @@ from condorscope.collect.snapshot import PoolState, Snapshot
 from condorscope.collect.workers import Lane
 from condorscope.model.failure import SourceError
 from condorscope.model.tables import group_sums, rows_of, where
+from condorscope.model.times import DAY
 from condorscope.sources.demo.pool import SimulatedPool
 from condorscope.store.database import StoreError
 from condorscope.store.machines import MachineAd
-from condorscope.store.schema import DAY
 from condorscope.store.store import Store
 from condorscope.store.trends import TrendQuery
 

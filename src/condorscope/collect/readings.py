@@ -107,7 +107,7 @@ def read_pool(
 
     own = read_collector(access, collector).collector
     try:
-        wanted = (*slots.SLOT_ATTRIBUTES, *naming.site_attributes)
+        wanted = (*slots.SLOT_ATTRIBUTES, *naming.site_attributes, *naming.entry_point_attributes)
         rows, cards = _read_slots(access.collector_ads(collector, AdKind.SLOT, wanted), naming)
         table = to_table(slots.Slot, rows)
     except SourceError as error:

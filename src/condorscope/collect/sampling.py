@@ -8,6 +8,8 @@ import pyarrow.compute as pc
 
 from condorscope.collect.shares import limit_use, shares
 from condorscope.collect.snapshot import PoolState, Snapshot
+from condorscope.model.rows import with_column
+from condorscope.model.stretches import places
 from condorscope.model.tables import group_sums, rows_of, where
 from condorscope.model.vocabulary import RESOURCES
 from condorscope.store.trends import EXPECTED, KNOWN, Sample
@@ -70,11 +72,24 @@ def _jobs(snapshot: Snapshot, now: float) -> Iterator[Sample]:
                 )
 
 
+def by_entry_point(resource: str) -> str:
+    return f"entry_point_{resource}"
+
+
+def _named_by_entry_point(slots: pa.Table) -> pa.Table:
+    slots = slots.filter(slots["entry_point"].is_valid())
+    return with_column(slots, "site", places(pa.nulls(len(slots), pa.string()), slots).array)
+
+
 def _slots(pool: PoolState, slots: pa.Table | None, shared: bool) -> Iterator[Sample]:
     source = "shared slots" if shared else "slots"
+    entered = None if slots is None else _named_by_entry_point(slots)
     for resource in RESOURCES:
         columns = {part: f"{part}_{resource}" for part in ("capacity", "allocated")}
         yield from samples_of(resource, pool.name, source, shared, _by_site(slots, columns))
+        if entered is not None and len(entered):
+            values = _by_site(entered, columns)
+            yield from samples_of(by_entry_point(resource), pool.name, source, shared, values)
     for resource, topic in USED.items():
         yield from samples_of(
             topic, pool.name, source, shared, _measured(slots, f"used_{resource}")

@@ -28,6 +28,7 @@ class Attempt:
     owner: str | None
     machine: str | None
     site: str | None
+    entry_point: str | None
     started_at: datetime | None
     ended_at: datetime | None
     # exited, killed, evicted, held, running or unknown
@@ -61,6 +62,7 @@ def attempt_table(ads: AdColumns, naming: Naming) -> pa.Table:
         owner=ads.text("Owner"),
         machine=machines(ads, "RemoteHost"),
         site=naming.sites(ads),
+        entry_point=naming.entry_points(ads),
         started_at=started,
         ended_at=ended,
         ending=when(held, "held", when(evicted, "evicted", by_itself)),

@@ -38,6 +38,7 @@ class Job:
     owner: str | None
     project: str | None
     site: str | None
+    entry_point: str | None
     machine: str | None
     role: str
     status: str
@@ -176,6 +177,7 @@ def job_table(ads: AdColumns, naming: Naming) -> pa.Table:
         owner=ads.text("Owner"),
         project=naming.projects(ads),
         site=naming.sites(ads),
+        entry_point=naming.entry_points(ads),
         machine=machines(ads, "RemoteHost", "LastRemoteHost"),
         role=role,
         status=status,

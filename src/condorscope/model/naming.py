@@ -6,6 +6,7 @@ from condorscope.model.ad import Ad, text
 from condorscope.model.columns import AdColumns, Column
 
 SITE_ATTRIBUTES = ("GLIDEIN_ResourceName", "GLIDEIN_Site", "Site")
+ENTRY_POINT_ATTRIBUTES = ("GLIDEIN_Entry_Name",)
 PROJECT_ATTRIBUTES = ("ProjectName", "AcctGroup", "AccountingGroup")
 # How a machine's attribute gets into a job's ad. What a match recorded comes first.
 _IN_JOB_AD = ("MachineAttr{}0", "MATCH_EXP_JOB{}", "MATCH_EXP_JOB_{}", "MATCH_{}", "{}")
@@ -13,27 +14,44 @@ _IN_JOB_AD = ("MachineAttr{}0", "MATCH_EXP_JOB{}", "MATCH_EXP_JOB_{}", "MATCH_{}
 _PLACEHOLDER = r"^(\$\$\(.*|Unknown|Local Job)$"
 
 
+def _in_job_ad(names: tuple[str, ...]) -> list[str]:
+    return [form.format(name) for name in names for form in _IN_JOB_AD]
+
+
+def _of_slot(ad: Ad, names: tuple[str, ...]) -> str | None:
+    return next((value for name in names if (value := text(ad, name))), None)
+
+
+def _of_jobs(ads: AdColumns, names: tuple[str, ...]) -> Column:
+    found = Column.unknown(len(ads), "string")
+    for values in map(ads.text, _in_job_ad(names)):
+        if values.array.null_count < len(ads):
+            found = found.otherwise(values.where(~values.matches(_PLACEHOLDER)))
+    return found
+
+
 @dataclass(frozen=True)
 class Naming:
     site_attributes: tuple[str, ...] = SITE_ATTRIBUTES
     project_attributes: tuple[str, ...] = PROJECT_ATTRIBUTES
+    entry_point_attributes: tuple[str, ...] = ENTRY_POINT_ATTRIBUTES
 
     @property
     def job_attributes(self) -> tuple[str, ...]:
-        return (*self._site_in_job_ad, *self.project_attributes)
-
-    @property
-    def _site_in_job_ad(self) -> list[str]:
-        return [form.format(name) for name in self.site_attributes for form in _IN_JOB_AD]
+        of_machines = (*self.site_attributes, *self.entry_point_attributes)
+        return (*_in_job_ad(of_machines), *self.project_attributes)
 
     def slot_site(self, ad: Ad) -> str | None:
-        return next((site for name in self.site_attributes if (site := text(ad, name))), None)
+        return _of_slot(ad, self.site_attributes)
+
+    def slot_entry_point(self, ad: Ad) -> str | None:
+        return _of_slot(ad, self.entry_point_attributes)
 
     def sites(self, ads: AdColumns) -> Column:
-        found = Column.unknown(len(ads), "string")
-        for values in map(ads.text, self._site_in_job_ad):
-            found = found.otherwise(values.where(~values.matches(_PLACEHOLDER)))
-        return found
+        return _of_jobs(ads, self.site_attributes)
+
+    def entry_points(self, ads: AdColumns) -> Column:
+        return _of_jobs(ads, self.entry_point_attributes)
 
     def projects(self, ads: AdColumns) -> Column:
         found = Column.unknown(len(ads), "string")

@@ -48,6 +48,7 @@ class Slot(NamedTuple):
     machine: str
     ip: str | None
     site: str | None
+    entry_point: str | None
     # The same for a partitionable slot and its dynamic slots.
     family: str
     slot_type: str
@@ -200,6 +201,7 @@ def read_slot(ad: Ad, naming: Naming) -> Slot:
         machine_of(ad),
         bare_ip(address),
         naming.slot_site(ad),
+        naming.slot_entry_point(ad),
         f"{slot_id}@{startd}",
         kind,
         backfill,

@@ -1,17 +1,18 @@
 """Times as people type them: an ISO 8601 date or time, or an age such as 7d."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 
 from condorscope.model.ad import LAST_INSTANT
 from condorscope.model.failure import UsageError
 
-_UNITS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 86400}
+DAY = 86400
+_UNITS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": DAY, "w": 7 * DAY, "y": 365 * DAY}
 _AGE = re.compile(rf"([0-9]{{1,12}}(?:\.[0-9]+)?) *({'|'.join(_UNITS)})")
 
 
-def parse_time(written: str, now: float) -> float:
-    """A time with no offset is in UTC."""
+def parse_time(written: str, now: float, zone: tzinfo = UTC) -> float:
+    """A time with no offset is in that zone."""
     text = written.strip()
     if age := _AGE.fullmatch(text):
         return max(0.0, now - float(age[1]) * _UNITS[age[2]])
@@ -20,7 +21,8 @@ def parse_time(written: str, now: float) -> float:
     padding = {4: "-01-01", 7: "-01"}.get(len(text), "")
     try:
         time = datetime.fromisoformat(text.upper().removesuffix(" UTC") + padding)
-        return min(max(0.0, time.replace(tzinfo=time.tzinfo or UTC).timestamp()), LAST_INSTANT)
+        zone = UTC if text.upper().endswith(" UTC") else zone
+        return min(max(0.0, time.replace(tzinfo=time.tzinfo or zone).timestamp()), LAST_INSTANT)
     except (ValueError, OverflowError):
         raise UsageError(
             f"{written!r} is not a time. Write a date (2026-03-28), a time (2026-03-28T14:00), "
@@ -29,9 +31,9 @@ def parse_time(written: str, now: float) -> float:
 
 
 def parse_range(
-    since: str | None, until: str | None, now: float
+    since: str | None, until: str | None, now: float, zone: tzinfo = UTC
 ) -> tuple[float | None, float | None]:
-    start, end = (parse_time(time, now) if time else None for time in (since, until))
+    start, end = (parse_time(time, now, zone) if time else None for time in (since, until))
     if start is not None and end is not None and start >= end:
         raise UsageError(f"The range from {since} until {until} is empty. Put the earlier first.")
     return start, end

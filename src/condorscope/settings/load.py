@@ -73,7 +73,7 @@ def _key_paths() -> Iterator[KeyPath]:
 _BY_NAME = {"_".join(path): path for path in _key_paths()} | {
     singular: (plural,) for singular, plural in _SINGULAR.items()
 }
-_BY_NAME["nodes"] = ("machines", "list")
+_BY_NAME |= {"nodes": ("machines", "list"), "names": ("accounting", "names")}
 
 
 def _variables(environment: Mapping[str, str]) -> Iterator[tuple[KeyPath, object, str]]:

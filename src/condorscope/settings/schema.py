@@ -17,7 +17,9 @@ from pydantic import (
 )
 
 from condorscope.model.address import Address, parse_address
-from condorscope.model.naming import PROJECT_ATTRIBUTES, SITE_ATTRIBUTES
+from condorscope.model.failure import UsageError
+from condorscope.model.naming import ENTRY_POINT_ATTRIBUTES, PROJECT_ATTRIBUTES, SITE_ATTRIBUTES
+from condorscope.model.periods import time_zone
 from condorscope.sources.expressions import parse_expression
 from condorscope.sources.files.node_list import expand
 from condorscope.sources.hosts.exporters import target_url
@@ -61,6 +63,18 @@ def _hosts(written: str) -> str:
 
 def _as_words(value: object) -> object:
     return value.split() if isinstance(value, str) else value
+
+
+def _as_paths(value: object) -> object:
+    """A path may have spaces and commas."""
+    return value.split(":") if isinstance(value, str) else value
+
+
+def _time_zone(name: str) -> str:
+    try:
+        return time_zone(name).key
+    except UsageError as error:
+        raise ValueError(str(error).rstrip(".")) from None
 
 
 def _url(written: str) -> str:
@@ -270,6 +284,15 @@ class HostSettings(Section):
         return Prometheus(self.prometheus, self.token_file, self.ca_file, self.selector)
 
 
+class AccountingSettings(Section):
+    names: Annotated[tuple[Path, ...], BeforeValidator(_as_paths)] = Field(
+        (), description="CSV or TOML files, or Topology checkouts. Later ones override."
+    )
+    time_zone: Annotated[str, AfterValidator(_time_zone)] = Field(
+        "UTC", description="Of dates, days and months in reports."
+    )
+
+
 class MosaicSettings(Section):
     efficient: float = Field(0.7, gt=0, le=1, description="The CPU use from which a job is green.")
     young: Seconds = Field(900, description="Seconds for which a job is drawn at its lightest.")
@@ -317,6 +340,9 @@ class Settings(Section):
     site_attributes: Attributes = Field(
         SITE_ATTRIBUTES, description="The first of these that a machine has names its site."
     )
+    entry_point_attributes: Attributes = Field(
+        ENTRY_POINT_ATTRIBUTES, description="The same for its entry point within the site."
+    )
     project_attributes: Attributes = Field(
         PROJECT_ATTRIBUTES, description="The first of these that a job has names its project."
     )
@@ -325,6 +351,7 @@ class Settings(Section):
     )
     machines: MachineSettings = MachineSettings()
     files: FileSettings = FileSettings()
+    accounting: AccountingSettings = AccountingSettings()
     hosts: HostSettings = HostSettings()
     mosaic: MosaicSettings = MosaicSettings()
     history: HistorySettings = HistorySettings()

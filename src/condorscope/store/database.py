@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
 
 import duckdb
@@ -14,6 +15,11 @@ from condorscope.model.failure import Cause, Failure, TooMuch, Unavailable
 from condorscope.store.folder import ADS_FOLDER, DATABASE_FILE, Folder
 from condorscope.store.schema import CREATE
 
+_OFFLINE: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+}
 _DISK_ERRORS = (
     *(OSError, duckdb.IOException, duckdb.FatalException),
     *(duckdb.TransactionException, duckdb.ConnectionException, duckdb.SerializationException),
@@ -53,6 +59,18 @@ class Session:
         return rows[0][0] if rows else None
 
 
+@cache
+def _scratch() -> duckdb.DuckDBPyConnection:
+    return duckdb.connect(config={**_OFFLINE, "temp_directory": ""})
+
+
+@contextmanager
+def scratch_session() -> Iterator[Session]:
+    """For queries of tables in memory."""
+    with _scratch().cursor() as own:
+        yield Session(own)
+
+
 class Database:
     def __init__(self, folder: Folder, memory_mb: int) -> None:
         self.folder = folder
@@ -61,9 +79,7 @@ class Database:
         self._settings: dict[str, Any] = {
             "memory_limit": f"{memory_mb}MB",
             "threads": min(8, len(os.sched_getaffinity(0))),
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "python_enable_replacements": False,
+            **_OFFLINE,
         }
         self._connection: duckdb.DuckDBPyConnection | None = None
         self._state = threading.Condition()

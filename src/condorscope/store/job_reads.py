@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from condorscope.model.job_rows import JOB_SCHEMA
 from condorscope.model.tables import group_sums
+from condorscope.model.times import DAY
 from condorscope.store.database import Session
 from condorscope.store.query import Order, Selection, Sum
-from condorscope.store.schema import COUNTED_BY, DAY
+from condorscope.store.schema import COUNTED_BY
 from condorscope.store.whole_ads import Runner, WholeAds
 
 _ALL_COLUMNS = ", ".join(JOB_SCHEMA.names)

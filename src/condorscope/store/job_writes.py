@@ -8,10 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from condorscope.model.ad_texts import Mask, as_indices, as_mask, encoded
+from condorscope.model.attempts import ATTEMPT_SCHEMA
 from condorscope.model.history import Batch, Written
 from condorscope.model.provisional import distance
+from condorscope.model.stretches import JOB_FIELDS, stretches
+from condorscope.model.times import DAY
+from condorscope.store import usage
 from condorscope.store.database import Session
-from condorscope.store.schema import COUNTED_BY, DAY, KEY_HASH
+from condorscope.store.schema import COUNTED_BY, KEY_HASH
 from condorscope.store.whole_ads import WholeAds
 
 _HASH = KEY_HASH.format("global_job_id")
@@ -31,6 +35,7 @@ def count_jobs(session: Session, where: str, values: Sequence[object], sign: int
 
 def delete_jobs(session: Session, where: str, values: Sequence[object] = ()) -> None:
     count_jobs(session, where, values, -1)
+    usage.remove(session, session.table(f"SELECT seq FROM jobs WHERE {where}", values))
     session.run(f"DELETE FROM jobs WHERE {where}", values)
 
 
@@ -47,6 +52,29 @@ def stored_among(session: Session, keys: pa.Table, columns: str = "global_job_id
     )
 
 
+def attempts_among(session: Session, keys: pa.Table) -> pa.Table:
+    if not len(keys):
+        return ATTEMPT_SCHEMA.empty_table()
+    return session.table(
+        f"SELECT * EXCLUDE key_hash FROM attempts WHERE key_hash IN (SELECT {_HASH} FROM keys)",
+        keys=keys,
+    ).cast(ATTEMPT_SCHEMA)
+
+
+def _add_usage(session: Session, jobs: pa.Table) -> None:
+    jobs = jobs.select(["seq", *JOB_FIELDS])
+    restarted = jobs.select(["global_job_id"]).filter(pc.greater(jobs["starts"], 1))
+    usage.add(session, stretches(jobs, attempts_among(session, restarted)))
+
+
+def _place_usage_anew(session: Session, attempts: pa.Table) -> None:
+    """An attempt's record can come after its job's."""
+    jobs = stored_among(session, attempts, ", ".join(("seq", *JOB_FIELDS)))
+    if len(jobs := jobs.filter(pc.greater(jobs["starts"], 1))):
+        usage.remove(session, jobs.select(["seq"]))
+        _add_usage(session, jobs)
+
+
 def write_batch(session: Session, ads: WholeAds, batch: Batch) -> tuple[Written, pa.Table]:
     """Also returns the jobs that are new."""
     written, new = Written(), [batch.jobs[:0]]
@@ -61,6 +89,8 @@ def write_batch(session: Session, ads: WholeAds, batch: Batch) -> tuple[Written,
             new.append(added)
     if len(batch.attempts):
         written.new_attempts = _write_attempts(session, batch.attempts)
+    if written.new_attempts:
+        _place_usage_anew(session, batch.attempts.select(["global_job_id"]))
     return written, pa.concat_tables(new)
 
 
@@ -92,6 +122,7 @@ def _write_jobs(session: Session, ads: WholeAds, batch: Batch) -> tuple[Written,
         rows = rows.append_column("seq", pa.array(np.arange(first, first + len(rows))))
         session.run(f"INSERT INTO jobs BY NAME SELECT *, {_HASH} key_hash FROM rows", rows=rows)
         count_jobs(session, "seq >= ?", [first], 1)
+        _add_usage(session, rows)
     written = Written(int(keep.sum()) - len(replacing), int((~keep).sum()), len(replacing))
     keep[list(replacing)] = False
     return written, batch.jobs.filter(keep)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from condorscope.model.rows import to_table
+from condorscope.model.times import DAY
 from condorscope.store.database import Session
-from condorscope.store.schema import DAY
 
 _IN_FULL_SECONDS = 30 * DAY
 _LATEST = "QUALIFY row_number() OVER (PARTITION BY pool, machine ORDER BY since DESC) = 1"
@@ -36,6 +36,19 @@ def record(session: Session, now: float, seen: Sequence[MachineAd]) -> None:
         "INSERT INTO machine_ads BY NAME SELECT seen.*, $1 AS since, $1 AS until "
         "FROM seen ANTI JOIN unchanged USING (pool, machine)",
         [now],
+    )
+    session.run(
+        """MERGE INTO machine_sites known
+           USING (SELECT machine, max(site) AS site FROM seen WHERE site NOT NULL GROUP BY ALL) now
+           USING (machine)
+           WHEN MATCHED AND known.site != now.site THEN UPDATE SET site = now.site
+           WHEN NOT MATCHED THEN INSERT"""
+    )
+
+
+def sites(session: Session, names: Sequence[str]) -> dict[str, str]:
+    return dict(
+        session.rows("FROM machine_sites WHERE machine IN (SELECT unnest(?))", [list(names)])
     )
 
 

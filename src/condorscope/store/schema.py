@@ -4,13 +4,13 @@ import pyarrow as pa
 
 from condorscope.model.attempts import ATTEMPT_SCHEMA
 from condorscope.model.job_rows import JOB_SCHEMA
+from condorscope.model.stretches import MEASURES, STRETCH_SCHEMA
 
 _SQL_TYPES = {pa.string(): "TEXT", pa.float64(): "DOUBLE", pa.int64(): "BIGINT", pa.bool_(): "BOOL"}
 # Scanning this number is quick, where an index on the key would outgrow memory.
 KEY_HASH = "md5_number_lower({})"
 # Counts by these come from `job_counts`, which has far fewer rows than `jobs`.
 COUNTED_BY = ("pool", "schedd", "owner", "project", "role", "status", "outcome")
-DAY = 86400
 
 
 def _columns(schema: pa.Schema) -> str:
@@ -22,6 +22,10 @@ TABLES = {
     "jobs": f"seq BIGINT, key_hash UBIGINT, attribute_count INT, {_columns(JOB_SCHEMA)}",
     "job_counts": f"day BIGINT, {' TEXT, '.join(COUNTED_BY)} TEXT, jobs BIGINT",
     "attempts": f"key_hash UBIGINT, {_columns(ATTEMPT_SCHEMA)}",
+    "usage": f"seq BIGINT, {_columns(STRETCH_SCHEMA)}",
+    "usage_days": f"dimension TEXT, name TEXT, day BIGINT, {' DOUBLE, '.join(MEASURES)} DOUBLE",
+    # It outlives the machines' ads, for the jobs whose own ads name no site.
+    "machine_sites": "machine TEXT, site TEXT",
     # The ads of seq first_seq and on are in the file of that name. Later ones are staged.
     "ad_files": "first_seq BIGINT, ads BIGINT",
     "staged_ads": "seq BIGINT, name TEXT, value TEXT",

@@ -14,11 +14,11 @@ from condorscope.model.attempts import ATTEMPT_SCHEMA
 from condorscope.model.failure import Failure, UserError
 from condorscope.model.history import Batch, Cursor, Gap, Ledger, Written
 from condorscope.model.job_rows import JOB_SCHEMA
-from condorscope.store import ledger, machines, trends, workflow_runs
+from condorscope.store import ledger, machines, trends, usage, workflow_runs
 from condorscope.store.database import Database, Session, StoreError
 from condorscope.store.folder import ADS_FOLDER, DATABASE_FILE, Folder
 from condorscope.store.job_reads import SelectedJobs
-from condorscope.store.job_writes import delete_jobs, stored_among, write_batch
+from condorscope.store.job_writes import attempts_among, delete_jobs, stored_among, write_batch
 from condorscope.store.query import Selection
 from condorscope.store.schema import COUNTED_BY, KEY_HASH
 from condorscope.store.whole_ads import Runner, WholeAds
@@ -143,6 +143,19 @@ class Store:
             )
             return session.table(troubled, [since, until]).select(ATTEMPT_SCHEMA.names)
 
+    def attempts_among(self, keys: pa.Table) -> pa.Table:
+        with self._database.reading() as session:
+            return attempts_among(session, keys)
+
+    def usage(self, query: usage.UsageQuery, seconds: float | None = None) -> pa.Table:
+        with self._database.reading(seconds) as session:
+            return usage.read_usage(session, query)
+
+    def usage_span(self) -> tuple[float, float] | None:
+        """In whole days."""
+        with self._database.reading() as session:
+            return usage.span(session)
+
     def keep_run(
         self, key: str, schedd: str, packed: bytes, is_over: bool, posts: Mapping[int, int]
     ) -> None:
@@ -173,6 +186,22 @@ class Store:
         with self._database.reading() as session:
             return trends.read_trend(session, query)
 
+    def trend_part(
+        self,
+        topics: Sequence[str],
+        since: float,
+        until: float,
+        step: int,
+        names: Sequence[str] = (),
+    ) -> pa.Table:
+        """Stored samples, merged into such steps, or with a step of 0 into one."""
+        with self._database.reading() as session:
+            return trends.read_part(session, topics, since, until, step, names)
+
+    def machine_sites(self, names: Sequence[str]) -> dict[str, str]:
+        with self._database.reading() as session:
+            return machines.sites(session, names)
+
     def add_machines(self, now: float, seen: Sequence[machines.MachineAd]) -> None:
         with self._database.writing() as session:
             machines.record(session, now, seen)
@@ -193,6 +222,7 @@ class Store:
             if keep_jobs:
                 self._delete_before(session, now - keep_jobs)
             _merge_counts(session)
+            usage.merge_days(session)
         self.revision += 1
         # Within a write, since a file is written before the row that names it.
         with self._files_lock, self._database.writing() as session:

@@ -1,5 +1,6 @@
 """Figures over time, each with how long its source was expected and how long it was known."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,8 +8,8 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from condorscope.model.rows import to_table
-from condorscope.store.database import Session
-from condorscope.store.schema import DAY
+from condorscope.model.times import DAY
+from condorscope.store.database import Session, scratch_session
 
 EXPECTED, KNOWN = "(expected)", "(known)"
 # Older than so many seconds, a sample is merged into steps of so many, if its topic starts so.
@@ -76,6 +77,35 @@ def thin(session: Session, now: float, keep_seconds: float | None) -> None:
 _STEPS = (1, 2, 5, 10, 30, 60, 120, 300, 900, 1800, 3600, 7200, 21600, 43200, DAY, 7 * DAY)
 
 
+def step_for(query: TrendQuery, stored_step: int = 1) -> int:
+    finest = max((query.until - query.since) / query.most_points, stored_step)
+    return next((s for s in _STEPS if s >= finest), int(finest) + 1)
+
+
+def read_part(
+    session: Session,
+    topics: Sequence[str],
+    since: float,
+    until: float,
+    step: int,
+    names: Sequence[str],
+) -> pa.Table:
+    named = f"AND name IN ({', '.join('?' * len(names))})" if names else ""
+    return session.table(
+        f"""SELECT topic, pool, source, shared, name, series, min(start) AS start,
+                max(step) AS step, sum(amount) AS amount
+            FROM trends WHERE start >= ? AND start < ? AND topic IN ({", ".join("?" * len(topics))})
+            {named} GROUP BY topic, pool, source, shared, name, series, trends.start // ?""",
+        [math.ceil(since), math.ceil(until), *topics, *names, step or 2**62],
+    )
+
+
+def trend_within(part: pa.Table, query: TrendQuery) -> TrendRows:
+    with scratch_session() as session:
+        session.register(trends=part)
+        return read_trend(session, query)
+
+
 def read_trend(session: Session, query: TrendQuery) -> TrendRows:
     scope = "topic = ? AND start >= ? AND start < ? AND " + (
         "pool = ?" if query.pool else "NOT shared"
@@ -84,8 +114,7 @@ def read_trend(session: Session, query: TrendQuery) -> TrendRows:
     stored = session.value(
         f"SELECT max(step) FROM trends WHERE {scope} AND series = ?", [*values, EXPECTED]
     )
-    finest = max((query.until - query.since) / query.most_points, stored or 1)
-    step = next((s for s in _STEPS if s >= finest), int(finest) + 1)
+    step = step_for(query, stored or 1)
     bucket = f"start // {step} * {step} AS bucket"
     sources = session.table(
         f"""SELECT *, max(expected) OVER (PARTITION BY bucket) AS watched FROM (

@@ -20,7 +20,17 @@ from condorscope.model.failure import (
     UsageError,
     UserError,
 )
-from condorscope.web import demand, gpus, jobs, machines, overview, owner, probes, workflows
+from condorscope.web import (
+    accounting,
+    demand,
+    gpus,
+    jobs,
+    machines,
+    overview,
+    owner,
+    probes,
+    workflows,
+)
 from condorscope.web.context import Services
 from condorscope.web.guard import Guard
 from condorscope.web.rendering import page
@@ -52,6 +62,7 @@ def create_app(services: Services, for_owner: bool = False) -> FastAPI:
         jobs,
         machines,
         gpus,
+        accounting,
         demand,
         workflows,
         *([owner] if for_owner else []),

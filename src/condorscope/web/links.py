@@ -2,14 +2,20 @@
 
 from urllib.parse import quote, urlencode
 
+ACCOUNTING = ("/contributors", "/sites", "/projects", "/map", "/report")
+
 
 def _under(path: str, name: str) -> str:
     return f"/{path}/{quote(name, safe='@')}"
 
 
+def with_query(path: str, /, **parameters: object) -> str:
+    query = urlencode({name: value for name, value in parameters.items() if value}, doseq=True)
+    return f"{path}?{query}".rstrip("?")
+
+
 def jobs(**filters: object) -> str:
-    query = urlencode({name: value for name, value in filters.items() if value}, doseq=True)
-    return f"/jobs?{query}".rstrip("?")
+    return with_query("/jobs", **filters)
 
 
 def job(global_job_id: str) -> str:
@@ -29,11 +35,15 @@ def machine(name: str) -> str:
 
 
 def project(name: str) -> str:
-    return jobs(project=name)
+    return _under("projects", name)
 
 
 def site(name: str) -> str:
-    return jobs(site=name)
+    return _under("sites", name)
+
+
+def contributor(name: str) -> str:
+    return _under("contributors", name)
 
 
 def workflow(workflow_id: str, schedd: str | None) -> str:

@@ -13,6 +13,7 @@ from markupsafe import Markup, escape
 from condorscope import __version__
 from condorscope.model import words
 from condorscope.model.endings import result_name
+from condorscope.outputs import report_columns
 from condorscope.outputs.exports import compact_json
 from condorscope.outputs.job_columns import state_of
 from condorscope.web import links
@@ -55,8 +56,15 @@ _templates.filters |= {
     # Within a script element only a < could end it, and entities are not read.
     "script_json": lambda value: Markup(compact_json(value).replace("<", "\\u003c")),
     "with_code": _with_code,
+    "usage_columns": report_columns.usage_columns,
+    "range_in_words": report_columns.range_in_words,
+    "gaps_in_words": report_columns.gaps_in_words,
+    "coverage_in_words": report_columns.coverage_in_words,
 }
-_templates.globals["links"] = links
+_templates.globals |= {
+    "links": links,
+    "style_sheet": lambda: Markup((Path(__file__).parent / "static/style.css").read_text()),
+}
 
 
 def page(

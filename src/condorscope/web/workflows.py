@@ -28,12 +28,11 @@ from condorscope.model.allocation import without_collection
 from condorscope.outputs.exports import compact_json, csv_lines
 from condorscope.outputs.workflow_drawing import graph_drawing, grid_data, nested
 from condorscope.web import links
-from condorscope.web.context import Asking, Data, Since, Until
+from condorscope.web.context import Asking, Data, Offset, Since, Until
 from condorscope.web.rendering import page
 
 routes = APIRouter()
 _PER_PAGE = 50
-Offset = Annotated[int, Query(ge=0, le=10**9)]
 End = Annotated[int | None, Query(ge=0, lt=2**62, description="A byte offset; by default the end.")]
 Find = Annotated[str | None, Query(max_length=500, description="Text, in any letter case.")]
 

@@ -162,6 +162,11 @@ def run_attributes(job: Job, now: float) -> Values:
         "NumJobStarts": 1,
         "RemoteHost": job.lane.slot_name,
         "MachineAttrSite0": job.lane.machine.hardware.site,
+        **(
+            {"MachineAttrGLIDEIN_Entry_Name0": job.lane.machine.entry_point}
+            if job.lane.machine.hardware.glidein
+            else {}
+        ),
         "CpusProvisioned": job.lane.stream.workload.cores,
         "CpusUsage": job.busy_cores,
         "RemoteUserCpu": float(int(job.busy_cores * (now - job.starts_at))),

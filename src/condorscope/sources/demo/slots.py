@@ -55,7 +55,7 @@ def _machine_attributes(machine: Machine, now: float) -> Values:
         "GLIDEIN_ResourceName" if hardware.glidein else "Site": hardware.site,
     }
     if hardware.glidein:
-        ad["IS_GLIDEIN"] = True
+        ad |= {"IS_GLIDEIN": True, "GLIDEIN_Entry_Name": machine.entry_point}
     return ad
 
 

@@ -100,6 +100,10 @@ class Machine:
         return _TROUBLES.get(self.number % 200)
 
     @property
+    def entry_point(self) -> str:
+        return f"Lakeside-CE{1 + self.number % 2}"
+
+    @property
     def disk_kb(self) -> int:
         return self.hardware.cores * 20 * 1024 * 1024
 

@@ -3,6 +3,7 @@
   const SIZES = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
   const TONES = { capacity: "bad", quota: "bad", used: "running", use: "running", idle_demand: "idle", running: "running", idle: "idle", held: "held" };
   const EXTRA_TONES = ["allocated", "running", "held", "over", "bad", "idle", "rest", "text"];
+  const AT_A_SITE = { capacity: "contributed", allocated: "used" };
   const drawn = new WeakMap();
 
   const colour = (element, name) => {
@@ -32,7 +33,8 @@
     const traces = chart.series.flatMap((series, number) => {
       const tone = kind === "named" ? null : (TONES[series.name] ?? (series.name === "allocated" && "allocated"));
       const paint = colour(element, tone || EXTRA_TONES[number % EXTRA_TONES.length]);
-      const name = plain(kind === "named" ? series.name : series.name.replaceAll("_", " "));
+      const title = kind === "site" ? AT_A_SITE[series.name] : series.name.replaceAll("_", " ");
+      const name = plain(kind === "named" ? series.name : title);
       const line = (values, more) => ({
         name,
         x: times,

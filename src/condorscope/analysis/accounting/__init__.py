@@ -1,0 +1,1 @@
+"""What each site gave, and what each project and user used."""

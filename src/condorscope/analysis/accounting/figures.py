@@ -1,0 +1,88 @@
+"""The figures that every page and report of usage is made of."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from condorscope.analysis.completeness import Completeness
+from condorscope.analysis.health import SourceStatus
+from condorscope.model.stretches import MEASURES
+
+METHOD = (
+    "Core and GPU hours are what was allocated, times wall time, over all attempts.",
+    "Time is split over the periods in which it passed. A job is counted once, where and when its "
+    "last attempt ended. Running jobs count up to the last reading of their queue.",
+    "Wasted hours are those of evicted and removed attempts. They are part of the core hours.",
+    "An earlier attempt with no epoch record goes under the unknown site, as estimated.",
+    "Jobs that never ran, DAGMan's own jobs and others on the access point are left out.",
+    "Contributed hours are the capacity in a site's slot ads, idle included, while it was watched.",
+)
+
+
+@dataclass(kw_only=True)
+class Figures:
+    jobs: int = 0
+    core_hours: float = 0
+    gpu_hours: float = 0
+    # Both are part of `core_hours`.
+    wasted_core_hours: float = 0
+    estimated_core_hours: float = 0
+    cpu_efficiency: float | None = None
+    # Their ads give no usable run time or cores, so the hours lack them.
+    untimed_jobs: int = 0
+
+
+def figures_of(rows: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    sums = dict.fromkeys(MEASURES, 0.0)
+    for row in rows:
+        for name in MEASURES:
+            sums[name] += row[name]
+    measured = sums["measured_core_seconds"]
+    return {
+        **{name: round(sums[name]) for name in ("jobs", "untimed_jobs")},
+        **{
+            f"{name}_hours": round(max(0, sums[f"{name}_seconds"]) / 3600, 9)
+            for name in ("core", "gpu", "wasted_core", "estimated_core")
+        },
+        "cpu_efficiency": round(sums["busy_core_seconds"] / measured, 6)
+        if measured > 1e-4
+        else None,
+    }
+
+
+@dataclass(kw_only=True)
+class Row(Figures):
+    name: str
+    institution: str | None = None
+    field: str | None = None
+    # Of a site or a contributor, in the time that was watched. Null if none was.
+    contributed_core_hours: float | None = None
+    contributed_gpu_hours: float | None = None
+
+
+@dataclass(kw_only=True)
+class Period(Figures):
+    since: datetime | None
+    until: datetime | None
+    label: str
+    # Of the largest rows.
+    core_hours_by_name: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What the figures rest on, and what they are known to lack."""
+
+    since: datetime | None
+    until: datetime | None
+    time_zone: str
+    # False with no server: running jobs are then left out.
+    includes_queues: bool
+    running_as_of: datetime | None
+    missing: list[SourceStatus]
+    history: Completeness
+    # The share of the range in which every pool's slots were known. Null where that is not asked.
+    watched_share: float | None
+    # What could not be read from the files of names.
+    warnings: list[str]

@@ -1,0 +1,59 @@
+"""An entry from its values, as people write them."""
+
+import re
+from collections.abc import Mapping
+
+from condorscope.model.directory import Entry, Kind
+
+_SPELLINGS = {
+    "kind": "kind type",
+    "name": "name",
+    "site": "site sitename resource resourcename",
+    "project": "project projectname",
+    "label": "label displayname shownas",
+    "institution": "institution organization organisation facility contributor",
+    "description": "description",
+    "lead": "lead pi piname principalinvestigator",
+    "field": "field fieldofscience",
+    "latitude": "latitude lat",
+    "longitude": "longitude lon long lng",
+}
+_COLUMNS = {spelling: name for name, known in _SPELLINGS.items() for spelling in known.split()}
+TEXTS = ("label", "institution", "description", "lead", "field")
+_NO_VALUE = ("", "-", "n/a", "na", "#n/a", "null", "none", "unknown", "\N{EN DASH}", "\N{EM DASH}")
+_DEGREES = re.compile(r"([-+]?[0-9]{0,3}[.,]?[0-9]+(?:e[-+]?[0-9]{1,2})?) *°? *([nsew]?)")
+
+
+def column_named(heading: str) -> str | None:
+    return _COLUMNS.get(re.sub(r"\(.*\)|\[.*\]|[\W_]", "", heading.casefold()))
+
+
+def _degrees(written: str, name: str, most: int, sides: str) -> float | None:
+    text = written.lower().replace("\N{MINUS SIGN}", "-").lstrip("'")
+    if text in _NO_VALUE:
+        return None
+    found = _DEGREES.fullmatch(text)
+    value = float(found[1].replace(",", ".")) if found else 0
+    if not found or abs(value) > most or (found[2] and (found[2] not in sides or value < 0)):
+        raise ValueError(f"{written!r} is not a {name}; write degrees, such as -43.07")
+    return -value if found[2] == sides[1] else value
+
+
+def entry_of(kind: Kind, name: str, values: Mapping[str, str]) -> tuple[Entry, str | None]:
+    """With what is wrong with its coordinates, which it then lacks."""
+    texts = {key: " ".join(values.get(key, "").split()) for key in TEXTS}
+    known = [None if texts[key].lower() in _NO_VALUE else texts[key] for key in TEXTS]
+    label, institution, description, lead, field = known
+    fault, latitude, longitude = None, None, None
+    try:
+        north = _degrees(values.get("latitude", "").strip(), "latitude", 90, "ns")
+        east = _degrees(values.get("longitude", "").strip(), "longitude", 180, "ew")
+        if (north is None) != (east is None):
+            raise ValueError("give both a latitude and a longitude")
+        # Topology writes 0, 0 for a place that nobody looked up.
+        latitude, longitude = (north, east) if north or east else (None, None)
+    except ValueError as error:
+        fault = f"{error}. {name} is left off the map"
+    return Entry(
+        kind, name, label, institution, description, lead, field, latitude, longitude
+    ), fault

@@ -1,0 +1,76 @@
+"""Keeps the directory as its files are now, reading only those that have changed."""
+
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from condorscope.model.directory import Directory, Entry
+from condorscope.sources.files.decoding import DamagedFile, Problem
+from condorscope.sources.names.tables import decoded, parse_csv, parse_toml
+from condorscope.sources.names.topology import parse_topology, topology_files
+
+# A checkout has thousands of files.
+_CHECKOUT_SECONDS = 10
+_MOST_BYTES = 20 << 20
+Version = tuple[int, int, int] | None
+
+
+def _version(path: Path) -> Version:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size
+
+
+def _read(path: Path, named: Path) -> list[Entry | Problem]:
+    try:
+        with path.open("rb") as stream:
+            content = stream.read(_MOST_BYTES + 1)
+        if len(content) > _MOST_BYTES or content.startswith((b"PK\x03\x04", b"\xd0\xcf")):
+            return [Problem(str(path), 1, "it is no list of names. Save a spreadsheet as CSV")]
+        text = decoded(content)
+    except IsADirectoryError:
+        return [Problem(str(path), 1, "it has no topology/ or projects/. Name the checkout itself")]
+    except (OSError, DamagedFile) as error:
+        reason = getattr(error, "strerror", None) or error
+        return [Problem(str(path), 1, f"the names cannot be read: {reason}")]
+    if path != named:
+        return list(parse_topology(text, path, path.parent == named / "projects"))
+    return list((parse_toml if path.suffix.lower() == ".toml" else parse_csv)(text, str(path)))
+
+
+class DirectoryReader:
+    def __init__(self, paths: Sequence[Path], built_in: Sequence[Entry] = ()) -> None:
+        self._paths, self._built_in = paths, built_in
+        self._lock = threading.Lock()
+        self._checkouts: dict[Path, tuple[float, dict[Path, Version]]] = {}
+        self._files: dict[Path, tuple[Version, list[Entry | Problem]]] = {}
+        self._directory = Directory(built_in)
+
+    def _versions(self, named: Path) -> dict[Path, Version]:
+        if not named.is_dir():
+            return {named: _version(named)}
+        if time.monotonic() > self._checkouts.get(named, (0, {}))[0]:
+            versions = {path: _version(path) for path in topology_files(named) or [named]}
+            self._checkouts[named] = time.monotonic() + _CHECKOUT_SECONDS, versions
+        return self._checkouts[named][1]
+
+    def current(self) -> Directory:
+        with self._lock:
+            files, before = {}, self._files
+            for named in self._paths:
+                for path, version in self._versions(named).items():
+                    is_same = path in before and before[path][0] == version
+                    files[path] = before[path] if is_same else (version, _read(path, named))
+            if files != before:
+                found = [item for _, items in files.values() for item in items]
+                self._files, self._directory = (
+                    files,
+                    Directory(
+                        [*self._built_in, *(item for item in found if isinstance(item, Entry))],
+                        (str(item) for item in found if isinstance(item, Problem)),
+                    ),
+                )
+            return self._directory

@@ -1,0 +1,126 @@
+"""Names from a CSV or TOML file."""
+
+import csv
+import io
+import tomllib
+from collections.abc import Iterator, Mapping
+
+from condorscope.model.directory import Entry, Kind
+from condorscope.sources.files.decoding import Problem, clean_chunks
+from condorscope.sources.names.entries import column_named, entry_of
+
+_KINDS = {word: kind for kind in Kind for word in (kind.value, f"{kind}s")}
+_SUBJECTS = ("name", "site", "project", "institution")
+_HEADER = "kind,name,institution,latitude,longitude,field"
+Found = Iterator[Entry | Problem]
+
+
+def decoded(content: bytes) -> str:
+    """Excel's plain CSV is in the system's own code page."""
+    if b"\0" not in content[:64] and not content.startswith(b"\x1f\x8b"):
+        try:
+            content.decode()
+        except UnicodeDecodeError:
+            content = content.decode("cp1252", "replace").encode()
+    return b"".join(clean_chunks(io.BytesIO(content))).decode()
+
+
+def _header(cells: list[str]) -> list[str | None] | None:
+    columns = list(map(column_named, cells))
+    known = [column for column in columns if column]
+    is_header = len(set(known)) > 1 and not set(known).isdisjoint(_SUBJECTS)
+    # A row such as site,Lat-1 also has known words.
+    return columns if is_header and 2 * len(known) >= sum(map(bool, cells)) else None
+
+
+def _rows(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    return [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+
+
+def _subject(values: Mapping[str, str]) -> tuple[Kind, str]:
+    if values.get("kind"):
+        if not (kind := _KINDS.get(values["kind"].casefold())):
+            raise ValueError(f"{values['kind']!r} is no kind; write site, project or institution")
+        name = values.get("name") or values.get(kind)
+    elif values.get("site") and values.get("project"):
+        raise ValueError("it names a site and a project; give each a row")
+    elif values.get("site") or values.get("project"):
+        kind = Kind.SITE if values.get("site") else Kind.PROJECT
+        name = values[kind]
+    elif values.keys().isdisjoint(("name", "site", "project")):
+        kind, name = Kind.INSTITUTION, values.get("institution")
+    else:
+        is_site, is_project = "latitude" in values, "field" in values or "lead" in values
+        if values.get("name") and is_site == is_project:
+            raise ValueError("it may be a site or a project; say which in a column `kind`")
+        kind, name = Kind.SITE if is_site else Kind.PROJECT, values.get("name")
+    if not name:
+        raise ValueError("it has no name")
+    return kind, name
+
+
+def _row_entry(header: list[str | None], cells: list[str]) -> tuple[Entry, str | None]:
+    if any(cells[len(header) :]):
+        raise ValueError(
+            "it has more cells than the header; put quotes around a value with a comma"
+        )
+    if any(
+        "\n" in cell for column, cell in zip(header, cells, strict=False) if column != "description"
+    ):
+        raise ValueError("a value runs over several lines; look for a quote that is not closed")
+    padded = zip(header, [*cells, *[""] * len(header)], strict=False)
+    values = {column: cell for column, cell in padded if column}
+    return entry_of(*_subject(values), values)
+
+
+def parse_csv(text: str, file: str) -> Found:
+    try:
+        tables = [_rows(text, delimiter) for delimiter in ",;\t|"]
+    except csv.Error as error:
+        yield Problem(file, 1, f"it is not CSV ({error}); look for a quote that is not closed")
+        return
+    rows = next((rows for rows in tables if any(_header(cells) for _, cells in rows)), None)
+    if rows is None:
+        yield Problem(file, 1, f"it has no header; start it with a line such as {_HEADER}")
+        return
+    header: list[str | None] | None = None
+    for line, cells in rows:
+        if found := _header(cells):
+            header = found
+        elif header and any(cell.strip("-: ") for cell in cells) and cells[0][:1] != "#":
+            try:
+                entry, fault = _row_entry(header, cells)
+            except ValueError as error:
+                yield Problem(file, line, f"{error}. This row is left out")
+            else:
+                yield entry
+                yield from [Problem(file, line, fault)] if fault else ()
+
+
+def parse_toml(text: str, file: str) -> Found:
+    try:
+        content = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        yield Problem(file, 1, f"it is not valid TOML: {error}")
+        return
+    for section, tables in content.items():
+        kind = _KINDS.get(section.casefold())
+        named = tables.items() if isinstance(tables, dict) else ()
+        if isinstance(tables, list):
+            named = {t.get("name") if isinstance(t, dict) else "": t for t in tables}.items()
+        if not kind or not isinstance(tables, dict | list):
+            yield Problem(file, 1, f"`{section}` is none of sites, projects and institutions")
+            continue
+        for name, table in named:
+            if not (name and isinstance(table, dict)):
+                yield Problem(file, 1, f'write each of its {kind}s as [{kind}s."NAME"]')
+                continue
+            for key in (key for key in table if not column_named(key)):
+                yield Problem(
+                    file, 1, f"{name} has the unknown key `{key}`; quote a name with a dot"
+                )
+            values = {column_named(key) or "": str(value) for key, value in table.items()}
+            entry, fault = entry_of(kind, str(name), values)
+            yield entry
+            yield from [Problem(file, 1, fault)] if fault else ()

@@ -1,0 +1,142 @@
+"""Sites, contributors, projects, the map and reports, as pages and as JSON."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.responses import HTMLResponse
+
+from condorscope.analysis.accounting import pages
+from condorscope.analysis.accounting.books import Books, By, Filters
+from condorscope.analysis.accounting.report import Report, report
+from condorscope.model.periods import Unit
+from condorscope.outputs.report_columns import report_csv
+from condorscope.web import links
+from condorscope.web.context import Asking, Data, Since, Until
+from condorscope.web.rendering import page
+
+routes = APIRouter()
+_USUAL_RANGE = "1y"
+Zone = Annotated[str | None, Query(description="Of dates and periods, such as Europe/Berlin.")]
+Search = Annotated[str | None, Query(description="Part of a name, an institution or a field.")]
+
+
+def _all_books(
+    backend: Data, viewer: Asking, since: Since = None, until: Until = None, time_zone: Zone = None
+) -> Books:
+    viewer.require_details()
+    return Books(backend, viewer, since, until, time_zone)
+
+
+def _books(
+    backend: Data, viewer: Asking, since: Since = None, until: Until = None, time_zone: Zone = None
+) -> Books:
+    return _all_books(backend, viewer, since or (None if until else _USUAL_RANGE), until, time_zone)
+
+
+PastYear = Annotated[Books, Depends(_books)]
+
+
+@routes.get("/api/v1/usage", summary="A report of usage. By default, of all that is stored")
+def usage(
+    books: Annotated[Books, Depends(_all_books)],
+    by: By = "project",
+    every: Unit | None = None,
+    project: str | None = None,
+    owner: str | None = None,
+    site: str | None = None,
+    contributor: str | None = None,
+    institution: str | None = None,
+    field: str | None = None,
+) -> Report:
+    given: dict[By, str | None] = {"project": project, "owner": owner, "site": site, "field": field}
+    given |= {"contributor": contributor, "institution": institution}
+    filters: Filters = {kind: name for kind, name in given.items() if name}
+    return report(books, by, filters, every)
+
+
+Reported = Annotated[Report, Depends(usage)]
+
+
+@routes.get("/api/v1/usage.{form}", summary="That report as CSV, or as one HTML file")
+def usage_file(request: Request, result: Reported, form: Literal["csv", "html"]) -> Response:
+    if form == "csv":
+        response = Response("".join(report_csv(result.rows)), media_type="text/csv")
+    else:
+        response = page(request, "report_file.html", report=result)
+    response.headers["Content-Disposition"] = f'attachment; filename="usage.{form}"'
+    return response
+
+
+@routes.get("/report", include_in_schema=False)
+def report_page(request: Request, result: Reported) -> HTMLResponse:
+    return page(request, "report.html", json_twin="/api/v1/usage", report=result)
+
+
+def _add_list(by: By) -> None:
+    def listed(books: PastYear, name: Search = None, sort: str = "-core_hours") -> pages.Listing:
+        return pages.listing(books, by, name, sort)
+
+    def list_page(
+        request: Request,
+        result: Annotated[pages.Listing, Depends(listed)],
+        sort: str = "-core_hours",
+    ) -> HTMLResponse:
+        return page(
+            request, "usage_list.html", json_twin=f"/api/v1/{by}s", result=result, sort=sort
+        )
+
+    routes.get(f"/api/v1/{by}s", summary=f"All {by}s. By default, of the past year")(listed)
+    routes.get(f"/{by}s", include_in_schema=False)(list_page)
+
+
+_add_list("contributor")
+_add_list("site")
+_add_list("project")
+
+
+@routes.get("/api/v1/sites/{name:path}", summary="What one site gave, and what ran there")
+def site(books: PastYear, name: str, entry_point: str | None = None) -> pages.Giver:
+    return pages.giver(books, "site", name, entry_point)
+
+
+@routes.get("/sites/{name:path}", include_in_schema=False)
+def site_page(
+    request: Request, name: str, result: Annotated[pages.Giver, Depends(site)]
+) -> HTMLResponse:
+    return page(
+        request, "giver.html", json_twin=f"/api/v1{links.site(name)}", giver=result, by="site"
+    )
+
+
+@routes.get("/api/v1/contributors/{name:path}", summary="The same for an institution's sites")
+def contributor(books: PastYear, name: str) -> pages.Giver:
+    return pages.giver(books, "contributor", name)
+
+
+@routes.get("/contributors/{name:path}", include_in_schema=False)
+def contributor_page(request: Request, books: PastYear, name: str) -> HTMLResponse:
+    twin = f"/api/v1{links.contributor(name)}"
+    return page(
+        request, "giver.html", json_twin=twin, giver=contributor(books, name), by="contributor"
+    )
+
+
+@routes.get("/api/v1/projects/{name:path}", summary="One project, and the sites that served it")
+def project(books: PastYear, name: str) -> pages.Project:
+    return pages.project(books, name)
+
+
+@routes.get("/projects/{name:path}", include_in_schema=False)
+def project_page(request: Request, books: PastYear, name: str) -> HTMLResponse:
+    twin = f"/api/v1{links.project(name)}"
+    return page(request, "project.html", json_twin=twin, project=project(books, name))
+
+
+@routes.get("/api/v1/map", summary="Where the contributors are")
+def atlas(books: PastYear) -> pages.Atlas:
+    return pages.atlas(books)
+
+
+@routes.get("/map", include_in_schema=False)
+def map_page(request: Request, books: PastYear) -> HTMLResponse:
+    return page(request, "map.html", json_twin="/api/v1/map", atlas=atlas(books))
