@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.measure import Results, p95, seconds_of
+from benchmarks.measure import Results, p95, seconds_of, wait_until_quiet
 from benchmarks.search import server_on
 from benchmarks.varied_ads import PROJECTS, SITES
 
@@ -44,6 +44,7 @@ def main(data: Path) -> int:
             sites = server.api("sites", since="2y")
             assert (sites["total"]["jobs"], len(sites["rows"])) == (10_000_000, SITES + 1)
             assert sites["rows"][1]["contributed_core_hours"]
+            wait_until_quiet(server.process)
             for figure, address in PAGES.items():
                 seconds = p95(
                     [seconds_of(lambda a=address: server.get(a())) for _ in range(ROUNDS)]

@@ -14,17 +14,9 @@ from pathlib import Path
 from benchmarks.measure import MB, Results, seconds_of
 from benchmarks.varied_ads import write_history
 from tests.support.command import COMMAND, condorscope
+from tests.support.stacks import run_adstash
 
 JOBS = 200_000
-
-
-def adstash_seconds(prefix: Path, file: Path, *interface: str) -> float:
-    command = [prefix / "bin/python", prefix / "bin/condor_adstash", "--standalone", *interface]
-    command += ["--ad_file", file, "--log_file", "adstash.log", "--checkpoint_file", "checkpoint"]
-    own = {"PYTHONPATH": str(prefix / "libexec/condor"), "CONDOR_CONFIG": os.devnull}
-    return seconds_of(
-        lambda: subprocess.run(command, env=os.environ | own, cwd=file.parent, check=True)
-    )
 
 
 def import_file(file: Path, jobs: int) -> tuple[float, int, int]:
@@ -48,7 +40,7 @@ def main(prefix: Path) -> int:
         file = Path(folder, "history")
         _, larger_memory, _ = import_file(file, 4 * JOBS)
         ours, memory, disk = import_file(file, JOBS)
-        theirs = adstash_seconds(prefix, file, "--interface", "null")
+        theirs = seconds_of(lambda: run_adstash(prefix, file, "--interface", "null"))
         results.report("Size of an ad", f"{file.stat().st_size / JOBS:,.0f} bytes")
     value = f"{JOBS / ours:,.0f} against {JOBS / theirs:,.0f}: {theirs / ours:.1f} times"
     results.report("Ads a second", value, "10 times", theirs / ours >= 10)

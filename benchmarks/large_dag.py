@@ -14,7 +14,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from benchmarks.measure import MB, Results, seconds_of
+from benchmarks.measure import MB, Results, seconds_of, wait_until_quiet
 from tests.support.ads import as_history, finished
 from tests.support.command import COMMAND, Server, condorscope
 from tests.support.needs import free_port
@@ -106,6 +106,7 @@ def main() -> int:
                 page = playwright.chromium.launch(
                     executable_path=shutil.which("chromium")
                 ).new_page()
+                wait_until_quiet(server.process)
                 drawn = []
                 for _ in range(3):
                     page.goto(server.url + "/workflows/ap/dag:1")

@@ -18,7 +18,8 @@ from condorscope.collect.sampling import USED, samples_of
 from condorscope.model.rows import with_column
 from condorscope.model.vocabulary import RESOURCES
 from condorscope.sources.files.dumps import read_file
-from condorscope.store.store import Store
+from condorscope.store.embedded import EmbeddedStore
+from condorscope.store.folder import Folder
 
 JOBS, COPIES = 200_000, 50
 _TIMES = ("submitted_at", "started_at", "last_started_at", "finished_at")
@@ -39,7 +40,7 @@ def _shifted(jobs: pa.Table, copy: int, seconds: float) -> pa.Table:
     )
 
 
-def _add_trends(store: Store, now: int) -> None:
+def _add_trends(store: EmbeddedStore, now: int) -> None:
     """Each site's resources, for each hour of the year."""
     dice = random.Random(1)
     topics = dict.fromkeys(RESOURCES, ("capacity", "allocated")) | dict.fromkeys(
@@ -63,7 +64,7 @@ def build(data: Path) -> None:
         write_history(file := Path(folder, "history"), JOBS)
         batches = [Intake().jobs(block.ads, "grid").batch for block in read_file(file)]
     span, now = JOBS * SECONDS_APART, int(time.time())
-    with Store(data) as store:
+    with EmbeddedStore(Folder(data)) as store:
         for copy in range(COPIES):
             seconds = now - (COPIES - copy) * span - FIRST_SECOND
             for batch in batches:

@@ -22,6 +22,19 @@ def p95(samples: Sequence[float]) -> float:
     return statistics.quantiles(samples, n=20, method="inclusive")[-1]
 
 
+def wait_until_quiet(process: psutil.Process) -> None:
+    """A server that has just started tidies its store, and keeps the runs of DAGs."""
+
+    def used() -> float:
+        return sum(own.cpu_times().user for own in (process, *process.children(recursive=True)))
+
+    for _ in range(60):
+        before = used()
+        time.sleep(2)
+        if used() - before < 0.2:
+            return
+
+
 @dataclass
 class Peak:
     """Of a process and its children. RSS counts a shared library once in each, PSS once in all."""

@@ -5,10 +5,12 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import yaml
 from pydantic import BaseModel
 
 from condorscope.node.gpu.metrics import CATALOG
 from condorscope.outputs.metrics.catalog import SECTIONS
+from condorscope.outputs.monitoring.folder import SHIPPED
 from condorscope.settings.load import section_of
 from condorscope.settings.schema import Settings
 
@@ -27,6 +29,13 @@ def gpu_metrics() -> Iterator[str]:
     yield from ("| Metric | Labels | Meaning |", "|---|---|---|")
     for name, (labels, meaning) in CATALOG.items():
         yield f"| `{name}` | {', '.join(labels.split())} | {meaning} |"
+
+
+def alerts() -> Iterator[str]:
+    yield from ("| Alert | After | Severity | What to do |", "|---|---|---|---|")
+    for rule in yaml.safe_load((SHIPPED / "rules.yml").read_text())["groups"][0]["rules"]:
+        cells = rule["for"], rule["labels"]["severity"], rule["annotations"]["runbook"]
+        yield f"| `{rule['alert']}` | {' | '.join(cells)} |"
 
 
 def settings() -> Iterator[str]:
@@ -48,6 +57,7 @@ _PARTS: dict[str, Callable[[], Iterator[str]]] = {
     "metrics": metrics,
     "gpu_metrics": gpu_metrics,
     "settings": settings,
+    "alerts": alerts,
 }
 
 

@@ -1,17 +1,22 @@
 import itertools
 import os
 import subprocess
+import uuid
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
-from condorscope.store.store import Store
+from condorscope.store.cluster.client import Endpoint
+from condorscope.store.cluster.store import ClusterStore
+from condorscope.store.embedded import EmbeddedStore
+from condorscope.store.folder import Folder
 from tests.support import pool as real_pool
 from tests.support.command import Server
 from tests.support.gpus import Driver
 from tests.support.needs import eventually, need, program
+from tests.support.opensearch import OpenSearch
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -33,10 +38,35 @@ def _own_data_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "share"))
 
 
+@pytest.fixture(scope="session")
+def opensearch():
+    with OpenSearch() as server:
+        yield server
+
+
 @pytest.fixture
-def store(tmp_path):
-    with Store(tmp_path / "store") as opened:
+def prefix(opensearch):
+    """Of this test's own indices."""
+    yield (name := f"t{uuid.uuid4().hex[:8]}")
+    opensearch.forget(name)
+
+
+@pytest.fixture
+def embedded(tmp_path):
+    with EmbeddedStore(Folder(tmp_path / "store")) as opened:
         yield opened
+
+
+@pytest.fixture
+def cluster(tmp_path, opensearch, prefix):
+    with ClusterStore(Folder(tmp_path / "cluster"), Endpoint(opensearch.url), prefix) as opened:
+        yield opened
+
+
+@pytest.fixture(params=["embedded", "cluster"])
+def store(request):
+    """Every test that takes this is part of the contract that both stores keep."""
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture(scope="session")

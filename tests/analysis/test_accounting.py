@@ -14,8 +14,9 @@ from condorscope.analysis.viewer import LOCAL_USER
 from condorscope.collect.freshness import clock
 from condorscope.collect.intake import Intake
 from condorscope.collect.sampling import sample
+from condorscope.store.embedded import EmbeddedStore
+from condorscope.store.folder import Folder
 from condorscope.store.machines import MachineAd
-from condorscope.store.store import Store
 from tests.support.ads import NOW, ScriptedPool, batch, finished, job, parent, snapshot_of, texts
 from tests.support.backend import backend_of
 
@@ -215,7 +216,7 @@ def test_every_grouping_and_every_month_adds_up_to_what_arithmetic_gives(jobs, z
     jobs = [
         (start, length or bool(lost), site, lost, more) for start, length, site, lost, more in jobs
     ]
-    with tempfile.TemporaryDirectory() as folder, Store(Path(folder)) as store:
+    with tempfile.TemporaryDirectory() as folder, EmbeddedStore(Folder(Path(folder))) as store:
         store.write(
             batch(*(ran(n, own[0], int(own[1]), *own[2:4], **own[4]) for n, own in enumerate(jobs)))
         )

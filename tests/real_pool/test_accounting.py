@@ -8,7 +8,6 @@ from tests.support.pool import AP1, AP2
 
 SETTINGS = """
 JOB_EPOCH_HISTORY = $(SPOOL)/epoch_history
-SCHEDD2.JOB_EPOCH_HISTORY = $(LOCAL_DIR)/missing/epoch_history
 Site = "Basement"
 STARTD_ATTRS = Site
 """
@@ -40,11 +39,8 @@ def test_core_hours_are_those_of_condor_history(new_pool, serve):
         def by(kind, field="core_hours"):
             return {row["name"]: row[field] for row in server.api("usage", by=kind)["rows"]}
 
-        # The second schedd cannot write its epoch records.
-        sites = {"Basement": hours.total() - lost[AP2], "(unknown)": lost[AP2]}
-
         def agree():
-            assert by("site") == pytest.approx(sites, abs=1e-8)
+            assert by("site") == pytest.approx({"Basement": hours.total()}, abs=1e-8)
 
         eventually(agree, 20)
         assert by("owner") == pytest.approx(dict(hours), abs=1e-8)

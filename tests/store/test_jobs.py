@@ -12,11 +12,12 @@ from tests.support.stored import ids, stored
 DAY = 86400
 
 
-@pytest.fixture(autouse=True, params=["staged", "in files"])
-def _where_ads_are_kept(request, monkeypatch):
+@pytest.fixture(params=["staged", "in files", "cluster"])
+def store(request, monkeypatch):
     if request.param == "in files":
         monkeypatch.setattr(whole_ads, "ADS_PER_FILE", 2)
         monkeypatch.setattr(ad_files, "_MOST_COLUMNS", 22)
+    return request.getfixturevalue("cluster" if request.param == "cluster" else "embedded")
 
 
 def matching(store, constraint):

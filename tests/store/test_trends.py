@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from condorscope.analysis.trends import chart, job_chart, resource_charts
 from condorscope.collect.freshness import clock
-from condorscope.collect.sampling import sample
+from condorscope.collect.sampling import sample, samples_of
 from condorscope.model.failure import Cause, Failure
 from condorscope.store.machines import MachineAd
 from condorscope.store.trends import TrendQuery
@@ -66,3 +66,19 @@ def test_a_machine_gets_a_version_only_when_it_changes(store):
     assert [(v["since"], v["until"]) for v in versions] == [(4, 4), (2, 3), (0, 1)]
     store.tidy(31 * DAY, None, None)
     assert store.machine_versions("n1")["ad"].to_pylist() == ["Memory = 32\n"]
+
+
+def test_a_sum_over_months_takes_in_its_edges_and_samples_that_come_late(store):
+    def add(day, hour):
+        samples = samples_of("cores", "lab", "slots", False, {("Hill", "capacity"): 1})
+        store.add_samples(20_000 * 86400 + day * 86400 + hour * 3600, 3600, 3600, samples)
+
+    def hours():
+        part = store.trend_part(["cores"], 20_000.5 * 86400, 20_060.5 * 86400, 0).to_pylist()
+        return [row["amount"] / 3600 for row in part if row["series"] == "capacity"]
+
+    for day, hour in ((0, 11), (0, 12), (1, 0), (60, 0), (60, 11), (60, 12)):
+        add(day, hour)
+    assert hours() == hours() == [4]
+    add(30, 0)
+    assert hours() == [5]

@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 import time
+from pathlib import Path
 
 import pytest
 
@@ -17,6 +18,13 @@ def program(name, package):
     path = shutil.which(name)
     need(path, f"{name} (Debian's package {package})")
     return path
+
+
+def conda_prefix(variable, package, holds):
+    prefix = Path(os.environ.get(variable, "/nonexistent"))
+    how = f"`micromamba create -p DIR -c conda-forge {package}`, and {variable}=DIR"
+    need((prefix / holds).exists(), f"{package}: {how}")
+    return prefix
 
 
 def free_port():

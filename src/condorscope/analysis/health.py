@@ -1,5 +1,6 @@
 """Each source with its state, and each daemon with its load."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -9,7 +10,7 @@ from typing import Any
 from condorscope.analysis.viewer import Viewer
 from condorscope.collect.freshness import Source, State
 from condorscope.collect.readings import PoolReading
-from condorscope.collect.snapshot import Mode, ScheddState, Snapshot
+from condorscope.collect.snapshot import FeedState, Mode, ScheddState, Snapshot
 from condorscope.model.daemons import Account, Negotiator, Schedd, Submitter, is_overdue
 from condorscope.model.failure import Cause, Failure
 from condorscope.model.times import moment
@@ -116,3 +117,29 @@ def live_users(pool: PoolReading) -> list[Account]:
     """Those who use the most come first."""
     users = [a for a in pool.accounts if not a.is_group and not is_overdue(a.heard_at, pool.as_of)]
     return sorted(users, key=lambda user: (-(user.weighted_use or 0), user.name))
+
+
+@dataclass(frozen=True)
+class FeedStatus:
+    name: str
+    # Null until its first try has ended.
+    up: bool | None
+    # How long ago it last had nothing left to deliver.
+    lag_seconds: float
+    pending_jobs: int | None
+    last_error: str | None
+    last_error_at: datetime | None
+    advice: str | None
+
+
+def feed_status(feed: FeedState, viewer: Viewer) -> FeedStatus:
+    error = feed.last_error
+    return FeedStatus(
+        name=feed.name,
+        up=feed.is_up,
+        lag_seconds=max(0, time.time() - feed.caught_up_at),
+        pending_jobs=feed.pending_jobs,
+        last_error=(str(error) if viewer.sees_details else error.summary) if error else None,
+        last_error_at=moment(feed.last_error_at),
+        advice=error.advice if error and not feed.is_up else None,
+    )

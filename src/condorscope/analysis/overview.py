@@ -2,14 +2,17 @@
 
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from condorscope.analysis.capacity import Capacity, capacity
 from condorscope.analysis.completeness import Completeness, completeness
+from condorscope.analysis.conditions import Finding
 from condorscope.analysis.health import (
+    FeedStatus,
     SourceKind,
     SourceStatus,
+    feed_status,
     lapsed_sources,
     live_negotiators,
     live_users,
@@ -102,6 +105,11 @@ class Overview:
     negotiators: list[NegotiatorHealth]
     user_priorities: list[UserPriority] | None
     history: Completeness
+    feeds: list[FeedStatus]
+    # Of the embedded store.
+    disk_free_bytes: int | None
+    disk_size_bytes: int | None
+    attention: list[Finding] = field(default_factory=list)
 
 
 def narrowed(snapshot: Snapshot, pool: str | None) -> Snapshot:
@@ -123,6 +131,7 @@ def overview(everything: Snapshot, now: float, viewer: Viewer, pool: str | None 
         for name, reading in readings
         for user in live_users(reading)
     ]
+    disk = snapshot.store.disk if snapshot.store else None
     unread = f"{len(snapshot.warnings)} ads in the dumps could not be read"
     return Overview(
         mode=snapshot.mode,
@@ -150,6 +159,9 @@ def overview(everything: Snapshot, now: float, viewer: Viewer, pool: str | None 
         ],
         user_priorities=priorities if viewer.sees_details else None,
         history=completeness(snapshot, viewer),
+        feeds=[feed_status(feed, viewer) for feed in snapshot.feeds],
+        disk_free_bytes=disk.free_bytes if disk else None,
+        disk_size_bytes=disk.size_bytes if disk else None,
     )
 
 

@@ -14,6 +14,8 @@ from condorscope.model.tables import group_sums, rows_of, where
 from condorscope.model.vocabulary import JOB_STATUSES, RESOURCES, UNKNOWN, UNKNOWN_NAME, Role
 
 ALL_STATUSES = (*JOB_STATUSES.values(), UNKNOWN)
+_NEW_HOLD_SECONDS = 900
+_WANTED_HOLDS = ("user_request", "submitted_on_hold", "spooling_input")
 
 
 @dataclass
@@ -77,25 +79,30 @@ class Requests:
 @dataclass(frozen=True)
 class QueueFacts:
     held_by_reason: Counter[str]
+    newly_held: int
     oldest_idle_since: float | None
     requests_by_status: dict[str, Requests]
     cpu_by_owner: dict[str, CpuUse]
 
 
 def queue_facts(queue: Reading[QueueDetail]) -> QueueFacts:
-    return derived([queue], "facts", lambda: _queue_facts(queue.value.jobs))
+    return derived([queue], "facts", lambda: _queue_facts(queue.value.jobs, queue.as_of or 0))
 
 
-def _queue_facts(jobs: pa.Table) -> QueueFacts:
+def _queue_facts(jobs: pa.Table, as_of: float) -> QueueFacts:
     wanted = ["owner", "role", "status", "status_since", "hold_reason", "cores", "cpu_efficiency"]
     jobs = jobs.select([*wanted, *REQUESTED.values()])
     work = where(jobs, role=Role.WORK.value)
     held = rows_of(group_sums(where(jobs, status="held"), ["hold_reason"]))
+    lately = where(jobs, status="held").filter(
+        pc.field("status_since") >= as_of - _NEW_HOLD_SECONDS
+    )
     running = where(work, status="running").select(["owner", "cores", "cpu_efficiency"])
     busy = pc.multiply(running["cpu_efficiency"], running["cores"])
     measured = running.append_column("busy_cores", busy).filter(busy.is_valid())
     return QueueFacts(
         held_by_reason=Counter({row["hold_reason"]: row["count"] for row in held}),
+        newly_held=len(lately.filter(~pc.field("hold_reason").isin(_WANTED_HOLDS))),
         oldest_idle_since=pc.min(where(work, status="idle")["status_since"]).as_py(),
         requests_by_status={
             s: _requests(where(work, status=s)) for s in ("idle", "running", "held")

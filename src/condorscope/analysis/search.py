@@ -20,8 +20,8 @@ from condorscope.model.tables import known_sum
 from condorscope.model.times import parse_range, parse_time
 from condorscope.model.vocabulary import UNKNOWN_NAME
 from condorscope.sources.constraints import parse_constraint
-from condorscope.store.job_reads import SelectedJobs
 from condorscope.store.query import Order, Selection
+from condorscope.store.store import Selected
 
 FACETS = ("status", "outcome", "owner", "project", "machine")
 FILTERS = (*FACETS, "pool", "schedd", "site", "workflow", "role", "job_id", "workflow_id")
@@ -99,7 +99,7 @@ def _facet(counts: pa.Table, name: str) -> Facet:
     return Facet(values, len(counts) - len(top))
 
 
-def _facets(selected: SelectedJobs, selection: Selection) -> dict[str, Facet]:
+def _facets(selected: Selected, selection: Selection) -> dict[str, Facet]:
     facets = {
         name: _facet(counts, name) for name, counts in selected.counts_by_each(FACETS).items()
     }

@@ -13,9 +13,10 @@ from typing import Any, TypeVar
 import httpx
 from pydantic import TypeAdapter
 
+from condorscope.collect.opening import open_store
 from condorscope.model.failure import UsageError, UserError
 from condorscope.settings.schema import Settings
-from condorscope.store.folder import FORMAT_FILE, FolderBusy, socket_address
+from condorscope.store.folder import FORMAT_FILE, Folder, FolderBusy, socket_address
 from condorscope.store.store import Store
 
 T = TypeVar("T")
@@ -91,7 +92,7 @@ def server_or_store(settings: Settings, create: bool = False) -> Iterator[Client
     memory_mb = min(settings.store.memory_mb, _IMPORT_MB) if create else settings.store.memory_mb
     folder, deadline, said = settings.data_folder, time.monotonic() + _WAIT_SECONDS, False
     with suppress(PermissionError):
-        if not create and not (folder / FORMAT_FILE).exists():
+        if not create and not settings.store.url and not (folder / FORMAT_FILE).exists():
             raise UserError(
                 f"Nothing is stored in {folder}. Run `condorscope serve` or `condorscope import` "
                 "first, or name the data with --data DIR or --server URL."
@@ -99,7 +100,7 @@ def server_or_store(settings: Settings, create: bool = False) -> Iterator[Client
     with ExitStack() as stack:
         while not (found := _holder_of(folder, stack)):
             try:
-                store = Store(folder, memory_mb=memory_mb)
+                store = open_store(Folder(folder), settings, memory_mb=memory_mb)
             except FolderBusy:
                 if time.monotonic() > deadline:
                     raise

@@ -1,13 +1,21 @@
 """Runs an import under a progress bar, into the store or through the server that holds it."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from rich.console import Console
-from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
+from rich.progress import (
+    BarColumn,
+    DownloadColumn,
+    MofNCompleteColumn,
+    Progress,
+    ProgressColumn,
+    TimeRemainingColumn,
+)
 
 from condorscope.cli.connection import Client, server_or_store
 from condorscope.cli.terminal import printable
@@ -24,6 +32,7 @@ from condorscope.model.failure import UsageError, UserError
 from condorscope.model.history import Batch, Gap, Written
 from condorscope.outputs.exports import to_json
 from condorscope.settings.schema import Settings
+from condorscope.settings.stacks import Connection, server_url
 from condorscope.store.folder import REAL
 
 
@@ -48,25 +57,21 @@ class _ThroughServer:
         self.client.call(object, "POST", "/owner/gaps", {}, content=change, headers=headers)
 
 
-def run_import(settings: Settings, paths: Sequence[Path]) -> ImportResult:
-    if not paths and sys.stdin.isatty():
-        raise UsageError("Name the files or folders to import, or pipe one in.")
-    files = files_under(paths or [STDIN])
-    is_sized = all(path != STDIN and path.is_file() for path, _ in files)
+@contextmanager
+def progress_bar(title: str, amount: ProgressColumn) -> Iterator[Progress]:
     console = Console(stderr=True)
-    bar = Progress(
-        *("Importing", BarColumn(), DownloadColumn(), TimeRemainingColumn()),
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
-    )
-    task = bar.add_task("", total=sum(p.stat().st_size for p, _ in files) if is_sized else None)
-    total = bar.tasks[0].total
+    columns = title, BarColumn(), amount, TimeRemainingColumn()
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        yield bar
 
-    def watched(stream: BinaryIO) -> BinaryIO:
-        return bar.wrap_file(stream, int(total), task_id=task) if total else stream
 
-    with server_or_store(settings, create=True) as found, bar:
+@contextmanager
+def _importer(
+    settings: Settings, bar: Progress, watch: Callable[[BinaryIO], BinaryIO] = lambda stream: stream
+) -> Iterator[Importer]:
+    with server_or_store(settings, create=True) as found:
         destination: Destination
         if isinstance(found, Client):
             from condorscope.web.owner import ImportRules
@@ -80,9 +85,45 @@ def run_import(settings: Settings, paths: Sequence[Path]) -> ImportResult:
                 f"{settings.data_folder} holds {mode} data, which must not mix with real jobs. "
                 "Name another folder with --data DIR."
             )
-        return Importer(
+        yield Importer(
             destination,
             intake,
-            watched,
-            lambda problem: console.out(printable(str(problem)), highlight=False),
-        ).run(files)
+            watch,
+            lambda problem: bar.console.out(printable(str(problem)), highlight=False),
+        )
+
+
+def run_import(settings: Settings, paths: Sequence[Path]) -> ImportResult:
+    if not paths and sys.stdin.isatty():
+        raise UsageError("Name the files or folders to import, or pipe one in.")
+    files = files_under(paths or [STDIN])
+    is_sized = all(path != STDIN and path.is_file() for path, _ in files)
+    total = sum(path.stat().st_size for path, _ in files) if is_sized else None
+    with progress_bar("Importing", DownloadColumn()) as bar:
+        task = bar.add_task("", total=total)
+
+        def watched(stream: BinaryIO) -> BinaryIO:
+            return bar.wrap_file(stream, total, task_id=task) if total else stream
+
+        with _importer(settings, bar, watched) as importer:
+            return importer.run(files)
+
+
+def import_index(settings: Settings, url: str, connection: Connection) -> ImportResult:
+    from condorscope.collect.adstash_index import read_index
+
+    try:
+        server, _, index = server_url(url).rpartition("/")
+    except ValueError as error:
+        raise UsageError(f"--adstash: {error}.") from None
+    if server.endswith("/"):
+        server, index = f"{server}/{index}", "htcondor*"
+    endpoint = connection.model_copy(update={"url": server}).endpoint
+    assert endpoint is not None
+    with (
+        progress_bar("Importing", MofNCompleteColumn()) as bar,
+        _importer(settings, bar) as importer,
+    ):
+        task = bar.add_task("", total=None)
+        blocks = read_index(endpoint, index, lambda n, of: bar.update(task, completed=n, total=of))
+        return importer.take([(index, blocks)])

@@ -9,10 +9,11 @@ from condorscope.cli.dag import dag
 from condorscope.cli.doctor import doctor
 from condorscope.cli.failures import failures
 from condorscope.cli.jobs import jobs
+from condorscope.cli.monitoring import monitoring
 from condorscope.cli.report import report
 from condorscope.cli.serve import serve
 from condorscope.cli.site_check import site_check
-from condorscope.cli.storing import backup, import_files
+from condorscope.cli.storing import backup, import_files, migrate
 from condorscope.cli.who import who
 from condorscope.cli.why import why
 
@@ -31,6 +32,8 @@ app.command()(dag)
 app.command()(failures)
 app.command()(report)
 app.command()(backup)
+app.command()(migrate)
+app.command()(monitoring)
 app.command()(who)
 app.command("site-check")(site_check)
 

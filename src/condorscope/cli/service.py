@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from condorscope.analysis.backend import Backend
@@ -12,14 +13,16 @@ from condorscope.analysis.standing import Standing
 from condorscope.collect.freshness import clock
 from condorscope.collect.monitor import Monitor
 from condorscope.collect.on_demand import OnDemand
+from condorscope.collect.opening import open_store
 from condorscope.collect.plan import Plan, plan_demo, plan_live, plan_replay
 from condorscope.collect.polling import Asker
 from condorscope.collect.snapshot import Mode, Snapshot, StoreState
 from condorscope.collect.workers import Workers
 from condorscope.model.failure import SourceError, UserError
+from condorscope.outputs.feeds.running import Feeds
 from condorscope.outputs.metrics.exposition import Exposition
 from condorscope.settings.schema import Settings
-from condorscope.store.folder import FolderBusy
+from condorscope.store.folder import Folder, FolderBusy
 from condorscope.store.store import Store
 from condorscope.web.app import create_app
 from condorscope.web.context import Services
@@ -51,17 +54,25 @@ def run_service(
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="condorscope-")))
         store = stack.enter_context(_open_store(folder, plan.mode, settings, workers))
         monitor = Monitor(plan, settings, workers, lambda s: exposition.parts(s, clock()), store)
-        on_demand = OnDemand(Asker(plan, settings, workers))
-        backend = Backend(settings, store, workers, lambda: monitor.snapshot, on_demand)
+        asker = Asker(plan, settings, workers)
+        feeds = Feeds(asker, store, lambda: monitor.snapshot)
+        backend = Backend(
+            settings,
+            store,
+            workers,
+            lambda: replace(monitor.snapshot, feeds=feeds.states),
+            OnDemand(asker),
+        )
         services = Services(backend, exposition)
         stack.enter_context(serving_on_socket(create_app(services, for_owner=True), folder))
         stack.enter_context(monitor)
+        stack.enter_context(feeds)
         if plan.mode is not Mode.REPLAY:
             exposition.black_holes = stack.enter_context(Standing(backend)).black_holes
         for warning in plan.warnings[:20]:
             log.warning("%s", warning)
         pools = ", ".join(pool.name for pool in plan.pools)
-        kept = f", with data in {folder}" if plan.mode is Mode.LIVE else ""
+        kept = f", with data in {settings.store.url or folder}" if plan.mode is Mode.LIVE else ""
         log.info("Watching %s%s. Open %s", pools, kept, url_of(listener))
         serve_until_stopped(create_app(services), listener)
 
@@ -69,7 +80,7 @@ def run_service(
 def _open_store(folder: Path, mode: Mode, settings: Settings, workers: Workers) -> Store:
     for tries_left in reversed(range(_FOLDER_TRIES)):
         try:
-            return Store(folder, mode.value, settings.store.memory_mb, workers.for_viewer)
+            return open_store(Folder(folder, mode.value), settings, workers.for_viewer)
         except FolderBusy:
             if not tries_left:
                 raise

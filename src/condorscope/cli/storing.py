@@ -1,5 +1,6 @@
-"""`condorscope import` and `condorscope backup`"""
+"""`condorscope import`, `condorscope backup` and `condorscope migrate`"""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,7 @@ import typer
 
 from condorscope.cli import options
 from condorscope.cli.terminal import note
+from condorscope.model.failure import UsageError, UserError
 from condorscope.model.words import plural
 
 
@@ -15,16 +17,30 @@ def import_files(
         list[Path] | None,
         typer.Argument(metavar="FILE...", help="Files or folders; - or nothing for stdin."),
     ] = None,
+    adstash: Annotated[
+        str | None, typer.Option(metavar="URL/INDEX", help="Read a condor_adstash index instead.")
+    ] = None,
+    username: Annotated[str | None, typer.Option(help="For that index's server.")] = None,
+    password_file: Annotated[Path | None, typer.Option(help="Holds that user's password.")] = None,
+    ca_file: Annotated[Path | None, typer.Option(help="The CA of that server.")] = None,
     as_json: options.AsJson = False,
     data: options.Data = None,
     config: options.ConfigFile = None,
 ) -> None:
     """Store the finished jobs in history files, ad dumps and job event logs."""
-    from condorscope.cli.import_run import run_import
+    from condorscope.cli.import_run import import_index, run_import
     from condorscope.outputs.exports import to_json
     from condorscope.settings.load import load_settings
+    from condorscope.settings.stacks import Connection
 
-    result = run_import(load_settings({"data": data}, config), files or [])
+    settings = load_settings({"data": data}, config)
+    if adstash and files:
+        raise UsageError("Name files or --adstash, not both.")
+    if adstash:
+        access = Connection(username=username, password_file=password_file, ca_file=ca_file)
+        result = import_index(settings, adstash, access)
+    else:
+        result = run_import(settings, files or [])
     if result.unfinished_jobs:
         note(
             f"Not stored, since they had not finished: {plural(result.unfinished_jobs, 'job')}. "
@@ -44,7 +60,8 @@ def import_files(
         "{} reported above": result.problem_count and plural(result.problem_count, "problem"),
     }
     more = "".join(f"; {phrase.format(count)}" for phrase, count in counts.items() if count)
-    summary = f"Imported {plural(result.new_jobs, 'new job')} from {plural(result.files, 'file')}"
+    source = adstash or plural(result.files, "file")
+    summary = f"Imported {plural(result.new_jobs, 'new job')} from {source}"
     print(to_json(result) if as_json else f"{summary}{more}.")
     raise typer.Exit(1 if result.problem_count else 0)
 
@@ -68,3 +85,41 @@ def backup(
             jobs = found.backup(folder)
     said = f"Copied {plural(jobs, 'job')} to {folder}. To use the copy, give it as --data."
     print(to_json({"folder": folder, "jobs": jobs}) if as_json else said)
+
+
+def migrate(
+    as_json: options.AsJson = False, data: options.Data = None, config: options.ConfigFile = None
+) -> None:
+    """Copy the data folder's store into the OpenSearch cluster that `store.url` names.
+
+    Stop the server first. A run that breaks off carries on when it is repeated.
+    """
+    from rich.progress import MofNCompleteColumn
+
+    from condorscope.cli.import_run import progress_bar
+    from condorscope.outputs.exports import to_json
+    from condorscope.settings.load import load_settings
+    from condorscope.store import migration
+    from condorscope.store.cluster.store import ClusterStore
+    from condorscope.store.embedded import EmbeddedStore
+    from condorscope.store.folder import DATABASE_FILE, REAL, Folder
+
+    settings = load_settings({"data": data}, config)
+    if not (endpoint := settings.store.endpoint):
+        raise UsageError("Name the cluster first: set `store.url`, or CONDORSCOPE_STORE_URL.")
+    if not os.path.exists(settings.data_folder / DATABASE_FILE):
+        raise UserError(f"Nothing is stored in {settings.data_folder}. Name it with --data DIR.")
+    folder = Folder(settings.data_folder, REAL)
+    with (
+        EmbeddedStore(folder, settings.store.memory_mb) as source,
+        ClusterStore(folder, endpoint, settings.store.index_prefix) as target,
+        progress_bar("Copying", MofNCompleteColumn()) as bar,
+    ):
+        task = bar.add_task("", total=None)
+        written = migration.migrate(
+            source, target, lambda done, total: bar.update(task, completed=done, total=total)
+        )
+        total = source.count_after(-1)[0]
+    said = f"All of {folder.path} is in {endpoint.url}: {plural(total, 'job')}"
+    said += f", {written.new_jobs:,} of them copied now. The folder's own copy is unchanged."
+    print(to_json({"jobs": total, **vars(written)}) if as_json else said)

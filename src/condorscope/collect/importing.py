@@ -20,7 +20,7 @@ from condorscope.model.history import Batch, Gap, GapCause, HistoryKind, Mark, W
 from condorscope.model.rows import with_column
 from condorscope.model.times import moment
 from condorscope.sources.files.decoding import Problem
-from condorscope.sources.files.dumps import Unfinished, UnknownFormat, read_any
+from condorscope.sources.files.dumps import Item, Unfinished, UnknownFormat, read_any
 from condorscope.sources.files.long_format import AdBlock
 from condorscope.store.store import Store
 from condorscope.store.whole_ads import ADS_PER_FILE
@@ -137,22 +137,26 @@ class Importer:
         self.result = ImportResult()
 
     def run(self, files: Sequence[tuple[Path, bool]]) -> ImportResult:
+        return self.take((str(path), self._items(path, was_named)) for path, was_named in files)
+
+    def take(self, sources: Iterable[tuple[str, Iterable[Item]]]) -> ImportResult:
+        """Each source has a name, for problems."""
         # One block is written while the next is parsed.
         with ThreadPoolExecutor(1) as self._writer:
-            for path, was_named in files:
-                for item in self._items(path, was_named):
+            for name, items in sources:
+                for item in items:
                     if isinstance(item, Problem):
                         self._problem(item)
                     elif isinstance(item, Unfinished):
                         self.result.unfinished_jobs += item.jobs
                     elif len(item.ads):
-                        self._add(str(path), item)
+                        self._add(name, item)
             self._flush()
             self._submit(None)
         self.result.closed_gaps = self._edges.settle(self._destination)
         return self.result
 
-    def _items(self, path: Path, was_named: bool) -> Iterator[AdBlock | Problem | Unfinished]:
+    def _items(self, path: Path, was_named: bool) -> Iterator[Item]:
         try:
             if path == STDIN:
                 yield from read_any(self._watch(sys.stdin.buffer), "stdin", time.time())

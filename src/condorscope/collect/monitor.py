@@ -121,7 +121,8 @@ class Monitor:
             schedds = [self._schedd_state(entry) for entry in self._roster.entries]
             pools = tuple(map(self._with_matching, self._pool_states.values()))
         schedds.sort(key=lambda schedd: (schedd.name, schedd.pool))
-        store = StoreState(self._store.ledger, self._store.failure) if self._store else None
+        own = self._store
+        store = StoreState(own.ledger, own.failure, own.disk) if own else None
         expected = self._machines.update(pools)
         return Snapshot(
             self._plan.mode,

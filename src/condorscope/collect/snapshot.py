@@ -11,6 +11,7 @@ from condorscope.collect.readings import CollectorReading, PoolReading, QueueCou
 from condorscope.model.failure import Failure
 from condorscope.model.history import Ledger
 from condorscope.sources.access import ScheddAddress
+from condorscope.store.folder import Disk
 
 
 class Mode(StrEnum):
@@ -51,6 +52,19 @@ class HistoryReading:
 class StoreState:
     ledger: Ledger | None
     failure: Failure | None
+    disk: Disk | None = None
+
+
+@dataclass(frozen=True)
+class FeedState:
+    name: str
+    # When it last had nothing left to deliver, or else when it began.
+    caught_up_at: float
+    # None until its first try has ended.
+    is_up: bool | None = None
+    pending_jobs: int | None = None
+    last_error: Failure | None = None
+    last_error_at: float | None = None
 
 
 @dataclass(frozen=True)
@@ -102,6 +116,7 @@ class Snapshot:
     expected: Expectation = field(default_factory=Expectation)
     # None where workers' own metrics are not read.
     hosts: Source[HostReading] | None = None
+    feeds: tuple[FeedState, ...] = ()
     # What this is narrowed from, if it is.
     everything: "Snapshot | None" = None
 

@@ -27,6 +27,7 @@ class Lane(Enum):
     BULK = auto()
     HISTORY = auto()
     HOSTS = auto()
+    FEEDS = auto()
     # What a viewer asked for.
     SEARCH = auto()
 
@@ -84,6 +85,8 @@ class Workers:
             Lane.HISTORY: threading.Semaphore(max(1, size // 2)),
             Lane.SEARCH: threading.Semaphore(max(1, size // 2)),
             Lane.HOSTS: threading.Semaphore(1),
+            # One for each feed that uses a worker, so that none waits for another.
+            Lane.FEEDS: threading.Semaphore(4),
         }
         self._overdue_places = threading.Semaphore(2 * size)
         # Arrow's own allocator would keep what a large answer once needed.

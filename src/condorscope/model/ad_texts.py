@@ -106,6 +106,15 @@ class AdTexts:
         names, values = (pa.array([line[n] for line in distinct], pa.string()) for n in (0, 1))
         return cls.from_lines(len(ads), rows, np.array(lines, np.int32), names, values)
 
+    @classmethod
+    def from_long_texts(cls, texts: Sequence[str]) -> Self:
+        """Only for what `long_texts` gave."""
+        split = pc.split_pattern(pa.array([text or None for text in texts], pa.string()), "\n")
+        lines, distinct = encoded(pc.list_flatten(split))
+        pairs = pc.split_pattern(distinct, " = ", max_splits=1)
+        rows = np.asarray(pc.list_parent_indices(split), np.int32)
+        return cls.from_lines(len(texts), rows, lines, *(pc.list_element(pairs, n) for n in (0, 1)))
+
     def codes(self, name: str) -> tuple[Indices, pa.Array]:
         """Each ad's position among the attribute's values, or ABSENT; and those values."""
         codes = np.full(self.size, ABSENT, np.int32)
@@ -148,11 +157,15 @@ class AdTexts:
         return found
 
     def long_format(self) -> bytes:
+        return "".join(f"{ad}\n\n" for ad in self.long_texts()).encode()
+
+    def long_texts(self) -> list[str]:
         cells = self.cells().sort_by("row")
         lines = pc.binary_join_element_wise(cells["name"], cells["value"], " = ").combine_chunks()
         starts = np.searchsorted(np.asarray(cells["row"]), np.arange(self.size + 1))
         ads = pc.binary_join(pa.ListArray.from_arrays(starts.astype(np.int32), lines), "\n")
-        return "".join(f"{ad}\n\n" for ad in ads.to_pylist()).encode()
+        texts: list[str] = ads.to_pylist()
+        return texts
 
     def filter(self, keep: Mask) -> "AdTexts":
         if keep.all():

@@ -23,6 +23,11 @@ class Cause(StrEnum):
     DISK_FULL = "disk_full"
     STORE = "store"
     PROMETHEUS = "prometheus"
+    NO_CONNECTION = "no_connection"
+    CERTIFICATE = "certificate"
+    CREDENTIALS = "credentials"
+    REJECTED = "rejected"
+    NO_READER = "no_reader"
     OTHER = "other"
 
 
@@ -101,6 +106,20 @@ _WORDING = {
     Cause.PROMETHEUS: (
         "Prometheus gives no result",
         "Check that it runs, and the `hosts` settings.",
+    ),
+    Cause.NO_CONNECTION: ("no connection", "Check that the server runs, and its address."),
+    Cause.CERTIFICATE: (
+        "its certificate is not trusted",
+        "Name the CA that signed it as `ca_file`, and use a host name that it covers.",
+    ),
+    Cause.CREDENTIALS: (
+        "access denied",
+        "Check `username` and `password_file`, and what that user may do there.",
+    ),
+    Cause.REJECTED: ("the server refused it", "Read that server's log, and check its free space."),
+    Cause.NO_READER: (
+        "nothing reads it",
+        "Start the reader, such as Logstash. The jobs wait in the store meanwhile.",
     ),
     Cause.OTHER: ("failed", "Run `condorscope doctor`, and read the daemon's own log."),
 }

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from condorscope.model.ad_texts import AdTexts
+from condorscope.model.ad_texts import AdTexts, Mask
 from condorscope.model.attempts import ATTEMPT_SCHEMA
 from condorscope.model.job_rows import JOB_SCHEMA
 
@@ -94,6 +94,10 @@ class Batch:
     jobs: pa.Table = field(default_factory=JOB_SCHEMA.empty_table)
     ads: AdTexts = field(default_factory=lambda: AdTexts(0, {}))
     attempts: pa.Table = field(default_factory=ATTEMPT_SCHEMA.empty_table)
+
+    def filter(self, keep: Mask) -> "Batch":
+        """Some of the jobs, without attempts."""
+        return Batch(self.jobs if keep.all() else self.jobs.filter(keep), self.ads.filter(keep))
 
 
 @dataclass

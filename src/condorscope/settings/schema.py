@@ -8,21 +8,38 @@ from typing import Annotated, Any, Literal, Self
 import platformdirs
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     field_validator,
     model_validator,
 )
 
 from condorscope.model.address import Address, parse_address
-from condorscope.model.failure import UsageError
 from condorscope.model.naming import ENTRY_POINT_ATTRIBUTES, PROJECT_ATTRIBUTES, SITE_ATTRIBUTES
-from condorscope.model.periods import time_zone
-from condorscope.sources.expressions import parse_expression
-from condorscope.sources.files.node_list import expand
-from condorscope.sources.hosts.exporters import target_url
+from condorscope.settings.kinds import (
+    Attributes,
+    Count,
+    Days,
+    Expression,
+    Hosts,
+    Names,
+    Seconds,
+    Section,
+    Url,
+    as_list,
+    as_paths,
+    as_words,
+    expanded_target,
+    host_and_port,
+    known_zone,
+    scrape_targets,
+)
+from condorscope.settings.stacks import (
+    GraphiteFeedSettings,
+    OpenSearchFeedSettings,
+    RedisFeedSettings,
+    StoreSettings,
+)
 from condorscope.sources.hosts.prometheus import Prometheus
 
 DEFAULT_PORT = 9888
@@ -35,100 +52,12 @@ _MACHINE_ATTRIBUTES = (
 _TAKEN_LABELS = {"job", "instance", "pool", "schedd", "le", "quantile"}
 
 
-def _as_list(value: object) -> object:
-    return value.replace(",", " ").split() if isinstance(value, str) else value
-
-
-def _not_a_flag(value: object) -> object:
-    if isinstance(value, bool):
-        raise ValueError("give a number")
-    return value
-
-
-def _expression(written: str) -> str:
-    parse_expression(written)
-    return written
-
-
-def _collector(written: str) -> str:
-    if parse_address(written) is None:
-        raise ValueError(f"{written!r} is not HOST[:PORT]; write an IPv6 address in brackets")
-    return written
-
-
-def _hosts(written: str) -> str:
-    expand(written)
-    return written
-
-
-def _as_words(value: object) -> object:
-    return value.split() if isinstance(value, str) else value
-
-
-def _as_paths(value: object) -> object:
-    """A path may have spaces and commas."""
-    return value.split(":") if isinstance(value, str) else value
-
-
-def _time_zone(name: str) -> str:
-    try:
-        return time_zone(name).key
-    except UsageError as error:
-        raise ValueError(str(error).rstrip(".")) from None
-
-
-def _url(written: str) -> str:
-    url = written if "://" in written else f"http://{written}"
-    target_url(url)
-    return url
-
-
-def _expanded(target: str) -> list[str]:
-    """Brackets hold a range, or an IPv6 address."""
-    ranged = re.fullmatch(r"(\w+://)?([\w.-]*\[[0-9,-]+\][\w.-]*)(.*)", target)
-    return (
-        [f"{ranged[1] or ''}{host}{ranged[3]}" for host in expand(ranged[2])]
-        if ranged
-        else [target]
-    )
-
-
-def _targets(written: str) -> str:
-    target_url(_expanded(written)[0])
-    return written
-
-
-def _attribute(written: str) -> str:
-    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", written):
-        raise ValueError(f"{written!r} is not an attribute name")
-    return written
-
-
-Seconds = Annotated[float, Field(gt=0, le=10 * 365 * 86400), BeforeValidator(_not_a_flag)]
-Days = Annotated[float, Field(gt=0, le=36500), BeforeValidator(_not_a_flag)]
-Count = Annotated[int, Field(ge=0), BeforeValidator(_not_a_flag)]
-Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
-Attributes = Annotated[
-    tuple[Annotated[str, AfterValidator(_attribute)], ...], BeforeValidator(_as_list)
-]
-Hosts = Annotated[
-    tuple[Annotated[str, AfterValidator(_hosts)], ...],
-    BeforeValidator(_as_words),
-]
-Url = Annotated[str, AfterValidator(_url)]
-Expression = Annotated[str, AfterValidator(_expression)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-
 class PoolSettings(Section):
     name: str = Field(
         min_length=1, description="The `pool` label. By default, the first collector."
     )
     collectors: Annotated[
-        tuple[Annotated[str, AfterValidator(_collector)], ...], BeforeValidator(_as_list)
+        tuple[Annotated[str, AfterValidator(host_and_port)], ...], BeforeValidator(as_list)
     ] = Field(min_length=1, description="`HOST[:PORT]` of each collector; the rest stand by.")
 
     @model_validator(mode="before")
@@ -138,7 +67,7 @@ class PoolSettings(Section):
             named = re.fullmatch(r"([^=?<]+)=(.*)", value)
             value = {"name": named[1], "collectors": named[2]} if named else {"collectors": value}
         if isinstance(value, dict) and "name" not in value:
-            collectors = _as_list(value.get("collectors"))
+            collectors = as_list(value.get("collectors"))
             if isinstance(collectors, list) and collectors:
                 return {"name": collectors[0], **value}
         return value
@@ -205,10 +134,6 @@ class RetentionSettings(Section):
     trend_days: Days | None = Field(None, description="The same for trends and machine ads.")
 
 
-class StoreSettings(Section):
-    memory_mb: Count = Field(1000, ge=100, description="What the database may use.")
-
-
 class SearchSettings(Section):
     seconds: Seconds = Field(60, description="How long a search may read ads.")
     max_export_jobs: Count = Field(
@@ -229,7 +154,7 @@ class MachineSettings(Section):
 
 
 class FileSettings(Section):
-    folders: Annotated[tuple[Path, ...], BeforeValidator(_as_list)] = Field(
+    folders: Annotated[tuple[Path, ...], BeforeValidator(as_list)] = Field(
         (), description="Jobs' logs and DAG files are read only under these. By default, none is."
     )
     mounts: dict[str, Path] = Field(
@@ -255,7 +180,7 @@ class HostSettings(Section):
     ca_file: Path | None = Field(None, description="The certificates that vouch for it.")
     selector: str = Field("", description='Label matchers for its targets, such as `site="a"`.')
     targets: Annotated[
-        tuple[Annotated[str, AfterValidator(_targets)], ...], BeforeValidator(_as_words)
+        tuple[Annotated[str, AfterValidator(scrape_targets)], ...], BeforeValidator(as_words)
     ] = Field((), description="Exporters to scrape: `HOST[:PORT]` or a URL. Ranges work.")
     names: dict[str, str] = Field({}, description="By a target, or its host, its machine.")
     stale_after: Seconds = Field(90, description="Seconds for which a reading is current.")
@@ -275,7 +200,9 @@ class HostSettings(Section):
 
     @property
     def all_targets(self) -> list[str]:
-        return list(dict.fromkeys(one for written in self.targets for one in _expanded(written)))
+        return list(
+            dict.fromkeys(one for written in self.targets for one in expanded_target(written))
+        )
 
     @property
     def server(self) -> Prometheus | None:
@@ -285,10 +212,10 @@ class HostSettings(Section):
 
 
 class AccountingSettings(Section):
-    names: Annotated[tuple[Path, ...], BeforeValidator(_as_paths)] = Field(
+    names: Annotated[tuple[Path, ...], BeforeValidator(as_paths)] = Field(
         (), description="CSV or TOML files, or Topology checkouts. Later ones override."
     )
-    time_zone: Annotated[str, AfterValidator(_time_zone)] = Field(
+    time_zone: Annotated[str, AfterValidator(known_zone)] = Field(
         "UTC", description="Of dates, days and months in reports."
     )
 
@@ -357,6 +284,9 @@ class Settings(Section):
     history: HistorySettings = HistorySettings()
     retention: RetentionSettings = RetentionSettings()
     store: StoreSettings = StoreSettings()
+    opensearch_feed: OpenSearchFeedSettings = OpenSearchFeedSettings()
+    redis_feed: RedisFeedSettings = RedisFeedSettings()
+    graphite_feed: GraphiteFeedSettings = GraphiteFeedSettings()
     search: SearchSettings = SearchSettings()
     metrics: MetricsSettings = MetricsSettings()
     gauges: tuple[GaugeSettings, ...] = Field((), description="Further gauges.")

@@ -1,8 +1,10 @@
 """Evaluates in many ads at once. Literals are read by Arrow, and the rest by HTCondor's library,
 once for each distinct combination of the values that it depends on."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
+from typing import NamedTuple
 
 import classad2
 import numpy as np
@@ -12,10 +14,11 @@ import pyarrow.compute as pc
 from condorscope.model.ad import as_flag, as_number, as_text
 from condorscope.model.ad_texts import AdTexts, Indices, Mask, as_mask, picked
 from condorscope.model.columns import Column
-from condorscope.sources.expressions import BoundAd, referenced_attributes
+from condorscope.sources.expressions import BoundAd, plain_value, referenced_attributes
 from condorscope.sources.literals import NUMBER, STRING
 
 LITERAL = rf"^(?:{STRING}|{NUMBER}|(?i:true|false|undefined))$"
+_IS_STRING, _IS_NUMBER = re.compile(STRING), re.compile(NUMBER)
 # The parser refuses an ad with no attribute.
 _NOT_EMPTY = "_condorscope = 0\n"
 
@@ -59,6 +62,29 @@ def _flags(values: pa.Array) -> pa.Array:
     return pc.coalesce(word.cast(pa.bool_()), pc.not_equal(literal_numbers(values), 0))
 
 
+class Unevaluated(NamedTuple):
+    written: str
+
+
+def _literal(written: str) -> object:
+    """None for anything that HTCondor's library must read."""
+    if written.isascii() and written.isdigit() and len(written) < 19:
+        return int(written)
+    if _IS_STRING.fullmatch(written):
+        return written[1:-1].replace('\\"', '"')
+    if _IS_NUMBER.fullmatch(written) and len(written) < 40:
+        return int(written) if written.lstrip("-").isdigit() else float(written)
+    return {"true": True, "false": False}.get(written.lower())
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, BoundAd):
+        return {name: _plain(value.get(name)) for name in value.classad}
+    if isinstance(value, list):
+        return [_plain(plain_value(item, classad2.ClassAd())) for item in value]
+    return value if isinstance(value, str | int | float | None) else str(value)
+
+
 class EvaluatedAds:
     """`AdColumns` over `AdTexts`."""
 
@@ -77,6 +103,21 @@ class EvaluatedAds:
 
     def flag(self, name: str) -> Column:
         return self._column(name, _flags, as_flag, pa.bool_())
+
+    def values(self, name: str) -> list[object]:
+        """Each ad's. None where it lacks it, and `Unevaluated` where it has no value."""
+        codes, texts = self._ads.codes(name)
+        written = texts.to_pylist()
+        literals = [*map(_literal, written), None]
+        values = [literals[code] for code in codes.tolist()]
+        computed = np.array([*(value is None for value in literals[:-1]), False])[codes]
+        if computed.any():
+            positions, outcomes = self.evaluate(name, computed)
+            outcomes = list(map(_plain, outcomes))
+            for row, position in zip(np.flatnonzero(computed).tolist(), positions, strict=True):
+                outcome = outcomes[position]
+                values[row] = Unevaluated(written[codes[row]]) if outcome is None else outcome
+        return values
 
     def _column(
         self,

@@ -20,6 +20,7 @@ _OFFLINE: dict[str, Any] = {
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
 }
+TIME_LIMIT = "The query passed its time limit. Narrow it, or raise `search.seconds`."
 _DISK_ERRORS = (
     *(OSError, duckdb.IOException, duckdb.FatalException),
     *(duckdb.TransactionException, duckdb.ConnectionException, duckdb.SerializationException),
@@ -153,9 +154,7 @@ class Database:
                 session.run("BEGIN")
                 yield session
             except duckdb.InterruptException:
-                raise TooMuch(
-                    "The query passed its time limit. Narrow it, or raise `search.seconds`."
-                ) from None
+                raise TooMuch(TIME_LIMIT) from None
             finally:
                 timer.cancel()
 

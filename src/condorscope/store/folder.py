@@ -3,9 +3,12 @@
 import fcntl
 import json
 import os
+import shutil
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from condorscope.model.failure import UserError
 
@@ -17,6 +20,11 @@ _SOCKET = "server.sock"
 
 class FolderBusy(UserError):
     pass
+
+
+class Disk(NamedTuple):
+    free_bytes: int
+    size_bytes: int
 
 
 def write_durably(path: Path, content: bytes | memoryview) -> None:
@@ -55,6 +63,8 @@ class Folder:
 
     def __init__(self, path: Path, mode: str | None = None) -> None:
         self.path, self.mode = path, mode or REAL
+        # Tells apart the servers that write to one cluster.
+        self.identity = uuid.uuid4().hex
         try:
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._check(mode)
@@ -85,6 +95,7 @@ class Folder:
         try:
             content = json.loads(marker.read_bytes())
             version, self.mode = int(content["version"]), str(content.get("mode", REAL))
+            self.identity = str(content.get("identity", self.identity))
         except (ValueError, KeyError, TypeError):
             raise UserError(f"{marker} is damaged. Restore it from a backup.") from None
         if version > FORMAT_VERSION:
@@ -104,8 +115,16 @@ class Folder:
             if not any(marker.parent.iterdir()):
                 with suppress(PermissionError):
                     marker.parent.chmod(0o700)
-            content = {"version": FORMAT_VERSION, "mode": self.mode}
+            content = {"version": FORMAT_VERSION, "mode": self.mode, "identity": self.identity}
             write_durably(marker, json.dumps(content).encode())
 
+    def disk(self) -> Disk | None:
+        with suppress(OSError):
+            usage = shutil.disk_usage(self.path)
+            return Disk(usage.free, usage.used + usage.free)
+        return None
+
     def release(self) -> None:
-        os.close(self._lock)
+        if self._lock >= 0:
+            os.close(self._lock)
+        self._lock = -1

@@ -11,7 +11,7 @@ from condorscope.model.job_rows import JOB_SCHEMA
 from condorscope.model.tables import group_sums
 from condorscope.model.times import DAY
 from condorscope.store.database import Session
-from condorscope.store.query import Order, Selection, Sum
+from condorscope.store.query import Order, Selection, Sum, column
 from condorscope.store.schema import COUNTED_BY
 from condorscope.store.whole_ads import Runner, WholeAds
 
@@ -19,21 +19,13 @@ _ALL_COLUMNS = ", ".join(JOB_SCHEMA.names)
 _ROWS_PER_BATCH, _MOST_TESTS = 20_000, 100
 
 
-def _column(name: str) -> str:
-    if name not in JOB_SCHEMA.names:
-        raise ValueError(f"a job has no field {name}")
-    return name
-
-
 def _order(order: Order) -> str:
     direction = "DESC" if order.descending else "ASC"
-    first = () if order.field == "job_id" else (_column(order.field),)
+    first = () if order.field == "job_id" else (column(order.field),)
     return ", ".join(f"{c} {direction} NULLS LAST" for c in (*first, "cluster_id", "proc_id"))
 
 
 class SelectedJobs:
-    """`queued` has passed the selection's times and constraint already."""
-
     def __init__(self, session: Session, selection: Selection, queued: pa.Table | None) -> None:
         self._session, self._selection = session, selection
         self._values: dict[str, object] = {}
@@ -47,11 +39,11 @@ class SelectedJobs:
         return f"${name}"
 
     def _one_of(self, wanted: tuple[str, Sequence[object]]) -> str:
-        column = _column(wanted[0])
+        name = column(wanted[0])
         if len(wanted[1]) > _MOST_TESTS:
-            return f"{column} IN (SELECT unnest({self._bound(list(wanted[1]))}))"
+            return f"{name} IN (SELECT unnest({self._bound(list(wanted[1]))}))"
         tests = (
-            f"{column} IS NULL" if v is None else f"{column} = {self._bound(v)}" for v in wanted[1]
+            f"{name} IS NULL" if v is None else f"{name} = {self._bound(v)}" for v in wanted[1]
         )
         return f"({' OR '.join(tests) or 'false'})"
 
@@ -83,7 +75,7 @@ class SelectedJobs:
 
     def _counted(self, keys: Sequence[str]) -> str:
         """Rows of those keys, each standing for `jobs` jobs. Whole days come from `job_counts`."""
-        selection, columns = self._selection, "".join(f"{_column(key)}, " for key in keys)
+        selection, columns = self._selection, "".join(f"{column(key)}, " for key in keys)
         parts = [f"queued WHERE {self._equal}"]
         counted = []
         first = -math.inf if selection.since is None else math.ceil(selection.since / DAY)
@@ -103,7 +95,6 @@ class SelectedJobs:
         return f"({' UNION ALL '.join(counted)})"
 
     def counts(self, keys: Sequence[str]) -> pa.Table:
-        """Jobs by those fields, as `jobs`."""
         columns = "".join(f"{key}, " for key in keys)
         return self._run(
             f"SELECT {columns} sum(jobs)::BIGINT jobs FROM {self._counted(keys)} "
@@ -125,7 +116,6 @@ class SelectedJobs:
         }
 
     def counts_since(self, times: Sequence[float]) -> list[int]:
-        """The queued jobs count in each."""
         if not times:
             return []
         queued = f"(SELECT count(*) FROM queued WHERE {self._equal})"
@@ -134,13 +124,11 @@ class SelectedJobs:
         return list(self._run(f"SELECT {', '.join(counts)} FROM jobs WHERE {within}").fetchall()[0])
 
     def sums(self, keys: Sequence[str], sums: Mapping[str, Sum]) -> pa.Table:
-        """By those fields, with their number of jobs as `jobs`."""
-        terms = [*map(_column, keys), "count(*) AS jobs"]
+        terms = [*map(column, keys), "count(*) AS jobs"]
         for name, part in sums.items():
-            known = [f"{_column(f)} IS NOT NULL" for f in (*part.fields, *part.only_with)]
-            known += (f"{_column(field)} > 0" for field in part.positive)
-            function = "max" if part.largest else "min" if part.smallest else "sum"
-            total = f"{function}({' * '.join(part.fields) or 1})"
+            known = [f"{column(f)} IS NOT NULL" for f in (*part.fields, *part.only_with)]
+            known += (f"{column(field)} > 0" for field in part.positive)
+            total = f"{part.function}({' * '.join(part.fields) or 1})"
             terms.append(f'{total} FILTER ({" AND ".join(known)})::DOUBLE AS "{name}"')
         everything = self._everything(_ALL_COLUMNS)
         return self._run(
@@ -148,13 +136,11 @@ class SelectedJobs:
         ).to_arrow_table()
 
     def fields(self, names: Sequence[str], limit: int) -> pa.Table:
-        """Of up to so many jobs, in no order."""
         return self._run(
-            f"FROM {self._everything(', '.join(map(_column, names)))} LIMIT {limit}"
+            f"FROM {self._everything(', '.join(map(column, names)))} LIMIT {limit}"
         ).to_arrow_table()
 
     def start_of_last(self, jobs: int) -> float | None:
-        """From when on only so many of the jobs finished. None if there are no more than that."""
         times = (
             f"SELECT finished_at FROM jobs WHERE {self._where} ORDER BY 1 DESC LIMIT 1 "
             f"OFFSET {jobs}"

@@ -1,28 +1,23 @@
 """Adds jobs and attempts, each exactly once, however often and from wherever they come."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from condorscope.model.ad_texts import Mask, as_indices, as_mask, encoded
 from condorscope.model.attempts import ATTEMPT_SCHEMA
 from condorscope.model.history import Batch, Written
-from condorscope.model.provisional import distance
 from condorscope.model.stretches import JOB_FIELDS, stretches
 from condorscope.model.times import DAY
 from condorscope.store import usage
 from condorscope.store.database import Session
+from condorscope.store.job_choice import FOR_MATCHING, Choice, Rows, by_certainty
 from condorscope.store.schema import COUNTED_BY, KEY_HASH
 from condorscope.store.whole_ads import WholeAds
 
 _HASH = KEY_HASH.format("global_job_id")
-_FOR_MATCHING = (
-    "global_job_id, provisional, cluster_id, proc_id, owner, submitted_at, finished_at, "
-    "exit_code, exit_signal"
-)
 
 
 def count_jobs(session: Session, where: str, values: Sequence[object], sign: int) -> None:
@@ -78,15 +73,10 @@ def _place_usage_anew(session: Session, attempts: pa.Table) -> None:
 def write_batch(session: Session, ads: WholeAds, batch: Batch) -> tuple[Written, pa.Table]:
     """Also returns the jobs that are new."""
     written, new = Written(), [batch.jobs[:0]]
-    # Those that say the most come first, so that the others can be matched to them.
-    provisional = as_mask(batch.jobs["provisional"].combine_chunks())
-    dated = as_mask(batch.jobs["submitted_at"].combine_chunks().is_valid())
-    for some in (~provisional, provisional & dated, provisional & ~dated):
-        if some.any():
-            jobs = batch.jobs if some.all() else batch.jobs.filter(some)
-            part, added = _write_jobs(session, ads, Batch(jobs, batch.ads.filter(some)))
-            written.add(part)
-            new.append(added)
+    for some in by_certainty(batch):
+        part, added = _write_jobs(session, ads, batch.filter(some))
+        written.add(part)
+        new.append(added)
     if len(batch.attempts):
         written.new_attempts = _write_attempts(session, batch.attempts)
     if written.new_attempts:
@@ -95,81 +85,38 @@ def write_batch(session: Session, ads: WholeAds, batch: Batch) -> tuple[Written,
 
 
 def _write_jobs(session: Session, ads: WholeAds, batch: Batch) -> tuple[Written, pa.Table]:
-    keys, sizes = batch.jobs["global_job_id"].combine_chunks(), batch.ads.sizes()
-    keep = np.zeros(len(keys), np.bool_)
-    fullest_first = np.argsort(-sizes, kind="stable")
-    keep[fullest_first[np.unique(encoded(keys)[0][fullest_first], return_index=True)[1]]] = True
-
-    stored = stored_among(
-        session, batch.jobs.select(["global_job_id"]), "global_job_id, seq, attribute_count"
-    )
-    found = as_indices(pc.index_in(keys, stored["global_job_id"].combine_chunks()))
-    known = np.flatnonzero(keep & (found >= 0))
-    # A dump of some attributes gives way to the whole ad.
-    fuller = sizes[known] - 2 > 1.1 * np.asarray(stored["attribute_count"])[found[known]]
-    keep[known[~fuller]] = False
-    replacing = dict(
-        zip(known[fuller], stored["seq"].take(found[known[fuller]]).to_pylist(), strict=True)
-    )
-    _settle_provisional(session, batch.jobs, keep, replacing)
-
-    if replacing:
-        session.register(replaced=pa.table({"seq": list(replacing.values())}))
+    columns = "global_job_id, seq AS handle, attribute_count"
+    stored = stored_among(session, batch.jobs.select(["global_job_id"]), columns)
+    choice = Choice(batch, stored, partial(_namesakes, session))
+    if choice.replacing:
+        session.run(
+            "DELETE FROM attempts WHERE global_job_id IN "
+            "(SELECT global_job_id FROM jobs WHERE provisional AND seq IN (FROM replaced))",
+            replaced=pa.table({"seq": list(choice.replacing.values())}),
+        )
         delete_jobs(session, "seq IN (FROM replaced)")
-    if keep.any():
+    if (keep := choice.keep).any():
         first = ads.append(session, batch.ads.filter(keep))
-        rows = batch.jobs.filter(keep).append_column("attribute_count", pa.array(sizes[keep]))
+        rows = batch.jobs.filter(keep)
+        rows = rows.append_column("attribute_count", pa.array(choice.sizes[keep]))
         rows = rows.append_column("seq", pa.array(np.arange(first, first + len(rows))))
         session.run(f"INSERT INTO jobs BY NAME SELECT *, {_HASH} key_hash FROM rows", rows=rows)
         count_jobs(session, "seq >= ?", [first], 1)
         _add_usage(session, rows)
-    written = Written(int(keep.sum()) - len(replacing), int((~keep).sum()), len(replacing))
-    keep[list(replacing)] = False
-    return written, batch.jobs.filter(keep)
+    return choice.written, batch.jobs.filter(choice.new)
 
 
-def _settle_provisional(
-    session: Session, jobs: pa.Table, keep: Mask, replacing: dict[Any, int]
-) -> None:
-    """A job from an event log and its ad are one job. The ad stays, whichever came first."""
-    provisional = as_mask(jobs["provisional"].combine_chunks())
-    if not provisional.any() and not session.value("SELECT 1 FROM jobs WHERE provisional LIMIT 1"):
-        return
-    incoming = jobs.append_column("position", pa.array(np.arange(len(jobs)))).filter(keep)
-    only_provisional = "" if provisional.any() else "AND provisional"
-    candidates: dict[tuple[int, int], list[dict[str, Any]]] = {}
-    for row in session.table(
-        f"SELECT seq, {_FOR_MATCHING} FROM jobs WHERE (cluster_id, proc_id) IN "
-        f"(SELECT (cluster_id, proc_id) FROM incoming) {only_provisional} "
-        "AND cluster_id IN (SELECT cluster_id FROM incoming)",
+def _namesakes(session: Session, incoming: pa.Table, only_provisional: bool) -> Rows:
+    if only_provisional and not session.value("SELECT 1 FROM jobs WHERE provisional LIMIT 1"):
+        return []
+    rows: Rows = session.table(
+        f"""SELECT seq AS handle, {", ".join(FOR_MATCHING)} FROM jobs
+            WHERE (cluster_id, proc_id) IN (SELECT (cluster_id, proc_id) FROM incoming)
+            AND cluster_id IN (SELECT cluster_id FROM incoming)
+            {"AND provisional" if only_provisional else ""}""",
         incoming=incoming,
-    ).to_pylist():
-        candidates.setdefault((row["cluster_id"], row["proc_id"]), []).append(row)
-    pairs = []
-    columns = ["position", *_FOR_MATCHING.split(", ")]
-    for new in incoming.select(columns).to_pylist() if candidates else ():
-        for old in candidates.get((new["cluster_id"], new["proc_id"]), ()):
-            if new["provisional"] or old["provisional"]:
-                apart = distance(new, old) if new["provisional"] else distance(old, new)
-                if apart is not None and new["position"] not in replacing:
-                    pairs.append((apart, new, old))
-    taken = set(replacing.values())
-    for _, new, old in sorted(pairs, key=lambda pair: pair[0]):
-        if old["seq"] in taken or new["position"] in replacing or not keep[new["position"]]:
-            continue
-        taken.add(old["seq"])
-        # Of two logs, the one that has the submit event knows more.
-        adds_start = old["provisional"] and old["submitted_at"] is None and new["submitted_at"]
-        if new["provisional"] and not adds_start:
-            keep[new["position"]] = False
-        else:
-            replacing[new["position"]] = old["seq"]
-    if replacing:
-        session.run(
-            "DELETE FROM attempts WHERE global_job_id IN "
-            "(SELECT global_job_id FROM jobs WHERE provisional AND seq IN (FROM replaced))",
-            replaced=pa.table({"seq": list(replacing.values())}),
-        )
+    ).to_pylist()
+    return rows
 
 
 def _write_attempts(session: Session, attempts: pa.Table) -> int:

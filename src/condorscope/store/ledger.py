@@ -1,7 +1,9 @@
 """Each schedd's cursor, the gaps in its history, and its counts of finished jobs."""
 
 import json
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import pyarrow as pa
 
@@ -33,10 +35,11 @@ def read_cursor(session: Session, stream: Stream) -> Cursor | None:
         "SELECT cursor FROM cursors WHERE (pool, schedd, kind) = (?, ?, ?)",
         [stream.pool, stream.schedd, stream.kind.value],
     )
-    if text is None:
-        return None
-    fields = json.loads(text)
-    return Cursor(**fields | {"marks": tuple(Mark(*mark) for mark in fields["marks"])})
+    return None if text is None else cursor_from(json.loads(text))
+
+
+def cursor_from(fields: dict[str, Any]) -> Cursor:
+    return replace(Cursor(**fields), marks=tuple(Mark(*mark) for mark in fields["marks"]))
 
 
 def write_progress(session: Session, progress: Progress) -> None:
@@ -50,12 +53,18 @@ def write_progress(session: Session, progress: Progress) -> None:
         add_gap(session, progress.gap)
 
 
-def add_gap(session: Session, gap: Gap) -> None:
+def gap_row(gap: Gap) -> list[Any]:
     since, until = (time.timestamp() if time else None for time in (gap.since, gap.until))
-    session.run(
-        "INSERT INTO gaps VALUES (?, ?, ?, ?, ?, ?, ?)",
-        [gap.pool, gap.schedd, since, until, gap.after_job, gap.before_job, gap.cause.value],
-    )
+    return [gap.pool, gap.schedd, since, until, gap.after_job, gap.before_job, gap.cause.value]
+
+
+def gap_from(row: Sequence[Any]) -> Gap:
+    pool, schedd, since, until, after, before, cause = row
+    return Gap(pool, schedd, moment(since), moment(until), after, before, GapCause(cause))
+
+
+def add_gap(session: Session, gap: Gap) -> None:
+    session.run("INSERT INTO gaps VALUES (?, ?, ?, ?, ?, ?, ?)", gap_row(gap))
 
 
 def remove_gap(session: Session, gap: Gap) -> None:
@@ -79,11 +88,6 @@ def read_ledger(session: Session) -> Ledger:
     covered = "SELECT pool, schedd, covered_since FROM cursors WHERE kind = 'jobs' ORDER BY ALL"
     return Ledger(
         tuple(Coverage(pool, name, moment(since)) for pool, name, since in session.rows(covered)),
-        tuple(
-            Gap(pool, schedd, moment(since), moment(until), after, before, GapCause(cause))
-            for pool, schedd, since, until, after, before, cause in session.rows(
-                "FROM gaps ORDER BY until DESC, schedd"
-            )
-        ),
+        tuple(map(gap_from, session.rows("FROM gaps ORDER BY until DESC, schedd"))),
         {row[:3]: row[3] for row in session.rows("FROM finished_counts")},
     )

@@ -9,7 +9,7 @@ from condorscope.model.rows import to_table
 from condorscope.model.times import DAY
 from condorscope.store.database import Session
 
-_IN_FULL_SECONDS = 30 * DAY
+IN_FULL_SECONDS = 30 * DAY
 _LATEST = "QUALIFY row_number() OVER (PARTITION BY pool, machine ORDER BY since DESC) = 1"
 
 
@@ -68,5 +68,5 @@ def thin(session: Session, now: float, keep_seconds: float | None) -> None:
         f"""DELETE FROM machine_ads WHERE until < $1 AND (glidein OR rowid IN (
             SELECT rowid FROM machine_ads WHERE until < $1 QUALIFY row_number() OVER
                 (PARTITION BY pool, machine, floor(since / {DAY}) ORDER BY since DESC) > 1))""",
-        [now - _IN_FULL_SECONDS],
+        [now - IN_FULL_SECONDS],
     )

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from condorscope.model.job_rows import JOB_SCHEMA
 from condorscope.store.ad_files import Matcher
 
 
@@ -33,3 +34,13 @@ class Sum:
     # That product, rather than the sum.
     largest: bool = False
     smallest: bool = False
+
+    @property
+    def function(self) -> str:
+        return "max" if self.largest else "min" if self.smallest else "sum"
+
+
+def column(name: str) -> str:
+    if name not in JOB_SCHEMA.names:
+        raise ValueError(f"a job has no field {name}")
+    return name

@@ -42,6 +42,7 @@ TABLES = {
     "post_results": (
         "dagman_job TEXT, kept_at DOUBLE, schedd TEXT, cluster_id BIGINT, result BIGINT"
     ),
+    "notes": "kind TEXT, key TEXT, value TEXT",
     "machine_ads": "pool TEXT, machine TEXT, since DOUBLE, until DOUBLE, site TEXT, "
     "glidein BOOL, cores DOUBLE, ad TEXT",
 }

@@ -1,191 +1,162 @@
-"""The embedded store: DuckDB and Parquet files in one folder, held by one process."""
+"""What every store answers. `embedded` and `cluster` each do it their own way."""
 
-import os
-import shutil
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import pyarrow as pa
 
-from condorscope.model.attempts import ATTEMPT_SCHEMA
-from condorscope.model.failure import Failure, UserError
+from condorscope.model.failure import Failure
 from condorscope.model.history import Batch, Cursor, Gap, Ledger, Written
-from condorscope.model.job_rows import JOB_SCHEMA
-from condorscope.store import ledger, machines, trends, usage, workflow_runs
-from condorscope.store.database import Database, Session, StoreError
-from condorscope.store.folder import ADS_FOLDER, DATABASE_FILE, Folder
-from condorscope.store.job_reads import SelectedJobs
-from condorscope.store.job_writes import attempts_among, delete_jobs, stored_among, write_batch
-from condorscope.store.query import Selection
-from condorscope.store.schema import COUNTED_BY, KEY_HASH
-from condorscope.store.whole_ads import Runner, WholeAds
-
-_THIS_JOB = f"key_hash = {KEY_HASH.format('$1')} AND global_job_id = $1"
+from condorscope.store.folder import Disk, Folder
+from condorscope.store.ledger import Progress, Stream
+from condorscope.store.machines import MachineAd
+from condorscope.store.query import Order, Selection, Sum
+from condorscope.store.trends import Sample, TrendQuery, TrendRows
+from condorscope.store.usage import UsageQuery
 
 
-def _in_this_process(function: Callable[..., Any], /, *arguments: Any, deadline: float) -> Any:
-    return function(*arguments)
+class Selected(Protocol):
+    """The stored jobs of a selection, together with any from the queues."""
+
+    def counts(self, keys: Sequence[str]) -> pa.Table:
+        """Jobs by those fields, as `jobs`."""
+
+    def counts_by_each(self, keys: Sequence[str]) -> dict[str, pa.Table]: ...
+
+    def counts_since(self, times: Sequence[float]) -> list[int]:
+        """The queued jobs count in each."""
+
+    def sums(self, keys: Sequence[str], sums: Mapping[str, Sum]) -> pa.Table:
+        """By those fields, with their number of jobs as `jobs`."""
+
+    def fields(self, names: Sequence[str], limit: int) -> pa.Table:
+        """Of up to so many jobs, in no order."""
+
+    def start_of_last(self, jobs: int) -> float | None:
+        """From when on only so many of the jobs finished. None if there are no more than that."""
+
+    def page(self, order: Order, limit: int, offset: int = 0) -> pa.Table: ...
+
+    def stream(self, order: Order, limit: int | None) -> Iterator[pa.Table]: ...
 
 
-class Store:
-    def __init__(
-        self,
-        path: Path,
-        mode: str | None = None,
-        memory_mb: int = 1000,
-        run: Runner = _in_this_process,
-    ) -> None:
-        self.folder = Folder(path, mode)
-        self._database = Database(self.folder, memory_mb)
-        self._ads, self._run = WholeAds(path / ADS_FOLDER), run
-        self._files_lock = threading.Lock()
-        # Kept in memory, so that a scrape never waits for the disk. None until it could be read.
-        self.ledger: Ledger | None = None
-        # Rises with each write of jobs.
-        self.revision = 0
-        with suppress(StoreError), self._writing_ledger():
-            pass
+class NextJobs(NamedTuple):
+    """Jobs in the order in which they were stored, with the number of each."""
+
+    seqs: list[int]
+    batch: Batch
+
+
+class Store(ABC):
+    folder: Folder
+    # Kept in memory, so that a scrape never waits for the store. None until it could be read.
+    ledger: Ledger | None = None
+    # As of the last sample. None where the data is not on this machine.
+    disk: Disk | None = None
+    # Rises with each write of jobs.
+    revision = 0
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._database.close()
+        self._close()
         self.folder.release()
 
+    @abstractmethod
+    def _close(self) -> None: ...
+
     @property
+    @abstractmethod
     def failure(self) -> Failure | None:
         """Why the last write failed, if it did."""
-        return self._database.failure
 
-    @contextmanager
-    def _writing_ledger(self) -> Iterator[Session]:
-        with self._database.writing() as session:
-            yield session
-            after = ledger.read_ledger(session)
-        self.ledger = after
-
+    @abstractmethod
     def write(
-        self,
-        batch: Batch,
-        progress: ledger.Progress | None = None,
-        count_for: ledger.Stream | None = None,
+        self, batch: Batch, progress: Progress | None = None, count_for: Stream | None = None
     ) -> Written:
-        """All or nothing. New jobs add to the counters of the schedd in `count_for`."""
-        with self._writing_ledger() as session:
-            written, new = write_batch(session, self._ads, batch)
-            if count_for and len(new):
-                ledger.count_finished(session, count_for, new)
-            if progress:
-                ledger.write_progress(session, progress)
-        self.revision += bool(written.new_jobs or written.replaced_jobs)
-        return written
+        """The cursor moves only if all is stored, and a failed write can be repeated.
 
-    def cursor(self, stream: ledger.Stream) -> Cursor | None:
-        with self._database.reading() as session:
-            return ledger.read_cursor(session, stream)
+        New jobs add to the counters of the schedd in `count_for`.
+        """
 
-    def replace_gap(self, gap: Gap, rest: Gap | None) -> None:
-        with self._writing_ledger() as session:
-            ledger.remove_gap(session, gap)
-            if rest:
-                ledger.add_gap(session, rest)
+    @abstractmethod
+    def cursor(self, stream: Stream) -> Cursor | None: ...
 
-    @contextmanager
+    @abstractmethod
+    def replace_gap(self, gap: Gap, rest: Gap | None) -> None: ...
+
+    @abstractmethod
     def select(
         self,
         selection: Selection,
         queued: pa.Table | None = None,
         seconds: float | None = None,
         streams: bool = False,
-    ) -> Iterator[SelectedJobs]:
-        """Every answer within it is of the same moment. A stream has no time limit."""
-        with self._database.reading(None if streams else seconds and 2 * seconds) as session:
-            selected = SelectedJobs(session, selection, queued)
-            selected.apply_constraint(self._ads, self._run, seconds or 86400)
-            yield selected
+    ) -> AbstractContextManager[Selected]:
+        """Every answer within it is of the same moment. A stream has no time limit.
 
+        `queued` has passed the selection's times and constraint already.
+        """
+
+    @abstractmethod
     def finished_among(self, keys: pa.Table, since: float | None = None) -> pa.Array:
         """Which of these `global_job_id` are stored. `since` narrows where to look."""
-        with self._database.reading() as session:
-            if since is None:
-                return stored_among(session, keys)["global_job_id"].combine_chunks()
-            return session.table(
-                "SELECT global_job_id FROM jobs WHERE finished_at >= ? "
-                "AND global_job_id IN (SELECT global_job_id FROM keys)",
-                [since],
-                keys=keys,
-            )["global_job_id"].combine_chunks()
 
-    def job(self, global_job_id: str) -> tuple[pa.Table, dict[str, str]] | None:
-        with self._database.reading() as session:
-            row = session.table(f"FROM jobs WHERE {_THIS_JOB}", [global_job_id])
-            if not len(row):
-                return None
-            ad = self._ads.get(session, row["seq"][0].as_py())
-            return row.select(JOB_SCHEMA.names).cast(JOB_SCHEMA), ad
+    @abstractmethod
+    def job(self, global_job_id: str) -> tuple[pa.Table, dict[str, str]] | None: ...
 
-    def attempts(self, global_job_id: str) -> pa.Table:
-        with self._database.reading() as session:
-            found = session.table(
-                f"FROM attempts WHERE {_THIS_JOB} ORDER BY number", [global_job_id]
-            )
-            return found.select(ATTEMPT_SCHEMA.names)
+    @abstractmethod
+    def jobs_after(self, seq: int, limit: int) -> NextJobs:
+        """Of those stored through this data folder. The first is after -1."""
 
-    def troubled_attempts(self, since: float, until: float) -> pa.Table:
-        with self._database.reading() as session:
-            troubled = (
-                "FROM attempts WHERE ended_at >= ? AND ended_at < ? AND exit_code IS "
-                "DISTINCT FROM 0"
-            )
-            return session.table(troubled, [since, until]).select(ATTEMPT_SCHEMA.names)
+    @abstractmethod
+    def count_after(self, seq: int) -> tuple[int, int]:
+        """How many of them there are, and the number of the last, or else `seq`."""
 
-    def attempts_among(self, keys: pa.Table) -> pa.Table:
-        with self._database.reading() as session:
-            return attempts_among(session, keys)
+    @abstractmethod
+    def attempts(self, global_job_id: str) -> pa.Table: ...
 
-    def usage(self, query: usage.UsageQuery, seconds: float | None = None) -> pa.Table:
-        with self._database.reading(seconds) as session:
-            return usage.read_usage(session, query)
+    @abstractmethod
+    def troubled_attempts(self, since: float, until: float) -> pa.Table: ...
 
+    @abstractmethod
+    def attempts_among(self, keys: pa.Table) -> pa.Table: ...
+
+    @abstractmethod
+    def usage(self, query: UsageQuery, seconds: float | None = None) -> pa.Table: ...
+
+    @abstractmethod
     def usage_span(self) -> tuple[float, float] | None:
         """In whole days."""
-        with self._database.reading() as session:
-            return usage.span(session)
 
+    @abstractmethod
     def keep_run(
         self, key: str, schedd: str, packed: bytes, is_over: bool, posts: Mapping[int, int]
-    ) -> None:
-        if self.kept_run(key) != (packed, is_over):
-            with self._database.writing() as session:
-                workflow_runs.keep(session, key, schedd, packed, is_over, posts)
+    ) -> None: ...
 
+    @abstractmethod
     def kept_run(self, key: str) -> tuple[bytes, bool] | None:
         """With whether it was over."""
-        with self._database.reading() as session:
-            return workflow_runs.kept(session, key)
 
-    def runs_kept_whole(self) -> set[str]:
-        with self._database.reading() as session:
-            return workflow_runs.kept_whole(session)
+    @abstractmethod
+    def runs_kept_whole(self) -> set[str]: ...
 
-    def post_results(self, since: float) -> dict[tuple[str, int], int]:
-        with self._database.reading() as session:
-            return workflow_runs.post_results(session, since)
+    @abstractmethod
+    def post_results(self, since: float) -> dict[tuple[str, int], int]: ...
 
+    @abstractmethod
     def add_samples(
-        self, start: float, seconds: float, step: int, samples: Sequence[trends.Sample]
-    ) -> None:
-        with self._database.writing() as session:
-            trends.add_samples(session, start, seconds, step, samples)
+        self, start: float, seconds: float, step: int, samples: Sequence[Sample]
+    ) -> None: ...
 
-    def trend(self, query: trends.TrendQuery) -> trends.TrendRows:
-        with self._database.reading() as session:
-            return trends.read_trend(session, query)
+    @abstractmethod
+    def trend(self, query: TrendQuery) -> TrendRows: ...
 
+    @abstractmethod
     def trend_part(
         self,
         topics: Sequence[str],
@@ -195,103 +166,31 @@ class Store:
         names: Sequence[str] = (),
     ) -> pa.Table:
         """Stored samples, merged into such steps, or with a step of 0 into one."""
-        with self._database.reading() as session:
-            return trends.read_part(session, topics, since, until, step, names)
 
-    def machine_sites(self, names: Sequence[str]) -> dict[str, str]:
-        with self._database.reading() as session:
-            return machines.sites(session, names)
+    @abstractmethod
+    def machine_sites(self, names: Sequence[str]) -> dict[str, str]: ...
 
-    def add_machines(self, now: float, seen: Sequence[machines.MachineAd]) -> None:
-        with self._database.writing() as session:
-            machines.record(session, now, seen)
+    @abstractmethod
+    def add_machines(self, now: float, seen: Sequence[MachineAd]) -> None: ...
 
-    def machines_seen(self, since: float) -> pa.Table:
-        with self._database.reading() as session:
-            return machines.latest(session, since)
+    @abstractmethod
+    def machines_seen(self, since: float) -> pa.Table: ...
 
-    def machine_versions(self, machine: str) -> pa.Table:
-        with self._database.reading() as session:
-            return machines.versions(session, machine)
+    @abstractmethod
+    def machine_versions(self, machine: str) -> pa.Table: ...
 
+    @abstractmethod
+    def notes(self, kind: str) -> dict[str, Any]:
+        """Small JSON values by key, such as how far each feed has come."""
+
+    @abstractmethod
+    def put_note(self, kind: str, key: str, value: Any) -> None:
+        """None removes it."""
+
+    @abstractmethod
     def tidy(self, now: float, keep_jobs: float | None, keep_trends: float | None) -> None:
         """Thins what is old, and deletes what is older than those many seconds."""
-        with self._writing_ledger() as session:
-            trends.thin(session, now, keep_trends)
-            machines.thin(session, now, keep_trends)
-            if keep_jobs:
-                self._delete_before(session, now - keep_jobs)
-            _merge_counts(session)
-            usage.merge_days(session)
-        self.revision += 1
-        # Within a write, since a file is written before the row that names it.
-        with self._files_lock, self._database.writing() as session:
-            for path in set(self._ads.folder.iterdir()) - self._ads.files_in_use(session):
-                path.unlink()
 
-    def _delete_before(self, session: Session, limit: float) -> None:
-        if session.value("SELECT 1 FROM jobs WHERE finished_at < ? LIMIT 1", [limit]):
-            delete_jobs(session, "finished_at < ?", [limit])
-            self._ads.forget_unused(session)
-        session.run(
-            "DELETE FROM attempts WHERE ended_at < ? "
-            "AND key_hash NOT IN (SELECT key_hash FROM jobs)",
-            [limit],
-        )
-        workflow_runs.delete_before(session, limit)
-        session.run("DELETE FROM gaps WHERE until < ?", [limit])
-        session.run("UPDATE cursors SET covered_since = $1 WHERE covered_since < $1", [limit])
-
+    @abstractmethod
     def backup(self, destination: Path) -> int:
         """Makes a data folder of this moment, and returns how many jobs it holds."""
-        partial = destination.with_name(destination.name + ".partial")
-        try:
-            if destination.exists() and any(destination.iterdir()):
-                raise UserError(f"{destination} is not empty. Name a new folder for the backup.")
-            partial.mkdir(mode=0o700, parents=True)
-        except OSError as error:
-            raise UserError(f"Cannot make {error.filename}: {error.strerror}.") from None
-        try:
-            jobs = self._copy_to(partial)
-            partial.rename(destination)
-        except (OSError, StoreError) as error:
-            shutil.rmtree(partial, ignore_errors=True)
-            reason = error.__cause__ or error
-            raise UserError(f"The backup failed, and was removed: {reason}") from None
-        return jobs
-
-    def _copy_to(self, folder: Path) -> int:
-        quoted = str(folder / DATABASE_FILE).replace("'", "''")
-        (folder / ADS_FOLDER).mkdir(mode=0o700)
-        with self._files_lock, self._database.outside_transaction() as session:
-            session.run(f"ATTACH '{quoted}' AS backup")
-            try:
-                session.run(
-                    f"BEGIN; COPY FROM DATABASE {Path(DATABASE_FILE).stem} TO backup; COMMIT"
-                )
-                for path in self._ads.files_in_use(session, "backup"):
-                    shutil.copy(path, folder / ADS_FOLDER)
-                jobs: int = session.value("SELECT count(*) FROM backup.jobs")
-                session.run("CHECKPOINT backup")
-            finally:
-                with suppress(Exception):
-                    session.run("ROLLBACK")
-                session.run("DETACH backup")
-        self.folder.mark(folder)
-        os.sync()
-        return jobs
-
-
-def _merge_counts(session: Session) -> None:
-    """Each write adds its own rows."""
-    keys = f"day, {', '.join(COUNTED_BY)}"
-    days = session.table(
-        f"SELECT DISTINCT day FROM (SELECT {keys} FROM job_counts GROUP BY ALL HAVING count(*) > 1)"
-    )
-    merged = session.table(
-        f"SELECT {keys}, sum(jobs)::BIGINT FROM job_counts WHERE day IN (FROM days) "
-        "GROUP BY ALL HAVING sum(jobs) != 0 ORDER BY day",
-        days=days,
-    )
-    session.run("DELETE FROM job_counts WHERE day IN (FROM days)")
-    session.run("INSERT INTO job_counts FROM merged", merged=merged)

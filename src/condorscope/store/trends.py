@@ -49,12 +49,12 @@ class TrendRows:
     means: pa.Table
 
 
-def add_samples(
+def sample_rows(
     session: Session, start: float, seconds: float, step: int, samples: Sequence[Sample]
-) -> None:
-    session.run(
-        "INSERT INTO trends SELECT topic, pool, source, shared, name, series, ?, ?, value * ? "
-        "FROM samples WHERE value != 0",
+) -> pa.Table:
+    return session.table(
+        "SELECT topic, pool, source, shared, name, series, ?::BIGINT AS start, ?::INT AS step, "
+        "value * ? AS amount FROM samples WHERE value != 0",
         [int(start), step, seconds],
         samples=to_table(Sample, samples),
     )

@@ -87,6 +87,12 @@ def sum_stretches(stretches: pa.Table, query: UsageQuery) -> pa.Table:
         return _sums(session, query, has_days=False)
 
 
+def summed(parts: pa.Table) -> pa.Table:
+    with scratch_session() as session:
+        sums = f"SELECT name, period, {_SUMS} FROM parts GROUP BY ALL {_ANY_LEFT}"
+        return session.table(sums, parts=parts).cast(USAGE_SCHEMA)
+
+
 def span(session: Session) -> tuple[float, float] | None:
     first, last = session.rows("SELECT min(day), max(day) FROM usage_days")[0]
     return None if first is None else (first * DAY, (last + 1) * DAY)

@@ -28,6 +28,10 @@ class Runner(Protocol):
     ) -> Any: ...
 
 
+def in_this_process(function: Callable[..., Any], /, *arguments: Any, deadline: float) -> Any:
+    return function(*arguments)
+
+
 class WholeAds:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -58,14 +62,25 @@ class WholeAds:
         return int(first)
 
     def _staged_cells(self, session: Session, first: int) -> pa.Table:
-        return session.table("SELECT (seq - ?)::INT AS row, name, value FROM staged_ads", [first])
+        cells = "SELECT (seq - $1)::INT AS row, name, value FROM staged_ads WHERE seq >= $1"
+        return session.table(cells, [first])
 
-    def get(self, session: Session, seq: int) -> dict[str, str]:
-        first = session.value(
+    def _file_of(self, session: Session, seq: int) -> int | None:
+        first: int | None = session.value(
             "SELECT first_seq FROM ad_files WHERE ? BETWEEN first_seq AND first_seq + ads - 1",
             [seq],
         )
-        if first is not None:
+        return first
+
+    def around(self, session: Session, seq: int) -> tuple[int, AdTexts]:
+        """A run of ads that has this one, with the number of its first."""
+        if (first := self._file_of(session, seq)) is not None:
+            return first, AdFile(self.path(first)).read()
+        end = session.value("SELECT next_seq FROM sequence")
+        return seq, AdTexts.from_cells(end - seq, self._staged_cells(session, seq))
+
+    def get(self, session: Session, seq: int) -> dict[str, str]:
+        if (first := self._file_of(session, seq)) is not None:
             return AdFile(self.path(first)).read().ad(seq - first)
         staged = "SELECT name, value FROM staged_ads WHERE seq = ? ORDER BY lower(name)"
         return dict(session.rows(staged, [seq]))

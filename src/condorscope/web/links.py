@@ -2,6 +2,8 @@
 
 from urllib.parse import quote, urlencode
 
+from condorscope.analysis.conditions import Condition, Finding
+
 ACCOUNTING = ("/contributors", "/sites", "/projects", "/map", "/report")
 
 
@@ -52,3 +54,21 @@ def workflow(workflow_id: str, schedd: str | None) -> str:
 
 def logs(global_job_id: str) -> str:
     return _under("logs", global_job_id)
+
+
+def cause_of(finding: Finding) -> str:
+    subject = finding.subject
+    return {
+        Condition.SCHEDD_OVERLOADED: "#health",
+        Condition.NEGOTIATOR_STALLED: "#health",
+        Condition.HOLD_SURGE: jobs(status="held", schedd=subject),
+        Condition.IDLE_BESIDE_FREE_CORES: with_query("/waiting", pool=subject),
+        Condition.BLACK_HOLE: "/failures",
+        Condition.MACHINE_MISSING: machine(subject) if subject else "/machines?presence=missing",
+        Condition.GPU_MISSING: "/gpus?state=missing",
+        Condition.GPU_READING_OLD: with_query("/gpus", name=subject),
+        Condition.HISTORY_GAP: "#history-notices",
+        Condition.STORE_FAILING: "#history-notices",
+        Condition.FEED_LAGGING: "#feeds",
+        Condition.DISK_FILLING: "#disk",
+    }.get(finding.condition, "#sources")

@@ -1,17 +1,19 @@
 """The overview and its trends, as a page and as JSON."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Literal
 
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
+from condorscope.analysis.attention import attention
 from condorscope.analysis.capacity import SLOT_STATES
-from condorscope.analysis.overview import Overview, overview
+from condorscope.analysis.overview import Overview, narrowed, overview
 from condorscope.analysis.trends import Trends, trends
 from condorscope.collect.freshness import clock
 from condorscope.model.failure import Unavailable
-from condorscope.web.context import Asking, Data, Since, Until
+from condorscope.web.context import Asking, Data, Running, Since, Until
 from condorscope.web.rendering import page
 
 routes = APIRouter()
@@ -19,8 +21,11 @@ _USERS_SHOWN = 20
 
 
 @routes.get("/api/v1/status", summary="Jobs, slots, daemons and the state of each source")
-def status(backend: Data, viewer: Asking, pool: str | None = None) -> Overview:
-    return overview(backend.snapshot(), clock(), viewer, pool)
+def status(services: Running, viewer: Asking, pool: str | None = None) -> Overview:
+    snapshot, now, settings = services.backend.snapshot(), clock(), services.backend.settings
+    holes = services.exposition.black_holes() or ()
+    found = attention(narrowed(snapshot, pool), now, viewer, settings, holes)
+    return replace(overview(snapshot, now, viewer, pool), attention=found)
 
 
 @routes.get("/api/v1/trends", summary="Jobs, capacity, allocation and use over time")
@@ -39,6 +44,7 @@ def trend_charts(
 @routes.get("/", include_in_schema=False)
 def overview_page(
     request: Request,
+    services: Running,
     backend: Data,
     viewer: Asking,
     pool: str | None = None,
@@ -54,7 +60,7 @@ def overview_page(
         request,
         "overview.html",
         json_twin="/api/v1/status",
-        overview=status(backend, viewer, pool),
+        overview=status(services, viewer, pool),
         trends=charts,
         slot_states=SLOT_STATES,
         users_shown=None if users == "all" else _USERS_SHOWN,

@@ -116,6 +116,7 @@ def workflow_page(
         detail=detail,
         workflow=shown,
         prefix=f"{sub}/" if sub else "",
+        inner=[node for node in shown.nodes if node.subdag],
         grid=grid_data(shown),
         drawing=graph_drawing(shown),
     )

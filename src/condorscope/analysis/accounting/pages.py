@@ -1,5 +1,6 @@
 """All about one site, contributor or project, and the lists of them."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields, replace
 
 from condorscope.analysis.accounting.books import Books, By, Filters
@@ -66,15 +67,19 @@ def giver(books: Books, by: By, name: str, entry_point: str | None = None) -> Gi
     whole: Filters = {by: name}
     filters: Filters = {**whole, "entry_point": entry_point} if entry_point else whole
     entry = books.directory.find(Kind.SITE if is_site else Kind.INSTITUTION, name)
-    return Giver(
-        entry=entry,
-        contributor=books.contributor_of(name) if is_site else name,
-        own=next(iter(books.rows(by, filters)), Row(name=name)),
-        charts=capacity_charts(books, whole, entry_point),
-        parts=books.rows("entry_point" if is_site else "site", whole),
-        projects=books.rows("project", filters),
-        basis=books.basis(with_contributions=True),
-    )
+    own = next(iter(books.rows(by, filters)), Row(name=name))
+    # Each scans a different table, and waits for the store most of the time.
+    with ThreadPoolExecutor(1) as beside:
+        projects = beside.submit(books.rows, "project", filters)
+        return Giver(
+            entry=entry,
+            contributor=books.contributor_of(name) if is_site else name,
+            own=own,
+            charts=capacity_charts(books, whole, entry_point),
+            parts=books.rows("entry_point" if is_site else "site", whole),
+            basis=books.basis(with_contributions=True),
+            projects=projects.result(),
+        )
 
 
 @dataclass(frozen=True)

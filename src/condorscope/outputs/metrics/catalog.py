@@ -65,6 +65,11 @@ UNMATERIALIZED = _metric(
 
 _section("Jobs, from the details")
 HELD = _metric("jobs_held", "pool schedd reason", "Held jobs, by the name of their HoldReasonCode.")
+NEWLY_HELD = _metric(
+    "jobs_newly_held",
+    "pool schedd",
+    "Held jobs that were put on hold in the last 15 minutes, other than at their owner's wish.",
+)
 OLDEST_IDLE = _metric(
     "oldest_idle_job_timestamp_seconds",
     "pool schedd",
@@ -107,6 +112,16 @@ HISTORY_START = _metric(
     "history_start_timestamp_seconds", "pool schedd", "From when on its history was read."
 )
 STORE_UP = _metric("store_up", "", "0 if the last write to the store failed, as on a full disk.")
+DISK_FREE = _metric("store_disk_free_bytes", "", "Free space on the embedded store's disk.")
+DISK_SIZE = _metric("store_disk_size_bytes", "", "The size of that disk.")
+
+_section("Feeds")
+FEED_UP = _metric("feed_up", "feed", "1 if the feed's last try succeeded, else 0.")
+FEED_LAG = _metric("feed_lag_seconds", "feed", "How long ago it last had nothing left to deliver.")
+FEED_PENDING = _metric("feed_pending_jobs", "feed", "Stored jobs that it has yet to deliver.")
+FEED_ERROR = _metric(
+    "feed_last_error_timestamp_seconds", "feed cause", "When it last failed, and why."
+)
 
 _section("Pools")
 POOL_CAPACITY = _per_resource("pool_capacity", "pool", "in static and partitionable slots.")

@@ -12,6 +12,7 @@ from condorscope.outputs.metrics import catalog
 from condorscope.outputs.metrics.compatibility import compatibility_lines
 from condorscope.outputs.metrics.daemons import add_daemon, add_schedd, negotiation_samples
 from condorscope.outputs.metrics.declared import declared_metrics, declared_samples
+from condorscope.outputs.metrics.feeds import feed_samples
 from condorscope.outputs.metrics.history import history_samples
 from condorscope.outputs.metrics.jobs import count_samples, detail_samples
 from condorscope.outputs.metrics.presence import black_hole_samples, presence_samples
@@ -39,6 +40,7 @@ class Exposition:
 
     def parts(self, snapshot: Snapshot, now: float) -> list[Lines]:
         parts = [_source_samples(snapshot, now).lines(), history_samples(snapshot, now).lines()]
+        parts.append(feed_samples(snapshot).lines())
         for pool in snapshot.pools:
             parts += self._pool_lines(snapshot, pool, now)
         for schedd in snapshot.schedds:

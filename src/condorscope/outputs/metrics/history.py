@@ -13,6 +13,9 @@ def history_samples(snapshot: Snapshot, now: float) -> Samples:
     if snapshot.store is None:
         return samples
     samples.set(catalog.STORE_UP, (), snapshot.store.failure is None)
+    if disk := snapshot.store.disk:
+        samples.set(catalog.DISK_FREE, (), disk.free_bytes)
+        samples.set(catalog.DISK_SIZE, (), disk.size_bytes)
     if ledger := snapshot.store.ledger:
         gaps = Counter((gap.pool, gap.schedd) for gap in ledger.gaps)
         for coverage in ledger.coverage:

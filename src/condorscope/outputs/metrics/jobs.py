@@ -30,6 +30,7 @@ def detail_samples(queue: Reading[QueueDetail], schedd: Labels, caps: MetricsSet
     samples, facts = Samples(), queue_facts(queue)
     for reason, jobs in facts.held_by_reason.items():
         samples.set(catalog.HELD, (*schedd, reason), jobs)
+    samples.set(catalog.NEWLY_HELD, schedd, facts.newly_held)
     samples.set(catalog.OLDEST_IDLE, schedd, facts.oldest_idle_since)
     for status, requests in facts.requests_by_status.items():
         for resource, metric in catalog.REQUESTED.items():

@@ -23,14 +23,21 @@
       canvas.style.color = `var(--${name})`;
       return getComputedStyle(canvas).color;
     };
-    const pen = canvas.getContext("2d");
+    // This keeps it in memory, which spares the start of a GPU context for a picture drawn once.
+    const pen = canvas.getContext("2d", { willReadFrequently: true });
     pen.scale(scale, scale);
-    data.statuses.forEach((status, wanted) => {
-      pen.fillStyle = resolve(`node-${status}`);
-      for (const { codes, top } of data.stages) {
-        codes.forEach((code, n) => code === wanted && pen.fillRect((n % across) * cell, top + Math.floor(n / across) * cell, cell - 1, cell - 1));
+    const colours = data.statuses.map((status) => resolve(`node-${status}`));
+    // Like neighbours are filled as one bar, and the lines between squares are cut out afterwards.
+    for (const { codes, top } of data.stages) {
+      const rows = Math.ceil(codes.length / across);
+      for (let first = 0, n = 1; n <= codes.length; n++) {
+        if (codes[n] === codes[first] && n % across) continue;
+        pen.fillStyle = colours[codes[first]];
+        pen.fillRect((first % across) * cell, top + Math.floor(first / across) * cell, (n - first) * cell, cell - 1);
+        first = n;
       }
-    });
+      for (let column = 1; column <= Math.min(across, codes.length); column++) pen.clearRect(column * cell - 1, top, 1, rows * cell);
+    }
     Object.assign(pen, { fillStyle: resolve("quiet"), font: `12px ${getComputedStyle(canvas).fontFamily}` });
     for (const stage of data.stages) pen.fillText(`${stage.name} (${stage.codes.length.toLocaleString("en")})`, 0, stage.top - 5);
     frame.dataset.drawn = performance.now().toFixed();

@@ -1,0 +1,75 @@
+"""Delivers the store's jobs in order. The cursor moves only once the other side has them."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, Protocol
+
+from condorscope.model.ad_texts import as_mask
+from condorscope.model.history import Batch
+from condorscope.outputs.feeds.documents import job_documents
+from condorscope.outputs.feeds.feed import Feed
+from condorscope.store.cluster.client import Json
+from condorscope.store.store import Store
+
+_CURSORS, _JOBS_AT_ONCE = "feed", 2000
+
+
+class Sink(Protocol):
+    def room(self) -> int | None:
+        """How many more it takes now, if there is a limit. This shows too that it answers."""
+
+    def send(self, documents: Sequence[Json]) -> None: ...
+
+
+def send_jobs(sink: Sink, batch: Batch) -> None:
+    """Runs in a worker. A job from an event log is held back, since its ad would repeat it."""
+    batch = batch.filter(~as_mask(batch.jobs["provisional"].combine_chunks()))
+    if len(batch.jobs):
+        sink.send(job_documents(batch.ads, batch.jobs))
+
+
+class FinishedJobs(Feed):
+    def __init__(
+        self,
+        name: str,
+        interval: float,
+        store: Store,
+        sink: Sink,
+        backfill: bool,
+        in_worker: Callable[..., Any],
+    ) -> None:
+        super().__init__(name, interval)
+        self._store, self._sink, self._backfill, self._in_worker = store, sink, backfill, in_worker
+        self._key = f"{store.folder.identity} {name}"
+        self._seq: int | None = None
+
+    def _start(self) -> int:
+        if (kept := self._store.notes(_CURSORS).get(self._key)) is None:
+            return self._advance(-1 if self._backfill else self._store.count_after(-1)[1])
+        if self._store.count_after(kept["seq"])[0]:
+            self.state = replace(self.state, caught_up_at=kept["at"])
+        return int(kept["seq"])
+
+    def _advance(self, seq: int) -> int:
+        self._store.put_note(_CURSORS, self._key, {"seq": seq, "at": self.state.caught_up_at})
+        return seq
+
+    def _deliver(self) -> None:
+        if self._seq is None:
+            self._seq = self._start()
+        while True:
+            checked, pending = time.time(), self._store.count_after(self._seq)[0]
+            self.state = replace(self.state, pending_jobs=pending)
+            if not pending:
+                self.state = replace(self.state, caught_up_at=checked)
+            room = min(self._sink.room() or _JOBS_AT_ONCE, _JOBS_AT_ONCE)
+            if not pending or not (some := self._store.jobs_after(self._seq, room)).seqs:
+                return
+            self._in_worker(send_jobs, self._sink, some.batch)
+            left = max(0, pending - len(some.seqs))
+            caught_up_at = self.state.caught_up_at if left else checked
+            self.state = replace(self.state, is_up=True, caught_up_at=caught_up_at)
+            # In memory first: if the store refuses the cursor, the jobs are not sent again.
+            self._seq = some.seqs[-1]
+            self._advance(self._seq)

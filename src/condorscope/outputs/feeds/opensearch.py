@@ -1,0 +1,102 @@
+"""Writes documents to monthly indices of OpenSearch or Elasticsearch."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+
+import httpx
+
+from condorscope.model import adstash
+from condorscope.model.failure import SourceError
+from condorscope.model.job_rows import Job
+from condorscope.model.rows import field_types
+from condorscope.model.slots import Slot
+from condorscope.outputs.feeds.documents import OURS, job_document_id
+from condorscope.store.cluster.client import Client, Endpoint, Json, Write
+from condorscope.store.cluster.filters import document_id
+from condorscope.store.cluster.indices import month_of
+from condorscope.store.database import StoreError
+
+_DATE = {"type": "date", "format": "epoch_second"}
+_KEYWORD = {"type": "keyword", "ignore_above": 256}
+_TYPES: dict[object, Json] = {
+    "date": _DATE,
+    datetime: _DATE,
+    adstash.KEYWORD: _KEYWORD,
+    str: _KEYWORD,
+}
+_TYPES |= {kind: {"type": kind} for kind in ("long", "double", "boolean", "nested")}
+_TYPES |= {int: _TYPES["long"], float: _TYPES["double"], bool: _TYPES["boolean"]}
+_ANY_TEXT = {"text": {"match_mapping_type": "string", "mapping": _KEYWORD}}
+_SECONDS = 60
+
+
+def _mapping(row_type: type, fields: Json, rules: list[Json]) -> Json:
+    ours = {name: _TYPES[kind] for name, kind in field_types(row_type).items()}
+    own = {OURS: {"properties": ours}, "RecordTime": _DATE, "@timestamp": {"type": "date"}}
+    return {"date_detection": False, "dynamic_templates": rules, "properties": fields | own}
+
+
+def _job_mapping() -> Json:
+    known = adstash.known_fields().values()
+    fields = {name: _TYPES[kind] for name, kind in known if kind != adstash.LEFT_OUT}
+    dates = {"dates": {"match": "*Date", "match_mapping_type": "long", "mapping": _DATE}}
+    return _mapping(Job, fields, [dates, _ANY_TEXT])
+
+
+def _slot_id(slot: Json) -> str:
+    return f"{slot[OURS]['pool']}#{slot[OURS]['startd']}#{slot[OURS]['name']}#{slot['RecordTime']}"
+
+
+@dataclass(frozen=True)
+class Indexer:
+    """It is sent to a worker, and raises SourceError."""
+
+    endpoint: Endpoint
+    # The month is added to it.
+    name: str
+    holds_slots: bool = False
+
+    @contextmanager
+    def _client(self) -> Iterator[Client]:
+        try:
+            with closing(Client(self.endpoint, _SECONDS)) as client:
+                yield client
+        except StoreError as error:
+            raise SourceError(error.failure.cause, error.failure.detail) from None
+
+    def room(self) -> int | None:
+        with self._client() as client:
+            client.call("GET", f"/{self.name}-{month_of(0)}/_alias", tolerate="index_not_found")
+        return None
+
+    def send(self, documents: Sequence[Json]) -> None:
+        mapping = _mapping(Slot, {}, [_ANY_TEXT]) if self.holds_slots else _job_mapping()
+        key: Callable[[Json], str] = _slot_id if self.holds_slots else job_document_id
+        writes = [
+            Write("index", f"{self.name}-{month_of(d['RecordTime'])}", document_id(key(d)), d)
+            for d in documents
+        ]
+        # No template is installed, since it would also shape condor_adstash's own indices.
+        index = {"mappings": mapping, "settings": {"mapping.total_fields.limit": 5000}}
+        with self._client() as client:
+            for name in {write.index_name for write in writes}:
+                client.call("PUT", f"/{name}", index, tolerate="resource_already_exists_exception")
+            results = client.try_writes(writes, refresh=False)
+            refused = [
+                write._replace(document=_with_mapped_fields(write.document or {}, mapping))
+                for write, result in zip(writes, results, strict=True)
+                if result["status"] == httpx.codes.BAD_REQUEST or not client.took(write, result)
+            ]
+            client.write(refused, refresh=False)
+
+
+def _with_mapped_fields(document: Json, mapping: Json) -> Json:
+    """Past the index's limit on fields, or at a clash of types, this much still gets in."""
+    fields = mapping["properties"]
+    return {
+        name: value
+        for name, value in document.items()
+        if name in fields and fields[name] != _TYPES["nested"]
+    }

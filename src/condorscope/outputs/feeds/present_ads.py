@@ -1,0 +1,115 @@
+"""Sends the ads of queued jobs or of slots, each time as they are then."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+
+from condorscope.collect.freshness import clock
+from condorscope.collect.intake import Intake
+from condorscope.collect.polling import Asker
+from condorscope.collect.snapshot import Snapshot
+from condorscope.model.failure import SourceError
+from condorscope.model.job_rows import JOB_ATTRIBUTES
+from condorscope.model.rows import to_table, with_column
+from condorscope.model.slots import SLOT_ATTRIBUTES, Slot, read_slot
+from condorscope.outputs.feeds.documents import job_documents, slot_documents
+from condorscope.outputs.feeds.feed import Feed
+from condorscope.outputs.feeds.opensearch import Indexer
+from condorscope.sources.access import AdKind, PoolAccess, ScheddAddress
+from condorscope.sources.texts import texts_of
+
+_ADS_AT_ONCE = 2000
+# A round that is slow is followed by a longer pause.
+_SHARE_OF_TIME = 0.25
+# A whole ad takes about this many times the memory.
+_WHOLE_AD = 4
+
+
+def send_queue(
+    access: PoolAccess,
+    schedd: ScheddAddress,
+    pool: str,
+    size: int,
+    more: Sequence[str] | None,
+    intake: Intake,
+    indexer: Indexer,
+    now: float,
+) -> None:
+    """Runs in a worker. With `more` as None, whole ads."""
+    wanted = () if more is None else (*JOB_ATTRIBUTES, *intake.naming.job_attributes, *more)
+    for page in access.job_pages(schedd, wanted, "true", size if wanted else _WHOLE_AD * size):
+        for start in range(0, len(page), _ADS_AT_ONCE):
+            jobs = intake.queued(ads := texts_of(page[start : start + _ADS_AT_ONCE]))
+            jobs = with_column(jobs, "pool", pa.repeat(pool, len(jobs)))
+            indexer.send(job_documents(ads, jobs, now))
+
+
+def send_slots(
+    access: PoolAccess,
+    collector: str,
+    pool: str,
+    shown: Sequence[str] | None,
+    intake: Intake,
+    indexer: Indexer,
+    now: float,
+) -> None:
+    """Runs in a worker. With `shown` as None, whole ads."""
+    naming = intake.naming
+    needed = (*SLOT_ATTRIBUTES, *naming.site_attributes, *naming.entry_point_attributes)
+    kept = {name.lower() for name in ("Name", "Machine", *(shown or ()))}
+    found = iter(
+        access.collector_ads(collector, AdKind.SLOT, () if shown is None else (*needed, *shown))
+    )
+    while some := list(islice(found, _ADS_AT_ONCE)):
+        ads = texts_of(some).rewritten(
+            lambda each: each if shown is None or each.name.lower() in kept else None
+        )
+        slots = to_table(Slot, [read_slot(ad, naming) for ad in some])
+        indexer.send(slot_documents(ads, slots, pool, now))
+
+
+class PresentAds(Feed):
+    """A source that is down has no documents for that round."""
+
+    def __init__(
+        self,
+        name: str,
+        asker: Asker,
+        snapshot: Callable[[], Snapshot],
+        indexer: Indexer,
+        in_worker: Callable[..., Any],
+    ) -> None:
+        self._settings = asker.settings.opensearch_feed
+        super().__init__(name, self._settings.interval)
+        self._asker, self._snapshot = asker, snapshot
+        self._indexer, self._in_worker = indexer, in_worker
+
+    def _questions(self, snapshot: Snapshot) -> Iterator[tuple[Any, ...]]:
+        own, access = self._settings, self._asker.plan.access
+        if self._indexer.holds_slots:
+            shown = None if own.all_attributes else own.machine_attributes
+            for pool in snapshot.pools:
+                if pool.fresh_slots(clock()) and (collector := pool.answering_collector(clock())):
+                    yield send_slots, access, collector, pool.name, shown
+            return
+        more = None if own.all_attributes else own.job_attributes
+        for schedd in snapshot.schedds:
+            if schedd.address and (counts := schedd.counts.fresh(clock())) and counts.value.total:
+                yield send_queue, access, schedd.address, schedd.pool, counts.value.total, more
+
+    def _deliver(self) -> float:
+        started, now, failed = clock(), time.time(), None
+        self._indexer.room()
+        if not (snapshot := self._snapshot()).ready:
+            return 1
+        for question in self._questions(snapshot):
+            try:
+                self._in_worker(*question, self._asker.intake, self._indexer, now)
+            except SourceError as error:
+                failed = error
+        if failed:
+            raise failed
+        return max(self._settings.interval, (clock() - started) / _SHARE_OF_TIME)

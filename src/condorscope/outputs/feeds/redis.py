@@ -1,0 +1,68 @@
+"""Pushes each job as JSON onto a Redis list or channel, as Logstash's redis input reads it."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from condorscope.model.failure import Cause, SourceError
+from condorscope.settings.stacks import RedisFeedSettings
+from condorscope.store.cluster.client import Json, read_password
+
+_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class RedisQueue:
+    """It is sent to a worker, and raises SourceError."""
+
+    settings: RedisFeedSettings
+
+    @contextmanager
+    def _connection(self) -> Iterator[Any]:
+        own, url = self.settings, self.settings.url or ""
+        try:
+            options: dict[str, Any] = {"username": own.username, "retry": Retry(NoBackoff(), 0)}
+            options["password"] = own.password_file and read_password(own.password_file)
+            if own.ca_file and url.startswith("rediss:"):
+                options["ssl_ca_certs"] = str(own.ca_file.expanduser())
+            with redis.Redis.from_url(
+                url, socket_timeout=_SECONDS, socket_connect_timeout=5, protocol=2, **options
+            ) as connection:
+                yield connection
+        except (redis.AuthenticationError, redis.exceptions.NoPermissionError, OSError) as error:
+            raise SourceError(Cause.CREDENTIALS, f"{url}: {error}") from None
+        except (redis.ConnectionError, redis.TimeoutError) as error:
+            distrusted = "CERTIFICATE_VERIFY_FAILED" in str(error)
+            cause = Cause.CERTIFICATE if distrusted else Cause.NO_CONNECTION
+            raise SourceError(cause, f"{url}: {error}") from None
+        except redis.RedisError as error:
+            raise SourceError(Cause.REJECTED, f"{url}: {str(error)[-200:]}") from None
+
+    def _unread(self) -> SourceError:
+        key, is_list = self.settings.key, self.settings.data_type == "list"
+        said = f"the list {key} has reached `max_length`" if is_list else f"{key} has no subscriber"
+        return SourceError(Cause.NO_READER, said)
+
+    def room(self) -> int | None:
+        with self._connection() as connection:
+            if self.settings.data_type == "channel":
+                connection.ping()
+                return None
+            room: int = self.settings.max_length - connection.llen(self.settings.key)
+        if room <= 0:
+            raise self._unread()
+        return room
+
+    def send(self, documents: Sequence[Json]) -> None:
+        key, texts = self.settings.key, [json.dumps(document) for document in documents]
+        with self._connection() as connection:
+            if self.settings.data_type == "list":
+                connection.rpush(key, *texts)
+            elif not all(connection.publish(key, text) for text in texts):
+                raise self._unread()

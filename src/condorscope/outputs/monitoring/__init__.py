@@ -1,0 +1,1 @@
+"""Alert rules and Grafana dashboards. `monitoring/generate.py` writes the files here."""

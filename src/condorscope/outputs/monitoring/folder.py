@@ -1,0 +1,69 @@
+"""A folder that Prometheus and Grafana can be pointed at."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import yaml
+
+from condorscope.model.failure import UserError
+
+SHIPPED = Path(__file__).parent
+USUAL_URL = "http://127.0.0.1:9888"
+
+
+def _scrape_job(name: str, urls: Sequence[str]) -> dict[str, object]:
+    groups: dict[tuple[str, str], list[str]] = {}
+    for parts in map(urlsplit, urls):
+        groups.setdefault((parts.scheme, parts.path), []).append(parts.netloc)
+    targets = [
+        {"targets": hosts, "labels": {"__scheme__": scheme, "__metrics_path__": path}}
+        for (scheme, path), hosts in groups.items()
+    ]
+    return {"job_name": name, "static_configs": targets}
+
+
+def contents(folder: Path, url: str, prometheus: str, nodes: Sequence[str]) -> dict[str, str]:
+    source = {"name": "Prometheus", "uid": "prometheus", "type": "prometheus", "access": "proxy"}
+    provider = {"name": "condorscope", "folder": "HTCondor", "type": "file"}
+    settings = {
+        "prometheus.yml": {
+            "global": {"scrape_interval": "15s", "evaluation_interval": "15s"},
+            "rule_files": ["rules.yml"],
+            "scrape_configs": [
+                _scrape_job("htcondor", [f"{url}/metrics"]),
+                _scrape_job("node", nodes),
+            ],
+        },
+        "provisioning/datasources/condorscope.yml": {
+            "apiVersion": 1,
+            "datasources": [source | {"url": prometheus}],
+        },
+        "provisioning/dashboards/condorscope.yml": {
+            "apiVersion": 1,
+            "providers": [provider | {"options": {"path": str(folder / "dashboards")}}],
+        },
+    }
+    files = {name: yaml.safe_dump(own, sort_keys=False) for name, own in settings.items()}
+    files["rules.yml"] = (SHIPPED / "rules.yml").read_text()
+    for path in sorted(SHIPPED.glob("dashboards/*.json")):
+        linked = path.read_text().replace(json.dumps(USUAL_URL), json.dumps(url))
+        files[f"dashboards/{path.name}"] = linked
+    return files
+
+
+def write_folder(folder: Path, files: dict[str, str], overwrite: bool) -> None:
+    try:
+        for name, text in files.items():
+            path = folder / name
+            if not overwrite and path.exists() and path.read_bytes() != text.encode():
+                raise UserError(
+                    f"{path} is there already, and differs. Nothing was written. Name another "
+                    "folder, or give --overwrite."
+                )
+        for name, text in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text)
+    except OSError as error:
+        raise UserError(f"Cannot write {error.filename}: {error.strerror}.") from None

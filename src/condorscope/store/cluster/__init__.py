@@ -1,0 +1,1 @@
+"""The store on OpenSearch, which several servers can share."""
