@@ -110,7 +110,9 @@ def main() -> int:
                 drawn = []
                 for _ in range(3):
                     page.goto(server.url + "/workflows/ap/dag:1")
-                    drawn.append(float(page.locator("#grid").get_attribute("data-drawn") or "inf"))
+                    drawn.append(
+                        float(page.locator("#grid[data-drawn]").get_attribute("data-drawn"))
+                    )
                 assert page.locator("#nodes-done").inner_text() == f"{NODES:,}"
         finally:
             server.stop()

@@ -87,8 +87,16 @@ def test_ids_fields_and_types_are_those_of_condor_adstash(by_adstash, embedded, 
     assert ours.keys() == theirs.keys()
     for key, expected in theirs.items():
         derived = ours[key].pop("condorscope")
+        # It takes some banners for attributes.
+        expected.pop("*** clusterid", None)
         del expected["metadata"], ours[key]["@timestamp"]
-        assert ours[key] == expected
+        # It prints the number of an enum in place of that word.
+        slips = {
+            name: "undefined"
+            for name in expected
+            if name.endswith("_EXPR") and expected[name] == "2"
+        }
+        assert ours[key] == expected | slips
         assert derived["global_job_id"] == expected["GlobalJobId"]
 
     def types(index):
@@ -108,6 +116,7 @@ def test_an_adstash_index_imports_as_its_file_does(by_adstash, opensearch, prefi
     everything = "jobs", "--limit", 99
     assert condorscope_json(*everything, *copy) == condorscope_json(*everything)
     assert condorscope("jobs", "MyOwn > 6", "--count", *copy).stdout == "1\n"
+    assert condorscope("jobs", "JobCurrentReconnectAttempt == 2", "--count", *copy).stdout == "0\n"
     assert "no document" in condorscope("import", "--adstash", index + "x", status=1).stderr
 
 

@@ -38,8 +38,8 @@ def ad_of(document: Json) -> dict[str, str]:
             continue
         if not field.endswith("_EXPR"):
             ad[field.removesuffix("_STRING")] = _value(field, value)
-        # One that was cut short is lost.
-        elif isinstance(value, str) and not value.endswith("..."):
+        # One that was cut short is lost. "2" is how it prints the value undefined.
+        elif isinstance(value, str) and not value.endswith("...") and not value.isdigit():
             with suppress(ValueError):
                 parse_expression(value)
                 ad[field.removesuffix("_EXPR")] = one_line(value)

@@ -23,8 +23,7 @@
       canvas.style.color = `var(--${name})`;
       return getComputedStyle(canvas).color;
     };
-    // This keeps it in memory, which spares the start of a GPU context for a picture drawn once.
-    const pen = canvas.getContext("2d", { willReadFrequently: true });
+    const pen = canvas.getContext("2d");
     pen.scale(scale, scale);
     const colours = data.statuses.map((status) => resolve(`node-${status}`));
     // Like neighbours are filled as one bar, and the lines between squares are cut out afterwards.
@@ -40,7 +39,7 @@
     }
     Object.assign(pen, { fillStyle: resolve("quiet"), font: `12px ${getComputedStyle(canvas).fontFamily}` });
     for (const stage of data.stages) pen.fillText(`${stage.name} (${stage.codes.length.toLocaleString("en")})`, 0, stage.top - 5);
-    frame.dataset.drawn = performance.now().toFixed();
+    requestAnimationFrame(() => (frame.dataset.drawn ??= performance.now().toFixed()));
   };
 
   const point = (place) => {
