@@ -3,16 +3,22 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
+from condorscope.analysis.accounts import Accounts
 from condorscope.collect.on_demand import OnDemand
 from condorscope.collect.snapshot import Mode, Snapshot
 from condorscope.collect.workers import Workers
+from condorscope.model.agent_talk import FILES, Question
+from condorscope.model.failure import SourceError, Unavailable
 from condorscope.model.vocabulary import UNKNOWN_NAME
 from condorscope.settings.schema import Settings
 from condorscope.sources.demo import names as demo_names
 from condorscope.sources.names.reader import DirectoryReader
 from condorscope.sources.user_files import OwnerFiles
 from condorscope.store.store import Store
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,24 @@ class Backend:
     def names(self) -> DirectoryReader:
         built_in = demo_names.ENTRIES if self.snapshot().mode is Mode.DEMO else ()
         return DirectoryReader(self.settings.accounting.names, built_in)
+
+    @cached_property
+    def accounts(self) -> Accounts:
+        return Accounts(self.store, self.settings.sign_in)
+
+    def has_agent(self, schedd: str | None) -> bool:
+        """One that offers its access point's files."""
+        is_live = self.snapshot().mode is Mode.LIVE
+        return (
+            is_live and self.on_demand is not None and self.on_demand.agents.offers(schedd, FILES)
+        )
+
+    def ask_agent(self, question: Question, kind: type[T]) -> T:
+        assert self.on_demand
+        try:
+            return self.on_demand.agents.ask(question, kind, self.settings.search.seconds)
+        except SourceError as error:
+            raise Unavailable(f"The files are on an access point, and {error}.") from None
 
     def files_of(self, owner: str | None) -> OwnerFiles:
         files = self.settings.files

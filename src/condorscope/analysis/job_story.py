@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from condorscope.analysis.backend import Backend
+from condorscope.analysis.privacy import may_see, without_private
 from condorscope.analysis.search import JobSearch, search_jobs
 from condorscope.analysis.sizing import Fit, fits
 from condorscope.analysis.viewer import Viewer
@@ -13,7 +14,7 @@ from condorscope.model import words
 from condorscope.model.ad import text
 from condorscope.model.attempts import Attempt
 from condorscope.model.endings import exit_name, signal_name
-from condorscope.model.failure import NotFound, SourceError, Unavailable, UsageError
+from condorscope.model.failure import Forbidden, NotFound, SourceError, Unavailable, UsageError
 from condorscope.model.job_rows import Job
 from condorscope.model.rows import from_table
 from condorscope.model.secrets import is_hidden
@@ -32,6 +33,14 @@ class FoundJob:
     ad: dict[str, str]
     # None once it has left the queue.
     as_of: datetime | None
+    # It is another's, so its ad and its private fields are left out.
+    hidden: bool = False
+
+    def require_whole(self) -> None:
+        if self.hidden:
+            raise Forbidden(
+                f"This is a job of {self.job.owner}, who can share its workflow with you."
+            )
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,8 @@ class JobStory:
     unrecorded_attempts: int
     resources: list[Fit]
     ad: dict[str, str]
+    # It is another's, so its ad and its private fields are left out.
+    hidden: bool
 
 
 def keys_of(backend: Backend, viewer: Viewer, job_id: str, schedd: str | None = None) -> list[str]:
@@ -74,6 +85,13 @@ def resolved_key(backend: Backend, viewer: Viewer, key: str, schedd: str | None)
 
 def find_job(backend: Backend, viewer: Viewer, key: str) -> FoundJob:
     viewer.require_details()
+    found = _whole_job(backend, key)
+    if may_see(backend, viewer, vars(found.job)):
+        return found
+    return FoundJob(without_private(found.job), {}, found.as_of, hidden=True)
+
+
+def _whole_job(backend: Backend, key: str) -> FoundJob:
     if stored := backend.store.job(key):
         ad = {name: value for name, value in stored[1].items() if not is_hidden(name)}
         return FoundJob(from_table(Job, stored[0])[0], ad, None)
@@ -108,10 +126,11 @@ def job_story(backend: Backend, found: FoundJob) -> JobStory:
         job=job,
         as_of=found.as_of,
         summary=summary_of(found),
-        attempts=attempts,
+        attempts=[replace(run, reason=None) for run in attempts] if found.hidden else attempts,
         unrecorded_attempts=max(0, (job.starts or 0) - len(attempts)),
         resources=fits(job),
         ad=found.ad,
+        hidden=found.hidden,
     )
 
 

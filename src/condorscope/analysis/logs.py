@@ -8,6 +8,7 @@ from condorscope.analysis.job_story import find_job
 from condorscope.analysis.viewer import Viewer
 from condorscope.analysis.workflows.from_files import dag_place
 from condorscope.model.ad import text
+from condorscope.model.agent_talk import LogQuestion
 from condorscope.model.failure import Forbidden, NotFound
 from condorscope.sources.files.log_pages import LogPage, read_log
 from condorscope.sources.texts import bound_ad
@@ -49,15 +50,21 @@ def job_log(
     find: str | None,
 ) -> JobLog:
     found = find_job(backend, viewer, key)
+    found.require_whole()
     paths, page, refusal = log_paths(found.ad), None, None
     chosen: str = kind or next(iter(paths), "stdout")
     try:
         if chosen not in paths:
             raise NotFound("This job has no such file: its submit file names none.")
-        files, seconds = backend.files_of(found.job.owner), backend.settings.search.seconds
-        page = backend.workers.for_viewer(
-            read_log, files, paths[chosen], end, find, deadline=seconds
-        )
+        files, schedd = backend.files_of(found.job.owner), found.job.schedd or ""
+        if backend.has_agent(schedd):
+            page = backend.ask_agent(
+                LogQuestion(schedd, files.owner, paths[chosen], end, find), LogPage
+            )
+        else:
+            page = backend.workers.for_viewer(
+                read_log, files, paths[chosen], end, find, deadline=backend.settings.search.seconds
+            )
     except (Forbidden, NotFound) as error:
         refusal = str(error)
     return JobLog(key, found.job.job_id, found.as_of is not None, paths, chosen, page, refusal)

@@ -15,10 +15,11 @@ from condorscope.analysis.capacity import distinct_slots
 from condorscope.analysis.completeness import Completeness, completeness
 from condorscope.analysis.health import SourceKind, SourceStatus, lapsed_sources
 from condorscope.analysis.hosts.cards import Gpu
-from condorscope.analysis.hosts.gpus import all_gpus
+from condorscope.analysis.hosts.gpus import all_gpus, shown_gpu
 from condorscope.analysis.hosts.matching import matched_targets
 from condorscope.analysis.hosts.readings import HostLoad, host_load
 from condorscope.analysis.overview import narrowed
+from condorscope.analysis.privacy import shown
 from condorscope.analysis.trends import Chart, chart, trend_range
 from condorscope.analysis.viewer import Viewer
 from condorscope.collect.freshness import clock
@@ -245,7 +246,7 @@ def machine_detail(
         name=name,
         machine=rows[0] if rows else None,
         blocks=from_table(Block, cells),
-        gpus=all_gpus(snapshot, hosts, name),
+        gpus=[shown_gpu(viewer, gpu) for gpu in all_gpus(snapshot, hosts, name)],
         host=host_load(targets, time.time(), hosts.stale_after),
         missing=_lapsed(snapshot, now, viewer),
         charts={
@@ -259,7 +260,7 @@ def machine_detail(
         },
         since=moment(start),
         outcomes={outcome.value: outcomes.get(outcome, 0) for outcome in Outcome},
-        recent=recent,
+        recent=[shown(viewer, job) for job in recent],
         history=completeness(snapshot, viewer, start, end),
         versions=versions,
         ads=ads,

@@ -11,6 +11,7 @@ import pyarrow as pa
 from condorscope.analysis.backend import Backend
 from condorscope.analysis.completeness import Completeness, completeness
 from condorscope.analysis.health import SourceStatus
+from condorscope.analysis.privacy import PRIVATE_FIELDS, shown, shown_table
 from condorscope.analysis.queued_jobs import QueuedJobs, queued_jobs
 from condorscope.analysis.viewer import Viewer
 from condorscope.model.failure import TooMuch, UsageError
@@ -20,6 +21,7 @@ from condorscope.model.tables import known_sum
 from condorscope.model.times import parse_range, parse_time
 from condorscope.model.vocabulary import UNKNOWN_NAME
 from condorscope.sources.constraints import parse_constraint
+from condorscope.sources.expressions import equals
 from condorscope.store.query import Order, Selection
 from condorscope.store.store import Selected
 
@@ -70,6 +72,24 @@ class SearchResult:
     queues_as_of: datetime | None
     missing: list[SourceStatus]
     history: Completeness
+    # It asks about what is private, so others' jobs were not searched.
+    only_own: bool = False
+
+
+def _is_limited(viewer: Viewer, search: JobSearch) -> bool:
+    """Which jobs are found, and in which order, would give away what is hidden."""
+    named = {search.order.field, *(name for name, values in search.filters.items() if values)}
+    is_private = bool((search.constraint or "").strip() or named & set(PRIVATE_FIELDS))
+    return viewer.owners is not None and is_private
+
+
+def _searchable_owners(viewer: Viewer, search: JobSearch) -> list[str]:
+    asked = tuple(list(search.filters.get(name, ())) for name in ("schedd", "workflow_id"))
+    sharing = (
+        g.owner for g in viewer.grants if asked == ([g.schedd], [g.workflow_id]) and not g.clusters
+    )
+    owners, wanted = {*(viewer.owners or ()), *sharing}, search.filters.get("owner")
+    return sorted(owners & set(wanted) if wanted else owners)
 
 
 def _prepare(backend: Backend, viewer: Viewer, search: JobSearch) -> tuple[Selection, QueuedJobs]:
@@ -83,6 +103,12 @@ def _prepare(backend: Backend, viewer: Viewer, search: JobSearch) -> tuple[Selec
         for name, values in search.filters.items()
         if values
     }
+    if _is_limited(viewer, search):
+        equal["owner"] = list(owners := _searchable_owners(viewer, search))
+        if constraint:
+            # Nor is it evaluated on others' ads, where the time that it took could tell.
+            whose = " || ".join(equals("Owner", owner) for owner in owners) or "false"
+            constraint = constraint.after(whose)
     # A job in the queue belongs to the present moment.
     if "outcome" in equal or (since or 0) > now or (until or now) < now:
         queued = QueuedJobs(JOB_SCHEMA.empty_table(), None, [])
@@ -125,12 +151,13 @@ def search_jobs(
     return SearchResult(
         total=None if queued.missing else found,
         found=found,
-        jobs=jobs,
+        jobs=[shown(viewer, job) for job in jobs],
         facets=facets,
         includes_queues=backend.on_demand is not None,
         queues_as_of=queued.as_of,
         missing=queued.missing,
         history=completeness(backend.snapshot(), viewer, selection.since, selection.until),
+        only_own=_is_limited(viewer, search),
     )
 
 
@@ -149,4 +176,4 @@ def export_jobs(
             )
         tables = selected.stream(search.order, limit)
         yield JOB_SCHEMA.empty_table()
-        yield from tables
+        yield from (shown_table(viewer, table) for table in tables)

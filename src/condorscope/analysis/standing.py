@@ -11,6 +11,7 @@ from condorscope.analysis.viewer import LOCAL_USER
 from condorscope.analysis.workflows.served import keep_runs
 from condorscope.collect.freshness import clock
 from condorscope.collect.polling import Loop
+from condorscope.model.agent_talk import FILES
 from condorscope.model.failure import UserError
 
 _SHARE_OF_TIME = 0.05
@@ -21,9 +22,10 @@ class Standing:
         self._backend, self._step = backend, backend.settings.trend_step
         self._holes: list[BlackHole] = []
         self._good_until = -math.inf
-        self._loops = [Loop("black holes", self._find_black_holes, self._step)]
-        if backend.settings.files.folders:
-            self._loops.append(Loop("workflow runs", self._keep_runs, self._step))
+        self._loops = [
+            Loop("black holes", self._find_black_holes, self._step),
+            Loop("workflow runs", self._keep_runs, self._step),
+        ]
 
     def __enter__(self) -> Self:
         for loop in self._loops:
@@ -53,7 +55,10 @@ class Standing:
         return self._pause(started)
 
     def _keep_runs(self) -> float:
-        started = clock()
-        with suppress(UserError):
-            keep_runs(self._backend, LOCAL_USER)
+        started, backend = clock(), self._backend
+        if backend.settings.files.folders or (
+            backend.on_demand and backend.on_demand.agents.any_offers(FILES)
+        ):
+            with suppress(UserError):
+                keep_runs(backend, LOCAL_USER)
         return self._pause(started)

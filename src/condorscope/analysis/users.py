@@ -10,6 +10,7 @@ from condorscope.analysis.backend import Backend
 from condorscope.analysis.completeness import Completeness, completeness
 from condorscope.analysis.health import SourceStatus
 from condorscope.analysis.overview import OwnerJobs, queue_figures
+from condorscope.analysis.privacy import shown
 from condorscope.analysis.queues import JobTally
 from condorscope.analysis.trends import Chart, trends
 from condorscope.analysis.viewer import Viewer
@@ -109,6 +110,6 @@ def user_summary(
         chart=trends(backend, viewer, since, until, owner=owner).charts["jobs"],
         outcomes={outcome.value: outcomes.get(outcome, 0) for outcome in Outcome},
         use=use,
-        recent=recent,
+        recent=[shown(viewer, job) for job in recent],
         history=completeness(snapshot, viewer, start, end),
     )

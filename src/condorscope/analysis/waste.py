@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from condorscope.analysis.backend import Backend
 from condorscope.analysis.completeness import Completeness, completeness
 from condorscope.analysis.health import SourceStatus
+from condorscope.analysis.privacy import shown
 from condorscope.analysis.queued_jobs import queued_jobs
 from condorscope.analysis.sizing import SETTLED_SECONDS, fit
 from condorscope.analysis.viewer import Viewer
@@ -123,7 +124,7 @@ def waste(
         until=moment(end),
         unmeasured_jobs=int(sum((row["holding"] or 0) - (row["measured"] or 0) for row in rows)),
         users=users,
-        jobs=[_wasteful(job, resource) for job in jobs if getattr(job, idle)],
+        jobs=[_wasteful(shown(viewer, job), resource) for job in jobs if getattr(job, idle)],
         missing=queues.missing if end is None else [],
         history=completeness(backend.snapshot(), viewer, start, end),
     )

@@ -2,19 +2,24 @@
 that holds the folder, or with no server, through the same routes run by the command itself."""
 
 import logging
+import re
 import socket
+import ssl
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 import httpx
+import platformdirs
 from pydantic import TypeAdapter
 
 from condorscope.collect.opening import open_store
-from condorscope.model.failure import UsageError, UserError
+from condorscope.model.failure import NotSignedIn, UsageError, UserError
+from condorscope.model.secret_files import read_password
 from condorscope.settings.schema import Settings
 from condorscope.store.folder import FORMAT_FILE, Folder, FolderBusy, socket_address
 from condorscope.store.store import Store
@@ -56,9 +61,7 @@ class Client:
             return UserError(
                 f"{self._where} answered {response.status_code}: {response.text[:300]}"
             )
-        return (UsageError if response.status_code == httpx.codes.BAD_REQUEST else UserError)(
-            detail
-        )
+        return {400: UsageError, 401: NotSignedIn}.get(response.status_code, UserError)(detail)
 
     def call(
         self, kind: type[T], method: str, path: str, parameters: Mapping[str, Any], **more: Any
@@ -115,19 +118,59 @@ def server_or_store(settings: Settings, create: bool = False) -> Iterator[Client
         yield found
 
 
+def _url_of(settings: Settings) -> httpx.URL:
+    if not (written := settings.server):
+        raise UsageError("Name the server with --server URL, or as `server` in the settings.")
+    try:
+        return httpx.URL(written if "://" in written else f"http://{written}")
+    except httpx.InvalidURL as error:
+        raise UsageError(f"{written} is not a server's URL: {error}.") from None
+
+
+def saved_token_file(settings: Settings) -> Path:
+    """One for each server, so that none is sent another's token."""
+    name = quote(str(_url_of(settings)).rstrip("/"), safe="")
+    return platformdirs.user_config_path("condorscope") / "tokens" / name
+
+
+def _token(settings: Settings) -> str | None:
+    file = settings.token_file or saved_token_file(settings)
+    try:
+        return read_password(file).strip()
+    except OSError as error:
+        if settings.token_file or not isinstance(error, FileNotFoundError):
+            raise UserError(f"Cannot read the token in {file}: {error.strerror}.") from None
+        return None
+
+
+@contextmanager
+def remote(settings: Settings, token: str | None = None, seconds: float = 600) -> Iterator[Client]:
+    url, token = _url_of(settings), token or _token(settings)
+    if token is not None and not re.fullmatch(r"cst_[\w-]+", token, re.ASCII):
+        raise UsageError("That is not a token of Condorscope, which starts with cst_.")
+    try:
+        trust = ssl.create_default_context(
+            cafile=settings.ca_file and settings.ca_file.expanduser()
+        )
+    except OSError as error:
+        raise UserError(f"Cannot use {settings.ca_file} as a CA: {error.strerror}.") from None
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    timeout = httpx.Timeout(seconds, connect=10)
+    with httpx.Client(base_url=url, timeout=timeout, headers=headers, verify=trust) as http:
+        yield Client(http, str(url))
+
+
+@contextmanager
+def as_owner(settings: Settings, create: bool = False) -> Iterator[Client]:
+    with server_or_store(settings, create) as found, ExitStack() as stack:
+        yield found if isinstance(found, Client) else _own_server(settings, found, stack)
+
+
 @contextmanager
 def connect(settings: Settings, data_was_named: bool) -> Iterator[Client]:
-    if settings.server and not data_was_named:
-        url = settings.server if "://" in settings.server else f"http://{settings.server}"
-        try:
-            http = httpx.Client(base_url=url, timeout=httpx.Timeout(600, connect=10))
-        except httpx.InvalidURL as error:
-            raise UsageError(f"{url} is not a server's URL: {error}.") from None
-        with http:
-            yield Client(http, url)
-        return
-    with server_or_store(settings) as found, ExitStack() as stack:
-        yield found if isinstance(found, Client) else _own_server(settings, found, stack)
+    with ExitStack() as stack:
+        is_remote = settings.server and not data_was_named
+        yield stack.enter_context(remote(settings) if is_remote else as_owner(settings))
 
 
 def _own_server(settings: Settings, store: Store, stack: ExitStack) -> Client:

@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 
 from condorscope import __version__
+from condorscope.cli import accounts
+from condorscope.cli.agent import agent
 from condorscope.cli.dag import dag
 from condorscope.cli.doctor import doctor
 from condorscope.cli.failures import failures
@@ -34,6 +36,10 @@ app.command()(report)
 app.command()(backup)
 app.command()(migrate)
 app.command()(monitoring)
+app.command()(agent)
+app.command()(accounts.login)
+app.add_typer(accounts.user, name="user")
+app.add_typer(accounts.token, name="token")
 app.command()(who)
 app.command("site-check")(site_check)
 

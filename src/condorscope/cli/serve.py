@@ -18,7 +18,8 @@ def serve(
     access: Annotated[
         str | None,
         typer.Option(
-            metavar="MODE", help="`metrics` offers /metrics and totals only, on any address."
+            metavar="MODE",
+            help="local, metrics, public, users or proxy. All but local work on any address.",
         ),
     ] = None,
     interval: Annotated[

@@ -15,7 +15,7 @@ from condorscope.collect.monitor import Monitor
 from condorscope.collect.on_demand import OnDemand
 from condorscope.collect.opening import open_store
 from condorscope.collect.plan import Plan, plan_demo, plan_live, plan_replay
-from condorscope.collect.polling import Asker
+from condorscope.collect.polling import Asker, Loop
 from condorscope.collect.snapshot import Mode, Snapshot, StoreState
 from condorscope.collect.workers import Workers
 from condorscope.model.failure import SourceError, UserError
@@ -36,6 +36,7 @@ from condorscope.web.server import (
 
 # A command, or a server that was just killed, may hold the folder for a moment more.
 _FOLDER_TRIES = 50
+_ACCOUNTS_SECONDS = 10
 
 log = logging.getLogger(__name__)
 
@@ -63,18 +64,23 @@ def run_service(
             lambda: replace(monitor.snapshot, feeds=feeds.states),
             OnDemand(asker),
         )
-        services = Services(backend, exposition)
+        app = create_app(services := Services(backend, exposition))
         stack.enter_context(serving_on_socket(create_app(services, for_owner=True), folder))
         stack.enter_context(monitor)
         stack.enter_context(feeds)
+        # Other servers of a cluster change them too.
+        (accounts := Loop("accounts", backend.accounts.refresh, _ACCOUNTS_SECONDS)).start()
+        stack.callback(accounts.stop)
         if plan.mode is not Mode.REPLAY:
             exposition.black_holes = stack.enter_context(Standing(backend)).black_holes
+        if settings.access == "users" and not backend.accounts.users:
+            log.warning("Nobody can sign in yet. Run `condorscope user add LOGIN`.")
         for warning in plan.warnings[:20]:
             log.warning("%s", warning)
         pools = ", ".join(pool.name for pool in plan.pools)
         kept = f", with data in {settings.store.url or folder}" if plan.mode is Mode.LIVE else ""
         log.info("Watching %s%s. Open %s", pools, kept, url_of(listener))
-        serve_until_stopped(create_app(services), listener)
+        serve_until_stopped(app, listener)
 
 
 def _open_store(folder: Path, mode: Mode, settings: Settings, workers: Workers) -> Store:

@@ -45,7 +45,7 @@ class Follower:
     # Runs a function in a worker.
     call: Callable[..., Any]
 
-    def _gap(self, cursor: Cursor, before: Mark, cause: GapCause) -> Gap | None:
+    def gap_before(self, cursor: Cursor, before: Mark, cause: GapCause) -> Gap | None:
         # Without its epoch records a job is still whole, and its ad sums up its attempts.
         if self.stream.kind is HistoryKind.EPOCHS:
             return None
@@ -80,7 +80,7 @@ class Follower:
             # With no record to look for, only a full set of files shows that some are gone.
             may_have_lost = cursor.marks or stretch.rotated_files >= self.limits.rotated_files
             if stored and oldest and may_have_lost and not stretch.continues:
-                gap = self._gap(cursor, oldest, GapCause.ROTATION)
+                gap = self.gap_before(cursor, oldest, GapCause.ROTATION)
             moved = Cursor(
                 cursor.began_at,
                 (
@@ -135,7 +135,7 @@ class Follower:
             reached = not capped and text_bytes < _ROTATION_SLACK * self.limits.kept_bytes
         gap = None
         if stored and not (reached and len(whole) == len(wanted)):
-            gap = self._gap(cursor, whole[-1], GapCause.CAP if capped else GapCause.ROTATION)
+            gap = self.gap_before(cursor, whole[-1], GapCause.CAP if capped else GapCause.ROTATION)
         moved = Cursor(cursor.began_at, tuple(listed[:2]))
         self._write(last, counted, Progress(self.stream, moved, whole[-1].time, gap))
         return PassResult(len(wanted) if stored else 0, text_bytes)

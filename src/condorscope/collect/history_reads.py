@@ -39,7 +39,7 @@ def marks_of(ads: AdTexts, kind: HistoryKind) -> list[Mark]:
     ]
 
 
-def _records(ads: AdTexts, kind: HistoryKind, intake: Intake, pool: str) -> Records:
+def records_of(ads: AdTexts, kind: HistoryKind, intake: Intake, pool: str) -> Records:
     is_epoch = kind is HistoryKind.EPOCHS
     taken = intake.attempts(ads) if is_epoch else intake.jobs(ads, pool, from_history=True)
     return Records(marks_of(ads, kind), taken.batch, ads.text_bytes())
@@ -56,12 +56,12 @@ def fetch_records(
     attributes = (*ATTEMPT_ATTRIBUTES, *intake.naming.job_attributes) if is_epoch else ()
     ads = access.history(schedd, query, attributes)
     # The oldest first, so that the store's order is that of time.
-    return _records(texts_of(ads[::-1]), query.kind, intake, pool)
+    return records_of(texts_of(ads[::-1]), query.kind, intake, pool)
 
 
 def read_local_records(
     path: Path, kind: HistoryKind, cursor: Cursor, intake: Intake, pool: str
 ) -> tuple[Records, Stretch]:
     stretch = read_stretch(path, cursor)
-    records = _records(stretch.block.ads, kind, intake, pool)
+    records = records_of(stretch.block.ads, kind, intake, pool)
     return records, replace(stretch, block=replace(stretch.block, ads=AdTexts(0, {})))

@@ -1,16 +1,18 @@
 """Follows one schedd's job or epoch history, as often as its job rate calls for."""
 
+import logging
 import math
 import time
 from collections.abc import Callable
 from typing import Any
 
+from condorscope.collect.agent_history import read_through_agent
 from condorscope.collect.freshness import Reading, Source, clock
 from condorscope.collect.history_passes import Follower, PassResult
 from condorscope.collect.polling import STALE_AFTER_INTERVALS, Asker, Loop, log_change
 from condorscope.collect.snapshot import HistoryReading
 from condorscope.collect.workers import Lane
-from condorscope.model.failure import Cause, SourceError
+from condorscope.model.failure import Cause, Forbidden, NotFound, SourceError
 from condorscope.model.history import HistoryKind
 from condorscope.sources.access import HistoryLimits, ScheddAddress
 from condorscope.store.database import StoreError
@@ -21,6 +23,8 @@ _LOOK_AGAIN_SECONDS = 600
 _SHORTEST_WAIT = 0.25
 # A pass is due once this share of what one can reach has piled up.
 _SAFE_SHARE = 0.2
+
+log = logging.getLogger(__name__)
 
 
 def next_wait(interval: float, result: PassResult, seconds: float, limits: HistoryLimits) -> float:
@@ -47,7 +51,7 @@ class HistoryWatch:
         history = asker.settings.history
         named = history.files if kind is HistoryKind.JOBS else history.epoch_files
         self._named_file = self._file = named.get(name)
-        self._limits = HistoryLimits()
+        self._limits, self._agent_said = HistoryLimits(), ""
         self._look_again_at = -math.inf
         self._last_pass = clock()
         self.loop = Loop(f"{kind} history of {name}", self._step, asker.settings.interval)
@@ -109,6 +113,16 @@ class HistoryWatch:
         follower = Follower(self._store, stream, self._asker.intake, self._limits, self._call)
         if self._file:
             return follower.read_files(self._file)
+        if (agents := self._asker.plan.agents).offers(self._name, self._kind):
+            try:
+                return read_through_agent(follower, agents)
+            except (SourceError, Forbidden, NotFound) as error:
+                # Remote queries stand in, so that a faulty agent loses no more than none would.
+                if address is None:
+                    raise SourceError(Cause.AGENT, str(error)) from None
+                if str(error) != self._agent_said:
+                    log.warning("The history of %s is read remotely: %s", self._name, error)
+                self._agent_said = str(error)
         if address is None:
             raise SourceError(Cause.SCHEDD_DOWN)
         return follower.read_remote(access, address, history.max_remote_jobs)

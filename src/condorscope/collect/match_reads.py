@@ -74,13 +74,17 @@ def _numbers(settings: dict[str, str]) -> dict[str, float]:
     return numbers
 
 
-def read_limits(access: PoolAccess, negotiator: str) -> Limits:
-    return Limits(access.as_of(), _numbers(access.daemon_settings(negotiator, _LIMIT_SETTING)))
+def read_limits(access: PoolAccess, negotiator: str, pool: str) -> Limits:
+    return Limits(
+        access.as_of(), _numbers(access.daemon_settings(negotiator, _LIMIT_SETTING, pool))
+    )
 
 
-def read_update_interval(access: PoolAccess, collector: str) -> float | None:
+def read_update_interval(access: PoolAccess, collector: str, pool: str) -> float | None:
     """A pool's hosts mostly share their configuration, so this spares asking the workers."""
-    return _numbers(access.daemon_settings(collector, "UPDATE_INTERVAL")).get("update_interval")
+    return _numbers(access.daemon_settings(collector, "UPDATE_INTERVAL", pool)).get(
+        "update_interval"
+    )
 
 
 def _keys(ads: AdTexts) -> pa.Array:

@@ -61,6 +61,7 @@ class MatchWatch:
                     read_update_interval,
                     self._asker.plan.access,
                     own.address,
+                    pool.name,
                     deadline=self._asker.settings.query_deadline,
                     lane=Lane.BULK,
                 ).value
@@ -79,7 +80,12 @@ class MatchWatch:
         if address := next((n.daemon.address for n in newest if n.daemon.address), None):
             # A negotiator answers only between its cycles, which can take minutes.
             self.limits = self._asker.ask(
-                self.limits, read_limits, address, pause_after=lambda _: step, lane=Lane.FAILING
+                self.limits,
+                read_limits,
+                address,
+                pool.name,
+                pause_after=lambda _: step,
+                lane=Lane.FAILING,
             )
         else:
             self.limits = self.limits.failed(Failure(Cause.NOT_ADVERTISED))

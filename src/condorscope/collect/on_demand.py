@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from condorscope.collect.agents import Agents
 from condorscope.collect.freshness import Reading, clock
 from condorscope.collect.intake import Intake
 from condorscope.collect.match_reads import SlotAds, read_slot_ads
@@ -102,6 +103,10 @@ class OnDemand:
     @property
     def access(self) -> PoolAccess:
         return self._asker.plan.access
+
+    @property
+    def agents(self) -> Agents:
+        return self._asker.plan.agents
 
     def matching_jobs(self, schedd: ScheddState, constraint: str) -> Reading[QueueDetail]:
         size, intake = (

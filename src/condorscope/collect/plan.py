@@ -1,9 +1,10 @@
 """What to watch: the real pools, the simulated one, or saved dumps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from condorscope.collect.agents import Agents
 from condorscope.collect.snapshot import Mode
 from condorscope.collect.workers import Workers
 from condorscope.model.failure import Cause, SourceError
@@ -25,11 +26,18 @@ class Plan:
     # None to watch whichever schedds the pools list.
     schedds: tuple[str, ...] | None = None
     warnings: tuple[str, ...] = ()
+    agents: Agents = field(default_factory=Agents)
 
 
 def plan_live(settings: Settings, workers: Workers) -> Plan:
     pools = settings.pools or (_configured_pool(workers),)
-    return Plan(Mode.LIVE, LivePool(), pools, settings.schedds or None)
+    tokens = {
+        name: pool.token_file
+        for pool in pools
+        if pool.token_file
+        for name in (pool.name, *pool.collectors)
+    }
+    return Plan(Mode.LIVE, LivePool(tokens), pools, settings.schedds or None)
 
 
 def _configured_pool(workers: Workers) -> PoolSettings:

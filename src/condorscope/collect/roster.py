@@ -98,4 +98,5 @@ class Roster:
             entry.address = None
             if daemon.address and _endpoint(daemon.address) not in taken:
                 taken.add(_endpoint(daemon.address))
-                entry.address = ScheddAddress(entry.name, daemon.address, daemon.version)
+                pool = self.pools_of(entry)[0]
+                entry.address = ScheddAddress(entry.name, daemon.address, daemon.version, pool)

@@ -28,9 +28,17 @@ class Cause(StrEnum):
     CREDENTIALS = "credentials"
     REJECTED = "rejected"
     NO_READER = "no_reader"
+    TOKEN_FILE = "token_file"
+    TOKEN_EXPIRED = "token_expired"
+    TOKEN_REFUSED = "token_refused"
+    AGENT = "agent"
     OTHER = "other"
 
 
+_NEW_TOKEN = (
+    "Ask the pool's admin for a new one (`condor_token_create -identity NAME -authz READ`), and "
+    "save it in the pool's `token_file`."
+)
 _WORDING = {
     Cause.STARTING: ("no answer yet", "Wait for the first query to end."),
     Cause.NO_CONFIGURATION: (
@@ -121,6 +129,17 @@ _WORDING = {
         "nothing reads it",
         "Start the reader, such as Logstash. The jobs wait in the store meanwhile.",
     ),
+    Cause.TOKEN_FILE: (
+        "its token cannot be read",
+        "Check the pool's `token_file`. It holds what `condor_token_create` printed.",
+    ),
+    Cause.TOKEN_EXPIRED: ("its token has expired", _NEW_TOKEN),
+    Cause.TOKEN_REFUSED: (
+        "its token was refused",
+        "The network is fine. The token is another pool's, or revoked, or ALLOW_READ does not "
+        f"admit it. {_NEW_TOKEN}",
+    ),
+    Cause.AGENT: ("its agent gives no answer", "Check `condorscope agent` on that access point."),
     Cause.OTHER: ("failed", "Run `condorscope doctor`, and read the daemon's own log."),
 }
 
@@ -165,6 +184,14 @@ class NotFound(UserError):
 
 class Forbidden(UserError):
     """The viewer may not see it."""
+
+
+class NotSignedIn(UserError):
+    """The viewer has to say who they are."""
+
+
+class TooOften(UserError):
+    """It may be tried again later."""
 
 
 class TooMuch(UserError):

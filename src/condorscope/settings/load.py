@@ -31,6 +31,9 @@ def load_settings(
 ) -> Settings:
     file = file or _default_file(environment)
     values = _read_file(file) if file else {}
+    if file == _own_file() and "server" not in values and os.access(_SYSTEM_FILE, os.R_OK):
+        site_wide = _read_file(_SYSTEM_FILE)
+        values = {key: site_wide[key] for key in ("server", "ca_file") if key in site_wide} | values
     origins: dict[KeyPath, str] = {}
     given = [
         *_variables(environment),
@@ -91,8 +94,11 @@ def _variables(environment: Mapping[str, str]) -> Iterator[tuple[KeyPath, object
 def _default_file(environment: Mapping[str, str]) -> Path | None:
     if named := environment.get(PREFIX + "CONFIG"):
         return Path(named)
-    own = platformdirs.user_config_path("condorscope") / "config.toml"
-    return next((path for path in (own, _SYSTEM_FILE) if os.path.exists(path)), None)
+    return next((path for path in (_own_file(), _SYSTEM_FILE) if os.path.exists(path)), None)
+
+
+def _own_file() -> Path:
+    return platformdirs.user_config_path("condorscope") / "config.toml"
 
 
 def _read_file(path: Path) -> dict[str, Any]:

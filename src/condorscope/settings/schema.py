@@ -34,6 +34,7 @@ from condorscope.settings.kinds import (
     known_zone,
     scrape_targets,
 )
+from condorscope.settings.sign_in import SignInSettings
 from condorscope.settings.stacks import (
     GraphiteFeedSettings,
     OpenSearchFeedSettings,
@@ -59,6 +60,7 @@ class PoolSettings(Section):
     collectors: Annotated[
         tuple[Annotated[str, AfterValidator(host_and_port)], ...], BeforeValidator(as_list)
     ] = Field(min_length=1, description="`HOST[:PORT]` of each collector; the rest stand by.")
+    token_file: Path | None = Field(None, description="A file with this pool's HTCondor token.")
 
     @model_validator(mode="before")
     @classmethod
@@ -240,16 +242,20 @@ class Settings(Section):
     listen: str = Field(
         f"127.0.0.1:{DEFAULT_PORT}", description="Where pages and metrics are served."
     )
-    access: Literal["local", "metrics"] = Field(
+    access: Literal["local", "metrics", "public", "users", "proxy"] = Field(
         "local",
-        description="`local`: everything, on loopback only. `metrics`: `/metrics` and totals, "
-        "to anyone who can connect.",
+        description="[Who sees what](access.md): `local`, `metrics`, `public`, `users` or `proxy`.",
     )
+    path_prefix: str = Field("", description="The path that it is served under, such as `/scope`.")
     allowed_hosts: Names = Field((), description="Further names that a Host header may give.")
     data: Path | None = Field(
         None, description="The data folder. By default, ~/.local/share/condorscope."
     )
     server: str | None = Field(None, description="The URL of the server that commands ask.")
+    token_file: Path | None = Field(
+        None, description="Their token for it. By default, what `condorscope login` saved."
+    )
+    ca_file: Path | None = Field(None, description="That server's CA, rather than the system's.")
     interval: Seconds = Field(15, ge=0.1, description="Seconds between refreshes.")
     deadline: Seconds | None = Field(
         None, description="Seconds that a query may take. By default two intervals, at least 10."
@@ -276,6 +282,7 @@ class Settings(Section):
     machine_attributes: Attributes = Field(
         _MACHINE_ATTRIBUTES, description="What is kept of a machine's ad each time that it changes."
     )
+    sign_in: SignInSettings = SignInSettings()
     machines: MachineSettings = MachineSettings()
     files: FileSettings = FileSettings()
     accounting: AccountingSettings = AccountingSettings()
@@ -300,10 +307,23 @@ class Settings(Section):
     @field_validator("pools")
     @classmethod
     def _join_namesakes(cls, pools: tuple[PoolSettings, ...]) -> tuple[PoolSettings, ...]:
-        collectors: dict[str, dict[str, None]] = {}
+        joined: dict[str, PoolSettings] = {}
         for pool in pools:
-            collectors.setdefault(pool.name, {}).update(dict.fromkeys(pool.collectors))
-        return tuple(PoolSettings(name=k, collectors=tuple(v)) for k, v in collectors.items())
+            first = joined.setdefault(pool.name, pool)
+            collectors = tuple(dict.fromkeys((*first.collectors, *pool.collectors)))
+            token = first.token_file or pool.token_file
+            joined[pool.name] = PoolSettings(
+                name=pool.name, collectors=collectors, token_file=token
+            )
+        return tuple(joined.values())
+
+    @field_validator("path_prefix")
+    @classmethod
+    def _plain_path(cls, written: str) -> str:
+        path = f"/{written.strip('/')}".rstrip("/")
+        if not re.fullmatch(r"(/[\w~-][\w.~-]*)*", path, re.ASCII):
+            raise ValueError(f"{written!r} is not a path such as /scope")
+        return path
 
     @field_validator("gauges")
     @classmethod

@@ -24,6 +24,8 @@ class ScheddAddress:
     name: str
     address: str
     version: str | None = None
+    # The pool whose token it is asked with.
+    pool: str | None = None
 
 
 @dataclass(frozen=True)
@@ -89,8 +91,8 @@ class PoolAccess(Protocol):
     ) -> list[LikeJobs]:
         """Jobs that agree in these attributes, and in all that their expressions lead to."""
 
-    def daemon_settings(self, address: str, pattern: str) -> dict[str, str]:
-        """Those whose whole name matches."""
+    def daemon_settings(self, address: str, pattern: str, within: str | None) -> dict[str, str]:
+        """Those whose whole name matches. `within` is the daemon's pool, or a collector of it."""
 
     def history(
         self, schedd: ScheddAddress, query: HistoryQuery, attributes: Sequence[str]

@@ -15,7 +15,7 @@ from condorscope.model.failure import UsageError
 from condorscope.model.secrets import is_hidden
 from condorscope.sources.clauses import conjuncts
 from condorscope.sources.evaluated import EvaluatedAds, dependencies
-from condorscope.sources.expressions import old_syntax, parse_expression
+from condorscope.sources.expressions import old_syntax, parse_expression, referenced_attributes
 from condorscope.sources.literals import NUMBER
 
 LONGEST, DEEPEST = 10_000, 50
@@ -166,6 +166,11 @@ class Constraint:
     def canonical(self) -> str:
         """As a schedd reads it."""
         return old_syntax(self.written)
+
+    def after(self, clause: str) -> "Constraint":
+        """The rest is evaluated only where that clause holds."""
+        attributes = self.attributes | set(referenced_attributes(clause))
+        return Constraint(f"({clause}) && ({self.written}\n)", attributes, (clause, *self.clauses))
 
     def needed(self, ads: AdTexts) -> list[str]:
         """The attributes that decide it, as far as those in `ads` show."""

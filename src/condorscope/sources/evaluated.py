@@ -104,20 +104,19 @@ class EvaluatedAds:
     def flag(self, name: str) -> Column:
         return self._column(name, _flags, as_flag, pa.bool_())
 
-    def values(self, name: str) -> list[object]:
-        """Each ad's. None where it lacks it, and `Unevaluated` where it has no value."""
+    def values(self, name: str) -> tuple[Indices, list[object]]:
+        """Each ad's position among the values, or ABSENT; and those, as Python's."""
         codes, texts = self._ads.codes(name)
         written = texts.to_pylist()
-        literals = [*map(_literal, written), None]
-        values = [literals[code] for code in codes.tolist()]
-        computed = np.array([*(value is None for value in literals[:-1]), False])[codes]
+        values = list(map(_literal, written))
+        computed = np.array([*(value is None for value in values), False])[codes]
         if computed.any():
             positions, outcomes = self.evaluate(name, computed)
-            outcomes = list(map(_plain, outcomes))
-            for row, position in zip(np.flatnonzero(computed).tolist(), positions, strict=True):
-                outcome = outcomes[position]
-                values[row] = Unevaluated(written[codes[row]]) if outcome is None else outcome
-        return values
+            sources = codes[computed][np.unique(positions, return_index=True)[1]]
+            codes[computed] = positions + len(values)
+            for outcome, source in zip(map(_plain, outcomes), sources, strict=True):
+                values.append(Unevaluated(written[source]) if outcome is None else outcome)
+        return codes, values
 
     def _column(
         self,

@@ -5,8 +5,9 @@ import os
 import re
 import socket
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import astuple, dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from condorscope.sources.access import AdKind, HistoryLimits, HistoryQuery, Like
 from condorscope.sources.diagnosis import diagnosed
 from condorscope.sources.expressions import BoundAd, evaluate, is_job, parse_expression
 from condorscope.sources.files.history_files import newest_schedd
+from condorscope.sources.pool_tokens import presenting
 from condorscope.sources.texts import written_values
 
 # Nothing in the bindings streams, so a query's size is what bounds a worker's memory.
@@ -57,6 +59,11 @@ def configured_collectors() -> list[str]:
     return hosts
 
 
+def configured_histories() -> dict[HistoryKind, Path]:
+    names = {HistoryKind.JOBS: "HISTORY", HistoryKind.EPOCHS: "JOB_EPOCH_HISTORY"}
+    return {kind: Path(p) for kind, name in names.items() if (p := bindings().param.get(name))}
+
+
 def _is_this_host(address: str) -> bool:
     ip = bare_ip(address) or ""
     try:
@@ -87,29 +94,35 @@ def _location(schedd: ScheddAddress) -> Any:
     return classad2.ClassAd(location)
 
 
-def _query(
-    schedd: ScheddAddress, constraint: str, attributes: Sequence[str], options: int = 0
-) -> list[Ad]:
-    with diagnosed(schedd.address):
-        ads = connect(schedd).query(constraint, projection=list(attributes), opts=options)
-    return [BoundAd(ad) for ad in ads]
-
-
-def _groups(
-    schedd: ScheddAddress, constraint: str, attributes: Sequence[str]
-) -> list[tuple[Ad, int]]:
-    ads = _query(schedd, constraint, attributes, bindings().QueryOpt.GroupBy)
-    # A schedd that cannot group answers with the jobs themselves.
-    return [(ad, int(number(ad, "JobCount") or 1)) for ad in ads]
-
-
 @dataclass(frozen=True)
 class LivePool:
+    # By a pool's name, and by each of its collectors.
+    token_files: Mapping[str, Path] = field(default_factory=dict)
+
+    @contextmanager
+    def _asking(self, address: str, within: str | None) -> Iterator[None]:
+        with presenting(self.token_files.get(within or "")), diagnosed(address):
+            yield
+
+    def _query(
+        self, schedd: ScheddAddress, constraint: str, attributes: Sequence[str], options: int = 0
+    ) -> list[Ad]:
+        with self._asking(schedd.address, schedd.pool):
+            ads = connect(schedd).query(constraint, projection=list(attributes), opts=options)
+        return [BoundAd(ad) for ad in ads]
+
+    def _groups(
+        self, schedd: ScheddAddress, constraint: str, attributes: Sequence[str]
+    ) -> list[tuple[Ad, int]]:
+        ads = self._query(schedd, constraint, attributes, bindings().QueryOpt.GroupBy)
+        # A schedd that cannot group answers with the jobs themselves.
+        return [(ad, int(number(ad, "JobCount") or 1)) for ad in ads]
+
     def collector_ads(
         self, collector: str, kind: AdKind, attributes: Sequence[str], constraint: str = "true"
     ) -> Iterable[Ad]:
         ad_type = getattr(bindings().AdType, _AD_TYPES[kind])
-        with diagnosed(collector):
+        with self._asking(collector, collector):
             ads = bindings().Collector(collector).query(ad_type, constraint, list(attributes))
         return map(BoundAd, ads)
 
@@ -117,16 +130,16 @@ class LivePool:
         # Each attribute costs the schedd about a third more, so Cmd, which tells DAGMan
         # apart, is asked only of the few jobs that could be DAGMan.
         attributes = ["Owner", "JobStatus", "JobUniverse"]
-        groups = _groups(schedd, "true", attributes)
+        groups = self._groups(schedd, "true", attributes)
         others = [group for group in groups if group[0].get("JobUniverse") != SCHEDULER_UNIVERSE]
         if len(others) == len(groups):
             return groups
-        return others + _groups(
+        return others + self._groups(
             schedd, f"JobUniverse == {SCHEDULER_UNIVERSE}", [*attributes, "Cmd"]
         )
 
     def factory_ads(self, schedd: ScheddAddress) -> list[Ad]:
-        return _query(
+        return self._query(
             schedd,
             "ProcId is undefined && JobMaterializeDigestFile isnt undefined",
             FACTORY_ATTRIBUTES,
@@ -143,10 +156,10 @@ class LivePool:
         pages = max(1, math.ceil(expected_jobs / JOBS_PER_PAGE))
         for page in range(pages):
             part = f"{_in_part(page, pages)} && ({constraint}\n)"
-            yield _query(schedd, part if pages > 1 else constraint, attributes)
+            yield self._query(schedd, part if pages > 1 else constraint, attributes)
 
     def whole_job(self, schedd: ScheddAddress, constraint: str) -> Ad | None:
-        with diagnosed(schedd.address):
+        with self._asking(schedd.address, schedd.pool):
             return next(map(BoundAd, connect(schedd).query(constraint, limit=1)), None)
 
     def like_jobs(
@@ -154,11 +167,11 @@ class LivePool:
     ) -> list[LikeJobs]:
         return [
             LikeJobs(written_values(ad), jobs, (text(ad, "JobIds") or "").partition(" ")[0])
-            for ad, jobs in _groups(schedd, constraint, attributes)
+            for ad, jobs in self._groups(schedd, constraint, attributes)
         ]
 
-    def daemon_settings(self, address: str, pattern: str) -> dict[str, str]:
-        with diagnosed(address):
+    def daemon_settings(self, address: str, pattern: str, within: str | None) -> dict[str, str]:
+        with self._asking(address, within):
             settings = bindings().RemoteParam(_location(ScheddAddress("", address)))
             return {name: settings[name] for name in settings if re.fullmatch(pattern, name)}
 
@@ -171,7 +184,7 @@ class LivePool:
         if mark := query.stop_at:
             attempt = "" if mark.attempt is None else f" && NumShadowStarts =?= {mark.attempt}"
             since = parse_expression(is_job(mark.global_job_id) + attempt)
-        with diagnosed(schedd.address):
+        with self._asking(schedd.address, schedd.pool):
             ads = ask(
                 f"{_in_part(*query.part)} && ({query.constraint})",
                 list(attributes),
@@ -183,7 +196,7 @@ class LivePool:
     def history_limits(self, schedd: ScheddAddress) -> HistoryLimits:
         names = ("HISTORY_HELPER_MAX_HISTORY", "MAX_HISTORY_LOG", "MAX_HISTORY_ROTATIONS")
         try:
-            settings = self.daemon_settings(schedd.address, "|".join(names))
+            settings = self.daemon_settings(schedd.address, "|".join(names), schedd.pool)
             said = [evaluate(settings.get(name) or "undefined", PlainAd({})) for name in names]
         except (SourceError, ValueError):
             return HistoryLimits()
@@ -192,11 +205,13 @@ class LivePool:
 
     def history_files(self, schedd: ScheddAddress) -> dict[HistoryKind, Path]:
         """Named by this host's own configuration, never by what a schedd says."""
-        names = {HistoryKind.JOBS: "HISTORY", HistoryKind.EPOCHS: "JOB_EPOCH_HISTORY"}
-        paths = {kind: Path(p) for kind, name in names.items() if (p := bindings().param.get(name))}
         if not _is_this_host(schedd.address):
             return {}
-        return {kind: path for kind, path in paths.items() if newest_schedd(path) == schedd.name}
+        return {
+            kind: path
+            for kind, path in configured_histories().items()
+            if newest_schedd(path) == schedd.name
+        }
 
     def as_of(self, schedd: ScheddAddress | None = None) -> float:
         return time.time()

@@ -141,7 +141,7 @@ class ReplayedPool:
     ) -> list[LikeJobs]:
         return group_locally(next(self.job_pages(schedd, (), constraint)), attributes)
 
-    def daemon_settings(self, address: str, pattern: str) -> dict[str, str]:
+    def daemon_settings(self, address: str, pattern: str, within: str | None) -> dict[str, str]:
         raise SourceError(Cause.NOT_RECORDED)
 
     def history(

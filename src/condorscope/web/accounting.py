@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
 from condorscope.analysis.accounting import pages
@@ -12,9 +12,10 @@ from condorscope.model.periods import Unit
 from condorscope.outputs.report_columns import report_csv
 from condorscope.web import links
 from condorscope.web.context import Asking, Data, Since, Until
+from condorscope.web.gate import router
 from condorscope.web.rendering import page
 
-routes = APIRouter()
+routes = router()
 _USUAL_RANGE = "1y"
 Zone = Annotated[str | None, Query(description="Of dates and periods, such as Europe/Berlin.")]
 Search = Annotated[str | None, Query(description="Part of a name, an institution or a field.")]
@@ -23,7 +24,7 @@ Search = Annotated[str | None, Query(description="Part of a name, an institution
 def _all_books(
     backend: Data, viewer: Asking, since: Since = None, until: Until = None, time_zone: Zone = None
 ) -> Books:
-    viewer.require_details()
+    viewer.require(viewer.sees_accounting)
     return Books(backend, viewer, since, until, time_zone)
 
 
@@ -39,6 +40,7 @@ PastYear = Annotated[Books, Depends(_books)]
 @routes.get("/api/v1/usage", summary="A report of usage. By default, of all that is stored")
 def usage(
     books: Annotated[Books, Depends(_all_books)],
+    viewer: Asking,
     by: By = "project",
     every: Unit | None = None,
     project: str | None = None,
@@ -48,6 +50,8 @@ def usage(
     institution: str | None = None,
     field: str | None = None,
 ) -> Report:
+    if by == "owner" or owner:
+        viewer.require_details()
     given: dict[By, str | None] = {"project": project, "owner": owner, "site": site, "field": field}
     given |= {"contributor": contributor, "institution": institution}
     filters: Filters = {kind: name for kind, name in given.items() if name}

@@ -3,6 +3,7 @@
 from http import HTTPStatus
 from importlib.resources import files
 from pathlib import Path
+from urllib.parse import quote
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -11,17 +12,19 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from condorscope import __version__
-from condorscope.analysis.viewer import STORE_OWNER, viewer_for
 from condorscope.model.failure import (
     Forbidden,
     NotFound,
+    NotSignedIn,
     TooMuch,
+    TooOften,
     Unavailable,
     UsageError,
     UserError,
 )
 from condorscope.web import (
     accounting,
+    agents,
     demand,
     gpus,
     jobs,
@@ -29,16 +32,22 @@ from condorscope.web import (
     overview,
     owner,
     probes,
+    sharing,
+    sign_in,
+    tokens,
     workflows,
 )
 from condorscope.web.context import Services
+from condorscope.web.gate import Gate
 from condorscope.web.guard import Guard
 from condorscope.web.rendering import page
 
 _STATUS_OF: dict[type[Exception], int] = {
+    NotSignedIn: 401,
     Forbidden: 403,
     NotFound: 404,
     TooMuch: 422,
+    TooOften: 429,
     Unavailable: 503,
 }
 
@@ -53,9 +62,12 @@ def create_app(services: Services, for_owner: bool = False) -> FastAPI:
         # Both of FastAPI's viewers load their scripts from outside.
         docs_url=None,
         redoc_url=None,
+        servers=[{"url": settings.path_prefix}] if settings.path_prefix else None,
+        # Its redirect would lose the proxy's scheme and prefix.
+        redirect_slashes=False,
     )
     app.state.services = services
-    app.state.viewer = STORE_OWNER if for_owner else viewer_for(settings)
+    app.state.gate = Gate(settings, services.backend.accounts, for_owner)
     for module in (
         probes,
         overview,
@@ -65,6 +77,10 @@ def create_app(services: Services, for_owner: bool = False) -> FastAPI:
         accounting,
         demand,
         workflows,
+        sign_in,
+        tokens,
+        sharing,
+        agents,
         *([owner] if for_owner else []),
     ):
         app.include_router(module.routes)
@@ -72,7 +88,7 @@ def create_app(services: Services, for_owner: bool = False) -> FastAPI:
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     for kind in (UserError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
-    app.add_middleware(Guard, settings=settings)
+    app.add_middleware(Guard, settings=settings, for_owner=for_owner)
     return app
 
 
@@ -95,6 +111,19 @@ def _explain(request: Request, error: Exception) -> Response:
             400 if isinstance(error, UsageError) else 409,
         )
         message = str(error)
-    if request.url.path.startswith(("/api/", "/owner/")):
-        return JSONResponse({"detail": message}, status)
-    return page(request, "error.html", status, title=HTTPStatus(status).phrase, message=message)
+    if request.url.path.startswith(("/api/", "/owner/", "/metrics")):
+        response: Response = JSONResponse({"detail": message}, status)
+    elif status == HTTPStatus.UNAUTHORIZED and request.app.state.gate.takes_passwords:
+        asked = (
+            f"{quote(request.scope['path'])}?{request.url.query}"
+            if request.method == "GET"
+            else "/"
+        )
+        response = page(request, "login.html", status, then=asked.rstrip("?"), refusal=None)
+    else:
+        response = page(
+            request, "error.html", status, title=HTTPStatus(status).phrase, message=message
+        )
+    if status == HTTPStatus.UNAUTHORIZED:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    return response

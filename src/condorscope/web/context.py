@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Annotated
+from urllib.parse import parse_qsl
 
 from fastapi import Depends, Query, Request
 
@@ -29,7 +30,7 @@ async def _backend(services: Running) -> Backend:
 
 
 async def _viewer(request: Request) -> Viewer:
-    viewer: Viewer = request.app.state.viewer
+    viewer: Viewer = request.state.viewer
     return viewer
 
 
@@ -39,3 +40,10 @@ Since = Annotated[str | None, Query(description="An ISO 8601 date or time, or an
 Until = Annotated[str | None, Query(description="As `since`. It is itself left out.")]
 Values = Annotated[list[str], Query(default_factory=list, max_length=100)]
 Offset = Annotated[int, Query(ge=0, le=10**9)]
+
+
+async def _form(request: Request) -> dict[str, str]:
+    return dict(parse_qsl((await request.body()).decode(errors="replace"), errors="replace"))
+
+
+Form = Annotated[dict[str, str], Depends(_form)]

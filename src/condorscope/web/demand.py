@@ -1,6 +1,6 @@
 """Waiting jobs, fair share and waste, as pages and as JSON."""
 
-from fastapi import APIRouter, Request
+from fastapi import Request
 from fastapi.responses import HTMLResponse
 
 from condorscope.analysis.fair_share import FairShare, fair_share
@@ -10,9 +10,10 @@ from condorscope.analysis.why.answer import Why
 from condorscope.analysis.why.served import Stuck, stuck_jobs
 from condorscope.analysis.workflows.why import why_with_workflow
 from condorscope.web.context import Asking, Data, Since, Until
+from condorscope.web.gate import router
 from condorscope.web.rendering import page
 
-routes = APIRouter()
+routes = router()
 
 
 @routes.get("/api/v1/why/{key:path}", summary="Why a job is not running")

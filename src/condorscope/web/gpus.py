@@ -2,14 +2,15 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request
+from fastapi import Query, Request
 from fastapi.responses import HTMLResponse
 
 from condorscope.analysis.hosts.gpus import GpuList, list_gpus
 from condorscope.web.context import Asking, Data, Offset, Values
+from condorscope.web.gate import router
 from condorscope.web.rendering import page
 
-routes = APIRouter()
+routes = router()
 _PER_PAGE = 200
 
 

@@ -1,9 +1,10 @@
-"""Refuses a foreign Host header, and puts the security headers on every answer."""
+"""What holds for every request: the Host header, the path prefix, sizes, and security headers."""
 
 import ipaddress
 import socket
 
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.exceptions import HTTPException
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -16,8 +17,11 @@ _HEADERS = {
     "img-src 'self' data:; object-src 'none'; "
     "base-uri 'none'; form-action 'self'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "no-referrer",
+    "Referrer-Policy": "same-origin",
 }
+
+
+_BODY_BYTES, _AGENTS_BYTES = 64 * 1024, 128 * 1024 * 1024
 
 
 def _host_name(written: str) -> str | None:
@@ -36,8 +40,9 @@ def _is_ip(host: str) -> bool:
 class Guard:
     """Any web page can point its own name at 127.0.0.1. Only the Host header gives it away."""
 
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self._app = app
+    def __init__(self, app: ASGIApp, settings: Settings, for_owner: bool) -> None:
+        self._app, self._for_owner = app, for_owner
+        self._prefix = "" if for_owner else settings.path_prefix
         self._on_network = not settings.listens_on_loopback
         names = list(settings.allowed_hosts)
         if self._on_network:
@@ -56,6 +61,8 @@ class Guard:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(_HEADERS)
+                if headers.get("location", "").startswith("/"):
+                    headers["location"] = self._prefix + headers["location"]
                 headers.setdefault("Cache-Control", "no-cache" if "etag" in headers else "no-store")
             await send(message)
 
@@ -66,4 +73,17 @@ class Guard:
                 "the `allowed_hosts` setting.\n",
                 status_code=400,
             )
-        await app(scope, receive, send_with_headers)
+        # A proxy may or may not have taken the prefix off.
+        if self._prefix and f"{scope.get('path')}/".startswith(f"{self._prefix}/"):
+            scope = {**scope, "path": scope["path"].removeprefix(self._prefix) or "/"}
+        left = _AGENTS_BYTES if scope.get("path", "").startswith("/api/v1/agent/") else _BODY_BYTES
+
+        async def receive_within_limit() -> Message:
+            nonlocal left
+            message = await receive()
+            left -= len(message.get("body", b""))
+            if left < 0 and not self._for_owner:
+                raise HTTPException(413, "This request is too large.")
+            return message
+
+        await app(scope, receive_within_limit, send_with_headers)

@@ -5,7 +5,7 @@ from itertools import chain
 from typing import Annotated, Literal
 
 import pyarrow as pa
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
 
 from condorscope.analysis.job_story import (
@@ -24,9 +24,10 @@ from condorscope.outputs import job_exports
 from condorscope.outputs.job_columns import COLUMNS, chosen_columns
 from condorscope.web import links
 from condorscope.web.context import Asking, Data, Since, Until, Values
+from condorscope.web.gate import router
 from condorscope.web.rendering import page
 
-routes = APIRouter()
+routes = router()
 JOBS_PER_PAGE, DEEPEST_OFFSET = 50, 100_000
 _MEDIA_TYPES = {
     "csv": "text/csv; charset=utf-8",
@@ -152,7 +153,11 @@ def job_page(
     found = find_job(backend, viewer, key)
     answer, refusal = None, None
     try:
-        answer = why(backend, found) if found.job.status in ("idle", "held") else None
+        answer = (
+            why(backend, found)
+            if found.job.status in ("idle", "held") and not found.hidden
+            else None
+        )
     except (TooMuch, Unavailable) as error:
         refusal = str(error)
     return page(

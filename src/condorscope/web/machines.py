@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
 from condorscope.analysis.blocks import Block
@@ -19,9 +19,10 @@ from condorscope.outputs.exports import compact_json
 from condorscope.outputs.job_columns import chosen_columns
 from condorscope.web import links
 from condorscope.web.context import Asking, Data, Offset, Since, Until, Values
+from condorscope.web.gate import router
 from condorscope.web.rendering import page
 
-routes = APIRouter()
+routes = router()
 _PER_PAGE = 100
 View = Annotated[MosaicView, Depends(MosaicView)]
 

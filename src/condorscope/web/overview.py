@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
 
-from fastapi import APIRouter, Request
+from fastapi import Request
 from fastapi.responses import HTMLResponse
 
 from condorscope.analysis.attention import attention
@@ -14,9 +14,10 @@ from condorscope.analysis.trends import Trends, trends
 from condorscope.collect.freshness import clock
 from condorscope.model.failure import Unavailable
 from condorscope.web.context import Asking, Data, Running, Since, Until
+from condorscope.web.gate import router
 from condorscope.web.rendering import page
 
-routes = APIRouter()
+routes = router()
 _USERS_SHOWN = 20
 
 

@@ -5,15 +5,17 @@ from pathlib import Path
 from typing import Annotated
 
 import pyarrow as pa
-from fastapi import APIRouter, Body
+from fastapi import Body
 
+from condorscope.analysis.passwords import Passwords
 from condorscope.collect.importing import IntoStore
 from condorscope.collect.intake import Intake
 from condorscope.model.ad_texts import AdTexts
 from condorscope.model.history import Batch, Gap, Written
 from condorscope.web.context import Data
+from condorscope.web.gate import router
 
-routes = APIRouter(prefix="/owner", include_in_schema=False)
+routes = router(prefix="/owner", include_in_schema=False)
 
 
 def packed(batch: Batch) -> bytes:
@@ -62,3 +64,24 @@ def replace_gap(backend: Data, change: GapChange) -> None:
 @routes.post("/backup")
 def backup(backend: Data, destination: Path) -> int:
     return backend.store.backup(destination)
+
+
+@dataclass(frozen=True)
+class Credentials:
+    login: str
+    password: str
+
+
+@routes.get("/users")
+def users(backend: Data) -> list[str]:
+    return sorted(backend.accounts.users)
+
+
+@routes.put("/users")
+def set_password(backend: Data, given: Credentials) -> None:
+    Passwords(backend.accounts).set(backend.settings.sign_in.login_of(given.login), given.password)
+
+
+@routes.delete("/users")
+def remove_user(backend: Data, login: str) -> None:
+    backend.accounts.remove_user(backend.settings.sign_in.login_of(login))

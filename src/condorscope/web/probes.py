@@ -1,14 +1,15 @@
 """The routes that other programs poll."""
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 from fastapi.responses import PlainTextResponse
 
 from condorscope.collect.freshness import clock
 from condorscope.outputs.metrics.exposition import CONTENT_TYPE
 from condorscope.web.context import Running
+from condorscope.web.gate import router
 
 # These are async so that they never queue behind pages for a thread.
-routes = APIRouter(default_response_class=PlainTextResponse)
+routes = router(default_response_class=PlainTextResponse)
 
 
 @routes.get("/metrics", summary="Prometheus metrics")

@@ -1,6 +1,7 @@
 """Turns a result into a page."""
 
 import re
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from urllib.parse import urlencode
@@ -11,8 +12,10 @@ from fastapi.responses import HTMLResponse
 from markupsafe import Markup, escape
 
 from condorscope import __version__
+from condorscope.analysis.viewer import NOBODY
 from condorscope.model import words
 from condorscope.model.endings import result_name
+from condorscope.model.failure import UserError
 from condorscope.outputs import report_columns
 from condorscope.outputs.exports import compact_json
 from condorscope.outputs.job_columns import state_of
@@ -26,6 +29,9 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+
+
+_ADDRESS = re.compile(r'(\s(?:href|src|action)=")/')
 
 
 def _before(then: datetime | None, now: datetime | None) -> str:
@@ -85,9 +91,14 @@ def page(
         return f"?{query}"
 
     twin = f"{json_twin}{this_page().rstrip('?')}" if json_twin else None
+    gate, root, viewer = request.app.state.gate, services.backend.settings.path_prefix, NOBODY
+    with suppress(UserError):
+        viewer = gate.viewer_of(request)
     html = _templates.get_template(template).render(
         mode=services.backend.snapshot().mode,
-        viewer=request.app.state.viewer,
+        viewer=viewer,
+        takes_passwords=gate.takes_passwords,
+        root=root,
         refresh_seconds=max(services.backend.settings.interval, 1),
         version=__version__,
         path=request.url.path,
@@ -96,5 +107,7 @@ def page(
         json_twin=twin,
         **values,
     )
-    link = {"Link": f'<{twin}>; rel="alternate"; type="application/json"'} if twin else None
+    # No text can pass for an attribute, since its quotes are escaped.
+    html = _ADDRESS.sub(rf"\1{root}/", html) if root else html
+    link = {"Link": f'<{root}{twin}>; rel="alternate"; type="application/json"'} if twin else None
     return HTMLResponse(html, status_code, link)

@@ -24,9 +24,14 @@ def check_exposure(settings: Settings) -> None:
     if not settings.listens_on_loopback and settings.access == "local":
         raise UsageError(
             f"Listening on {settings.listen} would show every user's jobs to the network. "
-            "Add `--access metrics` to offer only /metrics and totals there, or keep to "
-            "127.0.0.1 and reach it through an SSH tunnel."
+            "Add `--access users` for sign-in, or `--access metrics` to offer only /metrics and "
+            "totals there, or keep to 127.0.0.1 and reach it through an SSH tunnel."
         )
+    own = settings.sign_in
+    if settings.access == "proxy" and not own.proxies:
+        raise UsageError("With `access` as proxy, list the proxy's address in `sign_in.proxies`.")
+    if settings.access == "proxy" and not own.proxy_secret_file and own.is_proxy("127.0.0.1"):
+        log.warning("Any user of this host can pose as the proxy. Set `sign_in.proxy_secret_file`.")
 
 
 def open_port(settings: Settings) -> socket.socket:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from condorscope.analysis.failures.report import (
@@ -29,9 +29,10 @@ from condorscope.outputs.exports import compact_json, csv_lines
 from condorscope.outputs.workflow_drawing import graph_drawing, grid_data, nested
 from condorscope.web import links
 from condorscope.web.context import Asking, Data, Offset, Since, Until
+from condorscope.web.gate import router
 from condorscope.web.rendering import page
 
-routes = APIRouter()
+routes = router()
 _PER_PAGE = 50
 End = Annotated[int | None, Query(ge=0, lt=2**62, description="A byte offset; by default the end.")]
 Find = Annotated[str | None, Query(max_length=500, description="Text, in any letter case.")]
@@ -116,6 +117,7 @@ def workflow_page(
         detail=detail,
         workflow=shown,
         prefix=f"{sub}/" if sub else "",
+        readers=backend.accounts.readers_of(schedd, detail.owner, key),
         inner=[node for node in shown.nodes if node.subdag],
         grid=grid_data(shown),
         drawing=graph_drawing(shown),

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from shlex import join
@@ -133,12 +133,15 @@ def _commands(own: Sequence[Ending]) -> list[str]:
 
 
 def group_failures(
-    endings: Sequence[Ending], black_holes: Sequence[BlackHole]
+    endings: Sequence[Ending],
+    black_holes: Sequence[BlackHole],
+    is_shown: Callable[[str], bool] = lambda owner: True,
 ) -> list[FailureGroup]:
+    """Everyone's jobs are evidence, and only those of the owners that are shown are members."""
     holes, tallies = {hole.machine for hole in black_holes}, _Tallies(endings)
     members: dict[str, list[Ending]] = {}
     for ending in endings:
-        if ending.kind:
+        if ending.kind and is_shown(ending.owner):
             members.setdefault(group_id(ending, holes), []).append(ending)
     groups = []
     for key, own in members.items():

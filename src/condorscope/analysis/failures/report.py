@@ -80,6 +80,8 @@ class Failures(Findings):
     until: datetime | None
     # The range had too many jobs, so `since` is later than was asked.
     shortened: bool
+    # The groups, and the rates by workflow, have only the viewer's own jobs.
+    only_own: bool
     missing: list[SourceStatus]
     history: Completeness
     series: list[ChosenSeries] = field(default_factory=list)
@@ -91,10 +93,18 @@ class _Evidence:
     attempts: pa.Table
     posts: Mapping[tuple[str, int], int]
     systems: Mapping[str, str]
+    viewer: Viewer
 
     def examined(self) -> tuple[list[Ending], list[Incident], list[BlackHole]]:
         found = endings(self.jobs, self.attempts, self.posts, self.systems)
+        for ending in found:
+            # The others quote a reason.
+            if ending.kind in ("hold", "restart") and not self.viewer.owns(ending.owner):
+                ending.signature = f"a {ending.kind}"
         incidents = find_incidents(found)
+        if self.viewer.owners is not None:
+            for incident in incidents:
+                incident.shared.pop("path", None)
         return found, incidents, find_black_holes(found)
 
 
@@ -138,9 +148,13 @@ def _findings(
 ) -> Findings:
     found, incidents, holes = evidence.examined()
     # Everyone's jobs are evidence, also where only one user's are asked about.
-    groups = [group for group in group_failures(found, holes) if not owner or owner in group.owners]
+    owns = evidence.viewer.owns
+    groups = [g for g in group_failures(found, holes, owns) if not owner or owner in g.owners]
     last = [e for e in found if e.is_last and (not owner or e.owner == owner)]
-    rates = {dimension: _rates(last, dimension) for dimension in DIMENSIONS}
+    own = [ending for ending in last if owns(ending.owner)]
+    # A workflow's name is private.
+    among = dict.fromkeys(DIMENSIONS, last) | {"workflow": own}
+    rates = {dimension: _rates(among[dimension], dimension) for dimension in DIMENSIONS}
     return Findings(
         jobs=len(last),
         failed=sum(bool(ending.kind) for ending in last),
@@ -149,7 +163,7 @@ def _findings(
         groups=groups[:_GROUPS],
         more_groups=len(groups[_GROUPS:]),
         rates=rates,
-        chart=_chart(last, by, [rate.name for rate in rates[by][:_LINES]], start, end),
+        chart=_chart(among[by], by, [rate.name for rate in rates[by][:_LINES]], start, end),
         overturned=[
             Overturned(
                 e.job["global_job_id"],
@@ -158,7 +172,7 @@ def _findings(
                 e.job["outcome"],
                 e.post_result,
             )
-            for e in last
+            for e in own
             if e.post_result is not None
             and (e.post_result == 0) != (e.job["outcome"] == "succeeded")
         ],
@@ -168,6 +182,7 @@ def _findings(
 def _members(evidence: _Evidence, group: str) -> list[tuple[object, ...]]:
     found, _, holes = evidence.examined()
     names = {hole.machine for hole in holes}
+    found = [ending for ending in found if evidence.viewer.owns(ending.owner)]
     own = {e.job["global_job_id"]: e for e in found if e.kind and group_id(e, names) == group}
     return [
         (*(e.job[name] for name in EXPORT_HEADER[:5]), e.machine, moment(e.time))
@@ -203,7 +218,7 @@ def _gather(
     )
     systems = {machine: found[1] for machine, found in named if found}
     evidence = _Evidence(
-        jobs, store.troubled_attempts(start, end), store.post_results(start), systems
+        jobs, store.troubled_attempts(start, end), store.post_results(start), systems, viewer
     )
     return evidence, start, end, queues.missing
 
@@ -228,6 +243,7 @@ def failures(
         **vars(found),
         since=moment(start),
         until=moment(end),
+        only_own=viewer.owners is not None,
         shortened=len(evidence.jobs) >= MOST_JOBS,
         missing=missing,
         history=completeness(backend.snapshot(), viewer, start, end),

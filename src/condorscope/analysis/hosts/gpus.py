@@ -80,6 +80,13 @@ def all_gpus(snapshot: Snapshot, settings: HostSettings, only: str | None = None
     return found
 
 
+def shown_gpu(viewer: Viewer, gpu: Gpu) -> Gpu:
+    if not gpu.processes:
+        return gpu
+    processes = [p if viewer.owns(p.owner) else replace(p, command=None) for p in gpu.processes]
+    return replace(gpu, processes=processes)
+
+
 def _mentions(gpu: Gpu, part: str) -> bool:
     owners = (each.owner for each in (*gpu.holders, *(gpu.processes or ())))
     return any(
@@ -110,7 +117,7 @@ def list_gpus(
     return GpuList(
         total=None if missing else len(gpus),
         found=len(chosen),
-        gpus=chosen[page.start : page.stop],
+        gpus=[shown_gpu(viewer, gpu) for gpu in chosen[page.start : page.stop]],
         by_call_out={
             call_out: call_outs[call_out] for call_out in CallOut if call_out in call_outs
         },

@@ -61,11 +61,11 @@ class _Asker:
             return pool
         reading, interval = pool.ads.last.value, self.settings.machines.update_interval
         if not interval and reading.collector and reading.collector.address:
-            said = self.ask(read_update_interval, reading.collector.address).last
+            said = self.ask(read_update_interval, reading.collector.address, pool.name).last
             interval = said.value if said else None
         limits = pool.limits
         if address := next((n.daemon.address for n in reading.negotiators), None):
-            limits = self.ask(read_limits, address, deadline=_NEGOTIATOR_SECONDS)
+            limits = self.ask(read_limits, address, pool.name, deadline=_NEGOTIATOR_SECONDS)
         collector = next(iter(pool.collectors))
         ads = self.ask(read_slot_ads, collector, (), deadline=10 * self.settings.query_deadline)
         return replace(pool, slot_ads=ads, limits=limits, update_interval=interval)

@@ -122,6 +122,10 @@ class _Demand:
         return found
 
 
+# Their titles quote no job.
+PLAIN_CAUSES = ("gpus_assigned", "full", "free_slots")
+
+
 def _title(finding: Finding) -> str:
     if finding.cause == "gpus_assigned":
         return "Every GPU share that suits them is assigned."

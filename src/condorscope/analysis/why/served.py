@@ -3,7 +3,7 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from weakref import WeakKeyDictionary
 
@@ -23,6 +23,7 @@ from condorscope.analysis.why.answer import PoolFacts, Situation, Verdict, Why
 from condorscope.analysis.why.one_job import asks_for_gpus, explain, needs_slots
 from condorscope.analysis.why.pool_wide import (
     HELD_ATTRIBUTES,
+    PLAIN_CAUSES,
     FreeCores,
     StuckGroup,
     analyse,
@@ -32,6 +33,7 @@ from condorscope.analysis.why.situation import pool_facts, situation
 from condorscope.collect.freshness import Source, clock
 from condorscope.collect.on_demand import OnDemand
 from condorscope.collect.snapshot import PoolState, ScheddState, Snapshot
+from condorscope.model import words
 from condorscope.model.failure import Failure, SourceError, Unavailable
 from condorscope.model.times import moment
 from condorscope.sources.access import LikeJobs
@@ -42,6 +44,7 @@ def _facts(asking: OnDemand, snapshot: Snapshot) -> list[tuple[PoolState, PoolFa
 
 
 def why(backend: Backend, found: FoundJob) -> Why:
+    found.require_whole()
     job, snapshot, asking = found.job, backend.snapshot(), backend.on_demand
     schedd = next((s for s in snapshot.schedds if (s.name, s.pool) == (job.schedd, job.pool)), None)
     if found.as_of is None or schedd is None or asking is None:
@@ -94,7 +97,16 @@ def stuck_jobs(backend: Backend, viewer: Viewer, pool: str | None) -> Stuck:
             started = clock()
             answer = _stuck_jobs(backend, backend.on_demand, viewer, pool)
             known[pool] = clock() + min(10 * (clock() - started), 300), answer
-        return known[pool][1]
+        stuck = known[pool][1]
+    return replace(stuck, groups=[_shown(viewer, group) for group in stuck.groups])
+
+
+def _shown(viewer: Viewer, group: StuckGroup) -> StuckGroup:
+    """A cause can quote a job's requirements, or the path in its hold reason."""
+    if all(map(viewer.owns, group.owners)):
+        return group
+    summary = group.summary if group.cause in PLAIN_CAUSES else f"{words.label(group.cause)}."
+    return replace(group, summary=summary, blocking=[], suggestions=[])
 
 
 def _stuck_jobs(backend: Backend, asking: OnDemand, viewer: Viewer, pool: str | None) -> Stuck:

@@ -1,12 +1,13 @@
 """The list of workflows, and one of them: from its files, what was kept of them, or ads."""
 
+import base64
 import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import pyarrow as pa
 
@@ -14,8 +15,9 @@ from condorscope.analysis.backend import Backend
 from condorscope.analysis.completeness import Completeness, completeness
 from condorscope.analysis.health import SourceStatus
 from condorscope.analysis.job_story import find_job
+from condorscope.analysis.privacy import may_see
 from condorscope.analysis.queued_jobs import queued_jobs
-from condorscope.analysis.viewer import Viewer
+from condorscope.analysis.viewer import Grant, Viewer
 from condorscope.analysis.workflows import from_files
 from condorscope.analysis.workflows.from_ads import FIELDS, Row, dag_run, dag_status, plain_run
 from condorscope.analysis.workflows.summary import (
@@ -25,10 +27,12 @@ from condorscope.analysis.workflows.summary import (
     node_story,
     summarize,
 )
-from condorscope.model.failure import NotFound, TooMuch, UserError
+from condorscope.model.agent_talk import DagQuestion, PackedRun
+from condorscope.model.failure import Forbidden, NotFound, TooMuch, Unavailable, UserError
 from condorscope.model.job_rows import JOB_SCHEMA
 from condorscope.model.tables import rows_of
 from condorscope.model.times import moment, parse_range
+from condorscope.model.vocabulary import UNKNOWN_NAME
 from condorscope.model.workflow import Run
 from condorscope.store.query import Selection, Sum
 
@@ -63,6 +67,8 @@ class WorkflowList:
     workflows: list[WorkflowRow]
     missing: list[SourceStatus]
     history: Completeness
+    # Only the viewer's own are listed, and those shared with them.
+    only_own: bool
 
 
 @dataclass(frozen=True)
@@ -226,6 +232,19 @@ def _all_rows(backend: Backend, queued: pa.Table, selection: Selection) -> list[
     )
 
 
+def _as_job(schedd: str, owner: str | None, key: str) -> Row:
+    """Enough of a job of that workflow to tell who may see it."""
+    stored_id, _, first = key.rpartition(":") if key.startswith("run:") else (key, "", "")
+    cluster = int(first) if first.isdecimal() else None
+    return {
+        "schedd": schedd,
+        "owner": owner,
+        "workflow_id": stored_id,
+        "cluster_id": cluster,
+        "role": None,
+    }
+
+
 def list_workflows(
     backend: Backend,
     viewer: Viewer,
@@ -238,15 +257,32 @@ def list_workflows(
     viewer.require_details()
     start, end = parse_range(since or (None if until else "24h"), until, time.time())
     queues = queued_jobs(backend, viewer)
-    selection = Selection({"owner": [filters["owner"]]} if filters["owner"] else {}, start, end)
+    owners = [filters["owner"]] if filters["owner"] else None
+    if viewer.owners is not None:
+        owners = owners or sorted({*viewer.owners, *(grant.owner for grant in viewer.grants)})
+    selection = Selection({} if owners is None else {"owner": owners}, start, end)
     rows = [
         row
         for row in _all_rows(backend, queues.jobs, selection)
+        if viewer.sees_job(_as_job(row.schedd, row.owner, row.id))
         if all(filters[name] in (None, "", getattr(row, name)) for name in ("kind", "status"))
         if (filters["name"] or "").lower() in f"{row.name} {row.id} {row.owner}".lower()
     ]
     history = completeness(backend.snapshot(), viewer, start, end)
-    return WorkflowList(len(rows), rows[page.start : page.stop], queues.missing, history)
+    shown = rows[page.start : page.stop]
+    return WorkflowList(len(rows), shown, queues.missing, history, viewer.owners is not None)
+
+
+def _from_agent(
+    backend: Backend, dagman: Row, place: from_files.DagPlace
+) -> tuple[bytes, bool, dict[int, int]]:
+    whose = dagman["schedd"], dagman["owner"] or UNKNOWN_NAME
+    asked = DagQuestion(*whose, place.path, place.folder, place.cluster_id)
+    packed = backend.ask_agent(asked, PackedRun)
+    try:
+        return base64.b64decode(packed.run), packed.is_over, packed.post_results
+    except ValueError:
+        raise Unavailable("The agent's answer cannot be read.") from None
 
 
 class _Found:
@@ -260,6 +296,20 @@ class _Found:
         self.is_dag = kind == "dag" and rest.isdecimal() and len(rest) < 13
         self.dagman = self._dagman(int(rest)) if self.is_dag else None
         self.owner = self.dagman["owner"] if self.dagman else None
+        self._clusters: tuple[int, int] | None = None
+        if self.dagman and not may_see(backend, viewer, self.dagman):
+            raise self._unknown()
+
+    def _unknown(self) -> NotFound:
+        """The same as for one that is another's, since an id can hold a private name."""
+        private = "" if self._viewer.owners is None else " If it is another's, they can share it."
+        return NotFound(f"No workflow {self.key} is known on {self.schedd}.{private}")
+
+    def grant(self) -> Grant:
+        if not self.dagman:
+            self._run_from_ads(self.key, None)
+        stored_id = _as_job(self.schedd, self.owner, self.key)["workflow_id"]
+        return Grant(self.schedd, self.owner or UNKNOWN_NAME, stored_id, self._clusters)
 
     def _dagman(self, cluster: int) -> Row | None:
         jobs = _jobs(
@@ -283,9 +333,24 @@ class _Found:
         )
         if key.startswith("run:"):
             rows = _bursts(rows).get(int(first), []) if first.isdecimal() else rows
+        if self._viewer.owners is not None:
+            # Anyone can write another's DAG into a job's ad.
+            rows = [
+                row
+                for row in rows
+                if (
+                    row["owner"] == self.owner
+                    if self.dagman
+                    else self._viewer.sees_job(
+                        row | {"schedd": self.schedd, "workflow_id": stored_id, "role": None}
+                    )
+                )
+            ]
         if not rows and not dagman:
-            raise NotFound(f"No workflow {key} is known on {self.schedd}.")
+            raise self._unknown()
         self.owner = self.owner or rows[0]["owner"]
+        if key.startswith("run:"):
+            self._clusters = rows[0]["cluster_id"], rows[-1]["cluster_id"]
         name = _title(key, dagman or rows[0])
         if not self.is_dag:
             return plain_run(name, rows)
@@ -307,11 +372,15 @@ class _Found:
         if self.dagman:
             key = self.dagman["global_job_id"]
             try:
-                backend.files_of(self.owner).require_folders()
+                if not backend.has_agent(self.schedd):
+                    backend.files_of(self.owner).require_folders()
                 ad = find_job(backend, self._viewer, key).ad
                 if place := from_files.dag_place(backend.files_of(self.owner), ad):
+                    read, source = of_files, cast(object, place)
+                    if backend.has_agent(self.schedd):
+                        read, source = of_kept, _from_agent(backend, self.dagman, place)[0]
                     return "files", backend.file_workers.for_viewer(
-                        of_files, place, *more, deadline=seconds
+                        read, source, *more, deadline=seconds
                     )
             except UserError as error:
                 self.why_no_files = str(error)
@@ -365,10 +434,18 @@ def workflow_detail(backend: Backend, viewer: Viewer, schedd: str, key: str) -> 
         dagman_job=found.dagman["global_job_id"] if found.dagman else None,
         source=source,
         workflow=workflow,
-        earlier_runs=_earlier_runs(backend, found),
+        earlier_runs=_earlier_runs(backend, found) if viewer.owns(found.owner) else [],
         missing=[source for source in found.queues.missing if source.name == schedd],
         history=completeness(backend.snapshot(), viewer, start),
     )
+
+
+def grant_of(backend: Backend, viewer: Viewer, schedd: str, key: str) -> Grant:
+    """What sharing it would give."""
+    grant = _Found(backend, viewer, schedd, key).grant()
+    if not viewer.owns(grant.owner):
+        raise Forbidden(f"Only {grant.owner} can say who sees this workflow.")
+    return grant
 
 
 def workflow_node(backend: Backend, viewer: Viewer, schedd: str, key: str, name: str) -> NodeStory:
@@ -393,10 +470,15 @@ def keep_runs(backend: Backend, viewer: Viewer) -> None:
         dagmen = rows_of(selected.fields(("global_job_id", "owner", "schedd"), 10_000))
     over = backend.store.runs_kept_whole()
     for job in (job for job in dagmen if job["global_job_id"] not in over):
+        if not backend.settings.files.folders and not backend.has_agent(job["schedd"]):
+            continue
         with suppress(UserError):
             ad = find_job(backend, viewer, job["global_job_id"]).ad
             if place := from_files.dag_place(backend.files_of(job["owner"]), ad):
-                kept = backend.file_workers.for_viewer(
-                    from_files.run_to_keep, place, deadline=seconds
-                )
+                if backend.has_agent(job["schedd"]):
+                    kept = _from_agent(backend, job, place)
+                else:
+                    kept = backend.file_workers.for_viewer(
+                        from_files.run_to_keep, place, deadline=seconds
+                    )
                 backend.store.keep_run(job["global_job_id"], job["schedd"], *kept)

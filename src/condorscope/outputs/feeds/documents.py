@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from condorscope.model import adstash
 from condorscope.model.ad import LAST_INSTANT
-from condorscope.model.ad_texts import AdTexts
+from condorscope.model.ad_texts import AdTexts, Indices
 from condorscope.model.secrets import without_secrets
 from condorscope.sources.evaluated import EvaluatedAds, Unevaluated
 from condorscope.store.cluster.client import Json
@@ -18,6 +18,7 @@ from condorscope.store.cluster.indices import as_documents
 
 OURS = "condorscope"
 _LONGEST_TEXT = 256
+_KINDS = {bool: "boolean", int: "double", float: "double"}
 # These are objects in the index, so an attribute of that name would be refused.
 _TAKEN = (OURS, "metadata")
 
@@ -63,12 +64,23 @@ _CONVERT: dict[str, Callable[[Any], object]] = {
 
 
 def _typed(field: str, kind: str, value: object) -> tuple[str, object]:
+    if value is None:
+        return field, None
     if isinstance(value, Unevaluated):
         return f"{field}_EXPR", _text(value.written)
     if field not in _TAKEN:
         with suppress(ValueError, TypeError, OverflowError):
             return field, _CONVERT[kind](value)
     return f"{field}_STRING", _text(value)
+
+
+def _fill(documents: list[Json], codes: Indices, fields: list[tuple[str, object]]) -> None:
+    """Most values repeat, so each was converted once."""
+    fields = [*fields, ("", None)]
+    for document, code in zip(documents, codes.tolist(), strict=True):
+        name, value = fields[code]
+        if value is not None:
+            document[name] = value
 
 
 def _stamped(document: Json, moment: float) -> Json:
@@ -87,11 +99,8 @@ def job_documents(ads: AdTexts, jobs: pa.Table, read_at: float | None = None) ->
         field, kind = adstash.field_of(attribute.name.replace(".", "_"))
         if kind == adstash.LEFT_OUT:
             continue
-        for document, value in zip(documents, evaluated.values(attribute.name), strict=True):
-            if value is not None:
-                name, value = _typed(field, kind, value)
-                if value is not None:
-                    document[name] = value
+        codes, values = evaluated.values(attribute.name)
+        _fill(documents, codes, [_typed(field, kind, value) for value in values])
     return [_with_derived(document, read_at) for document in documents]
 
 
@@ -118,8 +127,7 @@ def slot_documents(ads: AdTexts, slots: pa.Table, pool: str, read_at: float) -> 
     documents: list[Json] = [{OURS: own | {"pool": pool}} for own in as_documents(slots)]
     for attribute in ads.attributes.values():
         field = attribute.name.replace(".", "_")
-        for document, value in zip(documents, evaluated.values(attribute.name), strict=True):
-            if value is not None:
-                kind = {bool: "boolean", int: "double", float: "double"}.get(type(value))
-                document.update([_typed(field, kind or adstash.KEYWORD, value)])
+        codes, values = evaluated.values(attribute.name)
+        typed = [_typed(field, _KINDS.get(type(v), adstash.KEYWORD), v) for v in values]
+        _fill(documents, codes, typed)
     return [_stamped(document, read_at) for document in documents]

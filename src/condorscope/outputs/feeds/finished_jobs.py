@@ -12,7 +12,7 @@ from condorscope.outputs.feeds.feed import Feed
 from condorscope.store.cluster.client import Json
 from condorscope.store.store import Store
 
-_CURSORS, _JOBS_AT_ONCE = "feed", 2000
+_CURSORS, _JOBS_AT_ONCE = "feed", 4096
 
 
 class Sink(Protocol):

@@ -1,6 +1,7 @@
 """Writes documents to monthly indices of OpenSearch or Elasticsearch."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -28,8 +29,9 @@ _TYPES: dict[object, Json] = {
 }
 _TYPES |= {kind: {"type": kind} for kind in ("long", "double", "boolean", "nested")}
 _TYPES |= {int: _TYPES["long"], float: _TYPES["double"], bool: _TYPES["boolean"]}
+_SETTINGS = {"mapping.total_fields.limit": 5000, "refresh_interval": "10s"}
 _ANY_TEXT = {"text": {"match_mapping_type": "string", "mapping": _KEYWORD}}
-_SECONDS = 60
+_SECONDS, _PER_REQUEST = 60, 350
 
 
 def _mapping(row_type: type, fields: Json, rules: list[Json]) -> Json:
@@ -79,11 +81,15 @@ class Indexer:
             for d in documents
         ]
         # No template is installed, since it would also shape condor_adstash's own indices.
-        index = {"mappings": mapping, "settings": {"mapping.total_fields.limit": 5000}}
+        index = {"mappings": mapping, "settings": _SETTINGS}
         with self._client() as client:
             for name in {write.index_name for write in writes}:
                 client.call("PUT", f"/{name}", index, tolerate="resource_already_exists_exception")
-            results = client.try_writes(writes, refresh=False)
+            # The server indexes one request on one core.
+            parts = (writes[n : n + _PER_REQUEST] for n in range(0, len(writes), _PER_REQUEST))
+            with ThreadPoolExecutor(3) as threads:
+                answers = threads.map(lambda part: client.try_writes(part, refresh=False), parts)
+                results = [result for answer in answers for result in answer]
             refused = [
                 write._replace(document=_with_mapped_fields(write.document or {}, mapping))
                 for write, result in zip(writes, results, strict=True)

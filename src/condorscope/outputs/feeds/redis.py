@@ -11,8 +11,9 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from condorscope.model.failure import Cause, SourceError
+from condorscope.model.secret_files import read_password
 from condorscope.settings.stacks import RedisFeedSettings
-from condorscope.store.cluster.client import Json, read_password
+from condorscope.store.cluster.client import Json
 
 _SECONDS = 30
 

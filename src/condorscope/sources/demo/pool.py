@@ -82,7 +82,7 @@ class SimulatedPool:
     ) -> list[LikeJobs]:
         return group_locally(_matching(self._job_ads(schedd), constraint), attributes)
 
-    def daemon_settings(self, address: str, pattern: str) -> dict[str, str]:
+    def daemon_settings(self, address: str, pattern: str, within: str | None) -> dict[str, str]:
         return {
             name: value for name, value in daemons.SETTINGS.items() if re.fullmatch(pattern, name)
         }

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import httpx
 
 from condorscope.model.failure import Cause, Failure, TooMuch
+from condorscope.model.secret_files import read_password
 from condorscope.store.database import TIME_LIMIT, StoreError
 
 Json = dict[str, Any]
@@ -195,11 +196,6 @@ class Client:
     def delete_matching(self, index: str, query: Json) -> None:
         path = f"/{index}/_delete_by_query"
         self.call("POST", path, {"query": query}, refresh=True, conflicts="proceed")
-
-
-def read_password(file: Path) -> str:
-    """An editor may add a line end or a byte order mark."""
-    return file.expanduser().read_text("utf-8-sig", "replace").strip("\r\n")
 
 
 def _reason(answer: object) -> str:

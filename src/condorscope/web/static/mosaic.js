@@ -159,7 +159,7 @@
     const block = startOf(machine) + offset;
     const slot = data.blocks.slots[data.blocks.slot_codes[block]];
     if (!details.has(name)) {
-      const asked = fetch(`/api/v1/blocks?${new URLSearchParams({ machine: name })}`);
+      const asked = fetch(`${document.documentElement.dataset.root}/api/v1/blocks?${new URLSearchParams({ machine: name })}`);
       details.set(name, asked.then((answer) => (answer.ok ? answer.json() : []), () => []));
     }
     return (await details.get(name)).find((each) => (each.slot?.replace(/@[^@]*$/, "") ?? undefined) === slot);
@@ -222,7 +222,8 @@
 
   const open = async (place) => {
     const job = (await detailOf(place))?.global_job_id;
-    location.href = job ? `/jobs/${encodeURIComponent(job)}` : `/machines/${encodeURIComponent(data.machines.names[place.machine])}`;
+    const page = job ? `jobs/${encodeURIComponent(job)}` : `machines/${encodeURIComponent(data.machines.names[place.machine])}`;
+    location.href = `${document.documentElement.dataset.root}/${page}`;
   };
 
   canvas.addEventListener("pointermove", ({ offsetX, offsetY }) => {

@@ -40,6 +40,8 @@
       const response = await fetch(location.href, { signal: AbortSignal.timeout(patience) });
       // A job that has just left its queue is in the store a moment later.
       if (response.status === 404 && "mayLag" in main.dataset) return schedule();
+      // The session has ended, or a share was taken back.
+      if ([401, 403].includes(response.status)) return location.reload();
       if (!response.ok) throw new Error(response.statusText);
       const page = new DOMParser().parseFromString(await response.text(), "text/html");
       const focused = locate(main);

@@ -1,0 +1,81 @@
+import threading
+
+import pytest
+
+from condorscope.analysis.agent_work import history_stretch
+from condorscope.collect.agent_history import read_through_agent
+from condorscope.collect.agents import Agents
+from condorscope.collect.history_passes import Follower
+from condorscope.collect.intake import Intake
+from condorscope.model.agent_talk import Answer, Call, LogQuestion
+from condorscope.model.history import HistoryKind
+from condorscope.sources.access import HistoryLimits
+from condorscope.store.ledger import Stream
+from tests.support.ads import NOW, as_history, finished
+from tests.support.needs import eventually
+from tests.support.stored import ids
+
+
+class OnThisHost:
+    """Answers as an agent does, with no server between."""
+
+    def __init__(self, path):
+        self.path, self.sent = path, ""
+
+    def ask(self, question, kind, seconds):
+        stretch = history_stretch(self.path, question)
+        self.sent += stretch.ads
+        return stretch
+
+
+@pytest.fixture
+def follow(store, tmp_path):
+    stream, agent = Stream("lab", "ap", HistoryKind.JOBS), OnThisHost(tmp_path / "history")
+    follower = Follower(store, stream, Intake(), HistoryLimits(), lambda run, *given: run(*given))
+
+    def read(*ads):
+        agent.path.write_text(as_history(ads))
+        read_through_agent(follower, agent)
+        return agent.sent
+
+    return read
+
+
+def ended(cluster, **more):
+    return finished(
+        cluster, CompletionDate=NOW + cluster, EnteredCurrentStatus=NOW + cluster, **more
+    )
+
+
+def test_an_agent_gives_only_its_own_schedds_jobs_and_no_secret(follow, store):
+    sent = follow(ended(1, ClaimId="hunter2"), ended(2, schedd="other"), ended(3, GlobalJobId=None))
+    assert (ids(store), "hunter2" in sent) == (["1.0"], False)
+
+
+def test_files_that_rotated_past_the_cursor_leave_a_gap_that_stays(follow, store):
+    follow(ended(1), ended(2))
+    follow(ended(1), ended(2), ended(3))
+    assert (store.ledger.gaps, store.ledger.finished) == ((), {("lab", "ap", "succeeded"): 1})
+    for _ in range(2):
+        follow(ended(8), ended(9))
+        (gap,) = store.ledger.gaps
+        assert (gap.after_job, gap.before_job) == (ended(3)["GlobalJobId"], ended(8)["GlobalJobId"])
+
+
+def test_only_the_schedds_own_agent_gets_a_question_and_can_answer_it():
+    agents, answers = Agents(), []
+    for schedd in ("ap", "other"):
+        agents.hear([schedd], Call(schedd, {"ap": ["files"], "other": []}))
+    question = LogQuestion("ap", "alice", "/log", None, None)
+    asking = threading.Thread(target=lambda: answers.append(agents.ask(question, str, 30)))
+    asking.start()
+    (key,) = eventually(lambda: agents.take(["ap"], "ap"))
+    agents.settle(["other"], key, Answer("forged"))
+    agents.hear(["ap"], Call("restarted"))
+    assert (agents.take(["other"], "other"), agents.take(["ap"], "restarted")) == (
+        {},
+        {key: question},
+    )
+    agents.settle(["ap"], key, Answer("true"))
+    asking.join()
+    assert answers == ["true"]
