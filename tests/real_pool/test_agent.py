@@ -10,7 +10,8 @@ from tests.support.needs import eventually, free_port
 from tests.support.pool import AP1, AP2
 from tests.support.services import running
 
-SETTINGS = "HISTORY_HELPER_MAX_HISTORY = 10\nMAX_HISTORY_LOG = 100000\nMAX_HISTORY_ROTATIONS = 50\n"
+# With smaller files the schedd rotates twice in a second, and overwrites one of them.
+SETTINGS = "HISTORY_HELPER_MAX_HISTORY = 10\nMAX_HISTORY_LOG = 400000\nMAX_HISTORY_ROTATIONS = 50\n"
 
 
 @pytest.fixture(scope="module")
@@ -90,6 +91,7 @@ def test_an_agent_killed_at_random_delivers_every_job_once(pool, site):
         eventually(whole, 90)
         agent.terminate()
         assert agent.wait(30) == 0
+    assert len(pool.history(AP1, "GlobalJobId")) == 60 + 5 * 70 + 40 + 50
     assert len(list(pool.folder.glob("spool/history.*"))) > 1
 
 
@@ -113,7 +115,7 @@ def test_a_user_reads_their_own_files_through_it_and_nobody_elses(pool, site):
     own = eventually(lambda: jobs("outcome=succeeded&role=work", 2), 120)[0]
     assert "files.folders" in log("alice", own).json()["refusal"]
     with site.agent():
-        eventually(lambda: log("alice", own).json()["page"])
+        eventually(lambda: bool(log("alice", own).json()["page"]))
         assert log("alice", own).json()["page"]["text"] == "my result\n"
         assert log("bob", own).status_code == 403
         refusals = sorted(log("bob", job).json()["refusal"] for job in jobs("owner=bob", 3))

@@ -1,4 +1,5 @@
 import time
+from functools import partial
 
 import pytest
 
@@ -43,14 +44,17 @@ def settings(folder, *pools):
 def test_each_pool_gets_its_own_token(pools, serve, tmp_path):
     pools[1].submit("alice", AP1, 3, hold="true")
     own = [(f"p{n}", pool.address, token(pool, tmp_path / f"t{n}")) for n, pool in enumerate(pools)]
-    server = serve("--interval", 0.5, *settings(tmp_path, ("none", pools[0].address, None), *own))
 
-    def sources():
+    def check(server, first):
         states = {(source["pool"], source["state"]) for source in server.api("status")["sources"]}
-        assert states == {("none", "down"), ("p0", "fresh"), ("p1", "fresh")}
+        assert states == {("p0", first), ("p1", "fresh")}
+        assert server.scrape().total("schedd_jobs", pool="p1", job_status="held") == 3
 
-    eventually(sources)
-    assert server.scrape().total("schedd_jobs", pool="p1", job_status="held") == 3
+    # One worker asks both, so having no token for one must not spoil the other.
+    for given, first in ((own[0], "fresh"), ((*own[0][:2], None), "down")):
+        server = serve("--interval", 0.5, *settings(tmp_path, given, own[1]))
+        eventually(partial(check, server, first))
+        server.stop()
 
 
 def test_doctor_tells_each_fault_of_a_token_from_the_networks(pools, tmp_path):

@@ -42,7 +42,8 @@ def test_a_wrong_address_gets_a_plain_answer(demo):
 def test_metrics_access_refuses_every_route_that_is_not_known_to_give_only_totals(serve):
     server = serve("--demo", "--demo-cores", 50, "--access", "metrics")
     totals = {"/metrics", "/healthz", "/readyz", "/api/v1/status", "/api/v1/trends"}
-    paths = set(server.api("openapi.json")["paths"]) - totals
+    paths = {path for path, own in server.api("openapi.json")["paths"].items() if "get" in own}
+    paths -= totals
     assert paths
     for path in paths:
         path = re.sub(r"\{\w+\}", "1.0", path.replace("{form}", "csv"))

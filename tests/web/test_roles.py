@@ -2,6 +2,7 @@
 
 import re
 import time
+from inspect import ismodule
 from types import SimpleNamespace
 from urllib.parse import quote
 
@@ -13,7 +14,7 @@ from condorscope.web import app as application
 from condorscope.web.gate import GuardedRoute
 from tests.support.ads import Expr, as_long, child, finished, job, parent
 from tests.support.command import Server, condorscope, condorscope_json
-from tests.support.needs import eventually
+from tests.support.needs import eventually, free_port
 
 NOW = int(time.time())
 # In all that only alice may see.
@@ -66,7 +67,9 @@ ACCOUNTING = ("usage", "report", "map", "contributors", "sites", "projects")
 
 
 def all_routes():
-    modules = [own for own in vars(application).values() if hasattr(own, "routes")]
+    modules = [
+        own for own in vars(application).values() if ismodule(own) and hasattr(own, "routes")
+    ]
     return [route for module in modules for route in module.routes.routes]
 
 
@@ -77,11 +80,16 @@ def addresses(path):
     return [path]
 
 
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
+@pytest.fixture(scope="module", params=["queued", "stored"])
+def site(tmp_path_factory, request):
+    """The same jobs in a schedd's queue, or the finished ones in the store."""
     folder = tmp_path_factory.mktemp("roles")
+    data, is_stored = ("--data", folder / "data"), request.param == "stored"
     slots = [parent(LastHeardFrom=NOW), child(LastHeardFrom=NOW)]
-    (folder / "dump").write_text(as_long(slots + QUEUED + FINISHED))
+    (folder / "dump").write_text(as_long(FINISHED if is_stored else slots + QUEUED + FINISHED))
+    if is_stored:
+        condorscope("import", folder / "dump", *data)
+    pool = ("--pool", f"127.0.0.1:{free_port()}") if is_stored else ("--replay", folder / "dump")
     (folder / "secret").write_text("only the proxy knows\n")
     (folder / "site.toml").write_text(f"""
         access = "proxy"
@@ -93,9 +101,7 @@ def site(tmp_path_factory):
         domains = ["uni.example"]
         owners."a.smith" = ["alice"]
         public = true""")
-    data = "--data", folder / "data"
-    options = "--replay", folder / "dump", "--config", folder / "site.toml"
-    server = Server(folder / "log", *options, *data)
+    server = Server(folder / "log", *pool, "--config", folder / "site.toml", *data)
 
     def named(login, groups=""):
         return {
@@ -124,8 +130,8 @@ def site(tmp_path_factory):
             method, path, headers=roles[role] | more.pop("headers", {}), **more
         )
 
-    eventually(lambda: ask("admin", "/api/v1/jobs").json()["total"] == 8)
-    yield SimpleNamespace(ask=ask, server=server, named=named, data=data)
+    eventually(lambda: ask("admin", "/api/v1/jobs").json()["found"] == (6 if is_stored else 8))
+    yield SimpleNamespace(ask=ask, server=server, named=named, data=data, is_stored=is_stored)
     server.stop()
 
 
@@ -170,14 +176,12 @@ def test_a_role_reaches_its_routes_and_learns_nothing_private(site, role):
 
 @pytest.mark.parametrize("role", ["admin", "owner"])
 def test_an_admin_and_the_owner_see_what_the_others_do_not(site, role):
-    pages = ["jobs", "jobs.csv", f"jobs/{KEYS[2]}", f"logs/{KEYS[2]}", f"why/{KEYS[8]}", "waiting"]
-    pages += [
-        "workflows",
-        "workflows/ap/dag:1",
-        "failures",
-        "users/alice",
-        "machines/node1.example",
-    ]
+    pages = ["jobs", "jobs.csv", f"jobs/{KEYS[2]}", f"logs/{KEYS[2]}"]
+    pages += ["workflows", "workflows/ap/dag:1"]
+    if site.is_stored:
+        pages += ["failures", "users/alice", "machines/node1.example"]
+    else:
+        pages += [f"why/{KEYS[8]}", "waiting"]
     assert [page for page in pages if SECRET not in site.ask(role, f"/api/v1/{page}").text] == []
 
 
@@ -197,9 +201,9 @@ def test_the_public_gets_no_report_by_owner(site):
     ],
 )
 def test_a_search_cannot_probe_what_is_hidden(site, probe):
-    assert site.ask("owner", "/api/v1/jobs", params=probe).json()["total"] > 0
+    assert site.ask("owner", "/api/v1/jobs", params=probe).json()["found"] > 0
     found = site.ask("other", "/api/v1/jobs", params=probe).json()
-    assert (found["total"], found["only_own"], found["facets"]["owner"]["values"]) == (0, True, [])
+    assert (found["found"], found["only_own"], found["facets"]["owner"]["values"]) == (0, True, [])
     assert len(site.ask("other", "/api/v1/jobs.csv", params=probe).text.splitlines()) == 1
 
 
@@ -207,7 +211,7 @@ def test_others_still_see_the_figures_and_their_own_jobs_whole(site):
     jobs = site.ask("other", "/api/v1/jobs").json()["jobs"]
     assert {own["command"] for own in jobs} == {None, "bobs"}
     assert sum(own["wall_seconds"] or 0 for own in jobs) == 3600
-    assert site.ask("other", "/api/v1/jobs", params={"constraint": "true"}).json()["total"] == 1
+    assert site.ask("other", "/api/v1/jobs", params={"constraint": "true"}).json()["found"] == 1
     guess = site.ask("other", f"/api/v1/workflows/ap/batch:alice:{SECRET}.dag+1")
     assert (
         guess.status_code

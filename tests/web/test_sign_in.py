@@ -1,4 +1,5 @@
 import re
+from urllib.parse import unquote
 
 import pytest
 from playwright.sync_api import expect
@@ -39,7 +40,7 @@ def test_sign_in_and_sharing_in_a_browser_behind_nginx(server, browser, tmp_path
         page.get_by_label("Password").fill(PASSWORD)
         page.get_by_role("button", name="Sign in").click()
         expect(page.locator("#account")).to_have_text(login)
-        assert page.url == address
+        assert unquote(page.url) == address
         return page
 
     with nginx(tmp_path, f"location /scope/ {{ {passing} }}") as url:
@@ -78,7 +79,9 @@ def test_sign_in_and_sharing_in_a_browser_behind_nginx(server, browser, tmp_path
             guest.goto(f"{url}/scope/{path}", wait_until="networkidle")
             assert not re.search(r'(href|src|action)="/(?!scope/)', guest.content())
         guest.goto(f"{url}/scope/mosaic")
-        guest.locator("canvas").click(position={"x": 6, "y": 6})
+        guest.wait_for_selector("#mosaic[data-drawn]")
+        guest.locator("canvas").press("ArrowRight")
+        guest.locator("canvas").press("Enter")
         guest.wait_for_url(re.compile("/scope/(jobs|machines)/"))
         stolen = {"Cookie": f"condorscope={cookie['value']}"}
         assert server.http.get("/api/v1/jobs", headers=stolen).is_success
