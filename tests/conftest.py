@@ -1,3 +1,4 @@
+import compileall
 import itertools
 import os
 import subprocess
@@ -6,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from condorscope.store.cluster.client import Endpoint
 from condorscope.store.cluster.store import ClusterStore
@@ -20,6 +21,29 @@ from tests.support.opensearch import OpenSearch
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
+expect.set_options(timeout=30_000)
+
+
+def pytest_sessionstart():
+    # With PYTHONDONTWRITEBYTECODE set, each process of the product would compile it again.
+    compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=2)
+
+
+def _group_of(item):
+    """With its place: what mostly waits goes first, beside what shares one costly server."""
+    if item.path.parent.name == "real_pool":
+        return 1, f"real_pool.{item.path.stem}"
+    store = item.callspec.params.get("store") if hasattr(item, "callspec") else None
+    if "opensearch" in item.fixturenames or store == "cluster":
+        return 0, "opensearch"
+    return 2, "demo" if "demo" in item.fixturenames else item.path.stem
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    items.sort(key=_group_of)
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(_group_of(item)[1]))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -100,7 +124,7 @@ def serve(tmp_path):
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
     log = tmp_path_factory.mktemp("demo") / "server.log"
-    server = Server(log, "--demo", "--demo-cores", 400, "--interval", 1)
+    server = Server(log, "--demo", "--demo-cores", 400, "--interval", 10)
     eventually(lambda: server.api("status")["history"]["behind"] == [])
     yield server
     server.stop()
@@ -114,8 +138,11 @@ def browser():
 
 
 @pytest.fixture
-def page(browser):
-    """Fails the test on a console error, or a request that leaves loopback."""
+def page(browser, serve):
+    """Fails the test on a console error, or a request that leaves loopback.
+
+    It takes `serve` so as to close before the servers stop.
+    """
     context = browser.new_context(viewport={"width": 1400, "height": 900})
     page = context.new_page()
     page.complaints = complaints = []

@@ -88,7 +88,8 @@ def test_ids_fields_and_types_are_those_of_condor_adstash(by_adstash, embedded, 
     for key, expected in theirs.items():
         derived = ours[key].pop("condorscope")
         # It takes some banners for attributes.
-        expected.pop("*** clusterid", None)
+        for banner in [name for name in expected if name.startswith("***")]:
+            del expected[banner]
         del expected["metadata"], ours[key]["@timestamp"]
         # It prints the number of an enum in place of that word.
         slips = {

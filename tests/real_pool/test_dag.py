@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 import subprocess
+import time
 
 import classad2
 import pytest
@@ -127,8 +128,16 @@ def test_a_dag_matches_dagmans_own_status_while_it_runs_when_it_fails_and_when_r
         )
     )
     eventually(lambda: server.api("jobs", role="dagman", outcome="failed")["found"] == 1)
-    # The server keeps a run within a few seconds of its end.
-    subprocess.run(["sleep", "6"], check=True)
+
+    def is_kept():
+        time.sleep(2)
+        away = (pool.work / "main.dag").rename(pool.work / "away")
+        try:
+            return served(first)["source"] == "kept"
+        finally:
+            away.rename(pool.work / "main.dag")
+
+    eventually(is_kept, 120)
 
     pool.write("mended", "")
     second = submit_dag(pool, "main.dag")

@@ -102,8 +102,8 @@ def test_doctor_names_a_failed_authentication(new_pool):
     assert "tokens.d" in check["advice"]
 
 
-def test_promtool_finds_nothing(server, demo):
-    for scraped in (server, demo):
+def test_promtool_finds_nothing(server, serve):
+    for scraped in (server, serve("--demo", "--demo-cores", 400)):
         promtool = [program("promtool", "prometheus"), "check", "metrics"]
         done = subprocess.run(promtool, input=scraped.get("/metrics").content, capture_output=True)
         assert (done.returncode, done.stdout + done.stderr) == (0, b"")

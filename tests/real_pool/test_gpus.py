@@ -40,7 +40,7 @@ def test_a_real_exporter_carries_the_file_to_the_page(pool, driver, serve, page,
     def readings():
         return {gpu["reading"] for gpu in server.api("gpus")["gpus"]}
 
-    write(card_row(first, 0, busy=0) + card_row(second, 1, free=0))
+    write(cards := card_row(first, 0, busy=0) + card_row(second, 1, free=0))
     with ExitStack() as stack, ExitStack() as exporter:
         exporter.enter_context(node_exporter(tmp_path, port))
         targets = [f"127.0.0.1:{port}", f"127.0.0.2:{free_port()}"]
@@ -69,9 +69,15 @@ def test_a_real_exporter_carries_the_file_to_the_page(pool, driver, serve, page,
         waiting = pool.run(
             "condor_q", "-name", AP1, "-allusers", "-idle", "-af:j", "Owner"
         ).split()[0]
-        direct = condorscope_json("why", waiting, "--config", config, environment=pool.environment)
-        for answer in (server.api(f"why/{waiting}"), direct):
-            assert "no share left to match: 1. The most is 4 GiB" in " ".join(answer["evidence"])
+
+        def names_the_card():
+            write(cards)
+            options = "--config", config
+            direct = condorscope_json("why", waiting, *options, environment=pool.environment)
+            for answer in (server.api(f"why/{waiting}"), direct):
+                assert "no share left to match: 1. The most is 4 GiB" in str(answer["evidence"])
+
+        eventually(names_the_card)
 
         machine = f"machines/{claims[0]['Machine']}"
         eventually(lambda: server.api(machine)["host"]["cpu_busy"] is not None)

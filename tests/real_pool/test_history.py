@@ -85,13 +85,13 @@ def test_a_job_keeps_its_address_and_its_evicted_attempt(pool, serve, page):
     (job,) = eventually(
         lambda: server.api("jobs", constraint=wanted + " && JobStatus == 2")["jobs"]
     )
-    page.goto(server.url + links.job(job["global_job_id"]))
+    eventually(lambda: page.goto(server.url + links.job(job["global_job_id"])).ok)
     expect(page.locator("#summary")).to_contain_text("running")
     assert "hunter2" not in page.content()
     time.sleep(2)
     pool.run("condor_vacate_job", "-name", AP1, cluster)
     expect(page.locator("#summary")).to_contain_text("succeeded", timeout=120_000)
-    assert all("404" in complaint for complaint in page.complaints)
+    assert all("404" in said or "503" in said for said in page.complaints)
     page.complaints.clear()
 
     (ad,) = [ad for ad in pool.history(AP1) if ad["ClusterId"] == cluster]

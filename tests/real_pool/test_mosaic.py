@@ -12,7 +12,7 @@ SQUARE = """([tile, core]) => {
 }"""
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def pool(new_pool):
     with new_pool() as started:
         yield started
@@ -72,7 +72,6 @@ def test_a_busy_loop_is_green_a_sleeper_blue_and_an_absent_machine_red(pool, ser
     assert (len(detail["gpus"]), detail["ads"]["slot1@localhost"]["TotalSlotCpus"]) == (2, "14")
     found = server.api("machines", constraint="TotalSlotGPUs == 2")["machines"]
     assert [machine["machine"] for machine in found] == ["localhost"]
-    pool.clear()
 
 
 def test_a_silent_startd_turns_red_while_the_collector_still_has_its_ad(pool, serve):

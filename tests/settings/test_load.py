@@ -65,5 +65,5 @@ def test_a_bad_setting_names_its_file_key_and_fix(load, text, said):
 def test_a_bad_variable_or_flag_is_named_rather_than_the_file(load):
     with pytest.raises(UsageError, match=r"^CONDORSCOPE_WORKERS: "):
         load("", CONDORSCOPE_WORKERS="many")
-    with pytest.raises(UsageError, match=r"^--access: should be 'local' or 'metrics'"):
+    with pytest.raises(UsageError, match=r"^--access: should be 'local', 'metrics',"):
         load("", {"access": "open"})

@@ -70,7 +70,7 @@ def test_a_machine_gets_a_version_only_when_it_changes(store):
 
 def test_a_sum_over_months_takes_in_its_edges_and_samples_that_come_late(store):
     def add(day, hour):
-        samples = samples_of("cores", "lab", "slots", False, {("Hill", "capacity"): 1})
+        samples = list(samples_of("cores", "lab", "slots", False, {("Hill", "capacity"): 1}))
         store.add_samples(20_000 * 86400 + day * 86400 + hour * 3600, 3600, 3600, samples)
 
     def hours():

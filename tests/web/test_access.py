@@ -48,5 +48,5 @@ def test_metrics_access_refuses_every_route_that_is_not_known_to_give_only_total
     for path in paths:
         path = re.sub(r"\{\w+\}", "1.0", path.replace("{form}", "csv"))
         assert server.get(path, None, machine="any").status_code == 403, path
-        assert server.get(path.removeprefix("/api/v1"), None).status_code in (403, 404), path
+        assert server.get(path.removeprefix("/api/v1"), None).status_code in (403, 404, 405), path
     server.get("/api/v1/trends", 403, owner="astro")

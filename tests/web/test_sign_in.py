@@ -18,7 +18,7 @@ PASSWORD = "correct horse é"
 def server(serve, tmp_path):
     data = "--data", tmp_path / "data"
     prefixed = {"CONDORSCOPE_PATH_PREFIX": "/scope/"}
-    options = "--demo", "--demo-cores", 200, "--interval", 1, "--access", "users"
+    options = "--demo", "--demo-cores", 200, "--access", "users"
     running = serve(*options, *data, environment=prefixed)
     running.user = lambda *words, **more: condorscope("user", *words, *data, **more)
     running.data = data

@@ -1,12 +1,23 @@
 """Where the program starts, and where an error becomes a message and an exit status."""
 
+import atexit
+import gc
+import os
 import sys
 
 from condorscope.cli.terminal import log_to_stderr, printable
 from condorscope.model.failure import UsageError, UserError
 
 
+def _start_and_end_sooner() -> None:
+    """A fifth of a short command went on collecting what imports make, and on idle threads."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
 def main() -> None:
+    _start_and_end_sooner()
     log_to_stderr()
     try:
         # A timer starts this one every 30 s on every worker, and loading Typer would double that.

@@ -56,7 +56,9 @@ class Loop:
             try:
                 wait = self._step()
             except Exception:
-                log.exception("%s failed; its figures will turn stale", self._thread.name)
+                # At a shutdown, what the step was using is closed under it.
+                if not self._stopped:
+                    log.exception("%s failed; its figures will turn stale", self._thread.name)
             if self._woken.wait(max(0, started + (wait or self._interval) - time.monotonic())):
                 self._woken.clear()
 
