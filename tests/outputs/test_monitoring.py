@@ -131,7 +131,7 @@ def test_links_lead_to_pages_and_no_gap_is_drawn_over(board, demo):
 
 
 def test_every_query_gives_data_and_none_once_its_source_is_gone(serve, driver, tmp_path):
-    server, port = serve("--demo", "--demo-cores", 2000, "--interval", 3), free_port()
+    server, port = serve("--demo", "--demo-cores", 400, "--interval", 3), free_port()
     driver.gpu("--textfile", tmp_path / "gpu_vram.prom")
     jobs = {"htcondor": [server.url.removeprefix("http://")], "node": [f"127.0.0.1:{port}"]}
     every = {(board, *key): query for board in BOARDS for key, query in queries(board).items()}

@@ -38,7 +38,7 @@ class Site:
 
     def start(self):
         own = {"CONDORSCOPE_HISTORY_REMOTE_ONLY": "true", "CONDORSCOPE_SIGN_IN_ADMINS": "root"}
-        options = "--listen", self._address, "--interval", 0.5, "--access", "users"
+        options = "--listen", self._address, "--interval", 2, "--access", "users"
         self.server = self._serve(*options, environment=own | self._pool.environment)
 
     def ask(self, login, path):

@@ -53,7 +53,7 @@ def server(pool, serve, tmp_path):
     (tmp_path / "site.toml").write_text(
         f'[files]\nfolders = ["{pool.work}"]\naccounts = {{"*" = "nobody"}}'
     )
-    return serve("--interval", 1, "--config", tmp_path / "site.toml", environment=pool.environment)
+    return serve("--interval", 2, "--config", tmp_path / "site.toml", environment=pool.environment)
 
 
 def dagmans_own(pool):
@@ -131,11 +131,11 @@ def test_a_dag_matches_dagmans_own_status_while_it_runs_when_it_fails_and_when_r
 
     def is_kept():
         time.sleep(2)
-        away = (pool.work / "main.dag").rename(pool.work / "away")
+        away = (log := pool.work / "main.dag.dagman.out").rename(pool.work / "away")
         try:
             return served(first)["source"] == "kept"
         finally:
-            away.rename(pool.work / "main.dag")
+            away.rename(log)
 
     eventually(is_kept, 120)
 

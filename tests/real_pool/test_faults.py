@@ -14,7 +14,7 @@ from tests.support.ads import scrape_of
 from tests.support.needs import eventually, free_port
 from tests.support.pool import AP1, AP2
 
-INTERVAL = 1.5
+INTERVAL = 2
 # A scrape that waited for a stopped daemon would take 20 s.
 NOT_WAITING = 5
 

@@ -52,7 +52,7 @@ def test_a_real_exporter_carries_the_file_to_the_page(pool, driver, serve, page,
                 settings += f"[[hosts.series]]\ntitle = '{title}'\nquery = '{query}'\n"
         config = tmp_path / "config.toml"
         config.write_text(settings)
-        server = serve("--config", config, "--interval", 1, environment=pool.environment)
+        server = serve("--config", config, "--interval", 2, environment=pool.environment)
         eventually(lambda: readings() == {"fresh"} and server.api("gpus")["unmatched"])
 
         found = server.api("gpus")

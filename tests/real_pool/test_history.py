@@ -44,8 +44,7 @@ def test_killed_at_random_it_stores_exactly_what_condor_history_lists(pool, serv
 
     def start(ready):
         return [
-            serve("--interval", 0.5, *way, environment=pool.environment, ready=ready)
-            for way in ways
+            serve("--interval", 1, *way, environment=pool.environment, ready=ready) for way in ways
         ]
 
     dice = random.Random(7)
@@ -76,7 +75,7 @@ def test_killed_at_random_it_stores_exactly_what_condor_history_lists(pool, serv
 
 
 def test_a_job_keeps_its_address_and_its_evicted_attempt(pool, serve, page):
-    server = serve("--interval", 1, environment=pool.environment)
+    server = serve("--interval", 2, environment=pool.environment)
     log = pool.work / "evicted.log"
     cluster = pool.submit(
         "dana", AP1, 1, 'MY.Path="C:\\temp"', arguments=8, environment="K=hunter2", log=log
@@ -132,7 +131,7 @@ def test_a_low_cap_gives_a_gap_and_importing_the_files_closes_it(new_pool, serve
             pool.run("condor_rm", "-name", AP1, pool.submit("alice", AP1, count, hold="true"))
             pool.wait_until_drained()
 
-        server = serve("--interval", 1, environment=pool.environment)
+        server = serve("--interval", 2, environment=pool.environment)
         eventually(lambda: server.scrape().total("history_gaps") == 0)
         for total in (6, 12, 18):
             end_jobs(6)
@@ -140,7 +139,7 @@ def test_a_low_cap_gives_a_gap_and_importing_the_files_closes_it(new_pool, serve
         assert server.scrape().total("history_gaps") == 0
         server.stop()
         end_jobs(40)
-        server = serve("--interval", 1, environment=pool.environment)
+        server = serve("--interval", 2, environment=pool.environment)
         eventually(lambda: server.scrape().by("history_gaps", "schedd") == {AP1: 1, AP2: 0})
         assert "has a gap" in condorscope("jobs", "--count").stderr
         for path in ("/", "/jobs", "/users/alice"):
@@ -152,7 +151,7 @@ def test_a_low_cap_gives_a_gap_and_importing_the_files_closes_it(new_pool, serve
 
 
 def test_a_full_disk_loses_nothing_says_so_and_leaves_metrics_serving(pool, small_disk, serve):
-    options = ("--interval", 1, "--data", small_disk / "data")
+    options = ("--interval", 2, "--data", small_disk / "data")
     server = serve(*options, environment=pool.environment)
     eventually(
         lambda: finished_keys(server) == listed(pool) and server.scrape().total("history_gaps") == 0

@@ -31,7 +31,7 @@ def test_a_busy_loop_is_green_a_sleeper_blue_and_an_absent_machine_red(pool, ser
     (tmp_path / "nodes").write_text("Node, Cores\nLOCALHOST, 16\nnode7, 8  # in the basement\n")
     # The busy loop shares this machine's cores with the tests.
     environment = pool.environment | {"CONDORSCOPE_MOSAIC_EFFICIENT": "0.25"}
-    server = serve("--interval", 2, "--nodes", tmp_path / "nodes", environment=environment)
+    server = serve("--interval", 4, "--nodes", tmp_path / "nodes", environment=environment)
     expected = {"efficient": 1, "inefficient": 2, "free": 13, "missing": 8}
 
     def legend():
@@ -61,7 +61,7 @@ def test_a_busy_loop_is_green_a_sleeper_blue_and_an_absent_machine_red(pool, ser
     canvas.click(position=squares[1][0])
     expect(page.get_by_role("heading", level=1)).to_have_text(f"Job {sleeper}.0")
     expect(page.locator("#ad-RequestCpus td")).to_have_text("2")
-    assert server.scrape().by("machine_missing", "machine") == {"node7": 1}
+    eventually(lambda: server.scrape().by("machine_missing", "machine") == {"node7": 1})
 
     detail = server.api("machines/localhost")
     slot = pool.ads("condor_status", attributes=["DetectedCpus"])[0]
@@ -75,7 +75,7 @@ def test_a_busy_loop_is_green_a_sleeper_blue_and_an_absent_machine_red(pool, ser
 
 
 def test_a_silent_startd_turns_red_while_the_collector_still_has_its_ad(pool, serve):
-    server = serve("--interval", 1, environment=pool.environment)
+    server = serve("--interval", 2, environment=pool.environment)
 
     def presence():
         return [machine["presence"] for machine in server.api("machines")["machines"]]

@@ -13,7 +13,7 @@ def pool(new_pool):
 
 @pytest.fixture
 def server(pool, serve):
-    return serve("--interval", 1, environment=pool.environment)
+    return serve("--interval", 3, environment=pool.environment)
 
 
 @pytest.mark.parametrize("limit", ["max_idle", "max_materialize"])

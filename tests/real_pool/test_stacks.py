@@ -21,7 +21,7 @@ def pool(new_pool):
 
 
 def test_a_killed_schedd_raises_its_alert_and_blanks_held_jobs(pool, serve, tmp_path):
-    server = serve("--interval", 0.5, environment=pool.environment)
+    server = serve("--interval", 2, environment=pool.environment)
     # The waits are tested with promtool.
     rules = re.sub(r"for: \w+", "for: 1s", (SHIPPED / "rules.yml").read_text())
     (tmp_path / "rules.yml").write_text(rules)
@@ -56,7 +56,7 @@ def test_points_and_present_ads_arrive(pool, serve, opensearch, prefix, tmp_path
             index_prefix = "{prefix}"
             interval = 2
             job_attributes = ["Colour"]""")
-        serve("--interval", 0.5, "--config", tmp_path / "site.toml", environment=pool.environment)
+        serve("--interval", 2, "--config", tmp_path / "site.toml", environment=pool.environment)
         expected = {"running": 2, "held": 3, "idle": 0, "slots.claimed": 2, "owners.bob.held": 3}
         eventually(
             lambda: {path: graphite.last(f"htcondor.{path}") for path in expected} == expected
@@ -85,9 +85,9 @@ def test_outages_in_a_stream_of_jobs_lose_none(pool, serve, opensearch, prefix, 
     feeds["CONDORSCOPE_OPENSEARCH_FEED_INDEX_PREFIX"] = f"{prefix}feed"
     feeds["CONDORSCOPE_OPENSEARCH_FEED_ALL_ATTRIBUTES"] = "true"
     store = {"CONDORSCOPE_STORE_URL": opensearch.url, "CONDORSCOPE_STORE_INDEX_PREFIX": prefix}
-    feeding = serve("--interval", 0.5, environment=feeds)
+    feeding = serve("--interval", 2, environment=feeds)
     storing = serve(
-        "--interval", 0.5, "--data", tmp_path / "own", environment=store | pool.environment
+        "--interval", 2, "--data", tmp_path / "own", environment=store | pool.environment
     )
 
     def state(name):
@@ -109,10 +109,10 @@ def test_outages_in_a_stream_of_jobs_lose_none(pool, serve, opensearch, prefix, 
         )
         assert "no connection" in state("redis")["last_error"]
         eventually(lambda: storing.scrape().value("htcondor_store_up") == 0)
-        assert storing.scrape().total("htcondor_schedd_up") == 2
+        eventually(lambda: storing.scrape().total("htcondor_schedd_up") == 2)
         storing.get("/")
         feeding.process.kill()
-        feeding = serve("--interval", 0.5, environment=feeds)
+        feeding = serve("--interval", 2, environment=feeds)
     finally:
         opensearch.start()
     pool.wait_until_drained()

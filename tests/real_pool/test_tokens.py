@@ -52,7 +52,7 @@ def test_each_pool_gets_its_own_token(pools, serve, tmp_path):
 
     # One worker asks both, so having no token for one must not spoil the other.
     for given, first in ((own[0], "fresh"), ((*own[0][:2], None), "down")):
-        server = serve("--interval", 0.5, *settings(tmp_path, given, own[1]))
+        server = serve("--interval", 2, *settings(tmp_path, given, own[1]))
         eventually(partial(check, server, first))
         server.stop()
 

@@ -130,7 +130,7 @@ def stuck(pool):
 def server(pool, stuck, tmp_path_factory):
     folder = tmp_path_factory.mktemp("why")
     started = Server(
-        folder / "log", "--interval", 2, "--data", folder / "data", environment=pool.environment
+        folder / "log", "--interval", 3, "--data", folder / "data", environment=pool.environment
     )
     yield started
     started.stop()

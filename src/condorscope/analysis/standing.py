@@ -15,6 +15,8 @@ from condorscope.model.agent_talk import FILES
 from condorscope.model.failure import UserError
 
 _SHARE_OF_TIME = 0.05
+# More, since a run that is overwritten before it was kept is gone for good.
+_SHARE_FOR_KEEPING = 0.2
 
 
 class Standing:
@@ -40,8 +42,8 @@ class Standing:
         """Those that go on. None if that is not known now."""
         return self._holes if clock() < self._good_until else None
 
-    def _pause(self, started: float) -> float:
-        return max(self._step, min((clock() - started) / _SHARE_OF_TIME, 900))
+    def _pause(self, started: float, share: float = _SHARE_OF_TIME) -> float:
+        return max(self._step, min((clock() - started) / share, 900))
 
     def _find_black_holes(self) -> float:
         started, snapshot = clock(), self._backend.snapshot()
@@ -61,4 +63,4 @@ class Standing:
         ):
             with suppress(UserError):
                 keep_runs(backend, LOCAL_USER)
-        return self._pause(started)
+        return self._pause(started, _SHARE_FOR_KEEPING)
