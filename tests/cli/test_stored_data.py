@@ -135,3 +135,8 @@ def test_an_import_onto_a_full_disk_says_so_and_can_be_repeated(small_disk):
     filler.unlink()
     condorscope("import", "--data", folder, stdin=many)
     assert condorscope("jobs", "--count", "ExitCode >= 0", "--data", folder).stdout == "5003\n"
+
+
+def test_a_terminal_that_lacks_a_letter_gets_an_escape():
+    condorscope("import", stdin=as_history([finished(1, Owner="zoë")]).encode())
+    assert "zo\\xeb" in condorscope("jobs", environment={"PYTHONIOENCODING": "ascii"}).stdout

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 
@@ -19,6 +20,9 @@ def _start_and_end_sooner() -> None:
 def main() -> None:
     _start_and_end_sooner()
     log_to_stderr()
+    # A name may have letters that the terminal's encoding lacks.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         # A timer starts this one every 30 s on every worker, and loading Typer would double that.
         if sys.argv[1:2] == ["gpu"]:
