@@ -3,6 +3,7 @@ import itertools
 import os
 import subprocess
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -44,6 +45,13 @@ def pytest_collection_modifyitems(items):
     items.sort(key=_group_of)
     for item in items:
         item.add_marker(pytest.mark.xdist_group(_group_of(item)[1]))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    # A server that waits for a core calls its figures stale, so real pools go first.
+    with suppress(PermissionError):
+        os.setpriority(os.PRIO_PROCESS, 0, 0 if item.path.parent.name == "real_pool" else 5)
 
 
 @pytest.fixture(scope="session", autouse=True)

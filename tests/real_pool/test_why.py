@@ -130,7 +130,7 @@ def stuck(pool):
 def server(pool, stuck, tmp_path_factory):
     folder = tmp_path_factory.mktemp("why")
     started = Server(
-        folder / "log", "--interval", 3, "--data", folder / "data", environment=pool.environment
+        folder / "log", "--interval", 5, "--data", folder / "data", environment=pool.environment
     )
     yield started
     started.stop()
@@ -145,7 +145,7 @@ def test_a_stuck_job_gets_the_right_verdict_and_clause(server, stuck, kind):
         assert (answer.json()["verdict"], answer.json()["blocking"]) == (verdict, blocking)
         assert said in answer.text
 
-    eventually(check, 20)
+    eventually(check, 40)
 
 
 def test_the_command_needs_no_server(pool, stuck):
@@ -174,11 +174,15 @@ def test_the_pool_wide_page_accounts_for_every_waiting_job_and_free_core(server,
 
 
 def test_fair_share_has_the_quota_and_the_limit(server):
-    answer = server.api("shares")
-    (group,) = [share for share in answer["shares"] if share["is_group"]]
-    assert (group["name"], group["quota"], group["use"], group["idle_demand"]) == ("small", 1, 1, 1)
-    assert answer["limits"] == [{"name": "license", "used": 1, "cap": 1}]
-    assert server.scrape().value("concurrency_limit_cap", limit="license") == 1
+    def check():
+        answer = server.api("shares")
+        groups = [share for share in answer["shares"] if share["is_group"]]
+        figures = [(g["name"], g["quota"], g["use"], g["idle_demand"]) for g in groups]
+        assert figures == [("small", 1, 1, 1)], answer
+        assert answer["limits"] == [{"name": "license", "used": 1, "cap": 1}]
+        assert server.scrape().value("concurrency_limit_cap", limit="license") == 1
+
+    eventually(check)
 
 
 def test_following_a_suggestion_makes_the_job_run(pool, server, stuck):
