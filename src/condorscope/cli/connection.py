@@ -8,7 +8,7 @@ import ssl
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -17,6 +17,7 @@ import httpx
 import platformdirs
 from pydantic import TypeAdapter
 
+from condorscope.analysis.accounts import TOKEN_START
 from condorscope.collect.opening import open_store
 from condorscope.model.failure import NotSignedIn, UsageError, UserError
 from condorscope.model.secret_files import read_password
@@ -146,8 +147,8 @@ def _token(settings: Settings) -> str | None:
 @contextmanager
 def remote(settings: Settings, token: str | None = None, seconds: float = 600) -> Iterator[Client]:
     url, token = _url_of(settings), token or _token(settings)
-    if token is not None and not re.fullmatch(r"cst_[\w-]+", token, re.ASCII):
-        raise UsageError("That is not a token of Condorscope, which starts with cst_.")
+    if token is not None and not re.fullmatch(rf"{TOKEN_START}[\w-]+", token, re.ASCII):
+        raise UsageError(f"That is not a token of Condorscope, which starts with {TOKEN_START}.")
     try:
         trust = ssl.create_default_context(
             cafile=settings.ca_file and settings.ca_file.expanduser()
@@ -166,11 +167,8 @@ def as_owner(settings: Settings, create: bool = False) -> Iterator[Client]:
         yield found if isinstance(found, Client) else _own_server(settings, found, stack)
 
 
-@contextmanager
-def connect(settings: Settings, data_was_named: bool) -> Iterator[Client]:
-    with ExitStack() as stack:
-        is_remote = settings.server and not data_was_named
-        yield stack.enter_context(remote(settings) if is_remote else as_owner(settings))
+def connect(settings: Settings, data_was_named: bool) -> AbstractContextManager[Client]:
+    return remote(settings) if settings.server and not data_was_named else as_owner(settings)
 
 
 def _own_server(settings: Settings, store: Store, stack: ExitStack) -> Client:

@@ -30,6 +30,8 @@ from condorscope.store.store import NextJobs, Store
 from condorscope.store.whole_ads import Runner, WholeAds, in_this_process
 
 _WORTH_REMEMBERING = 7 * DAY
+# Only sums older than this are remembered, so only a sample older than this spoils them.
+_SETTLED_AFTER = 3600
 _THIS_JOB = f"key_hash = {KEY_HASH.format('$1')} AND global_job_id = $1"
 
 
@@ -190,7 +192,7 @@ class EmbeddedStore(Store):
         with self.database.writing() as session:
             rows = trends.sample_rows(session, start, seconds, step, samples)
             session.run("INSERT INTO trends FROM rows", rows=rows)
-        if start < time.time() - 3600:
+        if start < time.time() - _SETTLED_AFTER:
             self._past_trends = {}
 
     def trend(self, query: trends.TrendQuery) -> trends.TrendRows:
@@ -205,7 +207,10 @@ class EmbeddedStore(Store):
         step: int,
         names: Sequence[str] = (),
     ) -> pa.Table:
-        first, end = math.ceil(since / DAY) * DAY, min(until, time.time() - 3600) // DAY * DAY
+        first, end = (
+            math.ceil(since / DAY) * DAY,
+            min(until, time.time() - _SETTLED_AFTER) // DAY * DAY,
+        )
         with self.database.reading() as session:
             if step or names or end - first < _WORTH_REMEMBERING:
                 return trends.read_part(session, topics, since, until, step, names)

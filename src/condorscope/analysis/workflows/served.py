@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
@@ -369,25 +369,25 @@ class _Found:
         *more: object,
     ) -> tuple[str, T]:
         backend, seconds = self._backend, self._backend.settings.search.seconds
+
+        def read(function: Callable[..., T], source: object) -> T:
+            return backend.file_workers.for_viewer(function, source, *more, deadline=seconds)
+
         if self.dagman:
             key = self.dagman["global_job_id"]
             try:
-                if not backend.has_agent(self.schedd):
-                    backend.files_of(self.owner).require_folders()
+                files, by_agent = backend.files_of(self.owner), backend.has_agent(self.schedd)
+                if not by_agent:
+                    files.require_folders()
                 ad = find_job(backend, self._viewer, key).ad
-                if place := from_files.dag_place(backend.files_of(self.owner), ad):
-                    read, source = of_files, cast(object, place)
-                    if backend.has_agent(self.schedd):
-                        read, source = of_kept, _from_agent(backend, self.dagman, place)[0]
-                    return "files", backend.file_workers.for_viewer(
-                        read, source, *more, deadline=seconds
-                    )
+                if place := from_files.dag_place(files, ad):
+                    if by_agent:
+                        return "files", read(of_kept, _from_agent(backend, self.dagman, place)[0])
+                    return "files", read(of_files, place)
             except UserError as error:
                 self.why_no_files = str(error)
             if (kept := backend.store.kept_run(key)) and (kept[1] or not self.dagman["outcome"]):
-                return "kept", backend.file_workers.for_viewer(
-                    of_kept, kept[0], *more, deadline=seconds
-                )
+                return "kept", read(of_kept, kept[0])
         return "ads", of_ads(self._run_from_ads(self.key, self.dagman))
 
 
@@ -470,12 +470,13 @@ def keep_runs(backend: Backend, viewer: Viewer) -> None:
         dagmen = rows_of(selected.fields(("global_job_id", "owner", "schedd"), 10_000))
     over = backend.store.runs_kept_whole()
     for job in (job for job in dagmen if job["global_job_id"] not in over):
-        if not backend.settings.files.folders and not backend.has_agent(job["schedd"]):
+        by_agent = backend.has_agent(job["schedd"])
+        if not backend.settings.files.folders and not by_agent:
             continue
         with suppress(UserError):
             ad = find_job(backend, viewer, job["global_job_id"]).ad
             if place := from_files.dag_place(backend.files_of(job["owner"]), ad):
-                if backend.has_agent(job["schedd"]):
+                if by_agent:
                     kept = _from_agent(backend, job, place)
                 else:
                     kept = backend.file_workers.for_viewer(
