@@ -8,9 +8,10 @@ from condorscope.sources.clauses import references
 from condorscope.sources.texts import written_values
 
 
-def group_locally(ads: Iterable[Ad], attributes: Sequence[str]) -> list[LikeJobs]:
+def group_locally(ads: Iterable[tuple[Ad, int]], attributes: Sequence[str]) -> list[LikeJobs]:
+    """Each ad comes with the number of jobs that it stands for."""
     groups: dict[tuple[tuple[str, str], ...], LikeJobs] = {}
-    for ad in ads:
+    for ad, jobs in ads:
         values = {name.lower(): (name, value) for name, value in written_values(ad).items()}
         names = [name.lower() for name in attributes]
         for name in names:
@@ -18,5 +19,5 @@ def group_locally(ads: Iterable[Ad], attributes: Sequence[str]) -> list[LikeJobs
             names += {reference.name.lower() for reference in inner} - set(names)
         key = tuple(sorted(values[name] for name in set(names) if name in values))
         known = groups.get(key, LikeJobs(dict(key), 0, f"{ad.get('ClusterId')}.{ad.get('ProcId')}"))
-        groups[key] = known._replace(jobs=known.jobs + 1)
+        groups[key] = known._replace(jobs=known.jobs + jobs)
     return list(groups.values())

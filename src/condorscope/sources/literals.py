@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 NAME = r"[A-Za-z_][A-Za-z0-9_.]*"
 STRING = r'"(?:[^"]|\\")*"'
@@ -16,12 +17,19 @@ def one_line(text: str) -> str:
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
+@lru_cache(maxsize=1024)
+def _written_text(value: str) -> str:
+    if value.startswith("/Expr(") and (expression := _EXPRESSION.fullmatch(value)):
+        return one_line(expression[1].replace("\\\\", "\\").replace("\n", " "))
+    return '"' + one_line(value).replace('"', '\\"') + '"'
+
+
 def written(value: object) -> str:
     """From Python, or from HTCondor's JSON, where an expression is `/Expr(...)/`."""
+    if type(value) is int:
+        return repr(value)
     if isinstance(value, str):
-        if value.startswith("/Expr(") and (expression := _EXPRESSION.fullmatch(value)):
-            return one_line(expression[1].replace("\\\\", "\\").replace("\n", " "))
-        return '"' + one_line(value).replace('"', '\\"') + '"'
+        return _written_text(value)
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, int | float):

@@ -139,7 +139,8 @@ class ReplayedPool:
     def like_jobs(
         self, schedd: ScheddAddress, constraint: str, attributes: Sequence[str]
     ) -> list[LikeJobs]:
-        return group_locally(next(self.job_pages(schedd, (), constraint)), attributes)
+        ads = next(self.job_pages(schedd, (), constraint))
+        return group_locally(((ad, 1) for ad in ads), attributes)
 
     def daemon_settings(self, address: str, pattern: str, within: str | None) -> dict[str, str]:
         raise SourceError(Cause.NOT_RECORDED)

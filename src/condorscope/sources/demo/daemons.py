@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
-from condorscope.sources.demo.jobs import HELD, IDLE, RUNNING, Values, queued_jobs, running_job
+from condorscope.sources.demo.jobs import HELD, IDLE, RUNNING, Values, count_by_status
 from condorscope.sources.demo.world import DOMAIN, World
 
 CENTRAL_MANAGER = f"cm.{DOMAIN}"
@@ -42,11 +42,11 @@ def negotiator_ads(world: World, now: float) -> Iterator[Values]:
 
 def schedd_ads(world: World, now: float) -> Iterator[Values]:
     for number, name in enumerate(world.schedds, 2):
-        lanes = (lane for s in world.streams if s.schedd == name for lane in s.lanes)
+        streams = (stream for stream in world.streams if stream.schedd == name)
         waiting = max(0, int(30 * _wave(now, number)) - 20)
         yield _daemon("Scheduler", name, number, now) | {
             "MaxJobsRunning": 10_000,
-            "ShadowsRunning": sum(running_job(lane, now) is not None for lane in lanes),
+            "ShadowsRunning": sum(count_by_status(stream, now)[RUNNING] for stream in streams),
             "TransferQueueNumUploading": int(20 * _wave(now, number)),
             "TransferQueueNumWaitingToUpload": waiting,
             "TransferQueueUploadWaitTime": 4 * waiting,
@@ -58,7 +58,7 @@ def schedd_ads(world: World, now: float) -> Iterator[Values]:
 
 def submitter_ads(world: World, now: float) -> Iterator[Values]:
     for stream in world.streams:
-        jobs = Counter(status for _, status in queued_jobs(stream, now))
+        jobs = count_by_status(stream, now)
         yield {
             "MyType": "Submitter",
             "Name": f"{stream.workload.owner}@{DOMAIN}",
@@ -75,7 +75,7 @@ def account_ads(world: World, now: float) -> Iterator[Values]:
     used: Counter[str] = Counter()
     usual: Counter[str] = Counter()
     for stream in world.streams:
-        running = sum(running_job(lane, now) is not None for lane in stream.lanes)
+        running = count_by_status(stream, now)[RUNNING]
         used[stream.workload.owner] += running * stream.workload.cores
         usual[stream.workload.owner] += len(stream.lanes) * stream.workload.cores
     for owner, cores in usual.items():

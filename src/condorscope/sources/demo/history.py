@@ -1,30 +1,33 @@
 """The simulated pool's finished jobs, and their attempts."""
 
-import heapq
 from collections.abc import Iterator, Sequence
 
-from condorscope.sources.demo.jobs import EPOCH, RUNNING, Job, Values, job_ad
-from condorscope.sources.demo.world import Lane, Stream, World
+import numpy as np
+
+from condorscope.sources.demo.jobs import EPOCH, RUNNING, Job, Values, end_times, job_ad
+from condorscope.sources.demo.world import Stream, World
 
 KEPT_SECONDS = 36 * 3600
 _ENDING, _EVICTION = 3, 4
 _REMOVED, _COMPLETED = 3, 4
 
 
-def _ended_in(lane: Lane, now: float) -> Iterator[Job]:
-    current = int((now - EPOCH - lane.offset) // lane.stream.workload.round_seconds)
-    for round_number in range(current, -1, -1):
-        job = Job(lane, round_number)
-        if job.ends_at < now - KEPT_SECONDS:
-            return
-        if job.ends_at < now:
-            yield job
+def _ended_between(stream: Stream, start: int, end: int) -> Iterator[tuple[int, Job]]:
+    seconds = stream.workload.round_seconds
+    rounds = range(max(0, (start - EPOCH) // seconds - 2), (end - EPOCH) // seconds + 1)
+    ends = end_times(stream, rounds)
+    for lane, row in zip(*np.nonzero(((start <= ends) & (ends < end)).T), strict=True):
+        yield int(ends[row, lane]), Job(stream.lanes[lane], rounds[row])
 
 
 def finished_jobs(streams: Sequence[Stream], now: float) -> Iterator[Job]:
     """The newest first. A second's jobs come only once it is over, so that their order holds."""
-    lanes = (_ended_in(lane, int(now)) for stream in streams for lane in stream.lanes)
-    return heapq.merge(*lanes, key=lambda job: -job.ends_at)
+    end, oldest, span = int(now), int(now) - KEPT_SECONDS, 60
+    while end > oldest:
+        start = max(end - span, oldest)
+        ended = (found for stream in streams for found in _ended_between(stream, start, end))
+        yield from (job for _, job in sorted(ended, key=lambda found: -found[0]))
+        end, span = start, min(2 * span, 3600)
 
 
 def _evicted_at(job: Job) -> int | None:

@@ -1,15 +1,20 @@
 """The simulated pool's jobs, and their ads."""
 
+from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
-from condorscope.sources.demo.world import DOMAIN, Lane, Stream, World
+import numpy as np
+from numpy.typing import NDArray
+
+from condorscope.sources.demo.world import DOMAIN, Lane, Stream, World, chance
 
 EPOCH = 1_735_689_600  # rounds count from 2025-01-01
 ROUNDS_QUEUED = 7
 ROUNDS_PER_DAG = 24
 _STAGES = ("prepare", "compute", "compute", "merge")
-_FIRST_DAG, _BLACK_HOLE = 8_000_000, 7
+_FIRST_DAG, _SWALLOWED_SECONDS = 8_000_000, 3
 IDLE, RUNNING, HELD = 1, 2, 5
 DISK_REQUEST_KB = 4 * 1024 * 1024
 _HOLDS = (
@@ -25,9 +30,14 @@ def expression(text: str) -> str:
     return f"/Expr({text})/"
 
 
+@cache
 def requirements(system: str, *more: str) -> str:
     sizes = (f"TARGET.{name} >= Request{name}" for name in ("Disk", "Memory", "Cpus"))
     return expression(" && ".join(f"({c})" for c in (f'TARGET.OpSys == "{system}"', *sizes, *more)))
+
+
+def _run_share(luck: Any) -> Any:
+    return 0.72 + 0.27 * luck
 
 
 class Job(NamedTuple):
@@ -41,14 +51,13 @@ class Job(NamedTuple):
 
     @property
     def is_swallowed(self) -> bool:
-        """One machine is a black hole."""
-        return self.lane.machine.number == _BLACK_HOLE
+        return self.lane.machine.is_black_hole
 
     @property
     def ends_at(self) -> int:
         if self.is_swallowed:
-            return self.starts_at + 3
-        share = 0.72 + 0.27 * self.chance(_DURATION)
+            return self.starts_at + _SWALLOWED_SECONDS
+        share = _run_share(self.chance(_DURATION))
         return self.starts_at + int(self.lane.stream.workload.round_seconds * share)
 
     @property
@@ -78,22 +87,65 @@ def running_job(lane: Lane, now: float) -> Job | None:
     return job if now < job.ends_at else None
 
 
-def queued_jobs(stream: Stream, now: float) -> Iterator[tuple[Job, int]]:
+def queued_rounds(stream: Stream, now: float) -> range:
+    current = int((now - EPOCH) // stream.workload.round_seconds)
+    return range(current - 1, current + ROUNDS_QUEUED + 1)
+
+
+def queued_jobs(lane: Lane, now: float) -> Iterator[tuple[Job, int]]:
     """Each with its JobStatus."""
-    seconds = stream.workload.round_seconds
-    last_submitted = int((now - EPOCH) // seconds) + ROUNDS_QUEUED
-    for lane in stream.lanes:
-        if job := running_job(lane, now):
-            yield job, RUNNING
-        first_waiting = int((now - EPOCH - lane.offset) // seconds) + 1
-        for round_number in range(first_waiting, last_submitted + 1):
-            held = lane.chance(round_number, _HOLD) < stream.workload.failure_rate / 2
-            yield Job(lane, round_number), HELD if held else IDLE
+    workload = lane.stream.workload
+    if job := running_job(lane, now):
+        yield job, RUNNING
+    first_waiting = int((now - EPOCH - lane.offset) // workload.round_seconds) + 1
+    for round_number in range(first_waiting, queued_rounds(lane.stream, now).stop):
+        held = lane.chance(round_number, _HOLD) < workload.failure_rate / 2
+        yield Job(lane, round_number), HELD if held else IDLE
+
+
+def end_times(stream: Stream, rounds: range) -> NDArray[np.int64]:
+    """Each job's `ends_at`: a row for each round, and a column for each lane."""
+    seconds, numbers = stream.workload.round_seconds, np.array(rounds, np.int64)[:, None]
+    offsets, salts = stream.offsets_and_salts
+    lengths = (seconds * _run_share(chance(salts, numbers, _DURATION))).astype(np.int64)
+    lengths[:, stream.on_black_hole] = _SWALLOWED_SECONDS
+    ends: NDArray[np.int64] = EPOCH + numbers * seconds + offsets + lengths
+    return ends
+
+
+def _statuses(stream: Stream, now: float) -> NDArray[np.int64]:
+    """What `queued_jobs` gives, laid out as `end_times`, with 0 for no job."""
+    workload, rounds = stream.workload, queued_rounds(stream, now)
+    numbers, (offsets, salts) = np.array(rounds)[:, None], stream.offsets_and_salts
+    current = (now - EPOCH - offsets) // workload.round_seconds
+    held = chance(salts, numbers, _HOLD) < workload.failure_rate / 2
+    statuses = np.where(numbers > current, np.where(held, HELD, IDLE), 0)
+    return np.where((numbers == current) & (now < end_times(stream, rounds)), RUNNING, statuses)
+
+
+def count_by_status(stream: Stream, now: float) -> Counter[int]:
+    counts = np.bincount(_statuses(stream, now).ravel(), minlength=HELD + 1)
+    return +Counter({status: int(counts[status]) for status in (RUNNING, IDLE, HELD)})
+
+
+def waiting_alike(world: World, stream: Stream, now: float) -> Iterator[tuple[Values, int]]:
+    """The first of each cluster's idle jobs, and of those with one hold, and their number."""
+    salts = stream.offsets_and_salts[1]
+    for round_number, row in zip(queued_rounds(stream, now), _statuses(stream, now), strict=True):
+        holds = (salts + round_number) % len(_HOLDS)
+        for alike in (row == IDLE, *((row == HELD) & (holds == n) for n in range(len(_HOLDS)))):
+            if alike.any():
+                job = Job(stream.lanes[first := int(alike.argmax())], round_number)
+                yield job_ad(world, job, int(row[first]), now), int(alike.sum())
+
+
+def cluster_of(world: World, stream: Stream, round_number: int) -> int:
+    return (round_number + 1) * len(world.streams) + stream.number + 1
 
 
 def identity(world: World, job: Job) -> Values:
     stream = job.lane.stream
-    cluster = (job.round_number + 1) * len(world.streams) + stream.number + 1
+    cluster = cluster_of(world, stream, job.round_number)
     return {
         "ClusterId": cluster,
         "ProcId": job.lane.proc_id,

@@ -2,7 +2,6 @@
 
 import re
 import time
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -12,25 +11,20 @@ from condorscope.model.ad import Ad, PlainAd
 from condorscope.model.history import HistoryKind
 from condorscope.sources.access import AdKind, HistoryLimits, HistoryQuery, LikeJobs, ScheddAddress
 from condorscope.sources.demo import daemons, history, jobs
+from condorscope.sources.demo.sieve import Sieve
 from condorscope.sources.demo.slots import slot_ads
 from condorscope.sources.demo.stuck import stuck_ads
 from condorscope.sources.demo.world import Stream, World, build_world
-from condorscope.sources.expressions import satisfies
 from condorscope.sources.grouping import group_locally
 
 _JOBS_PER_PAGE = 10_000
 _COLLECTOR_ADS = {
-    AdKind.SLOT: slot_ads,
     AdKind.SCHEDD: daemons.schedd_ads,
     AdKind.NEGOTIATOR: daemons.negotiator_ads,
     AdKind.COLLECTOR: daemons.collector_ads,
     AdKind.SUBMITTER: daemons.submitter_ads,
     AdKind.ACCOUNT: daemons.account_ads,
 }
-
-
-def _matching(ads: Iterable[jobs.Values], constraint: str) -> Iterator[Ad]:
-    return (ad for ad in map(PlainAd, ads) if satisfies(ad, constraint))
 
 
 def _projected(ad: jobs.Values, attributes: Sequence[str]) -> jobs.Values:
@@ -56,13 +50,16 @@ class SimulatedPool:
     def collector_ads(
         self, collector: str, kind: AdKind, attributes: Sequence[str], constraint: str = "true"
     ) -> Iterable[Ad]:
-        return _matching(_COLLECTOR_ADS[kind](self.world, self.as_of()), constraint)
+        sieve = Sieve(constraint)
+        if kind is AdKind.SLOT:
+            return sieve.passing(slot_ads(self.world, self.as_of(), sieve))
+        return sieve.passing(_COLLECTOR_ADS[kind](self.world, self.as_of()))
 
     def job_groups(self, schedd: ScheddAddress) -> list[tuple[Ad, int]]:
         now = self.as_of()
         groups: list[tuple[Ad, int]] = []
         for stream in self._streams(schedd):
-            counts = Counter(status for _, status in jobs.queued_jobs(stream, now))
+            counts = jobs.count_by_status(stream, now)
             groups += [
                 (PlainAd({"Owner": stream.workload.owner, "JobStatus": status}), count)
                 for status, count in counts.items()
@@ -80,7 +77,13 @@ class SimulatedPool:
     def like_jobs(
         self, schedd: ScheddAddress, constraint: str, attributes: Sequence[str]
     ) -> list[LikeJobs]:
-        return group_locally(_matching(self._job_ads(schedd), constraint), attributes)
+        now, world, sieve = self.as_of(), self.world, Sieve(constraint)
+        alike = [(ad, 1) for ad in stuck_ads(world, schedd.name, now)]
+        for stream in self._streams(schedd):
+            alike += ((ad, 1) for ad in jobs.dagman_ads(world, stream, now))
+            alike += jobs.waiting_alike(world, stream, now)
+        met = ((found, count) for ad, count in alike for found in sieve.passing([ad]))
+        return group_locally(met, attributes)
 
     def daemon_settings(self, address: str, pattern: str, within: str | None) -> dict[str, str]:
         return {
@@ -113,13 +116,19 @@ class SimulatedPool:
     def history_files(self, schedd: ScheddAddress) -> dict[HistoryKind, Path]:
         return {}
 
-    def _job_ads(self, schedd: ScheddAddress) -> Iterator[jobs.Values]:
+    def _job_ads(self, schedd: ScheddAddress, sieve: Sieve) -> Iterator[jobs.Values]:
         now, world = self.as_of(), self.world
         yield from stuck_ads(world, schedd.name, now)
         for stream in self._streams(schedd):
             yield from jobs.dagman_ads(world, stream, now)
-            for job, status in jobs.queued_jobs(stream, now):
-                yield jobs.job_ad(world, job, status, now)
+            clusters = (jobs.cluster_of(world, stream, n) for n in jobs.queued_rounds(stream, now))
+            owner = {"Owner": stream.workload.owner}
+            if not any(sieve.may_pass({"ClusterId": cluster, **owner}) for cluster in clusters):
+                continue
+            for lane in stream.lanes:
+                if sieve.may_pass({"ProcId": lane.proc_id}):
+                    for job, status in jobs.queued_jobs(lane, now):
+                        yield jobs.job_ad(world, job, status, now)
 
     def job_pages(
         self,
@@ -128,7 +137,8 @@ class SimulatedPool:
         constraint: str = "true",
         expected_jobs: int = 0,
     ) -> Iterator[list[Ad]]:
-        ads = _matching(self._job_ads(schedd), constraint)
+        sieve = Sieve(constraint)
+        ads = sieve.passing(self._job_ads(schedd, sieve))
         yield list(islice(ads, _JOBS_PER_PAGE))
         while page := list(islice(ads, _JOBS_PER_PAGE)):
             yield page

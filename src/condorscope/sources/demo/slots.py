@@ -1,6 +1,8 @@
 """The simulated pool's slot ads."""
 
 from collections.abc import Iterator
+from functools import lru_cache
+from operator import sub
 
 from condorscope.model.ad import PlainAd
 from condorscope.sources.demo.jobs import (
@@ -11,18 +13,26 @@ from condorscope.sources.demo.jobs import (
     identity,
     running_job,
 )
+from condorscope.sources.demo.sieve import Sieve
 from condorscope.sources.demo.world import DOMAIN, Machine, World
 
 _RESOURCES = ("Cpus", "Memory", "Disk", "GPUs")
+_DYNAMIC: Values = {"SlotID": 1, "SlotType": "Dynamic", "DynamicSlot": True}
 _UNCLAIMED: Values = {"State": "Unclaimed", "Activity": "Idle"}
 
 
-def slot_ads(world: World, now: float) -> Iterator[Values]:
+def slot_ads(world: World, now: float, sieve: Sieve) -> Iterator[Values]:
+    with_dynamic = sieve.may_pass(_DYNAMIC)
     for machine in world.machines:
-        shared = _machine_attributes(machine, now)
-        slots = _static_slots if machine.hardware.static else _partitioned_slots
-        for slot in slots(world, machine, now):
-            yield shared | slot | _troubles(machine, now)
+        if not sieve.may_pass({"Machine": machine.name}):
+            continue
+        shared, troubles = _machine_attributes(machine, now), _troubles(machine, now)
+        slots = (
+            _static_slots(world, machine, now)
+            if machine.hardware.static
+            else _partitioned_slots(world, machine, now, with_dynamic)
+        )
+        yield from ({**shared, **slot, **troubles} for slot in slots)
 
 
 def _troubles(machine: Machine, now: float) -> Values:
@@ -59,6 +69,7 @@ def _machine_attributes(machine: Machine, now: float) -> Values:
     return ad
 
 
+@lru_cache(maxsize=256)
 def _sizes(left: tuple[int, ...], full: tuple[int, ...]) -> Values:
     return dict(zip(_RESOURCES, left, strict=True)) | {
         f"TotalSlot{name}": size for name, size in zip(_RESOURCES, full, strict=True)
@@ -119,7 +130,9 @@ def _static_slots(world: World, machine: Machine, now: float) -> Iterator[Values
         )
 
 
-def _partitioned_slots(world: World, machine: Machine, now: float) -> Iterator[Values]:
+def _partitioned_slots(
+    world: World, machine: Machine, now: float, with_dynamic: bool
+) -> Iterator[Values]:
     hardware = machine.hardware
     full = (hardware.cores, hardware.memory_mb, machine.disk_kb, hardware.gpus)
     left: tuple[int, ...] = full
@@ -127,13 +140,15 @@ def _partitioned_slots(world: World, machine: Machine, now: float) -> Iterator[V
         if job := running_job(lane, now):
             workload = lane.stream.workload
             size = (workload.cores, workload.memory_mb, DISK_REQUEST_KB, workload.gpus)
-            left = tuple(have - taken for have, taken in zip(left, size, strict=True))
-            yield (
-                {"Name": lane.slot_name, "SlotID": 1, "SlotType": "Dynamic", "DynamicSlot": True}
-                | _sizes(size, size)
-                | _gpus(machine, range(lane.position, lane.position + workload.gpus))
-                | _claim(world, job, now)
-            )
+            left = tuple(map(sub, left, size))
+            if with_dynamic:
+                yield {
+                    "Name": lane.slot_name,
+                    **_DYNAMIC,
+                    **_sizes(size, size),
+                    **(_gpus(machine, range(lane.position, lane.position + 1)) if size[3] else {}),
+                    **_claim(world, job, now),
+                }
     yield (
         {"Name": f"slot1@{machine.name}", "SlotID": 1}
         | {"SlotType": "Partitionable", "PartitionableSlot": True}

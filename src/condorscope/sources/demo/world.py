@@ -7,7 +7,11 @@ any process can work out the queue, the slots and the history at any moment, and
 import math
 import random
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 DOMAIN = "demo.example"
 CORES_PER_SCHEDD = 8_500
@@ -84,6 +88,14 @@ class Stream:
     schedd: str
     lanes: list["Lane"] = field(default_factory=list)
 
+    @cached_property
+    def offsets_and_salts(self) -> NDArray[np.int64]:
+        return np.array([(lane.offset, lane.salt) for lane in self.lanes], np.int64).T
+
+    @cached_property
+    def on_black_hole(self) -> list[int]:
+        return [lane.proc_id for lane in self.lanes if lane.machine.is_black_hole]
+
 
 @dataclass
 class Machine:
@@ -91,9 +103,13 @@ class Machine:
     hardware: Hardware
     lanes: list["Lane"] = field(default_factory=list)
 
-    @property
+    @cached_property
     def name(self) -> str:
         return f"{self.hardware.prefix}{self.number:03}.{DOMAIN}"
+
+    @property
+    def is_black_hole(self) -> bool:
+        return self.number == 7
 
     @property
     def trouble(self) -> str | None:
@@ -131,11 +147,16 @@ class Lane:
         return f"{prefix}{self.position + 1}@{self.machine.name}"
 
     def chance(self, round_number: int, topic: int) -> float:
-        """A number in [0, 1) that is fixed for this lane, round and topic."""
-        mixed = (self.salt + round_number * 0x9E3779B1 + topic * 0x85EBCA77) & 0xFFFFFFFF
-        mixed = (mixed ^ mixed >> 16) * 0x7FEB352D & 0xFFFFFFFF
-        mixed = (mixed ^ mixed >> 15) * 0x846CA68B & 0xFFFFFFFF
-        return (mixed ^ mixed >> 16) / 2**32
+        luck: float = chance(self.salt, round_number, topic)
+        return luck
+
+
+def chance(salt: Any, round_number: Any, topic: int) -> Any:
+    """A number in [0, 1) that is fixed for a lane, round and topic. It takes arrays too."""
+    mixed = (salt + round_number * 0x9E3779B1 + topic * 0x85EBCA77) & 0xFFFFFFFF
+    mixed = (mixed ^ mixed >> 16) * 0x7FEB352D & 0xFFFFFFFF
+    mixed = (mixed ^ mixed >> 15) * 0x846CA68B & 0xFFFFFFFF
+    return (mixed ^ mixed >> 16) / 2**32
 
 
 @dataclass(frozen=True)
