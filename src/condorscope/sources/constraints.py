@@ -17,6 +17,7 @@ from condorscope.sources.clauses import conjuncts
 from condorscope.sources.evaluated import EvaluatedAds, dependencies
 from condorscope.sources.expressions import old_syntax, parse_expression, referenced_attributes
 from condorscope.sources.literals import NUMBER
+from condorscope.sources.patterns import is_costly
 
 LONGEST, DEEPEST = 10_000, 50
 _TOKEN = re.compile(
@@ -28,6 +29,10 @@ _TOKEN = re.compile(
 _BINARY = {"||", "&&", "==", "!=", "=?=", "=!=", "is", "isnt", "<", "<=", ">", ">=", *"+-*/%"}
 _CONSTANTS = {"true", "false", "undefined", "error"}
 _FUNCTIONS = {"regexp": (2, 3), "isundefined": (1,), "member": (2,)}
+_COSTLY = (
+    "this regular expression can take for ever; do not repeat a group that itself repeats, "
+    "as in (a+)+, and use .* fewer times"
+)
 _HINTS = {
     "=": "write == to compare",
     "&": "write && for and",
@@ -76,7 +81,10 @@ class _Checker:
         self._written, self._with_environment = written, with_environment
         self._tokens = self._scan()
         self._next = next(self._tokens)
+        self._taken: list[_Token] = []
         self.attributes: set[str] = set()
+        # Where each stands, and its text with any options.
+        self.patterns: list[tuple[int, list[str]]] = []
 
     def _scan(self) -> Iterator[_Token]:
         for found in _TOKEN.finditer(self._written):
@@ -87,6 +95,7 @@ class _Checker:
 
     def _take(self) -> _Token:
         token, self._next = self._next, next(self._tokens)
+        self._taken.append(token)
         return token
 
     def _refuse(self, token: _Token, reason: str) -> NoReturn:
@@ -127,15 +136,17 @@ class _Checker:
         elif token.kind != "string":
             self._refuse(token, "expected an attribute or a value")
 
-    def _items(self, closing: str, depth: int) -> int:
-        count = 0
+    def _items(self, closing: str, depth: int) -> list[_Token]:
+        """The first token of each, brackets aside."""
+        firsts: list[_Token] = []
         while self._next.text != closing:
-            if count and (token := self._take()).text != ",":
+            if firsts and (token := self._take()).text != ",":
                 self._refuse(token, f"expected a comma or {closing}")
+            start = len(self._taken)
             self._expression(depth + 1)
-            count += 1
+            firsts.append(next(token for token in self._taken[start:] if token.text != "("))
         self._take()
-        return count
+        return firsts
 
     def _name(self, token: _Token, depth: int) -> None:
         name = token.text.lower()
@@ -143,9 +154,12 @@ class _Checker:
             if name not in _FUNCTIONS:
                 self._refuse(token, "the functions are regexp, isUndefined and member")
             self._take()
-            if self._items(")", depth) not in _FUNCTIONS[name]:
+            if len(arguments := self._items(")", depth)) not in _FUNCTIONS[name]:
                 counts = " or ".join(map(str, _FUNCTIONS[name]))
                 self._refuse(token, f"the number of arguments of {token.text} must be {counts}")
+            if name == "regexp" and arguments[0].kind == "string":
+                literals = [a.text for a in arguments[::2] if a.kind == "string"]
+                self.patterns.append((arguments[0].position, literals))
         elif name not in _CONSTANTS:
             name = name.removeprefix("my.")
             if not name.isidentifier() or name in {*_BINARY, "my", "self", "parent", "root"}:
@@ -200,4 +214,7 @@ def parse_constraint(written: str, with_environment: bool = False) -> Constraint
         parse_expression(written)
     except ValueError:
         raise BadConstraint(written, 0, "HTCondor cannot read it; check its backslashes") from None
+    for position, literals in checker.patterns:
+        if is_costly(*literals):
+            raise BadConstraint(written, position, _COSTLY)
     return Constraint(written, frozenset(checker.attributes), conjuncts(written))

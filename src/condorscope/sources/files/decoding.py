@@ -11,6 +11,9 @@ from typing import BinaryIO
 import numpy as np
 
 CHUNK_BYTES = 1 << 20
+# Of one ad, event or line. Real ones have some thousand bytes.
+LARGEST_RECORD = 16 << 20
+TOO_LARGE = "the record that starts here is larger than 16 MiB; it is left out"
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -103,13 +106,16 @@ def _gunzipped(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def lines_of(chunks: Iterable[bytes]) -> Iterator[str]:
-    rest = b""
+    """Of a line that is larger than any record may be, the middle is left out."""
+    rest = bytearray()
     for chunk in chunks:
-        whole, newline, rest = (rest + chunk).rpartition(b"\n")
+        whole, newline, after = chunk.rpartition(b"\n")
         if newline:
-            yield from whole.decode().split("\n")
+            yield from (rest + whole).decode(errors="replace").split("\n")
+            rest.clear()
+        rest += after if len(rest) <= LARGEST_RECORD else b""
     if rest:
-        yield rest.decode()
+        yield rest.decode(errors="replace")
 
 
 def count_lines(text: bytes) -> int:

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from enum import IntEnum
 from typing import Any
 
-from condorscope.sources.files.decoding import Problem, lines_of
+from condorscope.sources.files.decoding import LARGEST_RECORD, TOO_LARGE, Problem, lines_of
 from condorscope.sources.files.nested_formats import Record
 
 HEADER = re.compile(
@@ -103,7 +103,7 @@ def plain_events(chunks: Iterable[bytes], file: str, first_year: int) -> Iterato
     calendar = Calendar()
     event: Event | None = None
     body: list[str] = []
-    skipping = False
+    size, skipping = 0, False
     for number, line in enumerate(lines_of(chunks), 1):
         if header := HEADER.match(line.lstrip()):
             if event:
@@ -115,12 +115,15 @@ def plain_events(chunks: Iterable[bytes], file: str, first_year: int) -> Iterato
                 yield Problem(file, number, f"{header[4]} is no date; this event is left out")
                 continue
             event = Event(int(header[1]), int(header[2]), int(header[3]), number, *moment)
-            body, skipping = [header[5]], False
+            body, size, skipping = [header[5]], len(line), False
         elif line.strip() == "...":
             if event:
                 yield from _read_body(event, body, file)
                 yield event
             event, skipping = None, False
+        elif event and (size := size + len(line) + 1) > LARGEST_RECORD:
+            yield Problem(file, event.line, TOO_LARGE)
+            event, skipping = None, True
         elif event:
             body.append(line)
         elif line.strip() and not skipping:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from condorscope.model.failure import Cause, SourceError
 from condorscope.model.history import Cursor
-from condorscope.sources.files.decoding import Problem, clean_chunks
+from condorscope.sources.files.decoding import TOO_LARGE, Problem, clean_chunks
 from condorscope.sources.files.long_format import (
     BANNER,
     BLOCK_BYTES,
@@ -81,15 +81,26 @@ def read_stretch(path: Path, cursor: Cursor) -> Stretch:
         raise SourceError(Cause.FILE, f"{error.filename or path}: {error.strerror}") from error
 
 
+def _end_of_next(content: mmap.mmap, offset: int) -> int:
+    """0 while that record is half written."""
+    banner = content.find(BANNER, offset)
+    return content.find(b"\n", banner + 1) + 1 if banner >= 0 else 0
+
+
 def _next_stretch(path: Path, files: list[tuple[Path, mmap.mmap]], cursor: Cursor) -> Stretch:
     place = _locate(files, cursor)
     first, offset = place or (0, 0)
-    text, file, more = b"", path, False
-    for number, (file, content) in enumerate(files[first:], first):  # noqa: B007
+    text, file, more, skipped = b"", path, False, []
+    for number, (file, content) in enumerate(files[first:], first):
         text = content[offset : offset + BLOCK_BYTES]
         text = text[: end_of_records(text, bannered=True)]
+        if not text and (after := _end_of_next(content, offset)):
+            # Or else the follower would stand before it for good.
+            skipped = [Problem(f"{file}, from byte {offset}", 1, TOO_LARGE)]
+            offset = content.rfind(BANNER, 0, after)
+            text = content[offset:after]
         if text:
-            more = number < len(files) - 1 or len(content) > offset + BLOCK_BYTES
+            more = number < len(files) - 1 or len(content) > offset + BLOCK_BYTES or bool(skipped)
             break
         offset = 0
     clean = b"".join(clean_chunks(BytesIO(text)))
@@ -97,7 +108,7 @@ def _next_stretch(path: Path, files: list[tuple[Path, mmap.mmap]], cursor: Curso
     banner = text[text.rfind(BANNER) + 1 :].decode("latin-1") if text else cursor.banner
     return Stretch(
         block,
-        problems,
+        skipped + problems,
         banner,
         offset + len(text) if text else cursor.offset,
         continues=place is not None,

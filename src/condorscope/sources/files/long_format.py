@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
+from typing import NamedTuple
 
 import classad2
 import numpy as np
@@ -17,12 +19,11 @@ import pyarrow.compute as pc
 
 from condorscope.model.ad_texts import AdTexts, Indices, Mask, as_mask, encoded
 from condorscope.sources.evaluated import LITERAL
-from condorscope.sources.files.decoding import Problem, count_lines
+from condorscope.sources.files.decoding import LARGEST_RECORD, TOO_LARGE, Problem, count_lines
 from condorscope.sources.literals import NAME
 
 BLOCK_BYTES = 16 << 20
-LARGEST_RECORD = 16 << 20
-_SMALLEST_REAL_AD = 40
+_SMALLEST_REAL_AD, _LONGEST_BANNER = 40, 4096
 BANNER = b"\n***"
 # Bytes that are not UTF-8 arrive here as escapes.
 _STRAY = r"(?:\\x[0-9a-f]{2}|[\x00-\x20\x{a0}\x{200b}\x{fffd}])"
@@ -160,33 +161,46 @@ def end_of_records(text: bytes, bannered: bool) -> int:
     return text.index(b"\n", banner + 1) + 1 if banner >= 0 else 0
 
 
-def _cut_at_records(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, bool]]:
+class _Skipped(NamedTuple):
+    lines: int
+
+
+def _past_this_record(text: bytes, chunks: Iterator[bytes], bannered: bool) -> tuple[int, bytes]:
+    """How many lines it has, and what follows it. None of it is kept."""
+    lines, record_end = 0, re.compile(rb"\n\*\*\*.*\n" if bannered else rb"\n\*\*\*.*\n|\n\n")
+    for chunk in chain([b""], chunks):
+        text += chunk
+        if end := record_end.search(text):
+            return lines + count_lines(text[: end.end()]), text[end.end() :]
+        lines, text = lines + count_lines(text[:-_LONGEST_BANNER]), text[-_LONGEST_BANNER:]
+    return lines, b""
+
+
+def _cut_at_records(source: Iterable[bytes]) -> Iterator[tuple[bytes, bool] | _Skipped]:
     """Each piece with whether the file has banners. A piece with no record's end is the last."""
     pending: list[bytes] = []
-    size, due, bannered = 0, BLOCK_BYTES, None
+    size, due, bannered, chunks = 0, BLOCK_BYTES, False, iter(source)
     for chunk in chunks:
         pending.append(chunk)
         size += len(chunk)
         if size < due:
             continue
         text = b"".join(pending)
-        bannered = BANNER in text if bannered is None else bannered
+        bannered = bannered or BANNER in text
         if end := end_of_records(text, bannered):
             yield text[:end], bannered
+            text = text[end:]
         elif size > LARGEST_RECORD:
-            raise _RecordTooLarge
-        pending, size = [text[end:]], size - end
-        due = size + BLOCK_BYTES
+            lines, text = _past_this_record(text, chunks, bannered)
+            yield _Skipped(lines)
+        pending, size = [text], len(text)
+        due = max(size + 1, BLOCK_BYTES)
     text = b"".join(pending)
-    yield text, BANNER in text if bannered is None else bannered
-
-
-class _RecordTooLarge(Exception):
-    pass
+    yield text, bannered or BANNER in text
 
 
 def read_long(chunks: Iterable[bytes], file: str) -> Iterator[AdBlock | Problem]:
-    line, too_large = 1, False
+    line = 1
     parsing: deque[Future[tuple[AdBlock, list[Problem]]]] = deque()
 
     def parsed(but: int) -> Iterator[AdBlock | Problem]:
@@ -197,13 +211,13 @@ def read_long(chunks: Iterable[bytes], file: str) -> Iterator[AdBlock | Problem]
 
     # The next piece is parsed while the caller works on this one.
     with ThreadPoolExecutor(1) as thread:
-        try:
-            for text, bannered in _cut_at_records(chunks):
-                parsing.append(thread.submit(parse_long, text, file, line, bannered))
-                line += count_lines(text)
+        for piece in _cut_at_records(chunks):
+            if isinstance(piece, _Skipped):
+                yield from parsed(but=0)
+                yield Problem(file, line, TOO_LARGE)
+                line += piece.lines
+            else:
+                parsing.append(thread.submit(parse_long, piece[0], file, line, piece[1]))
+                line += count_lines(piece[0])
                 yield from parsed(but=1)
-        except _RecordTooLarge:
-            too_large = True
         yield from parsed(but=0)
-    if too_large:
-        yield Problem(file, line, "no record ends within 16 MiB; the rest is left out")

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from xml.etree import ElementTree
 
-from condorscope.sources.files.decoding import Problem
-from condorscope.sources.files.long_format import LARGEST_RECORD
+from condorscope.sources.files.decoding import LARGEST_RECORD, TOO_LARGE, Problem
 
 # A record, with the line on which it starts.
 Record = tuple[int, dict[str, Any]]
@@ -28,18 +27,23 @@ def _records(
         nonlocal line, position
         line, position = line + text.count("\n", position, to), to
 
+    # What is looked for: after a record that is too large, only an opening at its depth.
+    wanted = opening
     while True:
-        start = text.find(opening, position)
-        if start >= 0:
-            advance(start)
+        start = text.find(wanted, position)
+        if start < 0:
+            advance(max(position, len(text) - len(wanted)))
+        else:
+            advance(start := start + len(wanted) - len(opening))
+            wanted = opening
             try:
                 record, end = decode(text, start)
             except (ValueError, RecursionError):
                 # The next record starts at the same depth on its line, or follows a bracket.
                 indent = re.match(r"\s*", text[text.rfind("\n", 0, start) + 1 : start])
-                depth = indent[0] if indent else ""
-                after = text.find(f"\n{depth}{opening}", start)
-                if after >= 0 or ended or len(text) - start > LARGEST_RECORD:
+                following = f"\n{indent[0] if indent else ''}{opening}"
+                after = text.find(following, start)
+                if after >= 0 or ended:
                     fault = "is broken" if after >= 0 else "is cut off or broken"
                     yield Problem(
                         file, line, f"the record that starts here {fault}; it is left out"
@@ -47,6 +51,11 @@ def _records(
                     if after < 0:
                         return
                     advance(after)
+                    continue
+                if len(text) - start > LARGEST_RECORD:
+                    hint = ", with all that is on the same line" * ("\n" not in text[start:])
+                    yield Problem(file, line, TOO_LARGE + hint)
+                    wanted = following
                     continue
             else:
                 yield line, record
