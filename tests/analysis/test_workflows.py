@@ -2,7 +2,8 @@ import pytest
 
 from condorscope.analysis.backend import Backend
 from condorscope.analysis.viewer import LOCAL_USER
-from condorscope.analysis.workflows.served import list_workflows, workflow_detail
+from condorscope.analysis.workflows.listing import list_workflows
+from condorscope.analysis.workflows.served import workflow_detail
 from condorscope.settings.schema import Settings
 from tests.support.ads import NOW, ScriptedPool, batch, finished, job, snapshot_of
 

@@ -6,6 +6,7 @@ from condorscope.analysis.agent_work import history_stretch
 from condorscope.collect.agent_history import read_through_agent
 from condorscope.collect.agents import Agents
 from condorscope.collect.history_passes import Follower
+from condorscope.collect.history_writes import GatheredWrites
 from condorscope.collect.intake import Intake
 from condorscope.model.agent_talk import Answer, Call, LogQuestion
 from condorscope.model.history import HistoryKind
@@ -31,7 +32,9 @@ class OnThisHost:
 @pytest.fixture
 def follow(store, tmp_path):
     stream, agent = Stream("lab", "ap", HistoryKind.JOBS), OnThisHost(tmp_path / "history")
-    follower = Follower(store, stream, Intake(), HistoryLimits(), lambda run, *given: run(*given))
+    follower = Follower(
+        GatheredWrites(store), stream, Intake(), HistoryLimits(), lambda run, *given: run(*given)
+    )
 
     def read(*ads):
         agent.path.write_text(as_history(ads))

@@ -5,6 +5,7 @@ import pytest
 from condorscope.collect import history_passes
 from condorscope.collect.history_passes import Follower, PassResult
 from condorscope.collect.history_watch import next_wait
+from condorscope.collect.history_writes import GatheredWrites
 from condorscope.collect.intake import Intake
 from condorscope.model.ad import PlainAd
 from condorscope.model.history import HistoryKind
@@ -20,7 +21,9 @@ class Schedd:
     def __init__(self, folder, store, cap=100):
         self.path, self.cap, self.files, self.written = folder / "history", cap, [[]], 0
         stream, limits = Stream("lab", "ap", HistoryKind.JOBS), HistoryLimits(cap, 3000, 2)
-        self.follower = Follower(store, stream, Intake(), limits, lambda f, *given: f(*given))
+        self.follower = Follower(
+            GatheredWrites(store), stream, Intake(), limits, lambda f, *given: f(*given)
+        )
         self.between_queries = []
 
     def finish(self, jobs):

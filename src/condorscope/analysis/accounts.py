@@ -135,7 +135,7 @@ class Accounts:
         )
 
     def tokens_of(self, viewer: Viewer) -> list[Token]:
-        own = (t for t in self._tokens.values() if viewer.owners is None or t.login == viewer.login)
+        own = (t for t in self._tokens.values() if viewer.is_admin or t.login == viewer.login)
         return sorted(own, key=lambda token: token.created_at)
 
     def add_token(

@@ -10,12 +10,12 @@ import pyarrow.compute as pc
 from condorscope.analysis.capacity import started_jobs
 from condorscope.analysis.presence import Absent, Presence, absent_machines, heard_slots
 from condorscope.collect.freshness import Reading, derived
-from condorscope.collect.readings import PoolReading, QueueDetail
+from condorscope.collect.readings import QueueDetail
 from condorscope.collect.snapshot import Snapshot
 from condorscope.model.columns import Column, table_of, when
 from condorscope.model.job_rows import JOB_SCHEMA
 from condorscope.model.rows import schema_of
-from condorscope.model.tables import group_sums, where
+from condorscope.model.tables import group_sums, kept, where
 from condorscope.settings.schema import MosaicSettings
 
 # More than this share of its cores, and a job is taking from its neighbours.
@@ -135,9 +135,9 @@ def _slot_blocks(
         heard_at=slot["heard_at"],
     ).cast(BLOCK_SCHEMA)
     unexplained = (rest - cores).where(is_parent & ~slot["offline"])
-    kept = {name: blocks[name] for name in ("pool", "machine", "site", "presence", "heard_at")}
+    place = {name: blocks[name] for name in ("pool", "machine", "site", "presence", "heard_at")}
     others = pa.table(
-        {**kept, "state": pa.repeat("no_reading", len(slots)), "cores": unexplained.array}
+        {**place, "state": pa.repeat("no_reading", len(slots)), "cores": unexplained.array}
     )
     both = pa.concat_tables([blocks, others], promote_options="default")
     return both.filter(pc.greater(both["cores"], 0))
@@ -181,7 +181,7 @@ def blocks(snapshot: Snapshot, now: float, settings: MosaicSettings) -> pa.Table
         tables, seen = [_absent_blocks(absent_machines(snapshot, now))], pa.array([], pa.string())
         for name, (pool, reading) in fresh.items():
             slots = heard_slots(snapshot, pool, reading)
-            own = slots.filter(pc.invert(pc.is_in(slots["startd"], seen)))
+            own = kept(slots, pc.invert(pc.is_in(slots["startd"], seen)))
             tables.append(_slot_blocks(name, own.combine_chunks(), queues, settings))
             seen = pa.concat_arrays([seen, pc.unique(slots["startd"])])
         table = _marked(pa.concat_tables(tables), snapshot)
@@ -196,7 +196,8 @@ def blocks(snapshot: Snapshot, now: float, settings: MosaicSettings) -> pa.Table
         ]
         return table.take(pc.sort_indices(keys, order)).combine_chunks()
 
-    readings: list[Reading[PoolReading] | Reading[QueueDetail]] = [r for _, r in fresh.values()]
     lapsed = tuple(pool.name for pool in snapshot.all_pools if not pool.fresh_slots(now))
-    key = "blocks", snapshot.expected, tuple(pool.name for pool in snapshot.pools), lapsed
-    return derived([*readings, *queues], key, build)
+    shown = tuple((pool.name, pool.update_interval) for pool in snapshot.pools)
+    # Once for each reading of the slots: some queue of a large pool is read anew at every moment.
+    key = "blocks", snapshot.expected, shown, lapsed, len(queues)
+    return derived([reading for _, reading in fresh.values()], key, build)

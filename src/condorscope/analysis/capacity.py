@@ -13,12 +13,13 @@ from condorscope.model.job_rows import REQUESTED
 from condorscope.model.tables import (
     count_distinct,
     group_sums,
+    kept,
     known_sum,
     rows_of,
     strict_sum,
     where,
 )
-from condorscope.model.vocabulary import RESOURCES, UNKNOWN
+from condorscope.model.vocabulary import RESOURCES, UNKNOWN, WAITING
 
 # The columns of `condor_status -total`, in its order.
 SLOT_STATES = ("owner", "claimed", "unclaimed", "matched", "preempting", "drained", "backfill")
@@ -129,7 +130,8 @@ def machine_sizes(slots: pa.Table) -> pa.Table:
 def machine_requests(slots: pa.Table, queues: Sequence[Reading[QueueDetail]]) -> pa.Table:
     """What each machine's jobs asked for. Unknown where one of them is in no queue that we read."""
     columns = [f"requested_{name}" for name in RESOURCES]
-    slots = where(slots, offline=False)
+    needed = ["machine", "offline", "runs_job", "backfill", "global_job_id"]
+    slots = where(slots.select(needed), offline=False)
     busy = pc.and_(slots["runs_job"], pc.invert(slots["backfill"]))
     requests = {column: pa.nulls(len(slots), pa.float64()) for column in columns}
     if queues:
@@ -144,9 +146,10 @@ def machine_requests(slots: pa.Table, queues: Sequence[Reading[QueueDetail]]) ->
 
 def started_jobs(queue: Reading[QueueDetail]) -> pa.Table:
     jobs = queue.value.jobs
-    waiting = pa.array(["idle", "held"])
     return derived(
-        [queue], "started", lambda: jobs.filter(pc.invert(pc.is_in(jobs["status"], waiting)))
+        [queue],
+        "started",
+        lambda: kept(jobs, pc.invert(pc.is_in(jobs["status"], pa.array(WAITING)))),
     )
 
 

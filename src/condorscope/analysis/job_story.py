@@ -24,6 +24,7 @@ from condorscope.sources.expressions import is_job
 from condorscope.sources.texts import bound_ad
 
 JOB_ID = re.compile(r"[0-9]{1,12}\.[0-9]{1,12}")
+_MOST_NAMESAKES = 100
 ON_A_MACHINE = ("running", "transferring_output", "suspended")
 
 
@@ -57,15 +58,26 @@ class JobStory:
     hidden: bool
 
 
-def keys_of(backend: Backend, viewer: Viewer, job_id: str, schedd: str | None = None) -> list[str]:
+def jobs_with_id(
+    backend: Backend,
+    viewer: Viewer,
+    job_id: str,
+    schedd: str | None = None,
+    asks_schedds: bool = True,
+) -> list[Job]:
     """Several schedds can have a job with one id."""
     search = JobSearch(filters={"job_id": [job_id], "schedd": [schedd] if schedd else []})
-    jobs = search_jobs(backend, viewer, search, 20, 0, False).jobs
-    if not jobs:
+    jobs = search_jobs(backend, viewer, search, _MOST_NAMESAKES, 0, False).jobs
+    if not jobs and asks_schedds:
         # It may be newer than the last reading of its queue.
         cluster, proc = map(int, job_id.split("."))
         search = replace(search, constraint=f"ClusterId == {cluster} && ProcId == {proc}")
-        jobs = search_jobs(backend, viewer, search, 20, 0, False).jobs
+        jobs = search_jobs(backend, viewer, search, _MOST_NAMESAKES, 0, False).jobs
+    return jobs
+
+
+def keys_of(backend: Backend, viewer: Viewer, job_id: str, schedd: str | None = None) -> list[str]:
+    jobs = jobs_with_id(backend, viewer, job_id, schedd)
     # Where a schedd has used an id before, the job in its queue is the one that is meant.
     queued = {job.schedd for job in jobs if job.outcome is None}
     return [j.global_job_id for j in jobs if j.outcome is None or j.schedd not in queued]

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from condorscope.collect.freshness import Reading, derived
 from condorscope.collect.readings import PoolReading
 from condorscope.collect.snapshot import ExpectedMachine, Mode, PoolState, Snapshot
-from condorscope.model.tables import where
+from condorscope.model.tables import values_where, where
 from condorscope.sources.files.node_list import MAINTENANCE, RETIRED
 
 USUAL_UPDATE_SECONDS = 300.0
@@ -51,7 +51,9 @@ def heard_slots(snapshot: Snapshot, pool: PoolState, reading: Reading[PoolReadin
     def judge() -> pa.Table:
         slots = reading.value.slots
         assert slots is not None
-        own = where(slots, offline=False).group_by("startd", use_threads=False)
+        own = where(
+            slots.select(["startd", "heard_at", "mean_update_seconds", "offline"]), offline=False
+        ).group_by("startd", use_threads=False)
         startds = own.aggregate([("heard_at", "max"), ("mean_update_seconds", "max")])
         quiet = pc.subtract(collector_clock(reading.value), startds["heard_at_max"])
         silent = startds["startd"].filter(
@@ -62,6 +64,18 @@ def heard_slots(snapshot: Snapshot, pool: PoolState, reading: Reading[PoolReadin
         return slots.append_column("silent", pc.is_in(slots["startd"], silent.combine_chunks()))
 
     return derived([reading], ("heard", pool.update_interval), judge)
+
+
+def machines_with(
+    snapshot: Snapshot, pool: PoolState, reading: Reading[PoolReading], **wanted: bool
+) -> frozenset[str]:
+    """Those that have such a slot among `heard_slots`."""
+
+    def find() -> frozenset[str]:
+        names = values_where(heard_slots(snapshot, pool, reading), "machine", **wanted)
+        return frozenset(names.unique().to_pylist())
+
+    return derived([reading], ("machines", pool.update_interval, *wanted.items()), find)
 
 
 def _has_heard_from_all(pool: PoolState, reading: Reading[PoolReading]) -> bool:
@@ -83,9 +97,8 @@ def absent_machines(snapshot: Snapshot, now: float) -> list[Absent]:
             reading and (snapshot.mode is Mode.REPLAY or _has_heard_from_all(pool, reading))
         )
         if reading:
-            slots = heard_slots(snapshot, pool, reading)
-            for names, flag in ((present, False), (silent, True)):
-                names.update(pc.unique(where(slots, silent=flag)["machine"]).to_pylist())
+            present |= machines_with(snapshot, pool, reading, silent=False)
+            silent |= machines_with(snapshot, pool, reading, silent=True)
     short_names = {name.partition(".")[0] for name in present}
     shown, found = {pool.name for pool in snapshot.pools}, []
     for name, machine in snapshot.expected.machines.items():

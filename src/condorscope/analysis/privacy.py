@@ -34,7 +34,7 @@ def shown(viewer: Viewer, job: Job) -> Job:
 
 
 def shown_table(viewer: Viewer, jobs: pa.Table) -> pa.Table:
-    if viewer.owners is None:
+    if viewer.is_admin:
         return jobs
     seen = pa.array(map(viewer.sees_job, rows_of(jobs.select(_DECIDING))), pa.bool_())
     for name in PRIVATE_FIELDS:

@@ -1,5 +1,6 @@
 """The jobs now in the queues, less those that have finished since their queue was read."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,13 +11,15 @@ import pyarrow.compute as pc
 from condorscope.analysis.backend import Backend
 from condorscope.analysis.health import NamedSource, SourceKind, SourceStatus, source_status
 from condorscope.analysis.viewer import Viewer
-from condorscope.collect.freshness import Reading, Source, clock
+from condorscope.collect.freshness import Reading, Source, clock, derived
 from condorscope.collect.readings import QueueDetail
 from condorscope.collect.snapshot import ScheddState
 from condorscope.model.failure import Cause, Failure, SourceError
 from condorscope.model.job_rows import JOB_SCHEMA
 from condorscope.model.rows import with_column
+from condorscope.model.tables import kept
 from condorscope.model.times import moment
+from condorscope.store.store import Store
 
 # The schedd's clock may be behind ours.
 _CLOCK_SLACK = 3600
@@ -29,23 +32,34 @@ class QueuedJobs:
     missing: list[SourceStatus]
 
 
+class _StillQueued:
+    """One reading's jobs, kept in step with the store."""
+
+    def __init__(self, pool: str, detail: QueueDetail) -> None:
+        self._jobs = with_column(detail.jobs, "pool", pa.repeat(pool, len(detail.jobs)))
+        self._schedds = detail.jobs["schedd"].unique().to_pylist()
+        self._since = (detail.as_of or 0) - _CLOCK_SLACK
+        self._revision: int | None = None
+        self._lock = threading.Lock()
+
+    def jobs(self, store: Store) -> pa.Table:
+        with self._lock:
+            revision = store.revision_of(self._schedds)
+            if revision != self._revision and len(jobs := self._jobs):
+                keys = jobs.select(["global_job_id"])
+                gone = [store.finished_among(keys, self._since)]
+                # These may have ended long ago.
+                if len(ended := keys.filter(jobs["finished_at"].is_valid())):
+                    gone.append(store.finished_among(ended))
+                if len(found := pa.concat_arrays(gone)):
+                    self._jobs = kept(jobs, pc.invert(pc.is_in(jobs["global_job_id"], found)))
+            self._revision = revision
+            return self._jobs
+
+
 def still_queued(backend: Backend, pool: str, reading: Reading[QueueDetail]) -> pa.Table:
-    store, revision = backend.store, backend.store.revision
-    known = reading.derived.get("still queued")
-    if known and known[0] == revision:
-        return known[1]
-    jobs = reading.value.jobs
-    if len(jobs):
-        keys = jobs.select(["global_job_id"])
-        gone = [store.finished_among(keys, since=(reading.value.as_of or 0) - _CLOCK_SLACK)]
-        # These may have ended long ago.
-        if len(ended := keys.filter(jobs["finished_at"].is_valid())):
-            gone.append(store.finished_among(ended))
-        is_gone = pc.is_in(jobs["global_job_id"], pa.concat_arrays(gone))
-        jobs = jobs.filter(pc.invert(is_gone)) if pc.any(is_gone).as_py() else jobs
-    jobs = with_column(jobs, "pool", pa.repeat(pool, len(jobs)))
-    reading.derived["still queued"] = revision, jobs
-    return jobs
+    queue = derived([reading], ("still queued", pool), lambda: _StillQueued(pool, reading.value))
+    return queue.jobs(backend.store)
 
 
 def queued_jobs(backend: Backend, viewer: Viewer, constraint: str | None = None) -> QueuedJobs:
@@ -67,8 +81,8 @@ def queued_jobs(backend: Backend, viewer: Viewer, constraint: str | None = None)
         if not pool.schedds_known and not pool.ads.fresh(now)
     ]
     tables, times = [JOB_SCHEMA.empty_table()], []
-    with ThreadPoolExecutor(8 if constraint else 1) as threads:
-        answers = list(threads.map(read, snapshot.schedds))
+    with ThreadPoolExecutor(8) as threads:
+        answers = list((threads.map if constraint else map)(read, snapshot.schedds))
     for schedd, answer in zip(snapshot.schedds, answers, strict=True):
         if isinstance(answer, Failure):
             down: Source[QueueDetail] = Source(failure=answer)

@@ -80,7 +80,7 @@ def _is_limited(viewer: Viewer, search: JobSearch) -> bool:
     """Which jobs are found, and in which order, would give away what is hidden."""
     named = {search.order.field, *(name for name, values in search.filters.items() if values)}
     is_private = bool((search.constraint or "").strip() or named & set(PRIVATE_FIELDS))
-    return viewer.owners is not None and is_private
+    return not viewer.is_admin and is_private
 
 
 def _searchable_owners(viewer: Viewer, search: JobSearch) -> list[str]:

@@ -8,7 +8,7 @@ from condorscope.analysis.backend import Backend
 from condorscope.analysis.failures.black_holes import BlackHole
 from condorscope.analysis.failures.report import failures
 from condorscope.analysis.viewer import LOCAL_USER
-from condorscope.analysis.workflows.served import keep_runs
+from condorscope.analysis.workflows.keeping import keep_runs
 from condorscope.collect.freshness import clock
 from condorscope.collect.polling import Loop
 from condorscope.model.agent_talk import FILES

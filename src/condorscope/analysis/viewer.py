@@ -59,6 +59,10 @@ class Viewer:
     def require_details(self) -> None:
         self.require(self.sees_details)
 
+    @property
+    def is_admin(self) -> bool:
+        return self.owners is None
+
     def owns(self, owner: str | None) -> bool:
         return self.owners is None or owner in self.owners
 

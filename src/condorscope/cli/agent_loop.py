@@ -77,6 +77,6 @@ def run_agent(settings: Settings) -> None:
     with (
         remote(settings, seconds=60) as client,
         ThreadPoolExecutor(_AT_ONCE) as threads,
-        Workers(settings.workers) as workers,
+        Workers(settings.workers, memory_mb=settings.worker_memory_mb) as workers,
     ):
         _Agent(client, AgentWork(settings, workers), threads).run()

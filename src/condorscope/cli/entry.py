@@ -7,12 +7,13 @@ import os
 import sys
 
 from condorscope.cli.terminal import log_to_stderr, printable
+from condorscope.model.allocation import collect_seldom
 from condorscope.model.failure import UsageError, UserError
 
 
 def _start_and_end_sooner() -> None:
     """A fifth of a short command went on collecting what imports make, and on idle threads."""
-    gc.set_threshold(50_000)
+    collect_seldom()
     atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 

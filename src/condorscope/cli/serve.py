@@ -1,11 +1,13 @@
 """`condorscope serve`"""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from condorscope.cli import options
+from condorscope.model.allocation import PLAIN_ALLOCATOR, limit_heaps
 from condorscope.model.failure import UsageError
 
 
@@ -47,6 +49,8 @@ def serve(
     ] = None,
 ) -> None:
     """Watch the pool, and serve its pages and metrics."""
+    os.environ.update(PLAIN_ALLOCATOR)
+    limit_heaps(4)
     from condorscope.cli.service import run_service
     from condorscope.settings.load import load_settings
 

@@ -6,9 +6,11 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from condorscope.analysis.backend import Backend
+from condorscope.analysis.blocks import blocks
 from condorscope.analysis.standing import Standing
 from condorscope.collect.freshness import clock
 from condorscope.collect.monitor import Monitor
@@ -18,6 +20,7 @@ from condorscope.collect.plan import Plan, plan_demo, plan_live, plan_replay
 from condorscope.collect.polling import Asker, Loop
 from condorscope.collect.snapshot import Mode, Snapshot, StoreState
 from condorscope.collect.workers import Workers
+from condorscope.model.allocation import return_freed_memory
 from condorscope.model.failure import SourceError, UserError
 from condorscope.outputs.feeds.running import Feeds
 from condorscope.outputs.metrics.exposition import Exposition
@@ -26,6 +29,7 @@ from condorscope.store.folder import Folder, FolderBusy
 from condorscope.store.store import Store
 from condorscope.web.app import create_app
 from condorscope.web.context import Services
+from condorscope.web.reuse import is_large
 from condorscope.web.server import (
     check_exposure,
     open_port,
@@ -36,7 +40,7 @@ from condorscope.web.server import (
 
 # A command, or a server that was just killed, may hold the folder for a moment more.
 _FOLDER_TRIES = 50
-_ACCOUNTS_SECONDS = 10
+_CHORE_SECONDS = 10
 
 log = logging.getLogger(__name__)
 
@@ -47,14 +51,16 @@ def run_service(
     check_exposure(settings)
     exposition = Exposition(settings)
     with ExitStack() as stack:
-        workers = stack.enter_context(Workers(settings.workers))
+        workers = stack.enter_context(
+            Workers(settings.workers, memory_mb=settings.worker_memory_mb)
+        )
         plan = _plan(settings, demo, replay, workers)
         listener = stack.enter_context(open_port(settings))
         folder = settings.data_folder
         if plan.mode is not Mode.LIVE and not data_was_named:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="condorscope-")))
         store = stack.enter_context(_open_store(folder, plan.mode, settings, workers))
-        monitor = Monitor(plan, settings, workers, lambda s: exposition.parts(s, clock()), store)
+        monitor = Monitor(plan, settings, workers, partial(_prepare, exposition, settings), store)
         asker = Asker(plan, settings, workers)
         feeds = Feeds(asker, store, lambda: monitor.snapshot)
         backend = Backend(
@@ -68,9 +74,10 @@ def run_service(
         stack.enter_context(serving_on_socket(create_app(services, for_owner=True), folder))
         stack.enter_context(monitor)
         stack.enter_context(feeds)
-        # Other servers of a cluster change them too.
-        (accounts := Loop("accounts", backend.accounts.refresh, _ACCOUNTS_SECONDS)).start()
-        stack.callback(accounts.stop)
+        # Other servers of a cluster change the accounts too.
+        for chore in (backend.accounts.refresh, return_freed_memory):
+            (loop := Loop(chore.__name__, chore, _CHORE_SECONDS)).start()
+            stack.callback(loop.stop)
         if plan.mode is not Mode.REPLAY:
             exposition.black_holes = stack.enter_context(Standing(backend)).black_holes
         if settings.access == "users" and not backend.accounts.users:
@@ -81,6 +88,13 @@ def run_service(
         kept = f", with data in {settings.store.url or folder}" if plan.mode is Mode.LIVE else ""
         log.info("Watching %s%s. Open %s", pools, kept, url_of(listener))
         serve_until_stopped(app, listener)
+
+
+def _prepare(exposition: Exposition, settings: Settings, snapshot: Snapshot) -> None:
+    """So that no scrape or page has to wait for these."""
+    exposition.parts(snapshot, clock())
+    if is_large(snapshot):
+        blocks(snapshot, clock(), settings.mosaic)
 
 
 def _open_store(folder: Path, mode: Mode, settings: Settings, workers: Workers) -> Store:
@@ -98,7 +112,7 @@ def _open_store(folder: Path, mode: Mode, settings: Settings, workers: Workers) 
 def offline_services(settings: Settings, store: Store) -> Iterator[Services]:
     """For a command with no server: the store, and no pool."""
     snapshot = Snapshot(Mode(store.folder.mode), (), (), store=StoreState(store.ledger, None))
-    with Workers(settings.workers) as workers:
+    with Workers(settings.workers, memory_mb=settings.worker_memory_mb) as workers:
         yield Services(Backend(settings, store, workers, lambda: snapshot), Exposition(settings))
 
 

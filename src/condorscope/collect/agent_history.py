@@ -60,7 +60,7 @@ def read_through_agent(follower: Follower, agents: Agents) -> PassResult:
         moved = replace(cursor, marks=marks, banner=stretch.banner, offset=stretch.offset)
         moved = replace(moved, backfilling=cursor.backfilling and stretch.more)
         if moved != cursor or kept is None:
-            store.write(records.batch, None, None if cursor.backfilling else stream)
+            follower.write(records.batch, not cursor.backfilling)
             kept = {"cursor": asdict(moved), "oldest": oldest}
             store.put_note(_CURSORS, key, kept)
         cursor, read = moved, read + len(records.marks)

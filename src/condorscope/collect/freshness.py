@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import threading
 import time
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,9 @@ from condorscope.model.failure import Cause, Failure
 T = TypeVar("T")
 R = TypeVar("R")
 _serial_numbers = itertools.count()
+_deriving = threading.Lock()
+# Readers still use one snapshot while the next is prepared.
+_VERSIONS_KEPT = 3
 
 
 def clock() -> float:
@@ -31,6 +35,8 @@ class Reading(Generic[T]):
     value: T
     as_of: float | None
     good_for: float
+    # How long it took to read.
+    seconds: float = 0.0
     received: float = field(default_factory=clock)
     serial: int = field(default_factory=lambda: next(_serial_numbers))
     derived: dict[Hashable, Any] = field(default_factory=dict, repr=False)
@@ -67,13 +73,26 @@ class Source(Generic[T]):
         return self.last if self.state(now) is State.FRESH else None
 
 
+class _Once:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.results: list[Any] = []
+
+
 def derived(readings: Sequence[Reading[Any]], key: Hashable, compute: Callable[[], R]) -> R:
-    """Computes something from some readings once. The result lives as long as the newest."""
+    """Computes something from some readings once, however many ask at the same time.
+
+    The result is kept with the first reading, until the others have changed a few times.
+    """
     if not readings:
         return compute()
-    cache = max(readings, key=lambda reading: reading.serial).derived
-    key = key, tuple(reading.serial for reading in readings)
-    if key not in cache:
-        cache[key] = compute()
-    result: R = cache[key]
+    with _deriving:
+        versions = readings[0].derived.setdefault((key, len(readings)), {})
+        once = versions.setdefault(tuple(reading.serial for reading in readings), _Once())
+        while len(versions) > _VERSIONS_KEPT:
+            del versions[next(iter(versions))]
+    with once.lock:
+        if not once.results:
+            once.results.append(compute())
+    result: R = once.results[0]
     return result

@@ -15,12 +15,13 @@ from condorscope.collect.history_reads import (
     list_records,
     read_local_records,
 )
+from condorscope.collect.history_writes import GatheredWrites
 from condorscope.collect.intake import Intake
 from condorscope.model.history import Batch, Cursor, Gap, GapCause, HistoryKind, Mark
 from condorscope.model.times import moment
 from condorscope.sources.access import HistoryLimits, HistoryQuery, PoolAccess, ScheddAddress
 from condorscope.store.ledger import Progress, Stream
-from condorscope.store.store import Store
+from condorscope.store.store import Store, Write
 
 # The bindings hold a whole answer in memory, at some 20 KB an ad.
 RECORDS_PER_QUERY = 5000
@@ -38,12 +39,16 @@ class PassResult:
 
 @dataclass(frozen=True)
 class Follower:
-    store: Store
+    writes: GatheredWrites
     stream: Stream
     intake: Intake
     limits: HistoryLimits
     # Runs a function in a worker.
     call: Callable[..., Any]
+
+    @property
+    def store(self) -> Store:
+        return self.writes.store
 
     def gap_before(self, cursor: Cursor, before: Mark, cause: GapCause) -> Gap | None:
         # Without its epoch records a job is still whole, and its ad sums up its attempts.
@@ -64,8 +69,8 @@ class Follower:
         )
         return gap
 
-    def _write(self, batch: Batch, counted: bool, progress: Progress | None = None) -> None:
-        self.store.write(batch, progress, self.stream if counted else None)
+    def write(self, batch: Batch, counted: bool, progress: Progress | None = None) -> None:
+        self.writes.write(Write(batch, progress, self.stream if counted else None))
 
     def read_files(self, path: Path) -> PassResult:
         stored = self.store.cursor(self.stream)
@@ -94,7 +99,7 @@ class Follower:
             if moved != stored:
                 since = oldest.time if oldest else cursor.began_at
                 progress = Progress(self.stream, moved, since, gap)
-                self._write(records.batch, not cursor.backfilling, progress)
+                self.write(records.batch, not cursor.backfilling, progress)
             stored = cursor = moved
             read += len(records.marks)
             if not stretch.more:
@@ -118,7 +123,7 @@ class Follower:
         wanted = listed[:-1] if reached else listed[:most]
         if not wanted:
             if stored is None:
-                self._write(Batch(), False, Progress(self.stream, cursor, cursor.began_at))
+                self.write(Batch(), False, Progress(self.stream, cursor, cursor.began_at))
             return PassResult()
         if len(listed) > most and not reached:
             query = replace(query, stop_at=listed[most])
@@ -128,7 +133,7 @@ class Follower:
         whole = list(takewhile(fetched.__contains__, wanted))
         if not whole:
             # The history was replaced between the queries. The next pass will see what is left.
-            self._write(last, counted)
+            self.write(last, counted)
             return PassResult()
         capped = len(listed) >= min(self.limits.scanned_records, most + 1)
         if newest is None:
@@ -137,7 +142,7 @@ class Follower:
         if stored and not (reached and len(whole) == len(wanted)):
             gap = self.gap_before(cursor, whole[-1], GapCause.CAP if capped else GapCause.ROTATION)
         moved = Cursor(cursor.began_at, tuple(listed[:2]))
-        self._write(last, counted, Progress(self.stream, moved, whole[-1].time, gap))
+        self.write(last, counted, Progress(self.stream, moved, whole[-1].time, gap))
         return PassResult(len(wanted) if stored else 0, text_bytes)
 
     def _fetch(
@@ -155,7 +160,7 @@ class Follower:
         for is_retry in (False, True):
             for part in range(parts):
                 if len(last.jobs) or len(last.attempts):
-                    self._write(last, counted)
+                    self.write(last, counted)
                 # A long backfill keeps the schedd's history helper busy only half of the time.
                 time.sleep(rest)
                 started = time.monotonic()

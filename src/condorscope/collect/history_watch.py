@@ -9,6 +9,7 @@ from typing import Any
 from condorscope.collect.agent_history import read_through_agent
 from condorscope.collect.freshness import Reading, Source, clock
 from condorscope.collect.history_passes import Follower, PassResult
+from condorscope.collect.history_writes import GatheredWrites
 from condorscope.collect.polling import STALE_AFTER_INTERVALS, Asker, Loop, log_change
 from condorscope.collect.snapshot import HistoryReading
 from condorscope.collect.workers import Lane
@@ -17,7 +18,6 @@ from condorscope.model.history import HistoryKind
 from condorscope.sources.access import HistoryLimits, ScheddAddress
 from condorscope.store.database import StoreError
 from condorscope.store.ledger import Stream
-from condorscope.store.store import Store
 
 _LOOK_AGAIN_SECONDS = 600
 _SHORTEST_WAIT = 0.25
@@ -42,12 +42,12 @@ class HistoryWatch:
         kind: HistoryKind,
         whereabouts: Callable[[], tuple[str, ScheddAddress | None]],
         asker: Asker,
-        store: Store,
+        writes: GatheredWrites,
         changed: Callable[[], None],
     ) -> None:
         self.source: Source[HistoryReading] = Source()
         self._name, self._kind, self._whereabouts = name, kind, whereabouts
-        self._asker, self._store, self._changed = asker, store, changed
+        self._asker, self._writes, self._changed = asker, writes, changed
         history = asker.settings.history
         named = history.files if kind is HistoryKind.JOBS else history.epoch_files
         self._named_file = self._file = named.get(name)
@@ -110,7 +110,7 @@ class HistoryWatch:
                 self._file = self._call(access.history_files, address).get(self._kind)
             self._look_again_at = clock() + _LOOK_AGAIN_SECONDS
         stream = Stream(pool, self._name, self._kind)
-        follower = Follower(self._store, stream, self._asker.intake, self._limits, self._call)
+        follower = Follower(self._writes, stream, self._asker.intake, self._limits, self._call)
         if self._file:
             return follower.read_files(self._file)
         if (agents := self._asker.plan.agents).offers(self._name, self._kind):

@@ -67,7 +67,12 @@ class MatchWatch:
                 ).value
             self._interval_due = now + _INTERVAL_SECONDS
         self.slot_ads = self._asker.ask(
-            self.slot_ads, read_slot_ads, collector, sorted(self.wanted), pause_after=_pause_after
+            self.slot_ads,
+            read_slot_ads,
+            collector,
+            sorted(self.wanted),
+            pause_after=_pause_after,
+            lane=Lane.BULK,
         )
         self._changed()
         return max(self._asker.settings.interval, _pause_after(self.slot_ads.query_seconds or 0))

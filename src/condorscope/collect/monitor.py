@@ -8,6 +8,7 @@ from typing import Self
 
 from condorscope.collect.expected import MachineRoster
 from condorscope.collect.freshness import Source, clock
+from condorscope.collect.history_writes import GatheredWrites
 from condorscope.collect.host_watch import HostWatch
 from condorscope.collect.keeper import Keeper
 from condorscope.collect.match_watch import MatchWatch
@@ -35,7 +36,8 @@ class Monitor:
     ) -> None:
         self._plan, self._prepare, self._store = plan, prepare, store
         self._is_replay = plan.mode is Mode.REPLAY
-        self._history_store = store if settings.history.enabled and not self._is_replay else None
+        follows_history = settings.history.enabled and not self._is_replay
+        self._writes = GatheredWrites(store) if store and follows_history else None
         self._asker = Asker(plan, settings, workers)
         self._lock = threading.Lock()
         self._stopped = False
@@ -107,7 +109,7 @@ class Monitor:
             elif entry.address or all_tried:
                 pool = partial(self._pool_of, entry)
                 self._schedds[entry] = watch = ScheddWatch(
-                    entry, self._asker, self._publisher.wake, pool, self._history_store
+                    entry, self._asker, self._publisher.wake, pool, self._writes
                 )
                 for loop in watch.loops:
                     loop.start()

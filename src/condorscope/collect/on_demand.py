@@ -74,6 +74,9 @@ def read_like_jobs(
     )
 
 
+_LOOKUPS = (read_queued_ads, read_ads_of_machine)
+
+
 class _Turns:
     def __init__(self) -> None:
         self.lock = threading.Lock()
@@ -156,7 +159,7 @@ class OnDemand:
                 daemon,
                 *arguments,
                 deadline=settings.search.seconds,
-                lane=Lane.SEARCH,
+                lane=Lane.LOOKUP if function in _LOOKUPS else Lane.SEARCH,
             )
             turns.free_at = clock() + answer.seconds
             good_for = min(settings.interval, 2) + 10 * answer.seconds

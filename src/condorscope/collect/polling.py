@@ -51,14 +51,16 @@ class Loop:
         self.wake()
 
     def _run(self) -> None:
+        last_fault: type[Exception] | None = None
         while not self._stopped:
             started, wait = time.monotonic(), None
             try:
-                wait = self._step()
-            except Exception:
+                wait, last_fault = self._step(), None
+            except Exception as fault:
                 # At a shutdown, what the step was using is closed under it.
-                if not self._stopped:
+                if not self._stopped and type(fault) is not last_fault:
                     log.exception("%s failed; its figures will turn stale", self._thread.name)
+                last_fault = type(fault)
             if self._woken.wait(max(0, started + (wait or self._interval) - time.monotonic())):
                 self._woken.clear()
 
@@ -91,14 +93,19 @@ class Asker:
         source: Source[T],
         function: Callable[..., T],
         *arguments: object,
-        pause_after: Callable[[float], float] | None = None,
+        pause_after: Callable[[float], float] = lambda seconds: 0,
         lane: Lane | None = None,
     ) -> Source[T]:
-        """With `pause_after`, it is a bulk read that repeats only after that pause."""
+        """`pause_after` is the rest that the caller takes after a read of so many seconds.
+
+        A read in a lane of its own is a slow one, and gets more time.
+        """
         replaying = self.plan.mode is Mode.REPLAY
         deadline, patience = self.settings.query_deadline, self.patience(source)
-        if pause_after:
-            lane, deadline, patience = lane or Lane.BULK, 10 * deadline, 10 + patience
+        if is_slow := lane is not None:
+            deadline, patience = 10 * deadline, 10 + patience
+        elif source.last and not self.settings.deadline:
+            deadline = max(deadline, 3 * source.last.seconds)
         lane = lane or (Lane.FAILING if source.failure and not source.starting else Lane.HEALTHY)
         started = time.monotonic()
         try:
@@ -113,9 +120,10 @@ class Asker:
         except SourceError as error:
             return source.failed(error.failure, time.monotonic() - started)
         good_for = STALE_AFTER_INTERVALS * self.settings.interval + answer.seconds
-        if pause_after:
-            good_for += 1.5 * pause_after(answer.seconds) + answer.seconds
-        reading = Reading(answer.value, answer.value.as_of, math.inf if replaying else good_for)
+        if (pause := pause_after(answer.seconds)) or is_slow:
+            good_for += 1.5 * pause + answer.seconds
+        good_for = math.inf if replaying else good_for
+        reading = Reading(answer.value, answer.value.as_of, good_for, answer.seconds)
         return source.answered(reading, answer.seconds)
 
 

@@ -13,10 +13,20 @@ from condorscope.settings.schema import PoolSettings
 
 # A startd's default time between updates, and a little more.
 REFILL_SECONDS = 330
+# A read this short burdens nobody. A longer one is given at most this share of the time.
+_TRIFLING_SECONDS, _SHARE_OF_TIME = 3.0, 0.15
+_LONGEST_PAUSE = 120.0
+
+
+def _pause_after(seconds: float) -> float:
+    return min(max(0.0, seconds - _TRIFLING_SECONDS) / _SHARE_OF_TIME, _LONGEST_PAUSE)
 
 
 class PoolWatch:
-    """One collector is read in full. The others are only greeted, until it fails or hangs."""
+    """One collector is read in full. The others are only greeted, until it fails or hangs.
+
+    A large pool is read less often, and its collector greeted in between.
+    """
 
     def __init__(
         self, pool: PoolSettings, asker: Asker, changed: Callable[["PoolWatch"], None]
@@ -42,14 +52,23 @@ class PoolWatch:
     def _step(self, collector: str) -> None:
         if self._asker.is_settled(self.ads):
             return
-        if collector == self._active or self._active_is_in_trouble():
+        if self._active_is_in_trouble() or (collector == self._active and self._is_due()):
             self._read(collector)
         else:
-            self._read_failures.pop(collector, None)
-            greeted = self._asker.ask(self.collectors[collector], read_collector, collector)
-            with self._lock:
-                self._set_collector(collector, greeted)
+            self._greet(collector)
         self._changed(self)
+
+    def _is_due(self) -> bool:
+        last = self.ads.last
+        return last is None or clock() - last.received >= _pause_after(last.seconds)
+
+    def _greet(self, collector: str) -> None:
+        greeted = self._asker.ask(self.collectors[collector], read_collector, collector)
+        with self._lock:
+            self._read_failures.pop(collector, None)
+            self._set_collector(collector, greeted)
+            if greeted.failure and collector == self._active:
+                self._fail_over(collector, greeted.failure, greeted.query_seconds or 0)
 
     def _active_is_in_trouble(self) -> bool:
         started = self._read_started.get(self._active)
@@ -61,7 +80,9 @@ class PoolWatch:
         known = self.collectors[collector]
         basis = replace(self.ads, failure=known.failure, failing_since=known.failing_since)
         gauges, naming = self._asker.gauges("slots"), self._asker.intake.naming
-        answer = self._asker.ask(basis, read_pool, collector, gauges, naming)
+        answer = self._asker.ask(
+            basis, read_pool, collector, gauges, naming, pause_after=_pause_after
+        )
         with self._lock:
             del self._read_started[collector]
             failure, seconds = answer.failure, answer.query_seconds or 0

@@ -2,24 +2,30 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import TypeVar
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from condorscope.collect.intake import Intake
 from condorscope.model import daemons, jobs, slots
 from condorscope.model.ad import Ad, as_number, text
+from condorscope.model.allocation import without_collection
 from condorscope.model.failure import Cause, SourceError
 from condorscope.model.job_rows import JOB_ATTRIBUTES
 from condorscope.model.naming import Naming
 from condorscope.model.rows import to_table
 from condorscope.model.slots import GpuCard
+from condorscope.model.tables import count_distinct
+from condorscope.model.vocabulary import WAITING
 from condorscope.sources.access import AdKind, PoolAccess, ScheddAddress
 from condorscope.sources.expressions import evaluate, referenced_attributes
 from condorscope.sources.texts import texts_of
 
 T = TypeVar("T")
 _USUAL = Intake()
+_SLOTS_AT_A_TIME = 5000
 
 
 @dataclass(frozen=True)
@@ -108,17 +114,16 @@ def read_pool(
     own = read_collector(access, collector).collector
     try:
         wanted = (*slots.SLOT_ATTRIBUTES, *naming.site_attributes, *naming.entry_point_attributes)
-        rows, cards = _read_slots(access.collector_ads(collector, AdKind.SLOT, wanted), naming)
-        table = to_table(slots.Slot, rows)
+        table, cards = _read_slots(access.collector_ads(collector, AdKind.SLOT, wanted), naming)
     except SourceError as error:
         if error.failure.cause is not Cause.NOT_RECORDED:
             raise
-        rows, cards, table, gauges = [], [], None, ()
+        table, cards, gauges = None, [], ()
     return PoolReading(
         collector=own,
         slots=table,
         gpu_cards=cards,
-        startds=len({row.startd for row in rows}),
+        startds=0 if table is None else count_distinct(table, "startd"),
         schedds=read_schedds(access, collector),
         negotiators=named(
             AdKind.NEGOTIATOR, daemons.NEGOTIATOR_ATTRIBUTES, daemons.read_negotiator
@@ -135,13 +140,18 @@ def read_pool(
     )
 
 
-def _read_slots(ads: Iterable[Ad], naming: Naming) -> tuple[list[slots.Slot], list[slots.GpuCard]]:
-    rows: list[slots.Slot] = []
+def _read_slots(ads: Iterable[Ad], naming: Naming) -> tuple[pa.Table, list[slots.GpuCard]]:
     cards = slots.GpuCards()
-    for ad in ads:
-        rows.append(slots.read_slot(ad, naming))
-        cards.add(ad, rows[-1])
-    return rows, cards.all()
+
+    def read(ad: Ad) -> slots.Slot:
+        cards.add(ad, slot := slots.read_slot(ad, naming))
+        return slot
+
+    rows, tables = map(read, ads), [to_table(slots.Slot, [])]
+    with without_collection():
+        while some := list(islice(rows, _SLOTS_AT_A_TIME)):
+            tables.append(to_table(slots.Slot, some))
+    return pa.concat_tables(tables).combine_chunks(), cards.all()
 
 
 def read_counts(access: PoolAccess, schedd: ScheddAddress) -> QueueCounts:
@@ -169,7 +179,13 @@ def read_detail(
     pages = access.job_pages(schedd, wanted, constraint, expected_jobs)
     # With map, a page's ads are freed before the next page is read.
     table = pa.concat_tables(map(intake.queued, map(texts_of, pages)))
-    return QueueDetail(as_of, table, {g.name: _sum(g, matching(g)) for g in gauges})
+    return QueueDetail(as_of, _started_first(table), {g.name: _sum(g, matching(g)) for g in gauges})
+
+
+def _started_first(jobs: pa.Table) -> pa.Table:
+    """In batches of their own, so that the server can drop finished ones and copy little else."""
+    waits = pc.is_in(jobs["status"], pa.array(WAITING))
+    return pa.concat_tables([jobs.filter(pc.invert(waits)).combine_chunks(), jobs.filter(waits)])
 
 
 def _label(value: object) -> str:

@@ -4,13 +4,14 @@ from collections.abc import Callable
 
 from condorscope.collect.freshness import Source, clock
 from condorscope.collect.history_watch import HistoryWatch
+from condorscope.collect.history_writes import GatheredWrites
 from condorscope.collect.polling import Asker, Loop, log_change
 from condorscope.collect.readings import QueueCounts, QueueDetail, read_counts, read_detail
 from condorscope.collect.roster import Entry
+from condorscope.collect.workers import Lane
 from condorscope.model.failure import Cause, Failure
 from condorscope.model.history import HistoryKind
 from condorscope.sources.access import ScheddAddress
-from condorscope.store.store import Store
 
 # A read this short burdens no schedd, so a small queue is read in full at every interval.
 _TRIFLING_SECONDS = 0.2
@@ -24,14 +25,14 @@ class ScheddWatch:
         asker: Asker,
         changed: Callable[[], None],
         pool: Callable[[], str],
-        store: Store | None,
+        writes: GatheredWrites | None,
     ) -> None:
         self.entry = entry
         self.counts: Source[QueueCounts] = Source()
         self.detail: Source[QueueDetail] = Source()
         self._asker, self._changed = asker, changed
         self._asked_at: ScheddAddress | None = None
-        self._detail_due = 0.0
+        self._detail_due, self._logged_detail = 0.0, self.detail
         interval = asker.settings.interval
         self._counts_loop = Loop(f"counts of {entry.name}", self._read_counts, interval)
         # Woken after the counts, so that the two never ask at once and share a worker.
@@ -39,10 +40,15 @@ class ScheddWatch:
         self.loops = [self._counts_loop, self._detail_loop]
         self._histories = {
             kind: HistoryWatch(
-                entry.name, kind, lambda: (pool(), self._answering_address()), asker, store, changed
+                entry.name,
+                kind,
+                lambda: (pool(), self._answering_address()),
+                asker,
+                writes,
+                changed,
             )
             for kind in HistoryKind
-            if store
+            if writes
         }
         self.history = self._histories.get(HistoryKind.JOBS)
         self.loops += (history.loop for history in self._histories.values())
@@ -92,9 +98,13 @@ class ScheddWatch:
             self._asker.gauges("jobs"),
             self._asker.intake,
             pause_after=self._pause_after,
+            lane=Lane.BULK,
         )
         seconds = detail.query_seconds or 0
         if self.counts.failure is None:
+            # `self.detail` also has the failures of the counts.
+            log_change(f"The reading of the jobs of {self.entry.name}", self._logged_detail, detail)
+            self._logged_detail = detail
             self._detail_due = clock() + (
                 2 * seconds if detail.failure else self._pause_after(seconds)
             )

@@ -12,7 +12,9 @@ from enum import Enum, auto
 from multiprocessing import Pipe
 from typing import Any, Generic, Self, TypeVar
 
+from condorscope.model.allocation import PLAIN_ALLOCATOR
 from condorscope.model.failure import Cause, SourceError, TooMuch, Unavailable
+from condorscope.settings.schema import WORKER_MEMORY_MB
 
 T = TypeVar("T")
 _START_SECONDS = 60
@@ -28,11 +30,14 @@ class Lane(Enum):
     HISTORY = auto()
     HOSTS = auto()
     FEEDS = auto()
-    # What a viewer asked for.
+    # What a viewer asked for: about one job or machine, and about many.
+    LOOKUP = auto()
     SEARCH = auto()
 
 
-_WAIT_SECONDS = {Lane.HEALTHY: 0.2, Lane.SEARCH: 0.5}
+_WAIT_SECONDS = {Lane.HEALTHY: 0.2, Lane.LOOKUP: 0.2, Lane.SEARCH: 0.5}
+# These give way to the others, and to the server, when the cores are all busy.
+_GIVING_WAY = (Lane.BULK, Lane.HISTORY, Lane.FEEDS, Lane.SEARCH)
 
 
 @dataclass(frozen=True)
@@ -42,12 +47,12 @@ class Timed(Generic[T]):
 
 
 class _Worker:
-    def __init__(self, environment: dict[str, str]) -> None:
+    def __init__(self, environment: dict[str, str], memory_mb: int) -> None:
         self.connection, theirs = Pipe()
         with theirs:
             command = [sys.executable, "-P", "-m", "condorscope.collect.worker_main"]
             self.process = subprocess.Popen(
-                [*command, str(theirs.fileno()), str(os.getpid())],
+                [*command, str(theirs.fileno()), str(os.getpid()), str(memory_mb)],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -77,21 +82,26 @@ class _Worker:
 
 
 class Workers:
-    def __init__(self, size: int = 4, environment: dict[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        size: int = 4,
+        environment: dict[str, str] | None = None,
+        memory_mb: int = WORKER_MEMORY_MB,
+    ) -> None:
+        self._memory_mb = memory_mb
         self._places = {
             Lane.HEALTHY: threading.Semaphore(size),
             Lane.FAILING: threading.Semaphore(size),
             Lane.BULK: threading.Semaphore(max(1, size // 2)),
             Lane.HISTORY: threading.Semaphore(max(1, size // 2)),
+            Lane.LOOKUP: threading.Semaphore(max(1, size // 2)),
             Lane.SEARCH: threading.Semaphore(max(1, size // 2)),
             Lane.HOSTS: threading.Semaphore(1),
             # One for each feed that uses a worker, so that none waits for another.
             Lane.FEEDS: threading.Semaphore(4),
         }
         self._overdue_places = threading.Semaphore(2 * size)
-        # Arrow's own allocator would keep what a large answer once needed.
-        self._environment = {**os.environ, "ARROW_DEFAULT_MEMORY_POOL": "system"}
-        self._environment["OPENBLAS_NUM_THREADS"] = "1"
+        self._environment = {**os.environ, **PLAIN_ALLOCATOR, "OPENBLAS_NUM_THREADS": "1"}
         self._environment |= environment or {}
         # A worker dies with the thread that started it, so one lasting thread starts them all.
         self._starter = ThreadPoolExecutor(1, "worker-starter")
@@ -121,16 +131,16 @@ class Workers:
         A call that outlasts `patience` gives its place in the lane to the next. If too many
         have done so, it ends as timed out.
         """
-        held = [self._places[lane]]
+        held, order = [self._places[lane]], (function, arguments, lane in _GIVING_WAY)
         held[0].acquire()
         try:
             try:
-                return self._run(self._take(lane), function, arguments, deadline, patience, held)
+                return self._run(self._take(lane), order, deadline, patience, held)
             except SourceError as error:
                 if error.failure.cause is not Cause.CRASHED:
                     raise
                 # Whoever killed the worker, it says nothing about the source.
-                return self._run(self._take(lane), function, arguments, deadline, None, held)
+                return self._run(self._take(lane), order, deadline, None, held)
         finally:
             held[0].release()
 
@@ -138,13 +148,22 @@ class Workers:
     def companion(self) -> "Workers":
         """A set of one, for calls that keep something in their worker. It closes with this."""
         with self._lock:
-            self._companion = self._companion or Workers(1, self._environment)
+            self._companion = self._companion or Workers(1, self._environment, self._memory_mb)
             return self._companion
 
-    def for_viewer(self, function: Callable[..., T], /, *arguments: object, deadline: float) -> T:
+    def for_viewer(
+        self,
+        function: Callable[..., T],
+        /,
+        *arguments: object,
+        deadline: float,
+        lane: Lane = Lane.SEARCH,
+    ) -> T:
         try:
-            return self.call(function, *arguments, deadline=deadline, lane=Lane.SEARCH).value
+            return self.call(function, *arguments, deadline=deadline, lane=lane).value
         except SourceError as error:
+            if error.failure.cause is Cause.TOO_LARGE:
+                raise TooMuch(f"This {error}. Narrow it, or raise `worker_memory_mb`.") from None
             if error.failure.cause is Cause.TIMED_OUT:
                 raise TooMuch(
                     "This took too long. Narrow or simplify it, or raise `search.seconds`."
@@ -154,15 +173,14 @@ class Workers:
     def _run(
         self,
         worker: _Worker,
-        function: Callable[..., T],
-        arguments: tuple[object, ...],
+        order: tuple[Callable[..., T], tuple[object, ...], bool],
         deadline: float,
         patience: float | None,
         held: list[threading.Semaphore],
     ) -> Timed[T]:
         started, answered = time.monotonic(), False
         try:
-            worker.connection.send((function, arguments))
+            worker.connection.send(order)
             worker.receive(_START_SECONDS)
             self._has_started(worker)
             started = time.monotonic()
@@ -214,7 +232,7 @@ class Workers:
             return worker
 
     def _start(self) -> _Worker:
-        self._starting = self._starter.submit(_Worker, self._environment).result()
+        self._starting = self._starter.submit(_Worker, self._environment, self._memory_mb).result()
         return self._starting
 
     def _give_back(self, worker: _Worker, reusable: bool) -> None:

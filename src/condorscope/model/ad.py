@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Protocol, runtime_checkable
 
 KIB = 1024
@@ -18,23 +19,30 @@ class Ad(Protocol):
 class PlainAd:
     """An ad of literal values."""
 
-    __slots__ = ("_folded", "values")
+    __slots__ = ("_spellings", "values")
 
     def __init__(self, values: Mapping[str, object]) -> None:
         self.values = values
-        self._folded: dict[str, object] | None = None
+        self._spellings: dict[str, str] | None = None
 
     def get(self, name: str) -> object:
         value = self.values.get(name)
         if value is not None:
             return value
-        if self._folded is None:
-            self._folded = dict(zip(map(str.lower, self.values), self.values.values(), strict=True))
-        return self._folded.get(name.lower())
+        if self._spellings is None:
+            self._spellings = _spellings(tuple(self.values))
+        spelling = self._spellings.get(name.lower())
+        return None if spelling is None else self.values[spelling]
+
+
+@lru_cache(maxsize=256)
+def _spellings(names: tuple[str, ...]) -> dict[str, str]:
+    return {name.lower(): name for name in names}
 
 
 def as_number(value: object) -> float | None:
-    if isinstance(value, bool) or not isinstance(value, int | float):
+    # A tuple, since `int | float` would be built anew for each of a pool's million values.
+    if not isinstance(value, (int, float)) or isinstance(value, bool):
         return None
     return float(value) if math.isfinite(value) else None
 
@@ -44,7 +52,7 @@ def as_text(value: object) -> str | None:
 
 
 def as_flag(value: object) -> bool | None:
-    return bool(value) if isinstance(value, bool | int | float) else None
+    return bool(value) if isinstance(value, (int, float)) else None
 
 
 def number(ad: Ad, name: str) -> float | None:

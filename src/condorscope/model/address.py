@@ -63,7 +63,7 @@ def parse_address(written: str, default_port: int = COLLECTOR_PORT) -> Address |
     )
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=32768)
 def bare_ip(written: str) -> str | None:
     address = parse_address(written)
     return address.ip if address else None

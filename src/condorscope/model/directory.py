@@ -62,6 +62,3 @@ class Directory:
 
     def institution_of(self, entry: Entry) -> str | None:
         return entry.institution and self.find(Kind.INSTITUTION, entry.institution).name
-
-    def knows(self, kind: Kind, name: str) -> bool:
-        return (kind, self.find(kind, name).name.casefold()) in self._labelled

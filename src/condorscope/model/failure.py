@@ -17,6 +17,7 @@ class Cause(StrEnum):
     OVERDUE = "overdue"
     NOT_RECORDED = "not_recorded"
     CRASHED = "crashed"
+    TOO_LARGE = "too_large"
     SCHEDD_DOWN = "schedd_down"
     NOT_OFFERED = "not_offered"
     FILE = "file"
@@ -90,6 +91,7 @@ _WORDING = {
         "worker process died",
         "It is replaced at once. If this repeats, check this machine's free memory and the log.",
     ),
+    Cause.TOO_LARGE: ("needs too much memory", "Raise the `worker_memory_mb` setting."),
     Cause.SCHEDD_DOWN: (
         "its schedd is down",
         "Jobs that finish meanwhile are read once it answers.",

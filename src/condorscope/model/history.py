@@ -1,6 +1,6 @@
 """How far a schedd's history has been read, and what is known to be missing from it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from condorscope.model.ad_texts import AdTexts, Mask
+from condorscope.model.ad_texts import AdTexts, Mask, joined
 from condorscope.model.attempts import ATTEMPT_SCHEMA
 from condorscope.model.job_rows import JOB_SCHEMA
 
@@ -94,6 +94,16 @@ class Batch:
     jobs: pa.Table = field(default_factory=JOB_SCHEMA.empty_table)
     ads: AdTexts = field(default_factory=lambda: AdTexts(0, {}))
     attempts: pa.Table = field(default_factory=ATTEMPT_SCHEMA.empty_table)
+
+    @staticmethod
+    def joined(parts: Sequence["Batch"]) -> "Batch":
+        if len(parts) == 1:
+            return parts[0]
+        return Batch(
+            pa.concat_tables(part.jobs for part in parts).combine_chunks(),
+            joined([part.ads for part in parts]),
+            pa.concat_tables(part.attempts for part in parts).combine_chunks(),
+        )
 
     def filter(self, keep: Mask) -> "Batch":
         """Some of the jobs, without attempts."""

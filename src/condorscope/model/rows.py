@@ -38,8 +38,8 @@ def schema_of(row_type: type) -> pa.Schema:
 
 def to_table(row_type: type[tuple[Any, ...]], rows: Sequence[tuple[Any, ...]]) -> pa.Table:
     schema = schema_of(row_type)
-    columns = [pa.array([row[n] for row in rows], field.type) for n, field in enumerate(schema)]
-    return pa.table(columns, schema=schema)
+    columns = list(map(pa.array, zip(*rows, strict=True), schema.types))
+    return pa.table(columns, schema=schema) if rows else schema.empty_table()
 
 
 def with_dates(row_type: type, table: pa.Table) -> pa.Table:

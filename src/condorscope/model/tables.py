@@ -1,10 +1,15 @@
 """Sums over Arrow tables in which an unknown term makes the sum unknown."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from itertools import repeat
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+_WORTH_SHARING = 2000
 
 
 def strict_sum(table: pa.Table, column: str) -> float | None:
@@ -28,15 +33,45 @@ def group_sums(
     return sums.rename_columns({"count_all": "count", **{f"{c}_sum": c for c in columns}})
 
 
+def _values(column: pa.ChunkedArray) -> list[Any]:
+    """A value that repeats is made once, which spares time and memory."""
+    coded = column.combine_chunks().dictionary_encode(null_encoding="encode")
+    distinct = np.fromiter(coded.dictionary.to_pylist(), object, len(coded.dictionary))
+    values: list[Any] = distinct[np.asarray(coded.indices)].tolist()
+    return values
+
+
 def rows_of(table: pa.Table) -> list[dict[str, Any]]:
-    rows: list[dict[str, Any]] = table.to_pylist()
-    return rows
+    if len(table) < _WORTH_SHARING or any(map(pa.types.is_nested, table.schema.types)):
+        rows: list[dict[str, Any]] = table.to_pylist()
+        return rows
+    cells = zip(*map(_values, table.columns), strict=True)
+    return list(map(dict, map(zip, repeat(table.column_names), cells)))
 
 
 def where(table: pa.Table, **wanted: object) -> pa.Table:
-    for column, value in wanted.items():
-        table = table.filter(pc.equal(table[column], value))
-    return table
+    return kept(table, _having(table, wanted))
+
+
+def values_where(table: pa.Table, column: str, **wanted: object) -> pa.Array:
+    """Without copying the other columns."""
+    return table[column].filter(_having(table, wanted)).combine_chunks()
+
+
+def _having(table: pa.Table, wanted: Mapping[str, object]) -> pa.ChunkedArray:
+    return reduce(pc.and_, (pc.equal(table[name], value) for name, value in wanted.items()))
+
+
+def kept(table: pa.Table, keep: pa.ChunkedArray) -> pa.Table:
+    """As `filter`, but it shares the batches that stay whole, so it is cheap for few changes."""
+    if len(table) < _WORTH_SHARING:
+        return table.filter(keep)
+    parts, start = [], 0
+    for batch in table.to_batches():
+        own = keep[start : (start := start + len(batch))].combine_chunks()
+        if count := own.true_count:
+            parts.append(batch if count == len(batch) else batch.filter(own))
+    return pa.Table.from_batches(parts, table.schema) if parts else table.schema.empty_table()
 
 
 def count_distinct(table: pa.Table, column: str) -> int:

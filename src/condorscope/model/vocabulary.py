@@ -39,6 +39,7 @@ class Outcome(StrEnum):
     UNKNOWN = "unknown"
 
 
+WAITING = ("idle", "held")
 RESOURCES = ("cores", "memory_bytes", "disk_bytes", "gpus")
 
 HOLD_REASONS = {

@@ -43,7 +43,7 @@ from condorscope.settings.stacks import (
 )
 from condorscope.sources.hosts.prometheus import Prometheus
 
-DEFAULT_PORT = 9888
+DEFAULT_PORT, WORKER_MEMORY_MB = 9888, 8000
 _JOB_ID_ATTRIBUTES = {"clusterid", "procid", "globaljobid", "jobid", "dagmanjobid"}
 _MACHINE_ATTRIBUTES = (
     *("Arch", "OpSys", "OpSysAndVer", "KernelVersion", "UtsnameRelease", "CondorVersion"),
@@ -258,7 +258,9 @@ class Settings(Section):
     ca_file: Path | None = Field(None, description="That server's CA, rather than the system's.")
     interval: Seconds = Field(15, ge=0.1, description="Seconds between refreshes.")
     deadline: Seconds | None = Field(
-        None, description="Seconds that a query may take. By default two intervals, at least 10."
+        None,
+        description="Seconds that a query may take. By default two intervals, at least 10, "
+        "or three times what it took last.",
     )
     detail_share: float = Field(
         0.01,
@@ -270,6 +272,9 @@ class Settings(Section):
         3600, description="Seconds for which a schedd that left the collector is still expected."
     )
     workers: Count = Field(4, ge=1, le=64, description="Queries of healthy sources at one time.")
+    worker_memory_mb: Count = Field(
+        WORKER_MEMORY_MB, ge=200, description="The most that one query or analysis may take."
+    )
     site_attributes: Attributes = Field(
         SITE_ATTRIBUTES, description="The first of these that a machine has names its site."
     )

@@ -169,6 +169,9 @@ class Database:
             except StoreError as error:
                 self.failure, self._broken = error.failure, True
                 raise
+            except TooMuch as error:
+                self.failure = Failure(Cause.STORE, "it needs more than `store.memory_mb` allows")
+                raise StoreError(self.failure) from error
             self.failure = None
 
     def close(self) -> None:

@@ -6,13 +6,15 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from condorscope.model.attempts import ATTEMPT_SCHEMA
 from condorscope.model.failure import Failure, UserError
@@ -26,7 +28,7 @@ from condorscope.store.job_reads import SelectedJobs
 from condorscope.store.job_writes import attempts_among, delete_jobs, stored_among, write_batch
 from condorscope.store.query import Selection
 from condorscope.store.schema import COUNTED_BY, KEY_HASH
-from condorscope.store.store import NextJobs, Store
+from condorscope.store.store import NextJobs, Store, Write
 from condorscope.store.whole_ads import Runner, WholeAds, in_this_process
 
 _WORTH_REMEMBERING = 7 * DAY
@@ -43,6 +45,7 @@ class EmbeddedStore(Store):
         self.database = Database(self.folder, memory_mb)
         self._ads, self._run = WholeAds(folder.path / ADS_FOLDER), run
         self._files_lock = threading.Lock()
+        self._revisions: Counter[str | None] = Counter()
         self._past_trends: dict[tuple[object, ...], pa.Table] = {}
         with suppress(StoreError), self._writing_ledger():
             pass
@@ -67,14 +70,29 @@ class EmbeddedStore(Store):
         progress: ledger.Progress | None = None,
         count_for: ledger.Stream | None = None,
     ) -> Written:
+        return self._write([Write(batch, progress, count_for)])
+
+    def write_together(self, writes: Sequence[Write]) -> None:
+        self._write(writes)
+
+    def _write(self, writes: Sequence[Write]) -> Written:
+        batch = Batch.joined([write.batch for write in writes])
         with self._writing_ledger() as session:
             written, new = write_batch(session, self._ads, batch)
-            if count_for and len(new):
-                ledger.count_finished(session, count_for, new)
-            if progress:
-                ledger.write_progress(session, progress)
-        self.revision += bool(written.new_jobs or written.replaced_jobs)
+            counted = []
+            for own, progress, stream in writes:
+                is_own = pc.is_in(new["global_job_id"], own.jobs["global_job_id"].combine_chunks())
+                counted += [(stream, new["outcome"].filter(is_own))] if stream else []
+                new = new.select(["global_job_id", "outcome"]).filter(pc.invert(is_own))
+                if progress:
+                    ledger.write_progress(session, progress)
+            ledger.count_finished(session, counted)
+        if written.new_jobs or written.replaced_jobs:
+            self._revisions.update(batch.jobs["schedd"].unique().to_pylist())
         return written
+
+    def revision_of(self, schedds: Iterable[str | None]) -> int:
+        return self.revision + sum(self._revisions[schedd] for schedd in schedds)
 
     def cursor(self, stream: ledger.Stream) -> Cursor | None:
         with self.database.reading() as session:

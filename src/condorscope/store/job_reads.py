@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from condorscope.model.job_rows import JOB_SCHEMA
-from condorscope.model.tables import group_sums
+from condorscope.model.tables import group_sums, kept
 from condorscope.model.times import DAY
 from condorscope.store.database import Session
 from condorscope.store.query import Order, Selection, Sum, column
@@ -16,7 +17,7 @@ from condorscope.store.schema import COUNTED_BY
 from condorscope.store.whole_ads import Runner, WholeAds
 
 _ALL_COLUMNS = ", ".join(JOB_SCHEMA.names)
-_ROWS_PER_BATCH, _MOST_TESTS = 20_000, 100
+_ROWS_PER_BATCH, _MOST_TESTS, _WORTH_COPYING = 20_000, 100, 50_000
 
 
 def _order(order: Order) -> str:
@@ -30,9 +31,20 @@ class SelectedJobs:
         self._session, self._selection = session, selection
         self._values: dict[str, object] = {}
         self._queued = JOB_SCHEMA.empty_table() if queued is None else queued
+        if len(self._queued) > _WORTH_COPYING:
+            self._narrow_queued()
         self._equal = " AND ".join(["true", *map(self._one_of, selection.equal.items())])
         self._where = self._equal + self._between(selection.since, selection.until)
         session.register(queued=self._queued)
+
+    def _narrow_queued(self) -> None:
+        """Once, here, rather than in each query. A copy of many jobs would cost more than that."""
+        jobs = self._queued
+        for name, values in self._selection.equal.items():
+            is_wanted = pc.is_in(jobs[column(name)], pa.array(values, jobs[name].type))
+            if pc.sum(is_wanted, min_count=0).as_py() <= _WORTH_COPYING:
+                jobs = kept(jobs, is_wanted)
+        self._queued = jobs
 
     def _bound(self, value: object) -> str:
         self._values[name := f"v{len(self._values):03}"] = value
@@ -118,7 +130,7 @@ class SelectedJobs:
     def counts_since(self, times: Sequence[float]) -> list[int]:
         if not times:
             return []
-        queued = f"(SELECT count(*) FROM queued WHERE {self._equal})"
+        ((queued,),) = self._run(f"SELECT count(*) FROM queued WHERE {self._equal}").fetchall()
         counts = (f"count(*) FILTER (true{self._between(t, None)}) + {queued}" for t in times)
         within = self._where + self._between(min(times), None)
         return list(self._run(f"SELECT {', '.join(counts)} FROM jobs WHERE {within}").fetchall()[0])
@@ -153,6 +165,15 @@ class SelectedJobs:
         first = queued_first if order.field == "finished_at" else ""
         return f"FROM {relation} ORDER BY {first}{_order(order)}, global_job_id"
 
+    def _first_queued(self, top: str) -> pa.Table:
+        if not len(jobs := self._queued):
+            return jobs
+        self._session.register(numbered=jobs.append_column("place", pa.array(np.arange(len(jobs)))))
+        places = self._run(f"SELECT place FROM numbered WHERE {self._equal} {top}").to_arrow_table()
+        is_first = np.zeros(len(jobs), np.bool_)
+        is_first[np.asarray(places["place"])] = True
+        return kept(jobs, pa.chunked_array([is_first]))
+
     def page(self, order: Order, limit: int, offset: int = 0) -> pa.Table:
         if not limit:
             return JOB_SCHEMA.empty_table()
@@ -160,9 +181,9 @@ class SelectedJobs:
         top = f"ORDER BY {_order(order)}, global_job_id LIMIT {offset + limit}"
         rows = self._run(f"SELECT rowid FROM jobs WHERE {self._where} {top}").fetchall()
         ids = ", ".join(str(row[0]) for row in rows) or "-1"
+        self._session.register(first_queued=self._first_queued(top))
         both = (
-            f"(SELECT {_ALL_COLUMNS} FROM jobs WHERE rowid IN ({ids}) "
-            f"UNION ALL (FROM queued WHERE {self._equal} {top}))"
+            f"(SELECT {_ALL_COLUMNS} FROM jobs WHERE rowid IN ({ids}) UNION ALL FROM first_queued)"
         )
         found = self._run(f"{self._sorted(both, order)} LIMIT {limit} OFFSET {offset}")
         return found.to_arrow_table().cast(JOB_SCHEMA)

@@ -1,6 +1,7 @@
 """Each schedd's cursor, the gaps in its history, and its counts of finished jobs."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -71,17 +72,21 @@ def remove_gap(session: Session, gap: Gap) -> None:
     session.run("DELETE FROM gaps WHERE (pool, before_job) = (?, ?)", [gap.pool, gap.before_job])
 
 
-def count_finished(session: Session, stream: Stream, jobs: pa.Table) -> None:
-    session.run(
-        """MERGE INTO finished_counts c
-           USING (SELECT ? AS pool, ? AS schedd, outcome, count(*) AS jobs FROM ended
-               GROUP BY outcome) e
-           USING (pool, schedd, outcome)
-           WHEN MATCHED THEN UPDATE SET jobs = c.jobs + e.jobs
-           WHEN NOT MATCHED THEN INSERT""",
-        [stream.pool, stream.schedd],
-        ended=jobs.select(["outcome"]),
-    )
+def count_finished(session: Session, outcomes: Sequence[tuple[Stream, pa.ChunkedArray]]) -> None:
+    ended = [
+        {"pool": stream.pool, "schedd": stream.schedd, "outcome": outcome, "jobs": jobs}
+        for stream, own in outcomes
+        for outcome, jobs in Counter(own.to_pylist()).items()
+    ]
+    if ended:
+        session.run(
+            """MERGE INTO finished_counts c
+               USING (SELECT pool, schedd, outcome, sum(jobs) AS jobs FROM ended GROUP BY ALL) e
+               USING (pool, schedd, outcome)
+               WHEN MATCHED THEN UPDATE SET jobs = c.jobs + e.jobs
+               WHEN NOT MATCHED THEN INSERT""",
+            ended=pa.Table.from_pylist(ended),
+        )
 
 
 def read_ledger(session: Session) -> Ledger:

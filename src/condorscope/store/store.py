@@ -1,7 +1,7 @@
 """What every store answers. `embedded` and `cluster` each do it their own way."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
@@ -50,14 +50,25 @@ class NextJobs(NamedTuple):
     batch: Batch
 
 
+class Write(NamedTuple):
+    """The arguments of `Store.write`."""
+
+    batch: Batch
+    progress: Progress | None = None
+    count_for: Stream | None = None
+
+
 class Store(ABC):
     folder: Folder
     # Kept in memory, so that a scrape never waits for the store. None until it could be read.
     ledger: Ledger | None = None
     # As of the last sample. None where the data is not on this machine.
     disk: Disk | None = None
-    # Rises with each write of jobs.
     revision = 0
+
+    def revision_of(self, schedds: Iterable[str | None]) -> int:
+        """It rises with each write of those schedds' jobs, and maybe with others."""
+        return self.revision
 
     def __enter__(self) -> Self:
         return self
@@ -82,6 +93,11 @@ class Store(ABC):
 
         New jobs add to the counters of the schedd in `count_for`.
         """
+
+    def write_together(self, writes: Sequence[Write]) -> None:
+        """As `write` for each in turn. A store may have a quicker way."""
+        for write in writes:
+            self.write(*write)
 
     @abstractmethod
     def cursor(self, stream: Stream) -> Cursor | None: ...

@@ -26,6 +26,7 @@ from condorscope.web import (
     accounting,
     agents,
     demand,
+    finder,
     gpus,
     jobs,
     machines,
@@ -41,6 +42,7 @@ from condorscope.web.context import Services
 from condorscope.web.gate import Gate
 from condorscope.web.guard import Guard
 from condorscope.web.rendering import page
+from condorscope.web.traffic import Traffic
 
 _STATUS_OF: dict[type[Exception], int] = {
     NotSignedIn: 401,
@@ -66,7 +68,7 @@ def create_app(services: Services, for_owner: bool = False) -> FastAPI:
         # Its redirect would lose the proxy's scheme and prefix.
         redirect_slashes=False,
     )
-    app.state.services = services
+    app.state.services, app.state.traffic = services, Traffic(services.backend)
     app.state.gate = Gate(settings, services.backend.accounts, for_owner)
     for module in (
         probes,
@@ -76,6 +78,7 @@ def create_app(services: Services, for_owner: bool = False) -> FastAPI:
         gpus,
         accounting,
         demand,
+        finder,
         workflows,
         sign_in,
         tokens,

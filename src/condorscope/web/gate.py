@@ -15,10 +15,11 @@ from condorscope.analysis.viewer import LOCAL_USER, NOBODY, PUBLIC, STORE_OWNER,
 from condorscope.model.failure import Forbidden, UsageError
 from condorscope.model.secret_files import read_password
 from condorscope.settings.schema import Settings
+from condorscope.web.traffic import Traffic
 
 COOKIE = "condorscope"
 Rule = Callable[[Viewer], bool]
-_ACCOUNTING = r"(/api/v1)?/(usage.*|report|map|(contributor|site|project)s(/.*)?)"
+_ACCOUNTING = r"(/api/v1)?/(usage.*|report|map|find|(contributor|site|project)s(/.*)?)"
 # By a route's path. Any other needs `sees_details`, so a new one is never open by mistake.
 _RULES: tuple[tuple[str, Rule], ...] = (
     (r"/healthz|/readyz|/login", lambda viewer: True),
@@ -114,7 +115,8 @@ class GuardedRoute(APIRoute):
 
         async def guarded(request: Request) -> Response:
             admit(request, self.path)
-            return await handle(request)
+            traffic: Traffic = request.app.state.traffic
+            return await traffic.answer(request, self.path, handle)
 
         return guarded
 

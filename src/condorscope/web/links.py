@@ -3,6 +3,7 @@
 from urllib.parse import quote, urlencode
 
 from condorscope.analysis.conditions import Condition, Finding
+from condorscope.analysis.finder import Match
 
 ACCOUNTING = ("/contributors", "/sites", "/projects", "/map", "/report")
 
@@ -54,6 +55,12 @@ def workflow(workflow_id: str, schedd: str | None) -> str:
 
 def logs(global_job_id: str) -> str:
     return _under("logs", global_job_id)
+
+
+def of_match(match: Match) -> str:
+    if match.kind == "workflow":
+        return workflow(match.key, match.schedd)
+    return _under(f"{match.kind}s", match.key)
 
 
 def cause_of(finding: Finding) -> str:

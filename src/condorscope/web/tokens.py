@@ -67,7 +67,7 @@ def make_token(backend: Data, viewer: Asking, wanted: Wanted) -> ShownToken:
         raise Forbidden("A token cannot make another. Sign in, and open /account.")
     is_personal = wanted.purpose == "user"
     login = (wanted.login or viewer.login) if is_personal else None
-    if viewer.owners is not None and login != viewer.login:
+    if not viewer.is_admin and login != viewer.login:
         raise Forbidden("Only an admin can make a token for the site, or for another user.")
     if is_personal and not login:
         raise UsageError("Say what it is for: --user LOGIN, --metrics or --agent SCHEDD.")

@@ -16,10 +16,9 @@ from condorscope.analysis.failures.report import (
 from condorscope.analysis.hosts.series import chosen_series
 from condorscope.analysis.job_story import resolved_key
 from condorscope.analysis.logs import JobLog, LogKind, job_log
+from condorscope.analysis.workflows.listing import WorkflowList, list_workflows
 from condorscope.analysis.workflows.served import (
     WorkflowDetail,
-    WorkflowList,
-    list_workflows,
     workflow_detail,
     workflow_node,
 )

@@ -1,7 +1,7 @@
 """Like failures together, each group with whose side it is on and the evidence."""
 
 import hashlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -44,16 +44,11 @@ class _Tallies:
     """Runs and failures, by work and machine."""
 
     def __init__(self, endings: Sequence[Ending]) -> None:
-        self.by_machine: dict[str | None, Counter[tuple[object, bool]]] = {}
-        self.by_work: dict[object, Counter[tuple[str | None, bool]]] = {}
-        for ending in endings:
-            if ending.incident is None:
-                self.by_machine.setdefault(ending.machine, Counter())[
-                    ending.work, bool(ending.kind)
-                ] += 1
-                self.by_work.setdefault(ending.work, Counter())[
-                    ending.machine, bool(ending.kind)
-                ] += 1
+        self.by_machine: dict[str | None, Counter[tuple[object, bool]]] = defaultdict(Counter)
+        self.by_work: dict[object, Counter[tuple[str | None, bool]]] = defaultdict(Counter)
+        alike = Counter((e.machine, e.work, bool(e.kind)) for e in endings if e.incident is None)
+        for (machine, work, failed), runs in alike.items():
+            self.by_machine[machine][work, failed] = self.by_work[work][machine, failed] = runs
 
 
 def _blame(own: Sequence[Ending], tallies: _Tallies, holes: set[str]) -> tuple[str, list[str]]:
@@ -61,10 +56,10 @@ def _blame(own: Sequence[Ending], tallies: _Tallies, holes: set[str]) -> tuple[s
     same: Counter[bool] = Counter()
     other: Counter[bool] = Counter()
     for work in works:
-        for (machine, failed), count in tallies.by_work.get(work, Counter()).items():
+        for (machine, failed), count in tallies.by_work[work].items():
             same[failed] += count if machine not in machines else 0
     for machine in machines:
-        for (whose, failed), count in tallies.by_machine.get(machine, Counter()).items():
+        for (whose, failed), count in tallies.by_machine[machine].items():
             other[failed] += count if whose not in works else 0
     there = "this machine" if len(machines) == 1 else f"these {len(machines):,} machines"
     evidence = [

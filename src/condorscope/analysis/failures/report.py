@@ -21,6 +21,7 @@ from condorscope.analysis.hosts.series import ChosenSeries
 from condorscope.analysis.queued_jobs import queued_jobs
 from condorscope.analysis.trends import Chart, Series
 from condorscope.analysis.viewer import Viewer
+from condorscope.model.allocation import without_collection
 from condorscope.model.failure import NotFound, UsageError
 from condorscope.model.tables import rows_of
 from condorscope.model.times import moment, parse_range
@@ -102,7 +103,7 @@ class _Evidence:
             if ending.kind in ("hold", "restart") and not self.viewer.owns(ending.owner):
                 ending.signature = f"a {ending.kind}"
         incidents = find_incidents(found)
-        if self.viewer.owners is not None:
+        if not self.viewer.is_admin:
             for incident in incidents:
                 incident.shared.pop("path", None)
         return found, incidents, find_black_holes(found)
@@ -110,7 +111,8 @@ class _Evidence:
 
 def _rates(last: Sequence[Ending], dimension: str) -> list[Rate]:
     name_of = DIMENSIONS[dimension]
-    jobs, failed = Counter(map(name_of, last)), Counter(name_of(e) for e in last if e.kind)
+    failed = Counter(name_of(e) for e in last if e.kind)
+    jobs = Counter(map(name_of, () if dimension in _OF_FAILURES else last))
     return [
         Rate(name or UNKNOWN_NAME, count, len(last) if dimension in _OF_FAILURES else jobs[name])
         for name, count in failed.most_common(_ROWS)
@@ -127,13 +129,11 @@ def _chart(
     steps, name_of = range(int(start // step), int(end // step) + 1), DIMENSIONS[by]
     jobs: Counter[tuple[str | None, int]] = Counter()
     failed: Counter[tuple[str | None, int]] = Counter()
-    for ending in last:
-        for key in (
-            (None, int(ending.time // step)),
-            (name_of(ending) or UNKNOWN_NAME, int(ending.time // step)),
-        ):
-            jobs[key] += 1
-            failed[key] += bool(ending.kind)
+    alike = Counter((name_of(e), int(e.time // step), bool(e.kind)) for e in last)
+    for (name, number, has_failed), count in alike.items():
+        for key in ((None, number), (name or UNKNOWN_NAME, number)):
+            jobs[key] += count
+            failed[key] += count * has_failed
 
     def line(name: str | None) -> Series:
         whole = None if by in _OF_FAILURES else name
@@ -143,6 +143,7 @@ def _chart(
     return Chart(moment(steps.start * step), step, [line(name) for name in (None, *names)])
 
 
+@without_collection()
 def _findings(
     evidence: _Evidence, by: str, owner: str | None, start: float, end: float
 ) -> Findings:
@@ -243,7 +244,7 @@ def failures(
         **vars(found),
         since=moment(start),
         until=moment(end),
-        only_own=viewer.owners is not None,
+        only_own=not viewer.is_admin,
         shortened=len(evidence.jobs) >= MOST_JOBS,
         missing=missing,
         history=completeness(backend.snapshot(), viewer, start, end),

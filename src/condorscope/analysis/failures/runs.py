@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
 
 from condorscope.model.endings import exit_name, result_name, signal_name
+from condorscope.model.tables import rows_of
 from condorscope.model.vocabulary import UNKNOWN_NAME
 
 FIELDS = (
@@ -42,17 +43,18 @@ class Ending:
     system: str | None = None
     post_result: int | None = None
     incident: int | None = None
+    owner: str = field(init=False)
+    work: tuple[str, str | None] = field(init=False)
 
-    @property
-    def owner(self) -> str:
-        return self.job["owner"] or UNKNOWN_NAME
+    def __post_init__(self) -> None:
+        self.work = _work(self.job["owner"], self.job["command"])
+        self.owner = self.work[0]
 
-    @property
-    def work(self) -> tuple[str, str | None]:
-        command = self.job["command"]
-        return self.owner, "condor_run" if command and command.startswith(
-            ".condor_run"
-        ) else command
+
+@lru_cache(maxsize=4096)
+def _work(owner: str | None, command: str | None) -> tuple[str, str | None]:
+    is_run = command and command.startswith(".condor_run")
+    return owner or UNKNOWN_NAME, "condor_run" if is_run else command
 
 
 @lru_cache(maxsize=65536)
@@ -103,7 +105,8 @@ def endings(
 ) -> list[Ending]:
     """In the order of time. A job that its owner removed or held says nothing, and is left out."""
     found, by_key = [], {}
-    for job in jobs.to_pylist():
+    job: Mapping[str, Any] | None
+    for job in rows_of(jobs):
         by_key[job["global_job_id"]] = job
         post, when = (
             posts.get((job["schedd"], job["cluster_id"])),
@@ -113,7 +116,7 @@ def endings(
             found.append(
                 Ending(job, when, job["machine"], job["last_wall_seconds"], *said, post_result=post)
             )
-    for run in attempts.to_pylist():
+    for run in rows_of(attempts):
         job = by_key.get(run["global_job_id"])
         # The last attempt of a job that has ended or is held is that job's own ending.
         is_own = (

@@ -16,14 +16,13 @@ from condorscope.analysis.hosts.readings import (
     source_trouble,
 )
 from condorscope.analysis.overview import narrowed
-from condorscope.analysis.presence import heard_slots
+from condorscope.analysis.presence import machines_with
 from condorscope.analysis.viewer import Viewer
 from condorscope.analysis.why.answer import Verdict, Why
 from condorscope.collect.freshness import clock
 from condorscope.collect.snapshot import Snapshot
 from condorscope.model import words
 from condorscope.model.slots import GpuCard
-from condorscope.model.tables import where
 from condorscope.settings.schema import HostSettings
 
 
@@ -59,8 +58,7 @@ def all_gpus(snapshot: Snapshot, settings: HostSettings, only: str | None = None
     heard: set[str] = set()
     for pool in reversed(snapshot.all_pools):
         if reading := pool.fresh_slots(now):
-            alive = where(heard_slots(snapshot, pool, reading), silent=False, offline=False)
-            names = alive["machine"].unique().to_pylist()
+            names = machines_with(snapshot, pool, reading, silent=False, offline=False)
             heard.update(names)
             pool_of |= dict.fromkeys(names, pool.name)
             for card in reading.value.gpu_cards:

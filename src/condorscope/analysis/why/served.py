@@ -33,6 +33,7 @@ from condorscope.analysis.why.situation import pool_facts, situation
 from condorscope.collect.freshness import Source, clock
 from condorscope.collect.on_demand import OnDemand
 from condorscope.collect.snapshot import PoolState, ScheddState, Snapshot
+from condorscope.collect.workers import Lane
 from condorscope.model import words
 from condorscope.model.failure import Failure, SourceError, Unavailable
 from condorscope.model.times import moment
@@ -65,6 +66,7 @@ def why(backend: Backend, found: FoundJob) -> Why:
         schedd.name,
         situation(snapshot, schedd, facts),
         deadline=backend.settings.search.seconds,
+        lane=Lane.LOOKUP,
     )
     for pool, _ in facts:
         pool.want(asked.get(pool.name, ()))

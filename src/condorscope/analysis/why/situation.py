@@ -11,7 +11,7 @@ from condorscope.collect.match_reads import SlotAds
 from condorscope.collect.shares import limit_use, shares
 from condorscope.collect.snapshot import Mode, PoolState, ScheddState, Snapshot
 from condorscope.model.failure import Cause
-from condorscope.model.tables import where
+from condorscope.model.tables import values_where
 
 
 def _no_negotiator(snapshot: Snapshot, pool: PoolState) -> str | None:
@@ -31,7 +31,7 @@ def pool_facts(snapshot: Snapshot, pool: PoolState, slot_ads: SlotAds | None) ->
         return None
     # Caps change seldom, so the last that the negotiator gave will do.
     caps = pool.limits.last.value if pool.limits.last else None
-    silent = where(heard_slots(snapshot, pool, reading), silent=True)["name"]
+    silent = values_where(heard_slots(snapshot, pool, reading), "name", silent=True)
     return PoolFacts(
         name=pool.name,
         collector=collector,
