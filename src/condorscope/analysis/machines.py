@@ -29,7 +29,7 @@ from condorscope.model.columns import Column
 from condorscope.model.failure import NotFound, SourceError, Unavailable, UsageError
 from condorscope.model.job_rows import Job
 from condorscope.model.rows import from_table, schema_of
-from condorscope.model.tables import group_sums, rows_of, where
+from condorscope.model.tables import group_sums, kept, rows_of, where
 from condorscope.model.times import moment, parse_range
 from condorscope.model.vocabulary import Outcome
 from condorscope.sources.constraints import parse_constraint
@@ -120,8 +120,11 @@ def _machine_table(snapshot: Snapshot, now: float, cells: pa.Table) -> pa.Table:
     columns["jobs"] = Column(table["job_id_count"]).where(is_there).array
     columns["cpu_efficiency"] = (Column(table["busy_sum"]) / Column(table["measured_sum"])).array
     if readings := [reading for pool in snapshot.pools if (reading := pool.fresh_slots(now))]:
-        slots = where(distinct_slots(readings), malformed=False)
-        slots = slots.filter(pc.is_in(slots["machine"], table["machine"].combine_chunks()))
+        slots = distinct_slots(readings).select(
+            ["machine", "malformed", "platform", *_SIZES, *_DETECTED]
+        )
+        slots = kept(slots, pc.is_in(slots["machine"], table["machine"].combine_chunks()))
+        slots = where(slots, malformed=False)
         sums = group_sums(slots, ["machine"], _SIZES)
         facts = slots.group_by("machine", use_threads=False).aggregate(
             [(name, "max") for name in (*_DETECTED, "platform")]
@@ -220,7 +223,12 @@ def _versions(backend: Backend, name: str) -> list[AdVersion]:
 
 
 def machine_detail(
-    backend: Backend, viewer: Viewer, name: str, since: str | None, until: str | None
+    backend: Backend,
+    viewer: Viewer,
+    name: str,
+    since: str | None,
+    until: str | None,
+    with_ads: bool = True,
 ) -> MachineDetail:
     viewer.require_details()
     snapshot, now, store, name = backend.snapshot(), clock(), backend.store, name.lower()
@@ -238,7 +246,7 @@ def machine_detail(
     ads, hosts = None, backend.settings.hosts
     targets = matched_targets(snapshot, now, hosts.names).by_machine.get(name, [])
     for pool in snapshot.pools:
-        if rows and pool.name == rows[0].pool and pool.fresh_slots(now):
+        if with_ads and rows and pool.name == rows[0].pool and pool.fresh_slots(now):
             with suppress(SourceError):
                 ads = backend.on_demand.ads_of_machine(pool, name) if backend.on_demand else None
     query = trend_range(store, BY_MACHINE["cores"], since, until, rows[0].pool if rows else None)

@@ -5,8 +5,9 @@ from contextlib import suppress
 from typing import Self
 
 from condorscope.analysis.backend import Backend
+from condorscope.analysis.completeness import completeness
 from condorscope.analysis.failures.black_holes import BlackHole
-from condorscope.analysis.failures.report import failures
+from condorscope.analysis.failures.report import black_holes
 from condorscope.analysis.viewer import LOCAL_USER
 from condorscope.analysis.workflows.keeping import keep_runs
 from condorscope.collect.freshness import clock
@@ -50,9 +51,8 @@ class Standing:
         if not snapshot.ready or any(s.history and s.history.starting for s in snapshot.schedds):
             return 1
         with suppress(UserError):
-            found = failures(self._backend, LOCAL_USER, None, None)
-            self._holes = [hole for hole in found.black_holes if hole.ongoing]
-            if not found.history.store_failure:
+            self._holes = [hole for hole in black_holes(self._backend, LOCAL_USER) if hole.ongoing]
+            if not completeness(self._backend.snapshot(), LOCAL_USER).store_failure:
                 self._good_until = clock() + 2.5 * self._pause(started)
         return self._pause(started)
 

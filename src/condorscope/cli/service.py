@@ -1,6 +1,7 @@
 """Starts the parts of a running server, and ends them in order."""
 
 import logging
+import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -29,7 +30,6 @@ from condorscope.store.folder import Folder, FolderBusy
 from condorscope.store.store import Store
 from condorscope.web.app import create_app
 from condorscope.web.context import Services
-from condorscope.web.reuse import is_large
 from condorscope.web.server import (
     check_exposure,
     open_port,
@@ -49,6 +49,8 @@ def run_service(
     settings: Settings, demo: bool, replay: Sequence[Path], data_was_named: bool
 ) -> None:
     check_exposure(settings)
+    # A scrape gets the interpreter back several times, each after every busy thread has had it.
+    sys.setswitchinterval(0.001)
     exposition = Exposition(settings)
     with ExitStack() as stack:
         workers = stack.enter_context(
@@ -68,14 +70,14 @@ def run_service(
             store,
             workers,
             lambda: replace(monitor.snapshot, feeds=feeds.states),
-            OnDemand(asker),
+            on_demand := OnDemand(asker),
         )
         app = create_app(services := Services(backend, exposition))
         stack.enter_context(serving_on_socket(create_app(services, for_owner=True), folder))
         stack.enter_context(monitor)
         stack.enter_context(feeds)
         # Other servers of a cluster change the accounts too.
-        for chore in (backend.accounts.refresh, return_freed_memory):
+        for chore in (backend.accounts.refresh, on_demand.forget_old, return_freed_memory):
             (loop := Loop(chore.__name__, chore, _CHORE_SECONDS)).start()
             stack.callback(loop.stop)
         if plan.mode is not Mode.REPLAY:
@@ -93,7 +95,7 @@ def run_service(
 def _prepare(exposition: Exposition, settings: Settings, snapshot: Snapshot) -> None:
     """So that no scrape or page has to wait for these."""
     exposition.parts(snapshot, clock())
-    if is_large(snapshot):
+    if snapshot.is_large:
         blocks(snapshot, clock(), settings.mosaic)
 
 

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections import OrderedDict, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ from condorscope.sources.expressions import equals
 from condorscope.sources.texts import texts_of
 
 T = TypeVar("T")
-_REMEMBERED_EACH = 8
+_REMEMBERED_EACH, _REMEMBERED_JOBS = 8, 10_000
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,18 @@ class _Turns:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.free_at = 0.0
-        self.answers: OrderedDict[Hashable, Reading[Any]] = OrderedDict()
+        self.answers: dict[Hashable, Reading[Any]] = {}
+
+    def forget_old(self) -> None:
+        """The newest stays, whatever its size."""
+        kept: dict[Hashable, Reading[Any]] = {}
+        jobs = 0
+        for key, known in reversed(self.answers.items()):
+            jobs += len(known.value.jobs) if isinstance(known.value, QueueDetail) else 0
+            has_room = not kept or (len(kept) < _REMEMBERED_EACH and jobs <= _REMEMBERED_JOBS)
+            if has_room and clock() - known.received < known.good_for:
+                kept[key] = known
+        self.answers = dict(reversed(kept.items()))
 
 
 def _address_of(schedd: ScheddState) -> ScheddAddress:
@@ -110,6 +121,13 @@ class OnDemand:
     @property
     def agents(self) -> Agents:
         return self._asker.plan.agents
+
+    def forget_old(self) -> None:
+        """Or else a wide search would leave a copy of every queue behind."""
+        for turns in list(self._turns.values()):
+            if turns.lock.acquire(blocking=False):
+                turns.forget_old()
+                turns.lock.release()
 
     def matching_jobs(self, schedd: ScheddState, constraint: str) -> Reading[QueueDetail]:
         size, intake = (
@@ -144,7 +162,13 @@ class OnDemand:
     def _ask(
         self, daemon: Hashable, function: Callable[..., T], *arguments: Hashable
     ) -> Reading[T]:
-        settings, key, turns = self._asker.settings, (function, arguments), self._turns[daemon]
+        # A lookup never waits behind a search.
+        lane = Lane.LOOKUP if function in _LOOKUPS else Lane.SEARCH
+        settings, key, turns = (
+            self._asker.settings,
+            (function, arguments),
+            self._turns[daemon, lane],
+        )
         if not turns.lock.acquire(timeout=settings.search.seconds):
             raise SourceError(Cause.TIMED_OUT, "other searches keep it busy")
         try:
@@ -159,14 +183,13 @@ class OnDemand:
                 daemon,
                 *arguments,
                 deadline=settings.search.seconds,
-                lane=Lane.LOOKUP if function in _LOOKUPS else Lane.SEARCH,
+                lane=lane,
             )
             turns.free_at = clock() + answer.seconds
             good_for = min(settings.interval, 2) + 10 * answer.seconds
             turns.answers.pop(key, None)
             turns.answers[key] = reading = Reading(answer.value, time.time(), good_for)
-            while len(turns.answers) > _REMEMBERED_EACH:
-                turns.answers.popitem(last=False)
+            turns.forget_old()
             return reading
         finally:
             turns.lock.release()

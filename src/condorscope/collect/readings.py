@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,7 +18,7 @@ from condorscope.model.job_rows import JOB_ATTRIBUTES
 from condorscope.model.naming import Naming
 from condorscope.model.rows import to_table
 from condorscope.model.slots import GpuCard
-from condorscope.model.tables import count_distinct
+from condorscope.model.tables import count_distinct, sharing_nulls
 from condorscope.model.vocabulary import WAITING
 from condorscope.sources.access import AdKind, PoolAccess, ScheddAddress
 from condorscope.sources.expressions import evaluate, referenced_attributes
@@ -76,7 +77,7 @@ class QueueCounts:
     counts: list[jobs.JobCount]
     unmaterialized: dict[str, int]
 
-    @property
+    @cached_property
     def total(self) -> int:
         return sum(count.jobs for count in self.counts)
 
@@ -86,6 +87,10 @@ class QueueDetail:
     as_of: float | None
     jobs: pa.Table
     gauges: dict[str, GaugeSums]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """On its arrival from a worker. A job that waits has no value in half of the columns."""
+        vars(self).update(state, jobs=sharing_nulls(state["jobs"]))
 
 
 def read_collector(access: PoolAccess, collector: str) -> CollectorReading:

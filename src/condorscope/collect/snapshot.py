@@ -13,6 +13,8 @@ from condorscope.model.history import Ledger
 from condorscope.sources.access import ScheddAddress
 from condorscope.store.folder import Disk
 
+_MANY_JOBS_AND_SLOTS = 50_000
+
 
 class Mode(StrEnum):
     LIVE = "live"
@@ -135,6 +137,13 @@ class Snapshot:
             schedd.counts.starting or (schedd.detail.starting and schedd.counts.failure is None)
             for schedd in self.schedds
         )
+
+    @property
+    def is_large(self) -> bool:
+        """Short of this, every page is quick to make anew."""
+        jobs = sum(s.counts.last.value.total for s in self.schedds if s.counts.last)
+        slots = sum(len(p.ads.last.value.slots or ()) for p in self.pools if p.ads.last)
+        return jobs + slots >= _MANY_JOBS_AND_SLOTS
 
     def queues_are_whole(self, now: float) -> bool:
         return all(pool.schedds_known for pool in self.pools) and all(

@@ -1,6 +1,6 @@
 """Sums over Arrow tables in which an unknown term makes the sum unknown."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import repeat
 from typing import Any
@@ -41,6 +41,28 @@ def _values(column: pa.ChunkedArray) -> list[Any]:
     return values
 
 
+class _RowView(Mapping[str, Any]):
+    __slots__ = ("_columns", "_number")
+
+    def __init__(self, columns: Mapping[str, list[Any]], number: int) -> None:
+        self._columns, self._number = columns, number
+
+    def __getitem__(self, name: str) -> Any:
+        return self._columns[name][self._number]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
+
+
+def row_views(table: pa.Table) -> Iterator[Mapping[str, Any]]:
+    """As `rows_of`, in a third of the memory."""
+    columns = {name: _values(table[name]) for name in table.column_names}
+    return map(_RowView, repeat(columns), range(len(table)))
+
+
 def rows_of(table: pa.Table) -> list[dict[str, Any]]:
     if len(table) < _WORTH_SHARING or any(map(pa.types.is_nested, table.schema.types)):
         rows: list[dict[str, Any]] = table.to_pylist()
@@ -72,6 +94,19 @@ def kept(table: pa.Table, keep: pa.ChunkedArray) -> pa.Table:
         if count := own.true_count:
             parts.append(batch if count == len(batch) else batch.filter(own))
     return pa.Table.from_batches(parts, table.schema) if parts else table.schema.empty_table()
+
+
+def sharing_nulls(table: pa.Table) -> pa.Table:
+    """A chunk with no value takes as much room as any. In this, all such share theirs."""
+    longest = max(map(len, table.to_batches()), default=0)
+    nulls = {kind: pa.nulls(longest, kind) for kind in set(table.schema.types)}
+
+    def shared(chunk: pa.Array) -> pa.Array:
+        is_empty = chunk.null_count == len(chunk) <= longest
+        return nulls[chunk.type][: len(chunk)] if is_empty else chunk
+
+    columns = [pa.chunked_array(map(shared, c.chunks), c.type) for c in table.columns]
+    return pa.table(columns, schema=table.schema)
 
 
 def count_distinct(table: pa.Table, column: str) -> int:

@@ -12,7 +12,7 @@ from condorscope.model.periods import Unit
 from condorscope.outputs.report_columns import report_csv
 from condorscope.web import links
 from condorscope.web.context import Asking, Data, Since, Until
-from condorscope.web.gate import router
+from condorscope.web.gate import as_file, router
 from condorscope.web.rendering import page
 
 routes = router()
@@ -61,7 +61,11 @@ def usage(
 Reported = Annotated[Report, Depends(usage)]
 
 
-@routes.get("/api/v1/usage.{form}", summary="That report as CSV, or as one HTML file")
+@routes.get(
+    "/api/v1/usage.{form}",
+    summary="That report as CSV, or as one HTML file",
+    **as_file("text/csv", "text/html"),
+)
 def usage_file(request: Request, result: Reported, form: Literal["csv", "html"]) -> Response:
     if form == "csv":
         response = Response("".join(report_csv(result.rows)), media_type="text/csv")

@@ -3,11 +3,12 @@
 import hmac
 import re
 from collections.abc import Callable, Coroutine
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
+from pydantic import TypeAdapter
 
 from condorscope.analysis.accounts import TOKEN_START, Accounts
 from condorscope.analysis.passwords import Passwords
@@ -121,5 +122,18 @@ class GuardedRoute(APIRoute):
         return guarded
 
 
+@dataclass(frozen=True)
+class Refusal:
+    detail: str
+
+
+def as_file(*media_types: str) -> dict[str, Any]:
+    """The options of a route that gives no JSON."""
+    content: dict[str, Any] = {kind.partition(";")[0]: {} for kind in media_types}
+    return {"response_class": Response, "responses": {200: {"content": content}}}
+
+
 def router(**options: Any) -> APIRouter:
-    return APIRouter(route_class=GuardedRoute, **options)
+    schema = {"schema": TypeAdapter(Refusal).json_schema()}
+    refusal = {"description": "The cause, and the fix", "content": {"application/json": schema}}
+    return APIRouter(route_class=GuardedRoute, responses={"4XX": refusal, 503: refusal}, **options)

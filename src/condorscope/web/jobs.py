@@ -24,7 +24,7 @@ from condorscope.outputs import job_exports
 from condorscope.outputs.job_columns import COLUMNS, chosen_columns
 from condorscope.web import links
 from condorscope.web.context import Asking, Data, Since, Until, Values
-from condorscope.web.gate import router
+from condorscope.web.gate import as_file, router
 from condorscope.web.rendering import page
 
 routes = router()
@@ -87,7 +87,11 @@ def jobs(
     return search_jobs(backend, viewer, search, limit, offset, facets)
 
 
-@routes.get("/api/v1/jobs.{form}", summary="Export all that a search finds")
+@routes.get(
+    "/api/v1/jobs.{form}",
+    summary="Export all that a search finds",
+    **as_file(*_MEDIA_TYPES.values()),
+)
 def export(
     backend: Data,
     viewer: Asking,

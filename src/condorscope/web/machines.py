@@ -107,12 +107,16 @@ def machine_page(
     name: str,
     since: Since = None,
     until: Until = None,
+    slot: str | None = None,
 ) -> HTMLResponse:
+    # The collector goes through all its ads to find these.
+    with_ads = slot is not None or not backend.snapshot().is_large
     return page(
         request,
         "machine.html",
         json_twin=f"/api/v1{links.machine(name)}",
-        detail=machine_detail(backend, viewer, name, since, until),
+        detail=machine_detail(backend, viewer, name, since, until, with_ads),
+        with_ads=with_ads,
         period={"since": since or (None if until else "24h"), "until": until},
         columns=[column for column in chosen_columns([]) if column.name != "machine"],
     )

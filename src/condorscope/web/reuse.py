@@ -14,23 +14,19 @@ from condorscope.collect.snapshot import Snapshot
 from condorscope.model import words
 from condorscope.model.failure import UserError
 
-# Jobs and slots. Below this, every page is quick to make anew.
-LARGE_POOL = 50_000
 # Where base.html has room for the page's age.
 _AGE_MARK = b"<!--age-->"
 _KEPT_BYTES = 100_000_000
 _SLOW_SECONDS = 0.3
-# A page is made again once it is this many times as old as it took to make.
-_AGE_FOR_COST, _OLDEST_SECONDS = 10, 300
+# A page that can wait is renewed only while fewer than this are being made.
+_RENEWALS = 2
+# A page is due after an interval, or once it is this many times as old as it took to make.
+_AGE_FOR_COST, _OLDEST_SECONDS = 10, 200
+# Until this many times that age, it may stand in while the next is made.
+_AGE_MEANWHILE = 3
 Maker = Callable[[], Awaitable[Response]]
 
 log = logging.getLogger(__name__)
-
-
-def is_large(snapshot: Snapshot) -> bool:
-    jobs = sum(s.counts.last.value.total for s in snapshot.schedds if s.counts.last)
-    slots = sum(len(p.ads.last.value.slots or ()) for p in snapshot.pools if p.ads.last)
-    return jobs + slots >= LARGE_POOL
 
 
 def freshness(snapshot: Snapshot) -> Hashable:
@@ -50,10 +46,6 @@ class _Made:
     def age(self) -> float:
         return clock() - self.started
 
-    @property
-    def due_at_age(self) -> float:
-        return self.seconds + min(_AGE_FOR_COST * self.seconds, _OLDEST_SECONDS)
-
 
 class SharedPages:
     """Used only on the event loop, so it needs no lock."""
@@ -68,17 +60,23 @@ class SharedPages:
 
     async def get(self, key: Hashable, make: Maker) -> Response:
         made = self._made.get(key)
-        if made is None or made.age > made.due_at_age:
-            if key not in self._making:
+        if made is None or made.age > self._due_at_age(made):
+            can_wait = made is not None and self._will_do_meanwhile(made)
+            if key not in self._making and not (can_wait and len(self._making) >= _RENEWALS):
                 self._making[key] = asyncio.create_task(self._make(key, make))
                 self._making[key].add_done_callback(_note_fault)
-            if made is None or not self._will_do_meanwhile(made):
+            if made is None or not can_wait:
                 made = await asyncio.shield(self._making[key])
         return self._dated(made)
 
+    def _due_at_age(self, made: _Made) -> float:
+        return made.seconds + max(
+            self._interval, min(_AGE_FOR_COST * made.seconds, _OLDEST_SECONDS)
+        )
+
     def _will_do_meanwhile(self, made: _Made) -> bool:
-        oldest = 2 * max(made.due_at_age, self._interval)
-        return made.seconds > _SLOW_SECONDS and made.age < oldest
+        is_slow = made.seconds > _SLOW_SECONDS or bool(self._making)
+        return is_slow and made.age < _AGE_MEANWHILE * self._due_at_age(made)
 
     async def _make(self, key: Hashable, make: Maker) -> _Made:
         # As they are now, so that `forget` also discards what is under way.
@@ -100,7 +98,7 @@ class SharedPages:
         if age > made.seconds + self._interval:
             notice = (
                 f'<p class="notice" id="age">This page is as of {words.duration(age)} ago. On a '
-                "pool of this size it is slow to make, so its readers share it.</p>"
+                "pool of this size readers share it, while the next is made.</p>"
             )
             body = body.replace(_AGE_MARK, notice.encode(), 1)
         headers = {k: v for k, v in made.response.headers.items() if k != "content-length"}

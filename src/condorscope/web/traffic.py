@@ -8,7 +8,7 @@ from fastapi import Request, Response
 
 from condorscope.analysis.backend import Backend
 from condorscope.model.failure import TooOften
-from condorscope.web.reuse import SharedPages, freshness, is_large
+from condorscope.web.reuse import SharedPages, freshness
 
 Handler = Callable[[Request], Awaitable[Response]]
 # By a route's path. The rest are pages that only show the pool.
@@ -31,7 +31,7 @@ class Traffic:
                     self._pages.forget()
         is_search = bool(request.query_params.get("constraint"))
         make = partial(self._search, handle, request) if is_search else partial(handle, request)
-        if _NEVER_SHARED.fullmatch(path) or not is_large(snapshot := self._backend.snapshot()):
+        if _NEVER_SHARED.fullmatch(path) or not (snapshot := self._backend.snapshot()).is_large:
             return await make()
         key = request.scope["path"], request.url.query, request.state.viewer, freshness(snapshot)
         return await self._pages.get(key, make)

@@ -28,7 +28,7 @@ from condorscope.outputs.exports import compact_json, csv_lines
 from condorscope.outputs.workflow_drawing import graph_drawing, grid_data, nested
 from condorscope.web import links
 from condorscope.web.context import Asking, Data, Offset, Since, Until
-from condorscope.web.gate import router
+from condorscope.web.gate import as_file, router
 from condorscope.web.rendering import page
 
 routes = router()
@@ -166,7 +166,11 @@ def failure_report(
     return replace(found, series=chosen_series(backend.settings.hosts, found.chart))
 
 
-@routes.get("/api/v1/failures.csv", summary="The jobs and nodes of one group of failures")
+@routes.get(
+    "/api/v1/failures.csv",
+    summary="The jobs and nodes of one group of failures",
+    **as_file("text/csv"),
+)
 def failure_export(
     backend: Data, viewer: Asking, group: str = "", since: Since = None, until: Until = None
 ) -> Response:

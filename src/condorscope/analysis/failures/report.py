@@ -180,6 +180,11 @@ def _findings(
     )
 
 
+@without_collection()
+def _black_holes(evidence: _Evidence) -> list[BlackHole]:
+    return evidence.examined()[2]
+
+
 def _members(evidence: _Evidence, group: str) -> list[tuple[object, ...]]:
     found, _, holes = evidence.examined()
     names = {hole.machine for hole in holes}
@@ -248,6 +253,14 @@ def failures(
         shortened=len(evidence.jobs) >= MOST_JOBS,
         missing=missing,
         history=completeness(backend.snapshot(), viewer, start, end),
+    )
+
+
+def black_holes(backend: Backend, viewer: Viewer) -> list[BlackHole]:
+    """Those of `failures`, without the rest of its work."""
+    evidence = _gather(backend, viewer, None, None)[0]
+    return backend.workers.for_viewer(
+        _black_holes, evidence, deadline=backend.settings.search.seconds
     )
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from condorscope.model.endings import exit_name, result_name, signal_name
-from condorscope.model.tables import rows_of
+from condorscope.model.tables import row_views, rows_of
 from condorscope.model.vocabulary import UNKNOWN_NAME
 
 FIELDS = (
@@ -106,7 +106,7 @@ def endings(
     """In the order of time. A job that its owner removed or held says nothing, and is left out."""
     found, by_key = [], {}
     job: Mapping[str, Any] | None
-    for job in rows_of(jobs):
+    for job in row_views(jobs):
         by_key[job["global_job_id"]] = job
         post, when = (
             posts.get((job["schedd"], job["cluster_id"])),
