@@ -22,16 +22,21 @@ def p95(samples: Sequence[float]) -> float:
     return statistics.quantiles(samples, n=20, method="inclusive")[-1]
 
 
+def cpu_seconds(process: psutil.Process) -> float:
+    """With that of its children, living or ended."""
+    used = sum(process.cpu_times()[:4])
+    for child in process.children(recursive=True):
+        with suppress(psutil.Error):
+            used += sum(child.cpu_times()[:4])
+    return used
+
+
 def wait_until_quiet(process: psutil.Process) -> None:
     """A server that has just started tidies its store, and keeps the runs of DAGs."""
-
-    def used() -> float:
-        return sum(own.cpu_times().user for own in (process, *process.children(recursive=True)))
-
     for _ in range(60):
-        before = used()
+        before = cpu_seconds(process)
         time.sleep(2)
-        if used() - before < 0.2:
+        if cpu_seconds(process) - before < 0.2:
             return
 
 

@@ -1,9 +1,13 @@
+import os
 import socket
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 from tests.support.command import condorscope, condorscope_json
-from tests.support.needs import free_port
+from tests.support.needs import eventually, free_port
 
 
 @pytest.mark.parametrize("configuration", ["ONLY_ENV", "/no/such/file"])
@@ -55,3 +59,28 @@ def test_doctor_tells_the_causes_apart():
 
 def test_doctor_with_no_configuration():
     assert "no configuration" in condorscope("doctor", status=1).stdout
+
+
+def test_a_source_that_stays_down_is_logged_once_with_its_cause(serve):
+    server = serve("--pool", address := f"127.0.0.1:{free_port()}", "--interval", 0.1)
+    times = set()
+    eventually(
+        lambda: len(times.add(server.api("status")["sources"][1]["query_seconds"]) or times) > 4
+    )
+    said = [line for line in server.log.read_text().splitlines() if "is down" in line]
+    assert len(said) == 1
+    assert f"Collector {address} is down: connection refused" in said[0]
+
+
+@pytest.mark.parametrize(("typed", "offered"), [("se", "serve"), ("serve --dem", "--demo")])
+def test_bash_completes_commands_and_flags(typed, offered):
+    words = ["condorscope", *typed.split()]
+    script = f"""
+        source <(condorscope --show-completion; true)
+        COMP_WORDS=({" ".join(words)}) COMP_CWORD={len(words) - 1}
+        $(complete -p condorscope | grep -o '_condorscope\\w*') condorscope
+        echo "${{COMPREPLY[0]}}"
+    """
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    done = subprocess.run(["bash", "-c", script], capture_output=True, env={"PATH": path})
+    assert done.stdout.decode().strip() == offered, done.stderr

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from condorscope.collect.workers import Workers
-from condorscope.model.failure import Cause, SourceError
-from tests.support.needs import eventually
+from condorscope.collect.workers import Lane, Workers
+from condorscope.model.failure import Cause, SourceError, TooMuch
+from tests.support.needs import eventually, is_gone
 
 
 @pytest.fixture
@@ -46,8 +46,23 @@ def test_no_worker_outlives_a_killed_server(serve):
     children = server.process.children()
     server.process.kill()
     assert children
-
-    def is_gone(child):
-        return not child.is_running() or child.status() == psutil.STATUS_ZOMBIE
-
     eventually(lambda: all(map(is_gone, children)))
+
+
+def test_a_call_past_the_memory_limit_is_refused_and_the_next_is_answered():
+    with Workers(1, memory_mb=300) as workers:
+        with pytest.raises(TooMuch, match="worker_memory_mb"):
+            workers.for_viewer(bytearray, 400_000_000, deadline=30)
+        assert workers.for_viewer(bytearray, 2, deadline=30) == bytes(2)
+
+
+def test_searches_that_fill_their_lane_hold_up_no_other_and_give_way(workers):
+    usual = workers.call(os.nice, 0, deadline=30).value
+    assert workers.for_viewer(os.nice, 0, deadline=30) > usual
+    with ThreadPoolExecutor() as threads:
+        searches = [threads.submit(workers.for_viewer, time.sleep, 99, deadline=99) for _ in "ab"]
+        for lane in (Lane.HEALTHY, Lane.LOOKUP):
+            assert workers.call(os.nice, 0, deadline=30, lane=lane).value == usual
+        assert workers.call(abs, -1, deadline=30, lane=Lane.HISTORY).value == 1
+        assert not any(search.done() for search in searches)
+        workers.close()

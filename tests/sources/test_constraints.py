@@ -79,3 +79,17 @@ def test_anything_else_is_refused_with_a_pointer(before, rest, hint):
         parse_constraint(before + rest)
     assert raised.value.position == len(before)
     assert str(raised.value).endswith("\n" + " " * len(before) + "^")
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    ["(a+)+$", "^(a|a)*$", "^/home/(.+)+z", r"^(\\w+\\s?)*$", "(ab|abab)+$", ".*" * 6 + "x"],
+)
+def test_a_regular_expression_that_can_take_for_ever_is_refused(pattern):
+    with pytest.raises(BadConstraint, match=r"column 17: this regular expression"):
+        parse_constraint(f'true && regexp(("{pattern}"), Cmd, "i")')
+
+
+@pytest.mark.parametrize("pattern", [r"(\\w+\\.)+edu$", ".*a.*b.*c.*", "^(a|b)+[0-9]{1,3}$", "("])
+def test_usual_regular_expressions_pass(pattern):
+    assert parse_constraint(f'regexp("{pattern}", Cmd)').attributes == {"cmd"}

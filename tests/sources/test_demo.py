@@ -1,6 +1,8 @@
 from condorscope.collect.readings import read_counts, read_detail, read_pool
 from condorscope.sources.access import ScheddAddress
 from condorscope.sources.demo.pool import SimulatedPool
+from condorscope.sources.expressions import is_job
+from condorscope.sources.grouping import group_locally
 from tests.support.ads import NOW
 
 
@@ -26,3 +28,15 @@ def test_the_seed_decides_the_pool():
 
     assert slots(1) != slots(2) == slots(2)
     assert slots(1) == slots(1)
+
+
+def test_its_groups_and_lookups_agree_with_its_jobs():
+    pool, schedd = SimulatedPool(900, 3, NOW), ScheddAddress("ap1.demo.example", "")
+    ads = [ad for page in pool.job_pages(schedd, ()) for ad in page]
+    keys = ("Owner", "JobStatus", "HoldReasonCode")
+    for status in (1, 5):
+        one_by_one = group_locally(((ad, 1) for ad in ads if ad.get("JobStatus") == status), keys)
+        at_once = pool.like_jobs(schedd, f"JobStatus == {status}", keys)
+        assert {str(g.ad): g.jobs for g in at_once} == {str(g.ad): g.jobs for g in one_by_one} != {}
+    for ad in ads[::97]:
+        assert pool.whole_job(schedd, is_job(ad.get("GlobalJobId"))).values == ad.values

@@ -35,12 +35,12 @@ def condorscope_json(*arguments, **options):
 
 
 class Server:
-    def __init__(self, log: Path, *arguments, environment=None, ready=True):
+    def __init__(self, log: Path, *arguments, environment=None, ready=True, command=COMMAND):
         self.log = log
         listen = [] if "--listen" in arguments else ["--listen", "127.0.0.1:0"]
         with log.open("w") as output:
             self.process = psutil.Popen(
-                [*COMMAND, "serve", *listen, *map(str, arguments)],
+                [*command, "serve", *listen, *map(str, arguments)],
                 env={**os.environ, **(environment or {})},
                 stderr=output,
             )

@@ -63,7 +63,7 @@ FILLINGS = {
 }
 OPEN = ("/healthz", "/readyz", "/login")
 TOTALS = ("/", "/api/v1/status", "/api/v1/trends")
-ACCOUNTING = ("usage", "report", "map", "contributors", "sites", "projects")
+ACCOUNTING = ("usage", "report", "map", "contributors", "sites", "projects", "find")
 
 
 def all_routes():
@@ -289,3 +289,13 @@ def test_public_mode_has_no_metrics_and_no_user_even_on_loopback(serve):
 def test_only_listed_domains_are_taken_off_a_login():
     own = Settings(sign_in={"domains": ["uni.example"]}).sign_in
     assert own.login_of("bob@evil.example") == "bob@evil.example"
+
+
+@pytest.mark.parametrize("typed", [SECRET[:3], "1", "ali", "node1"])
+def test_the_search_box_finds_nothing_that_is_hidden(site, typed):
+    def found(role):
+        return site.ask(role, "/api/v1/find", params={"q": typed}).json()["matches"]
+
+    assert found("owner")
+    assert [match for match in found("other") if match["kind"] == "workflow"] == []
+    assert found("public") == []

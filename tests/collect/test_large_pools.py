@@ -1,0 +1,111 @@
+"""What changes once there are many schedds, or a pool takes long to read."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+
+from condorscope.collect import freshness, history_writes, pool_watch
+from condorscope.collect.freshness import Reading, State, derived
+from condorscope.collect.history_writes import GatheredWrites
+from condorscope.collect.plan import plan_demo
+from condorscope.collect.polling import Asker, Loop
+from condorscope.collect.workers import Timed
+from condorscope.model.failure import Cause, SourceError
+from condorscope.model.history import Cursor, HistoryKind
+from condorscope.settings.schema import Settings
+from condorscope.store.ledger import Progress, Stream
+from condorscope.store.store import Write
+from tests.support.ads import batch, finished
+from tests.support.needs import eventually
+from tests.support.stored import stored
+
+
+def write_of(schedd, *clusters):
+    stream = Stream("lab", schedd, HistoryKind.JOBS)
+    ads = (finished(n, GlobalJobId=f"{schedd}#{n}.0#1", Mark=f"{schedd}{n}") for n in clusters)
+    return Write(batch(*ads), Progress(stream, Cursor(clusters[-1]), 1), stream)
+
+
+def test_writes_together_store_what_each_would_alone(store):
+    store.write(*write_of("a", 1))
+    store.write_together([write_of("a", 1, 2), write_of("b", 1, 2, 3), write_of("a", 2, 4)])
+    assert len(stored(store)) == 6
+    assert store.ledger.finished == {("lab", s, "succeeded"): 3 for s in "ab"}
+    assert store.cursor(Stream("lab", "a", HistoryKind.JOBS)).began_at == 4
+    assert store.job("b#3.0#1")[1]["Mark"] == '"b3"'
+
+
+def test_many_schedds_share_a_transaction_and_one_bad_write_fails_alone(monkeypatch):
+    sizes, arrived = [], threading.Event()
+
+    def write_together(writes):
+        sizes.append(len(writes))
+        if len(sizes) > 20 and any(write.count_for.schedd == "s7" for write in writes):
+            raise OSError
+
+    monkeypatch.setattr(history_writes, "time", SimpleNamespace(sleep=lambda _: arrived.wait()))
+    gathered = GatheredWrites(SimpleNamespace(write_together=write_together))
+    writes = [write_of(f"s{n}", 1) for n in range(20)]
+    arrived.set()
+    list(map(gathered.write, writes))
+    arrived.clear()
+    with ThreadPoolExecutor(20) as threads:
+        results = [threads.submit(gathered.write, write) for write in writes]
+        eventually(lambda: len(gathered._waiting) == 20)
+        arrived.set()
+    assert sizes[20] == 20
+    assert [n for n, result in enumerate(results) if result.exception()] == [7]
+
+
+def test_a_slow_pool_is_read_less_often_and_still_found_down_within_an_interval(monkeypatch):
+    asked, settings, start = [], Settings(demo={"cores": 50}), freshness.clock()
+
+    def call(function, *arguments, **_):
+        if "down" in asked:
+            raise SourceError(Cause.REFUSED)
+        asked.append(function.__name__)
+        return Timed(function(*arguments), 9 if function.__name__ == "read_pool" else 0.01)
+
+    plan = plan_demo(settings)
+    asker = Asker(plan, settings, SimpleNamespace(call=call))
+    watch = pool_watch.PoolWatch(plan.pools[0], asker, lambda _: None)
+
+    def step_at(seconds):
+        monkeypatch.setattr(pool_watch, "clock", lambda: start + seconds)
+        watch._step(plan.pools[0].collectors[0])
+        return watch.ads.state(start + seconds)
+
+    assert {step_at(seconds) for seconds in (0, 15, 30, 45)} == {State.FRESH}
+    assert asked == ["read_pool", "read_collector", "read_collector", "read_pool"]
+    asked.append("down")
+    assert step_at(15) is State.DOWN
+
+
+def test_what_is_derived_is_made_once_and_not_kept_for_each_change():
+    first, made = Reading(0, None, 1), []
+    other = Reading(0, None, 1)
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(lambda _: derived([first, other], "k", lambda: made.append(1)), range(8)))
+    assert made == [1]
+    for n in range(50):
+        assert derived([first, Reading(n, None, 1)], "k", lambda n=n: n) == n
+    assert sum(map(len, first.derived.values())) == 3
+
+
+@pytest.mark.parametrize(("faults", "logged"), [("KKKK", 1), ("KKVV", 2), ("KK-K", 2)])
+def test_a_loop_logs_a_fault_once(caplog, faults, logged):
+    left, done = list(faults), threading.Event()
+
+    def step():
+        if not left:
+            return done.set()
+        if fault := {"K": KeyError, "V": ValueError}.get(left.pop(0)):
+            raise fault
+        return None
+
+    (loop := Loop("counts of ap", step, 0.001)).start()
+    done.wait(30)
+    loop.stop()
+    assert caplog.text.count("counts of ap failed") == logged
