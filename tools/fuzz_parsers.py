@@ -5,6 +5,8 @@ uv run --group fuzz python -m tools.fuzz_parsers TARGET [libFuzzer's flags, as -
 
 import io
 import os
+import random
+import re
 import sys
 import tempfile
 from contextlib import suppress
@@ -29,15 +31,22 @@ with atheris.instrument_imports(include=["condorscope"]):
     from condorscope.sources.names.reader import DirectoryReader
     from condorscope.sources.user_files import OwnFiles
     from tests.support.ads import NOW, finished, texts
-    from tools.fuzz_seeds import DAG_FILES, SEEDS
+    from tools.fuzz_seeds import DAG_FILES, EXTREMES, SEEDS
 
 FOLDER = Path(tempfile.mkdtemp(prefix="condorscope-fuzz-"))
+VALUE = re.compile(rb'[0-9]+|"[^"\n]*"|true|false')
 JOBS = texts(finished(1), finished(2, Owner="bob"))
 
 
 def saved(name: str, content: bytes) -> Path:
     (FOLDER / name).write_bytes(content)
     return FOLDER / name
+
+
+def records(content: bytes) -> None:
+    """As `ads`, many times as fast, since it makes no rows."""
+    with suppress(UnknownFormat):
+        list(read_any(io.BytesIO(content), "file", NOW))
 
 
 def ads(content: bytes) -> None:
@@ -80,7 +89,16 @@ def short_texts(content: bytes) -> None:
     parse_time(text, NOW)
 
 
-TARGETS = {t.__name__: t for t in (ads, dag, constraint, lists, settings, short_texts)}
+TARGETS = {t.__name__: t for t in (records, ads, dag, constraint, lists, settings, short_texts)}
+
+
+def mutated(content: bytes, most: int, seed: int) -> bytes:
+    """Random bytes seldom make a value that is well formed and extreme."""
+    dice, values = random.Random(seed), list(VALUE.finditer(content))
+    if not values or dice.random() < 0.5:
+        return atheris.Mutate(content, most)
+    start, end = dice.choice(values).span()
+    return (content[:start] + dice.choice(EXTREMES).encode() + content[end:])[:most]
 
 
 def main(name: str, flags: list[str]) -> None:
@@ -92,7 +110,11 @@ def main(name: str, flags: list[str]) -> None:
     for number, seed in enumerate(SEEDS[name]):
         (corpus / str(number)).write_text(seed)
     os.chdir(FOLDER)
-    atheris.Setup([sys.argv[0], str(corpus), "-timeout=10", *flags], run)
+    atheris.Setup(
+        [sys.argv[0], str(corpus), "-timeout=10", "-max_len=9000", *flags],
+        run,
+        custom_mutator=mutated,
+    )
     atheris.Fuzz()
 
 

@@ -41,6 +41,12 @@ DAG_FILES = {
     ".status": 'DagStatus = 6;\nNode = "A";\nNodeStatus = 5;\nStatusDetails = "";\n'
     'RetryCount = 0;\nType = "StatusEnd";\n',
 }
+EXTREMES = [
+    *("0", "-1", "0001", "99", "9999", "1e308", "1e999", "-0.0", "1.5", "9" * 12, "9" * 19),
+    *("9" * 400, "9" * 5000, "NaN", "Infinity", "\u0663", "\u00b2", "null", "true", "undefined"),
+    *('""', '"\\"', '"\\ud800"', '"\\u0000"', '"#"', '"/Expr(1 +)/"', '"/Expr(A)/"', "[]", "{}"),
+    *("[a = 1]", '{"a": [1]}', "[" * 900 + "]" * 900, "(" * 900 + "1" + ")" * 900, "1/0"),
+]
 SEEDS = {
     "ads": [
         as_history([finished(RequestMemory=Expr("ifThenElse(MemoryUsage > 1, 2 * A, 3)"))]),
@@ -76,3 +82,4 @@ SEEDS = {
         "2026-03-28T14:00+01:00",
     ],
 }
+SEEDS["records"] = SEEDS["ads"]

@@ -46,7 +46,9 @@ def eventually(check, seconds=60):
     while True:
         try:
             result = check()
-            assert result is None or result, f"{check} stayed {result!r}"
+            # A lambda cannot assert, so its None is a value.
+            has_asserted = result is None and getattr(check, "__name__", "") != "<lambda>"
+            assert has_asserted or result, f"{check} stayed {result!r}"
             return result
         except AssertionError:
             if time.monotonic() > deadline:

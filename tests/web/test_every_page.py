@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from condorscope.web import links
-from tests.support.command import Server
+from tests.support.command import Server, condorscope
 from tests.support.needs import eventually, need
 
 LISTS = "/ /mosaic /jobs /waiting /workflows /failures /machines /gpus /shares /waste /find"
@@ -37,7 +37,7 @@ def faults_of(page, axe, server, paths):
             found.append("no search box")
         faults += (f"{path}: {fault}" for fault in found)
     page.complaints[:] = [said for said in page.complaints if "status of 4" not in said]
-    return faults
+    return "\n".join(faults)
 
 
 def test_full(page, axe, demo):
@@ -47,7 +47,8 @@ def test_full(page, axe, demo):
     paths = [*LISTS, *(links.job(job["global_job_id"]) for job in jobs), "/find?q=e", "/nowhere"]
     paths += [dag, f"{dag}?node={node['dag_node']}", links.logs(node["global_job_id"])]
     paths += ["/machines/gpu002.demo.example", "/jobs?constraint=a=1"]
-    assert faults_of(page, axe, demo, paths) == []
+    faults = faults_of(page, axe, demo, paths)
+    assert not faults, faults
 
 
 @pytest.fixture(scope="module")
@@ -61,4 +62,18 @@ def empty(tmp_path_factory):
 
 
 def test_empty(page, axe, empty):
-    assert faults_of(page, axe, empty, LISTS) == []
+    faults = faults_of(page, axe, empty, LISTS)
+    assert not faults, faults
+
+
+def test_signing_in(page, axe, serve, tmp_path):
+    data = "--data", tmp_path / "data"
+    server = serve("--demo", "--demo-cores", 0, "--access", "users", *data)
+    condorscope("user", "add", "jo", *data, stdin=b"long password\n")
+    faults = faults_of(page, axe, server, ["/login"])
+    page.get_by_label("Name").fill("jo")
+    page.get_by_label("Password").fill("long password")
+    page.get_by_role("button", name="Sign in").click()
+    page.wait_for_selector("#account")
+    faults += faults_of(page, axe, server, ["/account"])
+    assert not faults, faults

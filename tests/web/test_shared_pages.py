@@ -13,6 +13,12 @@ from tests.support.command import condorscope
 from tests.support.needs import eventually
 
 
+def run(coroutine):
+    """Playwright keeps a loop running on the main thread."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, coroutine).result()
+
+
 class Slow:
     """Pages that take so long, on a clock that the test moves."""
 
@@ -37,11 +43,13 @@ class Slow:
 
 
 def test_a_quick_page_is_shared_for_an_interval(monkeypatch):
-    async def readers(slow=Slow(monkeypatch, 0.1)):  # noqa: B008
+    slow = Slow(monkeypatch, 0.1)
+
+    async def readers():
         first = await asyncio.gather(*(slow.at(0) for _ in range(20)))
         return {*first}, await slow.at(14), await slow.at(16)
 
-    assert asyncio.run(readers()) == ({"1<!--age-->"}, "1<!--age-->", "2<!--age-->")
+    assert run(readers()) == ({"1<!--age-->"}, "1<!--age-->", "2<!--age-->")
 
 
 def test_a_slow_page_is_renewed_behind_its_readers_and_says_its_age(monkeypatch):
@@ -50,7 +58,7 @@ def test_a_slow_page_is_renewed_behind_its_readers_and_says_its_age(monkeypatch)
     async def readers():
         return [await slow.at(moment) for moment in (0, 50, 60, 500)]
 
-    bodies = asyncio.run(readers())
+    bodies = run(readers())
     assert [body[0] for body in bodies] == ["1", "1", "2", "3"]
     assert ["as of 50 s ago" in body for body in bodies] == [False, True, False, False]
 
@@ -65,7 +73,7 @@ def test_a_page_that_can_no_longer_be_made_is_not_shown_again(monkeypatch):
         await slow.at(55)
 
     with pytest.raises(NotFound):
-        asyncio.run(readers())
+        run(readers())
 
 
 def test_searches_past_the_limit_are_refused_at_once_and_other_pages_are_not():
@@ -86,12 +94,14 @@ def test_searches_past_the_limit_are_refused_at_once_and_other_pages_are_not():
         await asyncio.gather(*searches)
         assert await ask(lambda _: asyncio.sleep(0, "again"), constraint="true") == "again"
 
-    asyncio.run(readers())
+    run(readers())
 
 
 def test_on_a_large_pool_no_viewer_gets_anothers_page(serve, tmp_path):
     data, settings = ("--data", tmp_path / "data"), {"CONDORSCOPE_HISTORY_ENABLED": "false"}
-    server = serve("--demo", "--demo-cores", 11_000, "--access=users", *data, environment=settings)
+    server = serve(
+        "--demo", "--demo-cores", 11_000, "--access=metrics", *data, environment=settings
+    )
     tokens = {
         user: condorscope("token", "create", "t", "--user", user, *data).stdout.strip()
         for user in ("astro", "hep")
@@ -106,4 +116,4 @@ def test_on_a_large_pool_no_viewer_gets_anothers_page(serve, tmp_path):
         pages = list(threads.map(page_of, ["astro", "hep"] * 3))
     assert all("age" in page.headers for page in pages)
     assert ["stack_frames" in page.text for page in pages] == [True, False] * 3
-    server.get("/jobs?owner=astro&columns=command", 401)
+    server.get("/jobs?owner=astro&columns=command", 403)

@@ -80,8 +80,8 @@ class _Finder:
                 yield Match("job", job_id, job.global_job_id, exact, job.schedd, job.owner, status)
 
     def _workflows(self, found: pa.Table, text: str) -> Iterator[Match]:
-        own = {(row["schedd"], row["workflow_id"]): row for row in rows_of(found)}
-        for (schedd, key), row in reversed(own.items()):
+        rows = rows_of(found.sort_by([("workflow_id", "descending"), ("schedd", "ascending")]))
+        for (schedd, key), row in {(r["schedd"], r["workflow_id"]): r for r in rows}.items():
             if schedd and key and self._viewer.sees_job(as_job(schedd, row["owner"], key)):
                 name = title_of(key, {**row, "command": None})
                 exact = text in (key, name.casefold()) or key.partition(":")[2] == text

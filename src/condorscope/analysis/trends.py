@@ -102,7 +102,8 @@ def trend_range(
         topic, min(end - DAY if start is None else start, end - 1), end, MOST_POINTS, pool
     )
     if start is None:
-        first = min(store.trend(query).whole, default=end)
+        # Only the marks of what was watched, which have no name.
+        first = min(store.trend(replace(query, name="")).whole, default=end)
         query = replace(query, since=max(query.since, min(first, end - _SHORTEST_RANGE)))
     return query
 

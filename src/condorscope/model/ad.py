@@ -1,10 +1,11 @@
 """An ad, and typed access to its values. A value of the wrong type is unknown, never zero."""
 
-import math
+import sys
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Protocol, runtime_checkable
 
+_LARGEST = sys.float_info.max
 KIB = 1024
 MIB = 1024 * KIB
 LAST_INSTANT = 253_402_214_400  # the last day that a datetime can hold
@@ -44,7 +45,7 @@ def as_number(value: object) -> float | None:
     # A tuple, since `int | float` would be built anew for each of a pool's million values.
     if not isinstance(value, (int, float)) or isinstance(value, bool):
         return None
-    return float(value) if math.isfinite(value) else None
+    return float(value) if -_LARGEST <= value <= _LARGEST else None
 
 
 def as_text(value: object) -> str | None:

@@ -107,7 +107,7 @@ def _read_file(path: Path) -> dict[str, Any]:
             return tomllib.loads(b"".join(clean_chunks(stream)).decode())
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    except (tomllib.TOMLDecodeError, DamagedFile) as error:
+    except (ValueError, RecursionError, DamagedFile) as error:
         raise UsageError(
             f'{path} is not valid TOML: {error}. A line reads `interval = 15` or `key = "text"`.'
         ) from None

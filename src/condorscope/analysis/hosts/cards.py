@@ -61,7 +61,7 @@ def _measured(offer: GpuCard, cards: Sequence[Card]) -> Card | None:
             parts = (part.uuid.removeprefix("MIG-") for part in card.instances)
             if any(is_same_card(uuid, parent) for uuid in (card.uuid, *parts)):
                 return card
-    numbered = re.fullmatch(r"(?:CUDA|OCL)([0-9]+)", offer.gpu_id)
+    numbered = re.fullmatch(r"(?:CUDA|OCL)([0-9]{1,9})", offer.gpu_id)
     # CUDA numbers the fastest card first, so its order is the driver's only among like cards.
     if numbered and not offer.uuid and len({card.name for card in cards}) == 1:
         return next((card for card in cards if card.index == int(numbered[1])), None)

@@ -1,5 +1,6 @@
 """How a workflow's id leads to its jobs and its name."""
 
+import re
 from typing import Any
 
 import pyarrow as pa
@@ -51,16 +52,15 @@ def title_of(key: str, row: Row) -> str:
     return plain.get(kind) or row["workflow"] or f"DAG {rest}"
 
 
-def split_key(key: str) -> tuple[str, str]:
+def split_key(key: str) -> tuple[str, int | None]:
     """Its jobs' `workflow_id`, and for a burst of condor_run jobs its first cluster."""
-    stored_id, _, first = key.rpartition(":") if key.startswith("run:") else (key, "", "")
-    return (stored_id, first) if ":" in stored_id or not first else (key, "")
+    burst = re.fullmatch(r"(run:.*):([0-9]{1,12})", key)
+    return (burst[1], int(burst[2])) if burst else (key, None)
 
 
 def as_job(schedd: str, owner: str | None, key: str) -> Row:
     """Enough of a job of that workflow to tell who may see it."""
-    stored_id, first = split_key(key)
-    cluster = int(first) if first.isdecimal() else None
+    stored_id, cluster = split_key(key)
     return {
         "schedd": schedd,
         "owner": owner,

@@ -97,8 +97,8 @@ class _Found:
             schedd=[self.schedd],
             workflow_id=[stored_id],
         )
-        if key.startswith("run:"):
-            rows = bursts_of(rows).get(int(first), []) if first.isdecimal() else rows
+        if first is not None:
+            rows = bursts_of(rows).get(first, [])
         if not self._viewer.is_admin:
             # Anyone can write another's DAG into a job's ad.
             rows = [

@@ -15,11 +15,13 @@ import pyarrow.compute as pc
 from condorscope.model.workflow import Try
 
 _CHUNK_BYTES, _HEAD_BYTES = 8 << 20, 256
-_EVENT = re.compile(r"(\d\d\d) \((\d+)\.(-?\d+)\.(-?\d+)\) ([\d/-]+[ T][\d:]+)")
+_EVENT = re.compile(
+    r"(\d\d\d) \((\d{1,12}\b)\.(-?\d{1,12}\b)\.(-?\d{1,12}\b)\) ([\d/-]+[ T][\d:]+)"
+)
 _NODE = re.compile(r"DAG Node: (\S+)")
-_RESULT = re.compile(r"\((?:return value (-?\d+)|signal (\d+))\)")
+_RESULT = re.compile(r"\((?:return value (-?\d{1,12}\b)|signal (\d{1,12}\b))\)")
 _HOST = re.compile(r"SlotName: (?:\S*@)?(\S+)|alias=([\w.-]+)")
-_BUSY = re.compile(r"TimeExecute \(s\) *: *(\d+)\s+TimeSlotBusy \(s\) *: *(\d+)")
+_BUSY = re.compile(r"TimeExecute \(s\) *: *(\d{1,12}\b)\s+TimeSlotBusy \(s\) *: *(\d{1,12}\b)")
 _QUEUED_AS = {
     "001": "running",
     "004": "idle",
@@ -47,12 +49,15 @@ _OF_THE_RUN = (
 _OF_THE_JOBS = r"Event: ULOG_|job proc \(|POST Script of [nN]ode|Running PRE script|PRE Script of"
 
 
+_is_number = re.compile("[0-9]{1,11}").fullmatch
+
+
 @lru_cache(maxsize=4096)
 def _minute(written: str) -> float | None:
     for form in ("%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M", "%m/%d/%y %H:%M"):
         try:
             return datetime.strptime(written, form).astimezone().timestamp()
-        except ValueError:
+        except (ValueError, OverflowError):
             continue
     # No year: the latest in which that day has passed.
     for year in (time.localtime().tm_year - back for back in range(5)):
@@ -63,10 +68,10 @@ def _minute(written: str) -> float | None:
 
 
 def local_time(written: str) -> float | None:
-    if written.isdigit():
+    if _is_number(written):
         return float(written)
     minute = _minute(written[:-3])
-    return minute + int(written[-2:]) if minute and written[-2:].isdigit() else None
+    return minute + int(written[-2:]) if minute and _is_number(written[-2:]) else None
 
 
 class Tail:
@@ -221,7 +226,7 @@ class DagmanOut:
                     _note(self.sections[-1], when, text)
 
     def _start(self, offset: int, when: float | None, text: str) -> None:
-        found = re.search(r"_exec\.(\d+)\.", text)
+        found = re.search(r"_exec\.(\d{1,12}\b)\.", text)
         cluster = int(found[1]) if found else None
         last = self.sections[-1] if self.sections else None
         if (
@@ -247,14 +252,15 @@ class DagmanOut:
 
 def _ending(text: str) -> int:
     found = re.search(
-        r"(status|signal) (-?\d+)", text.rpartition(")")[2] if "job proc" in text else text
+        r"(status|signal) (-?\d{1,12}\b)", text.rpartition(")")[2] if "job proc" in text else text
     )
     return 0 if not found else int(found[2]) * (-1 if found[1] == "signal" else 1)
 
 
 def _job_line(tries: Tries, when: float | None, text: str) -> None:
     event = re.match(
-        r"Event: ULOG_(\w+) for \w+ (?:Node|Job) (\S+) \((\d+)\.(-?\d+)\.(\d+)\)(?: \{(.*?)\})?",
+        r"Event: ULOG_(\w+) for \w+ (?:Node|Job) (\S+) "
+        r"\((\d{1,12}\b)\.(-?\d{1,12}\b)\.(\d{1,12}\b)\)(?: \{(.*?)\})?",
         text,
     )
     if event and (number := _EVENT_NUMBERS.get(event[1])):
@@ -267,7 +273,8 @@ def _job_line(tries: Tries, when: float | None, text: str) -> None:
         else:
             tries.change(cluster, event[4], _QUEUED_AS.get(number), at)
     elif ended := re.match(
-        r"Node \S+ job proc \((\d+)\.(-?\d+)\.(\d+)\) (?:completed|failed)", text
+        r"Node \S+ job proc \((\d{1,12}\b)\.(-?\d{1,12}\b)\.(\d{1,12}\b)\) (?:completed|failed)",
+        text,
     ):
         tries.change(
             ended[1] if int(ended[1]) else f"noop{ended[3]}", ended[2], None, when, _ending(text)
@@ -285,16 +292,16 @@ def _note(run: Section, when: float | None, text: str) -> None:
         run.skipped.add(found[1])
     elif found := re.match(r"Shortcutting node (\S+) ", text):
         run.unsubmittable.add(found[1])
-    elif found := re.search(r"EXITING WITH STATUS (-?\d+)", text):
+    elif found := re.search(r"EXITING WITH STATUS (-?\d{1,12}\b)", text):
         run.exit_code, run.ended = int(found[1]), when
-    elif found := re.match(r"DAGMAN_MAX_JOBS_(SUBMITTED|IDLE) setting: (\d+)", text):
+    elif found := re.match(r"DAGMAN_MAX_JOBS_(SUBMITTED|IDLE) setting: (\d{1,12}\b)", text):
         run.throttles["maxidle" if found[1] == "IDLE" else "maxjobs"] = int(found[2])
     elif found := re.match(r'argv\[\d+\] == "(.*)"', text):
         # The arguments are logged after the settings that they override.
-        if run.last_argument in ("-maxjobs", "-maxidle") and found[1].isdecimal():
+        if run.last_argument in ("-maxjobs", "-maxidle") and _is_number(found[1]):
             run.throttles[run.last_argument[1:]] = int(found[1])
         run.last_argument = found[1].lower()
-    elif found := re.match(r"Max jobs \((\d+)", text):
+    elif found := re.match(r"Max jobs \((\d{1,12}\b)", text):
         run.throttles["maxjobs"] = int(found[1])
     elif text.startswith("ERROR: ") and "the following" not in text:
         run.error = text.removeprefix("ERROR: ")[:300]

@@ -9,7 +9,7 @@ from condorscope.sources.files.decoding import clean_chunks
 _STATUSES = ("waiting", "ready", "pre", "idle", "post", "done", "failed", "futile")
 _NODE = re.compile(
     r'Node = "([^"]*)";\s*NodeStatus = (\d);[^\n]*\s*StatusDetails = "([^\n]*)";\s*'
-    r"RetryCount = (\d+);(?:\s*JobProcsQueued = \d+;\s*JobProcsHeld = (\d+);)?"
+    r"RetryCount = (\d{1,9});(?:\s*JobProcsQueued = \d+;\s*JobProcsHeld = (\d{1,9});)?"
 )
 
 

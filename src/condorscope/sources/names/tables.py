@@ -101,14 +101,16 @@ def parse_csv(text: str, file: str) -> Found:
 def parse_toml(text: str, file: str) -> Found:
     try:
         content = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         yield Problem(file, 1, f"it is not valid TOML: {error}")
         return
     for section, tables in content.items():
         kind = _KINDS.get(section.casefold())
         named = tables.items() if isinstance(tables, dict) else ()
         if isinstance(tables, list):
-            named = {t.get("name") if isinstance(t, dict) else "": t for t in tables}.items()
+            named = {
+                str(t.get("name", "")) if isinstance(t, dict) else "": t for t in tables
+            }.items()
         if not kind or not isinstance(tables, dict | list):
             yield Problem(file, 1, f"`{section}` is none of sites, projects and institutions")
             continue
