@@ -6,6 +6,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
+from benchmarks.measure import wait_until_quiet
 from condorscope.web import links
 from tests.support.command import Server
 from tests.support.needs import eventually
@@ -18,21 +19,13 @@ def main() -> None:
         server = Server(Path(folder, "log"), "--demo")
         try:
             eventually(lambda: server.api("status")["history"]["behind"] == [], 300)
-            eventually(
-                lambda: (
-                    server.api("trends", since="24h", until="1h")["charts"]["jobs"]["series"][0][
-                        "values"
-                    ][-1]
-                    is not None
-                ),
-                300,
-            )
+            wait_until_quiet(server.process)
             (stuck,) = server.api("jobs", constraint="RequestMemory > 500000", limit=1)["jobs"]
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
             for name, path, theme, height in (
-                ("overview", "/", "light", 900),
-                ("why", links.job(stuck["global_job_id"]), "light", 560),
-                ("mosaic", "/mosaic?group=site", "dark", 560),
+                ("overview", "/", "light", 1110),
+                ("why", links.job(stuck["global_job_id"]), "light", 640),
+                ("mosaic", "/mosaic?group=site", "dark", 640),
             ):
                 page = browser.new_page(
                     viewport={"width": 1440, "height": height}, color_scheme=theme

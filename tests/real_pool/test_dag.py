@@ -172,6 +172,8 @@ def test_why_names_what_stops_a_dag_or_a_node(pool, server):
 
     eventually(lambda: why()["verdict"] == "no_match")
     assert "The throttle maxjobs = 1 holds back" in " ".join(why()["evidence"])
+    page_of_it = f"/workflows/{AP1}/dag:{cluster}"
+    eventually(lambda: "None of its jobs is running" in server.get(page_of_it, None).text)
     assert "2 unfinished parents" in why("--node", "c")["summary"]
     pool.write("stuck.dag.halt", "")
     assert "stuck.dag.halt" in why("--server", server.url)["summary"]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from condorscope.analysis.backend import Backend
-from condorscope.analysis.health import SourceKind, SourceStatus, lapsed_sources
+from condorscope.analysis.health import SourceStatus, lapsed_pools
 from condorscope.analysis.overview import narrowed
 from condorscope.analysis.trends import Chart, chart, named_chart, trend_range
 from condorscope.analysis.viewer import Viewer
@@ -66,7 +66,7 @@ def fair_share(
     return FairShare(
         pool=state.name if state else None,
         pools=pools,
-        missing=[s for s in lapsed_sources(snapshot, now, viewer) if s.kind is SourceKind.SLOTS],
+        missing=lapsed_pools(snapshot, now, viewer),
         shares=found,
         limits=limits,
         caps_unknown=None if caps or not state else str(state.limits.failure or "no recent answer"),

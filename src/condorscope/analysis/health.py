@@ -92,6 +92,11 @@ def lapsed_sources(snapshot: Snapshot, now: float, viewer: Viewer) -> list[Sourc
     return [source_status(named, now, viewer) for named in lapsed]
 
 
+def lapsed_pools(snapshot: Snapshot, now: float, viewer: Viewer) -> list[SourceStatus]:
+    """Those whose slots are unknown."""
+    return [s for s in lapsed_sources(snapshot, now, viewer) if s.kind is SourceKind.SLOTS]
+
+
 def schedd_load(snapshot: Snapshot, schedd: ScheddState, now: float) -> Schedd | None:
     """The collector keeps a dead schedd's ad, so it counts only while the schedd answers."""
     if schedd.counts.fresh(now):

@@ -13,12 +13,13 @@ from condorscope.analysis.backend import Backend
 from condorscope.analysis.blocks import Block, blocks
 from condorscope.analysis.capacity import distinct_slots
 from condorscope.analysis.completeness import Completeness, completeness
-from condorscope.analysis.health import SourceKind, SourceStatus, lapsed_sources
+from condorscope.analysis.health import SourceStatus, lapsed_pools
 from condorscope.analysis.hosts.cards import Gpu
 from condorscope.analysis.hosts.gpus import all_gpus, shown_gpu
 from condorscope.analysis.hosts.matching import matched_targets
 from condorscope.analysis.hosts.readings import HostLoad, host_load
 from condorscope.analysis.overview import narrowed
+from condorscope.analysis.presence import Presence
 from condorscope.analysis.privacy import shown
 from condorscope.analysis.trends import Chart, chart, trend_range
 from condorscope.analysis.viewer import Viewer
@@ -116,7 +117,7 @@ def _machine_table(snapshot: Snapshot, now: float, cells: pa.Table) -> pa.Table:
     )
     columns = {name: table[f"{name}_first"] for name in firsts}
     columns |= {"machine": table["machine"], "heard_at": table["heard_at_max"]}
-    is_there = Column(columns["presence"]).among(["online", "unwell"])
+    is_there = Column(columns["presence"]).among([Presence.ONLINE, Presence.UNWELL])
     columns["jobs"] = Column(table["job_id_count"]).where(is_there).array
     columns["cpu_efficiency"] = (Column(table["busy_sum"]) / Column(table["measured_sum"])).array
     if readings := [reading for pool in snapshot.pools if (reading := pool.fresh_slots(now))]:
@@ -144,10 +145,6 @@ def _machine_table(snapshot: Snapshot, now: float, cells: pa.Table) -> pa.Table:
     return pa.table(
         {f.name: columns.get(f.name, pa.nulls(len(table), f.type)) for f in _SCHEMA}
     ).cast(_SCHEMA)
-
-
-def _lapsed(snapshot: Snapshot, now: float, viewer: Viewer) -> list[SourceStatus]:
-    return [s for s in lapsed_sources(snapshot, now, viewer) if s.kind is SourceKind.SLOTS]
 
 
 def _meeting(backend: Backend, snapshot: Snapshot, constraint: str) -> list[str]:
@@ -190,7 +187,7 @@ def list_machines(
     table = table.sort_by(
         [(field, "descending" if sort != field else "ascending"), ("machine", "ascending")]
     )
-    missing = _lapsed(snapshot, now, viewer)
+    missing = lapsed_pools(snapshot, now, viewer)
     return MachineList(
         total=None if missing else len(table),
         found=len(table),
@@ -256,7 +253,7 @@ def machine_detail(
         blocks=from_table(Block, cells),
         gpus=[shown_gpu(viewer, gpu) for gpu in all_gpus(snapshot, hosts, name)],
         host=host_load(targets, time.time(), hosts.stale_after),
-        missing=_lapsed(snapshot, now, viewer),
+        missing=lapsed_pools(snapshot, now, viewer),
         charts={
             resource: chart(
                 store,

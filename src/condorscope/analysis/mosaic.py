@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from condorscope.analysis.backend import Backend
 from condorscope.analysis.blocks import JOB_STATES, blocks
-from condorscope.analysis.health import SourceKind, SourceStatus, lapsed_sources
+from condorscope.analysis.health import SourceStatus, lapsed_pools
 from condorscope.analysis.overview import narrowed
 from condorscope.analysis.viewer import Viewer
 from condorscope.collect.freshness import clock
@@ -218,7 +218,7 @@ def mosaic(backend: Backend, viewer: Viewer, view: MosaicView) -> Mosaic:
     slot_codes, slots = encoded(pc.replace_substring_regex(table["slot"], "@[^@]*$", ""))
     return Mosaic(
         pools=[pool.name for pool in everything.pools],
-        missing=[s for s in lapsed_sources(snapshot, now, viewer) if s.kind is SourceKind.SLOTS],
+        missing=lapsed_pools(snapshot, now, viewer),
         warnings=list(snapshot.expected.problems),
         efficient=settings.efficient,
         young_seconds=settings.young,

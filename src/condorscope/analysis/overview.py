@@ -13,6 +13,7 @@ from condorscope.analysis.health import (
     SourceKind,
     SourceStatus,
     feed_status,
+    lapsed_pools,
     lapsed_sources,
     live_negotiators,
     live_users,
@@ -124,7 +125,6 @@ def narrowed(snapshot: Snapshot, pool: str | None) -> Snapshot:
 def overview(everything: Snapshot, now: float, viewer: Viewer, pool: str | None = None) -> Overview:
     snapshot = narrowed(everything, pool)
     sources = [source_status(named, now, viewer) for named in named_sources(snapshot, now)]
-    lapsed = lapsed_sources(snapshot, now, viewer)
     readings = [(p.name, reading.value) for p in snapshot.pools if (reading := p.ads.fresh(now))]
     priorities = [
         UserPriority(user.name, name, user.priority, user.weighted_use)
@@ -143,7 +143,7 @@ def overview(everything: Snapshot, now: float, viewer: Viewer, pool: str | None 
         else [unread],
         sources=sources,
         queues=queue_figures(snapshot, now, viewer),
-        slots=_slot_figures(snapshot, now, lapsed),
+        slots=_slot_figures(snapshot, now, lapsed_pools(snapshot, now, viewer)),
         schedds=_schedds(snapshot, now),
         negotiators=[
             NegotiatorHealth(
@@ -165,8 +165,7 @@ def overview(everything: Snapshot, now: float, viewer: Viewer, pool: str | None 
     )
 
 
-def _slot_figures(snapshot: Snapshot, now: float, lapsed: list[SourceStatus]) -> SlotFigures:
-    missing = [source for source in lapsed if source.kind is SourceKind.SLOTS]
+def _slot_figures(snapshot: Snapshot, now: float, missing: list[SourceStatus]) -> SlotFigures:
     fresh = [reading for pool in snapshot.pools if (reading := pool.fresh_slots(now))]
     found = capacity(fresh) if fresh else None
     return SlotFigures(None, found, missing) if missing else SlotFigures(found, None, missing)

@@ -11,11 +11,17 @@ from condorscope.collect.freshness import Reading, derived
 from condorscope.collect.readings import QueueCounts, QueueDetail
 from condorscope.model.job_rows import REQUESTED
 from condorscope.model.tables import group_sums, rows_of, where
-from condorscope.model.vocabulary import JOB_STATUSES, RESOURCES, UNKNOWN, UNKNOWN_NAME, Role
+from condorscope.model.vocabulary import (
+    JOB_STATUSES,
+    RESOURCES,
+    UNKNOWN,
+    UNKNOWN_NAME,
+    WANTED_HOLDS,
+    Role,
+)
 
 ALL_STATUSES = (*JOB_STATUSES.values(), UNKNOWN)
 _NEW_HOLD_SECONDS = 900
-_WANTED_HOLDS = ("user_request", "submitted_on_hold", "spooling_input")
 
 
 @dataclass
@@ -102,7 +108,7 @@ def _queue_facts(jobs: pa.Table, as_of: float) -> QueueFacts:
     measured = running.append_column("busy_cores", busy).filter(busy.is_valid())
     return QueueFacts(
         held_by_reason=Counter({row["hold_reason"]: row["count"] for row in held}),
-        newly_held=len(lately.filter(~pc.field("hold_reason").isin(_WANTED_HOLDS))),
+        newly_held=len(lately.filter(~pc.field("hold_reason").isin(WANTED_HOLDS))),
         oldest_idle_since=pc.min(where(work, status="idle")["status_since"]).as_py(),
         requests_by_status={
             s: _requests(where(work, status=s)) for s in ("idle", "running", "held")

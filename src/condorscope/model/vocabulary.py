@@ -39,6 +39,8 @@ class Outcome(StrEnum):
     UNKNOWN = "unknown"
 
 
+# Holds that are no failure.
+WANTED_HOLDS = ("user_request", "submitted_on_hold", "spooling_input")
 WAITING = ("idle", "held")
 RESOURCES = ("cores", "memory_bytes", "disk_bytes", "gpus")
 

@@ -24,7 +24,7 @@ from condorscope.analysis.viewer import Viewer
 from condorscope.model.allocation import without_collection
 from condorscope.model.failure import NotFound, UsageError
 from condorscope.model.tables import rows_of
-from condorscope.model.times import moment, parse_range
+from condorscope.model.times import DAY, moment, parse_range
 from condorscope.model.vocabulary import UNKNOWN_NAME
 from condorscope.store.query import Selection
 
@@ -203,7 +203,7 @@ def _gather(
     now, store = time.time(), backend.store
     start, end = parse_range(since, until, now)
     end = min(end or now, now)
-    start = end - 86400 if start is None else start
+    start = end - DAY if start is None else start
     queues = queued_jobs(backend, viewer)
     changed = queues.jobs["status_since"]
     queued = queues.jobs.filter(pc.and_(pc.greater_equal(changed, start), pc.less(changed, end)))

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from condorscope.model.endings import exit_name, result_name, signal_name
 from condorscope.model.tables import row_views, rows_of
-from condorscope.model.vocabulary import UNKNOWN_NAME
+from condorscope.model.vocabulary import UNKNOWN_NAME, WANTED_HOLDS
 
 FIELDS = (
     *("global_job_id", "job_id", "cluster_id", "schedd", "owner", "workflow", "workflow_id"),
@@ -18,7 +18,6 @@ FIELDS = (
     *("hold_reason", "finished_at", "status_since", "last_wall_seconds", "last_started_at"),
     *("dag_node", "working_folder"),
 )
-_INTENDED_HOLDS = (None, "user_request", "submitted_on_hold", "spooling_input")
 _RESTART_SECONDS = 120
 PATH = re.compile(r"(?:[A-Za-z]:\\|\\\\|(?<![\w/:])/)[^\s'\"(),:;]+")
 _MASKS = (
@@ -74,7 +73,7 @@ def _of_job(job: Mapping[str, Any], post: int | None) -> tuple[str | None, str |
         return "exit", exit_name(job["exit_code"])
     if job["outcome"] == "killed":
         return "signal", signal_name(job["exit_signal"])
-    if job["status"] in ("held", "removed") and job["hold_reason"] not in _INTENDED_HOLDS:
+    if job["status"] in ("held", "removed") and job["hold_reason"] not in (None, *WANTED_HOLDS):
         return "hold", f"held: {masked(job['reason'] or job['hold_reason'])}"
     return None
 

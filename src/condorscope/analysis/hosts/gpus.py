@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from condorscope.analysis.health import SourceKind, SourceStatus, lapsed_sources
+from condorscope.analysis.health import SourceStatus, lapsed_pools
 from condorscope.analysis.hosts.cards import CallOut, Gpu, physical_cards
 from condorscope.analysis.hosts.matching import matched_targets
 from condorscope.analysis.hosts.readings import (
@@ -109,7 +109,7 @@ def list_gpus(
         chosen = [gpu for gpu in chosen if _mentions(gpu, name.strip().lower())]
     if states:
         chosen = [gpu for gpu in chosen if not {gpu.reading, *gpu.call_outs}.isdisjoint(states)]
-    missing = [s for s in lapsed_sources(snapshot, now, viewer) if s.kind is SourceKind.SLOTS]
+    missing = lapsed_pools(snapshot, now, viewer)
     call_outs = Counter(call_out for gpu in gpus for call_out in gpu.call_outs)
     readings = Counter(gpu.reading for gpu in gpus)
     return GpuList(

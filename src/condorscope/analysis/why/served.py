@@ -12,7 +12,7 @@ from condorscope.analysis.health import (
     NamedSource,
     SourceKind,
     SourceStatus,
-    lapsed_sources,
+    lapsed_pools,
     source_status,
 )
 from condorscope.analysis.hosts.gpus import with_gpu_facts
@@ -125,7 +125,7 @@ def _stuck_jobs(backend: Backend, asking: OnDemand, viewer: Viewer, pool: str | 
         except SourceError as error:
             return error.failure
 
-    missing = [s for s in lapsed_sources(snapshot, now, viewer) if s.kind is SourceKind.SLOTS]
+    missing = lapsed_pools(snapshot, now, viewer)
     queues: dict[str, tuple[Situation, list[LikeJobs]]] = {}
     with ThreadPoolExecutor(8) as threads:
         for schedd, answer in zip(

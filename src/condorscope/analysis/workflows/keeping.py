@@ -13,6 +13,7 @@ from condorscope.analysis.workflows.from_ads import Row
 from condorscope.model.agent_talk import DagQuestion, PackedRun
 from condorscope.model.failure import Unavailable, UserError
 from condorscope.model.tables import rows_of
+from condorscope.model.times import DAY
 from condorscope.model.vocabulary import UNKNOWN_NAME
 from condorscope.store.query import Selection
 
@@ -33,7 +34,7 @@ def keep_runs(backend: Backend, viewer: Viewer) -> None:
     """Stores what the files say of each current or recent DAG, before they are overwritten."""
     queued, seconds = queued_jobs(backend, viewer).jobs, backend.settings.search.seconds
     with backend.store.select(
-        Selection({"role": ["dagman"]}, time.time() - 86400), queued
+        Selection({"role": ["dagman"]}, time.time() - DAY), queued
     ) as selected:
         dagmen = rows_of(selected.fields(("global_job_id", "owner", "schedd"), 10_000))
     over = backend.store.runs_kept_whole()

@@ -63,7 +63,7 @@ def why_of_dag(dagman: Why, workflow: Workflow, ask: Ask) -> Why:
             job_id=dagman.job_id,
             global_job_id=dagman.global_job_id,
             status=dagman.status,
-            evidence=evidence,
+            evidence=[line for line in evidence if line != first.summary],
         )
     limits = [line for line in workflow.obstacles if _is_limit(line)]
     said = (limits or workflow.obstacles or ["Nothing that is known stops it."])[0]

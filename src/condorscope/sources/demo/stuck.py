@@ -19,7 +19,9 @@ _WITH_GPUS = "countMatches(MY.RequireGPUs, TARGET.AvailableGPUs) >= RequestGPUs"
 
 def stuck_ads(world: World, schedd: str, now: float) -> Iterator[Values]:
     submitted = int(now) // 86400 * 86400
-    for cluster, (owner, jobs, wants) in enumerate(_STUCK if world.machines else (), _FIRST_CLUSTER):
+    for cluster, (owner, jobs, wants) in enumerate(
+        _STUCK if world.machines else (), _FIRST_CLUSTER
+    ):
         if schedd != world.schedds[cluster % len(world.schedds)]:
             continue
         usual: Values = {
