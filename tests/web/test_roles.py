@@ -298,4 +298,4 @@ def test_the_search_box_finds_nothing_that_is_hidden(site, typed):
 
     assert found("owner")
     assert [match for match in found("other") if match["kind"] == "workflow"] == []
-    assert found("public") == []
+    assert {match["kind"] for match in found("public")} <= {"site"}

@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 import pyarrow as pa
@@ -67,6 +68,7 @@ def _named(kind: Kind, names: Iterable[str | None], text: str) -> Iterator[Match
 class _Finder:
     def __init__(self, backend: Backend, viewer: Viewer, queued: pa.Table) -> None:
         self._backend, self._viewer, self._queued = backend, viewer, queued
+        self._recent = Selection(since=time.time() - WORKFLOW_DAYS * DAY)
 
     def _counts(self, selection: Selection, *keys: str) -> pa.Table:
         seconds = self._backend.settings.search.seconds
@@ -95,8 +97,7 @@ class _Finder:
         return iter([*self._workflows(found, text), *jobs])
 
     def workflows(self, text: str) -> Iterator[Match]:
-        recent = Selection(since=time.time() - WORKFLOW_DAYS * DAY)
-        found = self._counts(recent, *_WORKFLOW_FIELDS)
+        found = self._counts(self._recent, *_WORKFLOW_FIELDS)
         named = found.filter(pc.match_substring(found["workflow"], text, ignore_case=True))
         return self._workflows(named, text)
 
@@ -110,10 +111,12 @@ class _Finder:
         backend, text = self._backend, text.rpartition("@")[2] or text
         present = blocks(backend.snapshot(), clock(), backend.settings.mosaic)["machine"].unique()
         names = {*present.to_pylist(), *backend.store.machines_seen(0)["machine"].to_pylist()}
-        if not (found := list(_named("machine", names, text))):
-            ran_jobs = self._counts(Selection({"machine": [text]}), "machine")["machine"]
-            found = list(_named("machine", ran_jobs.to_pylist(), text))
-        return iter(found)
+        if found := list(_named("machine", names, text)):
+            return iter(found)
+        # Such as one that is known only from imported jobs.
+        selections = Selection({"machine": [text]}), self._recent
+        ran_jobs = (self._counts(own, "machine")["machine"].to_pylist() for own in selections)
+        return _named("machine", chain(*ran_jobs), text)
 
 
 def _runs_a_dag(found: pa.Table, cluster: int) -> bool:
