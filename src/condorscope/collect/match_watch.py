@@ -43,9 +43,11 @@ class MatchWatch:
         )
 
     def want(self, names: Iterable[str]) -> None:
-        self.wanted = self.wanted | set(
-            islice(set(names) - self.wanted, _MOST_WANTED - len(self.wanted))
-        )
+        if more := set(islice(set(names) - self.wanted, _MOST_WANTED - len(self.wanted))):
+            self.wanted = self.wanted | more
+            # Until they are at hand, each answer that needs one asks the collector for it.
+            if not self.slot_ads.last or more - self.slot_ads.last.value.asked:
+                self.loops[0].wake()
 
     def _read_slot_ads(self) -> float | None:
         pool, now = self._pool(), clock()
