@@ -7,7 +7,7 @@ RUN python -m venv /opt/condorscope && /opt/condorscope/bin/pip install --no-cac
 
 FROM $BASE
 COPY --from=build /opt/condorscope /opt/condorscope
-RUN useradd --system --uid 9888 --create-home condorscope \
+RUN useradd --uid 9888 --create-home condorscope \
     && install -d -m 700 -o condorscope /data \
     && install -d -o condorscope /monitoring
 USER 9888

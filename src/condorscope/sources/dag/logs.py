@@ -49,9 +49,6 @@ _OF_THE_RUN = (
 _OF_THE_JOBS = r"Event: ULOG_|job proc \(|POST Script of [nN]ode|Running PRE script|PRE Script of"
 
 
-_is_number = re.compile("[0-9]{1,11}").fullmatch
-
-
 @lru_cache(maxsize=4096)
 def _minute(written: str) -> float | None:
     for form in ("%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M", "%m/%d/%y %H:%M"):
@@ -68,10 +65,10 @@ def _minute(written: str) -> float | None:
 
 
 def local_time(written: str) -> float | None:
-    if _is_number(written):
+    if written.isdecimal() and len(written) < 12:
         return float(written)
     minute = _minute(written[:-3])
-    return minute + int(written[-2:]) if minute and _is_number(written[-2:]) else None
+    return minute + int(written[-2:]) if minute and written[-2:].isdecimal() else None
 
 
 class Tail:
@@ -298,7 +295,7 @@ def _note(run: Section, when: float | None, text: str) -> None:
         run.throttles["maxidle" if found[1] == "IDLE" else "maxjobs"] = int(found[2])
     elif found := re.match(r'argv\[\d+\] == "(.*)"', text):
         # The arguments are logged after the settings that they override.
-        if run.last_argument in ("-maxjobs", "-maxidle") and _is_number(found[1]):
+        if run.last_argument in ("-maxjobs", "-maxidle") and re.fullmatch("[0-9]{1,12}", found[1]):
             run.throttles[run.last_argument[1:]] = int(found[1])
         run.last_argument = found[1].lower()
     elif found := re.match(r"Max jobs \((\d{1,12}\b)", text):
