@@ -48,3 +48,10 @@ def test_toml_that_python_cannot_hold_is_refused_with_its_name(tmp_path, value):
     with pytest.raises(UsageError, match=r"odd\.toml is not valid TOML"):
         load_settings({}, path, {})
     assert "not valid TOML" in DirectoryReader([path], ()).current().problems[0]
+
+
+@pytest.mark.parametrize("depth", [101, 600, 5000])
+def test_a_record_that_is_nested_too_deep_is_named_and_the_next_is_read(depth):
+    dump = f'{{"A": {"[" * depth}{"]" * depth}}}\n{{"ClusterId": 2}}\n'
+    problem, block = read_any(io.BytesIO(dump.encode()), "f", NOW)
+    assert (problem.line, block.ads.ad(0)) == (1, {"ClusterId": "2"})

@@ -142,9 +142,10 @@ def complete_slot_ads(
     missing = {name.lower(): name for name in wanted if name.lower() not in asked}
     missing.pop("availablegpus", None)
     while missing:
-        answer = access.collector_ads(
-            collector, AdKind.SLOT, [*_KEY, *missing.values()], _NOT_DYNAMIC
-        )
+        # Most such names are typos or the job's own, and then no ad need be sent.
+        has_any = " || ".join(f'unparse({name}) =!= ""' for name in missing.values())
+        among = f"{_NOT_DYNAMIC} && ({has_any})" if asked else _NOT_DYNAMIC
+        answer = access.collector_ads(collector, AdKind.SLOT, [*_KEY, *missing.values()], among)
         more = texts_of(list(answer))
         # The collector adds what an attribute refers to, but only where it does.
         kept = more.attributes.keys() & {*missing, *_LOWER_KEY}

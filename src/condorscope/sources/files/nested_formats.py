@@ -14,7 +14,16 @@ Record = tuple[int, dict[str, Any]]
 _Decoder = Callable[[str, int], tuple[dict[str, Any], int]]
 # Bytes that were not UTF-8 arrive as \xNN, which JSON does not know.
 _ESCAPE = re.compile(rb"\\\\|\\(?=x[0-9a-f]{2})")
+_DEEPEST, _NESTING = 100, (dict, list)
 _XML_TAG = re.compile(r"<(/?)c>")
+
+
+def _refuse_deep(values: Iterable[Any], depth: int) -> None:
+    if depth > _DEEPEST:
+        raise ValueError
+    for value in values:
+        if type(value) in _NESTING:
+            _refuse_deep(value.values() if isinstance(value, dict) else value, depth + 1)
 
 
 def _records(
@@ -38,6 +47,7 @@ def _records(
             wanted = opening
             try:
                 record, end = decode(text, start)
+                _refuse_deep(record.values(), 1)
             except (ValueError, RecursionError):
                 # The next record starts at the same depth on its line, or follows a bracket.
                 indent = re.match(r"\s*", text[text.rfind("\n", 0, start) + 1 : start])
