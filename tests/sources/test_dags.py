@@ -250,3 +250,9 @@ def test_every_dag_of_the_corpus_agrees_with_dagmans_last_count(corpus, tmp_path
         assert (ours["done"], ours["failed"]) == (done, failed), path
         checked += 1
     assert checked == 9
+
+
+def test_a_node_that_still_waits_counts_in_full_in_the_timelines_last_step(dag):
+    run = dag(DIAMOND, nodes_log=job("A", 8, 0), dagman_out=START).read()
+    (waiting,) = summarize(run, local_time("2026-03-28 10:00:00") + 9973).timeline.series
+    assert set(waiting.values) == {1}

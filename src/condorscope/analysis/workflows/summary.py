@@ -173,7 +173,9 @@ def _timeline(all_spans: list[tuple[str, float, float]]) -> Chart | None:
     phases, starts, ends = map(np.array, zip(*all_spans, strict=True))
     first = int(starts.min())
     step = int((ends.max() - first) // _TIMELINE_STEPS) + 1
-    edges = np.arange(0, ends.max() - first + step, step)
+    # The last step is short, and a mean over a whole one would show a drop that is not there.
+    edges = np.minimum(np.arange(0, ends.max() - first + step, step), ends.max() - first)
+    widths = np.diff(edges)
 
     def area(times: np.ndarray) -> np.ndarray:
         ordered = np.sort(times - first)
@@ -182,7 +184,9 @@ def _timeline(all_spans: list[tuple[str, float, float]]) -> Chart | None:
         return total
 
     series = [
-        Series(phase, (np.diff(area(starts[own]) - area(ends[own])) / step).round(2).tolist(), None)
+        Series(
+            phase, (np.diff(area(starts[own]) - area(ends[own])) / widths).round(2).tolist(), None
+        )
         for phase in PHASES
         if (own := phases == phase).any()
     ]
