@@ -13,6 +13,7 @@ ADS = [
     *(parent(LastHeardFrom=NOW), child(LastHeardFrom=NOW)),
     *(job(1, ProjectName="Stars"), job(2), job(2, 1), job(3, Owner="alicia"), job(3, schedd="ap2")),
     *(job(5, **DAGMAN), job(6, **NODE)),
+    *(job(8, Cmd="/h/.condor_run.1"), job(8, 1, Cmd="/h/.condor_run.1")),
 ]
 
 
@@ -76,3 +77,8 @@ def test_it_works_from_any_page(page, server):
     page.keyboard.press("Enter")
     page.get_by_role("link", name="alicia").click()
     expect(page.get_by_role("heading", level=1)).to_contain_text("alicia")
+
+
+@pytest.mark.parametrize("key", ["run:alice", "run:alice:8"])
+def test_the_page_of_condor_run_jobs_links_to_them(server, key):
+    assert 'workflow_id=run%3Aalice"' in server.get(f"/workflows/ap/{key}").text

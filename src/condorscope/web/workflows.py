@@ -16,6 +16,7 @@ from condorscope.analysis.failures.report import (
 from condorscope.analysis.hosts.series import chosen_series
 from condorscope.analysis.job_story import resolved_key
 from condorscope.analysis.logs import JobLog, LogKind, job_log
+from condorscope.analysis.workflows.keys import split_key
 from condorscope.analysis.workflows.listing import WorkflowList, list_workflows
 from condorscope.analysis.workflows.served import (
     WorkflowDetail,
@@ -115,6 +116,7 @@ def workflow_page(
         json_twin=twin,
         detail=detail,
         workflow=shown,
+        stored_id=split_key(key)[0],
         prefix=f"{sub}/" if sub else "",
         readers=backend.accounts.readers_of(schedd, detail.owner, key),
         inner=[node for node in shown.nodes if node.subdag],
