@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from condorscope.collect.freshness import Reading, derived
 from condorscope.collect.readings import PoolReading, QueueDetail
-from condorscope.model.job_rows import REQUESTED
+from condorscope.model.job_rows import REQUESTED, have_started
 from condorscope.model.tables import (
     count_distinct,
     group_sums,
@@ -19,7 +19,7 @@ from condorscope.model.tables import (
     strict_sum,
     where,
 )
-from condorscope.model.vocabulary import RESOURCES, UNKNOWN, WAITING
+from condorscope.model.vocabulary import RESOURCES, UNKNOWN
 
 # The columns of `condor_status -total`, in its order.
 SLOT_STATES = ("owner", "claimed", "unclaimed", "matched", "preempting", "drained", "backfill")
@@ -146,11 +146,7 @@ def machine_requests(slots: pa.Table, queues: Sequence[Reading[QueueDetail]]) ->
 
 def started_jobs(queue: Reading[QueueDetail]) -> pa.Table:
     jobs = queue.value.jobs
-    return derived(
-        [queue],
-        "started",
-        lambda: kept(jobs, pc.invert(pc.is_in(jobs["status"], pa.array(WAITING)))),
-    )
+    return derived([queue], "started", lambda: kept(jobs, have_started(jobs)))
 
 
 def allocation_by_ip(fresh: Pools, lapsed: Pools) -> dict[str, dict[str, float]]:

@@ -12,7 +12,7 @@ from condorscope.collect.match_reads import (
     read_slot_ads,
     read_update_interval,
 )
-from condorscope.collect.polling import Asker, Loop
+from condorscope.collect.polling import Asker, Loop, rest_after
 from condorscope.collect.snapshot import PoolState
 from condorscope.collect.workers import Lane
 from condorscope.model.failure import Cause, Failure, SourceError
@@ -23,7 +23,7 @@ _LONGEST_PAUSE = _INTERVAL_SECONDS = 600.0
 
 
 def _pause_after(seconds: float) -> float:
-    return min(seconds / _SHARE_OF_TIME, _LONGEST_PAUSE)
+    return rest_after(seconds, _SHARE_OF_TIME, _LONGEST_PAUSE)
 
 
 class MatchWatch:

@@ -23,6 +23,11 @@ STALE_AFTER_INTERVALS = 2.5
 log = logging.getLogger(__name__)
 
 
+def rest_after(seconds: float, share: float, longest: float, trifling: float = 0.0) -> float:
+    """So that reading takes about that share of the time. The trifling part of a read is free."""
+    return min(max(0.0, seconds - trifling) / share, longest)
+
+
 class Dated(Protocol):
     @property
     def as_of(self) -> float | None: ...

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from condorscope.collect.freshness import Reading, Source, clock
-from condorscope.collect.polling import Asker, Loop, log_change
+from condorscope.collect.polling import Asker, Loop, log_change, rest_after
 from condorscope.collect.readings import CollectorReading, PoolReading, read_collector, read_pool
 from condorscope.model.failure import Cause, Failure
 from condorscope.settings.schema import PoolSettings
@@ -19,7 +19,7 @@ _LONGEST_PAUSE = 120.0
 
 
 def _pause_after(seconds: float) -> float:
-    return min(max(0.0, seconds - _TRIFLING_SECONDS) / _SHARE_OF_TIME, _LONGEST_PAUSE)
+    return rest_after(seconds, _SHARE_OF_TIME, _LONGEST_PAUSE, _TRIFLING_SECONDS)
 
 
 class PoolWatch:

@@ -14,12 +14,11 @@ from condorscope.model import daemons, jobs, slots
 from condorscope.model.ad import Ad, as_number, text
 from condorscope.model.allocation import without_collection
 from condorscope.model.failure import Cause, SourceError
-from condorscope.model.job_rows import JOB_ATTRIBUTES
+from condorscope.model.job_rows import JOB_ATTRIBUTES, have_started
 from condorscope.model.naming import Naming
 from condorscope.model.rows import to_table
 from condorscope.model.slots import GpuCard
 from condorscope.model.tables import count_distinct, sharing_nulls
-from condorscope.model.vocabulary import WAITING
 from condorscope.sources.access import AdKind, PoolAccess, ScheddAddress
 from condorscope.sources.expressions import evaluate, referenced_attributes
 from condorscope.sources.texts import texts_of
@@ -189,8 +188,10 @@ def read_detail(
 
 def _started_first(jobs: pa.Table) -> pa.Table:
     """In batches of their own, so that the server can drop finished ones and copy little else."""
-    waits = pc.is_in(jobs["status"], pa.array(WAITING))
-    return pa.concat_tables([jobs.filter(pc.invert(waits)).combine_chunks(), jobs.filter(waits)])
+    started = have_started(jobs)
+    return pa.concat_tables(
+        [jobs.filter(started).combine_chunks(), jobs.filter(pc.invert(started))]
+    )
 
 
 def _label(value: object) -> str:

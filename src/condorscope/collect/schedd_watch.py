@@ -5,7 +5,7 @@ from collections.abc import Callable
 from condorscope.collect.freshness import Source, clock
 from condorscope.collect.history_watch import HistoryWatch
 from condorscope.collect.history_writes import GatheredWrites
-from condorscope.collect.polling import Asker, Loop, log_change
+from condorscope.collect.polling import Asker, Loop, log_change, rest_after
 from condorscope.collect.readings import QueueCounts, QueueDetail, read_counts, read_detail
 from condorscope.collect.roster import Entry
 from condorscope.collect.workers import Lane
@@ -81,8 +81,8 @@ class ScheddWatch:
         self._detail_loop.wake()
 
     def _pause_after(self, seconds: float) -> float:
-        pause = (seconds - _TRIFLING_SECONDS) / self._asker.settings.detail_share
-        return min(max(pause, 0.0), _LONGEST_PAUSE)
+        share = self._asker.settings.detail_share
+        return rest_after(seconds, share, _LONGEST_PAUSE, _TRIFLING_SECONDS)
 
     def _read_detail(self) -> None:
         counts, address = self.counts.fresh(clock()), self.entry.address

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from condorscope.model import jobs, usage
 from condorscope.model.ad import KIB, MIB
@@ -100,6 +101,11 @@ REQUESTED = {
     "disk_bytes": "disk_requested_bytes",
     "gpus": "requested_gpus",
 }
+
+
+def have_started(jobs: pa.Table) -> pa.ChunkedArray:
+    """Of queued jobs, those that are neither idle nor held."""
+    return pc.invert(pc.is_in(jobs["status"], pa.array(["idle", "held"])))
 
 
 def machines(ads: AdColumns, *slot_attributes: str) -> Column:

@@ -41,7 +41,6 @@ class Outcome(StrEnum):
 
 # Holds that are no failure.
 WANTED_HOLDS = ("user_request", "submitted_on_hold", "spooling_input")
-WAITING = ("idle", "held")
 RESOURCES = ("cores", "memory_bytes", "disk_bytes", "gpus")
 
 HOLD_REASONS = {

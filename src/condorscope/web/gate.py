@@ -127,6 +127,12 @@ class Refusal:
     detail: str
 
 
+_REFUSAL = {
+    "description": "The cause, and the fix",
+    "content": {"application/json": {"schema": TypeAdapter(Refusal).json_schema()}},
+}
+
+
 def as_file(*media_types: str) -> dict[str, Any]:
     """The options of a route that gives no JSON."""
     content: dict[str, Any] = {kind.partition(";")[0]: {} for kind in media_types}
@@ -134,6 +140,6 @@ def as_file(*media_types: str) -> dict[str, Any]:
 
 
 def router(**options: Any) -> APIRouter:
-    schema = {"schema": TypeAdapter(Refusal).json_schema()}
-    refusal = {"description": "The cause, and the fix", "content": {"application/json": schema}}
-    return APIRouter(route_class=GuardedRoute, responses={"4XX": refusal, 503: refusal}, **options)
+    return APIRouter(
+        route_class=GuardedRoute, responses={"4XX": _REFUSAL, 503: _REFUSAL}, **options
+    )

@@ -1,5 +1,6 @@
 """The address of each thing that has a page."""
 
+from collections.abc import Callable
 from urllib.parse import quote, urlencode
 
 from condorscope.analysis.conditions import Condition, Finding
@@ -60,7 +61,14 @@ def logs(global_job_id: str) -> str:
 def of_match(match: Match) -> str:
     if match.kind == "workflow":
         return workflow(match.key, match.schedd)
-    return _under(f"{match.kind}s", match.key)
+    pages: dict[str, Callable[[str], str]] = {
+        "job": job,
+        "user": user,
+        "machine": machine,
+        "project": project,
+        "site": site,
+    }
+    return pages[match.kind](match.key)
 
 
 def cause_of(finding: Finding) -> str:
