@@ -3,6 +3,7 @@
 As root: uv run python -m benchmarks.scrape
 """
 
+import os
 import statistics
 import subprocess
 import sys
@@ -33,7 +34,8 @@ BASELINE = f"""
 def baseline_seconds(pool: RealPool) -> float:
     """Timed inside the pool's chroot and with no parsing, which both favour the baseline."""
     command = [SCRIPT, "exec", pool.folder, "bash", "-ec", "TIMEFORMAT=%R" + BASELINE]
-    return float(subprocess.run(command, capture_output=True, check=True).stderr)
+    environment = os.environ | pool.script_environment
+    return float(subprocess.run(command, env=environment, capture_output=True, check=True).stderr)
 
 
 def schedd_cpu_a_minute(pool: RealPool, each_interval: Callable[[], object]) -> float:

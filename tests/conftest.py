@@ -4,6 +4,7 @@ import os
 import subprocess
 import uuid
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -30,12 +31,17 @@ def pytest_sessionstart():
     compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=2)
 
 
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("both_releases"):
+        metafunc.parametrize("release", list(real_pool.SUITES), indirect=True, scope="module")
+
+
 def _group_of(item):
     """With its place: what mostly waits goes first, beside what shares one costly server."""
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
     if item.path.parent.name == "real_pool":
-        return 1, f"real_pool.{item.path.stem}"
-    store = item.callspec.params.get("store") if hasattr(item, "callspec") else None
-    if "opensearch" in item.fixturenames or store == "cluster":
+        return 1, f"real_pool.{item.path.stem}.{parameters.get('release', real_pool.NEWEST)}"
+    if "opensearch" in item.fixturenames or parameters.get("store") == "cluster":
         return 0, "opensearch"
     return 2, "demo" if "demo" in item.fixturenames else item.path.stem
 
@@ -110,10 +116,17 @@ def corpus():
     return folder
 
 
-@pytest.fixture(scope="session")
-def new_pool():
-    need(real_pool.can_run(), "root, and HTCondor from `tests/support/real-pool install`")
-    return real_pool.RealPool
+@pytest.fixture(scope="module")
+def release(request):
+    """The newest HTCondor. In a module marked `both_releases`, the oldest too."""
+    return getattr(request, "param", real_pool.NEWEST)
+
+
+@pytest.fixture(scope="module")
+def new_pool(release):
+    install = f"POOL_SUITE={real_pool.SUITES[release]} tests/support/real-pool install"
+    need(real_pool.can_run(release), f"root, and HTCondor from `{install}`")
+    return partial(real_pool.RealPool, release=release)
 
 
 @pytest.fixture

@@ -16,15 +16,23 @@ from tests.support.needs import eventually, free_port
 
 SCRIPT = Path(__file__).with_name("real-pool")
 AP1, AP2 = "ap1@localhost", "ap2@localhost"
-_INSTALLED = Path(os.environ.get("POOL_ROOT", "/var/cache/htcondor-trixie"))
+# Each release of HTCondor, with the Debian suite that has it.
+OLDEST, NEWEST = "23.9", "newest"
+SUITES = {OLDEST: "trixie", NEWEST: "testing"}
 
 
-def can_run():
-    return os.geteuid() == 0 and (_INSTALLED / "usr/sbin/condor_master").exists()
+def _installed(release):
+    return Path(f"/var/cache/htcondor-{SUITES[release]}")
+
+
+def can_run(release):
+    return os.geteuid() == 0 and (_installed(release) / "usr/sbin/condor_master").exists()
 
 
 class RealPool:
-    def __init__(self, settings=""):
+    def __init__(self, settings="", release=NEWEST):
+        self.release, self.root = release, _installed(release)
+        self.script_environment = {"POOL_SUITE": SUITES[release], "POOL_ROOT": str(self.root)}
         self.folder = Path(tempfile.mkdtemp(prefix="condorscope-pool-"))
         self.folder.chmod(0o755)
         self.port = free_port()
@@ -36,7 +44,8 @@ class RealPool:
         (self.folder / "extra.conf").write_text(quick + settings)
 
     def __enter__(self):
-        subprocess.run([SCRIPT, "start", self.folder, str(self.port)], check=True)
+        start = [SCRIPT, "start", self.folder, str(self.port)]
+        subprocess.run(start, env=os.environ | self.script_environment, check=True)
         self.master = psutil.Process(int((self.folder / "master.pid").read_text()))
         return self
 
@@ -46,12 +55,12 @@ class RealPool:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
         shutil.rmtree(self.folder, ignore_errors=True)
-        shutil.rmtree(_INSTALLED / self.folder.relative_to("/"), ignore_errors=True)
+        shutil.rmtree(self.root / self.folder.relative_to("/"), ignore_errors=True)
 
     def run(self, *command, owner=None, check=True):
         done = subprocess.run(
             [SCRIPT, "exec", self.folder, *map(str, command)],
-            env={**os.environ, "AS": owner or ""},
+            env={**os.environ, **self.script_environment, "AS": owner or ""},
             capture_output=True,
             encoding="utf-8",
             errors="backslashreplace",
