@@ -22,7 +22,7 @@ from condorscope.collect.opening import open_store
 from condorscope.model.failure import NotSignedIn, UsageError, UserError
 from condorscope.model.secret_files import read_password
 from condorscope.settings.schema import Settings
-from condorscope.store.folder import FORMAT_FILE, Folder, FolderBusy, socket_address
+from condorscope.store.folder import FORMAT_FILE, Folder, FolderBusy, socket_address, stored_parts
 from condorscope.store.store import Store
 
 T = TypeVar("T")
@@ -96,7 +96,8 @@ def server_or_store(settings: Settings, create: bool = False) -> Iterator[Client
     memory_mb = min(settings.store.memory_mb, _IMPORT_MB) if create else settings.store.memory_mb
     folder, deadline, said = settings.data_folder, time.monotonic() + _WAIT_SECONDS, False
     with suppress(PermissionError):
-        if not create and not settings.store.url and not (folder / FORMAT_FILE).exists():
+        is_empty = not (folder / FORMAT_FILE).exists() and not stored_parts(folder)
+        if is_empty and not create and not settings.store.url:
             raise UserError(
                 f"Nothing is stored in {folder}. Run `condorscope serve` or `condorscope import` "
                 "first, or name the data with --data DIR or --server URL."

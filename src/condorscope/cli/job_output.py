@@ -2,6 +2,7 @@
 
 import io
 import sys
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -70,7 +71,7 @@ def write_jobs(
         body = job_exports.as_csv(tables, csv) if csv else job_exports.as_json(tables)
         sys.stdout.buffer.writelines(body)
         return
-    partial = parquet.with_name(parquet.name + ".partial")
+    partial = parquet.with_name(f"{parquet.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         with partial.open("wb") as file:
             file.writelines(job_exports.as_parquet(tables))

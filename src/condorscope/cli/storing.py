@@ -107,9 +107,13 @@ def migrate(
     settings = load_settings({"data": data}, config)
     if not (endpoint := settings.store.endpoint):
         raise UsageError("Name the cluster first: set `store.url`, or CONDORSCOPE_STORE_URL.")
-    if not os.path.exists(settings.data_folder / DATABASE_FILE):
-        raise UserError(f"Nothing is stored in {settings.data_folder}. Name it with --data DIR.")
+    nothing = UserError(f"Nothing is stored in {settings.data_folder}. Name it with --data DIR.")
+    if not os.path.isdir(settings.data_folder):
+        raise nothing
     folder = Folder(settings.data_folder, REAL)
+    folder.require_database()
+    if not os.path.exists(folder.path / DATABASE_FILE):
+        raise nothing
     with (
         EmbeddedStore(folder, settings.store.memory_mb) as source,
         ClusterStore(folder, endpoint, settings.store.index_prefix) as target,

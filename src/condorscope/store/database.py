@@ -2,17 +2,20 @@
 
 import errno
 import os
+import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import duckdb
 import pyarrow as pa
 
 from condorscope.model.failure import Cause, Failure, TooMuch, Unavailable
-from condorscope.store.folder import ADS_FOLDER, DATABASE_FILE, Folder
+from condorscope.store.folder import ADS_FOLDER, DATABASE_FILE, Folder, PartMissing
+from condorscope.store.migrations.embedded import upgrade
 from condorscope.store.schema import CREATE
 
 _OFFLINE: dict[str, Any] = {
@@ -22,7 +25,7 @@ _OFFLINE: dict[str, Any] = {
 }
 TIME_LIMIT = "The query passed its time limit. Narrow it, or raise `search.seconds`."
 _DISK_ERRORS = (
-    *(OSError, duckdb.IOException, duckdb.FatalException),
+    *(OSError, PartMissing, duckdb.IOException, duckdb.FatalException),
     *(duckdb.TransactionException, duckdb.ConnectionException, duckdb.SerializationException),
 )
 
@@ -89,20 +92,25 @@ class Database:
         self._write_lock = threading.Lock()
 
     def _open(self) -> duckdb.DuckDBPyConnection:
+        self.folder.require_database()
         self.folder.mark()
-        (self.folder.path / ADS_FOLDER).mkdir(mode=0o700, exist_ok=True)
         path = self.folder.path / DATABASE_FILE
         if not path.exists():
-            # Made under another name, since a half-made file could never be opened.
-            partial = path.with_suffix(".partial")
-            for leftover in self.folder.path.glob(partial.name + "*"):
-                leftover.unlink()
-            with duckdb.connect(partial, config=self._settings) as new:
-                new.execute(CREATE + "CHECKPOINT")
-            partial.chmod(0o600)
-            partial.rename(path)
+            # Made elsewhere first, since a half-made file could never be opened.
+            with tempfile.TemporaryDirectory(".partial", "new.", self.folder.path) as scratch:
+                partial = Path(scratch, DATABASE_FILE)
+                with duckdb.connect(partial, config=self._settings) as new:
+                    new.execute(CREATE + "CHECKPOINT")
+                partial.chmod(0o600)
+                partial.rename(path)
         connection = duckdb.connect(path, config=self._settings)
-        connection.execute("SET enable_progress_bar = false")
+        try:
+            connection.execute("SET enable_progress_bar = false")
+            upgrade(connection, self.folder)
+            (self.folder.path / ADS_FOLDER).mkdir(mode=0o700, exist_ok=True)
+        except BaseException:
+            connection.close()
+            raise
         return connection
 
     @contextmanager

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import shutil
+import tempfile
 import threading
 import time
 from collections import Counter
@@ -23,7 +24,7 @@ from condorscope.model.job_rows import JOB_SCHEMA
 from condorscope.model.times import DAY
 from condorscope.store import ledger, machines, trends, usage, workflow_runs
 from condorscope.store.database import Database, Session, StoreError
-from condorscope.store.folder import ADS_FOLDER, DATABASE_FILE, Folder
+from condorscope.store.folder import ADS_FOLDER, DATABASE_FILE, Folder, PartMissing
 from condorscope.store.job_reads import SelectedJobs
 from condorscope.store.job_writes import attempts_among, delete_jobs, stored_among, write_batch
 from condorscope.store.query import Selection
@@ -47,8 +48,21 @@ class EmbeddedStore(Store):
         self._files_lock = threading.Lock()
         self._revisions: Counter[str | None] = Counter()
         self._past_trends: dict[tuple[object, ...], pa.Table] = {}
-        with suppress(StoreError), self._writing_ledger():
-            pass
+        missing: list[Path] = []
+        try:
+            folder.require_database()
+            with suppress(StoreError), self._writing_ledger() as session:
+                missing = sorted(p for p in self._ads.files_in_use(session) if not p.is_file())
+            self._refuse_without(missing)
+        except UserError:
+            self.__exit__()
+            raise
+
+    def _refuse_without(self, ad_files: Sequence[Path]) -> None:
+        if ad_files:
+            names = ", ".join(f"{ADS_FOLDER}/{path.name}" for path in ad_files[:5])
+            more = f" and {len(ad_files) - 5:,} more files of ads" if ad_files[5:] else ""
+            raise PartMissing(self.folder.path, names + more)
 
     def _close(self) -> None:
         self.database.close()
@@ -278,10 +292,8 @@ class EmbeddedStore(Store):
             usage.merge_days(session)
         self.revision += 1
         self._past_trends = {}
-        # Within a write, since a file is written before the row that names it.
         with self._files_lock, self.database.writing() as session:
-            for path in set(self._ads.folder.iterdir()) - self._ads.files_in_use(session):
-                path.unlink()
+            self._ads.delete_obsolete_files(session)
 
     def _delete_before(self, session: Session, limit: float) -> None:
         if session.value("SELECT 1 FROM jobs WHERE finished_at < ? LIMIT 1", [limit]):
@@ -297,13 +309,13 @@ class EmbeddedStore(Store):
         session.run("UPDATE cursors SET covered_since = $1 WHERE covered_since < $1", [limit])
 
     def backup(self, destination: Path) -> int:
-        partial = destination.with_name(destination.name + ".partial")
         try:
             if destination.exists() and any(destination.iterdir()):
                 raise UserError(f"{destination} is not empty. Name a new folder for the backup.")
-            partial.mkdir(mode=0o700, parents=True)
+            destination.parent.mkdir(parents=True, exist_ok=True)
+            partial = Path(tempfile.mkdtemp(".partial", f"{destination.name}.", destination.parent))
         except OSError as error:
-            raise UserError(f"Cannot make {error.filename}: {error.strerror}.") from None
+            raise UserError(f"Cannot make {destination}: {error.strerror}.") from None
         try:
             jobs = self._copy_to(partial)
             partial.rename(destination)
@@ -330,7 +342,7 @@ class EmbeddedStore(Store):
                 with suppress(Exception):
                     session.run("ROLLBACK")
                 session.run("DETACH backup")
-        self.folder.mark(folder)
+        self.folder.write_marker(folder, has_database=True)
         os.sync()
         return jobs
 

@@ -5,6 +5,7 @@ import pyarrow as pa
 from condorscope.model.attempts import ATTEMPT_SCHEMA
 from condorscope.model.job_rows import JOB_SCHEMA
 from condorscope.model.stretches import MEASURES, STRETCH_SCHEMA
+from condorscope.store.folder import FORMAT_VERSION
 
 _SQL_TYPES = {pa.string(): "TEXT", pa.float64(): "DOUBLE", pa.int64(): "BIGINT", pa.bool_(): "BOOL"}
 # Scanning this number is quick, where an index on the key would outgrow memory.
@@ -18,6 +19,7 @@ def _columns(schema: pa.Schema) -> str:
 
 
 TABLES = {
+    "format": "version INT",
     # seq numbers the writes, and finds the job's ad.
     "jobs": f"seq BIGINT, key_hash UBIGINT, attribute_count INT, {_columns(JOB_SCHEMA)}",
     "job_counts": f"day BIGINT, {' TEXT, '.join(COUNTED_BY)} TEXT, jobs BIGINT",
@@ -28,6 +30,8 @@ TABLES = {
     "machine_sites": "machine TEXT, site TEXT",
     # The ads of seq first_seq and on are in the file of that name. Later ones are staged.
     "ad_files": "first_seq BIGINT, ads BIGINT",
+    # Files whose jobs are all gone. Only these are ever deleted.
+    "obsolete_ad_files": "first_seq BIGINT",
     "staged_ads": "seq BIGINT, name TEXT, value TEXT",
     "sequence": "next_seq BIGINT, first_staged_seq BIGINT",
     "cursors": "pool TEXT, schedd TEXT, kind TEXT, covered_since DOUBLE, cursor TEXT",
@@ -47,4 +51,4 @@ TABLES = {
     "glidein BOOL, cores DOUBLE, ad TEXT",
 }
 CREATE = "".join(f"CREATE TABLE IF NOT EXISTS {t} ({columns});" for t, columns in TABLES.items())
-CREATE += "INSERT INTO sequence SELECT 0, 0 WHERE NOT EXISTS (FROM sequence);"
+CREATE += f"INSERT INTO sequence VALUES (0, 0); INSERT INTO format VALUES ({FORMAT_VERSION});"

@@ -1,7 +1,10 @@
 """Keeps each job's ad under its sequence number: in a table at first, then many to a file."""
 
+import logging
+import os
 import threading
 import time
+import uuid
 from collections import OrderedDict
 from collections.abc import Callable
 from pathlib import Path
@@ -18,6 +21,8 @@ from condorscope.store.database import Session
 ADS_PER_FILE = 4096
 _FILES_PER_SCAN = 16
 _SEARCHES_REMEMBERED = 16
+
+log = logging.getLogger(__name__)
 
 
 class Runner(Protocol):
@@ -38,6 +43,7 @@ class WholeAds:
         # Files never change, so what a search found in one holds for good.
         self._found: OrderedDict[str, dict[tuple[int, int], bytes]] = OrderedDict()
         self._found_lock = threading.Lock()
+        self._last_written: Path | None = None
 
     def path(self, first_seq: int) -> Path:
         return self.folder / f"{first_seq:012}.parquet"
@@ -54,12 +60,20 @@ class WholeAds:
                 staged = self._staged_cells(session, first_staged)
                 ads = joined([AdTexts.from_cells(first - first_staged, staged), ads])
                 session.run("DELETE FROM staged_ads")
-            # The file counts only once this row commits. Until then, a later write replaces it.
-            write_ads(self.path(first_staged), ads)
+            # The file counts only once this row commits.
+            self._write_file(self.path(first_staged), ads)
             session.run("INSERT INTO ad_files VALUES (?, ?)", [first_staged, len(ads)])
             first_staged = end
         session.run("UPDATE sequence SET next_seq = ?, first_staged_seq = ?", [end, first_staged])
         return int(first)
+
+    def _write_file(self, path: Path, ads: AdTexts) -> None:
+        """Replaces only what this process wrote there, in a transaction that then failed."""
+        if path != self._last_written and os.path.lexists(path):
+            aside = path.rename(f"{path}.unlisted-{uuid.uuid4().hex[:8]}")
+            log.warning("The database does not list %s, so it is kept as %s", path, aside.name)
+        write_ads(path, ads)
+        self._last_written = path
 
     def _staged_cells(self, session: Session, first: int) -> pa.Table:
         cells = "SELECT (seq - $1)::INT AS row, name, value FROM staged_ads WHERE seq >= $1"
@@ -122,9 +136,15 @@ class WholeAds:
     def forget_unused(self, session: Session) -> None:
         session.run("DELETE FROM staged_ads WHERE seq NOT IN (SELECT seq FROM jobs)")
         session.run("""
-            DELETE FROM ad_files WHERE first_seq NOT IN
+            INSERT INTO obsolete_ad_files SELECT first_seq FROM ad_files WHERE first_seq NOT IN
                 (SELECT f.first_seq FROM (SELECT seq FROM jobs) j
                  ASOF JOIN ad_files f ON j.seq >= f.first_seq)""")
+        session.run("DELETE FROM ad_files WHERE first_seq IN (FROM obsolete_ad_files)")
+
+    def delete_obsolete_files(self, session: Session) -> None:
+        """Deletes the files that a committed `forget_unused` has listed, and no others."""
+        for (first_seq,) in session.rows("DELETE FROM obsolete_ad_files RETURNING first_seq"):
+            self.path(first_seq).unlink(missing_ok=True)
 
     def files_in_use(self, session: Session, database: str = "main") -> set[Path]:
         return {self.path(n) for (n,) in session.rows(f"SELECT first_seq FROM {database}.ad_files")}

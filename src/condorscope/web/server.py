@@ -73,7 +73,8 @@ def _server(app: FastAPI) -> uvicorn.Server:
 def serving_on_socket(app: FastAPI, folder: Path) -> Iterator[None]:
     """Only the user who runs this, and root, can connect."""
     with socket_address(folder) as address, socket.socket(socket.AF_UNIX) as listener:
-        Path(address).unlink(missing_ok=True)
+        if Path(address).is_socket():
+            Path(address).unlink()
         os.fchmod(listener.fileno(), 0o600)
         try:
             listener.bind(address)
