@@ -105,3 +105,23 @@ def test_a_running_job_counts_up_to_the_schedds_clock():
 )
 def test_project_and_site(attributes, expected):
     assert fields(finished(**attributes), "project", "site") == expected
+
+
+@pytest.mark.parametrize(
+    ("submitter", "owner", "group_user", "project"),
+    [
+        ("jane.doe", "jane.doe", "jane.doe", None),
+        ("jane.doe", "portal", "jane.doe", None),
+        ("jane.doe", "jdoe", None, None),
+        ("jane", "portal", "jane", None),
+        ("Jane", "jane", None, None),
+        ("group_physics.jane.doe", "jane.doe", None, "group_physics"),
+        ("group_physics.hep.jane.doe", "portal", "jane.doe", "group_physics.hep"),
+        ("group_physics.jane.doe", "portal", None, "group_physics"),
+        ("physics.mary-jane", "jane", None, None),
+        ("group_physics", "jane", None, "group_physics"),
+    ],
+)
+def test_no_part_of_a_users_name_becomes_a_project(submitter, owner, group_user, project):
+    ad = finished(AccountingGroup=submitter, Owner=owner, AcctGroupUser=group_user)
+    assert row(ad)["project"] == project

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import pyarrow as pa
+
 from condorscope.model.ad import Ad, text
 from condorscope.model.columns import AdColumns, Column
 
@@ -30,6 +32,30 @@ def _of_jobs(ads: AdColumns, names: tuple[str, ...]) -> Column:
     return found
 
 
+def _group_in(submitter: str, users: list[str]) -> str | None:
+    for user in users:
+        if f".{submitter.lower()}".endswith(f".{user.lower()}"):
+            return submitter[: -len(user)].removesuffix(".") or None
+    # Both names may have dots, so with a user that the ad does not name, only a group that
+    # follows the usual spelling can be told from a part of somebody's name.
+    first = submitter.partition(".")[0]
+    return first if first.lower().startswith("group_") else None
+
+
+def accounting_groups(ads: AdColumns) -> Column:
+    """The group in AccountingGroup, which is `group.user`, or a user's name alone."""
+    submitters = ads.text("AccountingGroup")
+    if submitters.array.null_count == len(ads):
+        return submitters
+    users = (ads.text(name).otherwise("") for name in ("AcctGroupUser", "Owner"))
+    cases = submitters.call("binary_join_element_wise", *users, "\n").array.dictionary_encode()
+    groups = [
+        _group_in(submitter, list(filter(None, names)))
+        for submitter, *names in (case.split("\n") for case in cases.dictionary.to_pylist())
+    ]
+    return Column(pa.array(groups, pa.string()).take(cases.indices))
+
+
 @dataclass(frozen=True)
 class Naming:
     site_attributes: tuple[str, ...] = SITE_ATTRIBUTES
@@ -39,7 +65,7 @@ class Naming:
     @property
     def job_attributes(self) -> tuple[str, ...]:
         of_machines = (*self.site_attributes, *self.entry_point_attributes)
-        return (*_in_job_ad(of_machines), *self.project_attributes)
+        return (*_in_job_ad(of_machines), *self.project_attributes, "AcctGroupUser")
 
     def slot_site(self, ad: Ad) -> str | None:
         return _of_slot(ad, self.site_attributes)
@@ -56,8 +82,6 @@ class Naming:
     def projects(self, ads: AdColumns) -> Column:
         found = Column.unknown(len(ads), "string")
         for name in self.project_attributes:
-            values = ads.text(name)
-            if name.lower() == "accountinggroup":  # it is group.user
-                values = values.extract(r"^(?P<it>.+)\.[^.]+$").otherwise(values)
+            values = accounting_groups(ads) if name.lower() == "accountinggroup" else ads.text(name)
             found = found.otherwise(values)
         return found
