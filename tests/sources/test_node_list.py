@@ -19,6 +19,10 @@ def parsed(text):
         "| Node | Cores |\n|---|---|\n| n[01-02] | 8 |",
         "n0[1,2] cpus=8",
         "n01 4\nn[01-02]\t8 cores",
+        "Name,Cores,Rack\nn01,8,A1\nn02,8,A2",
+        'Rack;Memory GB;CPU count;Host name;Notes\n4;256;8;n01;\n4;512;8;n02;"new; fast"',
+        "name  rack  cores\nn01   7     8\nn02   7     8",
+        "| Rack | Node | Cores |\n|---|---|---|\n| 3 | n[01-02] | 8 |",
     ],
 )
 def test_a_list_as_people_type_it(text):
@@ -31,6 +35,11 @@ def test_marks_and_missing_counts():
         ("b", None, "maintenance"),
         ("c.example.org", None, None),
     ]
+
+
+def test_under_a_header_marks_count_and_a_row_of_another_width_is_named():
+    text = "Name,Cores,Rack,Status\na,4,1,retired\nb,,2,\nc,4,3\nd,4,4,broken"
+    assert parsed(text) == ([("a", 4, "retired"), ("b", None, None)], [4, 5])
 
 
 @pytest.mark.parametrize(

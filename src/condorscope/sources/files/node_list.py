@@ -1,5 +1,6 @@
 """The machines that should be there, as an admin lists them: a name and a core count a line."""
 
+import csv
 import re
 from dataclasses import dataclass
 from itertools import product
@@ -16,7 +17,8 @@ _RANGE = re.compile(r"\[([^\]]*)\]")
 _HOST = re.compile(r"(?=.*[a-z])[a-z0-9_]([a-z0-9_.-]*[a-z0-9])?|[0-9]+(\.[0-9]+){3}")
 _CORES = re.compile(r"([0-9]{1,6})(?:\.0+)?")
 _CORE_WORDS = r"(n|num_?|total_?)?(cores?|cpus?|threads|slots)(_?count)?"
-_HEADER_WORDS = rf"{_CORE_WORDS}|(node|host|machine|worker|server)s?(_?name)?|name|fqdn"
+_NAME_WORDS = r"(node|host|machine|worker|server)s?(_?name)?|name|fqdn"
+_MARK_WORDS = r"mark|state|status"
 
 
 @dataclass(frozen=True)
@@ -64,11 +66,58 @@ def _nodes(fields: list[str]) -> list[ListedNode]:
     return [ListedNode(each, cores, mark) for each in expand(name)]
 
 
+def _without_comment(line: str) -> str:
+    return re.split(r"#|//|```", line.lower())[0]
+
+
+@dataclass(frozen=True)
+class _Table:
+    """The columns that a header names. Others, such as a rack, are passed over."""
+
+    separator: str
+    width: int
+    name: int
+    cores: int | None
+    mark: int | None
+
+    @classmethod
+    def under(cls, header: str) -> "_Table | None":
+        separator = next((sign for sign in "\t;,|" if sign in header), " ")
+        titles = [re.sub(r"[ -]", "_", cell) for cell in _cells(header, separator)]
+        name, cores, mark = (
+            next((n for n, title in enumerate(titles) if re.fullmatch(words, title)), None)
+            for words in (_NAME_WORDS, _CORE_WORDS, _MARK_WORDS)
+        )
+        return None if name is None else cls(separator, len(titles), name, cores, mark)
+
+    def fields(self, line: str) -> list[str] | None:
+        """The name, count and mark. None if the line does not follow the header."""
+        cells = _cells(line, self.separator)
+        if len(cells) != self.width or not cells[self.name]:
+            return None
+        own = [cells[n] for n in (self.name, self.cores, self.mark) if n is not None]
+        # Under any title, `retired` and `maintenance` still count, and a lone figure may be cores.
+        others = [c for n, c in enumerate(cells) if n not in (self.name, self.cores, self.mark)]
+        if self.cores is None and any(map(_CORES.fullmatch, others)):
+            return None
+        return _FIELD.findall(" ".join([*own, *(cell for cell in others if _MARKS.get(cell))]))
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    text = _without_comment(line).strip(" \r")
+    try:
+        return [
+            c.strip() for c in next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+        ]
+    except csv.Error:
+        return []
+
+
 def parse_node_list(lines: list[str], file: str) -> tuple[list[ListedNode], list[Problem]]:
     rows = [
         (number, fields)
         for number, line in enumerate(lines, 1)
-        if (fields := _FIELD.findall(re.split(r"#|//|```", line.lower())[0]))
+        if (fields := _FIELD.findall(_without_comment(line)))
         if re.search(r"\w", line) and fields != ["sep"]
     ]
     # A header, and any title above it, end before the first line that has a count.
@@ -78,11 +127,13 @@ def parse_node_list(lines: list[str], file: str) -> tuple[list[ListedNode], list
     headers = [n for n, (_, f) in enumerate(rows[:counted]) if _is_header(f)]
     nodes: dict[str, ListedNode] = {}
     problems = []
+    table = _Table.under(lines[rows[headers[-1]][0] - 1]) if headers else None
     for number, fields in rows[headers[-1] + 1 if headers else 0 :]:
         if _is_header(fields) or fields[0] in ("total", "sum"):
             continue
         try:
-            nodes |= {node.name: node for node in _nodes(fields)}
+            own = table.fields(lines[number - 1]) if table else None
+            nodes |= {node.name: node for node in _nodes(own or fields)}
         except ValueError as error:
             problems.append(Problem(file, number, f"{error}; this line is left out"))
     return list(nodes.values()), problems
@@ -92,7 +143,12 @@ def _is_header(fields: list[str]) -> bool:
     has_count = any(map(_CORES.fullmatch, fields))
     return (
         not has_count
-        and bool(re.fullmatch(_HEADER_WORDS, fields[0]))
+        and bool(
+            re.fullmatch(f"{_NAME_WORDS}|{_CORE_WORDS}", fields[0])
+            or all(
+                any(re.fullmatch(words, f) for f in fields) for words in (_NAME_WORDS, _CORE_WORDS)
+            )
+        )
         and (len(fields) == 1 or fields[-1] not in _MARKS)
     )
 
