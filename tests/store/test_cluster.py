@@ -1,6 +1,7 @@
 """What only the store on OpenSearch has to do. The rest is in every test that takes `store`."""
 
 import json
+import re
 import time
 
 import pytest
@@ -261,3 +262,21 @@ def test_commands_print_the_same_after_migrate(opensearch, prefix, tmp_path):
         )
         assert (ours[part] if part else ours) == (theirs[part] if part else theirs) != []
     assert "snapshots" in condorscope("backup", tmp_path / "b", environment=named, status=1).stderr
+
+
+def test_sums_by_group_follow_after_key_past_short_pages(cluster, monkeypatch):
+    """As from a server, or a proxy, that gives fewer buckets than were asked for."""
+    cluster.write(batch(*(finished(n, Owner=f"user{n}") for n in range(7))))
+    call = cluster.client.call
+
+    def with_small_pages(method, path, body=None, **more):
+        text = body.decode() if isinstance(body, bytes) else json.dumps(body)
+        text = re.sub(r'("composite": \{"size": )\d+', r"\g<1>2", text)
+        return call(
+            method, path, text.encode() if isinstance(body, bytes) else json.loads(text), **more
+        )
+
+    monkeypatch.setattr(cluster.client, "call", with_small_pages)
+    with cluster.select(Selection()) as selected:
+        assert len(selected.counts(["owner"])) == 7
+    assert len(cluster.usage(UsageQuery("owner", [NOW - DAY, NOW + DAY]))) == 7

@@ -15,6 +15,8 @@ from condorscope.model.hosts import Sample, Target, read_target
 
 # A target that is down says nothing of what it is. Its job's name, or its neighbours, must.
 _WORKER_JOB = re.compile(r"node|gpu", re.I)
+# Prometheus 2 lists its hints on a query's style among the warnings.
+_ONLY_A_HINT = "PromQL info:"
 
 
 def without_credentials(url: str) -> str:
@@ -52,6 +54,10 @@ class Prometheus:
             answer = response.json()
             if answer["status"] != "success":
                 raise SourceError(Cause.PROMETHEUS, str(answer["error"])[:300])
+            # Thanos, Mimir and remote reads warn of a store that gave nothing.
+            warnings = map(str, answer.get("warnings") or ())
+            if said := "; ".join(w for w in warnings if not w.startswith(_ONLY_A_HINT)):
+                raise SourceError(Cause.PROMETHEUS, f"its answer may be partial: {said[:300]}")
             return list(answer["data"]["result"])
         except (ValueError, KeyError, TypeError):
             raise SourceError(Cause.PROMETHEUS, f"it answered {response.status_code}") from None

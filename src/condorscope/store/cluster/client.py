@@ -2,7 +2,7 @@
 
 import json
 import ssl
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -196,6 +196,22 @@ class Client:
     def delete_matching(self, index: str, query: Json) -> None:
         path = f"/{index}/_delete_by_query"
         self.call("POST", path, {"query": query}, refresh=True, conflicts="proceed")
+
+
+def composite_buckets(
+    search: Callable[[Json], Json], sources: Sequence[Json], sums: Json
+) -> Iterator[Json]:
+    """Every bucket of a composite aggregation. `search` runs the aggregations that it is given.
+
+    A short page is not the last one: only an answer with no `after_key` is.
+    """
+    composite: Json = {"size": PAGE, "sources": sources}
+    while True:
+        found = search({"it": {"composite": composite, "aggs": sums}})["aggregations"]["it"]
+        yield from found["buckets"]
+        if "after_key" not in found:
+            return
+        composite = composite | {"after": found["after_key"]}
 
 
 def _reason(answer: object) -> str:

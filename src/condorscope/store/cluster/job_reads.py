@@ -15,7 +15,7 @@ from condorscope.model.ad_texts import AdTexts
 from condorscope.model.failure import TooMuch
 from condorscope.model.job_rows import JOB_SCHEMA
 from condorscope.store.ad_files import Matcher
-from condorscope.store.cluster.client import PAGE, Client, Json
+from condorscope.store.cluster.client import PAGE, Client, Json, composite_buckets
 from condorscope.store.cluster.filters import all_of, bounded, known, one_of
 from condorscope.store.cluster.indices import MOST_TERMS, as_table
 from condorscope.store.database import scratch_session
@@ -126,14 +126,7 @@ class ClusterSelection:
             yield self._search(aggs={"all": everything})["aggregations"]["all"] | {"key": {}}
             return
         sources = [{key: {"terms": {"field": column(key), "missing_bucket": True}}} for key in keys]
-        composite: Json = {"size": PAGE, "sources": sources}
-        while True:
-            groups = {"composite": composite, "aggs": sums}
-            found = self._search(aggs={"groups": groups})["aggregations"]["groups"]
-            yield from found["buckets"]
-            if len(found["buckets"]) < PAGE:
-                return
-            composite["after"] = found["after_key"]
+        yield from composite_buckets(lambda aggs: self._search(aggs=aggs), sources, sums)
 
     def sums(self, keys: Sequence[str], sums: Mapping[str, Sum]) -> pa.Table:
         names = {f"sum{n}": name for n, name in enumerate(sums)}

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from condorscope.model.times import DAY
 from condorscope.store import trends
-from condorscope.store.cluster.client import Client, Json, Write
+from condorscope.store.cluster.client import Client, Json, Write, composite_buckets
 from condorscope.store.cluster.filters import all_of, bounded, one_of
 from condorscope.store.database import Session, scratch_session
 
@@ -107,13 +107,15 @@ class ClusterTrends:
     def _spans(self, topics: Sequence[str]) -> pa.Table:
         keys = [{name: {"terms": {"field": name}}} for name in ("topic", "writer", "sources")]
         ends = {"first": {"min": {"field": "first"}}, "last": {"max": {"field": "last"}}}
-        groups = {"composite": {"size": 50_000, "sources": keys}, "aggs": ends}
-        body = {"size": 0, "query": one_of("topic", topics), "aggs": {"it": groups}}
+        body = {"size": 0, "query": one_of("topic", topics)}
+        groups = composite_buckets(
+            lambda aggs: self._client.search(self._index, body | {"aggs": aggs}), keys, ends
+        )
         rows = [
             group["key"]
             | dict(zip(("pool", "source"), json.loads(group["key"]["sources"]), strict=True))
             | {end: group[end]["value"] for end in ends}
-            for group in self._client.search(self._index, body)["aggregations"]["it"]["buckets"]
+            for group in groups
         ]
         return pa.Table.from_pylist(rows, _SPANS)
 

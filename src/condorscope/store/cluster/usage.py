@@ -67,7 +67,7 @@ def read_usage(client: Client, index: str, query: UsageQuery, seconds: float | N
             for group in groups["buckets"]:
                 amounts = {name: group[name]["value"] for name in MEASURES}
                 rows.append(group["key"] | {"period": period} | amounts)
-            if len(groups["buckets"]) == PAGE:
+            if "after_key" in groups:
                 due.append((period, stretches, sums, groups["after_key"]))
     return summed(as_table(rows, USAGE_SCHEMA))
 
