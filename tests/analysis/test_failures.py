@@ -17,7 +17,9 @@ HOURS = 12 * 3600
 
 
 def ending(time, machine, owner, kind=None, seconds=900, **job):
-    usual = dict.fromkeys(("site", "reason", "hold_reason", "dag_node", "workflow", "outcome"))
+    usual = dict.fromkeys(
+        ("site", "hold_message", "hold_reason", "dag_node", "workflow", "outcome")
+    )
     key = {
         "global_job_id": f"{machine}#{time}",
         "job_id": "1.0",
@@ -110,7 +112,7 @@ def test_a_storage_outage_is_one_incident_and_no_black_hole(seed):
                 owner,
                 "hold",
                 2,
-                reason=reason,
+                hold_message=reason,
             )
         )
     (incident,), holes, groups = examined(endings)

@@ -75,7 +75,7 @@ def test_every_core_is_drawn_once_in_its_state():
 
 def test_suspended_time_is_left_out_and_age_darkens():
     times = {"ShadowBday": NOW - 1000, "ServerTime": NOW, "RemoteWallClockTime": 0.0}
-    ad = job(JobStatus=2, CpusUsage=0.45, CumulativeSuspensionTime=500, **times)
+    ad = job(JobStatus=2, RemoteUserCpu=450.0, CumulativeSuspensionTime=500, **times)
     slots = [
         running(1, use=0, GlobalJobId=ad["GlobalJobId"]),
         running(2, age=901),

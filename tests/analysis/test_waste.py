@@ -29,9 +29,9 @@ def wasted(store):
             ),
         )
     )
-    now = {"JobStatus": 2, "Owner": "bob", "RequestCpus": 4, "CpusUsage": 1.0, "ServerTime": NOW}
+    now = {"JobStatus": 2, "Owner": "bob", "RequestCpus": 4, "CpusUsage": 0.0, "ServerTime": NOW}
     running = [
-        job(n, **now, RemoteWallClockTime=0.0, ShadowBday=NOW - age)
+        job(n, **now, RemoteUserCpu=1.0 * age, RemoteWallClockTime=0.0, ShadowBday=NOW - age)
         for n, age in ((4, 7200), (5, 60))
     ]
     snapshot = snapshot_of(lab=ScriptedPool(queues={"ap": running}))
@@ -59,3 +59,13 @@ def test_memory_and_gpus_leave_out_what_was_not_measured(wasted):
     ]
     assert memory.unmeasured_jobs == 2
     assert [(j.wasted, j.better) for j in gpus.jobs] == [(2, "request_gpus = 0")]
+
+
+def test_a_job_that_crashed_is_no_ground_for_a_smaller_request(store):
+    small = {"RequestMemory": 16384, "MemoryProvisioned": 16384, "MemoryUsage": 3}
+    store.write(batch(finished(1, ExitCode=1, **small), finished(2, Owner="bob", **small)))
+    backend = Backend(Settings(), store, None, snapshot_of)
+    found = waste(backend, LOCAL_USER, "memory_bytes", None, "2026-01-01", None)
+    advice = {"alice": None, "bob": "request_memory = 128 MB"}
+    assert {user.owner: user.better for user in found.users} == advice
+    assert {row.job.owner: row.better for row in found.jobs} == advice

@@ -125,3 +125,101 @@ def test_project_and_site(attributes, expected):
 def test_no_part_of_a_users_name_becomes_a_project(submitter, owner, group_user, project):
     ad = finished(AccountingGroup=submitter, Owner=owner, AcctGroupUser=group_user)
     assert row(ad)["project"] == project
+
+
+RUNNING = {"JobStatus": 2, "RemoteWallClockTime": 0.0, "ShadowBday": NOW - 900, "ServerTime": NOW}
+
+
+@pytest.mark.parametrize(
+    ("attributes", "so_far", "now"),
+    [
+        ({"RemoteUserCpu": 450.0, "CpusUsage": 0.0}, 450 / 900, 0),
+        # The CPU time is that of the starter's last report, five minutes ago.
+        ({"RemoteUserCpu": 600.0, "CpusUsage": 0.2, "StatsLifetimeStarter": 600}, 1, 0.2),
+        ({"RemoteUserCpu": 0.0}, None, None),
+        ({"CpusUsage": 0.9}, None, 0.9),
+        (
+            {"NumJobStarts": 2, "RemoteWallClockTime": 100.0, "RemoteUserCpu": 400.0}
+            | {"CumulativeRemoteUserCpu": 500.0, "StatsLifetimeStarter": 5000},
+            500 / 1000,
+            None,
+        ),
+    ],
+)
+def test_a_running_jobs_mean_so_far_and_its_latest_sample_are_apart(attributes, so_far, now):
+    ad = job(**RUNNING | attributes)
+    assert fields(ad, "cpu_efficiency", "cpu_efficiency_now") == (so_far, now)
+    idle = None if so_far is None else (1 - so_far) * row(ad)["wall_seconds"] / 3600
+    assert row(ad)["idle_core_hours"] == pytest.approx(idle)
+
+
+FOLLOWS_USE = Expr("ifThenElse(MemoryUsage =!= undefined, MemoryUsage, 4096)")
+
+
+@pytest.mark.parametrize(
+    ("attributes", "idle_mib_seconds"),
+    [
+        ({"RequestMemory": FOLLOWS_USE, "MemoryProvisioned": 4096}, 3072 * 600),
+        ({"RequestMemory": FOLLOWS_USE}, None),
+        ({"RequestMemory": Expr("MemoryProvisioned * 2"), "MemoryProvisioned": 2048}, 1024 * 600),
+        # The first attempt took 500 s in a smaller slot.
+        ({"MemoryProvisioned": 8192, "NumJobStarts": 2, "CommittedTime": 100}, 7168 * 100),
+        ({"RequestMemory": 2048}, 1024 * 600),
+    ],
+)
+def test_idle_memory_is_what_the_last_slot_had_less_the_peak(attributes, idle_mib_seconds):
+    idle = row(finished(MemoryUsage=1024, **attributes))["idle_memory_byte_hours"]
+    assert idle == (idle_mib_seconds and pytest.approx(idle_mib_seconds * MIB / 3600))
+
+
+OLD_HOLD = {"LastHoldReason": "too big", "LastHoldReasonCode": 34, "ReleaseReason": "released"}
+
+
+@pytest.mark.parametrize(
+    ("attributes", "expected"),
+    [
+        ({"JobStatus": 4, "LastJobStatus": 2}, (None, None, None)),
+        ({"JobStatus": 2, "LastJobStatus": 1}, (None, None, None)),
+        ({"JobStatus": 1, "LastJobStatus": 5}, ("released", None, None)),
+        ({"JobStatus": 1, "LastJobStatus": 2, "VacateReason": "drain"}, ("drain", None, None)),
+        ({"JobStatus": 3, "LastJobStatus": 2, "RemoveReason": "rm"}, ("rm", None, None)),
+        (
+            {"JobStatus": 3, "LastJobStatus": 5, "RemoveReason": "rm"},
+            ("rm", "job_out_of_resources", "too big"),
+        ),
+        (
+            {"JobStatus": 5, "HoldReason": "no group", "HoldReasonCode": 49},
+            ("no group", "cannot_switch_primary_group", "no group"),
+        ),
+    ],
+)
+def test_the_reason_is_that_of_the_latest_event(attributes, expected):
+    ad = job(**OLD_HOLD, **attributes)
+    assert fields(ad, "reason", "hold_reason", "hold_message") == expected
+
+
+IN_2096 = 4_000_000_000
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"QDate": 0, "JobStartDate": 0, "RemoteWallClockTime": float(NOW)},
+        {"JobStartDate": 60, "JobCurrentStartDate": 60},
+        {"CompletionDate": IN_2096},
+        {"RemoteWallClockTime": 30 * 86400.0},
+        RUNNING | {"ShadowBday": 1, "JobCurrentStartDate": 1},
+    ],
+)
+def test_an_impossible_time_is_flagged_and_adds_to_no_sum(attributes):
+    found = row(finished(**attributes, RequestGPUs=1, MemoryUsage=1))
+    assert found["time_implausible"]
+    sums = [name for name in found if name.endswith("_hours") or "wall" in name]
+    assert {name: found[name] for name in sums} == dict.fromkeys(sums)
+    assert found["finished_at"] in (NOW, None)
+
+
+def test_an_impossible_submission_spoils_only_the_wait():
+    names = ("time_implausible", "queue_wait_seconds", "wall_seconds")
+    assert fields(finished(QDate=5), *names) == (True, None, 600)
+    assert fields(finished(), *names) == (False, 400, 600)

@@ -1,6 +1,8 @@
 import pytest
 
 from condorscope.model.ad import PlainAd
+from condorscope.model.naming import Naming
+from condorscope.model.slots import read_slot
 from condorscope.settings.schema import Settings
 from tests.support.ads import (
     ScriptedPool,
@@ -100,3 +102,16 @@ def test_machines_past_the_cap_fold_into_one_series_with_a_true_sum():
     settings = Settings(metrics={"max_machines": 2})
     scrape = scrape_of(snapshot_of(lab=ScriptedPool(slots)), settings)
     assert scrape.by("machine_capacity_cores", "machine") == {"node8": 8, "node4": 4, "(other)": 3}
+
+
+def test_a_data_slot_and_a_slot_that_is_cleaning_run_no_job():
+    ads = [
+        child(1, JobId="1.0", GlobalJobId="ap#1.0#1"),
+        child(
+            2, JobId="1.0", GlobalJobId="ap#1.0#1", IsDataSlot=True, Name="data1_2@node1.example"
+        ),
+        child(3, JobId="2.0", GlobalJobId="ap#2.0#1", Activity="Cleaning"),
+    ]
+    slots = [read_slot(PlainAd(ad), Naming()) for ad in ads]
+    assert [(s.runs_job, s.job_id) for s in slots] == [(True, "1.0"), (False, None), (False, None)]
+    assert len({s.family for s in slots}) == 1

@@ -180,5 +180,52 @@ def test_the_dag_logs_of_the_corpus(store, corpus):
         ends = {
             line.split()[1] for line in path.read_text().split("\n") if line[:4] in ("005 ", "009 ")
         }
+        # Cluster 0 is a NOOP node.
+        ends = {end for end in ends if not end.startswith("(000.")}
         result = import_paths(store, path)
         assert (result.new_jobs + result.known_jobs, result.problems) == (len(ends), []), path
+
+
+@pytest.mark.parametrize(
+    ("times", "slot_seconds", "wait", "wall"),
+    [
+        (("01:40:00", "01:50:00", "01:10:00"), None, 600, 1200),
+        (("01:50:00", "01:05:00", "01:10:00"), None, 900, 300),
+        (("00:30:00", "00:40:00", "01:10:00"), 1800, 600, 1800),
+        (("00:30:00", "00:40:00", "01:10:00"), 5400, 600, 5400),
+    ],
+)
+def test_the_hour_that_repeats_when_clocks_go_back(
+    embedded, monkeypatch, times, slot_seconds, wait, wall
+):
+    monkeypatch.setenv("TZ", "CST6CDT,M3.2.0,M11.1.0")
+    time.tzset()
+    text = log(*map(" ".join, zip(("submit", "run", "end"), times, strict=True)), day="2026-11-01 ")
+    if slot_seconds:
+        table = "\tPartitionable Resources :    Usage  Request Allocated\n"
+        text = f"{text[:-4]}{table}\t   TimeSlotBusy (s)     : {slot_seconds:8}\n...\n"
+    import_text(embedded, text)
+    (job,) = stored(embedded)
+    assert (job["queue_wait_seconds"], job["wall_seconds"]) == (wait, wall)
+    assert job["finished_at"] - job["submitted_at"] == wait + wall
+
+
+def test_a_gpu_row_with_no_usage_beside_a_column_of_fractions(embedded):
+    table = (
+        "\tPartitionable Resources :    Usage  Request Allocated Assigned\n"
+        "\t   Cpus                 :     0.50        1         1\n"
+        '\t   GPUs                 :                 2         2 "GPU-a0223334,GPU-b1223334"\n'
+        "\t   Memory (MB)          :     4         200       256\n"
+    )
+    assert import_text(embedded, f"{PLAIN[:-4]}{table}...\n").problems == []
+    (job,) = stored(embedded)
+    assert (job["gpus"], job["gpu_efficiency"], job["memory_used_bytes"]) == (2, None, 4 * 2**20)
+
+
+def test_noop_nodes_and_skipped_ones_are_no_jobs_and_dagman_is_no_work(embedded):
+    noop = log("submit 10:00:00", "end 10:00:00", job="000.2147483647.001")
+    skip = "034 (000.2147483647.002) 2026-03-28 10:00:00 PRE script return value is PRE_SKIP\n...\n"
+    result = import_text(embedded, noop + skip)
+    assert (result.new_jobs, result.unfinished_jobs) == (0, 0)
+    import_text(embedded, PLAIN, "a.dag.dagman.log")
+    assert [(job["role"], job["core_hours"]) for job in stored(embedded)] == [("dagman", 0)]

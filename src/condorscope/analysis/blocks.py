@@ -42,7 +42,9 @@ class Block:
     project: str | None
     wall_seconds: float | None
     cpu_seconds: float | None
+    # The job's mean so far, from its own ad; and the latest sample, from its slot's.
     cpu_efficiency: float | None
+    cpu_efficiency_now: float | None
     resident_bytes: float | None
     virtual_bytes: float | None
     heard_at: datetime | None
@@ -52,7 +54,7 @@ BLOCK_SCHEMA = schema_of(Block)
 
 
 def _jobs_of(slots: pa.Table, queues: Sequence[Reading[QueueDetail]]) -> dict[str, Column]:
-    names = ["global_job_id", "owner", "project", "cpu_efficiency", "status"]
+    names = ["global_job_id", "owner", "project", "cpu_efficiency", "cpu_efficiency_now"]
     tables = [JOB_SCHEMA.empty_table(), *map(started_jobs, queues)]
     jobs = pa.concat_tables(table.select(names) for table in tables).combine_chunks()
     found = pc.index_in(
@@ -85,7 +87,8 @@ def _slot_blocks(
     awake = slot["job_run_seconds"]
     # A slot says zero until the job's starter has reported, as it does along with the memory.
     sampled = (slot["used_cores"] / cores).where(slot["used_memory_bytes"].known())
-    efficiency = job["cpu_efficiency"].otherwise(sampled).where(runs)
+    so_far, latest = job["cpu_efficiency"].where(runs), sampled.otherwise(job["cpu_efficiency_now"])
+    efficiency = so_far.otherwise(latest)
     by_efficiency = when(
         efficiency > OVERUSE,
         "overuse",
@@ -128,8 +131,9 @@ def _slot_blocks(
         owner=job["owner"].otherwise(slot["remote_owner"]),
         project=job["project"],
         wall_seconds=awake.where(runs),
-        cpu_seconds=efficiency * cores * awake,
-        cpu_efficiency=efficiency,
+        cpu_seconds=so_far * cores * awake,
+        cpu_efficiency=so_far,
+        cpu_efficiency_now=latest.where(runs),
         resident_bytes=slot["used_memory_bytes"].where(runs),
         virtual_bytes=slot["image_bytes"].where(runs),
         heard_at=slot["heard_at"],

@@ -128,7 +128,7 @@ def _whole_job(backend: Backend, key: str) -> FoundJob:
 
 def job_story(backend: Backend, found: FoundJob) -> JobStory:
     job, key = found.job, found.job.global_job_id
-    attempts = from_table(Attempt, backend.store.attempts(key))
+    attempts = [_explained(run, job) for run in from_table(Attempt, backend.store.attempts(key))]
     last = _last_attempt(job)
     if last and not any(
         a.number >= last.number or a.started_at == last.started_at for a in attempts
@@ -144,6 +144,17 @@ def job_story(backend: Backend, found: FoundJob) -> JobStory:
         ad=found.ad,
         hidden=found.hidden,
     )
+
+
+def _explained(run: Attempt, job: Job) -> Attempt:
+    """Tells from what became of the job whether an attempt was stopped by a hold or a removal."""
+    if run.ending != "stopped":
+        return run
+    if run.number < (job.starts or 0):
+        return replace(run, ending="held")
+    if job.status == "removed" and not job.hold_reason:
+        return replace(run, ending="removed", reason=job.reason)
+    return replace(run, ending="held", reason=job.hold_message, hold_reason=job.hold_reason)
 
 
 def _last_attempt(job: Job) -> Attempt | None:

@@ -57,6 +57,7 @@ class Machine:
     capacity_gpus: float | None
     allocated_gpus: float | None
     jobs: int | None
+    # Of its jobs' latest samples.
     cpu_efficiency: float | None
     heard_at: datetime | None
 
@@ -102,7 +103,7 @@ class MachineDetail:
 
 
 def _machine_table(snapshot: Snapshot, now: float, cells: pa.Table) -> pa.Table:
-    cores, efficiency = Column(cells["cores"]), Column(cells["cpu_efficiency"])
+    cores, efficiency = Column(cells["cores"]), Column(cells["cpu_efficiency_now"])
     extra = {"busy": cores * efficiency, "measured": cores.where(efficiency.known())}
     for name, column in extra.items():
         cells = cells.append_column(name, column.array)

@@ -17,7 +17,7 @@ from condorscope.store.query import Selection
 
 # Texts that their owner chose, or that can quote a path.
 PRIVATE_FIELDS = (
-    *("command", "container_image", "working_folder", "reason"),
+    *("command", "container_image", "working_folder", "reason", "hold_message"),
     *("workflow", "workflow_id", "dag_node", "dag_parents"),
 )
 _DECIDING = ("schedd", "owner", "role", "cluster_id", "workflow_id")

@@ -96,15 +96,15 @@ def queue_facts(queue: Reading[QueueDetail]) -> QueueFacts:
 
 
 def _queue_facts(jobs: pa.Table, as_of: float) -> QueueFacts:
-    wanted = ["owner", "role", "status", "status_since", "hold_reason", "cores", "cpu_efficiency"]
-    jobs = jobs.select([*wanted, *REQUESTED.values()])
+    wanted = ["owner", "role", "status", "status_since", "hold_reason", "cores"]
+    jobs = jobs.select([*wanted, "cpu_efficiency_now", *REQUESTED.values()])
     work = where(jobs, role=Role.WORK.value)
     held = rows_of(group_sums(where(jobs, status="held"), ["hold_reason"]))
     lately = where(jobs, status="held").filter(
         pc.field("status_since") >= as_of - _NEW_HOLD_SECONDS
     )
-    running = where(work, status="running").select(["owner", "cores", "cpu_efficiency"])
-    busy = pc.multiply(running["cpu_efficiency"], running["cores"])
+    running = where(work, status="running").select(["owner", "cores", "cpu_efficiency_now"])
+    busy = pc.multiply(running["cpu_efficiency_now"], running["cores"])
     measured = running.append_column("busy_cores", busy).filter(busy.is_valid())
     return QueueFacts(
         held_by_reason=Counter({row["hold_reason"]: row["count"] for row in held}),

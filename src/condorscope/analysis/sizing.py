@@ -1,7 +1,7 @@
 """What a job asked for against what it used, and the request that would have fitted."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from condorscope.model.ad import MIB
 from condorscope.model.job_rows import Job
@@ -21,6 +21,8 @@ class Fit:
     better: float | None = None
     # For the submit file.
     line: str | None = None
+    # What the slot had, where that is known apart from the request.
+    held: float | None = None
 
 
 def fitting_size(used: float) -> float:
@@ -57,18 +59,30 @@ def fit(resource: str, requested: float | None, used: float | None, is_final: bo
     return Fit(resource, requested, used)
 
 
+def has_shown_its_needs(job: Job) -> bool:
+    """A job that failed early, or has just started, is no ground for a smaller request."""
+    return job.outcome == Outcome.SUCCEEDED or (
+        job.status == "running" and (job.last_wall_seconds or 0) >= SETTLED_SECONDS
+    )
+
+
 def fits(job: Job) -> list[Fit]:
     if job.role != Role.WORK:
         return []
-    # A job that failed early, or has just started, has not shown what it needs.
-    is_final = job.outcome == Outcome.SUCCEEDED or (
-        job.status == "running" and (job.last_wall_seconds or 0) >= SETTLED_SECONDS
-    )
+    is_final = has_shown_its_needs(job)
     busy = None if job.cpu_efficiency is None else job.cpu_efficiency * (job.cores or 0)
     busy_gpus = None if job.gpu_efficiency is None else job.gpu_efficiency * (job.gpus or 0)
+    # A request above the slot's size has grown since, as an expression for the next attempt does.
+    asked, held = job.memory_requested_bytes, job.memory_bytes
+    memory = fit(
+        "memory_bytes",
+        min(asked, held) if asked and held else asked,
+        job.memory_used_bytes,
+        is_final,
+    )
     return [
         fit("cores", job.requested_cores, busy, is_final),
-        fit("memory_bytes", job.memory_requested_bytes, job.memory_used_bytes, is_final),
+        replace(memory, requested=asked, held=held),
         fit("disk_bytes", job.disk_requested_bytes, job.disk_used_bytes, is_final),
         *([fit("gpus", job.requested_gpus, busy_gpus, is_final)] if job.requested_gpus else []),
     ]

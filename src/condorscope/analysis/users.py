@@ -31,8 +31,8 @@ USE_SUMS = {
     "busy": Sum(("core_hours", "cpu_efficiency")),
     "idle": Sum(("idle_core_hours",)),
     "lost_core_seconds": Sum(("wasted_seconds", "cores")),
-    "memory_held": Sum(("memory_requested_bytes", "wall_seconds"), ("memory_used_bytes",)),
-    "memory_used": Sum(("memory_used_bytes", "wall_seconds"), ("memory_requested_bytes",)),
+    "memory_held": Sum(("memory_bytes", "last_wall_seconds"), ("memory_used_bytes",)),
+    "memory_used": Sum(("memory_used_bytes", "last_wall_seconds"), ("memory_bytes",)),
 }
 
 

@@ -12,13 +12,13 @@ from condorscope.analysis.completeness import Completeness, completeness
 from condorscope.analysis.health import SourceStatus
 from condorscope.analysis.privacy import shown
 from condorscope.analysis.queued_jobs import queued_jobs
-from condorscope.analysis.sizing import SETTLED_SECONDS, fit
+from condorscope.analysis.sizing import SETTLED_SECONDS, Fit, fit, fits
 from condorscope.analysis.viewer import Viewer
 from condorscope.model.job_rows import REQUESTED, Job
 from condorscope.model.rows import from_table
 from condorscope.model.tables import rows_of, where
 from condorscope.model.times import moment, parse_range
-from condorscope.model.vocabulary import UNKNOWN_NAME
+from condorscope.model.vocabulary import UNKNOWN_NAME, Outcome
 from condorscope.store.query import Order, Selection, Sum
 
 Resource = Literal["cores", "memory_bytes", "gpus"]
@@ -27,7 +27,7 @@ _SHOWN = 25
 # What is left idle; what is held; and the fields whose product is the use.
 _FIELDS: dict[str, tuple[str, str, tuple[str, ...]]] = {
     "cores": ("idle_core_hours", "cores", ("cores", "cpu_efficiency")),
-    "memory_bytes": ("idle_memory_byte_hours", "memory_requested_bytes", ("memory_used_bytes",)),
+    "memory_bytes": ("idle_memory_byte_hours", "memory_bytes", ("memory_used_bytes",)),
     "gpus": ("idle_gpu_hours", "gpus", ("gpus", "gpu_efficiency")),
 }
 
@@ -40,6 +40,7 @@ class WastefulJob:
     requested: float | None
     used: float | None
     better: str | None
+    held: float | None
 
 
 @dataclass(frozen=True)
@@ -68,13 +69,10 @@ class Waste:
 
 
 def _wasteful(job: Job, resource: Resource) -> WastefulJob:
-    idle, _, factors = _FIELDS[resource]
-    used = 1.0
-    for name in factors:
-        used *= getattr(job, name)
-    requested = getattr(job, REQUESTED[resource])
+    idle, held, _ = _FIELDS[resource]
+    own = next((each for each in fits(job) if each.resource == resource), Fit(resource, None, None))
     return WastefulJob(
-        job, getattr(job, idle), requested, used, fit(resource, requested, used, True).line
+        job, getattr(job, idle), own.requested, own.used, own.line, getattr(job, held)
     )
 
 
@@ -94,17 +92,30 @@ def waste(
     settled = min(SETTLED_SECONDS, backend.settings.mosaic.young)
     running = running.filter(pc.greater_equal(running["last_wall_seconds"], settled))
     selection = Selection({"role": ["work"], **({"owner": [owner]} if owner else {})}, start, end)
+    seconds = "last_wall_seconds" if resource == "memory_bytes" else "wall_seconds"
+    # Every job holds memory, also where its ad does not say how much.
+    holds = "cores" if resource == "memory_bytes" else held
     sums = {
         "wasted": Sum((idle,)),
-        "held": Sum((held, "wall_seconds"), (idle,)),
-        "holding": Sum((), positive=(held, "wall_seconds")),
-        "measured": Sum((), (idle,), positive=(held, "wall_seconds")),
+        "held": Sum((held, seconds), (idle,)),
+        "holding": Sum((), positive=(holds, "wall_seconds")),
+        "measured": Sum((), (idle,), positive=(holds, "wall_seconds")),
         "request": Sum((REQUESTED[resource],), (idle,), largest=True),
         "use": Sum(factors, (idle,), largest=True),
     }
     with backend.store.select(selection, running, backend.settings.search.seconds) as selected:
         rows = rows_of(selected.sums(["owner"], sums))
+        longest = {"seconds": Sum(("last_wall_seconds",), (idle,), largest=True)}
+        outcomes = rows_of(selected.sums(["owner", "outcome"], longest))
         jobs = from_table(Job, selected.page(Order(idle), _SHOWN))
+    # Jobs that crashed, or have just started, have not shown what they need.
+    proven = {
+        row["owner"]
+        for row in outcomes
+        if row["seconds"] is not None
+        if row["outcome"] == Outcome.SUCCEEDED
+        or (row["outcome"] is None and row["seconds"] >= SETTLED_SECONDS)
+    }
     users = [
         WastefulUser(
             owner=row["owner"] or UNKNOWN_NAME,
@@ -113,7 +124,7 @@ def waste(
             wasted_share=row["wasted"] * 3600 / row["held"] if row["held"] else None,
             largest_request=row["request"],
             largest_use=row["use"],
-            better=fit(resource, row["request"], row["use"], True).line,
+            better=fit(resource, row["request"], row["use"], row["owner"] in proven).line,
         )
         for row in sorted(rows, key=lambda row: -(row["wasted"] or 0))[:_SHOWN]
         if row["wasted"]

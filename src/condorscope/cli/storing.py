@@ -99,6 +99,7 @@ def migrate(
     from condorscope.cli.import_run import progress_bar
     from condorscope.outputs.exports import to_json
     from condorscope.settings.load import load_settings
+    from condorscope.sources.evaluated import EvaluatedAds
     from condorscope.store import migration
     from condorscope.store.cluster.store import ClusterStore
     from condorscope.store.embedded import EmbeddedStore
@@ -115,7 +116,7 @@ def migrate(
     if not os.path.exists(folder.path / DATABASE_FILE):
         raise nothing
     with (
-        EmbeddedStore(folder, settings.store.memory_mb) as source,
+        EmbeddedStore(folder, settings.store.memory_mb, evaluate=EvaluatedAds) as source,
         ClusterStore(folder, endpoint, settings.store.index_prefix) as target,
         progress_bar("Copying", MofNCompleteColumn()) as bar,
     ):

@@ -1,5 +1,6 @@
 """Turns ads into what the store takes: derived rows, keys, and the ads without their secrets."""
 
+import time
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -45,7 +46,7 @@ class Intake:
     def rows(self, ads: AdTexts, pool: str | None = None) -> pa.Table:
         """Each with a key, unless it has no job id either."""
         evaluated = EvaluatedAds(ads)
-        jobs = job_table(evaluated, self.naming)
+        jobs = job_table(evaluated, self.naming, time.time())
         if jobs["global_job_id"].null_count:
             made_up = [
                 job_id and provisional_key(job_id, submitted or finished)
@@ -93,7 +94,7 @@ class Intake:
 
     def attempts(self, ads: AdTexts) -> Sorted:
         evaluated = EvaluatedAds(without_secrets(ads))
-        attempts = attempt_table(evaluated, self.naming)
+        attempts = attempt_table(evaluated, self.naming, time.time())
         key = Column(attempts["global_job_id"]).otherwise(evaluated.text(PROVISIONAL_KEY))
         attempts = with_column(attempts, "global_job_id", key.array)
         usable = as_mask(pc.and_(key.known().array, attempts["number"].is_valid()).combine_chunks())

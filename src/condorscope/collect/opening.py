@@ -1,6 +1,7 @@
 """Opens the store that the settings name."""
 
 from condorscope.settings.schema import Settings
+from condorscope.sources.evaluated import EvaluatedAds
 from condorscope.store.embedded import EmbeddedStore
 from condorscope.store.folder import REAL, Folder
 from condorscope.store.store import Store
@@ -14,5 +15,5 @@ def open_store(
     if (endpoint := settings.store.endpoint) and folder.mode == REAL:
         from condorscope.store.cluster.store import ClusterStore
 
-        return ClusterStore(folder, endpoint, settings.store.index_prefix, run)
-    return EmbeddedStore(folder, memory_mb or settings.store.memory_mb, run)
+        return ClusterStore(folder, endpoint, settings.store.index_prefix, run, EvaluatedAds)
+    return EmbeddedStore(folder, memory_mb or settings.store.memory_mb, run, EvaluatedAds)

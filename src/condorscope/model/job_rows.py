@@ -8,21 +8,35 @@ import pyarrow.compute as pc
 
 from condorscope.model import jobs, usage
 from condorscope.model.ad import KIB, MIB
-from condorscope.model.columns import AdColumns, Column, amount, instants, table_of, when
+from condorscope.model.columns import AdColumns, Column, amount, table_of, when
+from condorscope.model.job_dates import JobDates
 from condorscope.model.naming import Naming
+from condorscope.model.reasons import REASON_ATTRIBUTES, reasons
 from condorscope.model.rows import schema_of
-from condorscope.model.vocabulary import HOLD_REASONS, UNKNOWN, Outcome, Role
+from condorscope.model.vocabulary import DAG_STATUSES, UNKNOWN, Outcome, Role
 
 _IMAGE_ATTRIBUTES = ("ContainerImage", "DockerImage", "SingularityImage")
+# By column, the attribute in which DAGMan counts its nodes.
+_DAG_COUNTS = {
+    "dag_nodes": "DAG_NodesTotal",
+    "dag_nodes_done": "DAG_NodesDone",
+    "dag_nodes_failed": "DAG_NodesFailed",
+    "dag_nodes_futile": "DAG_NodesFutile",
+    "dag_nodes_ready": "DAG_NodesReady",
+    "dag_nodes_pre": "DAG_NodesPrerun",
+    "dag_nodes_post": "DAG_NodesPostrun",
+}
 JOB_ATTRIBUTES = (
+    *REASON_ATTRIBUTES,
+    *_DAG_COUNTS.values(),
     *usage.USAGE_ATTRIBUTES,
     *_IMAGE_ATTRIBUTES,
-    *("GlobalJobId", "ClusterId", "ProcId", "Owner", "Cmd", "RoutedToJobId", "LastJobStatus"),
-    *("QDate", "JobStartDate", "EnteredCurrentStatus", "CompletionDate"),
-    *("ExitBySignal", "ExitCode", "ExitSignal", "JobSuccessExitCode", "HoldReasonCode"),
-    *("RequestMemory", "RequestDisk", "RemoteHost", "LastRemoteHost", "MachineAttrMachine0"),
-    *("DAGManJobId", "DAGNodeName", "JobBatchName", "NumHolds", "HoldReason", "Iwd"),
-    *("DAGParentNodeNames", "DAG_NodesTotal", "DAG_NodesDone", "DAG_NodesFailed"),
+    *("GlobalJobId", "ClusterId", "ProcId", "Owner", "Cmd", "RoutedToJobId"),
+    *("ExitBySignal", "ExitCode", "ExitSignal", "JobSuccessExitCode"),
+    *("RequestDisk", "RemoteHost", "LastRemoteHost", "MachineAttrMachine0"),
+    *("DAGManJobId", "DAGNodeName", "JobBatchName", "NumHolds", "Iwd"),
+    *("DAGParentNodeNames", "DAG_Status", "DAG_AdUpdateTime", "TotalSubmitProcs"),
+    *("ActivationSetupDuration", "ActivationTeardownDuration"),
 )
 
 
@@ -47,6 +61,7 @@ class Job:
     outcome: str | None
     exit_code: int | None
     exit_signal: int | None
+    # Of the hold that it is in, or was in when it was removed.
     hold_reason: str | None
     command: str | None
     container_image: str | None
@@ -64,6 +79,7 @@ class Job:
     last_wall_seconds: float | None
     wasted_seconds: float | None
     cpu_seconds: float | None
+    # The mean over its attempts so far.
     cpu_efficiency: float | None
     cpu_implausible: bool
     cores: float | None
@@ -81,7 +97,7 @@ class Job:
     idle_memory_byte_hours: float | None
     idle_gpu_hours: float | None
     holds: int | None
-    # Why it is or was last held, or else why it was removed.
+    # For its latest event: a hold, a removal, or the release or eviction that left it idle.
     reason: str | None
     working_folder: str | None
     # On its schedd: dag:CLUSTER, batch:OWNER:NAME, run:OWNER or cluster:CLUSTER.
@@ -92,6 +108,23 @@ class Job:
     dag_nodes: int | None
     dag_nodes_done: int | None
     dag_nodes_failed: int | None
+    dag_nodes_futile: int | None
+    dag_nodes_ready: int | None
+    dag_nodes_pre: int | None
+    dag_nodes_post: int | None
+    dag_status: str | None
+    # When DAGMan last put these into its ad.
+    dag_counted_at: datetime | None
+    # The jobs that its cluster was submitted with, also those that are yet to be materialized.
+    cluster_size: int | None
+    # The latest sample of a running job.
+    cpu_efficiency_now: float | None
+    # What the slot of its last attempt had.
+    memory_bytes: float | None
+    # The text that goes with `hold_reason`.
+    hold_message: str | None
+    # A time in its ad cannot be true. That time is unknown here, and so is what follows from it.
+    time_implausible: bool
 
 
 JOB_SCHEMA = schema_of(Job)
@@ -145,21 +178,22 @@ def _workflow_ids(ads: AdColumns, role: Column) -> Column:
     )
 
 
-def job_table(ads: AdColumns, naming: Naming) -> pa.Table:
+def job_table(ads: AdColumns, naming: Naming, now: float) -> pa.Table:
     """`pool` is left unknown, and so is the key of a job with no GlobalJobId."""
-    status, role, time = jobs.statuses(ads), jobs.roles(ads), usage.times(ads)
+    dates = JobDates(ads, now)
+    status, role, time = jobs.statuses(ads), jobs.roles(ads), usage.times(dates)
     key, left = ads.text("GlobalJobId"), status.among(["completed", "removed"])
     cluster, proc = (ads.number(name).whole() for name in ("ClusterId", "ProcId"))
-    completion, changed = instants(ads, "CompletionDate"), instants(ads, "EnteredCurrentStatus")
+    completion, changed = dates["CompletionDate"], dates["EnteredCurrentStatus"]
     # A job whose output was spooled completes, and is removed once that has been fetched.
     completed = status.equals("completed") | (
         left & completion.known() & ads.number("LastJobStatus").equals(4).otherwise(False)
     )
     outcome, exit_code, exit_signal = outcomes(ads, completed)
     finished = when(completed, completion, changed).otherwise(changed, completion)
-    submitted = instants(ads, "QDate")
-    last_started = instants(ads, "JobCurrentStartDate")
-    started = instants(ads, "JobStartDate").otherwise(last_started.where(time.starts <= 1))
+    submitted = dates["QDate"]
+    last_started = dates["JobCurrentStartDate"]
+    started = dates["JobStartDate"].otherwise(last_started.where(time.starts <= 1))
     never_ran = (time.starts.equals(0) & ~(time.wall > 0).otherwise(False)).otherwise(False)
     # A job that the router copied only mirrors its copy's usage.
     role = when(ads.text("RoutedToJobId").known(), Role.ROUTED.value, role)
@@ -167,10 +201,9 @@ def job_table(ads: AdColumns, naming: Naming) -> pa.Table:
     cores, gpus = usage.allocated_cores(ads), usage.allocated_gpus(ads)
     dagman = ads.number("DAGManJobId").whole()
     wait = started - submitted
-    memory, memory_asked = (
-        usage.memory_used(ads).where(~never_ran),
-        amount(ads, "RequestMemory") * MIB,
-    )
+    memory = usage.memory_used(ads).where(~never_ran)
+    memory_held = usage.memory_held(ads).where(in_slot & ~never_ran)
+    why = reasons(ads, status, completed)
     busy_gpus = amount(ads, "GPUsAverageUsage").where(gpus > 0)
     table = table_of(
         global_job_id=key,
@@ -190,9 +223,7 @@ def job_table(ads: AdColumns, naming: Naming) -> pa.Table:
         outcome=outcome.where(left),
         exit_code=exit_code,
         exit_signal=exit_signal,
-        hold_reason=jobs.hold_reasons(ads).otherwise(
-            ads.number("LastHoldReasonCode").named(HOLD_REASONS).where(left)
-        ),
+        hold_reason=why.hold_name,
         command=ads.text("Cmd").extract(r"(?P<it>[^/\\]+)$"),
         container_image=ads.text(_IMAGE_ATTRIBUTES[0]).otherwise(
             *map(ads.text, _IMAGE_ATTRIBUTES[1:])
@@ -212,7 +243,7 @@ def job_table(ads: AdColumns, naming: Naming) -> pa.Table:
         wasted_seconds=when(in_slot, time.wasted, 0.0),
         cpu_seconds=time.cpu,
         cpu_efficiency=(time.busy_cores / cores).where(in_slot),
-        cpu_implausible=time.implausible,
+        cpu_implausible=time.cpu_implausible,
         cores=cores,
         gpus=gpus,
         core_hours=when(in_slot, cores * time.wall / 3600.0, 0.0),
@@ -220,24 +251,28 @@ def job_table(ads: AdColumns, naming: Naming) -> pa.Table:
         requested_cores=amount(ads, "RequestCpus"),
         requested_gpus=amount(ads, "RequestGPUs").otherwise(0.0),
         memory_used_bytes=memory,
-        memory_requested_bytes=memory_asked,
+        memory_requested_bytes=amount(ads, "RequestMemory") * MIB,
         disk_used_bytes=usage.disk_used(ads).where(~never_ran),
         disk_requested_bytes=amount(ads, "RequestDisk") * KIB,
         gpu_efficiency=busy_gpus / gpus,
         idle_core_hours=usage.idle(cores, time.busy_cores, time.wall).where(in_slot),
-        idle_memory_byte_hours=usage.idle(memory_asked, memory, time.wall).where(in_slot),
+        # Earlier attempts may have had other slots, of which the ad says nothing.
+        idle_memory_byte_hours=usage.idle(memory_held, memory, time.last_wall),
         idle_gpu_hours=usage.idle(gpus, busy_gpus, time.wall).where(in_slot),
         holds=amount(ads, "NumHolds").whole(),
-        reason=ads.text("HoldReason").otherwise(
-            ads.text("LastHoldReason"), ads.text("RemoveReason")
-        ),
+        reason=why.latest,
         working_folder=ads.text("Iwd"),
         workflow_id=_workflow_ids(ads, role),
         transfer_seconds=amount(ads, "ActivationSetupDuration")
         + amount(ads, "ActivationTeardownDuration").otherwise(0.0),
         dag_parents=ads.text("DAGParentNodeNames"),
-        dag_nodes=amount(ads, "DAG_NodesTotal").whole(),
-        dag_nodes_done=amount(ads, "DAG_NodesDone").whole(),
-        dag_nodes_failed=amount(ads, "DAG_NodesFailed").whole(),
+        **{column: amount(ads, name).whole() for column, name in _DAG_COUNTS.items()},
+        dag_status=ads.number("DAG_Status").named(DAG_STATUSES),
+        dag_counted_at=dates["DAG_AdUpdateTime"],
+        cluster_size=amount(ads, "TotalSubmitProcs").whole(),
+        cpu_efficiency_now=(time.busy_cores_now / cores).where(in_slot),
+        memory_bytes=memory_held,
+        hold_message=why.hold_message,
+        time_implausible=time.time_implausible | dates.is_impossible("QDate"),
     )
     return table.cast(JOB_SCHEMA)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from condorscope.model.ad import Ad, number
 from condorscope.model.columns import AdColumns, AdList, Column, when
 from condorscope.model.vocabulary import (
-    HOLD_REASONS,
     JOB_STATUSES,
     LOCAL_UNIVERSE,
     SCHEDULER_UNIVERSE,
@@ -50,11 +49,6 @@ def roles(ads: AdColumns) -> Column:
             Role.WORK.value,
         ),
     )
-
-
-def hold_reasons(ads: AdColumns) -> Column:
-    held = statuses(ads).equals("held")
-    return ads.number("HoldReasonCode").named(HOLD_REASONS).otherwise(UNKNOWN).where(held)
 
 
 def count_jobs(groups: Sequence[tuple[Ad, int]]) -> list[JobCount]:

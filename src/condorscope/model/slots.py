@@ -13,7 +13,7 @@ from condorscope.model.vocabulary import UNKNOWN
 SLOT_ATTRIBUTES = (
     *("Name", "Machine", "StartdIpAddr", "MyAddress", "LastHeardFrom", "Arch", "OpSys"),
     *("State", "Activity", "SlotType", "PartitionableSlot", "DynamicSlot", "BackfillSlot"),
-    *("Offline", "Absent", "SlotID", "GlobalJobId"),
+    *("Offline", "Absent", "SlotID", "GlobalJobId", "IsDataSlot"),
     *("Cpus", "Memory", "Disk", "GPUs"),
     *("TotalSlotCpus", "TotalSlotMemory", "TotalSlotDisk", "TotalSlotGPUs"),
     *("AssignedGPUs", "AvailableGPUs", "CUDADeviceName", "CUDAGlobalMemoryMb", "CUDADeviceUuid"),
@@ -27,7 +27,7 @@ SLOT_ATTRIBUTES = (
 SMALLEST_USEFUL_MEMORY = 128 * MIB
 _CLAIMED = ("Claimed", "Preempting")
 _SIZES = (("Cpus", 1), ("Memory", MIB), ("Disk", KIB), ("GPUs", 1))
-_SLOT_PREFIX = re.compile(r"^(?:slot|backfill|vm)[^@]*@", re.IGNORECASE)
+_SLOT_PREFIX = re.compile(r"^(?:slot|backfill|vm|data[0-9])[^@]*@", re.IGNORECASE)
 
 
 class Share(NamedTuple):
@@ -193,7 +193,9 @@ def read_slot(ad: Ad, naming: Naming) -> Slot:
     else:
         shares, malformed = _shares(ad, kind, state)
     cores, memory, disk, gpus = shares
-    job = text(ad, "GlobalJobId")
+    # A data slot holds files that jobs share, and a slot that is cleaning has seen its job end.
+    has_no_job = is_set(ad, "IsDataSlot") or activity == "Cleaning"
+    job = None if has_no_job else text(ad, "GlobalJobId")
     slot_id = number(ad, "SlotID") or name.partition("@")[0].partition("_")[0]
     return Slot(
         name,
@@ -214,7 +216,7 @@ def read_slot(ad: Ad, naming: Naming) -> Slot:
         (activity or UNKNOWN).lower(),
         instant(ad, "LastHeardFrom"),
         job,
-        state in _CLAIMED and (job is not None or activity != "Idle"),
+        state in _CLAIMED and not has_no_job and (job is not None or activity != "Idle"),
         *cores,
         *memory,
         *disk,
@@ -228,7 +230,7 @@ def read_slot(ad: Ad, naming: Naming) -> Slot:
         _size(ad.get("TotalSlotCpus"), 1),
         _size(ad.get("DetectedCpus"), 1),
         _size(ad.get("DetectedMemory"), MIB),
-        text(ad, "JobId"),
+        None if has_no_job else text(ad, "JobId"),
         (text(ad, "RemoteOwner") or "").rpartition("@")[0] or None,
         _size(ad.get("TotalJobRunTime"), 1),
         _size(ad.get("ImageSize"), KIB),

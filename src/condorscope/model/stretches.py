@@ -34,8 +34,6 @@ JOB_FIELDS = (
     *("status", "started_at", "last_started_at", "finished_at", "status_since", "starts"),
     *("wall_seconds", "last_wall_seconds", "wasted_seconds", "cores", "gpus", "cpu_efficiency"),
 )
-# More is a start date of zero that was taken for real.
-_LONGEST_RUN = 5 * 365.0 * DAY
 _APART = "\x1f"
 Numbers = NDArray[np.float64]
 
@@ -81,7 +79,7 @@ def ran_in_a_slot(jobs: pa.Table) -> pa.Table:
 def _last_attempts(jobs: pa.Table) -> pa.Table:
     """How long each job's last attempt took and when it ended, and what is left for the others."""
     job = {name: Column(jobs[name]) for name in JOB_FIELDS}
-    wall = job["wall_seconds"].where((job["wall_seconds"] <= _LONGEST_RUN) & job["cores"].known())
+    wall = job["wall_seconds"].where(job["cores"].known())
     began, finished = job["last_started_at"], job["finished_at"]
     by_dates = (finished - began).where(job["status"].equals("completed") & (finished >= began))
     seconds = job["last_wall_seconds"].otherwise(by_dates, 0.0)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from condorscope.model.ad import KIB, MIB
 from condorscope.model.columns import AdColumns, Column, amount, instants, when
+from condorscope.model.job_dates import CLOCK_SLACK, LONGEST_RUN, JobDates
+from condorscope.model.vocabulary import PARALLEL_UNIVERSE
 
 USAGE_ATTRIBUTES = (
     *("JobStatus", "JobUniverse", "MaxHosts", "ServerTime", "ShadowBday", "JobCurrentStartDate"),
@@ -12,17 +14,18 @@ USAGE_ATTRIBUTES = (
     *("RemoteUserCpu", "RemoteSysCpu", "CumulativeRemoteUserCpu", "CumulativeRemoteSysCpu"),
     *("RequestCpus", "CpusProvisioned", "RequestGPUs", "GPUsProvisioned"),
     *("MemoryUsage", "ResidentSetSize", "ResidentSetSize_RAW", "DiskUsage", "DiskUsage_RAW"),
-    *("MachineAttrDetectedCpus0", "GPUsAverageUsage"),
+    *("MachineAttrDetectedCpus0", "GPUsAverageUsage", "StatsLifetimeStarter"),
+    *("RequestMemory", "MemoryProvisioned", "QDate", "JobStartDate", "CompletionDate"),
+    "EnteredCurrentStatus",
 )
 # Stands in for the machine's size where the ad does not give it.
 LARGEST_MACHINE_CORES = 512.0
-_PARALLEL_UNIVERSE = 11
 _ON_A_MACHINE = (2, 6, 7)  # running, transferring output, suspended
 
 
 def _allocated(ads: AdColumns, resource: str) -> Column:
     each = amount(ads, f"{resource}Provisioned").otherwise(amount(ads, f"Request{resource}"))
-    parallel = ads.number("JobUniverse").equals(_PARALLEL_UNIVERSE)
+    parallel = ads.number("JobUniverse").equals(PARALLEL_UNIVERSE)
     return each * amount(ads, "MaxHosts").where(parallel).otherwise(1.0)
 
 
@@ -54,6 +57,14 @@ def memory_used(ads: AdColumns) -> Column:
     return peak.where(peak > 0)
 
 
+def memory_held(ads: AdColumns) -> Column:
+    """What the slot of the last attempt had; for a parallel job, one of its slots."""
+    asked = amount(ads, "RequestMemory")
+    # The default request before 25.x follows the use, and no longer says what was asked for.
+    follows_use = asked.equals(amount(ads, "MemoryUsage")).otherwise(False)
+    return amount(ads, "MemoryProvisioned").otherwise(asked.where(~follows_use)) * MIB
+
+
 def disk_used(ads: AdColumns) -> Column:
     return amount(ads, "DiskUsage_RAW").otherwise(amount(ads, "DiskUsage")) * KIB
 
@@ -66,18 +77,44 @@ class Times:
     cpu: Column
     last_wall: Column
     wasted: Column
+    # The mean over all attempts so far; and a running job's latest sample.
     busy_cores: Column
-    implausible: Column
+    busy_cores_now: Column
+    cpu_implausible: Column
+    # A start, an end or a run time that cannot be true. The durations are then unknown.
+    time_implausible: Column
 
 
-def times(ads: AdColumns) -> Times:
-    status = ads.number("JobStatus")
+def _impossible_run(dates: JobDates, wall: Column) -> Column:
+    end = dates["CompletionDate"].otherwise(dates["EnteredCurrentStatus"])
+    has_left = dates.ads.number("JobStatus").among([3, 4])
+    lifetime = end.where(has_left).otherwise(dates.now) - dates["QDate"]
+    too_long = (wall > LONGEST_RUN) | (wall > lifetime + CLOCK_SLACK)
+    ends = ("CompletionDate", "EnteredCurrentStatus")
+    starts = ("JobStartDate", "JobCurrentStartDate", "ShadowBday")
+    return too_long.otherwise(False) | dates.is_impossible(*starts, *ends)
+
+
+def _sampled_seconds(ads: AdColumns, current: Column) -> Column:
+    """How much of the running attempt its CPU time covers, which lags by up to 20 minutes."""
+    reported = amount(ads, "StatsLifetimeStarter")
+    # Until the starter's first report, the CPU time is zero and no reading.
+    has_reading = (cpu_seconds(ads) > 0) | amount(ads, "CpusUsage").equals(0.0)
+    # A longer one is left over from an earlier attempt.
+    own = reported.where((reported > 0) & (reported <= current + 5.0))
+    return own.otherwise(current.where(has_reading))
+
+
+def times(dates: JobDates) -> Times:
+    ads, status = dates.ads, dates.ads.number("JobStatus")
     running, completed = status.among(_ON_A_MACHINE), status.equals(4)
     starts = amount(ads, "NumJobStarts").call("max_element_wise", amount(ads, "NumShadowStarts"))
     restarted = (starts > 1).otherwise(False)
     ended = amount(ads, "RemoteWallClockTime")
-    began = instants(ads, "ShadowBday").otherwise(instants(ads, "JobCurrentStartDate"))
+    began = dates["ShadowBday"].otherwise(dates["JobCurrentStartDate"])
     current = (instants(ads, "ServerTime") - began).call("max_element_wise", 0.0, skip_nulls=False)
+    impossible = _impossible_run(dates, when(running, ended + current, ended))
+    ended, current = ended.where(~impossible), current.where(~impossible)
     wall = when(running, ended + current, ended)
     committed = amount(ads, "CommittedTime")
     final = amount(ads, "LastRemoteWallClockTime").otherwise(committed.where(committed > 0))
@@ -87,18 +124,27 @@ def times(ads: AdColumns) -> Times:
     last_cpu, cumulative = cpu_seconds(ads), cpu_seconds(ads, "CumulativeRemote")
     cumulative = cumulative.where((cumulative >= last_cpu).otherwise(True))
     cpu = cumulative.otherwise(last_cpu.where(~restarted))
-    awake = wall - amount(ads, "CumulativeSuspensionTime").otherwise(0.0)
-    # The starter measures CPU and wall time together. A running job's CPU seconds lag by up
-    # to 20 minutes, so dividing them by the time since its start would read too low.
-    mean = amount(ads, "CpusUsage") * when(restarted, 1.0, (wall / awake).otherwise(1.0))
-    busy = when(running, mean, (cpu / awake).otherwise(last_cpu / last_wall))
-    implausible = beyond_the_machine(busy, ads)
+    last_sampled = when(running, _sampled_seconds(ads, current), last_wall)
+    sampled = when(running, ended + last_sampled, wall)
+    awake = sampled - amount(ads, "CumulativeSuspensionTime").otherwise(0.0)
+    busy = (cpu / awake).otherwise(last_cpu / last_sampled).where(~impossible)
+    latest = amount(ads, "CpusUsage").where(running)
+    too_busy, too_busy_now = beyond_the_machine(busy, ads), beyond_the_machine(latest, ads)
 
     kept = when(completed, committed.where(committed > 0).otherwise(last_wall), committed)
     lost = (ended - kept).call("max_element_wise", 0.0, skip_nulls=False)
     lost = when(status.equals(3), lost.otherwise(ended), lost)
-    wasted = when(completed & ~restarted, ended * 0.0, lost)
-    return Times(starts, wall, cpu, last_wall, wasted, busy.where(~implausible), implausible)
+    return Times(
+        starts=starts,
+        wall=wall,
+        cpu=cpu,
+        last_wall=last_wall,
+        wasted=when(completed & ~restarted, ended * 0.0, lost),
+        busy_cores=busy.where(~too_busy),
+        busy_cores_now=latest.where(~too_busy_now),
+        cpu_implausible=too_busy | too_busy_now,
+        time_implausible=impossible,
+    )
 
 
 def idle(held: Column, used: Column, seconds: Column) -> Column:

@@ -18,6 +18,7 @@ OTHERS = "(other)"
 
 SCHEDULER_UNIVERSE = 7
 GRID_UNIVERSE = 9
+PARALLEL_UNIVERSE = 11
 LOCAL_UNIVERSE = 12
 
 
@@ -83,4 +84,18 @@ HOLD_REASONS = {
     46: "job_duration_exceeded",
     47: "job_execute_exceeded",
     48: "hook_shadow_prepare_job_failure",
+    49: "cannot_switch_primary_group",
+}
+# A VacateReasonCode below this is the code of the hold that stopped the attempt.
+FIRST_VACATE_CODE = 1000
+VACATED_BY_REMOVAL = 1023
+# By a DAGMan job's DAG_Status.
+DAG_STATUSES = {
+    0: "ok",
+    1: "error",
+    2: "node_failed",
+    3: "aborted",
+    4: "removed",
+    5: "cycle",
+    6: "halted",
 }

@@ -26,7 +26,9 @@ _TITLES = {
     "last_wall_seconds": "Last attempt",
     "wasted_seconds": "Wasted time",
     "cpu_seconds": "CPU time",
-    "cpu_efficiency": "CPU use",
+    "cpu_efficiency": "Mean CPU use",
+    "cpu_efficiency_now": "CPU use now",
+    "memory_bytes": "Memory held",
     "cpu_implausible": "CPU implausible",
     "gpus": "GPUs",
     "gpu_hours": "GPU hours",
@@ -67,6 +69,7 @@ def _column(name: str, kind: type) -> JobColumn:
         ("_seconds", words.duration),
         ("_bytes", words.size),
         ("_efficiency", words.percent),
+        ("_efficiency_now", words.percent),
         ("_hours", words.hours),
     ):
         write = writer if name.endswith(ending) else write

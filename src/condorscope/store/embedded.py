@@ -27,6 +27,8 @@ from condorscope.store.database import Database, Session, StoreError
 from condorscope.store.folder import ADS_FOLDER, DATABASE_FILE, Folder, PartMissing
 from condorscope.store.job_reads import SelectedJobs
 from condorscope.store.job_writes import attempts_among, delete_jobs, stored_among, write_batch
+from condorscope.store.migrations.embedded_jobs import recompute_outdated
+from condorscope.store.migrations.recomputing import Evaluator
 from condorscope.store.query import Selection
 from condorscope.store.schema import COUNTED_BY, KEY_HASH
 from condorscope.store.store import NextJobs, Store, Write
@@ -40,8 +42,13 @@ _THIS_JOB = f"key_hash = {KEY_HASH.format('$1')} AND global_job_id = $1"
 
 class EmbeddedStore(Store):
     def __init__(
-        self, folder: Folder, memory_mb: int = 1000, run: Runner = in_this_process
+        self,
+        folder: Folder,
+        memory_mb: int = 1000,
+        run: Runner = in_this_process,
+        evaluate: Evaluator | None = None,
     ) -> None:
+        """Without `evaluate`, jobs that an upgrade has left outdated stay so."""
         self.folder, self.disk = folder, folder.disk()
         self.database = Database(self.folder, memory_mb)
         self._ads, self._run = WholeAds(folder.path / ADS_FOLDER), run
@@ -54,6 +61,8 @@ class EmbeddedStore(Store):
             with suppress(StoreError), self._writing_ledger() as session:
                 missing = sorted(p for p in self._ads.files_in_use(session) if not p.is_file())
             self._refuse_without(missing)
+            if evaluate and not self.failure:
+                recompute_outdated(self.database, self._ads, evaluate)
         except UserError:
             self.__exit__()
             raise

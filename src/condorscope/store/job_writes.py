@@ -62,6 +62,13 @@ def _add_usage(session: Session, jobs: pa.Table) -> None:
     usage.add(session, stretches(jobs, attempts_among(session, restarted)))
 
 
+def insert_jobs(session: Session, rows: pa.Table) -> None:
+    """`rows` also have `attribute_count` and a rising `seq`, in whose range no job is stored."""
+    session.run(f"INSERT INTO jobs BY NAME SELECT *, {_HASH} key_hash FROM rows", rows=rows)
+    count_jobs(session, "seq BETWEEN ? AND ?", [rows["seq"][n].as_py() for n in (0, -1)], 1)
+    _add_usage(session, rows)
+
+
 def _place_usage_anew(session: Session, attempts: pa.Table) -> None:
     """An attempt's record can come after its job's."""
     jobs = stored_among(session, attempts, ", ".join(("seq", *JOB_FIELDS)))
@@ -100,9 +107,7 @@ def _write_jobs(session: Session, ads: WholeAds, batch: Batch) -> tuple[Written,
         rows = batch.jobs.filter(keep)
         rows = rows.append_column("attribute_count", pa.array(choice.sizes[keep]))
         rows = rows.append_column("seq", pa.array(np.arange(first, first + len(rows))))
-        session.run(f"INSERT INTO jobs BY NAME SELECT *, {_HASH} key_hash FROM rows", rows=rows)
-        count_jobs(session, "seq >= ?", [first], 1)
-        _add_usage(session, rows)
+        insert_jobs(session, rows)
     return choice.written, batch.jobs.filter(choice.new)
 
 

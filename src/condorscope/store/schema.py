@@ -33,6 +33,8 @@ TABLES = {
     # Files whose jobs are all gone. Only these are ever deleted.
     "obsolete_ad_files": "first_seq BIGINT",
     "staged_ads": "seq BIGINT, name TEXT, value TEXT",
+    # The jobs in this range are yet to be recomputed from their ads, after an upgrade.
+    "outdated_jobs": "first_seq BIGINT, end_seq BIGINT",
     "sequence": "next_seq BIGINT, first_staged_seq BIGINT",
     "cursors": "pool TEXT, schedd TEXT, kind TEXT, covered_since DOUBLE, cursor TEXT",
     "gaps": "pool TEXT, schedd TEXT, since DOUBLE, until DOUBLE, after_job TEXT, before_job TEXT, "

@@ -86,6 +86,14 @@ class WholeAds:
         )
         return first
 
+    def end_of_file(self, session: Session, seq: int) -> int:
+        """Where the next file after this sequence number begins, or the staged ads, or they end."""
+        starts = """SELECT first_seq FROM ad_files
+            UNION ALL SELECT unnest([first_staged_seq, next_seq]) FROM sequence"""
+        return int(
+            session.value(f"SELECT min(first_seq) FROM ({starts}) WHERE first_seq > ?", [seq])
+        )
+
     def around(self, session: Session, seq: int) -> tuple[int, AdTexts]:
         """A run of ads that has this one, with the number of its first."""
         if (first := self._file_of(session, seq)) is not None:

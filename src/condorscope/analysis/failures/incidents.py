@@ -30,7 +30,7 @@ class Incident:
 def _traits(ending: Ending) -> set[tuple[str, str]]:
     job = ending.job
     traits = {("schedd", job["schedd"]), ("site", job["site"]), ("system", ending.system)}
-    for path in (*PATH.findall(job["reason"] or ""), job["working_folder"] or ""):
+    for path in (*PATH.findall(job["hold_message"] or ""), job["working_folder"] or ""):
         traits |= {
             ("path", path[: cut.start()]) for cut in re.finditer(r"(?<=\w)(?:[/\\]|$)", path)
         }

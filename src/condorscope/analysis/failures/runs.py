@@ -14,9 +14,9 @@ from condorscope.model.vocabulary import UNKNOWN_NAME, WANTED_HOLDS
 
 FIELDS = (
     *("global_job_id", "job_id", "cluster_id", "schedd", "owner", "workflow", "workflow_id"),
-    *("command", "machine", "site", "status", "outcome", "exit_code", "exit_signal", "reason"),
+    *("command", "machine", "site", "status", "outcome", "exit_code", "exit_signal"),
     *("hold_reason", "finished_at", "status_since", "last_wall_seconds", "last_started_at"),
-    *("dag_node", "working_folder"),
+    *("dag_node", "working_folder", "hold_message"),
 )
 _RESTART_SECONDS = 120
 PATH = re.compile(r"(?:[A-Za-z]:\\|\\\\|(?<![\w/:])/)[^\s'\"(),:;]+")
@@ -74,12 +74,14 @@ def _of_job(job: Mapping[str, Any], post: int | None) -> tuple[str | None, str |
     if job["outcome"] == "killed":
         return "signal", signal_name(job["exit_signal"])
     if job["status"] in ("held", "removed") and job["hold_reason"] not in (None, *WANTED_HOLDS):
-        return "hold", f"held: {masked(job['reason'] or job['hold_reason'])}"
+        return "hold", f"held: {masked(job['hold_message'] or job['hold_reason'])}"
     return None
 
 
 def _of_attempt(run: Mapping[str, Any], seconds: float | None) -> tuple[str, str] | None:
-    if run["ending"] == "held" and "condor_hold" not in (run["reason"] or ""):
+    if run["ending"] in ("removed", "stopped") or run["hold_reason"] in WANTED_HOLDS:
+        return None
+    if run["ending"] == "held":
         return "hold", f"held: {masked(run['reason'] or 'no reason given')}"
     if (
         run["ending"] in ("evicted", "unknown")

@@ -108,6 +108,11 @@ _HOLDS: dict[tuple[int, ...], Hold] = {
         "Nothing needs to change. If it happens again, tell the admin.",
     ),
     (19, 48): Hold(INFRASTRUCTURE, "a hook that prepares jobs failed", _ADMIN),
+    (49,): Hold(
+        USER,
+        "it asks for a Unix group that your account is not in on that machine",
+        "Name one of your own groups in primary_unix_group, or leave that line out.",
+    ),
     (23,): Hold(INFRASTRUCTURE, "the machine could not use your account", _ADMIN),
     (24,): Hold(INFRASTRUCTURE, "the access point has no shadow that can run it", _ADMIN),
     (27,): Hold(INFRASTRUCTURE, "the access point's policy is undefined for it", _ADMIN),
@@ -155,11 +160,13 @@ def explain_hold(job: Ad) -> Finding:
         side = _ERRNO_SIDES.get(subcode, side)
     if code == 34 and subcode not in _OUT_OF and "memory" in (reason or ""):
         subcode = 102
-    if code == 34 and subcode in _OUT_OF:
+    # A machine's own policy uses these subcodes too, as the HOLD_IF_..._EXCEEDED templates do.
+    if code in (21, 34) and subcode in _OUT_OF:
         resource, attribute, unit, usage = _OUT_OF[subcode]
-        what = f"it used more {resource} than it asked for"
+        side, what = USER, f"it used more {resource} than it asked for"
         # It was stopped at its limit, so its true need is higher than any reading.
-        if known := max(number(job, attribute) or 0, number(job, usage) or 0):
+        sizes = (attribute, usage, f"{resource.title()}Provisioned")
+        if known := max(number(job, name) or 0 for name in sizes):
             better = fitting_size(known * unit * 1.2)
             edits = {attribute: int(better / unit)}
             fix = f"Ask for more, such as `{request_line(resource + '_bytes', better)}`."

@@ -88,10 +88,10 @@ UNSIZED = _metric(
 CPU_EFFICIENCY = _metric(
     "owner_cpu_efficiency_ratio",
     "pool schedd owner",
-    "Busy over measured cores. Above 1, jobs use more cores than they were given.",
+    "Busy over measured cores, now. Above 1, jobs use more cores than they were given.",
 )
 BUSY_CORES = _metric(
-    "owner_busy_cores", "pool schedd owner", "Cores that running jobs keep busy (CpusUsage)."
+    "owner_busy_cores", "pool schedd owner", "Cores that running jobs keep busy now (CpusUsage)."
 )
 MEASURED_CORES = _metric(
     "owner_measured_cores",

@@ -74,10 +74,10 @@ def _read(head: str, chunks: Iterator[bytes], file: str, modified: float) -> Ite
     if first.re is _NESTED_START:
         records = (xml_records if first[1].startswith("<") else json_records)(chunks, file)
         if '"EventTypeNumber"' in head:
-            return _from_jobs(logged_jobs(events.nested_events(records, file)))
+            return _from_jobs(logged_jobs(events.nested_events(records, file), file))
         return _from_records(records)
     if header:
-        return _from_jobs(logged_jobs(_plain_events(chunks, file, modified)))
+        return _from_jobs(logged_jobs(_plain_events(chunks, file, modified), file))
     return read_long(chunks, file)
 
 

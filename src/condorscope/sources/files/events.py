@@ -6,9 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import IntEnum
+from itertools import takewhile
 from typing import Any
 
 from condorscope.sources.files.decoding import LARGEST_RECORD, TOO_LARGE, Problem, lines_of
+from condorscope.sources.files.local_times import LogClock, instants_of
 from condorscope.sources.files.nested_formats import Record
 
 HEADER = re.compile(
@@ -27,6 +29,14 @@ _TERMINATION = re.compile(
     r"\(1\) Normal termination \(return value (-?[0-9]{1,12})\)"
     r"|\(0\) Abnormal termination \(signal ([0-9]{1,12})\)"
 )
+# From 25.x on a ClassAd, where earlier releases write `DAG Node: NAME`.
+_NOTE = re.compile(r'\b(DAGNodeName|JobBatchName) = "((?:[^"\\]|\\.)*)"')
+_CODES = re.compile(r"Code (-?[0-9]{1,12}) Subcode (-?[0-9]{1,12})")
+# The `Type` of a file transfer event, by how the plain form words it.
+_INPUT_TRANSFERS = {
+    "Entered queue to transfer input files": 1,
+    "Started transferring input files": 2,
+}
 
 
 class Kind(IntEnum):
@@ -40,9 +50,13 @@ class Kind(IntEnum):
     SUSPENDED = 10
     UNSUSPENDED = 11
     HELD = 12
+    RELEASED = 13
+    NODE_EXECUTE = 14
     POST_SCRIPT = 16
     RECONNECT_FAILED = 24
     AD_INFORMATION = 28
+    PRE_SKIP = 34
+    FILE_TRANSFER = 40
 
 
 @dataclass
@@ -54,6 +68,43 @@ class Event:
     time: float
     year_is_known: bool = True
     values: dict[str, Any] = field(default_factory=dict)
+    # The other instant that its local time can mean, in the hour that comes twice.
+    other_time: float | None = None
+
+    @property
+    def possible_times(self) -> tuple[float, ...]:
+        return (self.time,) if self.other_time is None else (self.time, self.other_time)
+
+    @property
+    def begins_input_transfer(self) -> bool:
+        is_input = self.values.get("Type") in _INPUT_TRANSFERS.values()
+        return self.kind == Kind.FILE_TRANSFER and is_input
+
+    @property
+    def submit_notes(self) -> dict[str, str]:
+        """DAGNodeName and JobBatchName, as far as a submit event gives them."""
+        structured = self.values.get("StructuredNotes")
+        if isinstance(structured, dict):
+            names = ("DAGNodeName", "JobBatchName")
+            return {n: structured[n] for n in names if isinstance(structured.get(n), str)}
+        return notes_in(str(structured or self.values.get("LogNotes") or ""))
+
+
+def notes_in(text: str) -> dict[str, str]:
+    """DAGNodeName and JobBatchName from the text of a submit event, of any release."""
+    if node := re.search(r"DAG Node: *(\S+)", text):
+        return {"DAGNodeName": node[1]}
+    return {name: re.sub(r"\\(.)", r"\1", value) for name, value in _NOTE.findall(text)}
+
+
+def _event(
+    ids: Iterable[int], line: int, written: datetime, clock: LogClock, year_is_known: bool = True
+) -> Event:
+    kind, cluster, proc = ids
+    earlier, later = map(int, instants_of(written))
+    time = clock.choose(earlier, later)
+    other = None if earlier == later else earlier + later - time
+    return Event(kind, cluster, proc, line, time, year_is_known, other_time=other)
 
 
 class Calendar:
@@ -78,17 +129,15 @@ class Calendar:
         ahead = self._last is not None and self._last[:2] > (latest.month, latest.day)
         return latest.year - ahead - self._years_passed
 
-    def time(self, written: str, first_year: int) -> tuple[float, bool]:
+    def time(self, written: str, first_year: int) -> tuple[datetime, bool]:
         """In local time, unless it says otherwise; and whether it gave its year."""
         self.see(written)
         if not (found := _NO_YEAR.fullmatch(written)):
-            return int(datetime.fromisoformat(written).timestamp()), True
+            return datetime.fromisoformat(written), True
         year = first_year + self._years_passed
         if (found[1], found[2]) == ("02", "29"):
             year -= year % 4
-        return int(
-            datetime.fromisoformat(f"{year}-{found[1]}-{found[2]} {found[3]}").timestamp()
-        ), False
+        return datetime.fromisoformat(f"{year}-{found[1]}-{found[2]} {found[3]}"), False
 
 
 def first_year_of(chunks: Iterable[bytes], modified: float) -> int:
@@ -100,7 +149,7 @@ def first_year_of(chunks: Iterable[bytes], modified: float) -> int:
 
 
 def plain_events(chunks: Iterable[bytes], file: str, first_year: int) -> Iterator[Event | Problem]:
-    calendar = Calendar()
+    calendar, clock = Calendar(), LogClock()
     event: Event | None = None
     body: list[str] = []
     size, skipping = 0, False
@@ -109,12 +158,12 @@ def plain_events(chunks: Iterable[bytes], file: str, first_year: int) -> Iterato
             if event:
                 yield Problem(file, event.line, "this event is cut off; it is left out")
             try:
-                moment = calendar.time(header[4], first_year)
+                written, has_year = calendar.time(header[4], first_year)
+                event = _event(map(int, header.groups()[:3]), number, written, clock, has_year)
             except (ValueError, OverflowError):
                 event, skipping = None, True
                 yield Problem(file, number, f"{header[4]} is no date; this event is left out")
                 continue
-            event = Event(int(header[1]), int(header[2]), int(header[3]), number, *moment)
             body, size, skipping = [header[5]], len(line), False
         elif line.strip() == "...":
             if event:
@@ -135,11 +184,16 @@ def plain_events(chunks: Iterable[bytes], file: str, first_year: int) -> Iterato
 
 def _read_body(event: Event, body: list[str], file: str) -> Iterator[Problem]:
     values, columns = event.values, None
-    if event.kind in (Kind.SUBMIT, Kind.EXECUTE):
+    executes = event.kind in (Kind.EXECUTE, Kind.NODE_EXECUTE)
+    if event.kind == Kind.SUBMIT or executes:
         host = "SubmitHost" if event.kind == Kind.SUBMIT else "ExecuteHost"
         values[host] = body[0].partition("host:")[2].strip()
     elif event.kind in (Kind.HELD, Kind.ABORTED, Kind.SHADOW_EXCEPTION) and body[1:]:
         values["HoldReason" if event.kind == Kind.HELD else "Reason"] = body[1].strip()
+    elif event.kind == Kind.FILE_TRANSFER:
+        values["Type"] = _INPUT_TRANSFERS.get(body[0].strip())
+    elif event.kind == Kind.EVICTED:
+        values |= _eviction(body)
     for offset, whole_line in enumerate(body[1:], 1):
         line = whole_line.strip()
         value, dash, label = line.partition("  -  ")
@@ -154,18 +208,30 @@ def _read_body(event: Event, body: list[str], file: str) -> Iterator[Problem]:
             if not _read_resource(values, resource[1], line[resource.end() :], columns):
                 fault = f"the figures for {resource[1]} cannot be read; they are left unknown"
                 yield Problem(file, event.line + offset, fault)
-        elif line.startswith("DAG Node:"):
+        elif line.startswith(("DAG Node:", "[")):
             values["LogNotes"] = line
         elif line.startswith("SlotName:"):
             values["SlotName"] = line.partition(":")[2].strip()
-        elif held := re.fullmatch(r"Code (-?[0-9]{1,12}) Subcode (-?[0-9]{1,12})", line):
+        elif held := _CODES.fullmatch(line):
             values |= {"HoldReasonCode": int(held[1]), "HoldReasonSubCode": int(held[2])}
         elif assigned := re.fullmatch(r'(\w+) = (?:"(.*)"|(-?[0-9.]+))', line):
-            inner = values.setdefault("ExecuteProps", {}) if event.kind == Kind.EXECUTE else values
+            inner = values.setdefault("ExecuteProps", {}) if executes else values
             inner[assigned[1]] = _number(assigned[3]) if assigned[3] else assigned[2]
     if event.kind == Kind.TERMINATED and "TerminatedNormally" not in values:
         fault = "this does not say how the job ended; its outcome is left unknown"
         yield Problem(file, event.line + 1, fault)
+
+
+def _eviction(body: list[str]) -> dict[str, Any]:
+    lines = takewhile(lambda line: not line.startswith("Partitionable"), map(str.strip, body[1:]))
+    # Before 24.x the reason has no label, and is the one line that is no flag and no figure.
+    reason = next((line for line in lines if line and line[0] != "(" and "  -  " not in line), None)
+    codes = _CODES.search(body[0])
+    return {
+        "TerminatedAndRequeued": any("terminated and was requeued" in line for line in body),
+        "Reason": reason and reason.removeprefix("Reason: "),
+        "ReasonCode": int(codes[1]) if codes else None,
+    }
 
 
 def _number(written: str) -> float | None:
@@ -176,10 +242,13 @@ def _number(written: str) -> float | None:
 
 def _read_resource(values: dict[str, Any], name: str, row: str, columns: dict[str, int]) -> bool:
     """A missing figure is a blank, so with fewer than three, their places tell which they are."""
-    cells = list(re.finditer(r"\S+", row))[:3]
+    # The ids under Assigned come last, and are no figures.
+    figures = re.sub(r'\s["A-Za-z].*', "", row) if "Assigned" in columns else row
+    cells = list(re.finditer(r"\S+", figures))[:3]
     titles = ["Usage", "Request", "Allocated"]
     if len(cells) < 3:
-        places = {columns.get(title): title for title in titles}
+        # Where a column has fractions, a whole number stands three places further left.
+        places = {columns.get(title, 0) - shift: title for title in titles for shift in (0, 3)}
         titles = [places.get(cell.end(), "") for cell in cells]
     if len(cells) == 2 and not all(titles):
         return False
@@ -192,15 +261,17 @@ def _read_resource(values: dict[str, Any], name: str, row: str, columns: dict[st
 
 
 def nested_events(records: Iterable[Record | Problem], file: str) -> Iterator[Event | Problem]:
+    clock = LogClock()
     for record in records:
         if isinstance(record, Problem):
             yield record
             continue
         line, values = record
         try:
-            kind, cluster, proc = (int(values[n]) for n in ("EventTypeNumber", "Cluster", "Proc"))
-            moment = int(datetime.fromisoformat(values["EventTime"]).timestamp())
+            ids = (int(values[name]) for name in ("EventTypeNumber", "Cluster", "Proc"))
+            event = _event(ids, line, datetime.fromisoformat(values["EventTime"]), clock)
         except (KeyError, TypeError, ValueError, OverflowError):
             yield Problem(file, line, "this event has no usable job id or time; it is left out")
         else:
-            yield Event(kind, cluster, proc, line, moment, values=values)
+            event.values = values
+            yield event

@@ -5,22 +5,30 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from condorscope.model.ad import as_number, as_text
+from condorscope.model.ad import as_text
 from condorscope.model.address import parse_address
 from condorscope.model.provisional import provisional_key
+from condorscope.model.vocabulary import LOCAL_UNIVERSE, PARALLEL_UNIVERSE, SCHEDULER_UNIVERSE
 from condorscope.sources.files.decoding import Problem
 from condorscope.sources.files.events import Event, Kind
+from condorscope.sources.files.logged_runs import LoggedRun, exit_of, measure
 
 # Holds a logged job's key, or that of the job which an attempt belongs to.
 PROVISIONAL_KEY = "ProvisionalJobId"
 Values = dict[str, Any]
-_USAGE = re.compile(r"Usr (\d{1,9}) (\d\d):(\d\d):(\d\d), Sys (\d{1,9}) (\d\d):(\d\d):(\d\d)")
+_IDLE, _RUNNING, _REMOVED, _COMPLETED, _HELD = range(1, 6)
 _ENDS_A_RUN = {
     *(Kind.EVICTED, Kind.SHADOW_EXCEPTION, Kind.RECONNECT_FAILED),
     *(Kind.HELD, Kind.ABORTED, Kind.TERMINATED),
 }
-_RESOURCES = ("Cpus", "Memory", "Disk", "GPUs")
+_STATUS_AFTER = {
+    **dict.fromkeys((Kind.SUBMIT, Kind.RELEASED, Kind.SHADOW_EXCEPTION), _IDLE),
+    Kind.EXECUTE: _RUNNING,
+    Kind.HELD: _HELD,
+    Kind.EVICTED: _IDLE,
+}
 _FROM_AD_INFORMATION = ("Owner", "ProjectName", "AcctGroup", "JobBatchName", "Cmd")
+_DAGMANS_OWN_LOG = re.compile(r"\.dagman\.log(\.gz)?$")
 
 
 @dataclass
@@ -31,37 +39,23 @@ class LoggedJob:
     attempts: list[Values] = field(default_factory=list)
 
 
-def _cpu(written: object, scope: str) -> Values:
-    found = _USAGE.search(written) if isinstance(written, str) else None
-    if not found:
-        return {}
-    parts = list(map(int, found.groups()))
-    user, system = (((d * 24 + h) * 60 + m) * 60 + s for d, h, m, s in (parts[:4], parts[4:]))
-    return {f"{scope}UserCpu": float(user), f"{scope}SysCpu": float(system)}
-
-
-def _host(event: Event) -> str | None:
-    written = as_text(event.values.get("ExecuteHost")) or ""
-    alias = re.search(r"[?&]alias=([\w.-]+)", written)
-    address = parse_address(written)
-    named = as_text(event.values.get("SlotName")) or (alias[1] if alias else None)
-    return named or (address.ip if address else None)
-
-
 class _Assembly:
-    def __init__(self, first: Event) -> None:
+    def __init__(self, first: Event, is_dagmans_log: bool) -> None:
         self.job = LoggedJob(first.line, ad={"ClusterId": first.cluster, "ProcId": first.proc})
-        self._first = first
-        self._run: Values | None = None
+        self._first, self._is_dagmans_log = first, is_dagmans_log
+        self._runs: list[LoggedRun] = []
+        self._submit_host: str | None = None
         self._suspended_at: float | None = None
+
+    @property
+    def _under_way(self) -> LoggedRun | None:
+        return self._runs[-1] if self._runs and not self._runs[-1].has_ended else None
 
     def add(self, event: Event) -> None:
         ad, values = self.job.ad, event.values
         if event.kind == Kind.SUBMIT:
-            ad["QDate"] = event.time
-            if node := re.match(r"DAG Node: *(.+)", as_text(values.get("LogNotes")) or ""):
-                ad["DAGNodeName"] = node[1]
-        elif event.kind == Kind.EXECUTE:
+            self._submit(event)
+        elif event.kind in (Kind.EXECUTE, Kind.NODE_EXECUTE) or event.begins_input_transfer:
             self._start(event)
         elif event.kind == Kind.AD_INFORMATION:
             ad |= {name: values[name] for name in _FROM_AD_INFORMATION if name in values}
@@ -69,6 +63,7 @@ class _Assembly:
             self._suspended_at = event.time
         elif event.kind == Kind.HELD:
             ad |= {f"Last{name}": values[name] for name in values if name.startswith("HoldReason")}
+            ad["NumHolds"] = ad.get("NumHolds", 0) + 1
         if self._suspended_at and (event.kind == Kind.UNSUSPENDED or event.kind in _ENDS_A_RUN):
             asleep, self._suspended_at = event.time - self._suspended_at, None
             ad["CumulativeSuspensionTime"] = ad.get("CumulativeSuspensionTime", 0) + asleep
@@ -76,102 +71,110 @@ class _Assembly:
             self._measure(values)
         if event.kind in _ENDS_A_RUN:
             self._end_run(event)
-        if event.kind in (Kind.TERMINATED, Kind.ABORTED):
+        if event.kind in _STATUS_AFTER:
+            ad["LastJobStatus"] = _STATUS_AFTER[Kind(event.kind)]
+        elif event.kind in (Kind.TERMINATED, Kind.ABORTED):
             self._finish(event)
 
+    def _submit(self, event: Event) -> None:
+        self.job.ad["QDate"] = event.time
+        self._submit_host = as_text(event.values.get("SubmitHost"))
+        self.job.ad |= event.submit_notes
+
     def _start(self, event: Event) -> None:
-        self._run = {"JobCurrentStartDate": event.time, "RemoteHost": _host(event)}
-        self.job.attempts.append(self._run)
+        run = self._under_way
+        if run is None or run.has_executed:
+            self._runs.append(run := LoggedRun(event))
+        if event.kind != Kind.FILE_TRANSFER:
+            run.execute(event)
         if isinstance(slot := event.values.get("ExecuteProps"), dict):
             self._measure(slot)
 
-    def _measure(self, given: Values) -> None:
-        values = {name.lower(): as_number(value) for name, value in given.items()}
-        for ad in filter(lambda ad: ad is not None, (self.job.ad, self._run)):
-            assert ad is not None
-            for name in ("MemoryUsage", "ResidentSetSize", "DiskUsage"):
-                if (size := values.get(name.lower())) is not None:
-                    ad[name] = max(int(size), ad.get(name, 0))
-            for name in _RESOURCES:
-                for logged, kept in ((f"Request{name}",) * 2, (name, f"{name}Provisioned")):
-                    if (size := values.get(logged.lower())) is not None:
-                        ad[kept] = int(size) if size.is_integer() else size
+    def _measure(self, values: Values) -> None:
+        measure(self.job.ad, values)
+        if run := self._under_way:
+            measure(run.ad, values)
 
     def _end_run(self, event: Event) -> None:
-        run, self._run = self._run, None
-        if run is None and event.kind == Kind.TERMINATED:
+        if self._under_way is None and event.kind == Kind.TERMINATED:
             # Its execute event is missing, so it has no start and no run time.
-            self.job.attempts.append(run := {})
-        if run is None:
-            return
-        run |= {"EpochWriteDate": event.time, **_cpu(event.values.get("RunRemoteUsage"), "Remote")}
-        if event.kind == Kind.TERMINATED:
-            run |= _exit(event)
-        elif event.kind == Kind.HELD:
-            run |= {"HoldReasonCode": 0} | event.values
-        else:
-            run |= {"LastVacateTime": event.time, "VacateReason": event.values.get("Reason")}
+            self._runs.append(LoggedRun(None))
+        if run := self._under_way:
+            run.end(event)
+        elif self._runs and event.kind in (Kind.HELD, Kind.ABORTED):
+            self._runs[-1].explain_eviction(event)
+
+    def _universe(self, event: Event) -> Values:
+        """A log does not name it, but shows where the job ran."""
+        last = self._runs[-1] if self._runs else LoggedRun(None)
+        if self._is_dagmans_log:
+            return {"JobUniverse": SCHEDULER_UNIVERSE, "Cmd": "condor_dagman"}
+        if last.nodes:
+            return {"JobUniverse": PARALLEL_UNIVERSE, "MaxHosts": last.nodes}
+        here, there = (parse_address(host or "") for host in (self._submit_host, last.address))
+        if not (here and there) or last.is_in_a_slot:
+            return {}
+        if last.address == self._submit_host:
+            return {"JobUniverse": SCHEDULER_UNIVERSE}
+        # Releases old enough to leave out the year may also leave out a slot's resources.
+        is_local = here.ip == there.ip and event.year_is_known and event.kind == Kind.TERMINATED
+        return {"JobUniverse": LOCAL_UNIVERSE} if is_local else {}
 
     def _finish(self, event: Event) -> None:
-        ad, runs = self.job.ad, self.job.attempts
-        completed = event.kind == Kind.TERMINATED
-        ad |= {"MyType": "Job", "JobStatus": 4 if completed else 3}
-        ad["EnteredCurrentStatus"] = event.time
+        ad, completed = self.job.ad, event.kind == Kind.TERMINATED
+        universe = self._universe(event)
+        # The last run's end may have been moved into the repeated hour's second pass.
+        ended = self._runs[-1].ad["EpochWriteDate"] if completed else event.time
+        ad |= {"MyType": "Job", "JobStatus": _COMPLETED if completed else _REMOVED, **universe}
+        ad["EnteredCurrentStatus"] = ended
         if completed:
-            ad |= {"CompletionDate": event.time, **_exit(event)}
+            ad |= {"CompletionDate": ended, **exit_of(event)}
         else:
             ad["RemoveReason"] = event.values.get("Reason")
-        walls = list(map(_wall, runs))
-        # A log that lacks the submit event may lack earlier runs too.
-        if runs or "QDate" in ad:
-            ad["NumJobStarts"] = len(runs)
-            if None not in walls and ("QDate" in ad or len(runs) > 0):
-                ad["RemoteWallClockTime"] = float(sum(filter(None, walls)))
-        if runs:
-            ad |= {name: runs[-1].get(name) for name in ("RemoteUserCpu", "RemoteSysCpu")}
-            ad["JobStartDate"] = runs[0].get("JobCurrentStartDate")
-            ad["JobCurrentStartDate"] = runs[-1].get("JobCurrentStartDate")
-            ad["LastRemoteHost"], ad["LastRemoteWallClockTime"] = (
-                runs[-1].get("RemoteHost"),
-                walls[-1],
-            )
-            # The log's own "Total Remote Usage" leaves out evicted runs.
-            if all("RemoteUserCpu" in run for run in runs):
-                for name in ("RemoteUserCpu", "RemoteSysCpu"):
-                    ad[f"Cumulative{name}"] = sum(run[name] for run in runs)
-        job_id = f"{event.cluster}.{event.proc}"
-        key = provisional_key(job_id, ad.get("QDate", event.time), self._first.year_is_known)
-        for number, run in enumerate(runs, 1):
-            run |= {"NumShadowStarts": number, PROVISIONAL_KEY: key}
+        key = provisional_key(
+            f"{event.cluster}.{event.proc}", ad.get("QDate", event.time), self._first.year_is_known
+        )
+        for number, run in enumerate(self._runs, 1):
+            run.ad |= {"NumShadowStarts": number, PROVISIONAL_KEY: key, **universe}
+            if universe.get("JobUniverse") in (SCHEDULER_UNIVERSE, LOCAL_UNIVERSE):
+                run.ad["RemoteHost"] = None
+            self.job.attempts.append(run.ad)
+        self._add_up_runs()
         ad[PROVISIONAL_KEY] = key
         self.job.finished = True
 
+    def _add_up_runs(self) -> None:
+        ad, runs, walls = self.job.ad, self.job.attempts, [run.seconds for run in self._runs]
+        # A log that lacks the submit event may lack earlier runs too.
+        if runs or "QDate" in ad:
+            ad["NumJobStarts"] = len(runs)
+            if None not in walls:
+                ad["RemoteWallClockTime"] = float(sum(filter(None, walls)))
+        if not runs:
+            return
+        ad |= {name: runs[-1].get(name) for name in ("RemoteUserCpu", "RemoteSysCpu")}
+        ad["JobStartDate"] = runs[0].get("JobCurrentStartDate")
+        ad["JobCurrentStartDate"] = runs[-1].get("JobCurrentStartDate")
+        ad["LastRemoteHost"] = runs[-1].get("RemoteHost")
+        ad["LastRemoteWallClockTime"] = walls[-1]
+        # The log's own "Total Remote Usage" leaves out evicted runs.
+        if all("RemoteUserCpu" in run for run in runs):
+            for name in ("RemoteUserCpu", "RemoteSysCpu"):
+                ad[f"Cumulative{name}"] = sum(run[name] for run in runs)
 
-def _exit(event: Event) -> Values:
-    normally = event.values.get("TerminatedNormally")
-    if not isinstance(normally, bool):
-        return {}
-    if normally:
-        return {"ExitBySignal": False, "ExitCode": event.values.get("ReturnValue")}
-    return {"ExitBySignal": True, "ExitSignal": event.values.get("TerminatedBySignal")}
 
-
-def _wall(run: Values) -> float | None:
-    start, end = run.get("JobCurrentStartDate"), run.get("EpochWriteDate")
-    return float(end - start) if start is not None and end is not None and end >= start else None
-
-
-def logged_jobs(events: Iterable[Event | Problem]) -> Iterator[LoggedJob | Problem]:
+def logged_jobs(events: Iterable[Event | Problem], file: str) -> Iterator[LoggedJob | Problem]:
     """Each job as it ends, and then those that did not."""
     under_way: dict[tuple[int, int], _Assembly] = {}
     ended: set[tuple[int, int]] = set()
+    is_dagmans_log = bool(_DAGMANS_OWN_LOG.search(file))
     for event in events:
         if isinstance(event, Problem):
             yield event
             continue
         job_id = event.cluster, event.proc
-        # DAGMan logs scripts, and a factory its cluster, under ids that are no job's.
-        if event.proc < 0 or event.kind == Kind.POST_SCRIPT:
+        # DAGMan logs scripts and NOOP nodes, and a factory its cluster, as no job's events.
+        if event.cluster <= 0 or event.proc < 0 or event.kind in (Kind.POST_SCRIPT, Kind.PRE_SKIP):
             continue
         if event.kind == Kind.SUBMIT:
             ended.discard(job_id)
@@ -179,9 +182,10 @@ def logged_jobs(events: Iterable[Event | Problem]) -> Iterator[LoggedJob | Probl
                 yield earlier.job
         elif job_id in ended:
             continue
-        assembly = under_way.get(job_id) or under_way.setdefault(job_id, _Assembly(event))
-        assembly.add(event)
-        if assembly.job.finished:
+        if job_id not in under_way:
+            under_way[job_id] = _Assembly(event, is_dagmans_log)
+        under_way[job_id].add(event)
+        if under_way[job_id].job.finished:
             ended.add(job_id)
             yield under_way.pop(job_id).job
     yield from (assembly.job for assembly in under_way.values())

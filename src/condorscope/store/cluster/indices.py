@@ -14,7 +14,7 @@ from condorscope.model.job_rows import JOB_SCHEMA
 from condorscope.model.stretches import STRETCH_SCHEMA
 from condorscope.store.cluster.client import Client, Json, Write
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MOST_TERMS, DEEPEST_HIT = 1_000_000, 120_000
 # A longer text would pass Lucene's limit on a term, and be refused. It is still kept, whole.
 _TEXT = {"type": "keyword", "ignore_above": 8191}
@@ -88,7 +88,8 @@ class Indices:
         )
         self._made: set[str] = set()
 
-    def prepare(self) -> None:
+    def version(self) -> int:
+        """Their format, or 0 if there are none yet. Raises NewerFormat."""
         self._made.clear()
         marker = self._client.call("GET", f"/{self.state}/_doc/format", tolerate="found")
         if (version := marker.get("_source", {}).get("version", 0)) > FORMAT_VERSION:
@@ -96,14 +97,13 @@ class Indices:
                 f"The indices {self._prefix}-* have format {version}, and this Condorscope reads "
                 f"up to {FORMAT_VERSION}. Nothing was changed. Upgrade Condorscope."
             )
-        if not version:
-            self._install()
+        return int(version)
 
-    def _install(self) -> None:
-        names = []
+    def install(self) -> None:
+        """Puts the templates, and gives the indices that are there the fields that they lack."""
         for kind, fields in (_MONTHLY | _SINGLE).items():
             name, monthly = f"{self._prefix}-{kind}", kind in _MONTHLY
-            template = {
+            template: Json = {
                 "settings": _SETTINGS,
                 "mappings": {"dynamic": False, "properties": fields},
                 "aliases": {name: {}} if monthly else {},
@@ -112,8 +112,10 @@ class Indices:
             body = {"index_patterns": patterns, "template": template}
             # Templates that could match one name must differ in priority.
             self._client.call("PUT", f"/_index_template/{name}", body | {"priority": len(name)})
-            names.append(f"{name}-{UNDATED}" if monthly else name)
-        self.make(names)
+            self.make([f"{name}-{UNDATED}" if monthly else name])
+            self._client.call("PUT", f"/{name}/_mapping", template["mappings"])
+
+    def record_version(self) -> None:
         self._client.write([Write("index", self.state, "format", {"version": FORMAT_VERSION})])
 
     def make(self, names: Iterable[str]) -> None:

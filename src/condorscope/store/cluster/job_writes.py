@@ -73,7 +73,7 @@ class JobWriter:
         # Removed first: a write that breaks off is repeated, but nothing would find a double.
         self._remove(list(choice.replacing.values()))
         kept, writes = batch.filter(choice.keep), []
-        usage, is_new = self._usage_of(kept.jobs), choice.new[choice.keep].tolist()
+        usage, is_new = self.usage_of(kept.jobs), choice.new[choice.keep].tolist()
         numbers = seqs[choice.keep].tolist(), choice.sizes[choice.keep].tolist()
         for job, ad, new, seq, size in zip(
             as_documents(kept.jobs), kept.ads.long_texts(), is_new, *numbers, strict=True
@@ -108,7 +108,8 @@ class JobWriter:
             self._client.delete_matching(self._indices.attempts, one_of("global_job_id", logged))
         self._client.write([Write("delete", index, document_id(key)) for index, key in places])
 
-    def _usage_of(self, jobs: pa.Table) -> dict[str, list[Json]]:
+    def usage_of(self, jobs: pa.Table) -> dict[str, list[Json]]:
+        """Each job's stretches of usage, by its key."""
         jobs = jobs.select(JOB_FIELDS)
         restarted = jobs["global_job_id"].filter(pc.greater(jobs["starts"], 1)).to_pylist()
         found = stretches(jobs, attempts_of(self._client, self._indices, restarted))
@@ -143,7 +144,7 @@ class JobWriter:
         """An attempt's record can come after its job's."""
         restarted = all_of(with_ids(keys), bounded("starts", gt=1))
         if hits := self._client.hits(self._indices.jobs, restarted, JOB_FIELDS):
-            usage = self._usage_of(as_table([hit["_source"] for hit in hits], JOB_SCHEMA))
+            usage = self.usage_of(as_table([hit["_source"] for hit in hits], JOB_SCHEMA))
             changes = ({"usage": usage.get(hit["_source"]["global_job_id"], [])} for hit in hits)
             self._client.write(
                 [

@@ -30,6 +30,8 @@ from condorscope.store.database import StoreError, scratch_session
 from condorscope.store.folder import Folder
 from condorscope.store.ledger import Progress, Stream
 from condorscope.store.machines import MachineAd
+from condorscope.store.migrations.opensearch import recompute_outdated, upgrade
+from condorscope.store.migrations.recomputing import Evaluator
 from condorscope.store.query import Selection
 from condorscope.store.store import NextJobs, Store
 from condorscope.store.usage import UsageQuery
@@ -42,8 +44,14 @@ class ClusterStore(Store):
     """It opens while the cluster is down, and each use then tries again."""
 
     def __init__(
-        self, folder: Folder, endpoint: Endpoint, prefix: str, run: Runner = in_this_process
+        self,
+        folder: Folder,
+        endpoint: Endpoint,
+        prefix: str,
+        run: Runner = in_this_process,
+        evaluate: Evaluator | None = None,
     ) -> None:
+        self._evaluate = evaluate
         self.folder, self._run, self.writer = folder, run, folder.identity
         # Copied trends stand apart, so that another `migrate` can replace them.
         self.copied_writer = f"{self.writer}-copied"
@@ -72,8 +80,10 @@ class ClusterStore(Store):
 
     def _settle(self) -> None:
         try:
-            self.indices.prepare()
+            upgrade(self.client, self.indices)
             self.jobs.settle()
+            if self._evaluate:
+                recompute_outdated(self.client, self.indices, self.jobs, self._evaluate)
             self.books.count()
             self.ledger = self.books.read()
         except StoreError as error:

@@ -176,6 +176,7 @@
       const presence = { missing: "down", powered_down: "powered down" }[detail.presence] ?? detail.presence;
       rows.push(["Machine is", presence], ["Slot", detail.slot], ["Cores", known(detail.cores, String)], ["User", detail.owner]);
       if (detail.job_id) {
+        const percent = (ratio) => `${Math.round(ratio * 100)}%`;
         rows.push(
           ["Job", detail.job_id],
           ["Project", detail.project],
@@ -183,7 +184,8 @@
           ["Virtual memory", known(detail.virtual_bytes, size)],
           ["CPU time", known(detail.cpu_seconds, time)],
           ["Wall time", known(detail.wall_seconds, time)],
-          ["Efficiency", known(detail.cpu_efficiency, (ratio) => `${Math.round(ratio * 100)}%`)],
+          ["Efficiency so far", known(detail.cpu_efficiency, percent)],
+          ["Efficiency now", known(detail.cpu_efficiency_now, percent)],
         );
       }
       rows.push(["Last heard", detail.heard_at?.replace("T", " ").replace("Z", " UTC")]);

@@ -1,0 +1,54 @@
+"""Recomputes the embedded store's outdated jobs, with one transaction for each file of ads."""
+
+import logging
+
+import numpy as np
+import pyarrow as pa
+
+from condorscope.store.database import Database, Session
+from condorscope.store.job_writes import delete_jobs, insert_jobs
+from condorscope.store.migrations.recomputing import Evaluator, RecomputingProgress, recomputed
+from condorscope.store.whole_ads import WholeAds
+
+_OUTDATED = "FROM jobs, outdated_jobs WHERE seq >= first_seq AND seq < end_seq"
+
+log = logging.getLogger(__name__)
+
+
+def recompute_outdated(database: Database, ads: WholeAds, evaluate: Evaluator) -> None:
+    """Each job keeps its sequence number, so no feed sends it again."""
+    with database.reading() as session:
+        spans = session.rows("FROM outdated_jobs")
+        if not spans:
+            return
+        progress = RecomputingProgress(session.value(f"SELECT count(*) {_OUTDATED}"))
+    ((first, end),) = spans
+    while first < end:
+        with database.writing() as session:
+            stop = min(end, ads.end_of_file(session, first))
+            progress.add(_recompute(session, ads, evaluate, range(first, stop)))
+            session.run("UPDATE outdated_jobs SET first_seq = ?", [first := stop])
+    with database.writing() as session:
+        session.run("DELETE FROM outdated_jobs")
+
+
+def _recompute(session: Session, ads: WholeAds, evaluate: Evaluator, seqs: range) -> int:
+    among = "seq >= ? AND seq < ?", [seqs.start, seqs.stop]
+    stored = session.table(f"FROM jobs WHERE {among[0]} ORDER BY seq", among[1])
+    if not len(stored):
+        return 0
+    try:
+        start, texts = ads.around(session, stored["seq"][0].as_py())
+    except (pa.ArrowException, OSError) as error:
+        log.warning(
+            "%d jobs keep their old figures, as their ads cannot be read: %s", len(stored), error
+        )
+        return len(stored)
+    own = np.zeros(len(texts), np.bool_)
+    own[np.asarray(stored["seq"]) - start] = True
+    rows = recomputed(stored, evaluate(texts.filter(own)))
+    for name in ("attribute_count", "seq"):
+        rows = rows.append_column(name, stored[name])
+    delete_jobs(session, *among)
+    insert_jobs(session, rows)
+    return len(rows)
