@@ -91,6 +91,9 @@ def test_it_says_unknown_rather_than_guess():
     ("code", "subcode", "side", "edits"),
     [
         (34, 102, "user", {"RequestMemory": 1536}),
+        (21, 102, "user", {"RequestMemory": 1536}),
+        (21, 0, "either", {}),
+        (49, 0, "user", {}),
         (13, 5, "infrastructure", {}),
         (999, 0, "either", {}),
     ],

@@ -6,10 +6,11 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from condorscope.analysis.workflows.summary import node_story, summarize
-from condorscope.sources.dag.dag_file import BadDag
-from condorscope.sources.dag.logs import local_time
+from condorscope.analysis.workflows.node_story import node_story
+from condorscope.analysis.workflows.summary import summarize
 from condorscope.sources.dag.reader import DagReader
+from condorscope.sources.dag.statements import BadDag
+from condorscope.sources.dag.tail import local_time
 from condorscope.sources.user_files import OwnFiles
 
 DIAMOND = "JOB A a\nJOB B b\nJOB C c\nJOB D d\nPARENT A CHILD B C\nPARENT B C CHILD D\n"
@@ -81,14 +82,14 @@ def test_the_syntax_is_dagmans(dag):
         "S+B",
         "S+C",
         "S+D",
+        "Z",
         "F2",
         "V",
-        "Z",
     ]
     assert edges(run) >= {("A", "S+A"), ("S+B", "S+D"), ("S+D", "F2")}
     assert len(edges(run)) == 6
     assert (run.nodes[0].retries, run.nodes[0].unless_exit, run.nodes[0].has_post) == (2, 3, True)
-    assert (run.status, run.nodes[1].status, run.nodes[-1].retries) == ("not_started", "done", 0)
+    assert (run.status, run.nodes[1].status, run.nodes[6].retries) == ("not_started", "done", 0)
     assert [note.partition("x.dag:")[2][:9] for note in run.notes] == ["17: FANCY"]
 
 
@@ -254,5 +255,5 @@ def test_every_dag_of_the_corpus_agrees_with_dagmans_last_count(corpus, tmp_path
 
 def test_a_node_that_still_waits_counts_in_full_in_the_timelines_last_step(dag):
     run = dag(DIAMOND, nodes_log=job("A", 8, 0), dagman_out=START).read()
-    (waiting,) = summarize(run, local_time("2026-03-28 10:00:00") + 9973).timeline.series
+    (waiting,) = summarize(run, local_time("2026-03-28 10:00:00") + 2973).timeline.series
     assert set(waiting.values) == {1}

@@ -10,8 +10,8 @@ from condorscope.analysis.workflows.summary import summarize
 from condorscope.collect.intake import Intake
 from condorscope.model.failure import UsageError
 from condorscope.settings.load import load_settings
-from condorscope.sources.dag.dag_file import BadDag
 from condorscope.sources.dag.reader import DagReader
+from condorscope.sources.dag.statements import BadDag
 from condorscope.sources.files.dumps import read_any
 from condorscope.sources.names.reader import DirectoryReader
 from condorscope.sources.user_files import OwnFiles

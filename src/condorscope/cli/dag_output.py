@@ -5,10 +5,11 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
+from condorscope.analysis.workflows.stages import SERVICE_STAGE
 from condorscope.analysis.workflows.summary import UNDER_WAY, Workflow, summarize
 from condorscope.cli.terminal import note, print_section, print_table, printable
 from condorscope.model import words
@@ -16,10 +17,15 @@ from condorscope.model.failure import UsageError
 from condorscope.model.workflow import NODE_STATUSES
 from condorscope.outputs.exports import compact_json, csv_lines
 from condorscope.sources.dag.reader import DagReader
+from condorscope.sources.dag.snapshots import read_arguments, values_of
+from condorscope.sources.files.decoding import DamagedFile
 from condorscope.sources.user_files import OwnFiles
 
-_COMPANION = re.compile(r"\.(dagman\.(out|log)|nodes\.log|rescue[0-9]+|condor\.sub|metrics)$")
+_COMPANION = re.compile(
+    r"\.(dagman\.(out|log)|nodes\.log|condor\.sub|metrics)$|(_multi)?\.rescue[0-9]+$"
+)
 _LISTED_WITHOUT_ASKING = 40
+_PHASES = {"between": "failed tries and DAGMan's delays", "pause": "pause before a rescue run"}
 
 
 def _dag_file(target: str) -> str:
@@ -35,17 +41,16 @@ def _dag_file(target: str) -> str:
     )
 
 
-def _folder_of(path: str) -> str:
-    """Paths in a DAG file start from where it was submitted, which its submit file may tell."""
-    own = os.path.dirname(path)
-    try:
-        with open(path + ".condor.sub", errors="replace") as file:
-            named = re.search(r"^log\s*=\s*(\S+)\.dagman\.log", file.read(), re.MULTILINE)
-    except OSError:
-        return own
-    if named and not os.path.isabs(named[1]) and path.endswith("/" + os.path.normpath(named[1])):
-        return path.removesuffix("/" + os.path.normpath(named[1]))
-    return own
+def _first_of_its_submit(path: str) -> str:
+    """Where several DAG files went into one submit, the logs are named after the first."""
+    if os.path.exists(path + ".dagman.out"):
+        return path
+    for submit_file in sorted(Path(path).parent.glob("*.condor.sub")):
+        with suppress(OSError, DamagedFile), submit_file.open("rb") as file:
+            others = values_of("-dag", read_arguments(file))[1:]
+            if any(path.endswith("/" + os.path.normpath(other).lstrip("/")) for other in others):
+                return str(submit_file).removesuffix(".condor.sub")
+    return path
 
 
 @contextmanager
@@ -54,8 +59,7 @@ def workflow_source(
 ) -> Iterator[Callable[[], Workflow]]:
     job = re.fullmatch(r"([0-9]{1,12})(?:\.([0-9]{1,12}))?", target)
     if not job or os.path.exists(target):
-        path = _dag_file(target)
-        reader = DagReader(OwnFiles(), path, _folder_of(path))
+        reader = DagReader(OwnFiles(), _first_of_its_submit(_dag_file(target)))
         yield lambda: summarize(reader.read(), time.time())
         return
     from condorscope.settings.load import load_settings
@@ -120,6 +124,8 @@ def print_workflow(workflow: Workflow, as_json: bool, as_csv: bool, all_nodes: b
             f"{workflow.name}: {workflow.status.replace('_', ' ')} ({_counts(workflow.by_status)})"
         )
     )
+    if workflow.join_nodes:
+        print(f"That counts {words.plural(workflow.join_nodes, 'join node')} of DAGMan's own.")
     times = {
         "Started": workflow.started_at,
         "Ended": workflow.ended_at,
@@ -132,7 +138,10 @@ def print_workflow(workflow: Workflow, as_json: bool, as_csv: bool, all_nodes: b
     if all_nodes or len(workflow.nodes) <= _LISTED_WITHOUT_ASKING:
         print_table(
             ["Node", "Status", "Attempts"],
-            ([n, s, str(a)] for n, s, a, _ in _node_rows(workflow)),
+            (
+                [f"{name} (service)" if stage == SERVICE_STAGE else name, status, str(attempts)]
+                for name, status, attempts, stage in _node_rows(workflow)
+            ),
             (2,),
         )
     else:
@@ -143,14 +152,15 @@ def print_workflow(workflow: Workflow, as_json: bool, as_csv: bool, all_nodes: b
         print_table(["Stage", "Median run", "Nodes"], rows, (1,))
     path = workflow.critical_path
     spent = ", ".join(
-        f"{words.label(p).lower()} {words.duration(s)}"
+        f"{_PHASES.get(p) or words.label(p).lower()} {words.duration(s)}"
         for p, s in workflow.critical_seconds.items()
         if s
     )
     sections = {
-        "What stops it": workflow.obstacles if workflow.status != "done" else [],
+        "What stops it": workflow.obstacles if workflow.status != "done" or workflow.failed else [],
         "Failed": [
-            f"{f.name}: {f.detail or 'Why is unknown.'} It blocks {words.plural(f.blocks, 'node')}."
+            f"{f.name}: {f.detail or 'Why is unknown.'}"
+            + (f" It blocks {words.plural(f.blocks, 'node')}." if f.blocks else "")
             for f in workflow.failed
         ],
         "The POST script overturned the job": [

@@ -25,6 +25,7 @@ _DAG_COUNTS = {
     "dag_nodes_ready": "DAG_NodesReady",
     "dag_nodes_pre": "DAG_NodesPrerun",
     "dag_nodes_post": "DAG_NodesPostrun",
+    "dag_nodes_queued": "DAG_NodesQueued",
 }
 JOB_ATTRIBUTES = (
     *REASON_ATTRIBUTES,
@@ -112,6 +113,7 @@ class Job:
     dag_nodes_ready: int | None
     dag_nodes_pre: int | None
     dag_nodes_post: int | None
+    dag_nodes_queued: int | None
     dag_status: str | None
     # When DAGMan last put these into its ad.
     dag_counted_at: datetime | None

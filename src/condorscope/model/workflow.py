@@ -1,12 +1,16 @@
 """One run of a workflow: its nodes, how they depend on each other, and each try of each."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 NODE_STATUSES = (
     *("done", "failed", "futile", "held", "running"),
     *("idle", "pre", "post", "ready", "waiting"),
+    # Only of jobs that are in no DAG.
+    *("removed", "unknown"),
 )
+QUEUED = ("held", "running", "idle")
 IN_FLIGHT = ("pre", "idle", "running", "held", "post")
 
 
@@ -30,6 +34,10 @@ class Try:
     removed: bool = False
     # Of its job while that is in the queue: idle, running or held.
     queued_as: str | None = None
+    # One try may have many jobs. It counts as held while any of them is.
+    jobs: int = 1
+    failed_jobs: int = 0
+    is_partly_held: bool = False
 
     @property
     def began(self) -> float | None:
@@ -43,7 +51,7 @@ class Try:
 @dataclass(slots=True)
 class Node:
     name: str
-    # job, subdag, final, service or provisioner
+    # job, subdag, final, service, provisioner or join
     kind: str = "job"
     category: str | None = None
     retries: int = 0
@@ -53,6 +61,12 @@ class Node:
     detail: str | None = None
     tries: list[Try] = field(default_factory=list)
     subdag: "Run | None" = None
+    has_pre: bool = False
+    # The result at which ABORT-DAG-ON stops the DAG.
+    abort_on: int | None = None
+    # How many of a try's jobs may fail, or what percentage of them.
+    tolerance: int | None = None
+    tolerance_is_percent: bool = False
 
 
 # Every child depends on every parent. Kept so, a line costs their sum and not their product.
@@ -62,7 +76,7 @@ Link = tuple[list[int], list[int]]
 @dataclass
 class Run:
     name: str
-    # not_started, running, halted, done, failed, removed or unknown
+    # not_started, running, halted, held, done, failed, removed or unknown
     status: str
     nodes: list[Node]
     links: list[Link] = field(default_factory=list)
@@ -71,17 +85,38 @@ class Run:
     ended: float | None = None
     # The DAGMan jobs of the runs that this one rescues, the oldest first.
     rescued: list[int] = field(default_factory=list)
-    # Nodes that are counted in DAGMan's ad and have no job, by status.
+    # What counts and is not in `nodes`, by status: join nodes, and what has no job yet.
     unlisted: dict[str, int] = field(default_factory=dict)
     throttles: dict[str, int] = field(default_factory=dict)
     error: str | None = None
     # What could not be read or known.
     notes: list[str] = field(default_factory=list)
+    # Positions in `links`. Their children need the parents to end, not to succeed.
+    weak_links: list[int] = field(default_factory=list)
+    has_all_links: bool = True
+    join_nodes: int = 0
+    # DAGMan's own, by status, where they do not follow from the nodes.
+    counts: dict[str, int] | None = None
+    # From the end of each run that this one rescues to the start of the next.
+    pauses: list[tuple[float, float]] = field(default_factory=list)
+    # When its logs were last written, and for how long a live DAGMan may leave them so.
+    heard_at: float | None = None
+    longest_silence: float = 0
+    # Whether a file beside the DAG halts it, rather than a command.
+    halt_file: bool = False
+
+
+def node_counts(run: Run) -> Counter[str]:
+    """By status, as DAGMan counts: with its join nodes, and without service nodes."""
+    if run.counts is not None:
+        return Counter(run.counts)
+    listed = Counter(node.status for node in run.nodes if node.kind != "service")
+    return listed + Counter(run.unlisted)
 
 
 class Graph:
-    def __init__(self, size: int, links: list[Link]) -> None:
-        self.links = links
+    def __init__(self, size: int, links: list[Link], weak: Collection[int] = ()) -> None:
+        self.links, self.weak = links, frozenset(weak)
         self.into: list[list[int]] = [[] for _ in range(size)]
         self.out_of: list[list[int]] = [[] for _ in range(size)]
         for number, (parents, children) in enumerate(links):
@@ -107,14 +142,16 @@ class Graph:
     def parents(self, node: int) -> Iterator[int]:
         return (parent for link in self.into[node] for parent in self.links[link][0])
 
-    def descendants(self, starts: list[int]) -> list[int]:
+    def blocked_by(self, failed: list[int]) -> list[int]:
+        """What cannot run if these fail. A weak link spares only the failed node's own children."""
         found: dict[int, None] = {}
-        seen, waiting = set(), list(starts)
+        seen: set[int] = set()
+        waiting = [link for node in failed for link in self.out_of[node] if link not in self.weak]
         while waiting:
-            for link in self.out_of[waiting.pop()]:
-                if link not in seen:
-                    seen.add(link)
-                    fresh = [child for child in self.links[link][1] if child not in found]
-                    found.update(dict.fromkeys(fresh))
-                    waiting += fresh
+            if (link := waiting.pop()) not in seen:
+                seen.add(link)
+                for child in self.links[link][1]:
+                    if child not in found:
+                        found[child] = None
+                        waiting += self.out_of[child]
         return list(found)

@@ -30,7 +30,7 @@ def grid_data(workflow: Workflow) -> dict[str, object]:
     if unlisted := [
         codes[s] for s, count in workflow.unlisted.items() for _ in range(min(count, 10**6))
     ]:
-        stages["with no job yet"] = [], unlisted
+        stages["with no job on record"] = [], unlisted
     listed = [{"name": name, "nodes": nodes, "codes": own} for name, (nodes, own) in stages.items()]
     return {"statuses": NODE_STATUSES, "stages": listed}
 

@@ -18,12 +18,12 @@ from condorscope.analysis.job_story import resolved_key
 from condorscope.analysis.logs import JobLog, LogKind, job_log
 from condorscope.analysis.workflows.keys import split_key
 from condorscope.analysis.workflows.listing import WorkflowList, list_workflows
+from condorscope.analysis.workflows.node_story import NodeStory
 from condorscope.analysis.workflows.served import (
     WorkflowDetail,
     workflow_detail,
     workflow_node,
 )
-from condorscope.analysis.workflows.summary import NodeStory
 from condorscope.model.allocation import without_collection
 from condorscope.outputs.exports import compact_json, csv_lines
 from condorscope.outputs.workflow_drawing import graph_drawing, grid_data, nested

@@ -9,9 +9,11 @@ import pyarrow as pa
 
 from condorscope.analysis.why.answer import Why
 from condorscope.analysis.why.direct import PoolAtHand
-from condorscope.analysis.workflows.from_ads import Row, dag_run, plain_run
-from condorscope.analysis.workflows.from_files import dag_place, read_run
-from condorscope.analysis.workflows.summary import NodeStory, node_story, summarize
+from condorscope.analysis.workflows.from_ads import Row, dag_run
+from condorscope.analysis.workflows.from_files import as_the_schedd_has_it, dag_place, read_run
+from condorscope.analysis.workflows.node_story import NodeStory, node_story
+from condorscope.analysis.workflows.plain import plain_run
+from condorscope.analysis.workflows.summary import summarize
 from condorscope.analysis.workflows.why import why_of_dag, why_of_node
 from condorscope.collect.intake import Intake
 from condorscope.collect.roster import Entry
@@ -52,13 +54,15 @@ def run_of_job(pool: PoolAtHand, entry: Entry, ad: dict[str, str]) -> Run:
         return run_of_job(pool, *pool.find(job["dagman_cluster_id"], 0, entry.name))
     if place := dag_place(OwnFiles(), ad) if job["role"] == "dagman" else None:
         with suppress(UserError):
-            return read_run(place)
+            return as_the_schedd_has_it(read_run(place), job)
     constraint = (
         f"{'DAGManJobId' if job['role'] == 'dagman' else 'ClusterId'} == {job['cluster_id']}"
     )
     rows = pool.read(entry, _read_jobs, constraint)
     name = job["workflow"] or f"Cluster {job['cluster_id']}"
-    run = dag_run(name, job, rows) if job["role"] == "dagman" else plain_run(name, rows)
+    run = (
+        dag_run(name, job, rows) if job["role"] == "dagman" else plain_run(name, rows, time.time())
+    )
     return replace(run, notes=[*run.notes, _HISTORY_NOTE])
 
 

@@ -1,23 +1,29 @@
-"""A run as its jobs' ads alone tell it."""
+"""A DAG's run as its jobs' ads, and DAGMan's own, tell it."""
 
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from condorscope.model.endings import result_name
-from condorscope.model.workflow import Link, Node, Run, Try
+from condorscope.model.workflow import QUEUED, Link, Node, Run, Try
 
 Row = dict[str, Any]
 FIELDS = (
     *("job_id", "cluster_id", "proc_id", "role", "status", "outcome", "exit_code", "exit_signal"),
     *("submitted_at", "last_started_at", "finished_at", "transfer_seconds", "machine", "command"),
-    *("dag_node", "dag_parents", "reason"),
+    *("dag_node", "dag_parents", "reason", "cluster_size"),
 )
 _QUEUED_AS = {"idle": "idle", "held": "held", "unexpanded": "idle"}
 _FROM_ADS_ALONE = (
     "This is from job ads alone, so PRE and POST scripts, retries still to come, and the names of "
-    "nodes with no job yet are unknown. A POST script may overturn a node's result."
+    "nodes with no job yet are unknown. A POST script may overturn a node's result. The totals "
+    "are those in DAGMan's ad, which it renews every few minutes, and the jobs that ended since."
 )
+
+
+def _has_ended(job: Row) -> bool:
+    """It may stay in the queue for a while after that."""
+    return job["finished_at"] is not None or bool(job["outcome"])
 
 
 def _try(rows: Sequence[Row]) -> Try:
@@ -26,14 +32,10 @@ def _try(rows: Sequence[Row]) -> Try:
     def times(name: str) -> list[float]:
         return [row[name] for row in rows if row[name] is not None]
 
-    queued = {
-        _QUEUED_AS.get(r["status"], "running")
-        for r in rows
-        if r["finished_at"] is None and not r["outcome"]
-    }
+    queued = {_QUEUED_AS.get(r["status"], "running") for r in rows if not _has_ended(r)}
     results = [
         -r["exit_signal"] if r["exit_signal"] else r["exit_code"]
-        for r in rows
+        for r in sorted(rows, key=lambda r: r["finished_at"] or 0)
         if r["outcome"] != "succeeded"
     ]
     known = [result for result in results if result is not None]
@@ -47,12 +49,15 @@ def _try(rows: Sequence[Row]) -> Try:
         job_result=None
         if queued
         else next(filter(None, known), 0 if len(known) == len(results) else None),
-        removed=any(row["status"] == "removed" and row["exit_code"] is None for row in rows),
-        queued_as=next((state for state in ("held", "running", "idle") if state in queued), None),
+        removed=not any(known) and any(row["status"] == "removed" for row in rows),
+        queued_as=next((state for state in QUEUED if state in queued), None),
+        jobs=len(rows),
+        failed_jobs=sum(row["outcome"] not in (None, "succeeded") for row in rows),
+        is_partly_held="held" in queued and len(queued) > 1,
     )
 
 
-def _node(name: str, clusters: Sequence[Sequence[Row]], stage: str | None) -> Node:
+def node_of(name: str, clusters: Sequence[Sequence[Row]], stage: str | None) -> Node:
     tries, kind = (
         list(map(_try, clusters)),
         "subdag" if clusters[-1][0]["role"] == "dagman" else "job",
@@ -74,75 +79,96 @@ def _node(name: str, clusters: Sequence[Sequence[Row]], stage: str | None) -> No
     )
 
 
-def plain_run(name: str, rows: Sequence[Row]) -> Run:
-    nodes = [_node(row["job_id"], [[row]], row["command"]) for row in rows]
-    statuses = {node.status for node in nodes}
-    status = (
-        "running" if statuses - {"done", "failed"} else "failed" if "failed" in statuses else "done"
-    )
-    tries = [node.tries[0] for node in nodes]
-    return Run(
-        name,
-        status,
-        nodes,
-        started=min((t.submitted for t in tries if t.submitted), default=None),
-        ended=None
-        if status == "running"
-        else max((t.ended for t in tries if t.ended), default=None),
-    )
-
-
 def dag_status(dagman: Row | None) -> str:
     if dagman is None:
         return "unknown"
     if dagman["outcome"] is None:
-        return "halted" if dagman["status"] == "held" else "running"
-    return {"succeeded": "done", "removed": "removed"}.get(dagman["outcome"], "failed")
+        is_halted = dagman["dag_status"] == "halted"
+        return "held" if dagman["status"] == "held" else "halted" if is_halted else "running"
+    words = {"succeeded": "done", "removed": "removed", "unknown": "unknown"}
+    return words.get(dagman["outcome"], "failed")
+
+
+def nodes_of(rows: Sequence[Row]) -> list[Node]:
+    """From the jobs of one DAG, in the order in which they were submitted."""
+    clusters: dict[str, dict[int, list[Row]]] = {}
+    for row in rows:
+        own = clusters.setdefault(row["dag_node"] or row["job_id"], {})
+        own.setdefault(row["cluster_id"], []).append(row)
+    return [node_of(name, list(own.values()), None) for name, own in clusters.items()]
+
+
+def dag_counts(dagman: Row, nodes: Sequence[Node]) -> Counter[str] | None:
+    """Its nodes by status: what DAGMan last put into its ad, and what its jobs have done since.
+
+    Of the nodes that have ended, `nodes` needs only those that did since that count.
+    """
+    if dagman["dag_nodes"] is None:
+        return None
+    words = ("done", "failed", "futile", "ready", "pre", "post")
+    counts = Counter({word: dagman[f"dag_nodes_{word}"] or 0 for word in words})
+    counted_at, last_tries = dagman["dag_counted_at"], [(n, n.tries[-1]) for n in nodes]
+    # It counts once more as it exits, unless it is killed, or removed while it is held.
+    is_final = dagman["outcome"] and (counted_at or 0) >= (dagman["finished_at"] or 0) - 60
+    if counted_at is None:
+        counts |= Counter(
+            n.status for n in nodes if n.status not in QUEUED and not dagman["outcome"]
+        )
+    elif not is_final:
+        counts += Counter(n.status for n, last in last_tries if (last.ended or 0) > counted_at)
+        if any((last.submitted or 0) >= counted_at for _, last in last_tries):
+            # It has gone on since, so these are no longer those that it counted.
+            del counts["ready"], counts["pre"], counts["post"]
+    if not dagman["outcome"]:
+        queued = Counter(node.status for node in nodes if node.status in QUEUED)
+        latest = max((max(t.submitted or 0, t.ended or 0) for _, t in last_tries), default=0)
+        if latest < (counted_at or 0) and dagman["dag_nodes_queued"] is not None:
+            # A service node's job looks like any other, and is in none of DAGMan's counts.
+            queued -= Counter(running=max(0, queued.total() - dagman["dag_nodes_queued"]))
+        counts += queued
+    else:
+        # As in DAGMan's node status file, what was under way at the end has failed.
+        under_way = counts.pop("pre", 0) + counts.pop("post", 0)
+        counts["failed"] += under_way + (dagman["dag_nodes_queued"] or 0 if is_final else 0)
+        if dagman["outcome"] == "succeeded" and counted_at is None and not counts["failed"]:
+            return Counter(done=dagman["dag_nodes"])
+    left, fitted = dagman["dag_nodes"], Counter[str]()
+    for status in ("done", "failed", "futile", "held", "idle", "running", "post", "pre", "ready"):
+        fitted[status] = min(left, counts[status])
+        left -= fitted[status]
+    return +fitted + Counter(waiting=left)
+
+
+def _links(nodes: Sequence[Node], rows: Sequence[Row]) -> list[Link]:
+    numbers = {node.name: number for number, node in enumerate(nodes)}
+    parents_of = {row["dag_node"]: row["dag_parents"] for row in rows if row["dag_parents"]}
+    children: dict[str, list[int]] = {}
+    for name, number in numbers.items():
+        if name in parents_of:
+            children.setdefault(parents_of[name], []).append(number)
+    links = (
+        (
+            [numbers[p] for p in set(parents.split(",")) if numbers.get(p, len(nodes)) < below[0]],
+            below,
+        )
+        for parents, below in children.items()
+    )
+    return [link for link in links if link[0]]
 
 
 def dag_run(name: str, dagman: Row | None, rows: Sequence[Row]) -> Run:
-    clusters: dict[str, dict[int, list[Row]]] = {}
-    for row in rows:
-        clusters.setdefault(row["dag_node"] or row["job_id"], {}).setdefault(
-            row["cluster_id"], []
-        ).append(row)
-    nodes = [_node(node, list(own.values()), None) for node, own in clusters.items()]
-    numbers = {node.name: number for number, node in enumerate(nodes)}
-    children: dict[str, list[int]] = {}
-    for node, own in clusters.items():
-        if parents := next(iter(own.values()))[0]["dag_parents"]:
-            children.setdefault(parents, []).append(numbers[node])
-    links: list[Link] = [
-        (known, below)
-        for parents, below in children.items()
-        if (
-            known := [
-                numbers[p] for p in set(parents.split(",")) if numbers.get(p, len(nodes)) < below[0]
-            ]
-        )
-    ]
-    run = Run(name, dag_status(dagman), nodes, links, notes=[_FROM_ADS_ALONE])
-    # A child that started proves that its parents were done, whatever their exit codes.
-    for number in (
-        range(len(nodes))
-        if run.status == "done" and not (dagman or {}).get("dag_nodes_failed")
-        else {p for ps, _ in links for p in ps}
-    ):
-        nodes[number].status, nodes[number].detail = "done", None
-    if dagman:
-        run.cluster_id, run.started, run.ended = (
-            dagman["cluster_id"],
-            dagman["submitted_at"],
-            dagman["finished_at"],
-        )
-        seen, rest = (
-            Counter(node.status for node in nodes),
-            max(0, (dagman["dag_nodes"] or 0) - len(nodes)),
-        )
-        done = (
-            rest
-            if run.status == "done"
-            else min(rest, max(0, (dagman["dag_nodes_done"] or 0) - seen["done"]))
-        )
-        run.unlisted = dict(+Counter(done=done, waiting=rest - done))
+    nodes = nodes_of(rows)
+    links = _links(nodes, rows)
+    run = Run(name, dag_status(dagman), nodes, links, notes=[_FROM_ADS_ALONE], has_all_links=False)
+    if not dagman:
+        return run
+    run.cluster_id = dagman["cluster_id"]
+    run.started, run.ended = dagman["submitted_at"], dagman["finished_at"]
+    if (counts := dag_counts(dagman, nodes)) is None:
+        return run
+    # Where DAGMan counts all as done, a POST script or a tolerance has forgiven each failed job.
+    # A child that started proves nothing, since its link may be a weak one.
+    for node in nodes if counts["done"] == counts.total() and dagman["outcome"] else ():
+        node.status, node.detail = "done", None
+    run.counts, run.unlisted = dict(counts), dict(counts - Counter(n.status for n in nodes))
     return run

@@ -1,21 +1,22 @@
 """A DAG's files, for the server. It runs in a worker that keeps its readers between calls."""
 
-import os
-import shlex
 import time
 from collections import OrderedDict
 from collections.abc import Mapping
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import pyarrow as pa
 from pydantic import TypeAdapter
 
-from condorscope.analysis.workflows.summary import NodeStory, Workflow, node_story, summarize
+from condorscope.analysis.workflows.from_ads import Row, dag_status
+from condorscope.analysis.workflows.node_story import NodeStory, node_story
+from condorscope.analysis.workflows.summary import UNDER_WAY, Workflow, summarize
 from condorscope.model.ad import text
 from condorscope.model.failure import NotFound
 from condorscope.model.workflow import Run
 from condorscope.sources.dag.reader import DagReader
+from condorscope.sources.dag.snapshots import split_arguments, values_of
 from condorscope.sources.texts import bound_ad
 from condorscope.sources.user_files import Files, within
 
@@ -33,22 +34,24 @@ class DagPlace:
 
 def dag_place(files: Files, ad: Mapping[str, str]) -> DagPlace | None:
     job = bound_ad(dict(ad))
-    arguments = (text(job, "Arguments") or text(job, "Args") or "").replace("\\", "\\\\")
-    try:
-        words = shlex.split(arguments)
-    except ValueError:
-        words = arguments.split()
-    named = next((b for a, b in pairwise(words) if a.lower() == "-dag"), None)
+    words = split_arguments(text(job, "Arguments") or text(job, "Args") or "")
     folder, cluster = text(job, "Iwd") or "", job.get("ClusterId")
-    if named is None:
+    if not (named := values_of("-dag", words)):
         return None
-    path = within(folder, named.replace("\\\\", "\\"))
-    folder = os.path.dirname(path) if "-usedagdir" in map(str.lower, words) else folder
+    path = within(folder, named[0])
     return DagPlace(files, path, folder, cluster if isinstance(cluster, int) else None)
 
 
+class _Summary(NamedTuple):
+    run: Run
+    # That of DAGMan's job.
+    status: str
+    made_at: float
+    workflow: Workflow
+
+
 _readers: OrderedDict[str, DagReader] = OrderedDict()
-_summaries: dict[str, tuple[Run, float, Workflow]] = {}
+_summaries: dict[str, _Summary] = {}
 
 
 def read_run(place: DagPlace) -> Run:
@@ -68,20 +71,29 @@ def read_run(place: DagPlace) -> Run:
     return run
 
 
-def summary_from_files(place: DagPlace) -> Workflow:
+def as_the_schedd_has_it(run: Run, dagman: Row) -> Run:
+    """The schedd knows whether DAGMan lives, which its files do not always tell."""
+    if run.status not in UNDER_WAY:
+        return run
+    status = dag_status(dagman)
+    # DAGMan renews its ad only every few minutes, and 23.x never notes a halt in it.
+    if status == "running" and run.status == "halted":
+        status = "halted"
+    return replace(run, status=status, ended=dagman["finished_at"], heard_at=None)
+
+
+def summary_from_files(place: DagPlace, dagman: Row) -> Workflow:
     run, now = read_run(place), time.time()
-    known = _summaries.get(repr(place))
-    if (
-        known is None
-        or known[0] is not run
-        or (now - known[1] > _SUMMARY_SECONDS and not run.ended)
-    ):
-        known = _summaries[repr(place)] = run, now, summarize(run, now)
-    return known[2]
+    known = _summaries.get(key := repr(place))
+    is_same = known is not None and known.run is run and known.status == dag_status(dagman)
+    if not known or not is_same or (now - known.made_at > _SUMMARY_SECONDS and not run.ended):
+        summary = summarize(as_the_schedd_has_it(run, dagman), now)
+        known = _summaries[key] = _Summary(run, dag_status(dagman), now, summary)
+    return known.workflow
 
 
-def node_from_files(place: DagPlace, name: str) -> NodeStory | None:
-    return node_story(read_run(place), name, time.time())
+def node_from_files(place: DagPlace, dagman: Row, name: str) -> NodeStory | None:
+    return node_story(as_the_schedd_has_it(read_run(place), dagman), name, time.time())
 
 
 def run_to_keep(place: DagPlace) -> tuple[bytes, bool, dict[int, int]]:
@@ -102,9 +114,9 @@ def _unpacked(packed: bytes) -> Run:
     return _RUN.validate_json(pa.CompressedInputStream(pa.BufferReader(packed), "zstd").read())
 
 
-def summary_from_kept(packed: bytes) -> Workflow:
-    return summarize(_unpacked(packed), time.time())
+def summary_from_kept(packed: bytes, dagman: Row) -> Workflow:
+    return summarize(as_the_schedd_has_it(_unpacked(packed), dagman), time.time())
 
 
-def node_from_kept(packed: bytes, name: str) -> NodeStory | None:
-    return node_story(_unpacked(packed), name, time.time())
+def node_from_kept(packed: bytes, dagman: Row, name: str) -> NodeStory | None:
+    return node_story(as_the_schedd_has_it(_unpacked(packed), dagman), name, time.time())

@@ -2,17 +2,19 @@
 
 import time
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from condorscope.analysis.backend import Backend
 from condorscope.analysis.completeness import Completeness, completeness
 from condorscope.analysis.health import SourceStatus
 from condorscope.analysis.queued_jobs import queued_jobs
 from condorscope.analysis.viewer import Viewer
-from condorscope.analysis.workflows.from_ads import FIELDS, Row, dag_status
+from condorscope.analysis.workflows.from_ads import FIELDS, Row, dag_counts, dag_status, nodes_of
 from condorscope.analysis.workflows.keys import (
     MOST_JOBS,
     as_job,
@@ -20,12 +22,12 @@ from condorscope.analysis.workflows.keys import (
     jobs_with,
     title_of,
 )
-from condorscope.analysis.workflows.summary import (
-    estimated_finish,
-)
+from condorscope.analysis.workflows.plain import plain_status, unseen_jobs
+from condorscope.analysis.workflows.timing import estimated_finish
 from condorscope.model.job_rows import JOB_SCHEMA
 from condorscope.model.tables import rows_of
 from condorscope.model.times import moment, parse_range
+from condorscope.model.workflow import Node
 from condorscope.store.query import Selection, Sum
 
 
@@ -46,6 +48,8 @@ class WorkflowRow:
     started_at: datetime | None
     ended_at: datetime | None
     estimated_finish: datetime | None
+    # Of jobs that are in no DAG.
+    removed: int = 0
 
 
 @dataclass(frozen=True)
@@ -58,91 +62,141 @@ class WorkflowList:
     only_own: bool
 
 
-def dag_row(job: Row, held: int, now: float) -> WorkflowRow:
-    total, done, failed = (int(job[f"dag_nodes{part}"] or 0) for part in ("", "_done", "_failed"))
+def _status_of(part: Row) -> str:
+    """A job's, or that of like jobs, in the words for a node."""
+    if part["outcome"]:
+        return {"succeeded": "done", "killed": "failed"}.get(part["outcome"], str(part["outcome"]))
+    return "held" if part["status"] == "held" else "running"
+
+
+def _by_status(parts: Sequence[Row]) -> Counter[str]:
+    """Each part stands for `jobs` jobs of one status and outcome."""
+    counts: Counter[str] = Counter()
+    for part in parts:
+        counts[_status_of(part)] += part["jobs"]
+    return counts
+
+
+def dag_row(job: Row, lately: Sequence[Node], jobs: Mapping[str, int], now: float) -> WorkflowRow:
+    """`lately` has the nodes that ended since DAGMan last counted; `jobs`, its jobs by status."""
+    counts, held = dag_counts(job, lately) or Counter(), jobs.get("held", 0)
     key, status = f"dag:{job['cluster_id']}", dag_status(job)
-    done = total if status == "done" and not failed else done
-    eta = estimated_finish(
-        job["submitted_at"], now if status == "running" else None, done, total - done - failed
-    )
-    name = title_of(key, job) + (f" / {job['dag_node']}" if job["dag_node"] else "")
-    times = moment(job["submitted_at"]), moment(job["finished_at"]), eta
+    status = "held" if status == "running" and held and not jobs.get("running") else status
+    left = counts.total() - counts["done"] - counts["failed"] - counts["futile"]
+    has_pace = status == "running" and not held
     return WorkflowRow(
-        job["schedd"] or "",
-        key,
-        "dag",
-        name,
-        job["owner"],
-        status,
-        total,
-        done,
-        failed,
-        held,
-        *times,
+        schedd=job["schedd"] or "",
+        id=key,
+        kind="dag",
+        name=title_of(key, job) + (f" / {job['dag_node']}" if job["dag_node"] else ""),
+        owner=job["owner"],
+        status=status,
+        total=counts.total(),
+        done=counts["done"],
+        failed=counts["failed"],
+        held=held,
+        started_at=moment(job["submitted_at"]),
+        ended_at=moment(job["finished_at"]),
+        estimated_finish=estimated_finish(
+            job["submitted_at"], now if has_pace else None, counts["done"], left
+        ),
     )
 
 
 def _plain_row(key: str, parts: list[Row], now: float) -> WorkflowRow:
-    """Each part stands for `jobs` jobs of one status and outcome."""
-    counts: Counter[str] = Counter()
-    for part in parts:
-        counts[part["outcome"] or ("held" if part["status"] == "held" else "queued")] += part[
-            "jobs"
-        ]
-    done, left = counts["succeeded"], counts["queued"] + counts["held"]
-    failed = counts.total() - done - left
+    counts, kind = _by_status(parts), key.partition(":")[0]
+    clusters: dict[int | None, list[Row]] = {}
+    for part in parts if kind != "dag" else ():
+        clusters.setdefault(part.get("cluster_id"), []).append(part)
+    for own in clusters.values():
+        size, last_proc, ended = (
+            max(p[n] or 0 for p in own) for n in ("size", "last_proc", "last")
+        )
+        counts += unseen_jobs(int(size), int(last_proc), _by_status(own), ended, now)
+    status = plain_status(counts)
     begin = min((p["first"] for p in parts if p["first"]), default=None)
-    end = None if left else max((p["last"] for p in parts if p["last"]), default=None)
-    kind = key.partition(":")[0]
+    ends = [] if status in ("running", "held") else [p["last"] for p in parts if p["last"]]
+    left = 0 if counts["held"] else counts["running"] + counts["waiting"]
     return WorkflowRow(
         *(parts[0]["schedd"] or "", key, kind, title_of(key, parts[0])),
         owner=parts[0]["owner"],
-        status="running"
-        if left
-        else "unknown"
-        if kind == "dag"
-        else "failed"
-        if failed
-        else "done",
+        status="unknown" if kind == "dag" and status not in ("running", "held") else status,
         total=counts.total(),
-        done=done,
-        failed=failed,
+        done=counts["done"],
+        failed=counts["failed"],
         held=counts["held"],
         started_at=moment(begin),
-        ended_at=moment(end),
-        estimated_finish=estimated_finish(begin, now, done + failed, left),
+        ended_at=moment(max(ends, default=None)),
+        estimated_finish=estimated_finish(begin, now, counts["done"] + counts["failed"], left),
+        removed=counts["removed"],
     )
+
+
+def _lately_ended(
+    backend: Backend, queued: pa.Table, dagmen: Sequence[Row]
+) -> dict[tuple[str, str], list[Node]]:
+    """By DAG under way, the nodes with a job that ended since DAGMan last counted."""
+    live = [job for job in dagmen if not job["outcome"]]
+    if not live:
+        return {}
+    since = min(job["dag_counted_at"] or job["submitted_at"] or 0 for job in live)
+    own = Selection({"dagman_cluster_id": [job["cluster_id"] for job in live]}, since)
+    names = (*FIELDS, "schedd", "workflow_id")
+    with backend.store.select(own, None, backend.settings.search.seconds) as selected:
+        ended = selected.fields(names, MOST_JOBS)
+    # Such a node may have more jobs in the queue, or a new try.
+    more = queued.filter(
+        pc.is_in(queued["dag_node"], ended["dag_node"].combine_chunks(), skip_nulls=True)
+    )
+    jobs = pa.concat_tables([ended, more.select(names).cast(ended.schema)])
+    by_dag: dict[tuple[str, str], list[Row]] = {}
+    for row in rows_of(jobs.sort_by([("submitted_at", "ascending"), ("cluster_id", "ascending")])):
+        by_dag.setdefault((row["schedd"], row["workflow_id"]), []).append(row)
+    return {key: nodes_of(rows) for key, rows in by_dag.items()}
+
+
+def _parts(
+    backend: Backend, queued: pa.Table, selection: Selection
+) -> dict[tuple[str, str], list[Row]]:
+    """By workflow, its jobs in sets of like ones. Also those from before the range."""
+    seconds = backend.settings.search.seconds
+    with backend.store.select(selection, queued, seconds) as selected:
+        active = selected.counts(["schedd", "workflow_id"]).drop_null()
+    groups: dict[tuple[str, str], list[Row]] = {
+        (r["schedd"], r["workflow_id"]): [] for r in rows_of(active)
+    }
+    ids = active["workflow_id"].unique().to_pylist()
+    keys = ["schedd", "workflow_id", "owner", "workflow", "command", "status", "outcome"]
+    ends = {
+        "first": Sum(("submitted_at",), smallest=True),
+        "last": Sum(("finished_at",), largest=True),
+        "size": Sum(("cluster_size",), largest=True),
+        "last_proc": Sum(("proc_id",), largest=True),
+    }
+    # Only a batch has several clusters that may each have jobs to come.
+    for is_batch, more_keys in ((False, []), (True, ["cluster_id"])):
+        if own := [key for key in ids if key.startswith("batch:") == is_batch]:
+            whole = Selection({**selection.equal, "workflow_id": own})
+            with backend.store.select(whole, queued, seconds) as selected:
+                for part in rows_of(selected.sums([*keys, *more_keys], ends)):
+                    groups.get((part["schedd"], part["workflow_id"]), []).append(part)
+    return groups
 
 
 def _all_rows(backend: Backend, queued: pa.Table, selection: Selection) -> list[WorkflowRow]:
     now, seconds = time.time(), backend.settings.search.seconds
-    with backend.store.select(selection, queued, seconds) as selected:
-        active = selected.counts(["schedd", "workflow_id"]).drop_null()
     with backend.store.select(
         replace(selection, equal={**selection.equal, "role": ["dagman"]}), queued, seconds
     ) as selected:
         dagmen = rows_of(selected.fields(JOB_SCHEMA.names, MOST_JOBS))
-    # Whole, also where a workflow began before the range.
-    whole = Selection(
-        {**selection.equal, "workflow_id": active["workflow_id"].unique().to_pylist()}
-    )
-    times = {
-        "first": Sum(("submitted_at",), smallest=True),
-        "last": Sum(("finished_at",), largest=True),
-    }
-    with backend.store.select(whole, queued, seconds) as selected:
-        sums = selected.sums(
-            ["schedd", "workflow_id", "owner", "workflow", "command", "status", "outcome"], times
-        )
-    groups: dict[tuple[str, str], list[Row]] = {
-        (r["schedd"], r["workflow_id"]): [] for r in rows_of(active)
-    }
-    for part in rows_of(sums):
-        groups.get((part["schedd"], part["workflow_id"]), []).append(part)
+    groups, lately = _parts(backend, queued, selection), _lately_ended(backend, queued, dagmen)
     rows = []
     for job in dagmen:
-        parts = groups.pop((job["schedd"], f"dag:{job['cluster_id']}"), [])
-        rows.append(dag_row(job, sum(p["jobs"] for p in parts if p["status"] == "held"), now))
+        dag = job["schedd"], f"dag:{job['cluster_id']}"
+        # DAGMan's own job is among them, unless it is a sub-DAG's.
+        counts = _by_status(groups.pop(dag, []))
+        counts[_status_of(job)] -= job["workflow_id"] == dag[1]
+        rows.append(dag_row(job, lately.get(dag, []), +counts, now))
     for (schedd, key), parts in groups.items():
         if not key.startswith("run:"):
             rows += [_plain_row(key, parts, now)] if parts else []
@@ -154,9 +208,10 @@ def _all_rows(backend: Backend, queued: pa.Table, selection: Selection) -> list[
             schedd=[schedd],
             workflow_id=[key],
         )
+        alone = {"jobs": 1, "size": 1, "last_proc": 0}
         for first, burst in bursts_of(jobs).items():
             parts = [
-                j | {"jobs": 1, "first": j["submitted_at"], "last": j["finished_at"]} for j in burst
+                j | alone | {"first": j["submitted_at"], "last": j["finished_at"]} for j in burst
             ]
             if any((part["last"] or now) >= (selection.since or 0) for part in parts):
                 rows.append(_plain_row(f"{key}:{first}", parts, now))

@@ -13,7 +13,7 @@ from condorscope.analysis.privacy import may_see
 from condorscope.analysis.queued_jobs import queued_jobs
 from condorscope.analysis.viewer import Grant, Viewer
 from condorscope.analysis.workflows import from_files
-from condorscope.analysis.workflows.from_ads import FIELDS, Row, dag_run, dag_status, plain_run
+from condorscope.analysis.workflows.from_ads import FIELDS, Row, dag_run
 from condorscope.analysis.workflows.keeping import run_from_agent
 from condorscope.analysis.workflows.keys import (
     bursts_of,
@@ -22,12 +22,9 @@ from condorscope.analysis.workflows.keys import (
     title_of,
 )
 from condorscope.analysis.workflows.listing import WorkflowRow, dag_row
-from condorscope.analysis.workflows.summary import (
-    NodeStory,
-    Workflow,
-    node_story,
-    summarize,
-)
+from condorscope.analysis.workflows.node_story import NodeStory, node_story
+from condorscope.analysis.workflows.plain import plain_run
+from condorscope.analysis.workflows.summary import Workflow, summarize
 from condorscope.model.failure import Forbidden, NotFound, UserError
 from condorscope.model.job_rows import JOB_SCHEMA
 from condorscope.model.vocabulary import UNKNOWN_NAME
@@ -119,7 +116,7 @@ class _Found:
             self._clusters = rows[0]["cluster_id"], rows[-1]["cluster_id"]
         name = title_of(key, dagman or rows[0])
         if not self.is_dag:
-            return plain_run(name, rows)
+            return plain_run(name, rows, time.time())
         run = dag_run(name, dagman, [r for r in rows if f"dag:{r['cluster_id']}" != key])
         for node in run.nodes:
             if node.kind == "subdag" and depth < _DEEPEST and (job_id := node.tries[-1].job_id):
@@ -137,7 +134,9 @@ class _Found:
         backend, seconds = self._backend, self._backend.settings.search.seconds
 
         def read(function: Callable[..., T], source: object) -> T:
-            return backend.file_workers.for_viewer(function, source, *more, deadline=seconds)
+            return backend.file_workers.for_viewer(
+                function, source, self.dagman, *more, deadline=seconds
+            )
 
         if self.dagman:
             key = self.dagman["global_job_id"]
@@ -172,7 +171,7 @@ def _earlier_runs(backend: Backend, found: _Found) -> list[WorkflowRow]:
     earlier = [
         job for job in jobs if stem(job) == stem(own) and job["cluster_id"] < own["cluster_id"]
     ]
-    return [dag_row(job, 0, 0) for job in earlier[:-11:-1]]
+    return [dag_row(job, [], {}, 0) for job in earlier[:-11:-1]]
 
 
 def workflow_detail(backend: Backend, viewer: Viewer, schedd: str, key: str) -> WorkflowDetail:
@@ -188,12 +187,6 @@ def workflow_detail(backend: Backend, viewer: Viewer, schedd: str, key: str) -> 
             workflow,
             notes=[*workflow.notes, f"{kept}Its files were not read: {found.why_no_files}"],
         )
-    if (
-        found.dagman
-        and workflow.status in ("running", "halted")
-        and (status := dag_status(found.dagman)) != "running"
-    ):
-        workflow = replace(workflow, status=status, estimated_finish=None)
     start = workflow.started_at.timestamp() if workflow.started_at else None
     return WorkflowDetail(
         schedd=schedd,

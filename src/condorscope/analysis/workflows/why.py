@@ -9,8 +9,9 @@ from condorscope.analysis.job_story import FoundJob, find_job, resolved_key
 from condorscope.analysis.viewer import Viewer
 from condorscope.analysis.why.answer import Verdict, Why
 from condorscope.analysis.why.served import why
+from condorscope.analysis.workflows.node_story import NodeStory
 from condorscope.analysis.workflows.served import workflow_detail, workflow_node
-from condorscope.analysis.workflows.summary import NodeStory, Workflow
+from condorscope.analysis.workflows.summary import Workflow
 from condorscope.model.failure import NotFound
 
 _JOBS_ASKED = 3

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from condorscope.model.ad import Ad, instant, text
+from condorscope.model.ad import Ad, instant, is_set, text
 from condorscope.model.failure import NotFound, UsageError
 from condorscope.model.times import moment
 from condorscope.node.ancestry import (
@@ -106,7 +106,11 @@ def examine(place: Place, only: psutil.Process | None = None) -> Startd:
             startd.username(),
             startd.create_time(),
         )
-        jobs = list(map(running_job, claims, starters, busy_cores(starters)))
+        jobs = [
+            running_job(claim, starter, cores)
+            for claim, starter, cores in zip(claims, starters, busy_cores(starters), strict=True)
+            if not is_set(claim.machine, "IsDataSlot")
+        ]
     else:
         folders = sorted(place.path.glob("execute/dir_*")) if place.path else []
         claims = [claim for claim in map(claim_in, folders) if claim.job_id]

@@ -1,34 +1,42 @@
-"""A DAG file, with its splices and includes, as nodes and links."""
+"""DAG files, with their splices and includes, as nodes and links.
+
+As DAGMan does, it reads each file in two passes: first the nodes and splices, and then, in the
+order of their lines, the includes and what is said of the nodes.
+"""
 
 import os
-import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
 
-from condorscope.model.failure import Forbidden, UserError
+from condorscope.model.failure import Forbidden
 from condorscope.model.workflow import Graph, Link, Node
+from condorscope.sources.dag.node_options import NODE_OPTIONS, node_named_in, set_option
+from condorscope.sources.dag.statements import (
+    NODE_COMMANDS,
+    BadDag,
+    Statement,
+    keyword,
+    statements,
+    unquoted,
+)
 from condorscope.sources.files.decoding import DamagedFile, clean_chunks, lines_of
 from condorscope.sources.user_files import Files, within
 
 MOST_NODES, _DEEPEST = 2_000_000, 50
-_NODE_KINDS = {"JOB": "job", "NODE": "job", "FINAL": "final", "SERVICE": "service"}
-_NODE_KINDS |= {"PROVISIONER": "provisioner", "SUBDAG": "subdag"}
 _WITHOUT_BEARING = {
-    *("VARS", "PRIORITY", "ABORT-DAG-ON", "DOT", "CONFIG", "SET-JOB-ATTR", "JOBSTATE-LOG"),
-    *("PRE-SKIP", "REJECT", "ENV", "SAVE-POINT-FILE", "TOLERANCE"),
+    *("PRIORITY", "DOT", "CONFIG", "JOBSTATE-LOG", "PRE-SKIP", "SAVE-POINT-FILE"),
+    "SUBMIT-DESCRIPTION",
 }
-_WORD = re.compile(r'"([^"]*)"|(\S+)')
-
-
-class BadDag(UserError):
-    pass
+_SUBMIT_FILE = ".condor.sub"
 
 
 @dataclass
 class Dag:
     nodes: list[Node] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
+    weak_links: list[int] = field(default_factory=list)
+    # The links for which DAGMan makes a join node, in its order, each with its splice's prefix.
+    joined_links: list[tuple[int, str]] = field(default_factory=list)
     done: set[int] = field(default_factory=set)
     # By node: its DAG file, and the folder that it runs in.
     subdags: dict[int, tuple[str, str]] = field(default_factory=dict)
@@ -42,52 +50,21 @@ class Dag:
 
 @dataclass
 class _Scope:
-    """The top file, or one splice."""
+    """The files that were submitted, or one splice."""
 
     prefix: str
     folder: str
+    # Such as `1.` for the second of several files in one submit. It goes before each name.
+    file_number: str = ""
     names: dict[str, int] = field(default_factory=dict)
-    # Each splice's first and last nodes.
-    splices: dict[str, tuple[list[int], list[int]]] = field(default_factory=dict)
-    # A line may name a node that a later line defines.
-    later: list[tuple[str, str, list[str]]] = field(default_factory=list)
+    splices: dict[str, "_Scope"] = field(default_factory=dict)
+    # Of a splice: the nodes with no parent in it, and those with no child.
+    ends: tuple[list[int], list[int]] = field(default_factory=lambda: ([], []))
+    # The nodes at each PIN-IN and PIN-OUT.
+    pins: dict[tuple[str, int], list[int]] = field(default_factory=dict)
 
-
-def _statements(path: str, lines: Iterator[str]) -> Iterator[tuple[str, list[str]]]:
-    numbered = enumerate(lines, 1)
-    for number, line in numbered:
-        place, line = f"{path}:{number}", line.strip()
-        if line.startswith("#"):
-            continue
-        parts = [line]
-        while parts[-1].endswith("\\"):
-            more = next(
-                (text.strip() for _, text in numbered if not text.lstrip().startswith("#")), None
-            )
-            if more is None:
-                raise BadDag(f"{place}: this line goes on, and the file ends. Is it cut off?")
-            parts[-1:] = parts[-1][:-1], more
-        line = "".join(parts)
-        words = (
-            [a or b for a, b in _WORD.findall(line)]
-            if '"' in line and line[:4].upper() != "VARS"
-            else line.split()
-        )
-        if len(words) > 2 and (words[2] == "{" or words[2].startswith("@=")):
-            closing = "}" if words[2] == "{" else "@" + words[2][2:]
-            last = next((w for _, text in numbered if (w := text.split())[:1] == [closing]), None)
-            if last is None:
-                raise BadDag(
-                    f"{place}: this submit description has no closing {closing}. Is the "
-                    "file cut off?"
-                )
-            words = [*words[:3], *last[1:]]
-        if words:
-            yield place, words
-
-
-def _option(words: list[str], name: str) -> str | None:
-    return next((value for key, value in pairwise(words) if key.upper() == name), None)
+    def category(self, name: str) -> str:
+        return name if name[0] == "+" else self.prefix + name
 
 
 class _Parser:
@@ -112,43 +89,67 @@ class _Parser:
                 raise BadDag(f"{place}: {path} includes itself from here. Remove this line.")
             self._reading.append((facts.st_dev, facts.st_ino))
             self.dag.files.append(path)
+            later = []
             try:
-                for at, words in _statements(path, lines_of(clean_chunks(file))):
-                    self._statement(at, words, scope)
+                for statement in statements(path, lines_of(clean_chunks(file))):
+                    if statement.command in (*NODE_COMMANDS, "SUBDAG", "SPLICE"):
+                        self._take(statement, scope)
+                    elif statement.command not in _WITHOUT_BEARING:
+                        later.append(statement)
             except DamagedFile as error:
                 raise BadDag(f"{path}:1: {error}.") from None
+            for statement in later:
+                self._take(statement, scope)
             self._reading.pop()
 
-    def _statement(self, place: str, words: list[str], scope: _Scope) -> None:
-        keyword = words[0].upper().replace("_", "-")
-        needed = {"SUBDAG": 4, "SPLICE": 3, "INCLUDE": 2, "NODE-STATUS-FILE": 2}
-        if len(words) < needed.get(keyword, 3 if keyword in _NODE_KINDS else 0):
+    def _take(self, statement: Statement, scope: _Scope) -> None:
+        try:
+            self._command(statement, scope)
+        except (IndexError, ValueError, StopIteration):
             raise BadDag(
-                f"{place}: this {keyword} line lacks a name or a file. Is the file cut off?"
-            )
-        if keyword in _NODE_KINDS:
-            self._node(place, _NODE_KINDS[keyword], words[2 if keyword == "SUBDAG" else 1 :], scope)
-        elif keyword == "INCLUDE":
-            self.read(within(scope.folder, words[1]), scope, place)
-        elif keyword == "SPLICE":
+                f"{statement.place}: this {statement.command} line lacks a part, or has a word "
+                "where a number belongs. Is the file cut off?"
+            ) from None
+
+    def _command(self, statement: Statement, scope: _Scope) -> None:
+        place, command, words = statement
+        if command in NODE_COMMANDS:
+            self._node(place, "job" if command == "NODE" else command.lower(), words, scope)
+        elif command in NODE_OPTIONS:
+            for number in self._named(place, node_named_in(statement), scope):
+                set_option(self.dag.nodes[number], statement)
+        elif command in ("PARENT", "WEAK"):
+            self._dependency(statement, scope)
+        elif command == "SUBDAG":
+            self._node(place, "subdag", words[1:], scope)
+        elif command == "SPLICE":
             self._splice(place, words, scope)
-        elif keyword == "NODE-STATUS-FILE":
-            self.dag.status_file = self.dag.status_file or (None if scope.prefix else words[1])
-        elif keyword == "MAXJOBS" and len(words) > 2 and words[2].isdecimal():
-            self.dag.throttles[words[1] if words[1][0] == "+" else scope.prefix + words[1]] = int(
-                words[2][:9]
-            )
-        elif keyword in ("PARENT", "WEAK", "RETRY", "SCRIPT", "CATEGORY", "DONE"):
-            scope.later.append((place, keyword, words[2 if keyword == "WEAK" else 1 :]))
-        elif keyword in ("CONNECT", "PIN-IN", "PIN-OUT"):
-            self.dag.warnings.append(f"{place}: dependencies made by {words[0]} are not shown")
-        elif keyword not in _WITHOUT_BEARING and keyword != "SUBMIT-DESCRIPTION":
+        elif command == "INCLUDE":
+            self.read(within(scope.folder, unquoted(words[0])), scope, place)
+        elif command == "CATEGORY":
+            for number in self._named(place, words[0], scope):
+                self.dag.nodes[number].category = scope.category(words[1])
+        elif command == "MAXJOBS":
+            self.dag.throttles[scope.category(words[0])] = int(words[1][:9])
+        elif command == "DONE":
+            self.dag.done.update(self._named(place, words[0], scope))
+        elif command == "NODE-STATUS-FILE":
+            named = unquoted(words[0])
+            self.dag.status_file = self.dag.status_file or (None if scope.prefix else named)
+        elif command in ("PIN-IN", "PIN-OUT"):
+            pinned = self._named(place, words[0], scope)
+            scope.pins.setdefault((command, int(words[1])), []).extend(pinned)
+        elif command == "CONNECT":
+            self._connect(place, words, scope)
+        elif command == "REJECT":
+            self.dag.warnings.append(f"{place}: DAGMan refuses to run a DAG that says REJECT")
+        else:
             self.dag.warnings.append(
-                f"{place}: {words[0][:40]} is not a keyword that is known here, and is ignored"
+                f"{place}: {command[:40]} is not a keyword that is known here, and is ignored"
             )
 
     def _node(self, place: str, kind: str, words: list[str], scope: _Scope) -> None:
-        name, number = words[0], len(self.dag.nodes)
+        name, file, number = scope.file_number + words[0], words[1], len(self.dag.nodes)
         if name in scope.names or number >= MOST_NODES:
             fault = (
                 f"the node {name} is defined twice"
@@ -158,46 +159,30 @@ class _Parser:
             raise BadDag(f"{place}: {fault}.")
         scope.names[name] = number
         self.dag.nodes.append(Node(scope.prefix + name, kind))
-        if len(words) > 2 and "DONE" in map(str.upper, words[2:]):
+        flags, folder = _options(words[2:], scope)
+        if "DONE" in flags and kind in ("job", "subdag"):
             self.dag.done.add(number)
-        if kind == "subdag":
-            folder = within(scope.folder, _option(words[2:], "DIR") or "").rstrip("/")
-            self.dag.subdags[number] = within(folder, words[1]), folder
-            self.dag.places[number] = place
+        is_dag = kind == "subdag" or (kind == "final" and file.endswith(_SUBMIT_FILE))
+        if is_dag and "NOOP" not in flags:
+            path = within(folder, unquoted(file).removesuffix(_SUBMIT_FILE))
+            self.dag.subdags[number], self.dag.places[number] = (path, folder), place
 
     def _splice(self, place: str, words: list[str], scope: _Scope) -> None:
-        folder = within(scope.folder, _option(words[3:], "DIR") or "").rstrip("/")
-        inner, first, first_link = (
-            _Scope(f"{scope.prefix}{words[1]}+", folder),
-            len(self.dag.nodes),
-            len(self.dag.links),
-        )
-        self.read(within(folder, words[2]), inner, place)
-        self.settle(inner)
-        own, links = range(first, len(self.dag.nodes)), self.dag.links[first_link:]
+        name, folder = scope.file_number + words[0], _options(words[2:], scope)[1]
+        inner = _Scope(f"{scope.prefix}{name}+", folder, scope.file_number)
+        first, first_link = len(self.dag.nodes), len(self.dag.links)
+        self.read(within(folder, unquoted(words[1])), inner, place)
+        own = [n for n in range(first, len(self.dag.nodes)) if self.dag.nodes[n].kind != "service"]
+        links = self.dag.links[first_link:]
         parents, children = ({node for link in links for node in link[side]} for side in (0, 1))
-        scope.splices[words[1]] = (
-            [n for n in own if n not in children],
-            [n for n in own if n not in parents],
-        )
-
-    def settle(self, scope: _Scope) -> None:
-        for place, keyword, words in scope.later:
-            try:
-                if keyword in ("PARENT", "WEAK"):
-                    self._link(place, words, scope)
-                else:
-                    self._property(place, keyword, words, scope)
-            except (IndexError, ValueError, StopIteration):
-                raise BadDag(
-                    f"{place}: this {keyword} line is not whole. Is the file cut off?"
-                ) from None
+        inner.ends = [n for n in own if n not in children], [n for n in own if n not in parents]
+        scope.splices[name] = inner
 
     def _named(self, place: str, name: str, scope: _Scope, end: int = 0) -> list[int]:
-        if name in scope.names:
-            return [scope.names[name]]
-        if name in scope.splices:
-            return scope.splices[name][end]
+        if (own := scope.file_number + name) in scope.names:
+            return [scope.names[own]]
+        if own in scope.splices:
+            return scope.splices[own].ends[end]
         if name.upper() == "ALL_NODES":
             return [n for n in scope.names.values() if self.dag.nodes[n].kind in ("job", "subdag")]
         raise BadDag(
@@ -205,7 +190,9 @@ class _Parser:
             "file is cut off."
         )
 
-    def _link(self, place: str, words: list[str], scope: _Scope) -> None:
+    def _dependency(self, statement: Statement, scope: _Scope) -> None:
+        place, is_weak = statement.place, statement.command == "WEAK"
+        words = statement.words[1:] if is_weak else statement.words
         middle = next(n for n, word in enumerate(words) if word.upper() == "CHILD")
         if middle in (0, len(words) - 1):
             raise ValueError
@@ -213,25 +200,25 @@ class _Parser:
             list(dict.fromkeys(n for name in names for n in self._named(place, name, scope, end)))
             for names, end in ((words[:middle], 1), (words[middle + 1 :], 0))
         )
-        if parents and children:
-            self.dag.links.append((parents, children))
-            self._link_places.append(place)
+        if not (parents and children):
+            return
+        if is_weak:
+            self.dag.weak_links.append(len(self.dag.links))
+        if len(parents) > 1 and len(children) > 1:
+            self.dag.joined_links.append((len(self.dag.links), scope.prefix))
+        self._link(place, parents, children)
 
-    def _property(self, place: str, keyword: str, words: list[str], scope: _Scope) -> None:
-        when = ""
-        if keyword == "SCRIPT":
-            at = next(n for n, word in enumerate(words) if word.upper() in ("PRE", "POST", "HOLD"))
-            when, words = words[at].upper(), [words[at + 1], words[at + 2]]
-        for number in self._named(place, words[0], scope):
-            node = self.dag.nodes[number]
-            node.has_post |= when == "POST"
-            if keyword == "RETRY":
-                unless = _option(words, "UNLESS-EXIT")
-                node.retries, node.unless_exit = int(words[1]), int(unless) if unless else None
-            elif keyword == "CATEGORY":
-                node.category = words[1] if words[1][0] == "+" else scope.prefix + words[1]
-            elif keyword == "DONE":
-                self.dag.done.add(number)
+    def _connect(self, place: str, words: list[str], scope: _Scope) -> None:
+        above, below = (scope.splices.get(scope.file_number + words[n]) for n in (0, 1))
+        if not (above and below):
+            raise BadDag(f"{place}: CONNECT joins two splices. Check the spelling of both.")
+        for (command, pin), parents in above.pins.items():
+            if command == "PIN-OUT" and (children := below.pins.get(("PIN-IN", pin))):
+                self._link(place, parents, children)
+
+    def _link(self, place: str, parents: list[int], children: list[int]) -> None:
+        self.dag.links.append((parents, children))
+        self._link_places.append(place)
 
     def refuse_cycles(self) -> None:
         graph = Graph(len(self.dag.nodes), self.dag.links)
@@ -251,6 +238,17 @@ class _Parser:
             )
 
 
+def _options(words: list[str], scope: _Scope) -> tuple[set[str], str]:
+    """The flags that follow a node's or a splice's file, and the folder that it runs in."""
+    flags, folder, rest = set(), scope.folder, iter(words)
+    for word in map(keyword, rest):
+        if word == "DIR":
+            folder = within(scope.folder, unquoted(next(rest))).rstrip("/")
+        else:
+            flags.add(word)
+    return flags, folder
+
+
 def find_moved(files: Files, path: str, folder: str) -> str:
     """In a folder that was copied elsewhere, a path may be right only in its last parts."""
     parts = path.replace("\\", "/").split("/")
@@ -263,10 +261,17 @@ def find_moved(files: Files, path: str, folder: str) -> str:
     raise FileNotFoundError(path)
 
 
-def parse_dag(files: Files, path: str, folder: str) -> Dag:
-    """`folder` is where DAGMan runs. Raises BadDag, or what opening the file itself raises."""
-    parser, scope = _Parser(files, os.path.dirname(path)), _Scope("", folder)
-    parser.read(path, scope, None)
-    parser.settle(scope)
+def parse_dag(files: Files, paths: Sequence[tuple[str, str]], numbers_names: bool = True) -> Dag:
+    """Reads the files of one submit, each with the folder that its own paths start from.
+
+    With several files and `numbers_names`, each node's name starts with its file's number.
+    Raises BadDag, or what opening the first file raises.
+    """
+    primary = paths[0][0]
+    parser, scope = _Parser(files, os.path.dirname(primary)), _Scope("", "")
+    for number, (path, folder) in enumerate(paths):
+        scope.folder = folder
+        scope.file_number = f"{number}." if numbers_names and len(paths) > 1 else ""
+        parser.read(path, scope, f"{primary} was submitted with another file" if number else None)
     parser.refuse_cycles()
     return parser.dag

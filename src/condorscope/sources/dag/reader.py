@@ -1,37 +1,38 @@
 """Puts a DAG's files together into its present run."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import BinaryIO, TypeVar
+from contextlib import suppress
+from dataclasses import replace
+from itertools import pairwise
 
 from condorscope.model.allocation import without_collection
 from condorscope.model.failure import Forbidden, NotFound
+from condorscope.model.times import DAY
 from condorscope.model.workflow import Node, Run, Try
-from condorscope.sources.dag.dag_file import BadDag, Dag, find_moved, parse_dag
-from condorscope.sources.dag.logs import DagmanOut, NodesLog, Section
-from condorscope.sources.dag.snapshots import Rescue, StatusFile, read_rescue, read_status_file
+from condorscope.sources.dag.dag_file import Dag, find_moved, parse_dag
+from condorscope.sources.dag.join_nodes import JOIN_NODE, join_names, with_join_nodes
+from condorscope.sources.dag.run_files import LoggedRun, RunFiles
+from condorscope.sources.dag.sections import Section
+from condorscope.sources.dag.statements import BadDag
 from condorscope.sources.dag.states import Evidence, settle_states
-from condorscope.sources.files.decoding import DamagedFile
-from condorscope.sources.user_files import Files, within
+from condorscope.sources.dag.totals import check_totals
+from condorscope.sources.dag.watched_files import Stamp
+from condorscope.sources.user_files import Files
 
-T = TypeVar("T")
-_MOST_RESCUES, _DEEPEST = 999, 20
-Stamp = tuple[int, int, int] | None
+_DEEPEST = 20
+_NO_DAG_FILE = (
+    "The DAG file is not there, so its dependencies, and nodes that never started, are unknown."
+)
+# The events of DAGMan's own job after which it writes no more.
+_HELD, _REMOVED = "012", "009"
 
 
-def _with_pre(tries: list[Try], scripts: list[Try], run: int | None) -> list[Try]:
-    """A PRE script that passed belongs to the next job. One that failed is a try by itself."""
-    jobs, joined = iter(tries), []
-    for script in scripts:
-        job = next(jobs, None) if script.pre_result == 0 else None
-        if job:
-            job.pre_started, job.pre_ended, job.pre_result = script.pre_started, script.pre_ended, 0
-        joined.append(job or script)
-    joined += jobs
-    for each in joined:
-        each.run = run
-    return joined
+def _longest_silence(section: Section | None) -> float:
+    """DAGMan writes at an interval, even with nothing to report. Jobs may be quiet for days."""
+    if section is None:
+        return 14 * DAY
+    interval = section.launch.settings.get("DAGMAN_PENDING_REPORT_INTERVAL", "")
+    return max(3600, 3 * int(interval[:10]) if interval.isdecimal() else 0)
 
 
 class DagReader:
@@ -41,164 +42,113 @@ class DagReader:
         self, files: Files, path: str, folder: str | None = None, above: tuple[str, ...] = ()
     ) -> None:
         self._files, self.path, self._above = files, path, above
-        self._folder = os.path.dirname(path) if folder is None else folder
+        self._logs = RunFiles(files, path, folder)
+        self._watched = self._logs.watched
         self._dag: Dag | None = None
-        self._nodes_log, self._out = NodesLog(), DagmanOut()
+        self._parsed_as: object = None
+        self._dag_stamps: dict[str, Stamp | None] = {}
         self._inner: dict[int, DagReader] = {}
-        self._stamps: dict[str, Stamp] = {}
-        self._dag_stamps: dict[str, Stamp] = {}
-        self._notes: list[str] = []
         self._run: Run | None = None
 
-    @contextmanager
-    def _opened(self, path: str) -> Iterator[BinaryIO | None]:
-        file = None
-        try:
-            file = self._files.open(path)
-        except Forbidden as error:
-            self._notes.append(str(error))
-        except FileNotFoundError:
-            pass
-        facts = os.fstat(file.fileno()) if file else None
-        self._stamps[path] = (facts.st_ino, facts.st_size, facts.st_mtime_ns) if facts else None
-        try:
-            yield file
-        finally:
-            if file:
-                file.close()
-
-    def _stamp(self, path: str) -> Stamp:
-        with self._opened(path):
-            return self._stamps[path]
-
-    def _whole(self, path: str, read: Callable[[BinaryIO], T]) -> T | None:
-        with self._opened(path) as file, suppress(DamagedFile):
-            return read(file) if file else None
-        return None
-
     def has_changed(self) -> bool:
-        before = dict(self._stamps)
-        own = any(self._stamp(path) != stamp for path, stamp in before.items())
-        self._stamps = before
-        return (
-            own or self._run is None or any(inner.has_changed() for inner in self._inner.values())
-        )
+        own = self._run is None or self._watched.have_changed()
+        return own or any(inner.has_changed() for inner in self._inner.values())
 
     def read(self) -> Run:
         if self._run is None or self.has_changed():
-            self._run, self._notes = None, []
+            self._run, self._watched.refusals = None, []
             self._run = self._read()
         return self._run
 
-    def _read_dag(self) -> Dag:
-        if self._dag is None or any(
-            self._stamp(p) != stamp for p, stamp in self._dag_stamps.items()
-        ):
+    def _read_dag(self, section: Section | None) -> Dag:
+        settings = section.launch.settings if section else {}
+        how = self._logs.dag_files(), settings.get("DAGMAN_MUNGE_NODE_NAMES") != "False"
+        is_same = all(self._watched.stamp(p) == stamp for p, stamp in self._dag_stamps.items())
+        if self._dag is None or not is_same or how != self._parsed_as:
             try:
-                self._dag = parse_dag(self._files, self.path, self._folder)
+                self._dag = parse_dag(self._files, *how)
             except FileNotFoundError:
                 self._dag = Dag(files=[self.path])
-            self._dag_stamps, self._inner = (
-                {path: self._stamp(path) for path in self._dag.files},
-                {},
-            )
+            self._parsed_as, self._inner = how, {}
+            self._dag_stamps = {path: self._watched.stamp(path) for path in self._dag.files}
         return self._dag
 
-    def _read_logs(self) -> tuple[list[Section], dict[str, list[Try]]]:
-        """The present run comes last, after those that it rescues."""
-        with self._opened(self.path + ".nodes.log") as file:
-            if has_log := file is not None:
-                self._nodes_log = (
-                    NodesLog() if self._nodes_log.tail.is_replaced(file) else self._nodes_log
-                )
-                self._nodes_log.read(file)
+    def _evidence(self, dag: Dag, runs: list[LoggedRun]) -> Evidence:
+        last, loaded = runs[-1], self._logs.loaded_rescue(runs)
+        marked = {dag.nodes[number].name for number in dag.done}
+        return Evidence(
+            section=last.section,
+            logged=last.logged,
+            tries=last.tries,
+            status_file=self._logs.status_file(dag.status_file),
+            loaded=replace(loaded, done=loaded.done | marked),
+            written=self._logs.written_rescue(last.section),
+            halt_file=self._watched.stamp(self.path + ".halt") is not None,
+        )
+
+    def _nodes(self, dag: Dag, runs: list[LoggedRun], evidence: Evidence) -> list[Node]:
         tries: dict[str, list[Try]] = {}
-        with self._opened(self.path + ".dagman.out") as file:
-            self._out = DagmanOut() if not file or self._out.tail.is_replaced(file) else self._out
-            if file:
-                self._out.read(file)
-            sections = self._out.sections
-            first = last = len(sections) - 1
-            while first > 0 and sections[first].rescue:
-                first -= 1
-            for number in range(first, last + 1):
-                section = sections[number] if sections else Section(0)
-                jobs = self._nodes_log.tries.by_node if has_log else {}
-                # For a moment after a new start, the nodes log is still that of the run before.
-                newest = max((each[-1].submitted or 0 for each in jobs.values()), default=0)
-                is_old = last > 0 and 0 < newest < (section.started or 0)
-                if file and sections and (number < last or not has_log or is_old):
-                    jobs = self._out.jobs_of(file, number).by_node
-                for name in {*jobs, *section.pre}:
-                    own = _with_pre(
-                        jobs.get(name, []), section.pre.get(name, []), section.cluster_id
-                    )
-                    tries.setdefault(name, []).extend(own)
-        return sections[max(first, 0) :], tries
-
-    def _status_file(self, dag: Dag) -> StatusFile | None:
-        named = [within(self._folder, dag.status_file)] if dag.status_file else []
-        beside = [within(os.path.dirname(self.path), os.path.basename(path)) for path in named]
-        for path in dict.fromkeys(
-            [*named, *beside, self.path.removesuffix(".dag") + ".node_status"]
-        ):
-            if found := self._whole(path, read_status_file):
-                return found
-        return None
-
-    def _rescue(self) -> Rescue | None:
-        paths = (f"{self.path}.rescue{number:03}" for number in range(1, _MOST_RESCUES + 1))
-        newest = None
-        while (path := next(paths, None)) and self._stamp(path):
-            newest = path
-        return self._whole(newest, read_rescue) if newest else None
+        for run in runs:
+            for name, own in run.tries.items():
+                tries.setdefault(name, []).extend(own)
+        if self._dag_stamps[self.path] is not None:
+            if not dag.nodes:
+                raise BadDag(f"{self.path}:1: this defines no node. Is it a DAG file?")
+            return [replace(node, tries=tries.get(node.name, [])) for node in dag.nodes]
+        if not (evidence.section or tries or evidence.status_file):
+            raise NotFound(f"{self.path} is not there, and nor are its logs. Check the path.")
+        listed = evidence.status_file.nodes if evidence.status_file else ()
+        names = dict.fromkeys([*listed, *sorted({*tries, *evidence.loaded.done})])
+        return [Node(n, "join" if JOIN_NODE in n else "job", tries=tries.get(n, [])) for n in names]
 
     @without_collection()
     def _read(self) -> Run:
-        dag = self._read_dag()
-        sections, tries = self._read_logs()
-        section, status_file = sections[-1] if sections else None, self._status_file(dag)
-        nodes = [
-            Node(
-                n.name,
-                n.kind,
-                n.category,
-                n.retries,
-                n.unless_exit,
-                n.has_post,
-                tries=tries.get(n.name, []),
-            )
-            for n in dag.nodes
-        ]
-        notes = [f"{warning}." for warning in dag.warnings[:20]]
-        if self._stamps[self.path] is None:
-            if not (sections or tries or status_file):
-                raise NotFound(f"{self.path} is not there, and nor are its logs. Check the path.")
-            names = [*(status_file.nodes if status_file else ()), *sorted(tries)]
-            names += section.unsubmittable if section else ()
-            nodes = [Node(name, tries=tries.get(name, [])) for name in dict.fromkeys(names)]
-            notes.append(
-                "The DAG file is not there, so its dependencies, and nodes that never "
-                "started, are unknown."
-            )
-        elif not nodes:
-            raise BadDag(f"{self.path}:1: this defines no node. Is it a DAG file?")
+        runs = self._logs.read()
+        sections = [run.section for run in runs if run.section]
+        section = runs[-1].section
+        dag = self._read_dag(section)
+        evidence, has_dag_file = self._evidence(dag, runs), self._dag_stamps[self.path] is not None
+        status_file = evidence.status_file
         run = Run(
             os.path.basename(self.path),
             "unknown",
-            nodes,
+            self._nodes(dag, runs, evidence),
             dag.links,
-            cluster_id=section.cluster_id if section else None,
+            weak_links=dag.weak_links,
+            has_all_links=has_dag_file,
+            cluster_id=runs[-1].cluster_id,
             started=sections[0].started if sections else None,
-            ended=section.ended if section else None,
-            rescued=[earlier.cluster_id for earlier in sections[:-1] if earlier.cluster_id],
-            throttles=dag.throttles | (section.throttles if section else {}),
+            ended=section.ended if section and section.has_ended else None,
+            rescued=[earlier.cluster_id for earlier in runs[:-1] if earlier.cluster_id],
+            pauses=[
+                (before.ended, after.started)
+                for before, after in pairwise(sections)
+                if before.ended and after.started
+            ],
+            throttles=dag.throttles | (section.launch.throttles if section else {}),
+            heard_at=self._logs.heard_at or (status_file.written_at if status_file else None),
+            longest_silence=_longest_silence(section),
+            notes=[f"{w}." for w in dag.warnings[:20]] + ([] if has_dag_file else [_NO_DAG_FILE]),
         )
-        halted = self._stamp(self.path + ".halt") is not None
-        settle_states(run, Evidence(section, status_file, self._rescue(), dag.done, halted))
+        seen = [*evidence.tries, *evidence.loaded.done, *(status_file.nodes if status_file else ())]
+        with with_join_nodes(run, dag, join_names(dag, section, seen)):
+            settle_states(run, evidence)
+        if section:
+            check_totals(run, section, evidence.logged)
+        self._follow_dagmans_job(run, evidence)
         self._read_subdags(dag, run)
-        run.notes = [*notes, *dict.fromkeys(self._notes)]
+        run.notes += dict.fromkeys(self._watched.refusals)
         return run
+
+    def _follow_dagmans_job(self, run: Run, evidence: Evidence) -> None:
+        """A DAGMan that is held, or removed while it is, does not say so in dagman.out."""
+        event, when = self._logs.job_log.latest.get(run.cluster_id or 0, (None, None))
+        if run.status == "halted":
+            run.halt_file = evidence.halt_file
+        if run.status in ("running", "halted") and event == _HELD:
+            run.status, run.heard_at = "held", None
+        elif run.status in ("running", "halted") and event == _REMOVED:
+            run.status, run.ended = "removed", when
 
     def _read_subdags(self, dag: Dag, run: Run) -> None:
         above = (*self._above, os.path.realpath(self.path))
@@ -218,16 +168,14 @@ class DagReader:
                 node.subdag = self._inner[number].read()
             except FileNotFoundError:
                 # An earlier node may yet write it.
-                self._stamp(path)
+                self._watched.stamp(path)
             except (Forbidden, NotFound) as error:
-                self._notes.append(str(error))
+                self._watched.refusals.append(str(error))
             except BadDag as error:
                 if "runs itself" in str(error):
                     raise
-                self._notes.append(str(error))
+                self._watched.refusals.append(str(error))
             # Until this run starts it, a sub-DAG's logs are those of an earlier one.
-            if node.subdag and node.status in ("waiting", "ready", "futile") and not node.tries:
-                fresh = [
-                    Node(inner.name, inner.kind, inner.category) for inner in node.subdag.nodes
-                ]
+            if node.subdag and node.status != "done" and not any(t.started for t in node.tries):
+                fresh = [Node(n.name, n.kind, n.category) for n in node.subdag.nodes]
                 node.subdag = Run(node.subdag.name, "not_started", fresh, node.subdag.links)

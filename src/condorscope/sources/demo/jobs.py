@@ -242,7 +242,10 @@ def dagman_ads(world: World, stream: Stream, now: float) -> Iterator[Values]:
     )
     for number in numbers if stream.workload.in_dag else ():
         done = min(max(0, current - 1 - number * ROUNDS_PER_DAG), ROUNDS_PER_DAG)
-        yield _dagman_ad(world, stream, number, now) | {"DAG_NodesDone": done}
+        yield _dagman_ad(world, stream, number, now) | {
+            "DAG_NodesDone": done,
+            "DAG_AdUpdateTime": int(now),
+        }
 
 
 def _dagman_ad(world: World, stream: Stream, number: int, now: float) -> Values:

@@ -23,6 +23,7 @@ STEPS = {
         ALTER TABLE jobs ADD dag_nodes_ready BIGINT;
         ALTER TABLE jobs ADD dag_nodes_pre BIGINT;
         ALTER TABLE jobs ADD dag_nodes_post BIGINT;
+        ALTER TABLE jobs ADD dag_nodes_queued BIGINT;
         ALTER TABLE jobs ADD dag_status TEXT;
         ALTER TABLE jobs ADD dag_counted_at DOUBLE;
         ALTER TABLE jobs ADD cluster_size BIGINT;

@@ -49,7 +49,7 @@
     if (!current) return;
     const [left, top] = [(place.n % across) * cell, stage.top + Math.floor(place.n / across) * cell];
     Object.assign(cursor.style, { left: `${left}px`, top: `${top}px`, width: `${cell - 1}px`, height: `${cell - 1}px` });
-    tip.textContent = `${stage.nodes[place.n] ?? "A node with no job yet"}: ${data.statuses[stage.codes[place.n]]}`;
+    tip.textContent = `${stage.nodes[place.n] ?? "A node with no job on record"}: ${data.statuses[stage.codes[place.n]]}`;
     Object.assign(tip.style, { left: `${Math.max(0, Math.min(left, frame.clientWidth - tip.offsetWidth))}px`, top: `${top + cell + 6}px` });
   };
   const pointAt = ({ offsetX, offsetY }) => {

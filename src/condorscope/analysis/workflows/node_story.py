@@ -1,0 +1,72 @@
+"""One node of a run: its tries, and why it is where it is."""
+
+from dataclasses import dataclass
+
+from condorscope.analysis.workflows.obstacles import obstacles
+from condorscope.model import words
+from condorscope.model.workflow import Graph, Run, Try
+
+
+@dataclass(frozen=True)
+class NodeStory:
+    name: str
+    status: str
+    summary: str
+    tries: list[Try]
+    unfinished_parents: list[str]
+    # The nodes that cannot run if it fails. None where the dependencies are not all known.
+    blocks: int | None
+    # Its job, while that is idle or held.
+    waiting_job: str | None
+
+
+def node_story(run: Run, name: str, now: float) -> NodeStory | None:
+    """A node of a sub-DAG is `outer/inner`."""
+    number = next((n for n, node in enumerate(run.nodes) if node.name == name), None)
+    if number is None:
+        inner = (
+            (node.subdag, name.removeprefix(node.name + "/"))
+            for node in run.nodes
+            if node.subdag and name.startswith(node.name + "/")
+        )
+        return next((node_story(sub, rest, now) for sub, rest in inner), None)
+    node, graph = run.nodes[number], Graph(len(run.nodes), run.links, run.weak_links)
+    parents = [
+        run.nodes[p] for p in dict.fromkeys(graph.parents(number)) if run.nodes[p].status != "done"
+    ]
+    listed = ", ".join(f"{parent.name} ({parent.status})" for parent in parents[:5])
+    stops = " ".join(line for line in obstacles(run, now) if "halted" in line or "throttle" in line)
+    since = node.tries and (
+        node.tries[-1].pre_started if node.status == "pre" else node.tries[-1].ended
+    )
+    has_ended = run.status in ("done", "failed", "removed") and node.status in ("waiting", "ready")
+    summary = {
+        "waiting": f"It waits for {words.plural(len(parents), 'unfinished parent')}: {listed}."
+        if parents
+        else "It waits for the rest of the DAG.",
+        "futile": f"It will not run, since a node before it failed: {listed}.",
+        "ready": f"It is ready, and DAGMan has not submitted it yet. {stops}".strip(),
+        "pre": (
+            f"Its PRE script has been running for {words.duration(now - since if since else None)}."
+        ),
+        "post": (
+            f"Its job ended {words.duration(now - since if since else None)} ago, and its POST "
+            "script has not."
+        ),
+        "failed": f"It failed. {node.detail or ''}".strip(),
+        "done": f"It is done. {node.detail or ''}".strip(),
+        "removed": f"It was removed. {node.detail or ''}".strip(),
+        "unknown": "It has left the queue, and its record does not say how it ended.",
+    }.get(node.status, f"Its job is {node.status}.")
+    waiting = node.tries[-1].job_id if node.tries and node.status in ("idle", "held") else None
+    below = len(graph.blocked_by([number])) if run.has_all_links else None
+    blocks = 0 if node.status == "done" else below
+    return NodeStory(
+        node.name,
+        node.status,
+        f"The DAG ended before it ran{' again' if node.tries else ''}." if has_ended else summary,
+        node.tries,
+        [p.name for p in parents[:100]],
+        blocks,
+        waiting,
+    )

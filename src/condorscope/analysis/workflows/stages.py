@@ -1,0 +1,91 @@
+"""Sorts a run's nodes into stages: sets of nodes that do like work, going by their names."""
+
+import re
+from collections.abc import Iterator
+
+from condorscope.model.workflow import Graph, Node
+
+SERVICE_STAGE = "service nodes"
+_MOST_STAGES = 24
+_RANDOM_PART = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}_?")
+_SEPARATORS = re.compile(r"[-_.+]+")
+_DIGITS = "0123456789"
+Words = tuple[str, ...]
+
+
+def depths_of(graph: Graph) -> list[int]:
+    depths, of_link = [0] * len(graph.into), [0] * len(graph.links)
+    for node in graph.in_order():
+        depths[node] = max((of_link[link] for link in graph.into[node]), default=0)
+        for link in graph.out_of[node]:
+            of_link[link] = max(of_link[link], depths[node] + 1)
+    return depths
+
+
+class _Splitter:
+    """Parts nodes by one word of their names after another, while the words name kinds of work."""
+
+    def __init__(self, names: dict[int, list[str]], depths: list[int], keeps_digits: bool) -> None:
+        self._names, self._depths, self._keeps_digits = names, depths, keeps_digits
+
+    def _by_word(self, members: list[int], place: int, digits: bool) -> dict[str, list[int]]:
+        parts: dict[str, list[int]] = {}
+        for node in members:
+            word = self._names[node][place] if place < len(self._names[node]) else ""
+            parts.setdefault(word if digits else word.rstrip(_DIGITS), []).append(node)
+        return parts
+
+    def split(
+        self, members: list[int], label: Words, place: int
+    ) -> Iterator[tuple[Words, list[int]]]:
+        if (label and len(members) == 1) or all(len(self._names[n]) <= place for n in members):
+            yield label, members
+            return
+        # A number names a stage in step1_a, step1_b, step2_a and step2_b, but not in fit1 and fit2.
+        parts = self._by_word(members, place, digits=True)
+        numbers_name_stages = len(parts) <= len(members) // 2 and not any(map(str.isdigit, parts))
+        if not (self._keeps_digits and numbers_name_stages):
+            parts = self._by_word(members, place, digits=False)
+        # Many words side by side, such as the names of samples, are one stage's items.
+        is_level = len({self._depths[node] for node in members}) == 1
+        if label and len(parts) > (max(3, len(members) // 2) if is_level else _MOST_STAGES):
+            yield label, members
+            return
+        for word, own in parts.items():
+            yield from self.split(own, (*label, word) if word else label, place + 1)
+
+
+def _by_name(nodes: list[Node], depths: list[int], most: int) -> dict[int, str] | None:
+    names = {
+        number: _SEPARATORS.split(_RANDOM_PART.sub("", node.name), maxsplit=12)
+        for number, node in enumerate(nodes)
+        if not node.category and node.kind != "service"
+    }
+    first_words = {number: own[:1] for number, own in names.items()}
+    for words, keeps_digits in ((names, True), (names, False), (first_words, False)):
+        stages = list(_Splitter(words, depths, keeps_digits).split(list(names), (), 0))
+        labels = {label for label, _ in stages}
+        # One first word for nodes on several levels says nothing of their stages.
+        says_nothing = words is first_words and len(labels) == 1 and any(depths)
+        if len(labels) <= most and not says_nothing:
+            common = _common_words(labels)
+            return {n: "_".join(label[common:]) or "nodes" for label, own in stages for n in own}
+    return None
+
+
+def _common_words(labels: set[Words]) -> int:
+    """How many first words all share, short of leaving one with none."""
+    shortest = min(map(len, labels), default=0)
+    differing = (n for n in range(shortest) if len({label[n] for label in labels}) > 1)
+    return next(differing, max(0, shortest - 1)) if len(labels) > 1 else 0
+
+
+def stage_names(nodes: list[Node], depths: list[int]) -> list[str]:
+    """By category, or else by name. If that gives too many stages, by depth."""
+    most = min(_MOST_STAGES, max(8, len(nodes) // 2))
+    named = _by_name(nodes, depths, most)
+    names = [node.category or (named or {}).get(n, "") for n, node in enumerate(nodes)]
+    if named is None or len(set(names)) > most + 1:
+        width = max(depths) // _MOST_STAGES + 1
+        names = [f"level {d // width * width + 1}" + ("" if width == 1 else " on") for d in depths]
+    return [SERVICE_STAGE if n.kind == "service" else s for n, s in zip(nodes, names, strict=True)]

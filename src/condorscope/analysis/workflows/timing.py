@@ -1,0 +1,104 @@
+"""Where a run's time went: each try's phases, the critical path, and when it should end."""
+
+from datetime import datetime
+
+import numpy as np
+
+from condorscope.analysis.trends import Chart, Series
+from condorscope.model.times import moment
+from condorscope.model.workflow import IN_FLIGHT, Graph, Node, Run, Try
+
+PHASES = ("scripts", "queue_wait", "transfer", "run")
+_TIMELINE_STEPS = 200
+
+
+def spans(each: Try, now: float | None) -> list[tuple[str, float, float]]:
+    """A try's phases. `now` ends the one that is under way."""
+    ended = each.ended or (now if each.queued_as == "running" else None)
+    waits = each.queued_as in ("idle", "held")
+    working = each.started and each.started + (each.transfer_seconds or 0)
+    found = (
+        ("scripts", each.pre_started, each.pre_ended or now),
+        ("queue_wait", each.submitted, now if waits else each.started or each.ended),
+        ("transfer", each.started, working),
+        ("run", working, ended),
+        ("scripts", each.ended, each.post_ended),
+    )
+    return [(phase, start, end) for phase, start, end in found if start and end and end > start]
+
+
+def critical_path(run: Run, graph: Graph, now: float | None) -> list[int]:
+    """Back from the node that ended last, each time through the parent that ended last."""
+
+    def end_of(node: Node) -> float:
+        if not node.tries:
+            return 0
+        last = node.tries[-1]
+        # Of those under way, the one that has taken the longest counts as the last.
+        return (
+            2 * now - last.began
+            if node.status in IN_FLIGHT and now and last.began
+            else last.finished or 0
+        )
+
+    ends = list(map(end_of, run.nodes))
+    ordinary = [n for n, node in enumerate(run.nodes) if node.kind in ("job", "subdag") and ends[n]]
+    # In one second a parent and its child may both end. The child comes later in this order.
+    rank = {node: place for place, node in enumerate(graph.in_order())}
+    path = [n for n, node in enumerate(run.nodes) if node.kind == "final" and ends[n]][:1]
+    node = max(ordinary, key=lambda n: (ends[n], rank.get(n, 0)), default=None)
+    while node is not None and len(path) <= len(ends):
+        path.append(node)
+        node = max((p for p in graph.parents(node) if ends[p]), key=ends.__getitem__, default=None)
+    return path[::-1]
+
+
+def critical_seconds(
+    nodes: list[Node], pauses: list[tuple[float, float]], now: float | None
+) -> dict[str, float]:
+    seconds = dict.fromkeys(PHASES, 0.0)
+    for node in nodes:
+        for phase, start, end in spans(node.tries[-1], now):
+            seconds[phase] += end - start
+    if not nodes or not (begin := nodes[0].tries[0].began):
+        return {}
+    end = now if nodes[-1].status in IN_FLIGHT and now else nodes[-1].tries[-1].finished or begin
+    rest = max(0.0, end - begin - sum(seconds.values()))
+    paused = min(rest, sum(max(0.0, min(end, b) - max(begin, a)) for a, b in pauses))
+    return seconds | {"between": rest - paused} | ({"pause": paused} if pauses else {})
+
+
+def timeline(all_spans: list[tuple[str, float, float]]) -> Chart | None:
+    """How many tries were in each phase, as a mean over each step."""
+    if not all_spans:
+        return None
+    phases, starts, ends = map(np.array, zip(*all_spans, strict=True))
+    first = int(starts.min())
+    step = int((ends.max() - first) // _TIMELINE_STEPS) + 1
+    # The last step is short, and a mean over a whole one would show a drop that is not there.
+    edges = np.minimum(np.arange(0, ends.max() - first + step, step), ends.max() - first)
+    widths = np.diff(edges)
+
+    def area(times: np.ndarray) -> np.ndarray:
+        ordered = np.sort(times - first)
+        passed = np.searchsorted(ordered, edges)
+        total: np.ndarray = passed * edges - np.append(0, np.cumsum(ordered))[passed]
+        return total
+
+    series = [
+        Series(
+            phase, (np.diff(area(starts[own]) - area(ends[own])) / widths).round(2).tolist(), None
+        )
+        for phase in PHASES
+        if (own := phases == phase).any()
+    ]
+    return Chart(moment(first), step, series)
+
+
+def estimated_finish(
+    begin: float | None, now: float | None, done: int, left: int
+) -> datetime | None:
+    """At the pace so far, once there is one."""
+    if not (begin and now and left) or done < 3 or now <= begin:
+        return None
+    return moment(now + min((now - begin) * left / done, 3e8))
