@@ -1,9 +1,13 @@
+from collections import Counter
+
 import pytest
 
 from condorscope.analysis.backend import Backend
 from condorscope.analysis.viewer import LOCAL_USER
 from condorscope.analysis.workflows.listing import list_workflows
 from condorscope.analysis.workflows.served import workflow_detail
+from condorscope.analysis.workflows.stages import stage_names
+from condorscope.model.workflow import Node
 from condorscope.settings.schema import Settings
 from tests.support.ads import NOW, ScriptedPool, batch, finished, job, snapshot_of
 
@@ -61,3 +65,56 @@ def test_from_ads_alone_nodes_with_no_job_are_waiting(backend):
     ]
     assert (workflow.by_status["waiting"], workflow.edges) == (7, [(0, 1)])
     assert "from job ads alone" in workflow.notes[0]
+
+
+def stages(*names):
+    """The names of one argument are on one level."""
+    levels = [(name, depth) for depth, some in enumerate(names) for name in some.split()]
+    found = stage_names([Node(name) for name, _ in levels], [depth for _, depth in levels])
+    return dict(Counter(found))
+
+
+def test_a_long_common_prefix_does_not_make_one_stage():
+    analysis = " ".join(f"run_data0_analysis_par{n}" for n in range(6))
+    assert stages("run_data0_generation", analysis, "run_data0_merge") == {
+        "generation": 1,
+        "analysis_par": 6,
+        "merge": 1,
+    }
+    assert len(stages("setup", "run_data0_generation", analysis, "run_data0_merge")) == 4
+
+
+def test_numbers_and_samples_name_items_unless_they_name_stages():
+    assert stages("fit_ab fit_cd fit_ef fit_gh fit_ij", "sum1 sum2") == {"fit": 5, "sum": 2}
+    steps = (" ".join(f"step{step}_{n}" for n in range(4)) for step in (1, 2))
+    assert stages(*steps) == {"step1": 4, "step2": 4}
+
+
+def detail(store, key, *queue):
+    snapshot = snapshot_of(lab=ScriptedPool(queues={"ap": list(queue)}))
+    backend = Backend(Settings(), store, None, lambda: snapshot)
+    filters = dict.fromkeys(("owner", "kind", "status", "name"))
+    (row,) = list_workflows(backend, LOCAL_USER, filters, "2026-01-01", None, range(9)).workflows
+    return row, workflow_detail(backend, LOCAL_USER, "ap", key).workflow
+
+
+def test_from_ads_alone_what_a_failed_node_blocks_is_unknown(store):
+    store.write(batch(finished(2, ExitCode=1, DAGManJobId=1, DAGNodeName="A")))
+    counts = {"DAG_NodesTotal": 3, "DAG_NodesFailed": 1, "DAG_NodesFutile": 2, "DAG_Status": 6}
+    dagman = job(1, JobStatus=2, **DAGMAN, **counts, DAG_AdUpdateTime=NOW + 5)
+    row, workflow = detail(store, "dag:1", dagman)
+    assert [(failed.name, failed.blocks) for failed in workflow.failed] == [("A", None)]
+    assert (row.status, workflow.status, workflow.by_status["futile"]) == ("halted", "halted", 2)
+
+
+def test_work_that_is_all_held_has_no_estimated_finish(store):
+    store.write(batch(*(finished(1, n) for n in range(3))))
+    for found in detail(store, "cluster:1", job(1, 3, JobStatus=5)):
+        assert (found.status, found.estimated_finish) == ("held", None)
+
+
+def test_jobs_of_a_cluster_that_are_not_on_record_are_not_taken_for_done(store):
+    store.write(batch(finished(1, 0, TotalSubmitProcs=5)))
+    row, workflow = detail(store, "cluster:1")
+    assert (row.status, row.done, row.total) == ("unknown", 1, 5)
+    assert (workflow.status, workflow.by_status["unknown"]) == ("unknown", 4)

@@ -11,6 +11,8 @@ from tests.support.needs import eventually, program
 from tests.support.pool import AP1, AP2
 from tests.support.services import prometheus
 
+pytestmark = pytest.mark.both_releases
+
 STATUS = {1: "idle", 2: "running", 5: "held"}
 
 

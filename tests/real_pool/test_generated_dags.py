@@ -62,6 +62,9 @@ class Trial:
         log = (self.folder / "main.dag.dagman.log").read_text()
         return bool(re.search(rf"^00[59] \(0*{self.runs[-1]}\.", log, re.MULTILINE))
 
+    def was_cut_short(self):
+        return bool(re.search("ABORT exit|SIGUSR1", self.out.read_text()))
+
     def is_at_the_gate(self):
         statuses = dagman.node_statuses(self.folder / "status")
         busy = {n.rpartition(".")[2] for n, s in statuses.items() if s not in SETTLED_OR_WAITING}
@@ -89,7 +92,9 @@ class Trial:
         tries = dagman.attempts(self.folder / "jobstate")
         for node in workflow["nodes"]:
             expected = sum(tries[run, node["name"]] for run in self.runs)
-            assert node["attempts"] == expected, (where, node["name"])
+            # That log lacks a job that was submitted just as the DAG was stopped.
+            unread = len(self.runs) if self.was_cut_short() else 0
+            assert expected <= node["attempts"] <= expected + unread, (where, node["name"])
             if has_ended and node["subdag"] and node["status"] == "done":
                 theirs = dagman.node_statuses(
                     self.folder / node["subdag"]["name"].replace(".dag", ".status")
@@ -103,8 +108,7 @@ class Trial:
             dagman.node_statuses(self.folder / "status"),
             dagman.attempts(self.folder / "jobstate"),
         )
-        was_cut_short = has_ended and re.search("ABORT exit|SIGUSR1", self.out.read_text())
-        for node in () if was_cut_short else workflow["nodes"]:
+        for node in () if self.was_cut_short() else workflow["nodes"]:
             if (
                 node["name"] in theirs
                 and re.split(r"[.+]", node["name"])[-1] not in self.case.indirect
@@ -132,12 +136,12 @@ class Trial:
             def agrees(name=name, view=view):
                 self.check_files(name, view(), has_ended)
 
-            eventually(agrees, PATIENCE if name == "the server" else 0 if has_ended else 30)
+            eventually(agrees, PATIENCE if name == "the server" else 0 if has_ended else 30, 2)
 
         def ads_agree():
             self.check_ads(has_ended)
 
-        eventually(ads_agree, PATIENCE)
+        eventually(ads_agree, PATIENCE, 3)
 
     def interfere(self):
         action, cluster = self.case.midway, self.runs[-1]
@@ -167,7 +171,7 @@ class Trial:
 
     def run(self):
         self.submit()
-        eventually(lambda: self.has_ended() or self.is_at_the_gate(), PATIENCE)
+        eventually(lambda: self.has_ended() or self.is_at_the_gate(), PATIENCE, 1)
         if not self.has_ended():
             self.check(has_ended=False)
             self.interfere()
@@ -206,8 +210,8 @@ def trials(new_pool, tmp_path_factory):
         servers = {
             name: Server(
                 scratch / f"{name}.log",
-                *("--interval", 2, "--data", scratch / name, *more),
-                environment=pool.environment,
+                *("--interval", 3, "--data", scratch / name, *more),
+                environment=pool.environment | {"CONDORSCOPE_DETAIL_SHARE": "1"},
             )
             for name, more in {"files": ["--config", config], "ads": []}.items()
         }

@@ -10,6 +10,8 @@ from tests.support.command import condorscope, condorscope_json
 from tests.support.needs import eventually
 from tests.support.pool import AP1, AP2
 
+pytestmark = pytest.mark.both_releases
+
 EPOCHS = "JOB_EPOCH_HISTORY = $(SPOOL)/epoch_history\nSCHEDD2.JOB_EPOCH_HISTORY =\n"
 # A rotated file is named by the second, so two rotations within one would lose the first.
 ROTATING = "MAX_HISTORY_LOG = 250000\nMAX_HISTORY_ROTATIONS = 50\n"

@@ -4,6 +4,8 @@ from playwright.sync_api import expect
 from tests.support.needs import eventually
 from tests.support.pool import AP1, AP2
 
+pytestmark = pytest.mark.both_releases
+
 
 @pytest.fixture(scope="module")
 def pool(new_pool):

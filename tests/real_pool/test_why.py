@@ -9,6 +9,8 @@ from tests.support.command import Server, condorscope, condorscope_json
 from tests.support.needs import eventually
 from tests.support.pool import AP1, AP2
 
+pytestmark = pytest.mark.both_releases
+
 POLICY = """
 START = TARGET.Owner =!= "mallory"
 STARTD_ATTRS = HasJobDeferral HasFileTransfer

@@ -1,5 +1,6 @@
 import re
 import shutil
+import time
 from collections import Counter
 
 import pytest
@@ -257,3 +258,127 @@ def test_a_node_that_still_waits_counts_in_full_in_the_timelines_last_step(dag):
     run = dag(DIAMOND, nodes_log=job("A", 8, 0), dagman_out=START).read()
     (waiting,) = summarize(run, local_time("2026-03-28 10:00:00") + 2973).timeline.series
     assert set(waiting.values) == {1}
+
+
+def test_words_are_split_as_dagmans_lexer_splits_them(dag):
+    text = """
+        // Another kind of comment
+        JOB A a DIR done
+        JOB it's b
+        JOB C c
+        SUBDAG EXTERNAL S 'my \\'own\\'.dag' DIR "a b"
+        VARS A x={ y=@=z
+        PARENT A\\
+        # within a continued line
+
+        it's CHILD C
+        SCRIPT DEBUG post ALL PRE C pre.sh POST
+        RETRY C 2 UNLESS_EXIT 0
+    """
+    run = dag(text, **{"a b/my 'own'.dag": "JOB inner i"}).read()
+    assert (edges(run), run.notes) == ({("A", "C"), ("it's", "C")}, [])
+    assert [node.status for node in run.nodes] == ["waiting"] * 4
+    assert (run.nodes[2].has_pre, run.nodes[2].has_post, run.nodes[2].unless_exit) == (
+        True,
+        False,
+        None,
+    )
+    assert [node.name for node in run.nodes[3].subdag.nodes] == ["inner"]
+
+
+NAMES = st.lists(
+    st.text("abc_.-1", min_size=1, max_size=4).map("n".__add__), min_size=2, max_size=5, unique=True
+)
+GAPS = st.sampled_from([" ", "\t", "  ", "\\\n", " \\\n# no\n", "\\\n\n// no\n  "])
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(NAMES, st.data())
+def test_any_spacing_of_a_line_gives_the_same_links(dag, names, data):
+    words = ["PARENT", names[0], "child", *names[1:]]
+    line = "".join(word + data.draw(GAPS) for word in words[:-1]) + words[-1]
+    run = dag("".join(f"JOB {name} s\n" for name in names) + line).read()
+    assert edges(run) == {(names[0], name) for name in names[1:]}
+
+
+def table(done, queued, waiting, failed=0):
+    return (
+        f"03/28/26 10:40:00 {done:5} {0:7} {queued:8} {0:7} {0:7} {waiting:10} {failed:8} {0:8}\n"
+    )
+
+
+def read_ends(*nodes):
+    line = "03/28/26 10:39:00 Event: ULOG_JOB_TERMINATED for HTCondor Node {} (8.0.0) {{}}\n"
+    return "".join(map(line.format, nodes))
+
+
+def counts(workflow):
+    return {status: count for status, count in workflow.by_status.items() if count}
+
+
+def test_where_our_totals_differ_from_dagmans_its_own_are_shown(dag):
+    log, now = job("A", 8, 1, 2, 3) + job("B", 9, 4, 5), local_time("03/28/26 10:41:00")
+    out = START + read_ends("A") + table(1, 1, 1)
+    same = summarize(
+        dag("JOB A a\nJOB B b\nJOB C c\nPARENT B CHILD C", nodes_log=log, dagman_out=out).read(),
+        now,
+    )
+    assert (counts(same), same.notes) == ({"done": 1, "running": 1, "waiting": 1}, [])
+    edited = summarize(dag(DIAMOND).read(), now)
+    assert counts(edited) == {"done": 1, "running": 1, "waiting": 1}
+    assert "totals are DAGMan's own" in edited.notes[0]
+
+
+def test_a_log_that_is_ahead_of_dagmans_table_is_no_disagreement(dag):
+    run = dag(
+        "JOB A a\nJOB B b",
+        nodes_log=job("A", 8, 1, 2, 3) + job("B", 9, 1, 2),
+        dagman_out=START + table(0, 2, 0),
+    ).read()
+    assert ([node.status for node in run.nodes], run.notes) == (["done", "running"], [])
+
+
+def test_logs_that_were_abandoned_give_no_run_time_and_no_forecast(dag):
+    log = "".join(job(name, n + 8, 1, 2, 3) for n, name in enumerate("ABC")) + job("D", 11, 4, 5)
+    run = dag(DIAMOND, nodes_log=log, dagman_out=START).read()
+    last = local_time("03/28/26 10:05:00")
+    live, abandoned = summarize(run, last + 60), summarize(run, last + 660 * 86400)
+    assert (live.status, bool(live.estimated_finish)) == ("running", True)
+    assert (abandoned.status, abandoned.estimated_finish) == ("unknown", None)
+    assert sum(abandoned.critical_seconds.values()) < 3600
+    assert "Its logs stop at" in abandoned.notes[0]
+
+
+def test_the_pause_before_a_rescue_run_is_not_dagmans(dag):
+    def run_of(cluster, start, code, more=""):
+        lines = [f"** condor_scheduniv_exec.{cluster}.0 (CONDOR_DAGMAN) STARTING UP", more]
+        for event in ("SUBMIT", "EXECUTE"):
+            lines.append(f"Event: ULOG_{event} for HTCondor Node A ({cluster + 1}.0.0)")
+        ending = f"failed with status {code}." if code else "completed successfully."
+        ends = f"Node A job proc ({cluster + 1}.0.0) {ending}", f"EXITING WITH STATUS {code}"
+        return "".join(
+            f"03/28/26 {start}:{m} {line}\n"
+            for m, own in (("00:00", lines), ("10:00", ends))
+            for line in own
+        )
+
+    out = run_of(7, 10, 1) + run_of(9, 15, 0, "USING RESCUE DAG x.dag.rescue001")
+    seconds = summarize(dag("JOB A a", dagman_out=out).read(), 0).critical_seconds
+    assert (seconds["run"], seconds["between"], seconds["pause"]) == (600, 600, 5 * 3600 - 600)
+
+
+def test_a_second_dagman_that_is_turned_away_does_not_end_the_first(dag):
+    second = "03/28/26 10:30:00 Aborting because it looks like another instance of DAGMan is\n"
+    out = START + START.replace(".7.", ".9.") + second + EXIT.format(1)
+    run = dag(DIAMOND, nodes_log=job("A", 8, 1, 2), dagman_out=out).read()
+    assert (run.status, run.cluster_id, run.nodes[0].status) == ("running", 7, "running")
+
+
+def test_a_node_that_runs_through_the_repeated_hour(dag, monkeypatch):
+    log = job("A", 8, 40, 50, 10).replace("2026-03-28 10:", "2025-11-02 01:")
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "CST6CDT,M3.2.0,M11.1.0")
+        time.tzset()
+        (attempt,) = dag("JOB A a", nodes_log=log).read().nodes[0].tries
+    time.tzset()
+    assert attempt.ended - attempt.started == 20 * 60

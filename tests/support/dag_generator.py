@@ -5,6 +5,7 @@ It knows nothing of what should come of it. The real DAGMan says that.
 
 import random
 from dataclasses import dataclass, field
+from itertools import product
 
 from tests.support.pool import OLDEST
 
@@ -12,6 +13,7 @@ from tests.support.pool import OLDEST
 ACT = """#!/bin/sh
 cd "$(dirname "$0")"
 test "$1" = wait && { until test -e open; do sleep 1; done; exit 0; }
+test "$1" = provide && { sleep 6; until test -e open; do sleep 1; done; exit 0; }
 test "$1" = serve && exec sleep 900
 test -e mended && exit 0
 case $1 in
@@ -47,6 +49,7 @@ class _Writer:
     def __init__(self, seed, release, folder):
         self.dice, self.folder, self.is_new = random.Random(seed), folder, release != OLDEST
         self.files, self.indirect, self.count = {"act.sh": ACT}, set(), 0
+        self.has_two_files = self.chance(0.15)
 
     def chance(self, share):
         return self.dice.random() < share
@@ -60,7 +63,8 @@ class _Writer:
         )
         return (
             f"executable = {self.folder}/act.sh\nuniverse = {universe}\nrequest_memory = 32\n"
-            f"should_transfer_files = no\narguments = {how} n{self.count} $(Process)\n{more}{queue}\n"
+            f"should_transfer_files = no\narguments = {how} n{self.count} $(Process)\n"
+            f"{more}{queue}\n"
         )
 
     def submit_file(self, how, *more):
@@ -78,6 +82,8 @@ class _Writer:
         """The line that defines it, and then what else its kind needs."""
         kind = self.dice.choice(["file"] * 7 + ["inline", "named", "noop", "many", "late", "bad"])
         how, start = self.dice.choice(_JOB_ACTS), f"{self.word('JOB')} {name}"
+        if kind in ("inline", "named") and self.has_two_files and not self.is_new:
+            kind = "file"  # 23.9 cannot parse these in a submit of several files
         if kind == "inline":
             opening, closing = ("@=end", "@end") if self.is_new and self.chance(0.5) else "{}"
             return [f"{start} {opening}\n{self.description(how, '')}{closing}"]
@@ -110,6 +116,8 @@ class _Writer:
         if self.chance(0.25):
             how = self.dice.choice((*_SCRIPT_ACTS, "skip", "defer"))
             lines += [self.script("PRE", name, how), f"PRE_SKIP {name} 9"]
+            # 23.9 can crash as it aborts on a PRE script's result, and is then started again.
+            may_abort &= self.is_new
         if self.chance(0.25):
             lines.append(self.script("POST", name, self.dice.choice((*_SCRIPT_ACTS, "defer"))))
         rare = {
@@ -126,8 +134,9 @@ class _Writer:
 
     def dependency(self, parents, children):
         weak = "WEAK " if self.is_new and self.chance(0.25) else ""
-        # Before 25.x a continued line joins with no space of its own.
-        gap = self.dice.choice([" ", " ", " \\\n  # a comment\n  ", "\\\n" if self.is_new else " "])
+        # 23.9 joins a continued line with no space of its own, and trips over a comment in it.
+        gaps = [" ", " \\\n  "] + [" \\\n  # a comment\n  ", "\\\n"] * self.is_new
+        gap = self.dice.choice(gaps)
         return f"{weak}{self.word('PARENT')} {' '.join(parents)}{gap}CHILD {' '.join(children)}"
 
     def graph(self, size, stem, depth=0):
@@ -142,13 +151,17 @@ class _Writer:
                 lines.append(f"SUBDAG EXTERNAL {name} {self.part(f'{name}d', 2, is_own=True)}")
             else:
                 lines += self.node(name, may_abort=depth == 0)
+        linked = set()
         for _ in range(size - 1):
             cut = self.dice.randint(1, size - 1)
             parents, children = (
                 self.dice.sample(some, min(len(some), self.dice.choice([1, 1, 2])))
                 for some in (names[:cut], names[cut:])
             )
-            lines.append(self.dependency(parents, children))
+            # 23.9 crashes on a dependency that is given twice.
+            if self.is_new or linked.isdisjoint(product(parents, children)):
+                lines.append(self.dependency(parents, children))
+                linked.update(product(parents, children))
         if self.chance(0.1):
             lines.append("RETRY ALL_NODES 1")
         return lines, names
@@ -177,16 +190,10 @@ class _Writer:
         if self.chance(0.2):
             lines.append(self.special("SERVICE", "helper", "serve"))
         if self.chance(0.1):
-            lines.append(self.special("PROVISIONER", "cloud", "wait", "+ProvisionerState = 2\n"))
+            lines.append(self.special("PROVISIONER", "cloud", "provide", "+ProvisionerState = 2\n"))
         if self.chance(0.2):
             lines += [self.special("JOB", "old", "fail"), f"PARENT old CHILD {names[0]}"]
-            lines[-2] += self.dice.choice([" DONE", "\nDONE old"])
-        if self.chance(0.15):
-            self.files["more.inc"] = "\n".join(self.graph(2, "inc", 2)[0]) + "\n"
-            lines += ["INCLUDE more.inc", "PARENT inc1 CHILD after"][
-                : self.dice.choice([1, 1, 1, 2])
-            ]
-            lines[-1] = lines[-1].replace("CHILD after", "CHILD end")
+            lines[-2] += self.dice.choice([" DONE", "\nDONE old" if self.is_new else " DONE"])
         if self.chance(0.15):
             for side, pin in (("left", "PIN_OUT"), ("right", "PIN_IN")):
                 own = [*self.node(f"{side}0", False), *self.node(f"{side}1", False)]
@@ -194,6 +201,10 @@ class _Writer:
                 self.files[f"{side}.dag"] = "\n".join(own) + "\n"
                 lines.append(f"SPLICE {side} {side}.dag")
             lines.append("CONNECT left right")
+        # Last, since 25.14 forgets the names of splices once it has read an include.
+        if self.chance(0.15):
+            self.files["more.inc"] = "\n".join(self.graph(2, "inc", 2)[0]) + "\n"
+            lines += ["INCLUDE more.inc"] + ["PARENT inc1 CHILD end"] * self.chance(0.3)
         return lines
 
 
@@ -203,23 +214,23 @@ def generate(seed, release, folder):
     lines, names = writer.graph(dice.randint(3, 7), "n")
     lines += writer.extras(names)
     settings = ["DAGMAN_MAX_SUBMIT_ATTEMPTS = 1"]
-    settings += ["DAGMAN_ALWAYS_RUN_POST = true"] * writer.chance(0.2)
+    # 25.14 aborts on its own event for a POST script that follows a failed PRE script.
+    settings += ["DAGMAN_ALWAYS_RUN_POST = true"] * (writer.chance(0.2) and not writer.is_new)
     settings += ["DAGMAN_USE_JOIN_NODES = false"] * writer.chance(0.15)
     settings += ["DAGMAN_RESET_RETRIES_UPON_RESCUE = false"] * writer.chance(0.15)
     files["dagman.conf"] = "\n".join(settings) + "\n"
     lines += ["CONFIG dagman.conf", "NODE_STATUS_FILE status 1 ALWAYS-UPDATE", "DOT graph.dot"]
     lines += ["JOBSTATE_LOG jobstate", "SET_JOB_ATTR Seeded = true", "ENV SET SEEDED=1"]
     files["main.dag"], dags = "\n".join(lines) + "\n", ["main.dag"]
-    if writer.chance(0.15):
+    if writer.has_two_files:
         dags.append(writer.part("second", 1))
     options = ["-maxjobs", "4"] * writer.chance(0.2) + ["-maxpre", "1"] * writer.chance(0.2)
     reruns = RERUNS if writer.is_new else RERUNS[:-1]
-    return Case(
-        seed,
-        files,
-        dags,
-        options,
-        dice.choice(MIDWAY_ACTIONS),
-        dice.choice(reruns),
-        writer.indirect,
-    )
+    # DAGMan starts no node where a rescue file says that the provisioner is done.
+    reruns = ["none", "force"] if "PROVISIONER" in files["main.dag"] else reruns
+    midway, text = dice.choice(MIDWAY_ACTIONS), "".join(files.values()).upper()
+    # In recovery DAGMan forgets failures that are not in the nodes log, and then dies of a weak
+    # child that ran after one.
+    if midway == "restart" and "WEAK" in text and ("PRE_SKIP" in text or "MISSING" in text):
+        midway = "none"
+    return Case(seed, files, dags, options, midway, dice.choice(reruns), writer.indirect)

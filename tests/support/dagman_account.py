@@ -28,13 +28,19 @@ def totals(dagman_out, has_ended):
 
 def attempts(jobstate_log):
     """By DAGMan's job and node. That log gives each try of a node a number of its own."""
-    numbers, run = set(), None
+    tries, run, launch, is_recovering = {}, None, 0, False
     for words in map(str.split, jobstate_log.read_text().splitlines()):
         if "DAGMAN_STARTED" in words:
-            run = int(words[4].partition(".")[0])
-        elif words[1] != "INTERNAL":
-            numbers.add((run, words[1], words[-1]))
-    return Counter((run, node) for run, node, _ in numbers)
+            run, launch = int(words[4].partition(".")[0]), launch + 1
+        elif words[1] == "INTERNAL":
+            is_recovering = "RECOVERY_STARTED" in words
+        elif not is_recovering:
+            # The numbers start again after a restart, so a job's cluster tells a try where it can.
+            key = run, words[1], launch, words[-1]
+            cluster = re.fullmatch(r"([1-9]\d*)\.-?\d+", words[3])
+            is_own = cluster and "SCRIPT" not in words[2]
+            tries[key] = (run, words[1], cluster[1]) if is_own else tries.get(key, key)
+    return Counter(own[:2] for own in set(tries.values()))
 
 
 def in_its_words(status):

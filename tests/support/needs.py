@@ -40,7 +40,7 @@ def is_gone(process):
     return True
 
 
-def eventually(check, seconds=60):
+def eventually(check, seconds=60, pause=0.2):
     """Repeats until `check` returns something true, or no longer fails its assertions."""
     deadline = time.monotonic() + seconds
     while True:
@@ -53,4 +53,4 @@ def eventually(check, seconds=60):
         except AssertionError:
             if time.monotonic() > deadline:
                 raise
-        time.sleep(0.2)
+        time.sleep(pause)

@@ -38,6 +38,8 @@ class Try:
     jobs: int = 1
     failed_jobs: int = 0
     is_partly_held: bool = False
+    # DAGMan gave up submitting its job, at `ended`.
+    submit_failed: bool = False
 
     @property
     def began(self) -> float | None:

@@ -28,11 +28,17 @@ class _Splitter:
     def __init__(self, names: dict[int, list[str]], depths: list[int], keeps_digits: bool) -> None:
         self._names, self._depths, self._keeps_digits = names, depths, keeps_digits
 
-    def _by_word(self, members: list[int], place: int, digits: bool) -> dict[str, list[int]]:
-        parts: dict[str, list[int]] = {}
+    def _by_word(self, members: list[int], place: int) -> dict[str, list[int]]:
+        """A number names a stage in step1_a, step1_b, step2_a and step2_b. In fit1, fit2, not."""
+        stems: dict[str, dict[str, list[int]]] = {}
         for node in members:
             word = self._names[node][place] if place < len(self._names[node]) else ""
-            parts.setdefault(word if digits else word.rstrip(_DIGITS), []).append(node)
+            stems.setdefault(word.rstrip(_DIGITS), {}).setdefault(word, []).append(node)
+        parts: dict[str, list[int]] = {}
+        for stem, by_word in stems.items():
+            own = [node for nodes in by_word.values() for node in nodes]
+            names_stages = self._keeps_digits and stem and len(by_word) <= len(own) // 2
+            parts |= by_word if names_stages else {stem: own}
         return parts
 
     def split(
@@ -41,11 +47,7 @@ class _Splitter:
         if (label and len(members) == 1) or all(len(self._names[n]) <= place for n in members):
             yield label, members
             return
-        # A number names a stage in step1_a, step1_b, step2_a and step2_b, but not in fit1 and fit2.
-        parts = self._by_word(members, place, digits=True)
-        numbers_name_stages = len(parts) <= len(members) // 2 and not any(map(str.isdigit, parts))
-        if not (self._keeps_digits and numbers_name_stages):
-            parts = self._by_word(members, place, digits=False)
+        parts = self._by_word(members, place)
         # Many words side by side, such as the names of samples, are one stage's items.
         is_level = len({self._depths[node] for node in members}) == 1
         if label and len(parts) > (max(3, len(members) // 2) if is_level else _MOST_STAGES):

@@ -18,7 +18,10 @@ _STAMP = re.compile(
     r"(?:\.\d+)? (?:\([^)]*\) )*\s*(.*)"
 )
 _SETTLING = rf"Event: ULOG_({'|'.join(SETTLING_EVENTS.values())}) "
-_OF_THE_JOBS = r"Event: ULOG_|job proc \(|POST Script of [nN]ode|Running in RECOVERY"
+_OF_THE_JOBS = (
+    r"Event: ULOG_|job proc \(|POST Script of [nN]ode|Running in RECOVERY"
+    r"|Submitting HTCondor Node|assigned HTCondor ID"
+)
 _JOB_ID = r"\((-?\d{1,12})\.(-?\d{1,12})\.(-?\d{1,12})\)"
 _EVENT = re.compile(rf"Event: ULOG_(\w+) for \w+ (?:Node|Job) (\S+) {_JOB_ID}(?: \{{(.*?)\}})?")
 _JOB_END = re.compile(rf"Node \S+ job proc {_JOB_ID} (?:completed successfully\.|failed)")
@@ -136,5 +139,9 @@ def _job_line(tries: Tries, tail: Tail, when: float | None, text: str) -> None:
             tries.close_factory(key, at)
     elif ended := _JOB_END.match(text):
         tries.end(cluster_key(ended[1], ended[3]), int(ended[2]), when, result_in(text))
+    elif submitting := re.match(r"Submitting HTCondor Node (\S+) job", text):
+        tries.submitting = submitting[1]
+    elif tries.submitting and (assigned := re.match(rf"assigned HTCondor ID {_JOB_ID}", text)):
+        tries.expect(tries.submitting, cluster_key(assigned[1], assigned[3]), when)
     elif post := re.match(r"POST Script of [nN]ode (\S+) (?:completed|failed|died)", text):
         tries.post(post[1], when, result_in(text))

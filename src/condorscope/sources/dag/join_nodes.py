@@ -15,7 +15,10 @@ def join_names(dag: Dag, section: Section | None, seen: Collection[str]) -> list
     """One for each of the DAG's joined links, or none if this run has no join nodes."""
     settings = section.launch.settings if section else {}
     joins_seen = [name for name in seen if JOIN_NODE in name] if dag.joined_links else []
-    if settings.get("DAGMAN_USE_JOIN_NODES") != "True" and not joins_seen:
+    # 23.x does not log the setting, but its total shows it.
+    size = len(dag.joined_links) + sum(node.kind != "service" for node in dag.nodes)
+    are_counted = section and section.totals and sum(section.totals) == size
+    if not (settings.get("DAGMAN_USE_JOIN_NODES") == "True" or joins_seen or are_counted):
         return []
     # The parser of 25.x counts them from 0, and the one before it from 1.
     is_new_parser = settings.get("DAGMAN_USE_OLD_FILE_PARSER") == "False"

@@ -27,37 +27,36 @@ def lineage(sections: list[Section]) -> list[int]:
     return found
 
 
-def _with_pre(logged: list[Try], scripts: list[Try]) -> list[Try]:
-    """A PRE script that passed belongs to the next job. One that failed is a try by itself,
-    along with the POST script where that always runs."""
-    joined, position = [], 0
-    for script in scripts:
-        following = logged[position] if position < len(logged) else None
-        is_post_alone = following is not None and following.submitted is None
-        if following and (script.pre_result == 0 or (script.pre_result and is_post_alone)):
-            joined.append(
-                replace(
-                    following,
-                    pre_started=script.pre_started,
-                    pre_ended=script.pre_ended,
-                    pre_result=script.pre_result,
-                )
+def _merged(logged: list[Try], unlogged: list[Try]) -> list[Try]:
+    """A PRE script that passed belongs to the next job. One that failed is a try by itself, as a
+    submit that failed is, along with a POST script that then ran with no job."""
+    merged, rest = [], logged[::-1]
+    for own in unlogged:
+        has_failed = bool(own.pre_result) or own.submit_failed
+        # With no PRE script to count them by, the jobs of earlier tries are told by their times.
+        while (
+            own.pre_started is None and rest and 0 < (rest[-1].submitted or 0) <= (own.ended or 0)
+        ):
+            merged.append(rest.pop())
+        if rest and has_failed and rest[-1].submitted is None:
+            post = rest.pop()
+            merged.append(replace(own, post_ended=post.post_ended, post_result=post.post_result))
+        elif rest and not has_failed and own.pre_result == 0:
+            job = rest.pop()
+            merged.append(
+                replace(job, pre_started=own.pre_started, pre_ended=own.pre_ended, pre_result=0)
             )
-            position += 1
         else:
-            joined.append(script)
-    return joined + logged[position:]
+            merged.append(own)
+    return merged + rest[::-1]
 
 
 def tries_of_run(run: Section | None, logged: Tries, cluster: int | None) -> dict[str, list[Try]]:
     """By node. A PRE script that is put off or run again after a restart is no new try, and nor
     are an eviction or DAGMan's own further efforts to submit."""
     tries = dict(logged.by_node)
-    for name, scripts in run.pre.items() if run else ():
-        tries[name] = _with_pre(tries.get(name, []), scripts)
-    for name in run.unsubmittable if run else ():
-        if not (own := tries.get(name, [])) or own[-1].submitted or own[-1].pre_result:
-            tries[name] = [*own, Try(jobs=0)]
+    for name, unlogged in run.unlogged.items() if run else ():
+        tries[name] = _merged(tries.get(name, []), unlogged)
     for name in logged.skipped:
         tries[name] = tries.get(name) or [Try(jobs=0)]
     for own in tries.values():

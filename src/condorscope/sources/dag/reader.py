@@ -108,7 +108,7 @@ class DagReader:
         section = runs[-1].section
         dag = self._read_dag(section)
         evidence, has_dag_file = self._evidence(dag, runs), self._dag_stamps[self.path] is not None
-        status_file = evidence.status_file
+        status_file, clusters = evidence.status_file, dict.fromkeys(r.cluster_id for r in runs)
         run = Run(
             os.path.basename(self.path),
             "unknown",
@@ -119,7 +119,8 @@ class DagReader:
             cluster_id=runs[-1].cluster_id,
             started=sections[0].started if sections else None,
             ended=section.ended if section and section.has_ended else None,
-            rescued=[earlier.cluster_id for earlier in runs[:-1] if earlier.cluster_id],
+            # A DAGMan that crashes as it exits is started again, and rescues itself.
+            rescued=[own for own in clusters if own and own != runs[-1].cluster_id],
             pauses=[
                 (before.ended, after.started)
                 for before, after in pairwise(sections)

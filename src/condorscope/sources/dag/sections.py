@@ -19,7 +19,13 @@ TELLING_LINES = "|".join(
         *(r"Loading saved", r"Writing (Rescue DAG|Save File)", r"Running PRE script"),
         *(r"PRE Script of", r"PRE_SKIP return", r"Shortcutting node", r"Retrying node"),
         *(r"Aborting further", r"ABORT exit value", r"Starting final", r"[hH]alt(ed|ing)"),
-        *(r"Resuming DAG", r"Received SIGUSR1", r"ERROR: ", r"Maximum (Idle|Submitted)"),
+        *(
+            r"Resuming DAG",
+            r"Received SIGUSR1",
+            r"ERROR: ",
+            r"Error: DAG semantics",
+            r"Maximum (Idle|Submitted)",
+        ),
         *(r"Max jobs \(", r"DAG status: ", r"( +\d+){7}\s*$"),
     )
 )
@@ -72,11 +78,11 @@ class Section:
     # Each rescue and save file that it wrote, and when.
     written: dict[str, float | None] = field(default_factory=dict)
     rescue_file: str | None = None
-    pre: dict[str, list[Try]] = field(default_factory=dict)
-    # Nodes whose last PRE script ran before a restart, which runs it again for the same try.
-    pre_before_restart: set[str] = field(default_factory=set)
+    # By node, what the nodes log lacks: PRE scripts, and submits that failed.
+    unlogged: dict[str, list[Try]] = field(default_factory=dict)
+    # Nodes whose last of those came before a restart. DAGMan forgets it, and does it again.
+    forgotten: set[str] = field(default_factory=set)
     skipped: set[str] = field(default_factory=set)
-    unsubmittable: set[str] = field(default_factory=set)
     retried: Counter[str] = field(default_factory=Counter)
     retries_refused: set[str] = field(default_factory=set)
     totals: Totals | None = None
@@ -84,7 +90,7 @@ class Section:
     # The settling events that DAGMan has read, and those of them that its last table covers.
     events_read: int = 0
     events_in_totals: int = 0
-    pre_failures_since_totals: int = 0
+    unlogged_failures_since_totals: int = 0
 
     @property
     def started(self) -> float | None:
@@ -102,7 +108,7 @@ class Section:
         self.launches.append(launch)
         self.exit_code = self.ended = None
         self.removed = self.halted = False
-        self.pre_before_restart = set(self.pre)
+        self.forgotten = set(self.unlogged)
 
 
 def result_in(text: str) -> int:
@@ -116,7 +122,7 @@ def note_line(run: Section, when: float | None, text: str) -> None:
         figures = text.split()
         if len(figures) in (7, 8) and all(n.isdecimal() and len(n) < 13 for n in figures):
             run.totals, run.events_in_totals = Totals(*map(int, figures)), run.events_read
-            run.pre_failures_since_totals, run.counts_futile = 0, len(figures) == 8
+            run.unlogged_failures_since_totals, run.counts_futile = 0, len(figures) == 8
     elif found := re.match(r"DAG status: (\d)", text):
         # 23.x leaves this at 0 while it is halted, and says so in a line of its own.
         run.halted |= found[1] == "6"
@@ -126,25 +132,30 @@ def note_line(run: Section, when: float | None, text: str) -> None:
 
 def _note_node(run: Section, when: float | None, text: str) -> bool:
     if found := re.match(r"Running PRE script of Node (\S+?)\.\.\.", text):
-        scripts = run.pre.setdefault(node := found[1], [])
+        own = run.unlogged.setdefault(node := found[1], [])
         # A script that DEFER has put off has no result yet.
-        goes_on = scripts and scripts[-1].pre_result is None
-        if not goes_on and not (node in run.pre_before_restart and not scripts[-1].pre_result):
-            scripts.append(Try(pre_started=when, jobs=0))
-        scripts[-1].pre_ended = scripts[-1].pre_result = None
-        run.pre_before_restart.discard(node)
-    elif (found := re.match(r"PRE Script of \w+ (\S+) ", text)) and found[1] in run.pre:
-        script = run.pre[found[1]][-1]
+        is_put_off = own and own[-1].pre_result is None
+        is_repeated = node in run.forgotten and not (own[-1].pre_result or own[-1].submit_failed)
+        if not (is_put_off or is_repeated):
+            own.append(Try(pre_started=when, jobs=0))
+        own[-1].pre_ended = own[-1].pre_result = None
+        run.forgotten.discard(node)
+    elif (found := re.match(r"PRE Script of \w+ (\S+) ", text)) and found[1] in run.unlogged:
+        script = run.unlogged[found[1]][-1]
         script.pre_ended, script.pre_result = when, result_in(text)
-        run.pre_failures_since_totals += script.pre_result != 0
+        run.unlogged_failures_since_totals += script.pre_result != 0
     elif found := re.match(r"PRE_SKIP return.* node (\S+)", text):
         run.skipped.add(found[1])
     elif found := re.match(r"Shortcutting node (\S+) ", text):
-        run.unsubmittable.add(found[1])
-        run.pre_failures_since_totals += 1
+        own = run.unlogged.setdefault(found[1], [])
+        if not own or own[-1].pre_result is None:
+            own.append(Try(jobs=0))
+        own[-1].submit_failed, own[-1].ended = True, when
+        run.forgotten.discard(found[1])
+        run.unlogged_failures_since_totals += 1
     elif found := re.match(r"Retrying node (\S+) ", text):
         run.retried[found[1]] += 1
-        run.pre_before_restart.discard(found[1])
+        run.forgotten.discard(found[1])
     elif found := re.match(r"Aborting further retries of node (\S+) ", text):
         run.retries_refused.add(found[1])
     return bool(found)
@@ -189,8 +200,10 @@ def _note_run(run: Section, when: float | None, text: str) -> None:
         run.aborted, run.error = True, "ABORT-DAG-ON stopped the DAG"
     elif text.startswith("Exiting because DAG is halted"):
         run.error = "the DAG was halted, and nothing was left running"
-    elif text.startswith("ERROR: ") and not re.search("the following|node for condor ID", text):
-        run.error = run.error if run.aborted else text.removeprefix("ERROR: ")[:300]
+    elif text.startswith(("ERROR: ", "Error: ")) and not re.search(
+        "the following|node for condor ID", text
+    ):
+        run.error = run.error if run.aborted else text.partition(": ")[2][:300]
     elif text.startswith(("DAG is halted because", "Halting DAGMan")):
         run.halted = True
     elif text.startswith(("DAG going from halted", "Resuming DAG progress")):

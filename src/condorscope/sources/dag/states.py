@@ -66,7 +66,6 @@ class _Judge:
 
     def _of_try(self, node: Node, last: Try) -> tuple[str, int | None, str | None]:
         """The status; and if it failed, the result that DAGMan goes by, and what happened."""
-        is_unsubmittable = node.name in self._section.unsubmittable
         if last.post_result:
             return (
                 "failed",
@@ -81,11 +80,11 @@ class _Judge:
             runs_post = self._always_runs_post() and node.has_post
             said = f"Its PRE script ended with {result_name(last.pre_result)}."
             return ("post", None, None) if runs_post else ("failed", last.pre_result, said)
-        if not (last.ended or last.job_result is not None or last.removed or is_unsubmittable):
+        if not (last.ended or last.job_result is not None or last.removed or last.submit_failed):
             return "ready" if last.pre_result == 0 else "pre", None, None
         if node.has_post:
             return "post", None, None
-        if is_unsubmittable:
+        if last.submit_failed:
             return "failed", None, "Its job could not be submitted."
         share = f"{last.failed_jobs:,} of its {last.jobs:,} jobs failed"
         if not failed_too_many(node, last, self._tolerance):
@@ -111,13 +110,14 @@ class _Judge:
         is_set = launch.settings.get("DAGMAN_ALWAYS_RUN_POST") == "True"
         return "-alwaysrunpost" in flags or (is_set and "-dontalwaysrunpost" not in flags)
 
-    def _will_retry(self, node: Node, tries: int, result: int | None) -> bool:
-        section = self._section
-        if section.retried[node.name] >= tries:
+    def _will_retry(self, node: Node, own: list[Try], result: int | None) -> bool:
+        section, tries, last = self._section, len(own), own[-1]
+        is_unlogged = last.submitted is None and last.post_result is None
+        if section.retried[node.name] >= tries or (is_unlogged and node.name in section.forgotten):
             return True
         retries = self._evidence.loaded.retries.get(node.name, node.retries)
         aborts = result is not None and result == node.abort_on
-        if tries > retries or aborts or node.name in section.unsubmittable:
+        if tries > retries or aborts or last.submit_failed:
             return False
         if section.final_started or (result is not None and result == node.unless_exit):
             self._silent.add(node.name)
@@ -137,7 +137,7 @@ class _Judge:
             node.status, node.detail = "done", "Its PRE script skipped it."
         elif node.kind == "service" and own[-1].removed:
             node.status, node.detail = "done", "DAGMan stopped it."
-        elif node.status == "failed" and self._will_retry(node, len(own), result):
+        elif node.status == "failed" and self._will_retry(node, own, result):
             node.status = "pre" if node.has_pre else "ready"
 
     def _from_status_file(self, node: Node, file: StatusFile) -> None:
@@ -191,7 +191,9 @@ class _Judge:
         for number in graph.blocked_by(list(failed)):
             if nodes[number].status == "waiting":
                 nodes[number].status = "futile"
-        if run.status == "not_started":
+        # DAGMan logs its settings, and its first table only once it has parsed the DAG.
+        was_refused = self._is_over and section.launch.settings and not section.totals
+        if run.status == "not_started" or (was_refused and not self._evidence.tries):
             return
         is_met = [
             all(nodes[p].status == "done" or (p in failed and n in graph.weak) for p in parents)
@@ -199,9 +201,8 @@ class _Judge:
         ]
         # Until a provisioner says that it is ready, which no file records, nothing else starts.
         started = {node.kind for node in nodes if node.name in self._evidence.tries}
-        is_provisioning = not started & {"job", "subdag", "join"} and any(
-            node.kind == "provisioner" and node.status != "done" for node in nodes
-        )
+        has_provisioner = any(node.kind == "provisioner" for node in nodes)
+        is_provisioning = has_provisioner and not started & {"job", "subdag", "join"}
         for node, links in zip(nodes, graph.into, strict=True):
             if node.kind == "final":
                 can_start = section.final_started

@@ -26,7 +26,8 @@ def check_totals(run: Run, section: Section, logged: Tries) -> None:
         return
     ours = node_counts(run)
     theirs = _as_counts(section.totals, ours, section.has_ended)
-    if section.has_ended:
+    # A DAGMan that dies of an error prints no last table.
+    if section.has_ended and section.events_in_totals == section.events_read:
         has_no_futile_column = not section.counts_futile
         agrees = theirs == (
             ours - Counter(futile=ours["futile"]) + Counter(waiting=ours["futile"])
@@ -36,8 +37,9 @@ def check_totals(run: Run, section: Section, logged: Tries) -> None:
     else:
         # The logs run ahead of the table, and each event since may have settled one more node.
         ahead = max(0, logged.settling_events - section.events_in_totals)
-        ahead += section.pre_failures_since_totals
-        gains = [ours[status] - theirs[status] for status in ("done", "failed")]
+        ahead += section.unlogged_failures_since_totals
+        gains = [ours["done"] - theirs["done"]]
+        gains += [] if section.has_ended else [ours["failed"] - theirs["failed"]]
         agrees = ours.total() == theirs.total() and min(gains) >= 0 and sum(gains) <= ahead
     if not agrees:
         run.counts = dict(theirs)

@@ -66,6 +66,8 @@ class Tries:
         # How many settling events there were, and the number of each node's last one.
         self.settling_events = 0
         self.last_settling_event: dict[str, int] = {}
+        # The node that dagman.out last said was being submitted.
+        self.submitting: str | None = None
         self._clusters: dict[str, _Cluster] = {}
 
     def _cluster(self, node: str, key: str, when: float | None) -> _Cluster:
@@ -85,6 +87,10 @@ class Tries:
         cluster.attempt.jobs += proc not in cluster.states
         cluster.set_state(proc, "idle")
         cluster.settle(when)
+
+    def expect(self, node: str, key: str, when: float | None) -> None:
+        """DAGMan has submitted a job, and not yet read its event."""
+        self._cluster(node, key, when).attempt.queued_as = "idle"
 
     def open_factory(self, node: str, key: str, when: float | None) -> None:
         cluster = self._cluster(node, key, when)
