@@ -131,3 +131,9 @@ def test_a_server_leaves_what_was_in_its_folder_before_it(serve, tmp_path):
     with EmbeddedStore(Folder(folder)) as store:
         store.tidy(NOW, DAY, DAY)
     assert planted <= set(contents(folder).values())
+
+
+def test_a_path_that_the_database_cannot_use_is_refused_at_once(tmp_path):
+    said = condorscope("import", "--data", tmp_path / "why?not", stdin=b"", status=1).stderr
+    assert "Name a path with no ? in it" in said
+    assert contents(tmp_path) == {}

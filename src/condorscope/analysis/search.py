@@ -63,7 +63,7 @@ class Facet:
 
 @dataclass(frozen=True)
 class SearchResult:
-    # `total` is null if a queue could not be read. `found` then counts the rest.
+    # `total` is null if a queue or an ad could not be read. `found` then counts the rest.
     total: int | None
     found: int
     jobs: list[Job]
@@ -74,6 +74,8 @@ class SearchResult:
     history: Completeness
     # It asks about what is private, so others' jobs were not searched.
     only_own: bool = False
+    # Stored jobs that the constraint could not be tried on, as their ads are lost or damaged.
+    unread_jobs: int = 0
 
 
 def _is_limited(viewer: Viewer, search: JobSearch) -> bool:
@@ -149,7 +151,7 @@ def search_jobs(
             found = int(known_sum(selected.counts([]), "jobs"))
         jobs = from_table(Job, selected.page(search.order, limit, offset))
     return SearchResult(
-        total=None if queued.missing else found,
+        total=None if queued.missing or selected.unread_jobs else found,
         found=found,
         jobs=[shown(viewer, job) for job in jobs],
         facets=facets,
@@ -158,6 +160,7 @@ def search_jobs(
         missing=queued.missing,
         history=completeness(backend.snapshot(), viewer, selection.since, selection.until),
         only_own=_is_limited(viewer, search),
+        unread_jobs=selected.unread_jobs,
     )
 
 

@@ -92,7 +92,9 @@ def _holder_of(folder: Path, stack: ExitStack) -> Client | None:
 
 
 @contextmanager
-def server_or_store(settings: Settings, create: bool = False) -> Iterator[Client | Store]:
+def server_or_store(
+    settings: Settings, create: bool = False, as_it_is: bool = False
+) -> Iterator[Client | Store]:
     memory_mb = min(settings.store.memory_mb, _IMPORT_MB) if create else settings.store.memory_mb
     folder, deadline, said = settings.data_folder, time.monotonic() + _WAIT_SECONDS, False
     with suppress(PermissionError):
@@ -105,7 +107,7 @@ def server_or_store(settings: Settings, create: bool = False) -> Iterator[Client
     with ExitStack() as stack:
         while not (found := _holder_of(folder, stack)):
             try:
-                store = open_store(Folder(folder), settings, memory_mb=memory_mb)
+                store = open_store(Folder(folder), settings, memory_mb=memory_mb, as_it_is=as_it_is)
             except FolderBusy:
                 if time.monotonic() > deadline:
                     raise

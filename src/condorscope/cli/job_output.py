@@ -59,6 +59,9 @@ def say_what_is_missing(result: SearchResult) -> None:
         note("No server is running, so these are finished jobs only.")
     for source in result.missing:
         note(f"The queued jobs of {source.name} are missing ({source.reason}).")
+    if result.unread_jobs:
+        unread = words.plural(result.unread_jobs, "job")
+        note(f"Not searched, as their ads cannot be read: {unread}. Run `condorscope verify`.")
     say_gaps(result.history)
 
 

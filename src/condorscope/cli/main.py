@@ -16,6 +16,7 @@ from condorscope.cli.report import report
 from condorscope.cli.serve import serve
 from condorscope.cli.site_check import site_check
 from condorscope.cli.storing import backup, import_files, migrate
+from condorscope.cli.verify import verify
 from condorscope.cli.who import who
 from condorscope.cli.why import why
 
@@ -34,6 +35,7 @@ app.command()(dag)
 app.command()(failures)
 app.command()(report)
 app.command()(backup)
+app.command()(verify)
 app.command()(migrate)
 app.command()(monitoring)
 app.command()(agent)

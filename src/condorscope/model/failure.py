@@ -111,7 +111,7 @@ _WORDING = {
     ),
     Cause.STORE: (
         "the store failed",
-        "Check the data folder's disk and permissions. If a file is damaged, restore a backup.",
+        "Check the data folder's disk and permissions. `condorscope verify` finds damaged files.",
     ),
     Cause.PROMETHEUS: (
         "Prometheus gives no result",

@@ -3,7 +3,8 @@
 Like values then stand together and compress well, and a search reads only what it names.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
@@ -13,6 +14,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from condorscope.model.ad_texts import AdTexts, Attribute, Mask, as_indices, picked
+from condorscope.model.failure import Cause, Failure
+from condorscope.store.database import StoreError
 from condorscope.store.folder import write_durably
 
 # Users invent attributes freely. The rarest share one column, as a map.
@@ -58,23 +61,45 @@ def write_ads(path: Path, ads: AdTexts) -> None:
     write_durably(path, memoryview(sink.getvalue()))
 
 
+class DamagedAds(StoreError):
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(Failure(Cause.STORE, f"{path}: {cause}"))
+        self.cause = cause
+
+
+@contextmanager
+def _naming_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise DamagedAds(path, "it is not there") from None
+    except (OSError, pa.ArrowException, ValueError) as error:
+        said = str(error).partition("\n")[0][:200]
+        raise DamagedAds(path, f"it cannot be read: {said}") from None
+
+
 class AdFile:
+    """Raises DamagedAds."""
+
     def __init__(self, path: Path) -> None:
-        content = pa.BufferReader(path.read_bytes())
-        metadata = pq.read_metadata(content)
-        self._names = metadata.schema.to_arrow_schema().names
-        self._file = pq.ParquetFile(
-            content,
-            metadata=metadata,
-            read_dictionary=[n for n in self._names if n != _RARE],
-            page_checksum_verification=True,
-        )
+        self._path = path
+        with _naming_damage(path):
+            content = pa.BufferReader(path.read_bytes())
+            metadata = pq.read_metadata(content)
+            self._names = metadata.schema.to_arrow_schema().names
+            self._file = pq.ParquetFile(
+                content,
+                metadata=metadata,
+                read_dictionary=[n for n in self._names if n != _RARE],
+                page_checksum_verification=True,
+            )
         self.size: int = metadata.num_rows
 
     def read(self, wanted: Collection[str] | None = None) -> AdTexts:
         """`wanted` is in lower case. More may come."""
         names = [n for n in self._names if wanted is None or n.lower() in wanted or n == _RARE]
-        table = self._file.read(names, use_threads=False)
+        with _naming_damage(self._path):
+            table = self._file.read(names, use_threads=False)
         attributes: dict[str, Attribute] = {}
         for name in names:
             column = table[name].combine_chunks()
@@ -90,17 +115,32 @@ class AdFile:
         return AdTexts(self.size, attributes)
 
 
-def scan(paths: Sequence[Path], matcher: Matcher) -> list[bytes]:
-    """A bit for each ad of each file. This is the slow part of a search, and runs in a worker."""
-    found = []
+def read_whole_file(path: Path, size: int) -> None:
+    """Raises DamagedAds unless every page has its checksum, and there are so many ads."""
+    file = AdFile(path)
+    file.read()
+    if file.size != size:
+        raise DamagedAds(path, f"it has {file.size:,} ads, where the database lists {size:,}")
+
+
+def scan(paths: Sequence[Path], matcher: Matcher) -> list[bytes | None]:
+    """A bit for each ad of each file, or None for a damaged file.
+
+    This is the slow part of a search, and runs in a worker.
+    """
+    found: list[bytes | None] = []
     wanted = set(matcher.needed(AdTexts(0, {})))
     for path in paths:
-        file = AdFile(path)
-        ads = file.read(wanted)
-        while not wanted.issuperset(needed := matcher.needed(ads)):
-            wanted.update(needed)
+        try:
+            file = AdFile(path)
             ads = file.read(wanted)
-        found.append(np.packbits(matcher.matching(ads)).tobytes())
+            while not wanted.issuperset(needed := matcher.needed(ads)):
+                wanted.update(needed)
+                ads = file.read(wanted)
+        except DamagedAds:
+            found.append(None)
+        else:
+            found.append(np.packbits(matcher.matching(ads)).tobytes())
     return found
 
 

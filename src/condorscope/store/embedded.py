@@ -22,7 +22,8 @@ from condorscope.model.failure import Failure, UserError
 from condorscope.model.history import Batch, Cursor, Gap, Written
 from condorscope.model.job_rows import JOB_SCHEMA
 from condorscope.model.times import DAY
-from condorscope.store import ledger, machines, trends, usage, workflow_runs
+from condorscope.store import ledger, machines, trends, usage, verification, workflow_runs
+from condorscope.store.ad_files import read_whole_file
 from condorscope.store.database import Database, Session, StoreError
 from condorscope.store.folder import ADS_FOLDER, DATABASE_FILE, Folder, PartMissing
 from condorscope.store.job_reads import SelectedJobs
@@ -32,6 +33,7 @@ from condorscope.store.migrations.recomputing import Evaluator
 from condorscope.store.query import Selection
 from condorscope.store.schema import COUNTED_BY, KEY_HASH
 from condorscope.store.store import NextJobs, Store, Write
+from condorscope.store.verification import Verification
 from condorscope.store.whole_ads import Runner, WholeAds, in_this_process
 
 _WORTH_REMEMBERING = 7 * DAY
@@ -47,8 +49,12 @@ class EmbeddedStore(Store):
         memory_mb: int = 1000,
         run: Runner = in_this_process,
         evaluate: Evaluator | None = None,
+        as_it_is: bool = False,
     ) -> None:
-        """Without `evaluate`, jobs that an upgrade has left outdated stay so."""
+        """Without `evaluate`, jobs that an upgrade has left outdated stay so.
+
+        `as_it_is` opens it even with files of ads missing, so that it can be verified.
+        """
         self.folder, self.disk = folder, folder.disk()
         self.database = Database(self.folder, memory_mb)
         self._ads, self._run = WholeAds(folder.path / ADS_FOLDER), run
@@ -58,9 +64,10 @@ class EmbeddedStore(Store):
         missing: list[Path] = []
         try:
             folder.require_database()
+            _refuse_question_mark(folder.path)
             with suppress(StoreError), self._writing_ledger() as session:
                 missing = sorted(p for p in self._ads.files_in_use(session) if not p.is_file())
-            self._refuse_without(missing)
+            self._refuse_without([] if as_it_is else missing)
             if evaluate and not self.failure:
                 recompute_outdated(self.database, self._ads, evaluate)
         except UserError:
@@ -71,7 +78,8 @@ class EmbeddedStore(Store):
         if ad_files:
             names = ", ".join(f"{ADS_FOLDER}/{path.name}" for path in ad_files[:5])
             more = f" and {len(ad_files) - 5:,} more files of ads" if ad_files[5:] else ""
-            raise PartMissing(self.folder.path, names + more)
+            way_out = "If it is lost, `condorscope verify --repair` keeps the rest of the store."
+            raise PartMissing(self.folder.path, names + more, way_out)
 
     def _close(self) -> None:
         self.database.close()
@@ -317,10 +325,32 @@ class EmbeddedStore(Store):
         session.run("DELETE FROM gaps WHERE until < ?", [limit])
         session.run("UPDATE cursors SET covered_since = $1 WHERE covered_since < $1", [limit])
 
+    def verify(self, repair: bool) -> Verification:
+        with self._files_lock:
+            with self.database.reading() as session:
+                verification.read_every_table(session)
+                damaged = verification.damaged_files(session, self._ads)
+            for first, size in damaged if repair else ():
+                # In two steps, so that a stand-in is never taken for a job's ad.
+                with self.database.writing() as session:
+                    verification.mark_ads_as_lost(session, first, size)
+                with self.database.reading() as session:
+                    self._ads.replace_file(first, verification.stand_ins(session, first, size))
+            with self.database.reading() as session:
+                return Verification(
+                    jobs=session.value("SELECT count(*) FROM jobs"),
+                    files=session.value("SELECT count(*) FROM ad_files"),
+                    damaged=list(damaged.values()),
+                    repaired=repair and bool(damaged),
+                    jobs_without_ads=verification.jobs_without_ads(session),
+                    unlisted_files=verification.unlisted_files(session, self._ads),
+                )
+
     def backup(self, destination: Path) -> int:
         try:
             if destination.exists() and any(destination.iterdir()):
                 raise UserError(f"{destination} is not empty. Name a new folder for the backup.")
+            _refuse_question_mark(destination)
             destination.parent.mkdir(parents=True, exist_ok=True)
             partial = Path(tempfile.mkdtemp(".partial", f"{destination.name}.", destination.parent))
         except OSError as error:
@@ -343,8 +373,9 @@ class EmbeddedStore(Store):
                 session.run(
                     f"BEGIN; COPY FROM DATABASE {Path(DATABASE_FILE).stem} TO backup; COMMIT"
                 )
-                for path in self._ads.files_in_use(session, "backup"):
-                    shutil.copy(path, folder / ADS_FOLDER)
+                for first, size in session.rows("FROM backup.ad_files"):
+                    copy = shutil.copy(self._ads.path(first), folder / ADS_FOLDER)
+                    read_whole_file(Path(copy), size)
                 jobs: int = session.value("SELECT count(*) FROM backup.jobs")
                 session.run("CHECKPOINT backup")
             finally:
@@ -354,6 +385,12 @@ class EmbeddedStore(Store):
         self.folder.write_marker(folder, has_database=True)
         os.sync()
         return jobs
+
+
+def _refuse_question_mark(folder: Path) -> None:
+    """DuckDB takes it for the start of a URL's query, and puts its log in another folder."""
+    if "?" in str(folder.resolve()):
+        raise UserError(f"The database cannot be kept in {folder}. Name a path with no ? in it.")
 
 
 def _merge_counts(session: Session) -> None:

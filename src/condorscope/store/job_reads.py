@@ -30,6 +30,7 @@ class SelectedJobs:
     def __init__(self, session: Session, selection: Selection, queued: pa.Table | None) -> None:
         self._session, self._selection = session, selection
         self._values: dict[str, object] = {}
+        self.unread_jobs = 0
         self._queued = JOB_SCHEMA.empty_table() if queued is None else queued
         if len(self._queued) > _WORTH_COPYING:
             self._narrow_queued()
@@ -75,9 +76,15 @@ class SelectedJobs:
         ).fetchall()[0]
         if low is not None:
             among = range(low, high + 1)
-            matches = ads.matching(self._session, self._selection.constraint, among, run, seconds)
+            constraint = self._selection.constraint
+            matches, damaged = ads.matching(self._session, constraint, among, run, seconds)
+            in_damaged = (f"seq BETWEEN {first} AND {first + size - 1}" for first, size in damaged)
+            unread = " OR ".join(["attribute_count = 0", *in_damaged])
+            counting = f"SELECT count(*) FROM jobs WHERE {self._where} AND ({unread})"
+            self.unread_jobs = self._run(counting).fetchall()[0][0]
             bits = self._bound(np.packbits(matches).tobytes())
             self._where += f" AND get_bit({bits}::BIT, seq::INT) = 1"
+            self._where += " AND attribute_count > 0" if self.unread_jobs else ""
 
     def _everything(self, columns: str) -> str:
         return (

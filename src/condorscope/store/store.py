@@ -16,10 +16,14 @@ from condorscope.store.machines import MachineAd
 from condorscope.store.query import Order, Selection, Sum
 from condorscope.store.trends import Sample, TrendQuery, TrendRows
 from condorscope.store.usage import UsageQuery
+from condorscope.store.verification import Verification
 
 
 class Selected(Protocol):
     """The stored jobs of a selection, together with any from the queues."""
+
+    # Left out, since the constraint needs their ads, and those are lost or cannot be read.
+    unread_jobs: int
 
     def counts(self, keys: Sequence[str]) -> pa.Table:
         """Jobs by those fields, as `jobs`."""
@@ -206,6 +210,10 @@ class Store(ABC):
     @abstractmethod
     def tidy(self, now: float, keep_jobs: float | None, keep_trends: float | None) -> None:
         """Thins what is old, and deletes what is older than those many seconds."""
+
+    @abstractmethod
+    def verify(self, repair: bool) -> Verification:
+        """Reads all that is stored. With `repair`, it sets aside what is damaged."""
 
     @abstractmethod
     def backup(self, destination: Path) -> int:

@@ -7,6 +7,7 @@ import time
 import uuid
 from collections import OrderedDict
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -75,6 +76,13 @@ class WholeAds:
         write_ads(path, ads)
         self._last_written = path
 
+    def replace_file(self, first_seq: int, ads: AdTexts) -> None:
+        """The one that is there is kept under another name."""
+        path = self.path(first_seq)
+        with suppress(FileNotFoundError):
+            path.rename(f"{path}.damaged-{uuid.uuid4().hex[:8]}")
+        write_ads(path, ads)
+
     def _staged_cells(self, session: Session, first: int) -> pa.Table:
         cells = "SELECT (seq - $1)::INT AS row, name, value FROM staged_ads WHERE seq >= $1"
         return session.table(cells, [first])
@@ -109,8 +117,11 @@ class WholeAds:
 
     def matching(
         self, session: Session, matcher: Matcher, among: range, run: Runner, seconds: float
-    ) -> Mask:
-        """By sequence number. Only those in `among` are sure to be looked at."""
+    ) -> tuple[Mask, list[tuple[int, int]]]:
+        """By sequence number; and the first number and the size of each file that is damaged.
+
+        Only those in `among` are sure to be looked at.
+        """
         deadline = time.monotonic() + seconds
         with self._found_lock:
             found = self._found.setdefault(matcher.written, {})
@@ -131,15 +142,17 @@ class WholeAds:
                 )
             some = unread[start : start + _FILES_PER_SCAN]
             paths = [self.path(first) for first, _ in some]
-            found |= zip(some, run(scan, paths, matcher, deadline=left + 5), strict=True)
-        parts = {file: found[file] for file in files}
+            scanned = zip(some, run(scan, paths, matcher, deadline=left + 5), strict=True)
+            found |= ((file, bits) for file, bits in scanned if bits is not None)
+        parts = {file: found[file] for file in files if file in found}
+        damaged = [file for file in files if file not in parts]
         if among.stop > first_staged:
             size, cells = end - first_staged, self._staged_cells(session, first_staged)
             parts[first_staged, size] = run(scan_staged, size, cells, matcher, deadline=seconds)
         matches = np.zeros(end, np.bool_)
         for (first, size), bits in parts.items():
             matches[first : first + size] = np.unpackbits(np.frombuffer(bits, np.uint8), count=size)
-        return matches
+        return matches, damaged
 
     def forget_unused(self, session: Session) -> None:
         session.run("DELETE FROM staged_ads WHERE seq NOT IN (SELECT seq FROM jobs)")
@@ -154,5 +167,5 @@ class WholeAds:
         for (first_seq,) in session.rows("DELETE FROM obsolete_ad_files RETURNING first_seq"):
             self.path(first_seq).unlink(missing_ok=True)
 
-    def files_in_use(self, session: Session, database: str = "main") -> set[Path]:
-        return {self.path(n) for (n,) in session.rows(f"SELECT first_seq FROM {database}.ad_files")}
+    def files_in_use(self, session: Session) -> set[Path]:
+        return {self.path(n) for (n,) in session.rows("SELECT first_seq FROM ad_files")}

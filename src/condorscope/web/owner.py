@@ -12,6 +12,7 @@ from condorscope.collect.importing import IntoStore
 from condorscope.collect.intake import Intake
 from condorscope.model.ad_texts import AdTexts
 from condorscope.model.history import Batch, Gap, Written
+from condorscope.store.verification import Verification
 from condorscope.web.context import Data
 from condorscope.web.gate import router
 
@@ -64,6 +65,11 @@ def replace_gap(backend: Data, change: GapChange) -> None:
 @routes.post("/backup")
 def backup(backend: Data, destination: Path) -> int:
     return backend.store.backup(destination)
+
+
+@routes.post("/verify")
+def verify(backend: Data, repair: bool) -> Verification:
+    return backend.store.verify(repair)
 
 
 @dataclass(frozen=True)

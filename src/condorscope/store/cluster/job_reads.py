@@ -57,6 +57,8 @@ def _aggregation(part: Sum) -> Json:
 class ClusterSelection:
     """`moment` is the id of a point in time."""
 
+    unread_jobs = 0
+
     def __init__(
         self,
         client: Client,

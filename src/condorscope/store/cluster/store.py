@@ -35,6 +35,7 @@ from condorscope.store.migrations.recomputing import Evaluator
 from condorscope.store.query import Selection
 from condorscope.store.store import NextJobs, Store
 from condorscope.store.usage import UsageQuery
+from condorscope.store.verification import Verification
 from condorscope.store.whole_ads import Runner, in_this_process
 
 _RUN, _RUN_OVER, _POSTS = "run", "run over", "posts"
@@ -328,6 +329,14 @@ class ClusterStore(Store):
             gone = (hit for hit in hits if hit["_source"]["global_job_id"] not in kept)
             self.client.write([Write("delete", hit["_index"], hit["_id"]) for hit in gone])
         self.state.delete_before(limit)
+
+    def verify(self, repair: bool) -> Verification:
+        """OpenSearch tests its own files, so what is left to ask is whether every shard answers."""
+        indices = self.indices
+        for index in (indices.attempts, indices.trends, indices.machines, indices.state):
+            self._ready().search(index, {"size": 0})
+        found = self.client.search(indices.jobs, {"size": 0, "track_total_hits": True})
+        return Verification(found["hits"]["total"]["value"])
 
     def backup(self, destination: Path) -> int:
         raise UserError(

@@ -3,8 +3,8 @@
 import logging
 
 import numpy as np
-import pyarrow as pa
 
+from condorscope.store.ad_files import DamagedAds
 from condorscope.store.database import Database, Session
 from condorscope.store.job_writes import delete_jobs, insert_jobs
 from condorscope.store.migrations.recomputing import Evaluator, RecomputingProgress, recomputed
@@ -33,13 +33,14 @@ def recompute_outdated(database: Database, ads: WholeAds, evaluate: Evaluator) -
 
 
 def _recompute(session: Session, ads: WholeAds, evaluate: Evaluator, seqs: range) -> int:
-    among = "seq >= ? AND seq < ?", [seqs.start, seqs.stop]
+    # The ads of one file are lost together, so either all of these have theirs or none has.
+    among = "seq >= ? AND seq < ? AND attribute_count > 0", [seqs.start, seqs.stop]
     stored = session.table(f"FROM jobs WHERE {among[0]} ORDER BY seq", among[1])
     if not len(stored):
         return 0
     try:
         start, texts = ads.around(session, stored["seq"][0].as_py())
-    except (pa.ArrowException, OSError) as error:
+    except DamagedAds as error:
         log.warning(
             "%d jobs keep their old figures, as their ads cannot be read: %s", len(stored), error
         )
