@@ -118,7 +118,7 @@ def corpus():
 
 @pytest.fixture(scope="module")
 def release(request):
-    """The newest HTCondor. In a module marked `both_releases`, the oldest too."""
+    """The newest HTCondor. For a test that is marked `both_releases`, the oldest too."""
     return getattr(request, "param", real_pool.NEWEST)
 
 

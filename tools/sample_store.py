@@ -46,8 +46,9 @@ def fill(folder: Path, config: Path) -> str:
             pool.write(path.name, path.read_text())
         said = pool.run("condor_submit_dag", "plain.dag", owner="dana")
         dag = "dag:" + re.findall(r"cluster (\d+)", said)[0]
-        every_interval = pool.environment | {"CONDORSCOPE_DETAIL_SHARE": "1"}
-        server = Server(folder.parent / "log", *where, "--interval", 2, environment=every_interval)
+        server = Server(
+            folder.parent / "log", *where, "--interval", 2, environment=pool.environment
+        )
         try:
             server.http.headers["Authorization"] = f"Bearer {secret}"
             pool.wait_until_drained()

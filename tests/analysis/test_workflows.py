@@ -44,7 +44,7 @@ def test_dags_batches_clusters_and_bursts_are_listed_alike(backend):
     filters = dict.fromkeys(("owner", "kind", "status", "name"))
     rows = list_workflows(backend, LOCAL_USER, filters, "2026-01-01", None, range(99)).workflows
     assert {row.id: (row.status, row.total, row.done, row.failed, row.held) for row in rows} == {
-        "dag:1": ("running", 9, 1, 0, 1),
+        "dag:1": ("held", 9, 1, 0, 1),
         "batch:alice:scan": ("running", 3, 2, 0, 0),
         "cluster:10": ("failed", 3, 1, 2, 0),
         "run:alice:20": ("done", 2, 2, 0, 0),

@@ -11,6 +11,7 @@ from condorscope.collect.freshness import Reading, State, derived
 from condorscope.collect.history_writes import GatheredWrites
 from condorscope.collect.plan import plan_demo
 from condorscope.collect.polling import Asker, Loop
+from condorscope.collect.schedd_watch import pause_after_details
 from condorscope.collect.workers import Timed
 from condorscope.model.failure import Cause, SourceError
 from condorscope.model.history import Cursor, HistoryKind
@@ -109,3 +110,8 @@ def test_a_loop_logs_a_fault_once(caplog, faults, logged):
     done.wait(30)
     loop.stop()
     assert caplog.text.count("counts of ap failed") == logged
+
+
+def test_one_slow_read_of_a_small_queue_earns_no_rest():
+    assert pause_after_details(5.0, jobs=300, share=0.01) == 0
+    assert pause_after_details(1.2, jobs=20_000, share=0.01) == pytest.approx(100, rel=0.25)

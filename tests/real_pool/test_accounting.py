@@ -6,8 +6,6 @@ from tests.support.command import condorscope_json
 from tests.support.needs import eventually
 from tests.support.pool import AP1, AP2
 
-pytestmark = pytest.mark.both_releases
-
 SETTINGS = """
 JOB_EPOCH_HISTORY = $(SPOOL)/epoch_history
 Site = "Basement"

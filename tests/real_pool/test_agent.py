@@ -118,7 +118,8 @@ def test_a_user_reads_their_own_files_through_it_and_nobody_elses(pool, site):
         eventually(lambda: bool(log("alice", own).json()["page"]))
         assert log("alice", own).json()["page"]["text"] == "my result\n"
         assert log("bob", own).status_code == 403
-        refusals = sorted(log("bob", job).json()["refusal"] for job in jobs("owner=bob", 3))
+        bobs = eventually(lambda: jobs("owner=bob", 3))
+        refusals = sorted(log("bob", job).json()["refusal"] for job in bobs)
         for refusal, words in zip(
             refusals, ("not under", "not belong", "reads no job's files"), strict=True
         ):

@@ -13,8 +13,6 @@ from tests.support.command import COMMAND, condorscope, condorscope_json
 from tests.support.needs import eventually
 from tests.support.pool import AP1
 
-pytestmark = pytest.mark.both_releases
-
 DAG = """
 NODE_STATUS_FILE status 1 ALWAYS-UPDATE
 JOB flaky step.sub

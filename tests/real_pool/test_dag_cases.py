@@ -39,8 +39,7 @@ def pool(new_pool):
 
 @pytest.fixture
 def server(pool, serve):
-    every_interval = {"CONDORSCOPE_DETAIL_SHARE": "1"}
-    return serve("--interval", 2, environment=pool.environment | every_interval)
+    return serve("--interval", 2, environment=pool.environment)
 
 
 def submit_dag(pool, folder, arguments):

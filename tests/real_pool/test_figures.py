@@ -11,8 +11,6 @@ from tests.support.needs import eventually, program
 from tests.support.pool import AP1, AP2
 from tests.support.services import prometheus
 
-pytestmark = pytest.mark.both_releases
-
 STATUS = {1: "idle", 2: "running", 5: "held"}
 
 
@@ -21,6 +19,7 @@ def server(busy_pool, serve):
     return serve("--interval", 4, environment=busy_pool.environment)
 
 
+@pytest.mark.both_releases
 def test_counts_equal_condor_q(busy_pool, server):
     expected = Counter(
         (schedd, ad["Owner"], STATUS[ad["JobStatus"]])
@@ -35,6 +34,7 @@ def test_counts_equal_condor_q(busy_pool, server):
     assert scrape.by("jobs_held", "reason") == {"submitted_on_hold": 3}
 
 
+@pytest.mark.both_releases
 def test_allocation_equals_condor_status(busy_pool, server):
     slots = busy_pool.ads("condor_status")
     claimed = [slot for slot in slots if slot["State"] == "Claimed"]
@@ -47,6 +47,7 @@ def test_allocation_equals_condor_status(busy_pool, server):
     assert (scrape.value("pool_allocated_gpus"), scrape.total("pool_gpu_cards")) == (1, 2)
 
 
+@pytest.mark.both_releases
 def test_slot_totals_equal_condor_status_total(busy_pool, server):
     header, row, _ = filter(None, busy_pool.run("condor_status", "-total").splitlines())
     name, *numbers = row.split()

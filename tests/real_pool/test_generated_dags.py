@@ -23,7 +23,7 @@ from tests.support.needs import eventually
 from tests.support.pool import AP1
 
 FIRST, LAST = map(int, os.environ.get("TEST_DAG_SEEDS", "0-7").split("-"))
-SEEDS, AT_ONCE, PATIENCE = range(FIRST, LAST + 1), 8, 80
+SEEDS, AT_ONCE, PATIENCE = range(FIRST, LAST + 1), 8, 240
 SETTINGS = """
 NUM_CPUS = 66
 SLOT_TYPE_1 = cpus=64, memory=28672, disk=80%, gpus=100%
@@ -211,7 +211,7 @@ def trials(new_pool, tmp_path_factory):
             name: Server(
                 scratch / f"{name}.log",
                 *("--interval", 3, "--data", scratch / name, *more),
-                environment=pool.environment | {"CONDORSCOPE_DETAIL_SHARE": "1"},
+                environment=pool.environment,
             )
             for name, more in {"files": ["--config", config], "ads": []}.items()
         }

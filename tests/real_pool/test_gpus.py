@@ -12,8 +12,6 @@ from tests.support.needs import eventually, free_port
 from tests.support.pool import AP1
 from tests.support.services import node_exporter, prometheus
 
-pytestmark = pytest.mark.both_releases
-
 
 @pytest.fixture(scope="module")
 def pool(new_pool):

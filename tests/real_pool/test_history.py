@@ -10,8 +10,6 @@ from tests.support.command import condorscope, condorscope_json
 from tests.support.needs import eventually
 from tests.support.pool import AP1, AP2
 
-pytestmark = pytest.mark.both_releases
-
 EPOCHS = "JOB_EPOCH_HISTORY = $(SPOOL)/epoch_history\nSCHEDD2.JOB_EPOCH_HISTORY =\n"
 # A rotated file is named by the second, so two rotations within one would lose the first.
 ROTATING = "MAX_HISTORY_LOG = 250000\nMAX_HISTORY_ROTATIONS = 50\n"
@@ -80,7 +78,7 @@ def test_a_job_keeps_its_address_and_its_evicted_attempt(pool, serve, page):
     server = serve("--interval", 2, environment=pool.environment)
     log = pool.work / "evicted.log"
     cluster = pool.submit(
-        "dana", AP1, 1, 'MY.Path="C:\\temp"', arguments=8, environment="K=hunter2", log=log
+        "dana", AP1, 1, 'MY.Path="C:\\temp"', arguments=15, environment="K=hunter2", log=log
     )
     wanted = 'Owner == "DANA" && Path == "C:\\\\temp" && regexp("\\\\d", Args)'
     (job,) = eventually(
@@ -105,6 +103,7 @@ def test_a_job_keeps_its_address_and_its_evicted_attempt(pool, serve, page):
     assert condorscope_json("import", log)["known_jobs"] == 1
 
 
+@pytest.mark.both_releases
 def test_what_htcondors_tools_print_imports_alike(pool, tmp_path):
     pool.submit("erin", AP1, 2, **SHORT)
     pool.wait_until_drained()

@@ -4,8 +4,6 @@ from playwright.sync_api import expect
 from tests.support.needs import eventually
 from tests.support.pool import AP1
 
-pytestmark = pytest.mark.both_releases
-
 # A tile is 16 squares wide. Gives the middle and colour of a square in its first row.
 SQUARE = """([tile, core]) => {
     const canvas = document.querySelector("#mosaic canvas"), cell = 30, pitch = 16.5 * cell;

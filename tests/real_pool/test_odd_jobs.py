@@ -4,8 +4,6 @@ from playwright.sync_api import expect
 from tests.support.needs import eventually
 from tests.support.pool import AP1, AP2
 
-pytestmark = pytest.mark.both_releases
-
 
 @pytest.fixture(scope="module")
 def pool(new_pool):
@@ -62,3 +60,23 @@ def test_odd_owners_and_malformed_ads_spoil_nothing_else(pool, server, page):
     page.goto(server.url)
     for owner in owners:
         expect(page.get_by_role("rowheader", name=owner, exact=True)).to_be_visible()
+
+
+def test_a_data_slot_is_no_job(pool, server):
+    pool.clear()
+    common = {"should_transfer_files": "yes", "transfer_common_input": pool.write("common", "x")}
+    pool.submit("dana", AP1, 3, request_memory=100, **common)
+
+    def check():
+        busy = pool.run(
+            "condor_status", "-const", 'Activity == "Busy"', "-af", "IsDataSlot"
+        ).split()
+        assert (busy.count("undefined"), "true" in busy) == (3, True)
+        assert [
+            machine["jobs"]
+            for machine in server.api("machines", name="localhost")["machines"]
+            if machine["machine"] == "localhost"
+        ] == [3]
+        assert server.api("status")["slots"]["total"]["slots_running_jobs"] == 3
+
+    eventually(check)

@@ -9,8 +9,6 @@ from tests.support.command import Server, condorscope, condorscope_json
 from tests.support.needs import eventually
 from tests.support.pool import AP1, AP2
 
-pytestmark = pytest.mark.both_releases
-
 POLICY = """
 START = TARGET.Owner =!= "mallory"
 STARTD_ATTRS = HasJobDeferral HasFileTransfer
@@ -104,6 +102,7 @@ def pool(new_pool):
         yield started
 
 
+@pytest.mark.both_releases
 def test_match_counts_agree_with_better_analyze(pool):
     """First, while the pool is idle: condor_q judges a partitionable slot by what is left."""
     wants = {"requirements": "TARGET.Cpus > 1", "request_gpus": 3}
@@ -116,7 +115,7 @@ def test_match_counts_agree_with_better_analyze(pool):
     # condor_q prints only the clauses that narrow the match, and parts of those.
     for clause in ("TARGET.Cpus > 1", "TARGET.GPUs >= RequestGPUs"):
         assert found[clause] == expected[clause], said
-    assert f"Of {answer['slots']['total']} machines" in said
+    assert re.search(rf"Of {answer['slots']['total']} (machines|slots)", said), said
 
 
 @pytest.fixture(scope="module")

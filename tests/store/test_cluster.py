@@ -173,8 +173,8 @@ def test_a_constraint_that_cannot_end_in_time_is_refused(cluster):
 
 
 def test_a_newer_format_is_refused(cluster, opensearch, prefix, tmp_path):
-    opensearch.http.put(f"/{prefix}-state/_doc/format", json={"version": 2}).raise_for_status()
-    with pytest.raises(UserError, match="format 2"):
+    opensearch.http.put(f"/{prefix}-state/_doc/format", json={"version": 99}).raise_for_status()
+    with pytest.raises(UserError, match="format 99"):
         ClusterStore(Folder(tmp_path / "other"), Endpoint(opensearch.url), prefix)
 
 

@@ -1,6 +1,7 @@
 """Reads one schedd: counts at every interval, and each job as often as the schedd can afford."""
 
 from collections.abc import Callable
+from functools import partial
 
 from condorscope.collect.freshness import Source, clock
 from condorscope.collect.history_watch import HistoryWatch
@@ -15,7 +16,15 @@ from condorscope.sources.access import ScheddAddress
 
 # A read this short burdens no schedd, so a small queue is read in full at every interval.
 _TRIFLING_SECONDS = 0.2
+# What a job costs a schedd at the very most. A read that took longer waited for something else.
+_MOST_SECONDS_A_JOB = 0.0005
 _LONGEST_PAUSE = 900.0
+
+
+def pause_after_details(seconds: float, jobs: int, share: float) -> float:
+    """How long to rest after reading so many jobs in so many seconds."""
+    cost = min(seconds, jobs * _MOST_SECONDS_A_JOB)
+    return rest_after(cost, share, _LONGEST_PAUSE, _TRIFLING_SECONDS)
 
 
 class ScheddWatch:
@@ -80,16 +89,14 @@ class ScheddWatch:
         self._changed()
         self._detail_loop.wake()
 
-    def _pause_after(self, seconds: float) -> float:
-        share = self._asker.settings.detail_share
-        return rest_after(seconds, share, _LONGEST_PAUSE, _TRIFLING_SECONDS)
-
     def _read_detail(self) -> None:
         counts, address = self.counts.fresh(clock()), self.entry.address
         if not counts or not address or self._asker.is_settled(self.detail):
             return
         if clock() < self._detail_due:
             return
+        share = self._asker.settings.detail_share
+        pause_after = partial(pause_after_details, jobs=counts.value.total, share=share)
         self.detail = detail = self._asker.ask(
             self.detail,
             read_detail,
@@ -97,7 +104,7 @@ class ScheddWatch:
             counts.value.total,
             self._asker.gauges("jobs"),
             self._asker.intake,
-            pause_after=self._pause_after,
+            pause_after=pause_after,
             lane=Lane.BULK,
         )
         seconds = detail.query_seconds or 0
@@ -105,7 +112,5 @@ class ScheddWatch:
             # `self.detail` also has the failures of the counts.
             log_change(f"The reading of the jobs of {self.entry.name}", self._logged_detail, detail)
             self._logged_detail = detail
-            self._detail_due = clock() + (
-                2 * seconds if detail.failure else self._pause_after(seconds)
-            )
+            self._detail_due = clock() + (2 * seconds if detail.failure else pause_after(seconds))
         self._changed()

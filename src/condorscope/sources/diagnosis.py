@@ -41,7 +41,7 @@ def _diagnose(written_address: str, message: str, seconds: float) -> SourceError
     if not address.behind_ccb and (error := _network_error(address, where)):
         return error
     said = said or _logged_error(written_address)
-    if any(word in said for word in ("AUTHENTICATE", "DENIED", "SECMAN:2010")):
+    if any(word in said for word in ("AUTHENTICATE", "DENIED", "SECMAN:2010", "No auth methods")):
         return SourceError(Cause.AUTHENTICATION, f"{where} said: {said}")
     return SourceError(Cause.OTHER, f"{where} accepts connections, but: {said or message}")
 
