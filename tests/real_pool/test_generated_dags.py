@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import time
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -222,6 +223,7 @@ def trials(new_pool, tmp_path_factory):
                 trial.run()
             except BaseException:
                 shutil.copytree(trial.folder, scratch / f"failed{seed}")
+                (scratch / f"failed{seed}.txt").write_text(traceback.format_exc())
                 pool.run("condor_rm", *trial.runs, check=False)
                 raise
 
