@@ -160,3 +160,14 @@ def test_work_that_breaks_on_every_machine_at_once_gets_none_blamed():
     endings += (ending(HOURS + n, "m0", "bad", "exit", 1) for n in range(300))
     endings += (ending(HOURS + 9 * n, f"m{n % 3 + 1}", "bad", "exit", 1) for n in range(24))
     assert examined(endings)[1] == []
+
+
+@pytest.mark.parametrize(("later", "commands"), [("exit", ["condor_submit_dag w.dag"]), (None, [])])
+def test_a_dag_is_to_be_submitted_again_only_while_its_node_has_not_succeeded(later, commands):
+    node = {"dag_node": "b", "outcome": "failed"}
+    endings = [
+        ending(1, "m", "dana", "exit", workflow="w.dag+1", **node),
+        ending(2, "m", "dana", later, workflow="w.dag+7", **node),
+        ending(3, "m", "dana", None, workflow="other.dag+9", **node),
+    ]
+    assert [group.commands for group in group_failures(endings, [])] == [commands]

@@ -119,3 +119,11 @@ def test_why_cores_are_free():
     assert {row.reason: row.cores for row in free} == {r: 2**n for n, r in enumerate(reasons)}
     out_of_time = analyse(pool, known.pools, queues, True, -1)
     assert (out_of_time[0][0].cause, out_of_time[1][1].reason) == ("not_analysed", "unknown")
+
+
+@pytest.mark.parametrize(
+    ("ending", "said"),
+    [({"ExitCode": 4}, "exit code 4"), ({"ExitBySignal": True, "ExitSignal": 9}, "signal 9")],
+)
+def test_a_completed_job_says_how_it_ended(ending, said):
+    assert f"completed, with {said}" in why(waiting(JobStatus=4, **ending)).summary

@@ -5,9 +5,10 @@ import pytest
 from condorscope.analysis.backend import Backend
 from condorscope.analysis.viewer import LOCAL_USER
 from condorscope.analysis.workflows.listing import list_workflows
-from condorscope.analysis.workflows.served import workflow_detail
+from condorscope.analysis.workflows.node_story import node_story
+from condorscope.analysis.workflows.served import workflow_detail, workflow_node
 from condorscope.analysis.workflows.stages import stage_names
-from condorscope.model.workflow import Node
+from condorscope.model.workflow import Node, Run
 from condorscope.settings.schema import Settings
 from tests.support.ads import NOW, ScriptedPool, batch, finished, job, snapshot_of
 
@@ -118,3 +119,18 @@ def test_jobs_of_a_cluster_that_are_not_on_record_are_not_taken_for_done(store):
     row, workflow = detail(store, "cluster:1")
     assert (row.status, row.done, row.total) == ("unknown", 1, 5)
     assert (workflow.status, workflow.by_status["unknown"]) == ("unknown", 4)
+
+
+def test_from_ads_alone_a_nodes_result_is_said_to_be_its_jobs(store):
+    store.write(batch(finished(2, ExitCode=1, DAGManJobId=1, DAGNodeName="A")))
+    queue = [job(1, JobStatus=2, **DAGMAN)]
+    snapshot = snapshot_of(lab=ScriptedPool(queues={"ap": queue}))
+    backend = Backend(Settings(), store, None, lambda: snapshot)
+    assert "by its job alone" in workflow_node(backend, LOCAL_USER, "ap", "dag:1", "A").summary
+
+
+def test_a_futile_node_names_the_nodes_that_failed_above_it():
+    statuses = {"a": "failed", "b": "futile", "c": "failed", "d": "futile", "apart": "failed"}
+    nodes = [Node(name, status=status) for name, status in statuses.items()]
+    run = Run("x.dag", "failed", nodes, [([0], [1]), ([1, 2], [3])])
+    assert node_story(run, "d", NOW).summary.endswith("failed: c, a.")

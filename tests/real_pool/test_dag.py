@@ -153,6 +153,12 @@ def test_a_dag_matches_dagmans_own_status_while_it_runs_when_it_fails_and_when_r
     assert attempts == dict.fromkeys(attempts, 1) | {"flaky": 2, "condemned": 2}
     assert rescued["critical_path"][-2:] == ["condemned", "last"]
     assert (served(first)["source"], ours(served(first)["workflow"])) == ("kept", ours(failed))
+    earlier = condorscope_json("dag", first, environment=pool.environment)
+    assert (earlier["status"], ours(earlier)) == ("failed", ours(failed))
+    assert "has run again since" in earlier["notes"][-1]
+    assert ("condemned", 1, 2) in [
+        (d["name"], d["attempt"], d["attempts"]) for d in rescued["disagreements"]
+    ]
     assert [run["id"] for run in eventually(lambda: served(second)["earlier_runs"])] == [
         f"dag:{first}"
     ]

@@ -183,9 +183,17 @@ class Trial:
             (self.folder / "main.dag.halt").unlink(missing_ok=True)
             if self.case.seed % 2:
                 self.pool.write(self.folder / "mended", "")
+            first = from_files(self.reader)
             self.submit(*options)
             eventually(self.has_ended, PATIENCE)
             self.check(has_ended=True)
+            if self.case.rerun != "force":
+                self.check_earlier_run(first)
+
+    def check_earlier_run(self, as_it_was):
+        now = from_files(DagReader(OwnFiles(), self.reader.path, earlier_run=self.runs[0]))
+        for view in (dagman.our_statuses, dagman.our_totals):
+            assert view(now) == view(as_it_was), "the first run, after the second"
 
 
 SETTLED_OR_WAITING = ("done", "failed", "futile", "waiting")

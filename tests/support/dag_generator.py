@@ -162,7 +162,8 @@ class _Writer:
             if self.is_new or linked.isdisjoint(product(parents, children)):
                 lines.append(self.dependency(parents, children))
                 linked.update(product(parents, children))
-        if self.chance(0.1):
+        # With two DAG files, 23.9 puts a file's number before this word too, and refuses it.
+        if self.chance(0.1) and (self.is_new or not self.has_two_files):
             lines.append("RETRY ALL_NODES 1")
         return lines, names
 
@@ -230,7 +231,9 @@ def generate(seed, release, folder):
     reruns = ["none", "force"] if "PROVISIONER" in files["main.dag"] else reruns
     midway, text = dice.choice(MIDWAY_ACTIONS), "".join(files.values()).upper()
     # In recovery DAGMan forgets failures that are not in the nodes log, and then dies of a weak
-    # child that ran after one.
-    if midway == "restart" and "WEAK" in text and ("PRE_SKIP" in text or "MISSING" in text):
+    # child that ran after one. With a provisioner it never starts such a node again, and its table
+    # and its status file disagree on it.
+    forgets = "PRE_SKIP" in text or "MISSING" in text
+    if midway == "restart" and forgets and ("WEAK" in text or "PROVISIONER" in text):
         midway = "none"
     return Case(seed, files, dags, options, midway, dice.choice(reruns), writer.indirect)

@@ -19,7 +19,9 @@ def node_statuses(status_file):
 
 def totals(dagman_out, has_ended):
     """Its last table. At the end, its status file counts what was under way as failed."""
-    figures = re.findall(r"(?:=== +){7}===\n\S+ \S+ +([\d ]+)\n", dagman_out.read_text())[-1]
+    tables = re.findall(r"(?:=== +){7}===\n\S+ \S+ +([\d ]+)\n", dagman_out.read_text())
+    assert tables, "DAGMan has written no totals"
+    figures = tables[-1]
     counts = Counter(dict(zip(_COLUMNS, map(int, figures.split()), strict=True)))
     if has_ended:
         counts["failed"] += sum(counts.pop(status) for status in ("pre", "queued", "post"))

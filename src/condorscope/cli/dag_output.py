@@ -165,6 +165,7 @@ def print_workflow(workflow: Workflow, as_json: bool, as_csv: bool, all_nodes: b
         ],
         "The POST script overturned the job": [
             f"{d.name}: job {d.job_result}, POST {d.post_result}"
+            + (f", in attempt {d.attempt} of {d.attempts}" if d.attempts > 1 else "")
             for d in workflow.disagreements[:20]
         ],
         "Critical path": [

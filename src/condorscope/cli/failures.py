@@ -100,6 +100,8 @@ def failures(
             [
                 f"Side: {each.blame}. Users: {owners}. List them with --group {each.id}",
                 *each.evidence,
+                *["To run its held jobs again, or its DAGs from their folders:"]
+                * bool(each.commands),
                 *each.commands,
             ],
         )

@@ -7,7 +7,7 @@ from urllib.parse import quote
 import typer
 
 from condorscope.cli import options
-from condorscope.cli.terminal import print_section, print_table, printable
+from condorscope.cli.terminal import note, print_section, print_table, printable
 from condorscope.model.failure import UsageError
 
 
@@ -52,6 +52,8 @@ def why(
         print(to_json(answer))
         return
     print(printable(f"Job {answer.job_id} on {answer.schedd}: {answer.summary}"))
+    if proc is None and not node and answer.cause in ("running", "completed", "removed"):
+        note(f"That is one job. `condorscope dag {cluster}` counts all of its cluster or DAG.")
     print_section("What to do", answer.suggestions)
     print_section("Evidence", answer.evidence)
     if slots := answer.slots:

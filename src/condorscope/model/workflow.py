@@ -106,6 +106,8 @@ class Run:
     longest_silence: float = 0
     # Whether a file beside the DAG halts it, rather than a command.
     halt_file: bool = False
+    # False where a node's status is only that of its job, which a POST script may overturn.
+    has_nodes_results: bool = True
 
 
 def node_counts(run: Run) -> Counter[str]:

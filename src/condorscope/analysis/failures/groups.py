@@ -2,10 +2,11 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from shlex import join
+from typing import Any
 
 from condorscope.analysis.failures.black_holes import BlackHole
 from condorscope.analysis.failures.runs import Ending
@@ -91,7 +92,19 @@ def _blame(own: Sequence[Ending], tallies: _Tallies, holes: set[str]) -> tuple[s
     return USER if is_spread and others_fail is None and not same[False] else UNCLEAR, evidence
 
 
-def _commands(own: Sequence[Ending]) -> list[str]:
+def _node_of(job: Mapping[str, Any]) -> tuple[object, ...]:
+    """The same in each run of its DAG."""
+    dag = (job["workflow"] or "").rpartition("+")[0]
+    return job["schedd"], job["owner"], job["working_folder"], dag, job["dag_node"]
+
+
+def _mended_nodes(endings: Sequence[Ending]) -> set[tuple[object, ...]]:
+    """Those that succeeded in the end. To submit their DAG again would repeat finished work."""
+    last = {_node_of(e.job): e for e in endings if e.is_last and e.job["dag_node"]}
+    return {node for node, ending in last.items() if not ending.kind}
+
+
+def _commands(own: Sequence[Ending], mended: set[tuple[object, ...]]) -> list[str]:
     held: dict[str, list[str]] = {}
     for ending in own:
         if ending.job["status"] == "held":
@@ -120,6 +133,7 @@ def _commands(own: Sequence[Ending]) -> list[str]:
         e.job["workflow"].rpartition("+")[0]
         for e in own
         if e.job["dag_node"] and e.job["outcome"] and e.job["workflow"]
+        if _node_of(e.job) not in mended
     }
     return (
         commands
@@ -138,7 +152,7 @@ def group_failures(
     for ending in endings:
         if ending.kind and is_shown(ending.owner):
             members.setdefault(group_id(ending, holes), []).append(ending)
-    groups = []
+    groups, mended = [], _mended_nodes(endings)
     for key, own in members.items():
         jobs = {ending.job["global_job_id"]: ending.owner for ending in own}
         commands = {ending.work[1] for ending in own}
@@ -157,7 +171,7 @@ def group_failures(
                 blame=blame,
                 evidence=evidence,
                 example=own[-1].job["global_job_id"],
-                commands=_commands(own),
+                commands=_commands(own, mended),
             )
         )
     return sorted(groups, key=lambda group: -group.jobs)

@@ -10,7 +10,8 @@ from condorscope.analysis.why.answer import Finding, PoolFacts, Situation, Verdi
 from condorscope.analysis.why.holds import explain_hold
 from condorscope.analysis.why.judging import Matches, PoolJudge, needed_slot_attributes
 from condorscope.collect.match_reads import complete_slot_ads, read_attribute_names
-from condorscope.model.ad import number, text
+from condorscope.model.ad import Ad, number, text
+from condorscope.model.endings import exit_name, signal_name
 from condorscope.model.times import moment
 from condorscope.model.vocabulary import (
     GRID_UNIVERSE,
@@ -61,6 +62,14 @@ def asks_for_gpus(values: Mapping[str, str]) -> bool:
     return bool(number(bound_ad(dict(values)), "RequestGPUs"))
 
 
+def _ending(job: Ad) -> str | None:
+    if job.get("ExitBySignal") is True:
+        signal = number(job, "ExitSignal")
+        return signal_name(int(signal)) if signal else None
+    code = number(job, "ExitCode")
+    return None if code is None else exit_name(int(code))
+
+
 def find(
     values: Mapping[str, str], situation: Situation, judges: Iterable[PoolJudge]
 ) -> tuple[Finding, dict[str, Matches]]:
@@ -71,6 +80,8 @@ def find(
     if status != "idle":
         host = (text(job, "RemoteHost") or "").rpartition("@")[2]
         state = f"{status.replace('_', ' ')}{f' on {host}' if host else ''}"
+        if status == "completed" and (ending := _ending(job)):
+            state += f", with {ending}"
         return Finding(Verdict.NOT_WAITING, status, f"It is not waiting: it is {state}."), {}
     if number(job, "JobUniverse") == GRID_UNIVERSE:
         summary = "It is handed to another system, so why it waits there is unknown."

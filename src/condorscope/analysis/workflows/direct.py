@@ -53,8 +53,9 @@ def run_of_job(pool: PoolAtHand, entry: Entry, ad: dict[str, str]) -> Run:
     if job["role"] != "dagman" and job["dagman_cluster_id"]:
         return run_of_job(pool, *pool.find(job["dagman_cluster_id"], 0, entry.name))
     if place := dag_place(OwnFiles(), ad) if job["role"] == "dagman" else None:
-        with suppress(UserError):
-            return as_the_schedd_has_it(read_run(place), job)
+        for each in (place, replace(place, is_earlier=True)):
+            with suppress(UserError):
+                return as_the_schedd_has_it(read_run(each), job)
     constraint = (
         f"{'DAGManJobId' if job['role'] == 'dagman' else 'ClusterId'} == {job['cluster_id']}"
     )

@@ -160,6 +160,7 @@ def dag_run(name: str, dagman: Row | None, rows: Sequence[Row]) -> Run:
     nodes = nodes_of(rows)
     links = _links(nodes, rows)
     run = Run(name, dag_status(dagman), nodes, links, notes=[_FROM_ADS_ALONE], has_all_links=False)
+    run.has_nodes_results = False
     if not dagman:
         return run
     run.cluster_id = dagman["cluster_id"]
@@ -168,7 +169,8 @@ def dag_run(name: str, dagman: Row | None, rows: Sequence[Row]) -> Run:
         return run
     # Where DAGMan counts all as done, a POST script or a tolerance has forgiven each failed job.
     # A child that started proves nothing, since its link may be a weak one.
-    for node in nodes if counts["done"] == counts.total() and dagman["outcome"] else ():
+    run.has_nodes_results = counts["done"] == counts.total() and bool(dagman["outcome"])
+    for node in nodes if run.has_nodes_results else ():
         node.status, node.detail = "done", None
     run.counts, run.unlisted = dict(counts), dict(counts - Counter(n.status for n in nodes))
     return run

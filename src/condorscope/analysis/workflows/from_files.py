@@ -30,6 +30,12 @@ class DagPlace:
     path: str
     folder: str
     cluster_id: int | None
+    # A later run has taken the files over.
+    is_earlier: bool = False
+
+
+class OtherRun(NotFound):
+    pass
 
 
 def dag_place(files: Files, ad: Mapping[str, str]) -> DagPlace | None:
@@ -57,17 +63,18 @@ _summaries: dict[str, _Summary] = {}
 def read_run(place: DagPlace) -> Run:
     key = repr(place)
     _readers[key] = reader = _readers.pop(key, None) or DagReader(
-        place.files, place.path, place.folder
+        place.files,
+        place.path,
+        place.folder,
+        earlier_run=place.cluster_id if place.is_earlier else None,
     )
     while len(_readers) > _READERS_KEPT:
         _summaries.pop(_readers.popitem(last=False)[0], None)
     run = reader.read()
     if run.cluster_id != place.cluster_id:
-        raise NotFound(
-            "Its files are those of another run."
-            if run.cluster_id
-            else "Its dagman.out cannot be read yet."
-        )
+        if run.cluster_id:
+            raise OtherRun("They are those of another run.")
+        raise NotFound("Its dagman.out cannot be read yet.")
     return run
 
 

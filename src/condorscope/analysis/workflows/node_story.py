@@ -20,6 +20,17 @@ class NodeStory:
     waiting_job: str | None
 
 
+def _failed_above(run: Run, graph: Graph, number: int) -> str:
+    seen, above = {number}, [number]
+    for each in above:
+        if run.nodes[each].status == "futile":
+            above += (found := [p for p in dict.fromkeys(graph.parents(each)) if p not in seen])
+            seen.update(found)
+    failed = [run.nodes[n].name for n in above if run.nodes[n].status == "failed"]
+    more = f" and {len(failed) - 5:,} more" if len(failed) > 5 else ""
+    return ", ".join(failed[:5]) + more or "which one is unknown"
+
+
 def node_story(run: Run, name: str, now: float) -> NodeStory | None:
     """A node of a sub-DAG is `outer/inner`."""
     number = next((n for n, node in enumerate(run.nodes) if node.name == name), None)
@@ -40,11 +51,12 @@ def node_story(run: Run, name: str, now: float) -> NodeStory | None:
         node.tries[-1].pre_started if node.status == "pre" else node.tries[-1].ended
     )
     has_ended = run.status in ("done", "failed", "removed") and node.status in ("waiting", "ready")
+    cause = _failed_above(run, graph, number) if node.status == "futile" else ""
     summary = {
         "waiting": f"It waits for {words.plural(len(parents), 'unfinished parent')}: {listed}."
         if parents
         else "It waits for the rest of the DAG.",
-        "futile": f"It will not run, since a node before it failed: {listed}.",
+        "futile": f"It will not run, since a node before it failed: {cause}.",
         "ready": f"It is ready, and DAGMan has not submitted it yet. {stops}".strip(),
         "pre": (
             f"Its PRE script has been running for {words.duration(now - since if since else None)}."
@@ -58,6 +70,8 @@ def node_story(run: Run, name: str, now: float) -> NodeStory | None:
         "removed": f"It was removed. {node.detail or ''}".strip(),
         "unknown": "It has left the queue, and its record does not say how it ended.",
     }.get(node.status, f"Its job is {node.status}.")
+    if node.status in ("done", "failed") and not run.has_nodes_results:
+        summary += " That goes by its job alone. If it has a POST script, that decides."
     waiting = node.tries[-1].job_id if node.tries and node.status in ("idle", "held") else None
     below = len(graph.blocked_by([number])) if run.has_all_links else None
     blocks = 0 if node.status == "done" else below

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -139,7 +140,7 @@ class _Found:
             )
 
         if self.dagman:
-            key = self.dagman["global_job_id"]
+            key, earlier = self.dagman["global_job_id"], None
             try:
                 files, by_agent = backend.files_of(self.owner), backend.has_agent(self.schedd)
                 if not by_agent:
@@ -153,8 +154,14 @@ class _Found:
                     return "files", read(of_files, place)
             except UserError as error:
                 self.why_no_files = str(error)
+                if isinstance(error, from_files.OtherRun) and place:
+                    earlier = replace(place, is_earlier=True)
             if (kept := backend.store.kept_run(key)) and (kept[1] or not self.dagman["outcome"]):
                 return "kept", read(of_kept, kept[0])
+            with suppress(UserError):
+                if earlier:
+                    found, self.why_no_files = read(of_files, earlier), ""
+                    return "files", found
         return "ads", of_ads(self._run_from_ads(self.key, self.dagman))
 
 
@@ -182,10 +189,12 @@ def workflow_detail(backend: Backend, viewer: Viewer, schedd: str, key: str) -> 
         lambda run: summarize(run, time.time()),
     )
     if found.why_no_files:
-        kept = "This is what was kept of its files. " if source == "kept" else ""
+        said = (
+            "This is a copy kept from its files" if source == "kept" else "Its files were not read"
+        )
         workflow = replace(
             workflow,
-            notes=[*workflow.notes, f"{kept}Its files were not read: {found.why_no_files}"],
+            notes=[*workflow.notes, f"{said}: {found.why_no_files}"],
         )
     start = workflow.started_at.timestamp() if workflow.started_at else None
     return WorkflowDetail(

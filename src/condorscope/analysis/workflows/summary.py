@@ -63,6 +63,9 @@ class Disagreement:
     job_id: str | None
     job_result: int
     post_result: int
+    # Which of the node's attempts that was, from 1, and how many it has had.
+    attempt: int
+    attempts: int
 
 
 @dataclass
@@ -189,9 +192,11 @@ def summarize(run: Run, clock: float) -> Workflow:
         stragglers=stragglers,
         failed=_failed(run, graph),
         disagreements=[
-            Disagreement(node.name, each.job_id, each.job_result, each.post_result)
+            Disagreement(
+                node.name, each.job_id, each.job_result, each.post_result, number, len(node.tries)
+            )
             for node in nodes
-            for each in node.tries
+            for number, each in enumerate(node.tries, 1)
             if each.job_result is not None and each.post_result is not None
             if bool(each.job_result) != bool(each.post_result)
         ],

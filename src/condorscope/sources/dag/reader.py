@@ -23,6 +23,10 @@ _DEEPEST = 20
 _NO_DAG_FILE = (
     "The DAG file is not there, so its dependencies, and nodes that never started, are unknown."
 )
+_EARLIER_RUN = (
+    "The DAG has run again since. This run is read from dagman.out and the DAG file as it is now, "
+    "without the nodes inside its sub-DAGs."
+)
 # The events of DAGMan's own job after which it writes no more.
 _HELD, _REMOVED = "012", "009"
 
@@ -35,14 +39,33 @@ def _longest_silence(section: Section | None) -> float:
     return max(3600, 3 * int(interval[:10]) if interval.isdecimal() else 0)
 
 
+def _weak_parents(dag: Dag) -> set[str]:
+    """The nodes all of whose children are weak ones."""
+    weak = set(dag.weak_links)
+    found = {parent for link in weak for parent in dag.links[link][0]}
+    for link, (parents, _) in enumerate(dag.links) if found else ():
+        if link not in weak:
+            found.difference_update(parents)
+    return {dag.nodes[number].name for number in found}
+
+
 class DagReader:
-    """Keep it, and each `read` takes only what has changed."""
+    """Keep it, and each `read` takes only what has changed.
+
+    With `earlier_run`, a DAGMan job's cluster, it reads that run from what later ones left of it.
+    """
 
     def __init__(
-        self, files: Files, path: str, folder: str | None = None, above: tuple[str, ...] = ()
+        self,
+        files: Files,
+        path: str,
+        folder: str | None = None,
+        above: tuple[str, ...] = (),
+        earlier_run: int | None = None,
     ) -> None:
         self._files, self.path, self._above = files, path, above
-        self._logs = RunFiles(files, path, folder)
+        self._logs = RunFiles(files, path, folder, earlier_run)
+        self._is_earlier = earlier_run is not None
         self._watched = self._logs.watched
         self._dag: Dag | None = None
         self._parsed_as: object = None
@@ -74,13 +97,13 @@ class DagReader:
         return self._dag
 
     def _evidence(self, dag: Dag, runs: list[LoggedRun]) -> Evidence:
-        last, loaded = runs[-1], self._logs.loaded_rescue(runs)
+        last, loaded = runs[-1], self._logs.loaded_rescue(runs, _weak_parents(dag))
         marked = {dag.nodes[number].name for number in dag.done}
         return Evidence(
             section=last.section,
             logged=last.logged,
             tries=last.tries,
-            status_file=self._logs.status_file(dag.status_file),
+            status_file=None if self._is_earlier else self._logs.status_file(dag.status_file),
             loaded=replace(loaded, done=loaded.done | marked),
             written=self._logs.written_rescue(last.section),
             halt_file=self._watched.stamp(self.path + ".halt") is not None,
@@ -137,7 +160,10 @@ class DagReader:
         if section:
             check_totals(run, section, evidence.logged)
         self._follow_dagmans_job(run, evidence)
-        self._read_subdags(dag, run)
+        if self._is_earlier:
+            run.notes.append(_EARLIER_RUN)
+        else:
+            self._read_subdags(dag, run)
         run.notes += dict.fromkeys(self._watched.refusals)
         return run
 

@@ -50,10 +50,17 @@ def _succeeded(last: Try) -> bool:
     return last.post_result == 0 or (last.post_result is None and last.job_result == 0)
 
 
+def _failed(last: Try) -> bool:
+    return bool(last.post_result or last.job_result or last.pre_result or last.submit_failed)
+
+
 class RunFiles:
     """Keep it, and each `read` takes only what the logs have gained."""
 
-    def __init__(self, files: Files, path: str, folder: str | None) -> None:
+    def __init__(
+        self, files: Files, path: str, folder: str | None, earlier_run: int | None = None
+    ) -> None:
+        self._earlier_run = earlier_run
         self._files, self.watched, self._path = files, WatchedFiles(files), path
         self._given_folder, self._beside = folder, os.path.dirname(path)
         self._out, self._nodes_log, self.job_log = DagmanOut(), NodesLog(), DagmanJobLog()
@@ -105,8 +112,9 @@ class RunFiles:
             modified = os.fstat(out_file.fileno()).st_mtime
             if self.heard_at and abs(modified - self.heard_at) < DAY / 2 + 3600:
                 self.heard_at = max(modified, self.heard_at)
-            runs = []
-            for number in lineage(out.sections):
+            runs, sections = [], self._up_to_the_run(out.sections)
+            self.arguments = sections[-1].launch.arguments or self.arguments
+            for number in lineage(sections):
                 section = out.sections[number]
                 logged = own_log if section is last and own_log else out.jobs_of(out_file, number)
                 cluster = self._cluster_of(section)
@@ -114,6 +122,10 @@ class RunFiles:
                     LoggedRun(section, cluster, logged, tries_of_run(section, logged, cluster))
                 )
             return runs
+
+    def _up_to_the_run(self, sections: list[Section]) -> list[Section]:
+        own = [n for n, s in enumerate(sections) if self._cluster_of(s) == self._earlier_run]
+        return sections[: own[-1] + 1] if own and self._earlier_run else sections
 
     def _read_nodes_log(self, last: Section | None) -> Tries | None:
         """None unless it is there, and is the last run's."""
@@ -164,7 +176,7 @@ class RunFiles:
         # With a table of totals but no word of a rescue file, any that is there is an older one.
         return None if section.totals or section.launch.settings else self._newest_rescue()
 
-    def loaded_rescue(self, runs: list[LoggedRun]) -> Rescue:
+    def loaded_rescue(self, runs: list[LoggedRun], weak_parents: set[str]) -> Rescue:
         """What the last run started from. If that file is gone, the runs before it tell."""
         launch = runs[-1].section.launch if runs[-1].section else None
         if not launch or (named := launch.loaded) is None:
@@ -177,9 +189,10 @@ class RunFiles:
         found = (
             self.watched.whole(self._found(named), read_rescue) if named else self._newest_rescue()
         )
-        return found or self._done_before(runs)
+        return found or self._done_before(runs, weak_parents)
 
-    def _done_before(self, runs: list[LoggedRun]) -> Rescue:
+    def _done_before(self, runs: list[LoggedRun], weak_parents: set[str]) -> Rescue:
+        """DAGMan also writes as done a node that failed and has only weak children."""
         done: set[str] = set()
         for run, following in pairwise(runs):
             assert run.section
@@ -187,6 +200,7 @@ class RunFiles:
             until = written_at(run.section, following.section.launch.loaded or "") or float("inf")
             done |= run.section.skipped
             for name, tries in run.tries.items():
-                if _succeeded(tries[-1]) and (tries[-1].finished or 0) <= until:
+                is_spared = name in weak_parents and _failed(tries[-1])
+                if (_succeeded(tries[-1]) or is_spared) and (tries[-1].finished or 0) <= until:
                     done.add(name)
         return Rescue(done)
