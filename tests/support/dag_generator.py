@@ -215,8 +215,10 @@ def generate(seed, release, folder):
     lines, names = writer.graph(dice.randint(3, 7), "n")
     lines += writer.extras(names)
     settings = ["DAGMAN_MAX_SUBMIT_ATTEMPTS = 1"]
-    # 25.14 aborts on its own event for a POST script that follows a failed PRE script.
-    settings += ["DAGMAN_ALWAYS_RUN_POST = true"] * (writer.chance(0.2) and not writer.is_new)
+    # DAGMan aborts on its own event for a POST script that follows a failed PRE script: 25.14
+    # always, and 23.9 for a NOOP node.
+    survives = not writer.is_new and "NOOP" not in "".join([*lines, *files.values()])
+    settings += ["DAGMAN_ALWAYS_RUN_POST = true"] * (writer.chance(0.2) and survives)
     settings += ["DAGMAN_USE_JOIN_NODES = false"] * writer.chance(0.15)
     settings += ["DAGMAN_RESET_RETRIES_UPON_RESCUE = false"] * writer.chance(0.15)
     files["dagman.conf"] = "\n".join(settings) + "\n"
@@ -231,9 +233,8 @@ def generate(seed, release, folder):
     reruns = ["none", "force"] if "PROVISIONER" in files["main.dag"] else reruns
     midway, text = dice.choice(MIDWAY_ACTIONS), "".join(files.values()).upper()
     # In recovery DAGMan forgets failures that are not in the nodes log, and then dies of a weak
-    # child that ran after one. With a provisioner it never starts such a node again, and its table
-    # and its status file disagree on it.
+    # child that ran after one. Nor does it learn again that a provisioner is ready.
     forgets = "PRE_SKIP" in text or "MISSING" in text
-    if midway == "restart" and forgets and ("WEAK" in text or "PROVISIONER" in text):
+    if midway == "restart" and ((forgets and "WEAK" in text) or "PROVISIONER" in text):
         midway = "none"
     return Case(seed, files, dags, options, midway, dice.choice(reruns), writer.indirect)
