@@ -95,6 +95,8 @@ class Trial:
             expected = sum(tries[run, node["name"]] for run in self.runs)
             # That log lacks a job that was submitted just as the DAG was stopped.
             unread = len(self.runs) if self.was_cut_short() else 0
+            # DAGMan flushes it at a job's event, so midway it may lack the tries that had no job.
+            unread += 0 if has_ended or node["status"] != "failed" else node["attempts"]
             assert expected <= node["attempts"] <= expected + unread, (where, node["name"])
             if has_ended and node["subdag"] and node["status"] == "done":
                 theirs = dagman.node_statuses(

@@ -70,6 +70,22 @@ class Node:
     tolerance: int | None = None
     tolerance_is_percent: bool = False
 
+    def unjudged(self, tries: list[Try]) -> "Node":
+        """As the DAG file defines it. `replace` is too slow for 100,000 of them."""
+        return Node(
+            self.name,
+            self.kind,
+            self.category,
+            self.retries,
+            self.unless_exit,
+            self.has_post,
+            tries=tries,
+            has_pre=self.has_pre,
+            abort_on=self.abort_on,
+            tolerance=self.tolerance,
+            tolerance_is_percent=self.tolerance_is_percent,
+        )
+
 
 # Every child depends on every parent. Kept so, a line costs their sum and not their product.
 Link = tuple[list[int], list[int]]

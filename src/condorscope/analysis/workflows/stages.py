@@ -1,6 +1,7 @@
 """Sorts a run's nodes into stages: sets of nodes that do like work, going by their names."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from condorscope.model.workflow import Graph, Node
@@ -31,9 +32,12 @@ class _Splitter:
     def _by_word(self, members: list[int], place: int) -> dict[str, list[int]]:
         """A number names a stage in step1_a, step1_b, step2_a and step2_b. In fit1, fit2, not."""
         stems: dict[str, dict[str, list[int]]] = {}
+        words: dict[str, list[int]] = defaultdict(list)
         for node in members:
-            word = self._names[node][place] if place < len(self._names[node]) else ""
-            stems.setdefault(word.rstrip(_DIGITS), {}).setdefault(word, []).append(node)
+            name = self._names[node]
+            words[name[place] if place < len(name) else ""].append(node)
+        for word, nodes in words.items():
+            stems.setdefault(word.rstrip(_DIGITS), {})[word] = nodes
         parts: dict[str, list[int]] = {}
         for stem, by_word in stems.items():
             own = [node for nodes in by_word.values() for node in nodes]

@@ -10,17 +10,20 @@ from condorscope.sources.files.events import notes_in
 
 _EVENT = re.compile(r"(\d\d\d) \((-?\d{1,12})\.(-?\d{1,12})\.(-?\d{1,12})\) ([\d/-]+[ T][\d:]+)")
 _RESULT = re.compile(r"\((?:return value (-?\d{1,12}\b)|signal (\d{1,12}\b))\)")
-_HOST = re.compile(r"SlotName: (?:\S*@)?(\S+)|alias=([\w.-]+)")
+_SLOT, _ALIAS = re.compile(r"SlotName: (?:\S*@)?(\S+)"), re.compile(r"alias=([\w.-]+)")
 _BUSY = re.compile(r"TimeExecute \(s\) *: *(\d{1,12}\b)\s+TimeSlotBusy \(s\) *: *(\d{1,12}\b)")
 # DAGMan's job has its execute event within this of the first line that it logs.
 _START_SECONDS = 30
 
 
 def _events(tail: Tail, file: BinaryIO) -> Iterator[tuple[re.Match[str], float | None, str]]:
+    stamp, when = "", None
     for _, piece in tail.pieces(file, b"\n..."):
         for written in piece.decode(errors="replace").split("\n..."):
             if header := _EVENT.match(text := written.lstrip()):
-                yield header, local_time(header[5], tail.clock), text
+                if header[5] != stamp:
+                    stamp, when = header[5], local_time(header[5], tail.clock)
+                yield header, when, text
 
 
 def _result(text: str) -> int | None:
@@ -41,8 +44,8 @@ class NodesLog:
     def _event(self, number: str, key: str, proc: int, when: float | None, text: str) -> None:
         if number in QUEUED_AS:
             current = self.tries.change(key, proc, QUEUED_AS[number], when)
-            if current and number == "001" and (hosts := _HOST.findall(text)):
-                current.machine = "".join(hosts[-1]).lower()
+            if current and number == "001" and (host := _SLOT.search(text) or _ALIAS.search(text)):
+                current.machine = host[1].lower()
         elif number in ("005", "009"):
             current = self.tries.end(key, proc, when, _result(text) if number == "005" else None)
             if current and (busy := _BUSY.search(text)):

@@ -24,7 +24,7 @@ SETTLING_EVENTS = {
 
 def cluster_key(cluster: str, subproc: str) -> str:
     """A NOOP node's job is not real: it is in cluster 0, and told apart by its last number."""
-    return str(int(cluster)) if int(cluster) else f"noop{int(subproc)}"
+    return cluster.lstrip("0") or f"noop{int(subproc)}"
 
 
 @dataclass(slots=True)

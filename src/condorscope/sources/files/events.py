@@ -31,6 +31,7 @@ _TERMINATION = re.compile(
 )
 # From 25.x on a ClassAd, where earlier releases write `DAG Node: NAME`.
 _NOTE = re.compile(r'\b(DAGNodeName|JobBatchName) = "((?:[^"\\]|\\.)*)"')
+_NODE_NOTE = re.compile(r"DAG Node: *(\S+)")
 _CODES = re.compile(r"Code (-?[0-9]{1,12}) Subcode (-?[0-9]{1,12})")
 # The `Type` of a file transfer event, by how the plain form words it.
 _INPUT_TRANSFERS = {
@@ -92,7 +93,7 @@ class Event:
 
 def notes_in(text: str) -> dict[str, str]:
     """DAGNodeName and JobBatchName from the text of a submit event, of any release."""
-    if node := re.search(r"DAG Node: *(\S+)", text):
+    if node := _NODE_NOTE.search(text):
         return {"DAGNodeName": node[1]}
     return {name: re.sub(r"\\(.)", r"\1", value) for name, value in _NOTE.findall(text)}
 
