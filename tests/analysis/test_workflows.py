@@ -134,3 +134,9 @@ def test_a_futile_node_names_the_nodes_that_failed_above_it():
     nodes = [Node(name, status=status) for name, status in statuses.items()]
     run = Run("x.dag", "failed", nodes, [([0], [1]), ([1, 2], [3])])
     assert node_story(run, "d", NOW).summary.endswith("failed: c, a.")
+
+
+def test_the_list_counts_a_dags_held_nodes_and_not_their_jobs(store):
+    held = [job(2, n, JobStatus=5, DAGManJobId=1, DAGNodeName="A") for n in range(3)]
+    row, workflow = detail(store, "dag:1", job(1, JobStatus=2, **DAGMAN, DAG_NodesTotal=2), *held)
+    assert (row.held, row.total) == (workflow.by_status["held"], 2) == (1, 2)

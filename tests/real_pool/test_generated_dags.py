@@ -1,6 +1,6 @@
 """The real DAGMan runs generated DAGs, and our states, attempts and totals must be its own.
 
-TEST_DAG_SEEDS, such as 0-199, runs more of them.
+TEST_DAG_SEEDS, such as 0-199 or 32,44, runs more of them.
 """
 
 import json
@@ -23,8 +23,9 @@ from tests.support.dag_generator import generate
 from tests.support.needs import eventually
 from tests.support.pool import AP1
 
-FIRST, LAST = map(int, os.environ.get("TEST_DAG_SEEDS", "0-7").split("-"))
-SEEDS, AT_ONCE, PATIENCE = range(FIRST, LAST + 1), 8, 240
+RANGES = [part.split("-") for part in os.environ.get("TEST_DAG_SEEDS", "0-7").split(",")]
+SEEDS = [seed for own in RANGES for seed in range(int(own[0]), int(own[-1]) + 1)]
+AT_ONCE, PATIENCE = 8, 240
 SETTINGS = """
 NUM_CPUS = 66
 SLOT_TYPE_1 = cpus=64, memory=28672, disk=80%, gpus=100%

@@ -46,7 +46,9 @@ class Server:
             )
         try:
             self.url = eventually(self._announced_url)
-            self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False)
+            # The server closes an idle connection after 5 s, which a request may run into.
+            limits = httpx.Limits(keepalive_expiry=2)
+            self.http = httpx.Client(base_url=self.url, timeout=60, limits=limits, trust_env=False)
             if ready:
                 eventually(lambda: self.get("/readyz", None).status_code == 200)
         except BaseException:

@@ -78,7 +78,7 @@ def _by_status(parts: Sequence[Row]) -> Counter[str]:
 
 
 def dag_row(job: Row, lately: Sequence[Node], jobs: Mapping[str, int], now: float) -> WorkflowRow:
-    """`lately` has the nodes that ended since DAGMan last counted; `jobs`, its jobs by status."""
+    """`lately` has the nodes that ended since DAGMan last counted; `jobs`, what is held or runs."""
     counts, held = dag_counts(job, lately) or Counter(), jobs.get("held", 0)
     key, status = f"dag:{job['cluster_id']}", dag_status(job)
     status = "held" if status == "running" and held and not jobs.get("running") else status
@@ -155,6 +155,13 @@ def _lately_ended(
     return {key: nodes_of(rows) for key, rows in by_dag.items()}
 
 
+def _held_nodes(queued: pa.Table) -> Counter[tuple[str, str]]:
+    """By DAG. A node is held if any of its jobs is."""
+    held = queued.filter(pc.equal(queued["status"], pa.scalar("held")))
+    nodes = held.group_by(["schedd", "workflow_id", "dag_node"]).aggregate([]).drop_null()
+    return Counter((row["schedd"], row["workflow_id"]) for row in rows_of(nodes))
+
+
 def _parts(
     backend: Backend, queued: pa.Table, selection: Selection
 ) -> dict[tuple[str, str], list[Row]]:
@@ -190,12 +197,13 @@ def _all_rows(backend: Backend, queued: pa.Table, selection: Selection) -> list[
     ) as selected:
         dagmen = rows_of(selected.fields(JOB_SCHEMA.names, MOST_JOBS))
     groups, lately = _parts(backend, queued, selection), _lately_ended(backend, queued, dagmen)
-    rows = []
+    rows, held = [], _held_nodes(queued)
     for job in dagmen:
         dag = job["schedd"], f"dag:{job['cluster_id']}"
         # DAGMan's own job is among them, unless it is a sub-DAG's.
         counts = _by_status(groups.pop(dag, []))
         counts[_status_of(job)] -= job["workflow_id"] == dag[1]
+        counts["held"] = held[dag]
         rows.append(dag_row(job, lately.get(dag, []), +counts, now))
     for (schedd, key), parts in groups.items():
         if not key.startswith("run:"):

@@ -11,6 +11,7 @@ from condorscope.model.times import DAY
 from condorscope.model.workflow import Node, Run, Try
 from condorscope.sources.dag.dag_file import Dag, find_moved, parse_dag
 from condorscope.sources.dag.join_nodes import JOIN_NODE, join_names, with_join_nodes
+from condorscope.sources.dag.lost_rescue import lost_rescue
 from condorscope.sources.dag.run_files import LoggedRun, RunFiles
 from condorscope.sources.dag.sections import Section
 from condorscope.sources.dag.statements import BadDag
@@ -37,16 +38,6 @@ def _longest_silence(section: Section | None) -> float:
         return 14 * DAY
     interval = section.launch.settings.get("DAGMAN_PENDING_REPORT_INTERVAL", "")
     return max(3600, 3 * int(interval[:10]) if interval.isdecimal() else 0)
-
-
-def _weak_parents(dag: Dag) -> set[str]:
-    """The nodes all of whose children are weak ones."""
-    weak = set(dag.weak_links)
-    found = {parent for link in weak for parent in dag.links[link][0]}
-    for link, (parents, _) in enumerate(dag.links) if found else ():
-        if link not in weak:
-            found.difference_update(parents)
-    return {dag.nodes[number].name for number in found}
 
 
 class DagReader:
@@ -97,7 +88,7 @@ class DagReader:
         return self._dag
 
     def _evidence(self, dag: Dag, runs: list[LoggedRun]) -> Evidence:
-        last, loaded = runs[-1], self._logs.loaded_rescue(runs, _weak_parents(dag))
+        last, loaded = runs[-1], self._logs.loaded_rescue(runs) or lost_rescue(dag, runs)
         marked = {dag.nodes[number].name for number in dag.done}
         return Evidence(
             section=last.section,

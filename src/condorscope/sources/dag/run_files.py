@@ -3,7 +3,6 @@
 import os
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import BinaryIO, TypeVar
 
 from condorscope.model.failure import Forbidden
@@ -44,14 +43,6 @@ def _read_on(log: Log, file: BinaryIO | None) -> Log:
     if file:
         log.read(file)
     return log
-
-
-def _succeeded(last: Try) -> bool:
-    return last.post_result == 0 or (last.post_result is None and last.job_result == 0)
-
-
-def _failed(last: Try) -> bool:
-    return bool(last.post_result or last.job_result or last.pre_result or last.submit_failed)
 
 
 class RunFiles:
@@ -176,8 +167,8 @@ class RunFiles:
         # With a table of totals but no word of a rescue file, any that is there is an older one.
         return None if section.totals or section.launch.settings else self._newest_rescue()
 
-    def loaded_rescue(self, runs: list[LoggedRun], weak_parents: set[str]) -> Rescue:
-        """What the last run started from. If that file is gone, the runs before it tell."""
+    def loaded_rescue(self, runs: list[LoggedRun]) -> Rescue | None:
+        """What the last run started from. None if that file is gone."""
         launch = runs[-1].section.launch if runs[-1].section else None
         if not launch or (named := launch.loaded) is None:
             return Rescue()
@@ -186,21 +177,6 @@ class RunFiles:
         # A run overwrites the save file that it started from, when it comes to that node.
         if launch.loaded_is_save_file and runs[-1].section and written_at(runs[-1].section, named):
             named += ".old"
-        found = (
+        return (
             self.watched.whole(self._found(named), read_rescue) if named else self._newest_rescue()
         )
-        return found or self._done_before(runs, weak_parents)
-
-    def _done_before(self, runs: list[LoggedRun], weak_parents: set[str]) -> Rescue:
-        """DAGMan also writes as done a node that failed and has only weak children."""
-        done: set[str] = set()
-        for run, following in pairwise(runs):
-            assert run.section
-            assert following.section
-            until = written_at(run.section, following.section.launch.loaded or "") or float("inf")
-            done |= run.section.skipped
-            for name, tries in run.tries.items():
-                is_spared = name in weak_parents and _failed(tries[-1])
-                if (_succeeded(tries[-1]) or is_spared) and (tries[-1].finished or 0) <= until:
-                    done.add(name)
-        return Rescue(done)
