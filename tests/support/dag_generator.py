@@ -237,4 +237,7 @@ def generate(seed, release, folder):
     forgets = "PRE_SKIP" in text or "MISSING" in text
     if midway == "restart" and ((forgets and "WEAK" in text) or "PROVISIONER" in text):
         midway = "none"
+    # It crashes for ever if it meets an abort again in recovery, and has a FINAL node.
+    if midway == "restart" and "ABORT" in text and "FINAL" in text:
+        midway = "none"
     return Case(seed, files, dags, options, midway, dice.choice(reruns), writer.indirect)

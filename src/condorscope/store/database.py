@@ -144,7 +144,10 @@ class Database:
                 yield session
         except duckdb.OutOfMemoryException as error:
             raise TooMuch("This needs more memory than `store.memory_mb` allows.") from error
-        except _DISK_ERRORS as error:
+        except (*_DISK_ERRORS, duckdb.Error) as error:
+            # A wrong checksum has no class of its own. The other classes are faults of a query.
+            if not isinstance(error, _DISK_ERRORS) and type(error) is not duckdb.Error:
+                raise
             said = str(error).partition("\n")[0]
             full = any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT))
             failure = Failure(Cause.STORE, said)
