@@ -1,17 +1,20 @@
 """What a rescue or save file said, worked out from the runs before it once that file is gone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
-from condorscope.model.workflow import Try
+from condorscope.model.workflow import Node, Try
 from condorscope.sources.dag.dag_file import Dag
 from condorscope.sources.dag.lineage import written_at
 from condorscope.sources.dag.run_files import LoggedRun
 from condorscope.sources.dag.snapshots import Rescue
+from condorscope.sources.dag.states import failed_too_many
 
 
-def _succeeded(last: Try) -> bool:
-    return last.post_result == 0 or (last.post_result is None and last.job_result == 0)
+def _succeeded(node: Node, last: Try, settings: Mapping[str, str]) -> bool:
+    if last.post_result is not None or node.has_post:
+        return last.post_result == 0
+    return last.job_result is not None and not failed_too_many(node, last, settings)
 
 
 def _failed(last: Try) -> bool:
@@ -31,20 +34,21 @@ def _weak_parents(dag: Dag) -> set[str]:
 def lost_rescue(dag: Dag, runs: Sequence[LoggedRun]) -> Rescue:
     """The one that the last of these runs started from."""
     rescue, spared = Rescue(), _weak_parents(dag)
-    allowed = {node.name: node.retries for node in dag.nodes}
+    nodes = {node.name: node for node in dag.nodes}
     for run, following in pairwise(runs):
         assert run.section
         assert following.section
         until = written_at(run.section, following.section.launch.loaded or "") or float("inf")
-        resets = run.section.launch.settings.get("DAGMAN_RESET_RETRIES_UPON_RESCUE") != "False"
+        settings = run.section.launch.settings
+        resets = settings.get("DAGMAN_RESET_RETRIES_UPON_RESCUE") != "False"
         rescue.done.update(run.section.skipped)
         for name, tries in run.tries.items():
-            last = tries[-1]
+            node, last = nodes.get(name) or Node(name), tries[-1]
             if (last.finished or 0) > until:
                 continue
-            if _succeeded(last) or (name in spared and _failed(last)):
+            if _succeeded(node, last, settings) or (name in spared and _failed(last)):
                 rescue.done.add(name)
             elif not resets:
-                left = rescue.retries.get(name, allowed.get(name, 0))
+                left = rescue.retries.get(name, node.retries)
                 rescue.retries[name] = max(0, left - (len(tries) - 1))
     return rescue

@@ -1,5 +1,6 @@
 """Each node's status, by DAGMan's rules, from all that the files say of one run."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from condorscope.model.endings import result_name
@@ -26,7 +27,9 @@ class Evidence:
     halt_file: bool = False
 
 
-def failed_too_many(node: Node, attempt: Try, usual_tolerance: int = 0) -> bool:
+def failed_too_many(node: Node, attempt: Try, settings: Mapping[str, str]) -> bool:
+    setting = settings.get("DAGMAN_NODE_JOB_FAILURE_TOLERANCE", "")
+    usual_tolerance = int(setting[:10]) if setting.isdecimal() else 0
     tolerance = usual_tolerance if node.tolerance is None else node.tolerance
     if node.tolerance_is_percent:
         tolerance = attempt.jobs * tolerance // 100
@@ -51,8 +54,6 @@ class _Judge:
         self._run, self._evidence = run, evidence
         self._section = evidence.section or Section([Launch(0)])
         self._is_over = run.status in ("done", "failed", "removed")
-        setting = self._section.launch.settings.get("DAGMAN_NODE_JOB_FAILURE_TOLERANCE", "")
-        self._tolerance = int(setting[:10]) if setting.isdecimal() else 0
         # Failed nodes below which DAGMan marks nothing futile, and starts no weak child.
         self._silent: set[str] = set(self._section.retries_refused)
         self._file = self._own_status_file()
@@ -87,7 +88,7 @@ class _Judge:
         if last.submit_failed:
             return "failed", None, "Its job could not be submitted."
         share = f"{last.failed_jobs:,} of its {last.jobs:,} jobs failed"
-        if not failed_too_many(node, last, self._tolerance):
+        if not failed_too_many(node, last, self._section.launch.settings):
             return (
                 "done",
                 None,
