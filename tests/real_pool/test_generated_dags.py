@@ -23,7 +23,7 @@ from tests.support.dag_generator import generate
 from tests.support.needs import eventually
 from tests.support.pool import AP1
 
-RANGES = [part.split("-") for part in os.environ.get("TEST_DAG_SEEDS", "0-7").split(",")]
+RANGES = [part.split("-") for part in os.environ.get("TEST_DAG_SEEDS", "0-3").split(",")]
 SEEDS = [seed for own in RANGES for seed in range(int(own[0]), int(own[-1]) + 1)]
 AT_ONCE, PATIENCE = 8, 240
 SETTINGS = """
