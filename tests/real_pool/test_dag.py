@@ -74,7 +74,7 @@ def submit_dag(pool, name, *options):
 
 
 def test_a_dag_matches_dagmans_own_status_while_it_runs_when_it_fails_and_when_rescued(
-    pool, server, page, tmp_path
+    pool, server, serve, page, tmp_path
 ):
     pool.write("step.sub", STEP)
     pool.write("inner.dag", "JOB a step.sub\nJOB b step.sub\nPARENT a CHILD b\n")
@@ -159,6 +159,16 @@ def test_a_dag_matches_dagmans_own_status_while_it_runs_when_it_fails_and_when_r
     assert ("condemned", 1, 2) in [
         (d["name"], d["attempt"], d["attempts"]) for d in rescued["disagreements"]
     ]
+    # A server that was not there at the time has kept nothing of that run.
+    late = serve(
+        "--config",
+        tmp_path / "site.toml",
+        "--data",
+        tmp_path / "late",
+        environment=pool.environment,
+    )
+    found = eventually(lambda: late.api(f"workflows/{AP1}/dag:{first}"))
+    assert (found["source"], ours(found["workflow"])) == ("files", ours(failed))
     assert [run["id"] for run in eventually(lambda: served(second)["earlier_runs"])] == [
         f"dag:{first}"
     ]
