@@ -95,14 +95,13 @@ def failures(
             f"{words.plural(each.jobs, 'job')}{f' of {each.command}' if each.command else ''}, "
             f"{each.signature}"
         )
+        rerun = "To run its held jobs again, or its DAGs from their folders:"
         print_section(
             title,
             [
                 f"Side: {each.blame}. Users: {owners}. List them with --group {each.id}",
                 *each.evidence,
-                *["To run its held jobs again, or its DAGs from their folders:"]
-                * bool(each.commands),
-                *each.commands,
+                *([rerun, *each.commands] if each.commands else []),
             ],
         )
     if more := len(found.groups[_GROUPS_SHOWN:]) + found.more_groups:

@@ -24,7 +24,8 @@ def _failed_above(run: Run, graph: Graph, number: int) -> str:
     seen, above = {number}, [number]
     for each in above:
         if run.nodes[each].status == "futile":
-            above += (found := [p for p in dict.fromkeys(graph.parents(each)) if p not in seen])
+            found = [p for p in dict.fromkeys(graph.parents(each)) if p not in seen]
+            above += found
             seen.update(found)
     failed = [run.nodes[n].name for n in above if run.nodes[n].status == "failed"]
     more = f" and {len(failed) - 5:,} more" if len(failed) > 5 else ""

@@ -115,8 +115,10 @@ class RunFiles:
             return runs
 
     def _up_to_the_run(self, sections: list[Section]) -> list[Section]:
+        if not self._earlier_run:
+            return sections
         own = [n for n, s in enumerate(sections) if self._cluster_of(s) == self._earlier_run]
-        return sections[: own[-1] + 1] if own and self._earlier_run else sections
+        return sections[: own[-1] + 1] if own else sections
 
     def _read_nodes_log(self, last: Section | None) -> Tries | None:
         """None unless it is there, and is the last run's."""
