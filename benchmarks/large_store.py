@@ -13,13 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from benchmarks.varied_ads import FIRST_SECOND, SECONDS_APART, SITES, write_history
-from condorscope.collect.intake import Intake
-from condorscope.collect.sampling import USED, samples_of
+from condorscope.collect.intake import AdIntake
+from condorscope.collect.trend_samples import USED, samples_of
 from condorscope.model.rows import with_column
 from condorscope.model.vocabulary import RESOURCES
 from condorscope.sources.files.dumps import read_file
-from condorscope.store.embedded import EmbeddedStore
-from condorscope.store.folder import Folder
+from condorscope.store.duckdb.store import EmbeddedStore
+from condorscope.store.folder import DataFolder
 
 JOBS, COPIES = 200_000, 50
 _TIMES = ("submitted_at", "started_at", "last_started_at", "finished_at")
@@ -62,9 +62,9 @@ def build(data: Path) -> None:
         return
     with tempfile.TemporaryDirectory() as folder:
         write_history(file := Path(folder, "history"), JOBS)
-        batches = [Intake().jobs(block.ads, "grid").batch for block in read_file(file)]
+        batches = [AdIntake().jobs(block.ads, "grid").batch for block in read_file(file)]
     span, now = JOBS * SECONDS_APART, int(time.time())
-    with EmbeddedStore(Folder(data)) as store:
+    with EmbeddedStore(DataFolder(data)) as store:
         for copy in range(COPIES):
             seconds = now - (COPIES - copy) * span - FIRST_SECOND
             for batch in batches:

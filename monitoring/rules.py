@@ -2,8 +2,8 @@
 
 from typing import Any, NamedTuple
 
-from condorscope.analysis import conditions as limits
-from condorscope.analysis.conditions import Condition
+from condorscope.analysis.pool import conditions as limits
+from condorscope.analysis.pool.conditions import Condition
 
 
 class Rule(NamedTuple):

@@ -11,10 +11,10 @@ import pytest
 from hypothesis import settings
 from playwright.sync_api import expect, sync_playwright
 
-from condorscope.store.cluster.client import Endpoint
-from condorscope.store.cluster.store import ClusterStore
-from condorscope.store.embedded import EmbeddedStore
-from condorscope.store.folder import Folder
+from condorscope.store.duckdb.store import EmbeddedStore
+from condorscope.store.folder import DataFolder
+from condorscope.store.opensearch.client import Endpoint
+from condorscope.store.opensearch.store import OpenSearchStore
 from tests.support import pool as real_pool
 from tests.support.command import Server
 from tests.support.gpus import Driver
@@ -91,13 +91,15 @@ def prefix(opensearch):
 
 @pytest.fixture
 def embedded(tmp_path):
-    with EmbeddedStore(Folder(tmp_path / "store")) as opened:
+    with EmbeddedStore(DataFolder(tmp_path / "store")) as opened:
         yield opened
 
 
 @pytest.fixture
 def cluster(tmp_path, opensearch, prefix):
-    with ClusterStore(Folder(tmp_path / "cluster"), Endpoint(opensearch.url), prefix) as opened:
+    with OpenSearchStore(
+        DataFolder(tmp_path / "cluster"), Endpoint(opensearch.url), prefix
+    ) as opened:
         yield opened
 
 

@@ -13,9 +13,9 @@ import duckdb
 import pytest
 
 from condorscope.store import folder as embedded_format
-from condorscope.store.cluster import indices as opensearch_format
-from condorscope.store.embedded import EmbeddedStore
-from condorscope.store.folder import Folder
+from condorscope.store.duckdb.store import EmbeddedStore
+from condorscope.store.folder import DataFolder
+from condorscope.store.opensearch import indices as opensearch_format
 from tests.support.command import COMMAND, condorscope, condorscope_json
 from tests.support.pool import AP1
 from tools.public_surface import surface
@@ -126,7 +126,7 @@ def test_an_upgraded_database_has_a_new_ones_tables_and_its_jobs_keep_their_numb
     )
     before = query(old, numbers)
     condorscope("jobs", "--count", "--data", old)
-    with EmbeddedStore(Folder(tmp_path / "new")):
+    with EmbeddedStore(DataFolder(tmp_path / "new")):
         pass
     columns = (
         "SELECT table_name, column_name, data_type FROM duckdb_columns() ORDER BY 1, column_index"

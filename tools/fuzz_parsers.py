@@ -16,20 +16,20 @@ import atheris
 
 with atheris.instrument_imports(include=["condorscope"]):
     from condorscope.analysis.workflows.summary import summarize
-    from condorscope.collect.intake import Intake
+    from condorscope.collect.intake import AdIntake
     from condorscope.model.address import parse_address
-    from condorscope.model.failure import UserError
-    from condorscope.model.times import parse_time
+    from condorscope.model.errors import UserError
+    from condorscope.model.units.times import parse_time
     from condorscope.node.gpu import smi
     from condorscope.settings.load import load_settings
-    from condorscope.sources.constraints import parse_constraint
-    from condorscope.sources.dag.reader import DagReader
+    from condorscope.sources.classad.constraints import parse_constraint
+    from condorscope.sources.dagman.reader import DagReader
     from condorscope.sources.files.dumps import UnknownFormat, read_any
     from condorscope.sources.files.long_format import AdBlock
     from condorscope.sources.files.node_list import read_node_list
+    from condorscope.sources.files.user_files import OwnFiles
     from condorscope.sources.hosts.exporters import samples_in
     from condorscope.sources.names.reader import DirectoryReader
-    from condorscope.sources.user_files import OwnFiles
     from tests.support.ads import NOW, finished, texts
     from tools.fuzz_seeds import DAG_FILES, EXTREMES, SEEDS
 
@@ -53,7 +53,7 @@ def ads(content: bytes) -> None:
     with suppress(UnknownFormat):
         for item in read_any(io.BytesIO(content), "file", NOW):
             if isinstance(item, AdBlock) and len(item.ads):
-                (Intake().attempts if item.is_epochs else Intake().jobs)(item.ads)
+                (AdIntake().attempts if item.is_epochs else AdIntake().jobs)(item.ads)
 
 
 def dag(content: bytes) -> None:

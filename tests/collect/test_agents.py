@@ -2,16 +2,16 @@ import threading
 
 import pytest
 
-from condorscope.analysis.agent_work import history_stretch
-from condorscope.collect.agent_history import read_through_agent
-from condorscope.collect.agents import Agents
-from condorscope.collect.history_passes import Follower
-from condorscope.collect.history_writes import GatheredWrites
-from condorscope.collect.intake import Intake
-from condorscope.model.agent_talk import Answer, Call, LogQuestion
+from condorscope.agent.answers import history_stretch
+from condorscope.collect.agents import AgentRegistry
+from condorscope.collect.history.passes import HistoryFollower
+from condorscope.collect.history.through_agent import read_through_agent
+from condorscope.collect.history.writes import GatheredWrites
+from condorscope.collect.intake import AdIntake
+from condorscope.model.agent_protocol import AgentAnswer, AgentPoll, LogQuestion
 from condorscope.model.history import HistoryKind
-from condorscope.sources.access import HistoryLimits
-from condorscope.store.ledger import Stream
+from condorscope.sources.htcondor.pool_access import HistoryLimits
+from condorscope.store.duckdb.ledger import HistoryStream
 from tests.support.ads import NOW, as_history, finished
 from tests.support.needs import eventually
 from tests.support.stored import ids
@@ -31,9 +31,9 @@ class OnThisHost:
 
 @pytest.fixture
 def follow(store, tmp_path):
-    stream, agent = Stream("lab", "ap", HistoryKind.JOBS), OnThisHost(tmp_path / "history")
-    follower = Follower(
-        GatheredWrites(store), stream, Intake(), HistoryLimits(), lambda run, *given: run(*given)
+    stream, agent = HistoryStream("lab", "ap", HistoryKind.JOBS), OnThisHost(tmp_path / "history")
+    follower = HistoryFollower(
+        GatheredWrites(store), stream, AdIntake(), HistoryLimits(), lambda run, *given: run(*given)
     )
 
     def read(*ads):
@@ -66,19 +66,19 @@ def test_files_that_rotated_past_the_cursor_leave_a_gap_that_stays(follow, store
 
 
 def test_only_the_schedds_own_agent_gets_a_question_and_can_answer_it():
-    agents, answers = Agents(), []
+    agents, answers = AgentRegistry(), []
     for schedd in ("ap", "other"):
-        agents.hear([schedd], Call(schedd, {"ap": ["files"], "other": []}))
+        agents.hear([schedd], AgentPoll(schedd, {"ap": ["files"], "other": []}))
     question = LogQuestion("ap", "alice", "/log", None, None)
     asking = threading.Thread(target=lambda: answers.append(agents.ask(question, str, 30)))
     asking.start()
     (key,) = eventually(lambda: agents.take(["ap"], "ap"))
-    agents.settle(["other"], key, Answer("forged"))
-    agents.hear(["ap"], Call("restarted"))
+    agents.settle(["other"], key, AgentAnswer("forged"))
+    agents.hear(["ap"], AgentPoll("restarted"))
     assert (agents.take(["other"], "other"), agents.take(["ap"], "restarted")) == (
         {},
         {key: question},
     )
-    agents.settle(["ap"], key, Answer("true"))
+    agents.settle(["ap"], key, AgentAnswer("true"))
     asking.join()
     assert answers == ["true"]

@@ -6,27 +6,30 @@ from types import SimpleNamespace
 
 import pytest
 
-from condorscope.collect import freshness, history_writes, pool_watch
-from condorscope.collect.freshness import Reading, State, derived
-from condorscope.collect.history_writes import GatheredWrites
+from condorscope.collect import freshness
+from condorscope.collect.freshness import Reading, SourceState, derived
+from condorscope.collect.history import writes as history_writes
+from condorscope.collect.history.writes import GatheredWrites
 from condorscope.collect.plan import plan_demo
-from condorscope.collect.polling import Asker, Loop
-from condorscope.collect.schedd_watch import pause_after_details
-from condorscope.collect.workers import Timed
-from condorscope.model.failure import Cause, SourceError
+from condorscope.collect.polling import SourcePoller
+from condorscope.collect.pool import watch as pool_watch
+from condorscope.collect.schedd.watch import pause_after_details
+from condorscope.model.errors import Cause, SourceError
 from condorscope.model.history import Cursor, HistoryKind
+from condorscope.runtime.loop import Loop
+from condorscope.runtime.workers import TimedResult
 from condorscope.settings.schema import Settings
-from condorscope.store.ledger import Progress, Stream
-from condorscope.store.store import Write
+from condorscope.store.duckdb.ledger import HistoryProgress, HistoryStream
+from condorscope.store.store import JobWrite
 from tests.support.ads import batch, finished
 from tests.support.needs import eventually
 from tests.support.stored import stored
 
 
 def write_of(schedd, *clusters):
-    stream = Stream("lab", schedd, HistoryKind.JOBS)
+    stream = HistoryStream("lab", schedd, HistoryKind.JOBS)
     ads = (finished(n, GlobalJobId=f"{schedd}#{n}.0#1", Mark=f"{schedd}{n}") for n in clusters)
-    return Write(batch(*ads), Progress(stream, Cursor(clusters[-1]), 1), stream)
+    return JobWrite(batch(*ads), HistoryProgress(stream, Cursor(clusters[-1]), 1), stream)
 
 
 def test_writes_together_store_what_each_would_alone(store):
@@ -34,7 +37,7 @@ def test_writes_together_store_what_each_would_alone(store):
     store.write_together([write_of("a", 1, 2), write_of("b", 1, 2, 3), write_of("a", 2, 4)])
     assert len(stored(store)) == 6
     assert store.ledger.finished == {("lab", s, "succeeded"): 3 for s in "ab"}
-    assert store.cursor(Stream("lab", "a", HistoryKind.JOBS)).began_at == 4
+    assert store.cursor(HistoryStream("lab", "a", HistoryKind.JOBS)).began_at == 4
     assert store.job("b#3.0#1")[1]["Mark"] == '"b3"'
 
 
@@ -67,21 +70,21 @@ def test_a_slow_pool_is_read_less_often_and_still_found_down_within_an_interval(
         if "down" in asked:
             raise SourceError(Cause.REFUSED)
         asked.append(function.__name__)
-        return Timed(function(*arguments), 9 if function.__name__ == "read_pool" else 0.01)
+        return TimedResult(function(*arguments), 9 if function.__name__ == "read_pool" else 0.01)
 
     plan = plan_demo(settings)
-    asker = Asker(plan, settings, SimpleNamespace(call=call))
-    watch = pool_watch.PoolWatch(plan.pools[0], asker, lambda _: None)
+    poller = SourcePoller(plan, settings, SimpleNamespace(call=call))
+    watch = pool_watch.PoolWatch(plan.pools[0], poller, lambda _: None)
 
     def step_at(seconds):
         monkeypatch.setattr(pool_watch, "clock", lambda: start + seconds)
         watch._step(plan.pools[0].collectors[0])
         return watch.ads.state(start + seconds)
 
-    assert {step_at(seconds) for seconds in (0, 15, 30, 45)} == {State.FRESH}
+    assert {step_at(seconds) for seconds in (0, 15, 30, 45)} == {SourceState.FRESH}
     assert asked == ["read_pool", "read_collector", "read_collector", "read_pool"]
     asked.append("down")
-    assert step_at(15) is State.DOWN
+    assert step_at(15) is SourceState.DOWN
 
 
 def test_what_is_derived_is_made_once_and_not_kept_for_each_change():

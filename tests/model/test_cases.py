@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from condorscope.model.times import DAY
+from condorscope.model.units.times import DAY
 from condorscope.sources.files.node_list import read_node_list
-from condorscope.store.usage import UsageQuery
+from condorscope.store.duckdb.usage import UsageQuery
 from tests.support.ads import NOW
 from tests.support.stored import import_paths, stored
 

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from condorscope.model.gpus import Card, GpuProcess, MigInstance, Origin
+from condorscope.model.gpus import Card, GpuProcess, MigInstance, ProcessOrigin
 from condorscope.model.hosts import read_target
 from condorscope.node.ancestry import slot_in_cgroup
 from condorscope.node.gpu import nvml, smi
@@ -236,7 +236,7 @@ _text = st.text(st.characters(codec="utf-8"), min_size=1, max_size=12)
 _bytes = st.none() | st.integers(0, 2**40)
 
 
-@given(_text, _text, _bytes, _bytes, st.sampled_from(Origin))
+@given(_text, _text, _bytes, _bytes, st.sampled_from(ProcessOrigin))
 def test_the_server_reads_back_what_the_worker_wrote(name, command, free, held, origin):
     card = Card(A, name, 3, free_bytes=free, processes=[GpuProcess(9, held, origin, command)])
     card.instances = [MigInstance("MIG-1", "1g", free_bytes=free)]

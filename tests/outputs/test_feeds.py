@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 
 from benchmarks.varied_ads import write_history
 from condorscope.collect.freshness import Source, clock
-from condorscope.collect.intake import Intake
-from condorscope.model.failure import Cause, Failure
-from condorscope.outputs.feeds.finished_jobs import FinishedJobs
+from condorscope.collect.intake import AdIntake
+from condorscope.model.errors import Cause, Failure
+from condorscope.outputs.feeds.finished_jobs import FinishedJobsFeed
 from condorscope.outputs.feeds.graphite import path_part, points
-from condorscope.outputs.feeds.opensearch import Indexer
+from condorscope.outputs.feeds.opensearch import OpenSearchSink
 from condorscope.outputs.feeds.redis import RedisQueue
-from condorscope.settings.stacks import RedisFeedSettings
-from condorscope.store.cluster.client import Endpoint
+from condorscope.settings.connections import RedisFeedSettings
+from condorscope.store.opensearch.client import Endpoint
 from tests.support.ads import (
     Expr,
     ScriptedPool,
@@ -51,7 +51,7 @@ ODD = {
 
 
 def feed_to(store, sink, backfill=True):
-    return FinishedJobs("it", 1, store, sink, backfill, lambda send, *given: send(*given))
+    return FinishedJobsFeed("it", 1, store, sink, backfill, lambda send, *given: send(*given))
 
 
 @pytest.fixture
@@ -82,7 +82,7 @@ def by_adstash(tmp_path, opensearch, prefix):
 
 def test_ids_fields_and_types_are_those_of_condor_adstash(by_adstash, embedded, opensearch, prefix):
     import_paths(embedded, by_adstash)
-    feed_to(embedded, Indexer(Endpoint(opensearch.url), prefix)).step()
+    feed_to(embedded, OpenSearchSink(Endpoint(opensearch.url), prefix)).step()
     ours, theirs = opensearch.documents(f"{prefix}-*"), opensearch.documents(f"{prefix}theirs*")
     assert ours.keys() == theirs.keys()
     for key, expected in theirs.items():
@@ -127,7 +127,7 @@ def test_past_the_limit_on_fields_or_at_a_clash_the_job_still_arrives(embedded, 
     embedded.write(
         batch(*clash, many, finished(4, Metadata=1, Condorscope="x", RequestCpus="many"))
     )
-    (feed := feed_to(embedded, Indexer(Endpoint(opensearch.url), prefix))).step()
+    (feed := feed_to(embedded, OpenSearchSink(Endpoint(opensearch.url), prefix))).step()
     assert (feed.state.is_up, feed.state.pending_jobs) == (True, 0)
     assert sorted(own["ClusterId"] for own in opensearch.documents(f"{prefix}-*").values()) == [
         1,
@@ -156,7 +156,7 @@ def test_without_backfill_only_later_jobs_are_sent_and_none_from_an_event_log(st
 
 
 def test_a_channel_waits_for_a_subscriber_and_never_gets_the_environment(embedded, port):
-    embedded.write(Intake(keep_environment=True).jobs(texts(finished(Env="A=hunter2"))).batch)
+    embedded.write(AdIntake(keep_environment=True).jobs(texts(finished(Env="A=hunter2"))).batch)
     (feed := feed_to(embedded, queue(port, data_type="channel"))).step()
     assert (feed.state.is_up, feed.state.pending_jobs) == (False, 1)
     with redis.Redis("127.0.0.1", port).pubsub() as reader:

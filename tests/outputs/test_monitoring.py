@@ -6,7 +6,7 @@ import subprocess
 import pytest
 import yaml
 
-from condorscope.analysis.conditions import Condition
+from condorscope.analysis.pool.conditions import Condition
 from condorscope.outputs.monitoring.folder import SHIPPED
 from monitoring.generate import generated
 from tests.support.command import condorscope

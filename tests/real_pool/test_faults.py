@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from condorscope.collect.monitor import Monitor
 from condorscope.collect.plan import plan_live
-from condorscope.collect.workers import Workers
+from condorscope.runtime.workers import WorkerPool
 from condorscope.settings.schema import Settings
 from tests.support.ads import scrape_of
 from tests.support.needs import eventually, free_port
@@ -103,7 +103,7 @@ def test_a_stalled_collection_loop(pool):
     flowing = threading.Event()
     flowing.set()
 
-    class Stalling(Workers):
+    class Stalling(WorkerPool):
         def call(self, *arguments, **options):
             answer = super().call(*arguments, **options)
             flowing.wait()

@@ -15,8 +15,8 @@ import pytest
 
 from condorscope.analysis.workflows.summary import summarize
 from condorscope.outputs.exports import compact_json
-from condorscope.sources.dag.reader import DagReader
-from condorscope.sources.user_files import OwnFiles
+from condorscope.sources.dagman.reader import DagReader
+from condorscope.sources.files.user_files import OwnFiles
 from tests.support import dagman_account as dagman
 from tests.support.command import Server
 from tests.support.dag_generator import generate

@@ -1,6 +1,6 @@
 import pytest
 
-from condorscope.model.failure import UsageError
+from condorscope.model.errors import UsageError
 from condorscope.settings.load import load_settings
 
 

@@ -7,14 +7,14 @@ from contextlib import suppress
 import pytest
 
 from condorscope.analysis.workflows.summary import summarize
-from condorscope.collect.intake import Intake
-from condorscope.model.failure import UsageError
+from condorscope.collect.intake import AdIntake
+from condorscope.model.errors import UsageError
 from condorscope.settings.load import load_settings
-from condorscope.sources.dag.reader import DagReader
-from condorscope.sources.dag.statements import BadDag
+from condorscope.sources.dagman.reader import DagReader
+from condorscope.sources.dagman.statements import BadDag
 from condorscope.sources.files.dumps import read_any
+from condorscope.sources.files.user_files import OwnFiles
 from condorscope.sources.names.reader import DirectoryReader
-from condorscope.sources.user_files import OwnFiles
 from tests.support.ads import NOW
 from tools.fuzz_seeds import DAG_FILES, SEEDS
 
@@ -37,7 +37,9 @@ def test_any_number_in_a_dags_files(tmp_path, ending, value):
 def test_a_size_past_any_float_in_an_event_log_is_unknown():
     log = SEEDS["ads"][5].replace("        3      128", f"{'9' * 400}      128")
     (job,) = (
-        Intake().jobs(next(read_any(io.BytesIO(log.encode()), "f", NOW)).ads).batch.jobs.to_pylist()
+        AdIntake()
+        .jobs(next(read_any(io.BytesIO(log.encode()), "f", NOW)).ads)
+        .batch.jobs.to_pylist()
     )
     assert (job["memory_used_bytes"], job["exit_code"]) == (None, 1)
 

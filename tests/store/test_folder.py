@@ -6,11 +6,11 @@ import shutil
 
 import pytest
 
-from condorscope.model.failure import UserError
-from condorscope.model.times import DAY
-from condorscope.store.embedded import EmbeddedStore
-from condorscope.store.folder import Folder
-from condorscope.store.whole_ads import ADS_PER_FILE
+from condorscope.model.errors import UserError
+from condorscope.model.units.times import DAY
+from condorscope.store.duckdb.store import EmbeddedStore
+from condorscope.store.duckdb.whole_ads import ADS_PER_FILE
+from condorscope.store.folder import DataFolder
 from tests.support.ads import NOW, batch, finished
 from tests.support.command import condorscope
 from tests.support.needs import free_port
@@ -41,7 +41,7 @@ def plant(folder, names):
 
 @pytest.fixture(scope="module")
 def whole(tmp_path_factory):
-    with EmbeddedStore(Folder(folder := tmp_path_factory.mktemp("whole"))) as store:
+    with EmbeddedStore(DataFolder(folder := tmp_path_factory.mktemp("whole"))) as store:
         store.write(a_file_of(1, CompletionDate=NOW - 9 * DAY, QDate=NOW - 10 * DAY))
         store.write(a_file_of(2))
     return folder
@@ -62,11 +62,11 @@ def test_a_folder_with_parts_missing_is_refused_untouched_and_opens_once_they_ar
         (folder / part).unlink()
     before = contents(folder)
     with pytest.raises(UserError, match=f"lacks (its database, )?{gone[0]}.*Put that back"):
-        EmbeddedStore(Folder(folder))
+        EmbeddedStore(DataFolder(folder))
     assert contents(folder) == before
     for part in gone:
         shutil.copy(whole / part, folder / part)
-    with EmbeddedStore(Folder(folder)) as store:
+    with EmbeddedStore(DataFolder(folder)) as store:
         assert store.count_after(-1)[0] == 2 * ADS_PER_FILE
 
 
@@ -91,18 +91,18 @@ def test_the_advice_for_a_lost_format_file_works(folder):
 
 @pytest.mark.parametrize("marker", [None, {"version": 1}], ids=["present", "format 1"])
 def test_a_lost_database_is_noticed_also_when_no_ad_is_in_a_file_yet(tmp_path, marker):
-    with EmbeddedStore(Folder(tmp_path)) as store:
+    with EmbeddedStore(DataFolder(tmp_path)) as store:
         store.write(batch(finished()))
     (tmp_path / "condorscope.duckdb").unlink()
     if marker:
         (tmp_path / "format.json").write_text(json.dumps(marker))
     with pytest.raises(UserError, match="lacks its database"):
-        EmbeddedStore(Folder(tmp_path))
+        EmbeddedStore(DataFolder(tmp_path))
 
 
 def test_retention_deletes_its_own_obsolete_file_and_nothing_else(folder):
     planted = plant(folder, STRANGERS)
-    with EmbeddedStore(Folder(folder)) as store:
+    with EmbeddedStore(DataFolder(folder)) as store:
         store.write(a_file_of(3))
         store.tidy(NOW, 5 * DAY, None)
         assert store.job(finished(3)["GlobalJobId"])[1]["ClusterId"] == "3"
@@ -112,11 +112,11 @@ def test_retention_deletes_its_own_obsolete_file_and_nothing_else(folder):
 
 
 def test_an_older_database_overwrites_none_of_the_later_ads(folder, whole):
-    with EmbeddedStore(Folder(folder)) as store:
+    with EmbeddedStore(DataFolder(folder)) as store:
         store.write(a_file_of(3))
     later = (folder / THIRD).read_bytes()
     shutil.copy(whole / "condorscope.duckdb", folder)
-    with EmbeddedStore(Folder(folder)) as store:
+    with EmbeddedStore(DataFolder(folder)) as store:
         store.tidy(NOW, None, None)
         store.write(a_file_of(4))
     assert later in contents(folder).values()
@@ -128,7 +128,7 @@ def test_a_server_leaves_what_was_in_its_folder_before_it(serve, tmp_path):
     server = serve("--data", folder, "--pool", f"127.0.0.1:{free_port()}")
     assert server.api("jobs")["found"] == 0
     server.stop()
-    with EmbeddedStore(Folder(folder)) as store:
+    with EmbeddedStore(DataFolder(folder)) as store:
         store.tidy(NOW, DAY, DAY)
     assert planted <= set(contents(folder).values())
 

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from condorscope.collect.intake import Intake
-from condorscope.sources.constraints import parse_constraint
-from condorscope.store import ad_files, whole_ads
+from condorscope.collect.intake import AdIntake
+from condorscope.sources.classad.constraints import parse_constraint
+from condorscope.store.duckdb import ad_files, whole_ads
 from condorscope.store.query import Order, Selection
 from tests.support.ads import NOW, Expr, batch, finished, job, texts
 from tests.support.stored import ids, stored
@@ -63,13 +63,13 @@ def test_no_secret_reaches_the_disk(store):
     kept = store.job(ads[0]["GlobalJobId"])[1]
     assert "hunter2" not in str(kept)
     assert kept["TransferInput"] == '"https://me:HIDDEN@host/a,osdf://b?authz=HIDDEN"'
-    with_environment = Intake(keep_environment=True).jobs(texts(*ads)).batch.ads.ad(0)
+    with_environment = AdIntake(keep_environment=True).jobs(texts(*ads)).batch.ads.ad(0)
     assert {n for n, v in with_environment.items() if "hunter2" in v} == {"Env", "Environment"}
 
 
 def test_queued_jobs_sort_as_the_newest_and_pages_do_not_overlap(store):
     store.write(batch(*(finished(n, CompletionDate=NOW + n % 2) for n in range(1, 6))))
-    queued = Intake().queued(texts(job(8), job(9)))
+    queued = AdIntake().queued(texts(job(8), job(9)))
     with store.select(Selection(), queued) as selected:
         pages = [
             selected.page(Order(), 3, offset)["cluster_id"].to_pylist() for offset in (0, 3, 6)

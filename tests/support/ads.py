@@ -4,15 +4,17 @@ import json
 from dataclasses import dataclass, field
 
 from condorscope.collect.freshness import Reading, Source, clock
-from condorscope.collect.intake import Intake
-from condorscope.collect.readings import Gauge, read_counts, read_detail, read_pool
+from condorscope.collect.gauges import Gauge
+from condorscope.collect.intake import AdIntake
+from condorscope.collect.pool.reads import read_pool
+from condorscope.collect.schedd.reads import read_counts, read_detail
 from condorscope.collect.snapshot import Mode, PoolState, ScheddState, Snapshot
-from condorscope.model.ad import PlainAd
+from condorscope.model.ads.ad import PlainAd
 from condorscope.outputs.metrics.exposition import Exposition
 from condorscope.settings.schema import Settings
-from condorscope.sources.access import AdKind, ScheddAddress
-from condorscope.sources.expressions import satisfies
+from condorscope.sources.classad.expressions import satisfies
 from condorscope.sources.files.long_format import parse_long
+from condorscope.sources.htcondor.pool_access import AdKind, ScheddAddress
 from tests.support.scrape import Scrape
 
 NOW = 1_790_000_000
@@ -173,8 +175,8 @@ def texts(*ads):
 
 
 def batch(*ads):
-    return Intake().jobs(texts(*ads)).batch
+    return AdIntake().jobs(texts(*ads)).batch
 
 
 def row(ad):
-    return Intake().rows(texts(ad)).to_pylist()[0]
+    return AdIntake().rows(texts(ad)).to_pylist()[0]

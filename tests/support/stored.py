@@ -1,12 +1,12 @@
 """Puts files into a store, and reads back what it holds."""
 
-from condorscope.collect.importing import Importer, IntoStore, files_under
-from condorscope.collect.intake import Intake
+from condorscope.collect.history.importing import Importer, IntoStore, files_under
+from condorscope.collect.intake import AdIntake
 from condorscope.store.query import Order, Selection
 
 
 def import_paths(store, *paths):
-    return Importer(IntoStore(store), Intake()).run(files_under(paths))
+    return Importer(IntoStore(store), AdIntake()).run(files_under(paths))
 
 
 def import_text(store, content, name="file"):

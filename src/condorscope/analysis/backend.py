@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-from condorscope.analysis.accounts import Accounts
+from condorscope.auth.accounts import Accounts
 from condorscope.collect.on_demand import OnDemand
 from condorscope.collect.snapshot import Mode, Snapshot
-from condorscope.collect.workers import Workers
-from condorscope.model.agent_talk import FILES, Question
-from condorscope.model.failure import SourceError, Unavailable
+from condorscope.model.agent_protocol import FILES, Question
+from condorscope.model.errors import SourceError, Unavailable
 from condorscope.model.vocabulary import UNKNOWN_NAME
+from condorscope.runtime.workers import WorkerPool
 from condorscope.settings.schema import Settings
 from condorscope.sources.demo import names as demo_names
+from condorscope.sources.files.user_files import OwnerFiles
 from condorscope.sources.names.reader import DirectoryReader
-from condorscope.sources.user_files import OwnerFiles
 from condorscope.store.store import Store
 
 T = TypeVar("T")
@@ -25,13 +25,13 @@ T = TypeVar("T")
 class Backend:
     settings: Settings
     store: Store
-    workers: Workers
+    workers: WorkerPool
     # For a command that runs with no server, the snapshot has no pool, and there is no one to ask.
     snapshot: Callable[[], Snapshot]
     on_demand: OnDemand | None = None
 
     @property
-    def file_workers(self) -> Workers:
+    def file_workers(self) -> WorkerPool:
         """One worker, so that it keeps what it has read of a DAG's files."""
         return self.workers.companion
 

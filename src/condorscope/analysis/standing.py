@@ -5,22 +5,22 @@ from contextlib import suppress
 from typing import Self
 
 from condorscope.analysis.backend import Backend
-from condorscope.analysis.completeness import completeness
 from condorscope.analysis.failures.black_holes import BlackHole
 from condorscope.analysis.failures.report import black_holes
-from condorscope.analysis.viewer import LOCAL_USER
-from condorscope.analysis.workflows.keeping import keep_runs
+from condorscope.analysis.pool.completeness import completeness
+from condorscope.analysis.workflows.stored_runs import keep_runs
+from condorscope.auth.viewer import LOCAL_USER
 from condorscope.collect.freshness import clock
-from condorscope.collect.polling import Loop
-from condorscope.model.agent_talk import FILES
-from condorscope.model.failure import UserError
+from condorscope.model.agent_protocol import FILES
+from condorscope.model.errors import UserError
+from condorscope.runtime.loop import Loop
 
 _SHARE_OF_TIME = 0.05
 # More, since a run that is overwritten before it was kept is gone for good.
 _SHARE_FOR_KEEPING = 0.2
 
 
-class Standing:
+class BackgroundAnalyses:
     def __init__(self, backend: Backend) -> None:
         self._backend, self._step = backend, backend.settings.trend_step
         self._holes: list[BlackHole] = []

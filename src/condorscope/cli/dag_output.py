@@ -12,14 +12,14 @@ from urllib.parse import quote
 from condorscope.analysis.workflows.stages import SERVICE_STAGE
 from condorscope.analysis.workflows.summary import UNDER_WAY, Workflow, summarize
 from condorscope.cli.terminal import note, print_section, print_table, printable
-from condorscope.model import words
-from condorscope.model.failure import UsageError
+from condorscope.model.errors import UsageError
+from condorscope.model.units import formatting
 from condorscope.model.workflow import NODE_STATUSES
 from condorscope.outputs.exports import compact_json, csv_lines
-from condorscope.sources.dag.reader import DagReader
-from condorscope.sources.dag.snapshots import read_arguments, values_of
+from condorscope.sources.dagman.reader import DagReader
+from condorscope.sources.dagman.snapshots import read_arguments, values_of
 from condorscope.sources.files.decoding import DamagedFile
-from condorscope.sources.user_files import OwnFiles
+from condorscope.sources.files.user_files import OwnFiles
 
 _COMPANION = re.compile(
     r"\.(dagman\.(out|log)|nodes\.log|condor\.sub|metrics)$|(_multi)?\.rescue[0-9]+$"
@@ -66,7 +66,7 @@ def workflow_source(
 
     settings = load_settings(flags, config)
     if settings.server and not flags["pool"]:
-        from condorscope.analysis.job_story import JobStory
+        from condorscope.analysis.jobs.story import JobStory
         from condorscope.analysis.workflows.served import WorkflowDetail
         from condorscope.cli.connection import connect
 
@@ -125,14 +125,14 @@ def print_workflow(workflow: Workflow, as_json: bool, as_csv: bool, all_nodes: b
         )
     )
     if workflow.join_nodes:
-        print(f"That counts {words.plural(workflow.join_nodes, 'join node')} of DAGMan's own.")
+        print(f"That counts {formatting.plural(workflow.join_nodes, 'join node')} of DAGMan's own.")
     times = {
         "Started": workflow.started_at,
         "Ended": workflow.ended_at,
         "Should end about": workflow.estimated_finish,
     }
     print(
-        *(f"{word} {words.date(when)}." for word, when in times.items() if when),
+        *(f"{word} {formatting.date(when)}." for word, when in times.items() if when),
         end="\n\n" if workflow.started_at else "\n",
     )
     if all_nodes or len(workflow.nodes) <= _LISTED_WITHOUT_ASKING:
@@ -146,13 +146,13 @@ def print_workflow(workflow: Workflow, as_json: bool, as_csv: bool, all_nodes: b
         )
     else:
         rows = (
-            [s.name, words.duration(s.median_run_seconds), _counts(s.by_status)]
+            [s.name, formatting.duration(s.median_run_seconds), _counts(s.by_status)]
             for s in workflow.stages
         )
         print_table(["Stage", "Median run", "Nodes"], rows, (1,))
     path = workflow.critical_path
     spent = ", ".join(
-        f"{_PHASES.get(p) or words.label(p).lower()} {words.duration(s)}"
+        f"{_PHASES.get(p) or formatting.label(p).lower()} {formatting.duration(s)}"
         for p, s in workflow.critical_seconds.items()
         if s
     )
@@ -160,7 +160,7 @@ def print_workflow(workflow: Workflow, as_json: bool, as_csv: bool, all_nodes: b
         "What stops it": workflow.obstacles if workflow.status != "done" or workflow.failed else [],
         "Failed": [
             f"{f.name}: {f.detail or 'Why is unknown.'}"
-            + (f" It blocks {words.plural(f.blocks, 'node')}." if f.blocks else "")
+            + (f" It blocks {formatting.plural(f.blocks, 'node')}." if f.blocks else "")
             for f in workflow.failed
         ],
         "The POST script overturned the job": [
@@ -175,8 +175,8 @@ def print_workflow(workflow: Workflow, as_json: bool, as_csv: bool, all_nodes: b
         if path
         else [],
         "Stragglers": [
-            f"{s.name}: {words.duration(s.seconds)}, where {s.stage} takes "
-            f"{words.duration(s.median_seconds)}"
+            f"{s.name}: {formatting.duration(s.seconds)}, where {s.stage} takes "
+            f"{formatting.duration(s.median_seconds)}"
             for s in workflow.stragglers[:10]
         ],
         "It rescues the runs": [", ".join(map(str, workflow.rescued))] if workflow.rescued else [],

@@ -7,8 +7,8 @@ import os
 import sys
 
 from condorscope.cli.terminal import log_to_stderr, printable
-from condorscope.model.allocation import collect_seldom
-from condorscope.model.failure import UsageError, UserError
+from condorscope.model.errors import UsageError, UserError
+from condorscope.runtime.memory import collect_seldom
 
 
 def _start_and_end_sooner() -> None:
@@ -27,7 +27,7 @@ def main() -> None:
     try:
         # A timer starts this one every 30 s on every worker, and loading Typer would double that.
         if sys.argv[1:2] == ["gpu"]:
-            from condorscope.cli.gpu import gpu
+            from condorscope.cli.commands.gpu import gpu
 
             gpu(sys.argv[2:])
         else:

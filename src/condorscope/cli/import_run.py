@@ -17,36 +17,37 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
-from condorscope.cli.connection import Client, server_or_store
+from condorscope.cli.connection import server_or_store
 from condorscope.cli.terminal import printable
-from condorscope.collect.importing import (
+from condorscope.collect.history.importing import (
     STDIN,
-    Destination,
+    ImportDestination,
     Importer,
     ImportResult,
     IntoStore,
     files_under,
 )
-from condorscope.collect.intake import Intake
-from condorscope.model.failure import UsageError, UserError
-from condorscope.model.history import Batch, Gap, Written
+from condorscope.collect.intake import AdIntake
+from condorscope.model.errors import UsageError, UserError
+from condorscope.model.history import Gap, JobBatch, WriteCounts
 from condorscope.outputs.exports import to_json
+from condorscope.server_client import ServerClient
+from condorscope.settings.connections import Connection, server_url
 from condorscope.settings.schema import Settings
-from condorscope.settings.stacks import Connection, server_url
 from condorscope.store.folder import REAL
 
 
 @dataclass(frozen=True)
 class _ThroughServer:
-    client: Client
+    client: ServerClient
     known_gaps: Sequence[Gap]
 
-    def write(self, batch: Batch) -> Written:
-        from condorscope.web.owner import packed
+    def write(self, batch: JobBatch) -> WriteCounts:
+        from condorscope.web.routes.store_owner import packed
 
         headers = {"Content-Type": "application/octet-stream"}
         return self.client.call(
-            Written, "POST", "/owner/import", {}, content=packed(batch), headers=headers
+            WriteCounts, "POST", "/owner/import", {}, content=packed(batch), headers=headers
         )
 
     def gaps(self) -> Sequence[Gap]:
@@ -72,14 +73,14 @@ def _importer(
     settings: Settings, bar: Progress, watch: Callable[[BinaryIO], BinaryIO] = lambda stream: stream
 ) -> Iterator[Importer]:
     with server_or_store(settings, create=True) as found:
-        destination: Destination
-        if isinstance(found, Client):
-            from condorscope.web.owner import ImportRules
+        destination: ImportDestination
+        if isinstance(found, ServerClient):
+            from condorscope.web.routes.store_owner import ImportRules
 
             rules = found.call(ImportRules, "GET", "/owner/import", {})
             destination, intake, mode = _ThroughServer(found, rules.gaps), rules.intake, rules.mode
         else:
-            destination, intake, mode = IntoStore(found), Intake.of(settings), found.folder.mode
+            destination, intake, mode = IntoStore(found), AdIntake.of(settings), found.folder.mode
         if mode != REAL:
             raise UserError(
                 f"{settings.data_folder} holds {mode} data, which must not mix with real jobs. "
@@ -110,7 +111,7 @@ def run_import(settings: Settings, paths: Sequence[Path]) -> ImportResult:
 
 
 def import_index(settings: Settings, url: str, connection: Connection) -> ImportResult:
-    from condorscope.collect.adstash_index import read_index
+    from condorscope.collect.history.adstash_index import read_index
 
     try:
         server, _, index = server_url(url).rpartition("/")

@@ -9,16 +9,16 @@ from typing import Any
 
 import pyarrow as pa
 
-from condorscope.analysis.completeness import Completeness
-from condorscope.analysis.search import SearchResult
-from condorscope.cli.connection import Client
+from condorscope.analysis.jobs.search import SearchResult
+from condorscope.analysis.pool.completeness import HistoryCompleteness
 from condorscope.cli.terminal import note, print_table
-from condorscope.model import words
-from condorscope.model.failure import UserError
-from condorscope.model.job_rows import Job
+from condorscope.model.errors import UserError
+from condorscope.model.jobs.job import Job
 from condorscope.model.rows import from_table
+from condorscope.model.units import formatting
 from condorscope.outputs import job_exports
 from condorscope.outputs.job_columns import JobColumn
+from condorscope.server_client import ServerClient
 
 
 class _Inlet(io.RawIOBase):
@@ -35,20 +35,20 @@ class _Inlet(io.RawIOBase):
         return size
 
 
-def _tables(client: Client, search: Mapping[str, object]) -> Iterator[pa.Table]:
+def _tables(client: ServerClient, search: Mapping[str, object]) -> Iterator[pa.Table]:
     with client.stream("GET", "/api/v1/jobs.arrow", search) as response:
         reader = pa.ipc.open_stream(io.BufferedReader(_Inlet(response.iter_bytes())))
         yield reader.schema.empty_table()
         yield from map(pa.table, reader)
 
 
-def say_gaps(history: Completeness) -> None:
+def say_gaps(history: HistoryCompleteness) -> None:
     if history.store_failure:
         note(f"Nothing new can be stored: {history.store_failure}")
     for source in history.behind:
         note(f"The latest finished jobs of {source.name} may be missing ({source.reason}).")
     for gap in (history.gaps or ())[:5]:
-        between = f"between {words.date(gap.since)} and {words.date(gap.until)}"
+        between = f"between {formatting.date(gap.since)} and {formatting.date(gap.until)}"
         note(f"The history of {gap.schedd} has a gap {between}. {gap.remedy}")
     if history.gap_count > 5:
         note(f"There are {history.gap_count:,} gaps in all.")
@@ -60,13 +60,16 @@ def say_what_is_missing(result: SearchResult) -> None:
     for source in result.missing:
         note(f"The queued jobs of {source.name} are missing ({source.reason}).")
     if result.unread_jobs:
-        unread = words.plural(result.unread_jobs, "job")
+        unread = formatting.plural(result.unread_jobs, "job")
         note(f"Not searched, as their ads cannot be read: {unread}. Run `condorscope verify`.")
     say_gaps(result.history)
 
 
 def write_jobs(
-    client: Client, search: Mapping[str, object], parquet: Path | None, csv: Sequence[str] | None
+    client: ServerClient,
+    search: Mapping[str, object],
+    parquet: Path | None,
+    csv: Sequence[str] | None,
 ) -> None:
     """As JSON, unless one of the others is given."""
     tables = _tables(client, search)
@@ -86,7 +89,7 @@ def write_jobs(
 
 
 def print_job_table(
-    client: Client, search: Mapping[str, object], columns: Sequence[JobColumn], found: int
+    client: ServerClient, search: Mapping[str, object], columns: Sequence[JobColumn], found: int
 ) -> None:
     jobs = [job for table in _tables(client, search) for job in from_table(Job, table)]
     if jobs:

@@ -5,20 +5,20 @@ from typing import Annotated
 import typer
 
 from condorscope import __version__
-from condorscope.cli import accounts
-from condorscope.cli.agent import agent
-from condorscope.cli.dag import dag
-from condorscope.cli.doctor import doctor
-from condorscope.cli.failures import failures
-from condorscope.cli.jobs import jobs
-from condorscope.cli.monitoring import monitoring
-from condorscope.cli.report import report
-from condorscope.cli.serve import serve
-from condorscope.cli.site_check import site_check
-from condorscope.cli.storing import backup, import_files, migrate
-from condorscope.cli.verify import verify
-from condorscope.cli.who import who
-from condorscope.cli.why import why
+from condorscope.cli.commands import accounts
+from condorscope.cli.commands.agent import agent
+from condorscope.cli.commands.dag import dag
+from condorscope.cli.commands.doctor import doctor
+from condorscope.cli.commands.failures import failures
+from condorscope.cli.commands.jobs import jobs
+from condorscope.cli.commands.monitoring import monitoring
+from condorscope.cli.commands.report import report
+from condorscope.cli.commands.serve import serve
+from condorscope.cli.commands.site_check import site_check
+from condorscope.cli.commands.stored_data import backup, import_files, migrate
+from condorscope.cli.commands.verify import verify
+from condorscope.cli.commands.who import who
+from condorscope.cli.commands.why import why
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -49,7 +49,7 @@ app.command("site-check")(site_check)
 @app.command(add_help_option=False, context_settings={"ignore_unknown_options": True})
 def gpu(arguments: Annotated[list[str] | None, typer.Argument()] = None) -> None:
     """Show this machine's GPUs, and the jobs that use them."""
-    from condorscope.cli.gpu import gpu
+    from condorscope.cli.commands.gpu import gpu
 
     gpu(arguments or [])
 

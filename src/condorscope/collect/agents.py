@@ -9,8 +9,8 @@ from typing import TypeVar
 from pydantic import TypeAdapter
 
 from condorscope.collect.freshness import clock
-from condorscope.model.agent_talk import Answer, Call, Question
-from condorscope.model.failure import Cause, Forbidden, NotFound, SourceError
+from condorscope.model.agent_protocol import AgentAnswer, AgentPoll, Question
+from condorscope.model.errors import Cause, Forbidden, NotFound, SourceError
 
 T = TypeVar("T")
 # An agent calls again at once after each answer, which comes within this time.
@@ -22,11 +22,11 @@ _AWAY_SECONDS = 3 * CALL_SECONDS
 class _Open:
     question: Question
     taken_by: str | None = None
-    answer: Answer | None = None
+    answer: AgentAnswer | None = None
     answered: threading.Event = field(default_factory=threading.Event)
 
 
-class Agents:
+class AgentRegistry:
     """`schedds` are always those of the caller's token."""
 
     def __init__(self) -> None:
@@ -42,7 +42,7 @@ class Agents:
     def any_offers(self, what: str) -> bool:
         return any(self.offers(schedd, what) for schedd in list(self._heard))
 
-    def hear(self, schedds: Collection[str], call: Call) -> None:
+    def hear(self, schedds: Collection[str], call: AgentPoll) -> None:
         for schedd in schedds:
             self._heard[schedd] = clock(), call.instance, call.offers.get(schedd, [])
 
@@ -56,7 +56,7 @@ class Agents:
                     own.taken_by, taken[key] = instance, own.question
         return taken
 
-    def settle(self, schedds: Collection[str], key: str, answer: Answer) -> None:
+    def settle(self, schedds: Collection[str], key: str, answer: AgentAnswer) -> None:
         if (own := self._open.get(key)) and own.question.schedd in schedds:
             own.answer = answer
             own.answered.set()

@@ -4,14 +4,15 @@ from dataclasses import replace
 from typing import TypeVar
 
 from condorscope.collect.freshness import Reading, Source, clock
-from condorscope.collect.intake import Intake
-from condorscope.collect.readings import read_counts, read_pool
-from condorscope.collect.sampling import sample, sample_machines
+from condorscope.collect.intake import AdIntake
+from condorscope.collect.pool.reads import read_pool
+from condorscope.collect.schedd.reads import read_counts
 from condorscope.collect.snapshot import Mode, PoolState, ScheddState, Snapshot
-from condorscope.sources.access import ScheddAddress
+from condorscope.collect.trend_samples import sample, sample_machines
 from condorscope.sources.demo.history import KEPT_SECONDS
 from condorscope.sources.demo.pool import SimulatedPool
-from condorscope.store.trends import Sample
+from condorscope.sources.htcondor.pool_access import ScheddAddress
+from condorscope.store.duckdb.trends import TrendSample
 
 T = TypeVar("T")
 STEP = 1800
@@ -29,7 +30,9 @@ def _answered(value: T) -> Source[T]:
     return Source[T]().answered(Reading(value, None, good_for=STEP), 0)
 
 
-def sample_at(present: SimulatedPool, name: str, intake: Intake, time: float) -> list[Sample]:
+def sample_at(
+    present: SimulatedPool, name: str, intake: AdIntake, time: float
+) -> list[TrendSample]:
     """Runs in a worker."""
     pool = replace(present, stopped_at=time)
     ads = _answered(read_pool(pool, name, (), intake.naming))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Generic, TypeVar
 
-from condorscope.model.failure import Cause, Failure
+from condorscope.model.errors import Cause, Failure
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -24,7 +24,7 @@ def clock() -> float:
     return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
-class State(StrEnum):
+class SourceState(StrEnum):
     FRESH = "fresh"
     STALE = "stale"
     DOWN = "down"
@@ -64,13 +64,17 @@ class Source(Generic[T]):
     def starting(self) -> bool:
         return self.failure is not None and self.failure.cause is Cause.STARTING
 
-    def state(self, now: float) -> State:
+    def state(self, now: float) -> SourceState:
         if self.failure is not None or self.last is None:
-            return State.DOWN
-        return State.STALE if now - self.last.received > self.last.good_for else State.FRESH
+            return SourceState.DOWN
+        return (
+            SourceState.STALE
+            if now - self.last.received > self.last.good_for
+            else SourceState.FRESH
+        )
 
     def fresh(self, now: float) -> Reading[T] | None:
-        return self.last if self.state(now) is State.FRESH else None
+        return self.last if self.state(now) is SourceState.FRESH else None
 
 
 class _Once:

@@ -7,24 +7,24 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from condorscope.model.ad_texts import AdTexts, Indices, as_mask
-from condorscope.model.attempts import attempt_table
-from condorscope.model.columns import Column, when
-from condorscope.model.history import Batch
-from condorscope.model.job_rows import job_table
-from condorscope.model.naming import Naming
-from condorscope.model.provisional import provisional_key
+from condorscope.model.ads.columns import Column, when
+from condorscope.model.ads.naming import Naming
+from condorscope.model.ads.secrets import without_secrets
+from condorscope.model.ads.texts import AdTexts, Indices, as_mask
+from condorscope.model.history import JobBatch
+from condorscope.model.jobs.attempts import attempt_table
+from condorscope.model.jobs.job import job_table
+from condorscope.model.jobs.provisional_keys import provisional_key
 from condorscope.model.rows import with_column
-from condorscope.model.secrets import without_secrets
 from condorscope.model.vocabulary import UNKNOWN
 from condorscope.settings.schema import Settings
-from condorscope.sources.evaluated import EvaluatedAds
+from condorscope.sources.classad.evaluated_ads import EvaluatedAds
 from condorscope.sources.files.logged_jobs import PROVISIONAL_KEY
 
 
 @dataclass(frozen=True)
-class Sorted:
-    batch: Batch
+class SortedAds:
+    batch: JobBatch
     queued_jobs: int = 0
     other_ads: int = 0
     # Positions of job ads that do not say which job they are, or what became of it.
@@ -32,12 +32,12 @@ class Sorted:
 
 
 @dataclass(frozen=True)
-class Intake:
+class AdIntake:
     naming: Naming = field(default_factory=Naming)
     keep_environment: bool = False
 
     @classmethod
-    def of(cls, settings: Settings) -> "Intake":
+    def of(cls, settings: Settings) -> "AdIntake":
         naming = Naming(
             settings.site_attributes, settings.project_attributes, settings.entry_point_attributes
         )
@@ -66,7 +66,7 @@ class Intake:
         jobs = self.rows(without_secrets(ads))
         return with_column(jobs, "outcome", pa.nulls(len(jobs), pa.string()))
 
-    def jobs(self, ads: AdTexts, pool: str | None = None, from_history: bool = False) -> Sorted:
+    def jobs(self, ads: AdTexts, pool: str | None = None, from_history: bool = False) -> SortedAds:
         ads = without_secrets(ads, self.keep_environment)
         jobs = self.rows(ads, pool)
         if from_history:
@@ -85,21 +85,21 @@ class Intake:
         )
         usable = is_job & keyed & (finished | has_status)
         keep = usable & finished
-        return Sorted(
-            Batch(jobs.filter(keep), ads.filter(keep)),
+        return SortedAds(
+            JobBatch(jobs.filter(keep), ads.filter(keep)),
             queued_jobs=int((usable & ~finished).sum()),
             other_ads=int((~is_job).sum()),
             unusable=np.flatnonzero(is_job & ~usable).astype(np.int32),
         )
 
-    def attempts(self, ads: AdTexts) -> Sorted:
+    def attempts(self, ads: AdTexts) -> SortedAds:
         evaluated = EvaluatedAds(without_secrets(ads))
         attempts = attempt_table(evaluated, self.naming, time.time())
         key = Column(attempts["global_job_id"]).otherwise(evaluated.text(PROVISIONAL_KEY))
         attempts = with_column(attempts, "global_job_id", key.array)
         usable = as_mask(pc.and_(key.known().array, attempts["number"].is_valid()).combine_chunks())
         unusable = np.flatnonzero(~usable).astype(np.int32)
-        return Sorted(Batch(attempts=attempts.filter(usable)), unusable=unusable)
+        return SortedAds(JobBatch(attempts=attempts.filter(usable)), unusable=unusable)
 
 
 def _all_finished(jobs: pa.Table) -> pa.Table:

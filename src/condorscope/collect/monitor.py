@@ -6,19 +6,20 @@ from dataclasses import replace
 from functools import partial
 from typing import Self
 
-from condorscope.collect.expected import MachineRoster
 from condorscope.collect.freshness import Source, clock
-from condorscope.collect.history_writes import GatheredWrites
-from condorscope.collect.host_watch import HostWatch
-from condorscope.collect.keeper import Keeper
-from condorscope.collect.match_watch import MatchWatch
-from condorscope.collect.plan import Plan
-from condorscope.collect.polling import Asker, Loop
-from condorscope.collect.pool_watch import PoolWatch
-from condorscope.collect.roster import Entry, Roster
-from condorscope.collect.schedd_watch import ScheddWatch
+from condorscope.collect.history.writes import GatheredWrites
+from condorscope.collect.hosts.watch import HostWatch
+from condorscope.collect.plan import WatchPlan
+from condorscope.collect.polling import SourcePoller
+from condorscope.collect.pool.expected_machines import MachineRoster
+from condorscope.collect.pool.match_watch import MatchWatch
+from condorscope.collect.pool.watch import PoolWatch
+from condorscope.collect.schedd.roster import ExpectedSchedd, ScheddRoster
+from condorscope.collect.schedd.watch import ScheddWatch
 from condorscope.collect.snapshot import Mode, PoolState, ScheddState, Snapshot, StoreState
-from condorscope.collect.workers import Workers
+from condorscope.collect.store_maintenance import StoreMaintenance
+from condorscope.runtime.loop import Loop
+from condorscope.runtime.workers import WorkerPool
 from condorscope.settings.schema import Settings
 from condorscope.store.store import Store
 
@@ -28,9 +29,9 @@ class Monitor:
 
     def __init__(
         self,
-        plan: Plan,
+        plan: WatchPlan,
         settings: Settings,
-        workers: Workers,
+        workers: WorkerPool,
         prepare: Callable[[Snapshot], object] = lambda snapshot: None,
         store: Store | None = None,
     ) -> None:
@@ -38,29 +39,31 @@ class Monitor:
         self._is_replay = plan.mode is Mode.REPLAY
         follows_history = settings.history.enabled and not self._is_replay
         self._writes = GatheredWrites(store) if store and follows_history else None
-        self._asker = Asker(plan, settings, workers)
+        self._poller = SourcePoller(plan, settings, workers)
         self._lock = threading.Lock()
         self._stopped = False
-        self._pools = [PoolWatch(pool, self._asker, self._pool_changed) for pool in plan.pools]
-        self._roster = Roster(
+        self._pools = [PoolWatch(pool, self._poller, self._pool_changed) for pool in plan.pools]
+        self._roster = ScheddRoster(
             [pool.name for pool in plan.pools], plan.schedds, settings.forget_schedd_after
         )
-        self._schedds: dict[Entry, ScheddWatch] = {}
+        self._schedds: dict[ExpectedSchedd, ScheddWatch] = {}
         # Replaced together with the roster, so that no snapshot has a pool without its schedds.
         self._pool_states = {pool.name: self._pool_state(pool) for pool in self._pools}
         self._publisher = Loop("publisher", self._publish, settings.interval)
         self._matching = {
             name: MatchWatch(
-                self._asker, partial(self._pool_states.__getitem__, name), self._publisher.wake
+                self._poller, partial(self._pool_states.__getitem__, name), self._publisher.wake
             )
             for name in self._pool_states
         }
-        self._hosts = HostWatch(self._asker, self._publisher.wake)
+        self._hosts = HostWatch(self._poller, self._publisher.wake)
         self._machines = MachineRoster(settings.machines, store)
         self.snapshot = self._take_snapshot()
-        self._keeper_loops: tuple[Loop, ...] = ()
+        self._maintenance_loops: tuple[Loop, ...] = ()
         if store and not self._is_replay:
-            self._keeper_loops = Keeper(self._asker, store, lambda: self.snapshot).loops
+            self._maintenance_loops = StoreMaintenance(
+                self._poller, store, lambda: self.snapshot
+            ).loops
 
     def __enter__(self) -> Self:
         for loop in self._own_loops():
@@ -77,7 +80,13 @@ class Monitor:
     def _own_loops(self) -> list[Loop]:
         pool_loops = (loop for pool in self._pools for loop in pool.loops.values())
         match_loops = (loop for watch in self._matching.values() for loop in watch.loops)
-        return [self._publisher, *pool_loops, *match_loops, *self._hosts.loops, *self._keeper_loops]
+        return [
+            self._publisher,
+            *pool_loops,
+            *match_loops,
+            *self._hosts.loops,
+            *self._maintenance_loops,
+        ]
 
     def _pool_state(self, pool: PoolWatch) -> PoolState:
         listed = self._plan.schedds
@@ -109,12 +118,12 @@ class Monitor:
             elif entry.address or all_tried:
                 pool = partial(self._pool_of, entry)
                 self._schedds[entry] = watch = ScheddWatch(
-                    entry, self._asker, self._publisher.wake, pool, self._writes
+                    entry, self._poller, self._publisher.wake, pool, self._writes
                 )
                 for loop in watch.loops:
                     loop.start()
 
-    def _pool_of(self, entry: Entry) -> str:
+    def _pool_of(self, entry: ExpectedSchedd) -> str:
         with self._lock:
             return self._roster.pools_of(entry)[0]
 
@@ -138,7 +147,7 @@ class Monitor:
 
     def _with_matching(self, pool: PoolState) -> PoolState:
         watch = self._matching[pool.name]
-        interval = self._asker.settings.machines.update_interval or watch.update_interval
+        interval = self._poller.settings.machines.update_interval or watch.update_interval
         return replace(
             pool,
             slot_ads=watch.slot_ads,
@@ -147,7 +156,7 @@ class Monitor:
             want=watch.want,
         )
 
-    def _schedd_state(self, entry: Entry) -> ScheddState:
+    def _schedd_state(self, entry: ExpectedSchedd) -> ScheddState:
         watch = self._schedds.get(entry)
         counts, detail = (watch.counts, watch.detail) if watch else (Source(), Source())
         history = watch.history.source if watch and watch.history else None

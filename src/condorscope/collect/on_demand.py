@@ -8,22 +8,28 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from condorscope.collect.agents import Agents
+from condorscope.collect.agents import AgentRegistry
 from condorscope.collect.freshness import Reading, clock
-from condorscope.collect.intake import Intake
-from condorscope.collect.match_reads import SlotAds, read_slot_ads
-from condorscope.collect.polling import Asker
-from condorscope.collect.readings import QueueDetail, read_detail
+from condorscope.collect.intake import AdIntake
+from condorscope.collect.polling import SourcePoller
+from condorscope.collect.pool.match_reads import SlotAds, read_slot_ads
+from condorscope.collect.schedd.reads import QueueDetail, read_detail
 from condorscope.collect.snapshot import PoolState, ScheddState
-from condorscope.collect.workers import Lane
-from condorscope.model.ad import text
-from condorscope.model.failure import Cause, SourceError
+from condorscope.model.ads.ad import text
+from condorscope.model.ads.secrets import is_hidden, without_secrets
+from condorscope.model.errors import Cause, SourceError
 from condorscope.model.history import HistoryKind
-from condorscope.model.secrets import is_hidden, without_secrets
 from condorscope.model.slots import machine_of
-from condorscope.sources.access import AdKind, HistoryQuery, LikeJobs, PoolAccess, ScheddAddress
-from condorscope.sources.expressions import equals
-from condorscope.sources.texts import texts_of
+from condorscope.runtime.workers import Lane
+from condorscope.sources.classad.expressions import equals
+from condorscope.sources.classad.to_texts import texts_of
+from condorscope.sources.htcondor.pool_access import (
+    AdKind,
+    HistoryQuery,
+    LikeJobs,
+    PoolAccess,
+    ScheddAddress,
+)
 
 T = TypeVar("T")
 _REMEMBERED_EACH, _REMEMBERED_JOBS = 8, 10_000
@@ -36,7 +42,7 @@ class QueuedAds:
 
 
 def read_queued_ads(
-    access: PoolAccess, schedd: ScheddAddress, intake: Intake, constraint: str
+    access: PoolAccess, schedd: ScheddAddress, intake: AdIntake, constraint: str
 ) -> QueuedAds:
     """Runs in a worker."""
     found = access.whole_job(schedd, constraint)
@@ -110,17 +116,17 @@ def _collector_of(pool: PoolState) -> str:
 class OnDemand:
     """A method raises SourceError if the daemon gives no answer."""
 
-    def __init__(self, asker: Asker) -> None:
-        self._asker = asker
+    def __init__(self, poller: SourcePoller) -> None:
+        self._poller = poller
         self._turns: defaultdict[Hashable, _Turns] = defaultdict(_Turns)
 
     @property
     def access(self) -> PoolAccess:
-        return self._asker.plan.access
+        return self._poller.plan.access
 
     @property
-    def agents(self) -> Agents:
-        return self._asker.plan.agents
+    def agents(self) -> AgentRegistry:
+        return self._poller.plan.agents
 
     def forget_old(self) -> None:
         """Or else a wide search would leave a copy of every queue behind."""
@@ -132,13 +138,15 @@ class OnDemand:
     def matching_jobs(self, schedd: ScheddState, constraint: str) -> Reading[QueueDetail]:
         size, intake = (
             schedd.counts.last.value.total if schedd.counts.last else 0,
-            self._asker.intake,
+            self._poller.intake,
         )
         return self._ask(_address_of(schedd), read_detail, size, (), intake, constraint)
 
     def whole_ads(self, schedd: ScheddState, constraint: str) -> QueuedAds:
         """Of one job that meets it."""
-        return self._ask(_address_of(schedd), read_queued_ads, self._asker.intake, constraint).value
+        return self._ask(
+            _address_of(schedd), read_queued_ads, self._poller.intake, constraint
+        ).value
 
     def like_jobs(
         self, schedd: ScheddState, constraint: str, attributes: Sequence[str]
@@ -165,7 +173,7 @@ class OnDemand:
         # A lookup never waits behind a search.
         lane = Lane.LOOKUP if function in _LOOKUPS else Lane.SEARCH
         settings, key, turns = (
-            self._asker.settings,
+            self._poller.settings,
             (function, arguments),
             self._turns[daemon, lane],
         )
@@ -177,9 +185,9 @@ class OnDemand:
                 return known
             # Viewers get at most half of the daemon's time.
             time.sleep(max(0, turns.free_at - clock()))
-            answer = self._asker.workers.call(
+            answer = self._poller.workers.call(
                 function,
-                self._asker.plan.access,
+                self._poller.plan.access,
                 daemon,
                 *arguments,
                 deadline=settings.search.seconds,

@@ -4,32 +4,32 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from condorscope.collect.agents import Agents
+from condorscope.collect.agents import AgentRegistry
 from condorscope.collect.snapshot import Mode
-from condorscope.collect.workers import Workers
-from condorscope.model.failure import Cause, SourceError
+from condorscope.model.errors import Cause, SourceError
+from condorscope.runtime.workers import WorkerPool
 from condorscope.settings.schema import PoolSettings, Settings
-from condorscope.sources.access import PoolAccess
 from condorscope.sources.demo.daemons import CENTRAL_MANAGER
 from condorscope.sources.demo.pool import SimulatedPool
-from condorscope.sources.live import LivePool, configured_collectors
-from condorscope.sources.replay import ReplayedPool
+from condorscope.sources.htcondor.live import LivePool, configured_collectors
+from condorscope.sources.htcondor.pool_access import PoolAccess
+from condorscope.sources.htcondor.replay import ReplayedPool
 
 REPLAY_DEADLINE = 3600.0
 
 
 @dataclass(frozen=True)
-class Plan:
+class WatchPlan:
     mode: Mode
     access: PoolAccess
     pools: tuple[PoolSettings, ...]
     # None to watch whichever schedds the pools list.
     schedds: tuple[str, ...] | None = None
     warnings: tuple[str, ...] = ()
-    agents: Agents = field(default_factory=Agents)
+    agents: AgentRegistry = field(default_factory=AgentRegistry)
 
 
-def plan_live(settings: Settings, workers: Workers) -> Plan:
+def plan_live(settings: Settings, workers: WorkerPool) -> WatchPlan:
     pools = settings.pools or (_configured_pool(workers),)
     tokens = {
         name: pool.token_file
@@ -37,10 +37,10 @@ def plan_live(settings: Settings, workers: Workers) -> Plan:
         if pool.token_file
         for name in (pool.name, *pool.collectors)
     }
-    return Plan(Mode.LIVE, LivePool(tokens), pools, settings.schedds or None)
+    return WatchPlan(Mode.LIVE, LivePool(tokens), pools, settings.schedds or None)
 
 
-def _configured_pool(workers: Workers) -> PoolSettings:
+def _configured_pool(workers: WorkerPool) -> PoolSettings:
     try:
         collectors = workers.call(configured_collectors, deadline=30).value
         return PoolSettings(name=collectors[0], collectors=tuple(collectors))
@@ -53,13 +53,13 @@ def _configured_pool(workers: Workers) -> PoolSettings:
     raise SourceError(Cause.NO_CONFIGURATION, detail)
 
 
-def plan_demo(settings: Settings) -> Plan:
+def plan_demo(settings: Settings) -> WatchPlan:
     pool = PoolSettings(name="demo", collectors=(CENTRAL_MANAGER,))
-    return Plan(Mode.DEMO, SimulatedPool(settings.demo.cores, settings.demo.seed), (pool,))
+    return WatchPlan(Mode.DEMO, SimulatedPool(settings.demo.cores, settings.demo.seed), (pool,))
 
 
-def plan_replay(paths: Sequence[Path], workers: Workers) -> Plan:
+def plan_replay(paths: Sequence[Path], workers: WorkerPool) -> WatchPlan:
     access = ReplayedPool(tuple(paths))
     schedds, problems = workers.call(access.survey, deadline=REPLAY_DEADLINE).value
     pool = PoolSettings(name="replay", collectors=("dumps",))
-    return Plan(Mode.REPLAY, access, (pool,), tuple(schedds), tuple(map(str, problems)))
+    return WatchPlan(Mode.REPLAY, access, (pool,), tuple(schedds), tuple(map(str, problems)))

@@ -2,19 +2,18 @@
 
 import logging
 import math
-import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from condorscope.collect.freshness import Reading, Source
-from condorscope.collect.intake import Intake
-from condorscope.collect.plan import REPLAY_DEADLINE, Plan
-from condorscope.collect.readings import Gauge
+from condorscope.collect.gauges import Gauge
+from condorscope.collect.intake import AdIntake
+from condorscope.collect.plan import REPLAY_DEADLINE, WatchPlan
 from condorscope.collect.snapshot import Mode
-from condorscope.collect.workers import Lane, Workers
-from condorscope.model.failure import SourceError
+from condorscope.model.errors import SourceError
+from condorscope.runtime.workers import Lane, WorkerPool
 from condorscope.settings.schema import Settings
 
 # Half an interval short of three, so that the truth is out within three.
@@ -36,49 +35,15 @@ class Dated(Protocol):
 T = TypeVar("T", bound=Dated)
 
 
-class Loop:
-    """Runs a step at a fixed rate, on a thread of its own. A step may return another wait."""
-
-    def __init__(self, name: str, step: Callable[[], float | None], interval: float) -> None:
-        self._step, self._interval = step, interval
-        self._woken = threading.Event()
-        self._stopped = False
-        self._thread = threading.Thread(target=self._run, name=name, daemon=True)
-
-    def start(self) -> None:
-        self._thread.start()
-
-    def wake(self) -> None:
-        self._woken.set()
-
-    def stop(self) -> None:
-        self._stopped = True
-        self.wake()
-
-    def _run(self) -> None:
-        last_fault: type[Exception] | None = None
-        while not self._stopped:
-            started, wait = time.monotonic(), None
-            try:
-                wait, last_fault = self._step(), None
-            except Exception as fault:
-                # At a shutdown, what the step was using is closed under it.
-                if not self._stopped and type(fault) is not last_fault:
-                    log.exception("%s failed; its figures will turn stale", self._thread.name)
-                last_fault = type(fault)
-            if self._woken.wait(max(0, started + (wait or self._interval) - time.monotonic())):
-                self._woken.clear()
-
-
 @dataclass(frozen=True)
-class Asker:
-    plan: Plan
+class SourcePoller:
+    plan: WatchPlan
     settings: Settings
-    workers: Workers
+    workers: WorkerPool
 
     @property
-    def intake(self) -> Intake:
-        return Intake.of(self.settings)
+    def intake(self) -> AdIntake:
+        return AdIntake.of(self.settings)
 
     def gauges(self, ads: str) -> list[Gauge]:
         return [

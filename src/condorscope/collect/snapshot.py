@@ -5,13 +5,14 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from condorscope.collect.freshness import Reading, Source
-from condorscope.collect.host_reads import HostReading
-from condorscope.collect.match_reads import Limits, SlotAds
-from condorscope.collect.readings import CollectorReading, PoolReading, QueueCounts, QueueDetail
-from condorscope.model.failure import Failure
+from condorscope.collect.hosts.reads import HostReading
+from condorscope.collect.pool.match_reads import NegotiatorLimits, SlotAds
+from condorscope.collect.pool.reads import CollectorReading, PoolReading
+from condorscope.collect.schedd.reads import QueueCounts, QueueDetail
+from condorscope.model.errors import Failure
 from condorscope.model.history import Ledger
-from condorscope.sources.access import ScheddAddress
-from condorscope.store.folder import Disk
+from condorscope.sources.htcondor.pool_access import ScheddAddress
+from condorscope.store.folder import DiskSpace
 
 _MANY_JOBS_AND_SLOTS = 50_000
 
@@ -30,7 +31,7 @@ class PoolState:
     # False while the pool may have schedds that nobody has heard of.
     schedds_known: bool
     slot_ads: Source[SlotAds] = field(default_factory=Source)
-    limits: Source[Limits] = field(default_factory=Source)
+    limits: Source[NegotiatorLimits] = field(default_factory=Source)
     # Seconds between a startd's updates, where that is known.
     update_interval: float | None = None
     # Asks for these attributes too, from the next reading of `slot_ads` on.
@@ -54,7 +55,7 @@ class HistoryReading:
 class StoreState:
     ledger: Ledger | None
     failure: Failure | None
-    disk: Disk | None = None
+    disk: DiskSpace | None = None
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ class ExpectedMachine:
 
 
 @dataclass(frozen=True, eq=False)
-class Expectation:
+class ExpectedMachines:
     machines: Mapping[str, ExpectedMachine] = field(default_factory=dict)
     # What could not be read from the node list.
     problems: tuple[str, ...] = ()
@@ -115,7 +116,7 @@ class Snapshot:
     # What could not be read from the dumps.
     warnings: tuple[str, ...] = ()
     store: StoreState | None = None
-    expected: Expectation = field(default_factory=Expectation)
+    expected: ExpectedMachines = field(default_factory=ExpectedMachines)
     # None where workers' own metrics are not read.
     hosts: Source[HostReading] | None = None
     feeds: tuple[FeedState, ...] = ()

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from condorscope.model.ad import Ad, as_flag, instant, is_set, number, text
+from condorscope.model.ads.ad import Ad, as_flag, instant, is_set, number, text
 
 DAEMON_ATTRIBUTES = (
     *("Name", "MyAddress", "CondorVersion", "LastHeardFrom", "DaemonStartTime"),
@@ -52,7 +52,7 @@ class Daemon:
 
 
 @dataclass(frozen=True)
-class Transfers:
+class TransferQueue:
     active: float | None
     waiting: float | None
     longest_wait_seconds: float | None
@@ -63,8 +63,8 @@ class Schedd:
     daemon: Daemon
     shadows: float | None
     max_running_jobs: float | None
-    uploads: Transfers
-    downloads: Transfers
+    uploads: TransferQueue
+    downloads: TransferQueue
     running_jobs: float | None
     # Whether it would start another job of the local and the scheduler universe.
     starts_universe: dict[str, bool | None]
@@ -89,7 +89,7 @@ class Submitter:
 
 
 @dataclass(frozen=True)
-class Account:
+class AccountantRecord:
     name: str
     negotiator: str
     is_group: bool
@@ -122,8 +122,8 @@ def read_daemon(ad: Ad) -> Daemon:
     )
 
 
-def _transfers(ad: Ad, direction: str) -> Transfers:
-    return Transfers(
+def _transfers(ad: Ad, direction: str) -> TransferQueue:
+    return TransferQueue(
         active=number(ad, f"TransferQueueNum{direction}ing"),
         waiting=number(ad, f"TransferQueueNumWaitingTo{direction}"),
         longest_wait_seconds=number(ad, f"TransferQueue{direction}WaitTime"),
@@ -171,9 +171,9 @@ def limit_amounts(written: str | None) -> dict[str, float]:
     return {name: float(amount or 1) for name, amount in found}
 
 
-def read_account(ad: Ad) -> Account:
+def read_account(ad: Ad) -> AccountantRecord:
     surplus, ceiling = text(ad, "SurplusPolicy"), number(ad, "Ceiling")
-    return Account(
+    return AccountantRecord(
         name=text(ad, "Name") or "",
         negotiator=text(ad, "NegotiatorName") or "",
         is_group=is_set(ad, "IsAccountingGroup"),

@@ -5,15 +5,15 @@ from dataclasses import dataclass, fields, replace
 from enum import StrEnum
 
 
-class Kind(StrEnum):
+class EntryKind(StrEnum):
     SITE = "site"
     PROJECT = "project"
     INSTITUTION = "institution"
 
 
 @dataclass(frozen=True)
-class Entry:
-    kind: Kind
+class DirectoryEntry:
+    kind: EntryKind
     # As ads give it.
     name: str
     # What it is shown as. Entries with one label are counted as one.
@@ -26,39 +26,41 @@ class Entry:
     longitude: float | None = None
 
 
-def _filled(entry: Entry, fallback: Entry | None) -> Entry:
+def _filled(entry: DirectoryEntry, fallback: DirectoryEntry | None) -> DirectoryEntry:
     if fallback is None:
         return entry
-    unset = (each.name for each in fields(Entry) if getattr(entry, each.name) is None)
+    unset = (each.name for each in fields(DirectoryEntry) if getattr(entry, each.name) is None)
     return replace(entry, **{name: getattr(fallback, name) for name in unset})
 
 
 class Directory:
     """A later entry overrides an earlier one, field by field. Letter case does not matter."""
 
-    def __init__(self, entries: Iterable[Entry] = (), problems: Iterable[str] = ()) -> None:
+    def __init__(
+        self, entries: Iterable[DirectoryEntry] = (), problems: Iterable[str] = ()
+    ) -> None:
         self.problems = list(problems)
-        self._named: dict[tuple[Kind, str], Entry] = {}
+        self._named: dict[tuple[EntryKind, str], DirectoryEntry] = {}
         for entry in entries:
             key = entry.kind, entry.name.casefold()
             self._named[key] = _filled(entry, self._named.get(key))
-        self._labelled: dict[tuple[Kind, str], Entry] = {}
+        self._labelled: dict[tuple[EntryKind, str], DirectoryEntry] = {}
         for entry in sorted(self._named.values(), key=lambda entry: entry.label is not None):
             label = self._label(entry)
             key = entry.kind, label.casefold()
             self._labelled[key] = _filled(self._labelled.get(key, entry), entry)
             self._labelled[key] = replace(self._labelled[key], name=label, label=None)
 
-    def _label(self, entry: Entry) -> str:
+    def _label(self, entry: DirectoryEntry) -> str:
         """A resource is labelled with its site, which may have a label of its own."""
         labelled = self._named.get((entry.kind, (entry.label or "").casefold()))
         return (labelled.label or labelled.name) if labelled else entry.label or entry.name
 
-    def find(self, kind: Kind, name: str) -> Entry:
+    def find(self, kind: EntryKind, name: str) -> DirectoryEntry:
         """Under the name that it is shown by. An unknown one keeps its own."""
         entry = self._named.get((kind, name.casefold()))
         label = self._label(entry) if entry else name
-        return self._labelled.get((kind, label.casefold())) or Entry(kind, name)
+        return self._labelled.get((kind, label.casefold())) or DirectoryEntry(kind, name)
 
-    def institution_of(self, entry: Entry) -> str | None:
-        return entry.institution and self.find(Kind.INSTITUTION, entry.institution).name
+    def institution_of(self, entry: DirectoryEntry) -> str | None:
+        return entry.institution and self.find(EntryKind.INSTITUTION, entry.institution).name

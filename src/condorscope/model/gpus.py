@@ -21,7 +21,7 @@ PROCESS_INFO, PROCESS_BYTES = "gpu_process_info", "gpu_process_vram_bytes"
 TEXTFILE = "gpu_vram.prom"
 
 
-class Origin(StrEnum):
+class ProcessOrigin(StrEnum):
     HTCONDOR = "htcondor"
     OUTSIDE = "outside"
     # The process cannot be seen, as from within a container.
@@ -32,7 +32,7 @@ class Origin(StrEnum):
 class GpuProcess:
     pid: int
     used_bytes: float | None
-    origin: Origin = Origin.UNKNOWN
+    origin: ProcessOrigin = ProcessOrigin.UNKNOWN
     command: str | None = None
     # A job's owner, or else the process's account.
     owner: str | None = None

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
-from condorscope.model.ad_texts import AdTexts, Mask, joined
-from condorscope.model.attempts import ATTEMPT_SCHEMA
-from condorscope.model.job_rows import JOB_SCHEMA
+from condorscope.model.ads.texts import AdTexts, Mask, joined
+from condorscope.model.jobs.attempts import ATTEMPT_SCHEMA
+from condorscope.model.jobs.job import JOB_SCHEMA
 
 
 class HistoryKind(StrEnum):
@@ -18,7 +18,7 @@ class HistoryKind(StrEnum):
     EPOCHS = "epochs"
 
 
-class Mark(NamedTuple):
+class RecordMark(NamedTuple):
     """One record of a history."""
 
     global_job_id: str
@@ -32,7 +32,7 @@ class Cursor:
     began_at: float
     # The last two records read, the newest first. A query stops at the second, so that
     # meeting the first proves that nothing lies between.
-    marks: tuple[Mark, ...] = ()
+    marks: tuple[RecordMark, ...] = ()
     # In local files: the last banner read, and where it ended.
     banner: str | None = None
     offset: int = 0
@@ -88,7 +88,7 @@ class Ledger:
 
 
 @dataclass(frozen=True)
-class Batch:
+class JobBatch:
     """What is written in one go. `ads` has an ad for each of `jobs`."""
 
     jobs: pa.Table = field(default_factory=JOB_SCHEMA.empty_table)
@@ -96,28 +96,28 @@ class Batch:
     attempts: pa.Table = field(default_factory=ATTEMPT_SCHEMA.empty_table)
 
     @staticmethod
-    def joined(parts: Sequence["Batch"]) -> "Batch":
+    def joined(parts: Sequence["JobBatch"]) -> "JobBatch":
         if len(parts) == 1:
             return parts[0]
-        return Batch(
+        return JobBatch(
             pa.concat_tables(part.jobs for part in parts).combine_chunks(),
             joined([part.ads for part in parts]),
             pa.concat_tables(part.attempts for part in parts).combine_chunks(),
         )
 
-    def filter(self, keep: Mask) -> "Batch":
+    def filter(self, keep: Mask) -> "JobBatch":
         """Some of the jobs, without attempts."""
-        return Batch(self.jobs if keep.all() else self.jobs.filter(keep), self.ads.filter(keep))
+        return JobBatch(self.jobs if keep.all() else self.jobs.filter(keep), self.ads.filter(keep))
 
 
 @dataclass
-class Written:
+class WriteCounts:
     new_jobs: int = 0
     known_jobs: int = 0
     # Their ad took the place of an event log's row, or of a partial ad.
     replaced_jobs: int = 0
     new_attempts: int = 0
 
-    def add(self, more: "Written") -> None:
+    def add(self, more: "WriteCounts") -> None:
         for name, count in vars(more).items():
             setattr(self, name, getattr(self, name) + count)

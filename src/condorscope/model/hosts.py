@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from condorscope.model import gpus
-from condorscope.model.ad import LAST_INSTANT
-from condorscope.model.gpus import Card, GpuProcess, MigInstance, Origin
+from condorscope.model.ads.ad import LAST_INSTANT
+from condorscope.model.gpus import Card, GpuProcess, MigInstance, ProcessOrigin
 
 UP, SCRAPED_AT = "up", "scraped_at"
 CPU_SECONDS, IDLE_SHARE, CPUS = "node_cpu_seconds_total", "idle_share", "cpus"
@@ -24,14 +24,14 @@ WANTED = (
 )
 
 
-class Sample(NamedTuple):
+class HostSample(NamedTuple):
     name: str
     labels: Mapping[str, str]
     value: float
 
 
 @dataclass
-class Target:
+class ScrapeTarget:
     # HOST:PORT
     address: str
     scraped_at: float | None = None
@@ -56,13 +56,15 @@ def _whole_number(label: str | None) -> int | None:
     return int(label) if label and label.isascii() and label.isdigit() and len(label) < 12 else None
 
 
-def _add_process(card: Card, sample: Sample) -> None:
+def _add_process(card: Card, sample: HostSample) -> None:
     labels, pid = sample.labels, _whole_number(sample.labels.get("pid")) or 0
     mig_uuid = labels.get("mig_uuid") or None
     card.processes = card.processes or []
     process = next((p for p in card.processes if (p.pid, p.mig_uuid) == (pid, mig_uuid)), None)
     if process is None:
-        origin = next((each for each in Origin if each == labels.get("origin")), Origin.UNKNOWN)
+        origin = next(
+            (each for each in ProcessOrigin if each == labels.get("origin")), ProcessOrigin.UNKNOWN
+        )
         named = ("command", "owner", "slot", "job_id", "global_job_id", "mig_uuid")
         process = GpuProcess(pid, None, origin, *(labels.get(n) or None for n in named))
         card.processes.append(process)
@@ -70,7 +72,7 @@ def _add_process(card: Card, sample: Sample) -> None:
         process.used_bytes = sample.value
 
 
-def _add_to_card(card: Card, sample: Sample) -> None:
+def _add_to_card(card: Card, sample: HostSample) -> None:
     name, labels, value = sample
     card.name = card.name or labels.get("gpu_name", "")
     if name in _CARD_FIELDS:
@@ -91,8 +93,8 @@ def _add_to_card(card: Card, sample: Sample) -> None:
             setattr(part, _MIG_FIELDS[name], value)
 
 
-def read_target(address: str, samples: Iterable[Sample]) -> Target:
-    target, cards, own = Target(address), dict[str, Card](), dict[str, float]()
+def read_target(address: str, samples: Iterable[HostSample]) -> ScrapeTarget:
+    target, cards, own = ScrapeTarget(address), dict[str, Card](), dict[str, float]()
     seconds: dict[str, dict[str, float]] = {}
     for sample in samples:
         name, labels, value = sample
@@ -123,7 +125,7 @@ def read_target(address: str, samples: Iterable[Sample]) -> Target:
     return target
 
 
-def follow(target: Target, before: Target) -> None:
+def follow(target: ScrapeTarget, before: ScrapeTarget) -> None:
     """Adds what takes two scrapes to know."""
     target.names = target.names or before.names
     if target.idle_and_all_seconds and before.idle_and_all_seconds and target.cpus == before.cpus:

@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast, get_args, get_type_hints
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from condorscope.model.times import moment
+from condorscope.model.units.times import moment
 
 T = TypeVar("T")
 _ARROW_TYPES = {

@@ -5,9 +5,9 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from condorscope.model.ad import KIB, MIB, Ad, as_number, instant, is_set, number, text
 from condorscope.model.address import bare_ip
-from condorscope.model.naming import Naming
+from condorscope.model.ads.ad import KIB, MIB, Ad, as_number, instant, is_set, number, text
+from condorscope.model.ads.naming import Naming
 from condorscope.model.vocabulary import UNKNOWN
 
 SLOT_ATTRIBUTES = (
@@ -30,7 +30,7 @@ _SIZES = (("Cpus", 1), ("Memory", MIB), ("Disk", KIB), ("GPUs", 1))
 _SLOT_PREFIX = re.compile(r"^(?:slot|backfill|vm|data[0-9])[^@]*@", re.IGNORECASE)
 
 
-class Share(NamedTuple):
+class SlotResource(NamedTuple):
     """What one slot adds to a total."""
 
     capacity: float | None
@@ -38,7 +38,7 @@ class Share(NamedTuple):
     allocated: float | None
 
 
-_NOTHING = Share(0.0, 0.0, 0.0)
+_NOTHING = SlotResource(0.0, 0.0, 0.0)
 
 
 class Slot(NamedTuple):
@@ -98,7 +98,7 @@ class Slot(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Holder:
+class ClaimedSlot:
     """A claimed slot. It may have no job."""
 
     slot: str
@@ -118,7 +118,7 @@ class GpuCard:
     memory_bytes: float | None = None
     shares: int = 0
     free_shares: int = 0
-    holders: list[Holder] = field(default_factory=list)
+    holders: list[ClaimedSlot] = field(default_factory=list)
 
 
 def slot_type(ad: Ad) -> str:
@@ -133,18 +133,20 @@ def _size(value: object, unit: int) -> float | None:
     return size * unit if size is not None and size >= 0 else None
 
 
-def _share(kind: str, state: str | None, full: float | None, left: float | None) -> Share:
+def _share(kind: str, state: str | None, full: float | None, left: float | None) -> SlotResource:
     if kind == "partitionable":
         if full is None or left is None or left > full:
-            return Share(full, None, None)
-        return Share(full, left, full - left)
+            return SlotResource(full, None, None)
+        return SlotResource(full, left, full - left)
     size = left if full is None else full
     if size is None or state is None:
-        return Share(size, None, None)
-    return Share(size, size if state == "Unclaimed" else 0.0, size if state in _CLAIMED else 0.0)
+        return SlotResource(size, None, None)
+    return SlotResource(
+        size, size if state == "Unclaimed" else 0.0, size if state in _CLAIMED else 0.0
+    )
 
 
-def _shares(ad: Ad, kind: str, state: str | None) -> tuple[list[Share], bool]:
+def _shares(ad: Ad, kind: str, state: str | None) -> tuple[list[SlotResource], bool]:
     shares, malformed = [], False
     for attribute, unit in _SIZES:
         written = ad.get("TotalSlot" + attribute), ad.get(attribute)
@@ -260,7 +262,7 @@ def _add_shares(card: GpuCard, slot: Slot, shares: int) -> None:
     """`free_shares` may pass through a negative value, while a parent's ad is yet to come."""
     if slot.slot_type != "partitionable" and slot.state in ("claimed", "preempting"):
         job = (slot.job_id, slot.global_job_id) if slot.runs_job else (None, None)
-        card.holders.append(Holder(slot.name, slot.remote_owner, *job))
+        card.holders.append(ClaimedSlot(slot.name, slot.remote_owner, *job))
         card.jobs += filter(None, job[1:])
     if slot.backfill:
         return

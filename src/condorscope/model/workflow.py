@@ -15,7 +15,7 @@ IN_FLIGHT = ("pre", "idle", "running", "held", "post")
 
 
 @dataclass(slots=True)
-class Try:
+class NodeAttempt:
     job_id: str | None = None
     # The DAGMan job that made it. A rescued run has those of the runs before it too.
     run: int | None = None
@@ -61,8 +61,8 @@ class Node:
     has_post: bool = False
     status: str = "waiting"
     detail: str | None = None
-    tries: list[Try] = field(default_factory=list)
-    subdag: "Run | None" = None
+    tries: list[NodeAttempt] = field(default_factory=list)
+    subdag: "WorkflowRun | None" = None
     has_pre: bool = False
     # The result at which ABORT-DAG-ON stops the DAG.
     abort_on: int | None = None
@@ -70,7 +70,7 @@ class Node:
     tolerance: int | None = None
     tolerance_is_percent: bool = False
 
-    def unjudged(self, tries: list[Try]) -> "Node":
+    def unjudged(self, tries: list[NodeAttempt]) -> "Node":
         """As the DAG file defines it. `replace` is too slow for 100,000 of them."""
         return Node(
             self.name,
@@ -92,7 +92,7 @@ Link = tuple[list[int], list[int]]
 
 
 @dataclass
-class Run:
+class WorkflowRun:
     name: str
     # not_started, running, halted, held, done, failed, removed or unknown
     status: str
@@ -126,7 +126,7 @@ class Run:
     has_nodes_results: bool = True
 
 
-def node_counts(run: Run) -> Counter[str]:
+def node_counts(run: WorkflowRun) -> Counter[str]:
     """By status, as DAGMan counts: with its join nodes, and without service nodes."""
     if run.counts is not None:
         return Counter(run.counts)
@@ -134,7 +134,7 @@ def node_counts(run: Run) -> Counter[str]:
     return listed + Counter(run.unlisted)
 
 
-class Graph:
+class NodeGraph:
     def __init__(self, size: int, links: list[Link], weak: Collection[int] = ()) -> None:
         self.links, self.weak = links, frozenset(weak)
         self.into: list[list[int]] = [[] for _ in range(size)]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from condorscope.model.ad import PlainAd, number, text
+from condorscope.model.ads.ad import PlainAd, number, text
 from condorscope.sources.files.sandbox import read_small, sandbox_ads
 
 STARTD, STARTER = "condor_startd", "condor_starter"

@@ -3,7 +3,7 @@
 import socket
 from contextlib import suppress
 
-from condorscope.node.deadline import in_background
+from condorscope.runtime.deadline import in_background
 
 _LOOKUP_SECONDS = 2
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from condorscope.model import words
-from condorscope.model.failure import UsageError
-from condorscope.model.job_rows import Job
+from condorscope.model.errors import UsageError
+from condorscope.model.jobs.job import Job
 from condorscope.model.rows import field_types
+from condorscope.model.units import formatting
 
 DEFAULT_COLUMNS = (
     *("job_id", "owner", "status", "command", "finished_at", "wall_seconds", "cpu_efficiency"),
@@ -51,7 +51,7 @@ class JobColumn:
         if self.name == "status":
             return state_of(job)
         value = getattr(job, self.name)
-        return words.DASH if value is None else self.write(value)
+        return formatting.DASH if value is None else self.write(value)
 
 
 def state_of(job: Job) -> str:
@@ -62,18 +62,20 @@ def state_of(job: Job) -> str:
 
 
 def _column(name: str, kind: type) -> JobColumn:
-    write: Callable[[Any], str] = words.count if kind is float else str
+    write: Callable[[Any], str] = formatting.count if kind is float else str
     if kind is datetime:
         write = "{:%Y-%m-%d %H:%M:%S}".format
     for ending, writer in (
-        ("_seconds", words.duration),
-        ("_bytes", words.size),
-        ("_efficiency", words.percent),
-        ("_efficiency_now", words.percent),
-        ("_hours", words.hours),
+        ("_seconds", formatting.duration),
+        ("_bytes", formatting.size),
+        ("_efficiency", formatting.percent),
+        ("_efficiency_now", formatting.percent),
+        ("_hours", formatting.hours),
     ):
         write = writer if name.endswith(ending) else write
-    title = _TITLES.get(name) or words.label(name.removesuffix("_bytes").removesuffix("_seconds"))
+    title = _TITLES.get(name) or formatting.label(
+        name.removesuffix("_bytes").removesuffix("_seconds")
+    )
     return JobColumn(name, title, kind in (int, float), write)
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pydantic_core
 
-from condorscope.model.job_rows import JOB_SCHEMA, Job
+from condorscope.model.jobs.job import JOB_SCHEMA, Job
 from condorscope.model.rows import from_table, with_dates
 from condorscope.outputs.exports import csv_lines
 

@@ -6,43 +6,43 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from condorscope.analysis.accounting.figures import Basis, Figures, Row
-from condorscope.model import words
+from condorscope.analysis.accounting.figures import UsageBasis, UsageFigures, UsageRow
+from condorscope.model.units.formatting import DASH, count, date, hours, percent, plural
 from condorscope.outputs.exports import csv_lines
 
-CSV_FIELDS = ("name", *(each.name for each in fields(Row) if each.name != "name"))
+CSV_FIELDS = ("name", *(each.name for each in fields(UsageRow) if each.name != "name"))
 
 
 @dataclass(frozen=True)
 class UsageColumn:
     name: str
     title: str
-    write: Callable[[Any], str] = words.hours
+    write: Callable[[Any], str] = hours
 
-    def text(self, row: Figures, basis: Basis) -> str:
+    def text(self, row: UsageFigures, basis: UsageBasis) -> str:
         value = getattr(row, self.name, None)
         is_part = self.name in ("core_hours", "gpu_hours") and row.untimed_jobs
         is_part = is_part or (
             self.name.startswith("contributed") and (basis.watched_share or 0) < 0.999
         )
         if is_part and not value and row.untimed_jobs >= row.jobs > 0:
-            return words.DASH
+            return DASH
         return f"{'≥ ' if is_part and value else ''}{self.write(value)}"
 
 
 _COLUMNS = (
     UsageColumn("contributed_core_hours", "Core hours contributed"),
     UsageColumn("contributed_gpu_hours", "GPU hours contributed"),
-    UsageColumn("jobs", "Jobs", words.count),
+    UsageColumn("jobs", "Jobs", count),
     UsageColumn("core_hours", "Core hours"),
     UsageColumn("gpu_hours", "GPU hours"),
     UsageColumn("wasted_core_hours", "Wasted core hours"),
     UsageColumn("estimated_core_hours", "Estimated core hours"),
-    UsageColumn("cpu_efficiency", "CPU use", words.percent),
+    UsageColumn("cpu_efficiency", "CPU use", percent),
 )
 
 
-def usage_columns(rows: Sequence[Figures]) -> list[UsageColumn]:
+def usage_columns(rows: Sequence[UsageFigures]) -> list[UsageColumn]:
     """Those that have something to say."""
     always = ("jobs", "core_hours", "gpu_hours", "wasted_core_hours", "cpu_efficiency")
     return [
@@ -50,20 +50,18 @@ def usage_columns(rows: Sequence[Figures]) -> list[UsageColumn]:
     ]
 
 
-def report_csv(rows: list[Row]) -> Iterator[str]:
+def report_csv(rows: list[UsageRow]) -> Iterator[str]:
     return csv_lines(CSV_FIELDS, ([getattr(row, name) for name in CSV_FIELDS] for row in rows))
 
 
-def range_in_words(basis: Basis) -> str:
+def range_in_words(basis: UsageBasis) -> str:
     def local(time: datetime | None) -> str:
-        return (
-            f"{time.astimezone(ZoneInfo(basis.time_zone)):%Y-%m-%d %H:%M}" if time else words.DASH
-        )
+        return f"{time.astimezone(ZoneInfo(basis.time_zone)):%Y-%m-%d %H:%M}" if time else DASH
 
     return f"From {local(basis.since)} until {local(basis.until)}, time zone {basis.time_zone}"
 
 
-def gaps_in_words(basis: Basis) -> Iterator[str]:
+def gaps_in_words(basis: UsageBasis) -> Iterator[str]:
     """What makes the figures lower than the truth."""
     if basis.history.store_failure:
         yield f"Nothing new can be stored: {basis.history.store_failure}"
@@ -72,27 +70,27 @@ def gaps_in_words(basis: Basis) -> Iterator[str]:
     for source in basis.history.behind:
         yield f"The latest finished jobs of {source.name} may be missing ({source.reason})."
     for gap in basis.history.gaps or ():
-        between = f"between {words.date(gap.since)} and {words.date(gap.until)}"
+        between = f"between {date(gap.since)} and {date(gap.until)}"
         yield f"The history of {gap.schedd} has a gap: jobs that ended {between} may be missing."
     if basis.history.gap_count and basis.history.gaps is None:
-        yield f"The history has {words.plural(basis.history.gap_count, 'gap')}."
+        yield f"The history has {plural(basis.history.gap_count, 'gap')}."
 
 
-def coverage_in_words(basis: Basis, total: Figures) -> Iterator[str]:
+def coverage_in_words(basis: UsageBasis, total: UsageFigures) -> Iterator[str]:
     if starts := [start.since for start in basis.history.late_starts if start.since]:
         yield (
-            f"Every schedd's history has been read from {words.date(max(starts))} on. Jobs that "
+            f"Every schedd's history has been read from {date(max(starts))} on. Jobs that "
             "ended earlier may be missing, unless they were imported."
         )
     if not basis.includes_queues:
         yield "No server is running, so these are finished jobs only."
     elif basis.running_as_of:
-        yield f"Running jobs count up to {words.date(basis.running_as_of)}."
+        yield f"Running jobs count up to {date(basis.running_as_of)}."
     if basis.watched_share is not None and basis.watched_share < 0.999:
-        watched = words.percent(basis.watched_share)
+        watched = percent(basis.watched_share)
         yield f"Slots were watched for {watched} of the range. Contribution in the rest is unknown."
     if total.untimed_jobs:
-        yield f"The hours lack {words.plural(total.untimed_jobs, 'job')} with no usable run time."
+        yield f"The hours lack {plural(total.untimed_jobs, 'job')} with no usable run time."
     if total.estimated_core_hours:
-        hours = words.hours(total.estimated_core_hours)
-        yield f"For {hours} core hours, the site is unknown and the date estimated."
+        estimated = hours(total.estimated_core_hours)
+        yield f"For {estimated} core hours, the site is unknown and the date estimated."

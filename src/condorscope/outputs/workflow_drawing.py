@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from condorscope.analysis.workflows.summary import Workflow
-from condorscope.model.failure import NotFound
+from condorscope.model.errors import NotFound
 from condorscope.model.workflow import NODE_STATUSES
 
 _WIDTH, _HEIGHT, _GAP, _LEVEL = 150, 26, 12, 56
@@ -36,7 +36,7 @@ def grid_data(workflow: Workflow) -> dict[str, object]:
 
 
 @dataclass(frozen=True)
-class Drawing:
+class WorkflowDrawing:
     width: int
     height: int
     # Each node's top left corner.
@@ -46,7 +46,7 @@ class Drawing:
     box: tuple[int, int] = (_WIDTH, _HEIGHT)
 
 
-def graph_drawing(workflow: Workflow) -> Drawing | None:
+def graph_drawing(workflow: Workflow) -> WorkflowDrawing | None:
     if not workflow.edges:
         return None
     size, depths = len(workflow.nodes), [0] * len(workflow.nodes)
@@ -67,4 +67,4 @@ def graph_drawing(workflow: Workflow) -> Drawing | None:
         (x1, y1), (x2, y2) = ((places[n][0] + _WIDTH / 2, places[n][1]) for n in (parent, child))
         path = f"M{x1},{y1 + _HEIGHT} C{x1},{y1 + _HEIGHT + 18} {x2},{y2 - 18} {x2},{y2}"
         lines.append((path, (workflow.nodes[parent].name, workflow.nodes[child].name) in critical))
-    return Drawing(width, max(depths) * _LEVEL + _HEIGHT + 4, places, lines)
+    return WorkflowDrawing(width, max(depths) * _LEVEL + _HEIGHT + 4, places, lines)

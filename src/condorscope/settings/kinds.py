@@ -6,9 +6,9 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from condorscope.model.address import parse_address
-from condorscope.model.failure import UsageError
-from condorscope.model.periods import time_zone
-from condorscope.sources.expressions import parse_expression
+from condorscope.model.errors import UsageError
+from condorscope.model.units.periods import time_zone
+from condorscope.sources.classad.expressions import parse_expression
 from condorscope.sources.files.node_list import expand
 from condorscope.sources.hosts.exporters import target_url
 
@@ -97,5 +97,5 @@ Url = Annotated[str, AfterValidator(_url)]
 Expression = Annotated[str, AfterValidator(_expression)]
 
 
-class Section(BaseModel):
+class SettingsSection(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)

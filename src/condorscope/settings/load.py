@@ -11,7 +11,7 @@ from typing import Any, get_args
 import platformdirs
 from pydantic import BaseModel, ValidationError
 
-from condorscope.model.failure import UsageError
+from condorscope.model.errors import UsageError
 from condorscope.settings.schema import Settings
 from condorscope.sources.files.decoding import DamagedFile, clean_chunks
 

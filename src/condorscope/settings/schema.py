@@ -15,7 +15,14 @@ from pydantic import (
 )
 
 from condorscope.model.address import Address, parse_address
-from condorscope.model.naming import ENTRY_POINT_ATTRIBUTES, PROJECT_ATTRIBUTES, SITE_ATTRIBUTES
+from condorscope.model.ads.naming import ENTRY_POINT_ATTRIBUTES, PROJECT_ATTRIBUTES, SITE_ATTRIBUTES
+from condorscope.runtime.workers import WORKER_MEMORY_MB
+from condorscope.settings.connections import (
+    GraphiteFeedSettings,
+    OpenSearchFeedSettings,
+    RedisFeedSettings,
+    StoreSettings,
+)
 from condorscope.settings.kinds import (
     Attributes,
     Count,
@@ -24,7 +31,7 @@ from condorscope.settings.kinds import (
     Hosts,
     Names,
     Seconds,
-    Section,
+    SettingsSection,
     Url,
     as_list,
     as_paths,
@@ -35,15 +42,9 @@ from condorscope.settings.kinds import (
     scrape_targets,
 )
 from condorscope.settings.sign_in import SignInSettings
-from condorscope.settings.stacks import (
-    GraphiteFeedSettings,
-    OpenSearchFeedSettings,
-    RedisFeedSettings,
-    StoreSettings,
-)
 from condorscope.sources.hosts.prometheus import Prometheus
 
-DEFAULT_PORT, WORKER_MEMORY_MB = 9888, 8000
+DEFAULT_PORT = 9888
 _JOB_ID_ATTRIBUTES = {"clusterid", "procid", "globaljobid", "jobid", "dagmanjobid"}
 _MACHINE_ATTRIBUTES = (
     *("Arch", "OpSys", "OpSysAndVer", "KernelVersion", "UtsnameRelease", "CondorVersion"),
@@ -53,7 +54,7 @@ _MACHINE_ATTRIBUTES = (
 _TAKEN_LABELS = {"job", "instance", "pool", "schedd", "le", "quantile"}
 
 
-class PoolSettings(Section):
+class PoolSettings(SettingsSection):
     name: str = Field(
         min_length=1, description="The `pool` label. By default, the first collector."
     )
@@ -75,7 +76,7 @@ class PoolSettings(Section):
         return value
 
 
-class GaugeSettings(Section):
+class GaugeSettings(SettingsSection):
     name: str = Field(pattern=r"^[a-z_][a-z0-9_]*$", description="The metric's whole name.")
     help: str = Field("Declared in the settings.", description="Its HELP text.")
     ads: Literal["jobs", "slots"] = Field(description="`jobs` or `slots`.")
@@ -99,7 +100,7 @@ class GaugeSettings(Section):
         return self
 
 
-class MetricsSettings(Section):
+class MetricsSettings(SettingsSection):
     max_owners: Count = Field(
         200, description="Owners per schedd, or users per pool, with a series of their own."
     )
@@ -112,7 +113,7 @@ class MetricsSettings(Section):
     )
 
 
-class HistorySettings(Section):
+class HistorySettings(SettingsSection):
     enabled: bool = Field(True, description="Follow each schedd's history.")
     files: dict[str, Path] = Field(
         {}, description="By schedd name, its history file on this host. Rotated ones are found."
@@ -129,21 +130,21 @@ class HistorySettings(Section):
     )
 
 
-class RetentionSettings(Section):
+class RetentionSettings(SettingsSection):
     job_days: Days | None = Field(
         None, description="Delete jobs that finished longer ago. By default, none is deleted."
     )
     trend_days: Days | None = Field(None, description="The same for trends and machine ads.")
 
 
-class SearchSettings(Section):
+class SearchSettings(SettingsSection):
     seconds: Seconds = Field(60, description="How long a search may read ads.")
     max_export_jobs: Count = Field(
         1_000_000, description="The most in an export over HTTP. The command has no such limit."
     )
 
 
-class MachineSettings(Section):
+class MachineSettings(SettingsSection):
     list: Path | None = Field(None, description="The node list: the machines that should be there.")
     retired: Hosts = Field(
         (), description="Never expected again. Names, or ranges such as n[01-20]."
@@ -155,7 +156,7 @@ class MachineSettings(Section):
     )
 
 
-class FileSettings(Section):
+class FileSettings(SettingsSection):
     folders: Annotated[tuple[Path, ...], BeforeValidator(as_list)] = Field(
         (), description="Jobs' logs and DAG files are read only under these. By default, none is."
     )
@@ -170,13 +171,13 @@ class FileSettings(Section):
     )
 
 
-class SeriesSettings(Section):
+class SeriesSettings(SettingsSection):
     title: str = Field(min_length=1, description="The chart's title.")
     query: str = Field(min_length=1, description="PromQL. Each of its series is a line.")
     unit: Literal["count", "bytes", "ratio"] = Field("count", description="Or `bytes`, `ratio`.")
 
 
-class HostSettings(Section):
+class HostSettings(SettingsSection):
     prometheus: Url | None = Field(None, description="The Prometheus that scrapes the workers.")
     token_file: Path | None = Field(None, description="A file with its bearer token.")
     ca_file: Path | None = Field(None, description="The certificates that vouch for it.")
@@ -213,7 +214,7 @@ class HostSettings(Section):
         return Prometheus(self.prometheus, self.token_file, self.ca_file, self.selector)
 
 
-class AccountingSettings(Section):
+class AccountingSettings(SettingsSection):
     names: Annotated[tuple[Path, ...], BeforeValidator(as_paths)] = Field(
         (), description="CSV or TOML files, or Topology checkouts. Later ones override."
     )
@@ -222,17 +223,17 @@ class AccountingSettings(Section):
     )
 
 
-class MosaicSettings(Section):
+class MosaicSettings(SettingsSection):
     efficient: float = Field(0.7, gt=0, le=1, description="The CPU use from which a job is green.")
     young: Seconds = Field(900, description="Seconds for which a job is drawn at its lightest.")
 
 
-class DemoSettings(Section):
+class DemoSettings(SettingsSection):
     cores: Count = Field(2000, le=1_000_000, description="The size of the simulated pool.")
     seed: int = Field(1, description="The same seed and size give the same pool.")
 
 
-class Settings(Section):
+class Settings(SettingsSection):
     pools: tuple[PoolSettings, ...] = Field(
         (), description="The pools to watch. By default, the one in HTCondor's configuration."
     )

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from condorscope.settings.kinds import Days, Names, Section, as_list
+from condorscope.settings.kinds import Days, Names, SettingsSection, as_list
 
 
 def _network(written: str) -> str:
@@ -18,7 +18,7 @@ def _network(written: str) -> str:
         ) from None
 
 
-class SignInSettings(Section):
+class SignInSettings(SettingsSection):
     admins: Names = Field((), description="Logins, and groups as `@NAME`, that see everything.")
     owners: dict[str, Names] = Field(
         {}, description="By login, the job owners that it is. By default, the one of its own name."

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from condorscope.model.failure import UserError
+from condorscope.model.errors import UserError
 
 FORMAT_VERSION = 2
 FORMAT_FILE, DATABASE_FILE, ADS_FOLDER = "format.json", "condorscope.duckdb", "ads"
@@ -37,7 +37,7 @@ class PartMissing(UserError):
         )
 
 
-class Disk(NamedTuple):
+class DiskSpace(NamedTuple):
     free_bytes: int
     size_bytes: int
 
@@ -81,7 +81,7 @@ def stored_parts(folder: Path) -> list[str]:
     return [*parts, f"{ADS_FOLDER}/"] if has_ads else parts
 
 
-class Folder:
+class DataFolder:
     """`mode` is live, demo or replay. None takes what the folder holds, or live if it is new."""
 
     def __init__(self, path: Path, mode: str | None = None) -> None:
@@ -175,10 +175,10 @@ class Folder:
         write_durably(folder / FORMAT_FILE, json.dumps(content).encode())
         return content
 
-    def disk(self) -> Disk | None:
+    def disk(self) -> DiskSpace | None:
         with suppress(OSError):
             usage = shutil.disk_usage(self.path)
-            return Disk(usage.free, usage.used + usage.free)
+            return DiskSpace(usage.free, usage.used + usage.free)
         return None
 
     def release(self) -> None:

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from condorscope.model.ad_texts import Mask, as_indices, as_mask, encoded
-from condorscope.model.history import Batch, Written
-from condorscope.model.provisional import distance
+from condorscope.model.ads.texts import Mask, as_indices, as_mask, encoded
+from condorscope.model.history import JobBatch, WriteCounts
+from condorscope.model.jobs.provisional_keys import distance
 
 FOR_MATCHING = (
     *("global_job_id", "provisional", "cluster_id", "proc_id", "owner", "submitted_at"),
@@ -18,7 +18,7 @@ FOR_MATCHING = (
 Rows = list[dict[str, Any]]
 
 
-def by_certainty(batch: Batch) -> Iterator[Mask]:
+def by_certainty(batch: JobBatch) -> Iterator[Mask]:
     """Those that say the most come first, so that the others can be matched to them."""
     provisional = as_mask(batch.jobs["provisional"].combine_chunks())
     dated = as_mask(batch.jobs["submitted_at"].combine_chunks().is_valid())
@@ -26,7 +26,7 @@ def by_certainty(batch: Batch) -> Iterator[Mask]:
     return (some for some in parts if some.any())
 
 
-class Choice:
+class BatchChoice:
     """A `handle` is how the store finds a job again.
 
     `stored` has the `global_job_id`, `handle` and `attribute_count` of the jobs that it knows.
@@ -34,7 +34,7 @@ class Choice:
     """
 
     def __init__(
-        self, batch: Batch, stored: pa.Table, namesakes: Callable[[pa.Table, bool], Rows]
+        self, batch: JobBatch, stored: pa.Table, namesakes: Callable[[pa.Table, bool], Rows]
     ) -> None:
         keys, self.sizes = batch.jobs["global_job_id"].combine_chunks(), batch.ads.sizes()
         self.keep: Mask = np.zeros(len(keys), np.bool_)
@@ -89,5 +89,5 @@ class Choice:
         return new
 
     @property
-    def written(self) -> Written:
-        return Written(int(self.new.sum()), int((~self.keep).sum()), len(self.replacing))
+    def written(self) -> WriteCounts:
+        return WriteCounts(int(self.new.sum()), int((~self.keep).sum()), len(self.replacing))

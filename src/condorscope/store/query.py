@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from condorscope.model.job_rows import JOB_SCHEMA
-from condorscope.store.ad_files import Matcher
+from condorscope.model.jobs.job import JOB_SCHEMA
+from condorscope.store.duckdb.ad_files import Matcher
 
 
 @dataclass(frozen=True)

@@ -8,18 +8,18 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import pyarrow as pa
 
-from condorscope.model.failure import Failure
-from condorscope.model.history import Batch, Cursor, Gap, Ledger, Written
-from condorscope.store.folder import Disk, Folder
-from condorscope.store.ledger import Progress, Stream
-from condorscope.store.machines import MachineAd
+from condorscope.model.errors import Failure
+from condorscope.model.history import Cursor, Gap, JobBatch, Ledger, WriteCounts
+from condorscope.store.duckdb.ledger import HistoryProgress, HistoryStream
+from condorscope.store.duckdb.machines import MachineAd
+from condorscope.store.duckdb.trends import TrendQuery, TrendRows, TrendSample
+from condorscope.store.duckdb.usage import UsageQuery
+from condorscope.store.duckdb.verification import Verification
+from condorscope.store.folder import DataFolder, DiskSpace
 from condorscope.store.query import Order, Selection, Sum
-from condorscope.store.trends import Sample, TrendQuery, TrendRows
-from condorscope.store.usage import UsageQuery
-from condorscope.store.verification import Verification
 
 
-class Selected(Protocol):
+class SelectedJobs(Protocol):
     """The stored jobs of a selection, together with any from the queues."""
 
     # Left out, since the constraint needs their ads, and those are lost or cannot be read.
@@ -51,23 +51,23 @@ class NextJobs(NamedTuple):
     """Jobs in the order in which they were stored, with the number of each."""
 
     seqs: list[int]
-    batch: Batch
+    batch: JobBatch
 
 
-class Write(NamedTuple):
+class JobWrite(NamedTuple):
     """The arguments of `Store.write`."""
 
-    batch: Batch
-    progress: Progress | None = None
-    count_for: Stream | None = None
+    batch: JobBatch
+    progress: HistoryProgress | None = None
+    count_for: HistoryStream | None = None
 
 
 class Store(ABC):
-    folder: Folder
+    folder: DataFolder
     # Kept in memory, so that a scrape never waits for the store. None until it could be read.
     ledger: Ledger | None = None
     # As of the last sample. None where the data is not on this machine.
-    disk: Disk | None = None
+    disk: DiskSpace | None = None
     revision = 0
 
     def revision_of(self, schedds: Iterable[str | None]) -> int:
@@ -91,20 +91,23 @@ class Store(ABC):
 
     @abstractmethod
     def write(
-        self, batch: Batch, progress: Progress | None = None, count_for: Stream | None = None
-    ) -> Written:
+        self,
+        batch: JobBatch,
+        progress: HistoryProgress | None = None,
+        count_for: HistoryStream | None = None,
+    ) -> WriteCounts:
         """The cursor moves only if all is stored, and a failed write can be repeated.
 
         New jobs add to the counters of the schedd in `count_for`.
         """
 
-    def write_together(self, writes: Sequence[Write]) -> None:
+    def write_together(self, writes: Sequence[JobWrite]) -> None:
         """As `write` for each in turn. A store may have a quicker way."""
         for write in writes:
             self.write(*write)
 
     @abstractmethod
-    def cursor(self, stream: Stream) -> Cursor | None: ...
+    def cursor(self, stream: HistoryStream) -> Cursor | None: ...
 
     @abstractmethod
     def replace_gap(self, gap: Gap, rest: Gap | None) -> None: ...
@@ -116,7 +119,7 @@ class Store(ABC):
         queued: pa.Table | None = None,
         seconds: float | None = None,
         streams: bool = False,
-    ) -> AbstractContextManager[Selected]:
+    ) -> AbstractContextManager[SelectedJobs]:
         """Every answer within it is of the same moment. A stream has no time limit.
 
         `queued` has passed the selection's times and constraint already.
@@ -170,7 +173,7 @@ class Store(ABC):
 
     @abstractmethod
     def add_samples(
-        self, start: float, seconds: float, step: int, samples: Sequence[Sample]
+        self, start: float, seconds: float, step: int, samples: Sequence[TrendSample]
     ) -> None: ...
 
     @abstractmethod

@@ -1,6 +1,7 @@
 """Puts the routes together, and gives every error a plain form."""
 
 from http import HTTPStatus
+from importlib import import_module
 from importlib.resources import files
 from pathlib import Path
 from urllib.parse import quote
@@ -12,44 +13,47 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from condorscope import __version__
-from condorscope.model.failure import (
+from condorscope.model.errors import (
     Forbidden,
+    LimitExceeded,
     NotFound,
     NotSignedIn,
-    TooMuch,
-    TooOften,
+    RateLimited,
     Unavailable,
     UsageError,
     UserError,
 )
-from condorscope.web import (
-    accounting,
-    agents,
-    demand,
-    finder,
-    gpus,
-    jobs,
-    machines,
-    overview,
-    owner,
-    probes,
-    sharing,
-    sign_in,
-    tokens,
-    workflows,
-)
 from condorscope.web.context import Services
-from condorscope.web.gate import Gate
-from condorscope.web.guard import Guard
+from condorscope.web.middleware.authentication import Authenticator
+from condorscope.web.middleware.rate_limit import RequestScheduler
+from condorscope.web.middleware.security_headers import RequestChecks
 from condorscope.web.rendering import page
-from condorscope.web.traffic import Traffic
 
+# The modules under `web/routes`. Each has a router named `routes`.
+ROUTE_MODULES = (
+    "probes",
+    "overview.endpoints",
+    "machines.endpoints",
+    "jobs.endpoints",
+    "waiting.endpoints",
+    "workflows.endpoints",
+    "failures.endpoints",
+    "gpus.endpoints",
+    "fair_share.endpoints",
+    "waste.endpoints",
+    "accounting.endpoints",
+    "search_box.endpoints",
+    "account.sign_in",
+    "account.tokens",
+    "account.sharing",
+    "agents",
+)
 _STATUS_OF: dict[type[Exception], int] = {
     NotSignedIn: 401,
     Forbidden: 403,
     NotFound: 404,
-    TooMuch: 422,
-    TooOften: 429,
+    LimitExceeded: 422,
+    RateLimited: 429,
     Unavailable: 503,
 }
 
@@ -68,30 +72,15 @@ def create_app(services: Services, for_owner: bool = False) -> FastAPI:
         # Its redirect would lose the proxy's scheme and prefix.
         redirect_slashes=False,
     )
-    app.state.services, app.state.traffic = services, Traffic(services.backend)
-    app.state.gate = Gate(settings, services.backend.accounts, for_owner)
-    for module in (
-        probes,
-        overview,
-        jobs,
-        machines,
-        gpus,
-        accounting,
-        demand,
-        finder,
-        workflows,
-        sign_in,
-        tokens,
-        sharing,
-        agents,
-        *([owner] if for_owner else []),
-    ):
-        app.include_router(module.routes)
+    app.state.services, app.state.traffic = services, RequestScheduler(services.backend)
+    app.state.gate = Authenticator(settings, services.backend.accounts, for_owner)
+    for name in (*ROUTE_MODULES, *(["store_owner"] if for_owner else [])):
+        app.include_router(import_module(f"condorscope.web.routes.{name}").routes)
     app.add_route("/static/plotly.min.js", _plotly, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     for kind in (UserError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
-    app.add_middleware(Guard, settings=settings, for_owner=for_owner)
+    app.add_middleware(RequestChecks, settings=settings, for_owner=for_owner)
     return app
 
 
@@ -122,7 +111,7 @@ def _explain(request: Request, error: Exception) -> Response:
             if request.method == "GET"
             else "/"
         )
-        response = page(request, "login.html", status, then=asked.rstrip("?"), refusal=None)
+        response = page(request, "account/login.html", status, then=asked.rstrip("?"), refusal=None)
     else:
         response = page(
             request, "error.html", status, title=HTTPStatus(status).phrase, message=message

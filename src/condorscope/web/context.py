@@ -7,7 +7,7 @@ from urllib.parse import parse_qsl
 from fastapi import Depends, Query, Request
 
 from condorscope.analysis.backend import Backend
-from condorscope.analysis.viewer import Viewer
+from condorscope.auth.viewer import Viewer
 from condorscope.outputs.metrics.exposition import Exposition
 
 

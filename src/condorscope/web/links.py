@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from urllib.parse import quote, urlencode
 
-from condorscope.analysis.conditions import Condition, Finding
-from condorscope.analysis.finder import Match
+from condorscope.analysis.pool.conditions import Condition, Finding
+from condorscope.analysis.search_box import NameMatch
 
 ACCOUNTING = ("/contributors", "/sites", "/projects", "/map", "/report")
 
@@ -58,7 +58,7 @@ def logs(global_job_id: str) -> str:
     return _under("logs", global_job_id)
 
 
-def of_match(match: Match) -> str:
+def of_match(match: NameMatch) -> str:
     if match.kind == "workflow":
         return workflow(match.key, match.schedd)
     pages: dict[str, Callable[[str], str]] = {

@@ -12,10 +12,10 @@ from fastapi.responses import HTMLResponse
 from markupsafe import Markup, escape
 
 from condorscope import __version__
-from condorscope.analysis.viewer import NOBODY
-from condorscope.model import words
-from condorscope.model.endings import result_name
-from condorscope.model.failure import UserError
+from condorscope.auth.viewer import NOBODY
+from condorscope.model.errors import UserError
+from condorscope.model.jobs.endings import result_name
+from condorscope.model.units import formatting
 from condorscope.outputs import report_columns
 from condorscope.outputs.exports import compact_json
 from condorscope.outputs.job_columns import state_of
@@ -23,7 +23,7 @@ from condorscope.web import links
 from condorscope.web.context import Services
 
 _templates = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+    loader=jinja2.FileSystemLoader([Path(__file__).with_name(n) for n in ("templates", "routes")]),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
@@ -35,7 +35,7 @@ _ADDRESS = re.compile(r'(\s(?:href|src|action)=")/')
 
 
 def _before(then: datetime | None, now: datetime | None) -> str:
-    return words.duration((now - then).total_seconds() if then and now else None)
+    return formatting.duration((now - then).total_seconds() if then and now else None)
 
 
 def _with_code(text: str) -> Markup:
@@ -44,19 +44,19 @@ def _with_code(text: str) -> Markup:
 
 
 _templates.filters |= {
-    "count": words.count,
-    "plural": words.plural,
-    "size": words.size,
-    "percent": words.percent,
-    "duration": words.duration,
-    "date": words.date,
-    "label": words.label,
-    "hours": words.hours,
-    "span": words.span,
-    "resource": words.resource,
-    "amount": words.amount,
+    "count": formatting.count,
+    "plural": formatting.plural,
+    "size": formatting.size,
+    "percent": formatting.percent,
+    "duration": formatting.duration,
+    "date": formatting.date,
+    "label": formatting.label,
+    "hours": formatting.hours,
+    "span": formatting.span,
+    "resource": formatting.resource,
+    "amount": formatting.amount,
     "before": _before,
-    "result": lambda result: words.DASH if result is None else result_name(result),
+    "result": lambda result: formatting.DASH if result is None else result_name(result),
     "job_state": state_of,
     "json": compact_json,
     # Within a script element only a < could end it, and entities are not read.

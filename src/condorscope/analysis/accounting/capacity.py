@@ -5,31 +5,33 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from condorscope.analysis.accounting.books import Books, Filters
-from condorscope.analysis.trends import MOST_POINTS, Chart, chart_of
-from condorscope.collect.sampling import by_entry_point
-from condorscope.model.stretches import Place
+from condorscope.analysis.accounting.usage_totals import Filters, UsageTotals
+from condorscope.analysis.pool.trends import MOST_POINTS, Chart, chart_of
+from condorscope.collect.trend_samples import by_entry_point
+from condorscope.model.jobs.usage_intervals import RunPlace
 from condorscope.model.vocabulary import RESOURCES
-from condorscope.store.trends import EXPECTED, KNOWN, TrendQuery, step_for, trend_within
+from condorscope.store.duckdb.trends import EXPECTED, KNOWN, TrendQuery, step_for, trend_within
 
 _SHORTEST_RANGE = 600
 
 
-def capacity_charts(books: Books, filters: Filters, entry_point: str | None) -> dict[str, Chart]:
-    offers = books.slot_places(filters)
+def capacity_charts(
+    totals: UsageTotals, filters: Filters, entry_point: str | None
+) -> dict[str, Chart]:
+    offers = totals.slot_places(filters)
     places, topics = {place for place, _ in offers}, {resource: resource for resource in RESOURCES}
     names = {(place.pool, place.site) for place in places}
     # An entry point is named in the ads, or is one of the names that a site has there.
-    if chosen := {(p.pool, p.site) for p in places if books.site_in_ads(p) == entry_point}:
+    if chosen := {(p.pool, p.site) for p in places if totals.site_in_ads(p) == entry_point}:
         names = chosen
     elif entry_point:
-        names = {(place.pool, Place("", place.site, entry_point).key) for place in places}
+        names = {(place.pool, RunPlace("", place.site, entry_point).key) for place in places}
         topics = {resource: by_entry_point(resource) for resource in RESOURCES}
-    until = min(books.until, time.time())
-    since = min(max(books.since, books.watched_from), until - _SHORTEST_RANGE)
+    until = min(totals.until, time.time())
+    since = min(max(totals.since, totals.watched_from), until - _SHORTEST_RANGE)
     query = TrendQuery("", since, until, MOST_POINTS)
     wanted = sorted({"", *(name for _, name in names)})
-    part = books.backend.store.trend_part(
+    part = totals.backend.store.trend_part(
         list(topics.values()), since, until, step_for(query), wanted
     )
     pools = {pool for pool, _ in names}

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from condorscope.analysis.completeness import Completeness
-from condorscope.analysis.health import SourceStatus
-from condorscope.model.stretches import MEASURES
+from condorscope.analysis.pool.completeness import HistoryCompleteness
+from condorscope.analysis.pool.health import SourceStatus
+from condorscope.model.jobs.usage_intervals import MEASURES
 
 METHOD = (
     "Core and GPU hours are what was allocated, times wall time, over all attempts.",
@@ -21,7 +21,7 @@ METHOD = (
 
 
 @dataclass(kw_only=True)
-class Figures:
+class UsageFigures:
     jobs: int = 0
     core_hours: float = 0
     gpu_hours: float = 0
@@ -52,7 +52,7 @@ def figures_of(rows: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
 
 
 @dataclass(kw_only=True)
-class Row(Figures):
+class UsageRow(UsageFigures):
     name: str
     institution: str | None = None
     field: str | None = None
@@ -62,7 +62,7 @@ class Row(Figures):
 
 
 @dataclass(kw_only=True)
-class Period(Figures):
+class UsagePeriod(UsageFigures):
     since: datetime | None
     until: datetime | None
     label: str
@@ -71,7 +71,7 @@ class Period(Figures):
 
 
 @dataclass(frozen=True)
-class Basis:
+class UsageBasis:
     """What the figures rest on, and what they are known to lack."""
 
     since: datetime | None
@@ -81,7 +81,7 @@ class Basis:
     includes_queues: bool
     running_as_of: datetime | None
     missing: list[SourceStatus]
-    history: Completeness
+    history: HistoryCompleteness
     # The share of the range in which every pool's slots were known. Null where that is not asked.
     watched_share: float | None
     # What could not be read from the files of names.

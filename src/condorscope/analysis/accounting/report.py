@@ -2,37 +2,44 @@
 
 from dataclasses import dataclass
 
-from condorscope.analysis.accounting.books import Books, By, Filters
-from condorscope.analysis.accounting.figures import METHOD, Basis, Figures, Period, Row, figures_of
-from condorscope.model.periods import Unit
-from condorscope.model.stretches import MEASURES
+from condorscope.analysis.accounting.figures import (
+    METHOD,
+    UsageBasis,
+    UsageFigures,
+    UsagePeriod,
+    UsageRow,
+    figures_of,
+)
+from condorscope.analysis.accounting.usage_totals import By, Filters, UsageTotals
+from condorscope.model.jobs.usage_intervals import MEASURES
 from condorscope.model.tables import group_sums, rows_of
+from condorscope.model.units.periods import Unit
 
 
 @dataclass(frozen=True)
-class Report:
+class UsageReport:
     by: By
     filters: dict[By, str]
-    rows: list[Row]
-    total: Figures
+    rows: list[UsageRow]
+    total: UsageFigures
     period_unit: Unit
-    periods: list[Period]
-    basis: Basis
+    periods: list[UsagePeriod]
+    basis: UsageBasis
     method: tuple[str, ...] = METHOD
 
 
 def report(
-    books: Books, by: By, filters: Filters, every: Unit | None = None, over_time: bool = True
-) -> Report:
-    edges, unit = books.periods(every)
-    sums = books.sums(by, filters, edges if over_time else ())
-    rows = books.rows(by, filters, sums)
-    return Report(
+    totals: UsageTotals, by: By, filters: Filters, every: Unit | None = None, over_time: bool = True
+) -> UsageReport:
+    edges, unit = totals.periods(every)
+    sums = totals.sums(by, filters, edges if over_time else ())
+    rows = totals.rows(by, filters, sums)
+    return UsageReport(
         by=by,
-        filters={kind: books.canonical(kind, name) for kind, name in filters.items()},
+        filters={kind: totals.canonical(kind, name) for kind, name in filters.items()},
         rows=rows,
-        total=Figures(**figures_of(rows_of(group_sums(sums, [], MEASURES)))),
+        total=UsageFigures(**figures_of(rows_of(group_sums(sums, [], MEASURES)))),
         period_unit=unit,
-        periods=books.over_time(sums, rows, edges, unit) if over_time else [],
-        basis=books.basis({by, *filters} <= {"site", "contributor"}),
+        periods=totals.over_time(sums, rows, edges, unit) if over_time else [],
+        basis=totals.basis({by, *filters} <= {"site", "contributor"}),
     )

@@ -4,10 +4,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from condorscope.analysis.backend import Backend
-from condorscope.analysis.queued_jobs import still_queued
+from condorscope.analysis.jobs.queued import still_queued
 from condorscope.collect.freshness import Reading, clock
-from condorscope.collect.readings import QueueDetail
-from condorscope.model.stretches import STRETCH_SCHEMA, ran_in_a_slot, stretches
+from condorscope.collect.schedd.reads import QueueDetail
+from condorscope.model.jobs.usage_intervals import STRETCH_SCHEMA, ran_in_a_slot, stretches
 
 
 def _of_schedd(backend: Backend, pool: str, reading: Reading[QueueDetail]) -> pa.Table:

@@ -10,10 +10,10 @@ from datetime import datetime
 from operator import attrgetter
 from typing import NamedTuple
 
-from condorscope.analysis.failures.runs import Ending
-from condorscope.model import words
-from condorscope.model.times import moment
-from condorscope.sources.literals import written
+from condorscope.analysis.failures.endings import Ending
+from condorscope.model.units import formatting
+from condorscope.model.units.times import moment
+from condorscope.sources.classad.literals import written
 
 FEWEST_FAILURES = 5
 _FAST_SECONDS, _NEAR_SECONDS, _WIDE_SECONDS = 60, 120, 3600
@@ -150,15 +150,15 @@ def find_black_holes(endings: Sequence[Ending]) -> list[BlackHole]:
         odds, rate, runs = _log_odds(stretch, elsewhere, machine)
         if odds < _LOG_ODDS + math.log(len(placed)) / 2:
             continue
-        users = words.plural(len({ending.owner for ending in failures}), "user")
+        users = formatting.plural(len({ending.owner for ending in failures}), "user")
         commonest = Counter(ending.signature for ending in failures).most_common(1)[0][0]
-        typical = words.duration(statistics.median(ending.seconds or 0 for ending in failures))
+        typical = formatting.duration(statistics.median(ending.seconds or 0 for ending in failures))
         holes.append(
             BlackHole(
                 machine=machine,
                 evidence=f"{len(failures):,} of {len(stretch):,} runs, of {users}, failed there, "
                 f"typically after {typical} ({commonest}). Elsewhere the same work failed at a "
-                f"rate of {words.percent(rate)}, in {runs:,} runs.",
+                f"rate of {formatting.percent(rate)}, in {runs:,} runs.",
                 since=moment(failures[0].time),
                 last_failure=moment(failures[-1].time),
                 ongoing=not any(e.time > failures[-1].time and not e.kind for e in own),

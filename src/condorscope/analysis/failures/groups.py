@@ -9,9 +9,9 @@ from shlex import join
 from typing import Any
 
 from condorscope.analysis.failures.black_holes import BlackHole
-from condorscope.analysis.failures.runs import Ending
+from condorscope.analysis.failures.endings import Ending
 from condorscope.analysis.why.holds import INFRASTRUCTURE, USER, side_of_hold
-from condorscope.model.times import moment
+from condorscope.model.units.times import moment
 
 UNCLEAR = "unclear"
 _IDS_IN_A_COMMAND = 200

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from condorscope.analysis.failures.runs import PATH, Ending
-from condorscope.model.times import moment
+from condorscope.analysis.failures.endings import PATH, Ending
+from condorscope.model.units.times import moment
 
 _STEP, _STEPS_BRIDGED = 600, 3
 _FEWEST_MACHINES = 3

@@ -11,21 +11,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from condorscope.analysis.backend import Backend
-from condorscope.analysis.completeness import Completeness, completeness
 from condorscope.analysis.failures.black_holes import BlackHole, find_black_holes
+from condorscope.analysis.failures.endings import FIELDS, Ending, endings
 from condorscope.analysis.failures.groups import FailureGroup, group_failures, group_id
 from condorscope.analysis.failures.incidents import Incident, find_incidents
-from condorscope.analysis.failures.runs import FIELDS, Ending, endings
-from condorscope.analysis.health import SourceStatus
-from condorscope.analysis.hosts.series import ChosenSeries
-from condorscope.analysis.queued_jobs import queued_jobs
-from condorscope.analysis.trends import Chart, Series
-from condorscope.analysis.viewer import Viewer
-from condorscope.model.allocation import without_collection
-from condorscope.model.failure import NotFound, UsageError
+from condorscope.analysis.jobs.queued import queued_jobs
+from condorscope.analysis.machines.host_series import ChosenSeries
+from condorscope.analysis.pool.completeness import HistoryCompleteness, completeness
+from condorscope.analysis.pool.health import SourceStatus
+from condorscope.analysis.pool.trends import Chart, Series
+from condorscope.auth.viewer import Viewer
+from condorscope.model.errors import NotFound, UsageError
 from condorscope.model.tables import rows_of
-from condorscope.model.times import DAY, moment, parse_range
+from condorscope.model.units.times import DAY, moment, parse_range
 from condorscope.model.vocabulary import UNKNOWN_NAME
+from condorscope.runtime.memory import without_collection
 from condorscope.store.query import Selection
 
 MOST_JOBS = 300_000
@@ -46,14 +46,14 @@ EXPORT_HEADER = ("global_job_id", "job_id", "schedd", "owner", "dag_node", "mach
 
 
 @dataclass(frozen=True)
-class Rate:
+class FailureRate:
     name: str
     failed: int
     jobs: int
 
 
 @dataclass(frozen=True)
-class Overturned:
+class PostScriptOverride:
     global_job_id: str
     job_id: str
     dag_node: str | None
@@ -62,21 +62,21 @@ class Overturned:
 
 
 @dataclass(frozen=True)
-class Findings:
+class FailureFindings:
     jobs: int
     failed: int
     black_holes: list[BlackHole]
     incidents: list[Incident]
     groups: list[FailureGroup]
     more_groups: int
-    rates: dict[str, list[Rate]]
+    rates: dict[str, list[FailureRate]]
     chart: Chart
     # Jobs on which the POST script and the exit code disagree.
-    overturned: list[Overturned]
+    overturned: list[PostScriptOverride]
 
 
 @dataclass(frozen=True)
-class Failures(Findings):
+class FailureReport(FailureFindings):
     since: datetime | None
     until: datetime | None
     # The range had too many jobs, so `since` is later than was asked.
@@ -84,7 +84,7 @@ class Failures(Findings):
     # The groups, and the rates by workflow, have only the viewer's own jobs.
     only_own: bool
     missing: list[SourceStatus]
-    history: Completeness
+    history: HistoryCompleteness
     series: list[ChosenSeries] = field(default_factory=list)
 
 
@@ -109,12 +109,14 @@ class _Evidence:
         return found, incidents, find_black_holes(found)
 
 
-def _rates(last: Sequence[Ending], dimension: str) -> list[Rate]:
+def _rates(last: Sequence[Ending], dimension: str) -> list[FailureRate]:
     name_of = DIMENSIONS[dimension]
     failed = Counter(name_of(e) for e in last if e.kind)
     jobs = Counter(map(name_of, () if dimension in _OF_FAILURES else last))
     return [
-        Rate(name or UNKNOWN_NAME, count, len(last) if dimension in _OF_FAILURES else jobs[name])
+        FailureRate(
+            name or UNKNOWN_NAME, count, len(last) if dimension in _OF_FAILURES else jobs[name]
+        )
         for name, count in failed.most_common(_ROWS)
         if name or dimension not in _OF_FAILURES
     ]
@@ -146,7 +148,7 @@ def _chart(
 @without_collection()
 def _findings(
     evidence: _Evidence, by: str, owner: str | None, start: float, end: float
-) -> Findings:
+) -> FailureFindings:
     found, incidents, holes = evidence.examined()
     # Everyone's jobs are evidence, also where only one user's are asked about.
     owns = evidence.viewer.owns
@@ -156,7 +158,7 @@ def _findings(
     # A workflow's name is private.
     among = dict.fromkeys(DIMENSIONS, last) | {"workflow": own}
     rates = {dimension: _rates(among[dimension], dimension) for dimension in DIMENSIONS}
-    return Findings(
+    return FailureFindings(
         jobs=len(last),
         failed=sum(bool(ending.kind) for ending in last),
         black_holes=holes,
@@ -166,7 +168,7 @@ def _findings(
         rates=rates,
         chart=_chart(among[by], by, [rate.name for rate in rates[by][:_LINES]], start, end),
         overturned=[
-            Overturned(
+            PostScriptOverride(
                 e.job["global_job_id"],
                 e.job["job_id"],
                 e.job["dag_node"],
@@ -236,7 +238,7 @@ def failures(
     until: str | None,
     by: str = "owner",
     owner: str | None = None,
-) -> Failures:
+) -> FailureReport:
     """By default, of the last 24 hours."""
     if by not in DIMENSIONS:
         raise UsageError(f"Failures can be shown by: {', '.join(DIMENSIONS)}.")
@@ -245,7 +247,7 @@ def failures(
     found = backend.workers.for_viewer(
         _findings, evidence, by, owner, first, end, deadline=backend.settings.search.seconds
     )
-    return Failures(
+    return FailureReport(
         **vars(found),
         since=moment(start),
         until=moment(end),

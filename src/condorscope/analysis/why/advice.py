@@ -8,11 +8,11 @@ from itertools import combinations
 
 import numpy as np
 
-from condorscope.model import words
-from condorscope.model.ad import as_number
-from condorscope.model.ad_texts import Indices, Mask
-from condorscope.sources.clauses import references, sole_reference
-from condorscope.sources.matching import JOB, Pairing, cards_of
+from condorscope.model.ads.ad import as_number
+from condorscope.model.ads.texts import Indices, Mask
+from condorscope.model.units import formatting
+from condorscope.sources.classad.clauses import references, sole_reference
+from condorscope.sources.classad.matching import JOB, JobSlotMatcher, cards_of
 
 _LARGEST_SET_TRIED = 3
 # The unit, the submit command, and the step to which a startd rounds a request up.
@@ -68,7 +68,7 @@ class Advice:
 class Adviser:
     """`known_names` gives the attributes that machines have. It is called only if needed."""
 
-    def __init__(self, pairing: Pairing, known_names: Callable[[], list[str]]) -> None:
+    def __init__(self, pairing: JobSlotMatcher, known_names: Callable[[], list[str]]) -> None:
         self._pairing, self._slots, self._known_names = pairing, pairing.slots, known_names
         self.advice = Advice()
 
@@ -126,7 +126,7 @@ class Adviser:
             }
             shown = ", ".join(map(str, sorted(seen, key=str, reverse=True)[:5]))
             offers.append(f"{name} is {shown}" if seen else f"none has {name}")
-        count = words.plural(as_number(self._pairing.value("RequestGPUs")), "GPU")
+        count = formatting.plural(as_number(self._pairing.value("RequestGPUs")), "GPU")
         most = max(map(len, lists), default=0)
         self._say(
             f"no machine{among} has {count} with `{wanted}`",
@@ -171,15 +171,17 @@ class Adviser:
         if request is None or known is None:
             reason = (
                 f"the {'highest' if '>' in sign else 'lowest'} {name} of any machine{among} is "
-                f"{words.count(best)}"
+                f"{formatting.count(best)}"
             )
-            self._say(f"{reason}; you ask for {sign} {words.count(asked)}", "Ask for that instead.")
+            self._say(
+                f"{reason}; you ask for {sign} {formatting.count(asked)}", "Ask for that instead."
+            )
             return
         unit, command, step = known
         fitting = int(best // step * step or best)
         reason = (
-            f"the largest machine{among} offers {words.count(best)}{unit}; you ask for "
-            f"{words.count(asked)}"
+            f"the largest machine{among} offers {formatting.count(best)}{unit}; you ask for "
+            f"{formatting.count(asked)}"
         )
         if fitting:
             self.advice.edits[request.name] = fitting

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
-from condorscope.collect.match_reads import SlotAds
-from condorscope.collect.shares import LimitUse, Share
+from condorscope.collect.pool.match_reads import SlotAds
+from condorscope.collect.pool.shares import LimitUse, SubmitterShare
 from condorscope.model.daemons import Schedd
 
 
@@ -21,7 +21,7 @@ class Verdict(StrEnum):
 
 
 @dataclass(frozen=True)
-class Clause:
+class ClauseMatches:
     text: str
     # With partitionable slots at their full size.
     slots: int
@@ -40,7 +40,7 @@ class SlotCounts:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     verdict: Verdict
     # Finer than the verdict, such as concurrency_limit or deferred.
     cause: str
@@ -52,12 +52,12 @@ class Finding:
     evidence: list[str] = field(default_factory=list)
     # Of a hold: user, infrastructure, either or nobody.
     side: str | None = None
-    clauses: list[Clause] = field(default_factory=list)
+    clauses: list[ClauseMatches] = field(default_factory=list)
     slots: SlotCounts | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Why(Finding):
+class WhyAnswer(Diagnosis):
     job_id: str | None
     global_job_id: str | None
     schedd: str | None
@@ -74,7 +74,7 @@ class PoolFacts:
     silent_slots: frozenset[str]
     # Why no negotiator runs, if none does.
     no_negotiator: str | None
-    shares: list[Share]
+    shares: list[SubmitterShare]
     limits: list[LimitUse]
     cap_settings: dict[str, float]
 

@@ -8,23 +8,24 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from condorscope.analysis.hosts.gpus import with_gpu_facts
-from condorscope.analysis.why.answer import Why
+from condorscope.analysis.gpus.listing import with_gpu_facts
+from condorscope.analysis.why.answer import WhyAnswer
 from condorscope.analysis.why.one_job import asks_for_gpus, explain, needs_slots
 from condorscope.analysis.why.situation import pool_facts, situation
 from condorscope.collect.freshness import Reading, Source
-from condorscope.collect.host_reads import read_hosts
-from condorscope.collect.intake import Intake
-from condorscope.collect.match_reads import read_limits, read_slot_ads, read_update_interval
+from condorscope.collect.hosts.reads import read_hosts
+from condorscope.collect.intake import AdIntake
 from condorscope.collect.on_demand import read_finished_ad, read_queued_ads
-from condorscope.collect.plan import Plan, plan_live
-from condorscope.collect.readings import QueueCounts, read_pool
-from condorscope.collect.roster import Entry, Roster
+from condorscope.collect.plan import WatchPlan, plan_live
+from condorscope.collect.pool.match_reads import read_limits, read_slot_ads, read_update_interval
+from condorscope.collect.pool.reads import read_pool
+from condorscope.collect.schedd.reads import QueueCounts
+from condorscope.collect.schedd.roster import ExpectedSchedd, ScheddRoster
 from condorscope.collect.snapshot import Mode, PoolState, ScheddState, Snapshot
-from condorscope.collect.workers import Workers
-from condorscope.model.failure import Cause, Failure, NotFound, SourceError, UsageError, UserError
+from condorscope.model.errors import Cause, Failure, NotFound, SourceError, UsageError, UserError
+from condorscope.runtime.workers import WorkerPool
 from condorscope.settings.schema import PoolSettings, Settings
-from condorscope.sources.access import PoolAccess
+from condorscope.sources.htcondor.pool_access import PoolAccess
 
 T = TypeVar("T")
 # A negotiator in the middle of a cycle answers nobody.
@@ -36,7 +37,7 @@ _HOST_SECONDS = 3
 class _Asker:
     access: PoolAccess
     settings: Settings
-    workers: Workers
+    workers: WorkerPool
 
     def ask(
         self, function: Callable[..., T], *arguments: object, deadline: float | None = None
@@ -70,47 +71,53 @@ class _Asker:
         ads = self.ask(read_slot_ads, collector, (), deadline=10 * self.settings.query_deadline)
         return replace(pool, slot_ads=ads, limits=limits, update_interval=interval)
 
-    def job(self, entry: Entry, constraint: str, finished: bool) -> dict[str, str] | Failure | None:
+    def job(
+        self, entry: ExpectedSchedd, constraint: str, finished: bool
+    ) -> dict[str, str] | Failure | None:
         if entry.address is None:
             return Failure(Cause.NOT_ADVERTISED)
         if finished:
             past = self.ask(read_finished_ad, entry.address, constraint).last
             return past.value if past else None
-        queued = self.ask(read_queued_ads, entry.address, Intake(), constraint)
+        queued = self.ask(read_queued_ads, entry.address, AdIntake(), constraint)
         return next(iter(queued.last.value.ads), None) if queued.last else queued.failure
 
 
-class PoolAtHand:
-    def __init__(self, asker: _Asker, plan: Plan) -> None:
-        self._asker, self._plan = asker, plan
-        self._pools = [asker.pool(pool) for pool in plan.pools]
+class DirectPool:
+    def __init__(self, poller: _Asker, plan: WatchPlan) -> None:
+        self._poller, self._plan = poller, plan
+        self._pools = [poller.pool(pool) for pool in plan.pools]
         if not any(pool.ads.last for pool in self._pools) and (
             failure := self._pools[0].ads.failure
         ):
             raise UserError(f"The collector gives no answer ({failure}). {failure.advice}")
-        self._roster = Roster([pool.name for pool in self._pools], plan.schedds, 0)
+        self._roster = ScheddRoster([pool.name for pool in self._pools], plan.schedds, 0)
         for pool in self._pools:
             if pool.ads.last:
                 self._roster.update(pool.name, [s.daemon for s in pool.ads.last.value.schedds], 0)
 
     def find(
         self, cluster: int, proc: int | None, schedd: str | None
-    ) -> tuple[Entry, dict[str, str]]:
+    ) -> tuple[ExpectedSchedd, dict[str, str]]:
         """With no proc, the cluster's first job that waits, or else its first."""
         entries = [
             e for e in self._roster.entries if not schedd or e.name.lower() == schedd.lower()
         ]
         job_id = str(cluster) if proc is None else f"{cluster}.{proc}"
         return _find(
-            self._asker, entries or ([Entry(schedd)] if schedd else []), job_id, cluster, proc
+            self._poller,
+            entries or ([ExpectedSchedd(schedd)] if schedd else []),
+            job_id,
+            cluster,
+            proc,
         )
 
-    def read(self, entry: Entry, function: Callable[..., T], *arguments: object) -> T:
-        seconds = self._asker.settings.search.seconds
-        access, workers = self._plan.access, self._asker.workers
+    def read(self, entry: ExpectedSchedd, function: Callable[..., T], *arguments: object) -> T:
+        seconds = self._poller.settings.search.seconds
+        access, workers = self._plan.access, self._poller.workers
         return workers.for_viewer(function, access, entry.address, *arguments, deadline=seconds)
 
-    def why(self, entry: Entry, ad: dict[str, str]) -> Why:
+    def why(self, entry: ExpectedSchedd, ad: dict[str, str]) -> WhyAnswer:
         counts = Source[QueueCounts]().answered(
             Reading(QueueCounts(None, [], {}), None, math.inf), 0
         )
@@ -119,7 +126,7 @@ class PoolAtHand:
         )
         if waits := needs_slots(ad):
             self._pools = [
-                self._asker.with_slot_ads(pool)
+                self._poller.with_slot_ads(pool)
                 if pool.name in state.pools and pool.slot_ads.starting
                 else pool
                 for pool in self._pools
@@ -136,30 +143,30 @@ class PoolAtHand:
             if waits
         ]
         arguments = self._plan.access, ad, entry.name, situation(snapshot, state, facts)
-        seconds = self._asker.settings.search.seconds
-        answer = self._asker.workers.for_viewer(explain, *arguments, deadline=seconds)[0]
-        hosts = self._asker.settings.hosts
+        seconds = self._poller.settings.search.seconds
+        answer = self._poller.workers.for_viewer(explain, *arguments, deadline=seconds)[0]
+        hosts = self._poller.settings.hosts
         if waits and hosts.are_read and asks_for_gpus(ad):
-            read = self._asker.ask(read_hosts, hosts, _HOST_SECONDS)
+            read = self._poller.ask(read_hosts, hosts, _HOST_SECONDS)
             return with_gpu_facts(answer, replace(snapshot, hosts=read), hosts, state.pools)
         return answer
 
 
 @contextmanager
-def pool_at_hand(settings: Settings) -> Iterator[PoolAtHand]:
-    with Workers(max(settings.workers, 8)) as workers:
+def pool_at_hand(settings: Settings) -> Iterator[DirectPool]:
+    with WorkerPool(max(settings.workers, 8)) as workers:
         try:
             plan = plan_live(settings, workers)
         except SourceError as error:
             raise UserError(
                 f"No pool found: {error.failure.detail}. {error.failure.advice}"
             ) from None
-        yield PoolAtHand(_Asker(plan.access, settings, workers), plan)
+        yield DirectPool(_Asker(plan.access, settings, workers), plan)
 
 
 def _find(
-    asker: _Asker, entries: list[Entry], job_id: str, cluster: int, proc: int | None
-) -> tuple[Entry, dict[str, str]]:
+    poller: _Asker, entries: list[ExpectedSchedd], job_id: str, cluster: int, proc: int | None
+) -> tuple[ExpectedSchedd, dict[str, str]]:
     constraint = f"ClusterId == {cluster}" + ("" if proc is None else f" && ProcId == {proc}")
     waiting = (
         [(f"{constraint} && (JobStatus == 1 || JobStatus == 5)", False)] if proc is None else []
@@ -168,7 +175,7 @@ def _find(
     for wanted, finished in (*waiting, (constraint, False), (constraint, True)):
         asked = [entry for entry in entries if entry.name not in unasked]
         with ThreadPoolExecutor(8) as threads:
-            answers = [threads.submit(asker.job, entry, wanted, finished) for entry in asked]
+            answers = [threads.submit(poller.job, entry, wanted, finished) for entry in asked]
         pairs = [(entry, answer.result()) for entry, answer in zip(asked, answers, strict=True)]
         unasked |= {entry.name: answer for entry, answer in pairs if isinstance(answer, Failure)}
         found = [(entry, answer) for entry, answer in pairs if isinstance(answer, dict)]

@@ -3,15 +3,15 @@
 import os
 from typing import NamedTuple
 
-from condorscope.analysis.sizing import fitting_size, request_line
-from condorscope.analysis.why.answer import Finding, Verdict
-from condorscope.model.ad import KIB, MIB, Ad, number, text
+from condorscope.analysis.jobs.sizing import fitting_size, request_line
+from condorscope.analysis.why.answer import Diagnosis, Verdict
+from condorscope.model.ads.ad import KIB, MIB, Ad, number, text
 from condorscope.model.vocabulary import HOLD_REASONS, UNKNOWN
 
 USER, INFRASTRUCTURE, EITHER, NOBODY = "user", "infrastructure", "either", "nobody"
 
 
-class Hold(NamedTuple):
+class HoldExplanation(NamedTuple):
     side: str
     what: str
     fix: str
@@ -19,106 +19,114 @@ class Hold(NamedTuple):
 
 _ADMIN = "Tell the pool's admin, with the reason as HTCondor gave it."
 _PATH = "Check that the path exists, and that you may use it."
-_HOLDS: dict[tuple[int, ...], Hold] = {
-    (1,): Hold(NOBODY, "someone ran condor_hold on it", "Nothing needs to change."),
-    (15,): Hold(NOBODY, "it was submitted on hold", "Nothing needs to change."),
-    (16,): Hold(NOBODY, "its input files are being spooled", "Wait: it releases itself."),
-    (3,): Hold(
+_HOLDS: dict[tuple[int, ...], HoldExplanation] = {
+    (1,): HoldExplanation(NOBODY, "someone ran condor_hold on it", "Nothing needs to change."),
+    (15,): HoldExplanation(NOBODY, "it was submitted on hold", "Nothing needs to change."),
+    (16,): HoldExplanation(
+        NOBODY, "its input files are being spooled", "Wait: it releases itself."
+    ),
+    (3,): HoldExplanation(
         USER,
         "its own periodic_hold or on_exit_hold came true",
         "Mend what that expression tests, or it will be held again.",
     ),
-    (4,): Hold(USER, "its credential is damaged or has expired", "Renew the credential."),
-    (5,): Hold(
+    (4,): HoldExplanation(
+        USER, "its credential is damaged or has expired", "Renew the credential."
+    ),
+    (5,): HoldExplanation(
         USER,
         "one of its policy expressions is undefined",
         "Correct the attribute names in that expression.",
     ),
-    (14,): Hold(USER, "its working folder cannot be entered", _PATH),
-    (22,): Hold(USER, "its event log cannot be written", _PATH),
-    (25,): Hold(
+    (14,): HoldExplanation(USER, "its working folder cannot be entered", _PATH),
+    (22,): HoldExplanation(USER, "its event log cannot be written", _PATH),
+    (25,): HoldExplanation(
         USER, "its cron settings are not valid", "Correct the cron_ lines, and submit it again."
     ),
-    (32,): Hold(
+    (32,): HoldExplanation(
         USER, "its input is larger than may be transferred", "Send less, or fetch it from a URL."
     ),
-    (33,): Hold(
+    (33,): HoldExplanation(
         USER,
         "its output is larger than may be transferred",
         "List only what you need in transfer_output_files.",
     ),
-    (34,): Hold(USER, "it used more than it asked for", "Raise the request that the reason names."),
-    (35,): Hold(
+    (34,): HoldExplanation(
+        USER, "it used more than it asked for", "Raise the request that the reason names."
+    ),
+    (35,): HoldExplanation(
         USER, "its container image is not valid", "Check the image's name, tag and architecture."
     ),
-    (46, 47): Hold(
+    (46, 47): HoldExplanation(
         USER,
         "it ran for longer than it was allowed",
         "Raise allowed_job_duration or allowed_execute_duration, or split the work.",
     ),
-    (6,): Hold(
+    (6,): HoldExplanation(
         EITHER,
         "its program could not be started",
         "Check that the executable is there, may be run, suits the machine, and has "
         "Unix line ends.",
     ),
-    (7, 9): Hold(EITHER, "its output file could not be opened", _PATH),
-    (8, 10): Hold(EITHER, "its input file could not be opened", _PATH),
-    (12,): Hold(
+    (7, 9): HoldExplanation(EITHER, "its output file could not be opened", _PATH),
+    (8, 10): HoldExplanation(EITHER, "its input file could not be opened", _PATH),
+    (12,): HoldExplanation(
         EITHER,
         "its output could not be transferred",
         "Check that it writes every file in transfer_output_files, and that the destination "
         "exists and has room.",
     ),
-    (13,): Hold(
+    (13,): HoldExplanation(
         EITHER,
         "its input could not be transferred",
         "Check the executable, and each path and URL in transfer_input_files.",
     ),
-    (20,): Hold(
+    (20,): HoldExplanation(
         EITHER,
         "it missed its deferred start",
         "Set a later deferral_time, or a wider deferral_window.",
     ),
-    (21,): Hold(
+    (21,): HoldExplanation(
         EITHER, "the machine's policy stopped it", "Keep it within the limit that the reason names."
     ),
-    (26,): Hold(
+    (26,): HoldExplanation(
         EITHER,
         "the access point's policy held it",
         "Keep it within the limit that the reason names.",
     ),
-    (36,): Hold(
+    (36,): HoldExplanation(
         EITHER,
         "its checkpoint could not be saved",
         "Check transfer_checkpoint_files, and the room at the destination.",
     ),
-    tuple(range(37, 43)): Hold(
+    tuple(range(37, 43)): HoldExplanation(
         EITHER, "the cloud service refused it", "Check its EC2 settings and keys."
     ),
-    (43, 44): Hold(EITHER, "its PreCmd or PostCmd failed", "Run that script by hand."),
-    (45,): Hold(
+    (43, 44): HoldExplanation(EITHER, "its PreCmd or PostCmd failed", "Run that script by hand."),
+    (45,): HoldExplanation(
         EITHER,
         "its container could not be started on the machine",
         "Try the image with `apptainer exec`. If that works, tell the admin.",
     ),
-    (11, 17, 18): Hold(
+    (11, 17, 18): HoldExplanation(
         INFRASTRUCTURE,
         "the access point and the machine lost track of each other",
         "Nothing needs to change. If it happens again, tell the admin.",
     ),
-    (19, 48): Hold(INFRASTRUCTURE, "a hook that prepares jobs failed", _ADMIN),
-    (49,): Hold(
+    (19, 48): HoldExplanation(INFRASTRUCTURE, "a hook that prepares jobs failed", _ADMIN),
+    (49,): HoldExplanation(
         USER,
         "it asks for a Unix group that your account is not in on that machine",
         "Name one of your own groups in primary_unix_group, or leave that line out.",
     ),
-    (23,): Hold(INFRASTRUCTURE, "the machine could not use your account", _ADMIN),
-    (24,): Hold(INFRASTRUCTURE, "the access point has no shadow that can run it", _ADMIN),
-    (27,): Hold(INFRASTRUCTURE, "the access point's policy is undefined for it", _ADMIN),
+    (23,): HoldExplanation(INFRASTRUCTURE, "the machine could not use your account", _ADMIN),
+    (24,): HoldExplanation(
+        INFRASTRUCTURE, "the access point has no shadow that can run it", _ADMIN
+    ),
+    (27,): HoldExplanation(INFRASTRUCTURE, "the access point's policy is undefined for it", _ADMIN),
 }
 _BY_CODE = {code: hold for codes, hold in _HOLDS.items() for code in codes}
-_UNSPECIFIED = Hold(
+_UNSPECIFIED = HoldExplanation(
     EITHER, "of something that HTCondor has no code for", "Read the reason that it gave."
 )
 _WITH_ERRNO = {*range(6, 11), 12, 13, 14}
@@ -151,7 +159,7 @@ def side_of_hold(reason: str | None) -> str | None:
     return next(iter(sides & {USER, INFRASTRUCTURE}), None)
 
 
-def explain_hold(job: Ad) -> Finding:
+def explain_hold(job: Ad) -> Diagnosis:
     code, subcode = (int(number(job, f"HoldReason{part}") or 0) for part in ("Code", "SubCode"))
     side, what, fix = _BY_CODE.get(code, _UNSPECIFIED)
     reason, edits = text(job, "HoldReason"), {}
@@ -170,7 +178,7 @@ def explain_hold(job: Ad) -> Finding:
             better = fitting_size(known * unit * 1.2)
             edits = {attribute: int(better / unit)}
             fix = f"Ask for more, such as `{request_line(resource + '_bytes', better)}`."
-    return Finding(
+    return Diagnosis(
         Verdict.HELD,
         HOLD_REASONS.get(code, UNKNOWN),
         f"It is held because {what}.",

@@ -8,20 +8,26 @@ import numpy as np
 from condorscope.analysis.why import limits
 from condorscope.analysis.why.advice import Adviser, smallest_blocking_set
 from condorscope.analysis.why.answer import (
-    Clause,
-    Finding,
+    ClauseMatches,
+    Diagnosis,
     PoolFacts,
     Situation,
     SlotCounts,
     Verdict,
 )
-from condorscope.collect.match_reads import at_full_size
-from condorscope.model import words
-from condorscope.model.ad import Ad, instant, number
-from condorscope.model.ad_texts import Indices, Mask, as_mask, encoded
-from condorscope.sources.clauses import references
-from condorscope.sources.matching import JOB, SLOT, Pairing, Slots, clauses_of
-from condorscope.sources.texts import bound_ad
+from condorscope.collect.pool.match_reads import at_full_size
+from condorscope.model.ads.ad import Ad, instant, number
+from condorscope.model.ads.texts import Indices, Mask, as_mask, encoded
+from condorscope.model.units import formatting
+from condorscope.sources.classad.clauses import references
+from condorscope.sources.classad.matching import (
+    JOB,
+    SLOT,
+    JobSlotMatcher,
+    MatchableSlots,
+    clauses_of,
+)
+from condorscope.sources.classad.to_texts import bound_ad
 
 _PARALLEL_UNIVERSE = 11
 # The clause that condor_submit adds for a deferred start is about the time, not the machine.
@@ -30,7 +36,7 @@ _LONG_WAIT_SECONDS = 900
 
 
 @dataclass(frozen=True)
-class Matches:
+class SlotMatches:
     admitted: Indices
     willing: Indices
     free: Indices
@@ -40,7 +46,7 @@ class PoolJudge:
     def __init__(self, pool: PoolFacts, known_names: Callable[[], list[str]]) -> None:
         self.pool, self._known_names = pool, known_names
         ads = pool.slot_ads.ads
-        self.now, self.full = Slots(ads), Slots(at_full_size(ads))
+        self.now, self.full = MatchableSlots(ads), MatchableSlots(at_full_size(ads))
         columns = self.now.columns
         self._machines = encoded(columns.text("Machine").otherwise(columns.text("Name"), "").array)[
             0
@@ -61,16 +67,18 @@ class PoolJudge:
     def _machine_count(self, rows: Indices) -> int:
         return len(np.unique(self._machines[rows]))
 
-    def _passing(self, pairing: Pairing, clauses: list[str], rows: Indices) -> Indices:
+    def _passing(self, pairing: JobSlotMatcher, clauses: list[str], rows: Indices) -> Indices:
         for clause in clauses:
             rows = rows[pairing.holds(clause, JOB, rows)]
         return rows
 
-    def judge(self, values: Mapping[str, str], situation: Situation) -> tuple[Finding, Matches]:
+    def judge(
+        self, values: Mapping[str, str], situation: Situation
+    ) -> tuple[Diagnosis, SlotMatches]:
         job, empty, now = (
             bound_ad(dict(values)),
-            Pairing(values, self.full),
-            Pairing(values, self.now),
+            JobSlotMatcher(values, self.full),
+            JobSlotMatcher(values, self.now),
         )
         texts = [
             clause
@@ -99,7 +107,7 @@ class PoolJudge:
         ):
             finding = replace(finding, evidence=[*finding.evidence, later.summary])
         clauses = [
-            Clause(
+            ClauseMatches(
                 text,
                 int(mask.sum()),
                 self._machine_count(self.full.all[mask]),
@@ -108,14 +116,18 @@ class PoolJudge:
             for text, mask in zip(texts, admits, strict=True)
         ]
         counts = SlotCounts(len(self.full.all), len(admitted), len(willing), len(free))
-        return replace(finding, clauses=clauses, slots=counts), Matches(admitted, willing, free)
+        return replace(finding, clauses=clauses, slots=counts), SlotMatches(admitted, willing, free)
 
     def _no_match(
-        self, pairing: Pairing, texts: list[str], admits: list[Mask], too_small: dict[str, Indices]
-    ) -> Finding:
+        self,
+        pairing: JobSlotMatcher,
+        texts: list[str],
+        admits: list[Mask],
+        too_small: dict[str, Indices],
+    ) -> Diagnosis:
         rows = self.full.all
         if not len(rows):
-            return Finding(
+            return Diagnosis(
                 Verdict.NO_MATCH, "no_slots", f"The pool {self.pool.name} has no slot at all."
             )
         if too_small:
@@ -123,7 +135,7 @@ class PoolJudge:
             summary = (
                 f"It can never match: the slots that it admits are too small for it ({sizes})."
             )
-            return Finding(
+            return Diagnosis(
                 Verdict.NO_MATCH, "too_large", summary, list(too_small), ["Ask for less."]
             )
         numbers = smallest_blocking_set(admits)
@@ -152,7 +164,7 @@ class PoolJudge:
             # Any one of them is enough.
             edits = dict(list(edits.items())[:1])
         glideins = as_mask(self.now.columns.flag("IS_GLIDEIN").array).any()
-        return Finding(
+        return Diagnosis(
             Verdict.NO_MATCH,
             "requirements",
             f"It can never match: {reason}.",
@@ -162,11 +174,11 @@ class PoolJudge:
             ["The pool has glideins, and one that suits it may yet join."] if glideins else [],
         )
 
-    def _refused(self, admitted: Indices, objections: dict[str, Indices]) -> Finding:
-        machines = words.plural(self._machine_count(admitted), "machine")
+    def _refused(self, admitted: Indices, objections: dict[str, Indices]) -> Diagnosis:
+        machines = formatting.plural(self._machine_count(admitted), "machine")
         if self._draining[admitted].all():
             summary = f"It fits only on {machines} being drained, where no job may start."
-            return Finding(
+            return Diagnosis(
                 Verdict.REFUSED,
                 "draining",
                 summary,
@@ -185,14 +197,15 @@ class PoolJudge:
             if about_job
             else "Ask"
         )
-        return Finding(
+        return Diagnosis(
             Verdict.REFUSED,
             "start",
             f"It fits on {machines}, but the START policy there refuses it: {said}.",
             blocking,
             [f"{advice} the machines' admin."],
             evidence=[
-                f"`{c}` fails on {words.plural(len(objections[c]), 'slot')}." for c in ranked[:5]
+                f"`{c}` fails on {formatting.plural(len(objections[c]), 'slot')}."
+                for c in ranked[:5]
             ],
         )
 
@@ -200,11 +213,11 @@ class PoolJudge:
         self,
         job: Ad,
         situation: Situation,
-        now: Pairing,
+        now: JobSlotMatcher,
         texts: list[str],
         willing: Indices,
         free: Indices,
-    ) -> Finding:
+    ) -> Diagnosis:
         held_back = [
             limits.deferral(job, situation.now),
             *limits.pool_limits(job, self.pool, situation.now),
@@ -217,12 +230,12 @@ class PoolJudge:
                 "Slots fit it, and whether the dedicated scheduler can gather enough at "
                 "once is unknown."
             )
-            return Finding(Verdict.UNKNOWN, "parallel", summary)
+            return Diagnosis(Verdict.UNKNOWN, "parallel", summary)
         if not len(free):
             return self._busy(job, now, texts, willing)
         if finding := limits.passed_over(job, situation.now):
             return replace(finding, evidence=self._priority(job))
-        slots = words.plural(len(free), "free slot")
+        slots = formatting.plural(len(free), "free slot")
         waited = situation.now - (instant(job, "EnteredCurrentStatus") or situation.now)
         if (
             rejection := limits.recent_rejection(job, situation.now)
@@ -231,7 +244,7 @@ class PoolJudge:
                 f"It fits {slots} now, yet the negotiator last said: {rejection}. The "
                 "cause is unknown."
             )
-            return Finding(
+            return Diagnosis(
                 Verdict.UNKNOWN,
                 "unexplained",
                 summary,
@@ -241,13 +254,13 @@ class PoolJudge:
             f"It fits {slots}, and starts at the next negotiation unless jobs ahead of it "
             "take the room."
         )
-        return Finding(Verdict.WILL_START, "free_slots", summary, evidence=self._priority(job))
+        return Diagnosis(Verdict.WILL_START, "free_slots", summary, evidence=self._priority(job))
 
-    def _busy(self, job: Ad, now: Pairing, texts: list[str], willing: Indices) -> Finding:
-        machines = words.plural(self._machine_count(willing), "machine")
+    def _busy(self, job: Ad, now: JobSlotMatcher, texts: list[str], willing: Indices) -> Diagnosis:
+        machines = formatting.plural(self._machine_count(willing), "machine")
         if (self._asleep | self._silent)[willing].all():
             state = "powered down" if self._asleep[willing].all() else "not reporting"
-            return Finding(
+            return Diagnosis(
                 Verdict.BUSY,
                 "machines_down",
                 f"It fits only on {machines}, now {state}.",
@@ -263,7 +276,7 @@ class PoolJudge:
                 f"It fits on {machines} once running jobs end; every GPU share that suits it "
                 "is assigned."
             )
-        return Finding(
+        return Diagnosis(
             Verdict.BUSY,
             "gpus_assigned" if lacking[:1] == ["GPU share"] else "full",
             summary,
@@ -279,9 +292,13 @@ class PoolJudge:
             bool(s.idle_demand and s.priority and s.priority < own.priority)
             for s in self.pool.shares
         )
-        who = f"{words.plural(ahead, 'waiting user')} ahead" if ahead else "no waiting user ahead"
+        who = (
+            f"{formatting.plural(ahead, 'waiting user')} ahead"
+            if ahead
+            else "no waiting user ahead"
+        )
         return [
-            f"The priority of {own.name} is {words.count(own.priority)} (lower goes "
+            f"The priority of {own.name} is {formatting.count(own.priority)} (lower goes "
             f"first), with {who}."
         ]
 
@@ -293,10 +310,10 @@ def _without(rows: Indices, objections: Mapping[str, Indices]) -> Indices:
     return kept
 
 
-def needed_slot_attributes(jobs: list[Mapping[str, str]], slots: Slots) -> set[str]:
+def needed_slot_attributes(jobs: list[Mapping[str, str]], slots: MatchableSlots) -> set[str]:
     needed: set[str] = set()
     for job in jobs:
-        pairing = Pairing(job, slots)
+        pairing = JobSlotMatcher(job, slots)
         needed |= (
             pairing.reach("MY.Requirements", JOB)[1] | pairing.reach("MY.Requirements", SLOT)[1]
         )

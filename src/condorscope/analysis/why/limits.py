@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from condorscope.analysis.why.answer import Finding, PoolFacts, Situation, Verdict
-from condorscope.collect.match_reads import Limits
-from condorscope.collect.shares import Share, group_of
-from condorscope.model import words
-from condorscope.model.ad import Ad, instant, number, text
+from condorscope.analysis.why.answer import Diagnosis, PoolFacts, Situation, Verdict
+from condorscope.collect.pool.match_reads import NegotiatorLimits
+from condorscope.collect.pool.shares import SubmitterShare, group_of
+from condorscope.model.ads.ad import Ad, instant, number, text
 from condorscope.model.daemons import limit_amounts
-from condorscope.model.times import moment
+from condorscope.model.units.formatting import count, date
+from condorscope.model.units.times import moment
 from condorscope.model.vocabulary import SCHEDULER_UNIVERSE
 
 # A rejection says nothing of now once several negotiation cycles have passed.
@@ -17,11 +17,11 @@ _REJECTION_SECONDS = 600
 _WAIT = "It starts by itself once there is room."
 
 
-def _limit(cause: str, summary: str, *suggestions: str) -> Finding:
-    return Finding(Verdict.LIMIT, cause, summary, suggestions=list(suggestions))
+def _limit(cause: str, summary: str, *suggestions: str) -> Diagnosis:
+    return Diagnosis(Verdict.LIMIT, cause, summary, suggestions=list(suggestions))
 
 
-def submitter_of(job: Ad, pool: PoolFacts) -> Share | None:
+def submitter_of(job: Ad, pool: PoolFacts) -> SubmitterShare | None:
     user = text(job, "User") or text(job, "Owner") or ""
     name = f"{text(job, 'AccountingGroup') or user.partition('@')[0]}@".lower()
     alike = [share for share in pool.shares if share.name.lower().startswith(name)]
@@ -34,7 +34,7 @@ def recent_rejection(job: Ad, now: float) -> str | None:
     return (text(job, "LastRejMatchReason") or "").strip() or None if is_current else None
 
 
-def pool_limits(job: Ad, pool: PoolFacts, now: float) -> Iterator[Finding]:
+def pool_limits(job: Ad, pool: PoolFacts, now: float) -> Iterator[Diagnosis]:
     if pool.no_negotiator:
         yield _limit(
             "no_negotiator",
@@ -46,20 +46,20 @@ def pool_limits(job: Ad, pool: PoolFacts, now: float) -> Iterator[Finding]:
     rejection, uncapped = recent_rejection(job, now) or "", False
     for name, amount in limit_amounts(text(job, "ConcurrencyLimits")).items():
         used = uses[name].used if name in uses else 0.0
-        cap = Limits(None, pool.cap_settings).cap(name)
+        cap = NegotiatorLimits(None, pool.cap_settings).cap(name)
         uncapped |= cap is None
         if cap is not None and amount > cap:
             yield _limit(
                 "concurrency_limit",
-                f"It needs {words.count(amount)} of the concurrency limit {name}, "
-                f"which allows only {words.count(cap)} in all.",
+                f"It needs {count(amount)} of the concurrency limit {name}, "
+                f"which allows only {count(cap)} in all.",
                 f"Ask for less, or ask the admin to raise {name.upper()}_LIMIT.",
             )
         elif cap is not None and used + amount > cap:
             yield _limit(
                 "concurrency_limit",
-                f"The concurrency limit {name} is reached: {words.count(used)} of "
-                f"{words.count(cap)} are in use, and it needs {words.count(amount)}.",
+                f"The concurrency limit {name} is reached: {count(used)} of "
+                f"{count(cap)} are in use, and it needs {count(amount)}.",
                 _WAIT,
             )
     if uncapped and not pool.cap_settings and "concurrency limit" in rejection:
@@ -67,14 +67,14 @@ def pool_limits(job: Ad, pool: PoolFacts, now: float) -> Iterator[Finding]:
     yield from _share_limits(job, pool)
 
 
-def _share_limits(job: Ad, pool: PoolFacts) -> Iterator[Finding]:
+def _share_limits(job: Ad, pool: PoolFacts) -> Iterator[Diagnosis]:
     cores = number(job, "RequestCpus") or 1
     user, groups = submitter_of(job, pool), {s.name: s for s in pool.shares if s.is_group}
     if user and user.ceiling is not None and (user.use or 0) + cores > user.ceiling:
         yield _limit(
             "ceiling",
-            f"{user.name} is at their ceiling: {words.count(user.use)} of "
-            f"{words.count(user.ceiling)} cores are in use, and it needs {words.count(cores)}.",
+            f"{user.name} is at their ceiling: {count(user.use)} of "
+            f"{count(user.ceiling)} cores are in use, and it needs {count(cores)}.",
             _WAIT if cores <= user.ceiling else "Ask the admin to raise the ceiling.",
         )
     group = groups.get(group_of(text(job, "AccountingGroup") or "", list(groups)) or "")
@@ -83,13 +83,13 @@ def _share_limits(job: Ad, pool: PoolFacts) -> Iterator[Finding]:
     if (group.use or 0) + cores > group.quota:
         yield _limit(
             "group_quota",
-            f"Its group {group.name} is at its quota: {words.count(group.use)} of "
-            f"{words.count(group.quota)} cores are in use, and it needs {words.count(cores)}.",
+            f"Its group {group.name} is at its quota: {count(group.use)} of "
+            f"{count(group.quota)} cores are in use, and it needs {count(cores)}.",
             _WAIT if cores <= group.quota else "Ask for fewer cores, or for a larger quota.",
         )
 
 
-def passed_over(job: Ad, now: float) -> Finding | None:
+def passed_over(job: Ad, now: float) -> Diagnosis | None:
     """Slots that fit it are free, and the negotiator gave it none."""
     rejection = recent_rejection(job, now) or ""
     if re.search("priority|submitter limit|fair share|quota|ceiling", rejection):
@@ -98,7 +98,7 @@ def passed_over(job: Ad, now: float) -> Finding | None:
     return None
 
 
-def schedd_limit(situation: Situation) -> Finding | None:
+def schedd_limit(situation: Situation) -> Diagnosis | None:
     schedd = situation.schedd
     if schedd is None or schedd.max_running_jobs is None:
         return None
@@ -107,13 +107,13 @@ def schedd_limit(situation: Situation) -> Finding | None:
         return None
     return _limit(
         "schedd_limit",
-        f"Its schedd runs as many jobs as it may: {words.count(running)} of "
-        f"{words.count(schedd.max_running_jobs)} (MAX_JOBS_RUNNING).",
+        f"Its schedd runs as many jobs as it may: {count(running)} of "
+        f"{count(schedd.max_running_jobs)} (MAX_JOBS_RUNNING).",
         "It starts once others there end, or the admin raises that setting.",
     )
 
 
-def on_access_point(job: Ad, situation: Situation) -> Finding:
+def on_access_point(job: Ad, situation: Situation) -> Diagnosis:
     kind = "scheduler" if number(job, "JobUniverse") == SCHEDULER_UNIVERSE else "local"
     starts = situation.schedd.starts_universe.get(kind) if situation.schedd else None
     setting = f"START_{kind.upper()}_UNIVERSE"
@@ -125,21 +125,21 @@ def on_access_point(job: Ad, situation: Situation) -> Finding:
             "It starts once others there end, or the admin changes that setting.",
         )
     if job.get("Requirements") is False:
-        return Finding(Verdict.NO_MATCH, "requirements", "Its Requirements are false.", ["false"])
+        return Diagnosis(Verdict.NO_MATCH, "requirements", "Its Requirements are false.", ["false"])
     if starts is None:
         summary = f"It runs on the access point, and whether {setting} admits it is unknown."
-        return Finding(Verdict.UNKNOWN, "schedd_policy", summary)
-    return Finding(
+        return Diagnosis(Verdict.UNKNOWN, "schedd_policy", summary)
+    return Diagnosis(
         Verdict.WILL_START, "access_point", "It needs no slot, and its schedd has room to start it."
     )
 
 
-def deferral(job: Ad, now: float) -> Finding | None:
+def deferral(job: Ad, now: float) -> Diagnosis | None:
     for attribute, cause, reason in (
         ("DeferralTime", "deferred", "its deferral_time"),
         ("JobCoolDownExpiration", "cooling_down", "the end of its pause after a failed attempt"),
     ):
         if (when := instant(job, attribute)) and when > now:
-            summary = f"Its start is deferred until {words.date(moment(when))}, {reason}."
-            return Finding(Verdict.WILL_START, cause, summary)
+            summary = f"Its start is deferred until {date(moment(when))}, {reason}."
+            return Diagnosis(Verdict.WILL_START, cause, summary)
     return None

@@ -6,13 +6,13 @@ from functools import cache, partial
 from shlex import join
 
 from condorscope.analysis.why import limits
-from condorscope.analysis.why.answer import Finding, PoolFacts, Situation, Verdict, Why
+from condorscope.analysis.why.answer import Diagnosis, PoolFacts, Situation, Verdict, WhyAnswer
 from condorscope.analysis.why.holds import explain_hold
-from condorscope.analysis.why.judging import Matches, PoolJudge, needed_slot_attributes
-from condorscope.collect.match_reads import complete_slot_ads, read_attribute_names
-from condorscope.model.ad import Ad, number, text
-from condorscope.model.endings import exit_name, signal_name
-from condorscope.model.times import moment
+from condorscope.analysis.why.judging import PoolJudge, SlotMatches, needed_slot_attributes
+from condorscope.collect.pool.match_reads import complete_slot_ads, read_attribute_names
+from condorscope.model.ads.ad import Ad, number, text
+from condorscope.model.jobs.endings import exit_name, signal_name
+from condorscope.model.units.times import moment
 from condorscope.model.vocabulary import (
     GRID_UNIVERSE,
     JOB_STATUSES,
@@ -20,10 +20,10 @@ from condorscope.model.vocabulary import (
     SCHEDULER_UNIVERSE,
     UNKNOWN,
 )
-from condorscope.sources.access import PoolAccess
-from condorscope.sources.expressions import equals
-from condorscope.sources.matching import Slots
-from condorscope.sources.texts import bound_ad
+from condorscope.sources.classad.expressions import equals
+from condorscope.sources.classad.matching import MatchableSlots
+from condorscope.sources.classad.to_texts import bound_ad
+from condorscope.sources.htcondor.pool_access import PoolAccess
 
 # Of a job that can run in several pools, the best prospect counts.
 _BEST_FIRST = (
@@ -36,7 +36,7 @@ _SPOOLING = "spooling_input"
 
 def _attribute_names(access: PoolAccess, pool: PoolFacts) -> list[str]:
     """From the whole ads of some slots, spread over the pool."""
-    names = Slots(pool.slot_ads.ads).columns.text("Name").array.drop_null().to_pylist()
+    names = MatchableSlots(pool.slot_ads.ads).columns.text("Name").array.drop_null().to_pylist()
     sample = sorted(names)[:: max(1, len(names) // _SLOTS_SAMPLED)]
     return read_attribute_names(
         access, pool.collector, " || ".join(equals("Name", n) for n in sample) or "false"
@@ -46,7 +46,9 @@ def _attribute_names(access: PoolAccess, pool: PoolFacts) -> list[str]:
 def prepared_judge(access: PoolAccess, pool: PoolFacts, jobs: list[Mapping[str, str]]) -> PoolJudge:
     """With every slot attribute that those jobs lead to."""
     ads = pool.slot_ads
-    while len(ads.ads) and (more := needed_slot_attributes(jobs, Slots(ads.ads)) - ads.asked):
+    while len(ads.ads) and (
+        more := needed_slot_attributes(jobs, MatchableSlots(ads.ads)) - ads.asked
+    ):
         ads = complete_slot_ads(access, pool.collector, ads, more)
     pool = replace(pool, slot_ads=ads)
     return PoolJudge(pool, cache(partial(_attribute_names, access, pool)))
@@ -72,7 +74,7 @@ def _ending(job: Ad) -> str | None:
 
 def find(
     values: Mapping[str, str], situation: Situation, judges: Iterable[PoolJudge]
-) -> tuple[Finding, dict[str, Matches]]:
+) -> tuple[Diagnosis, dict[str, SlotMatches]]:
     job = bound_ad(dict(values))
     status = JOB_STATUSES.get(int(number(job, "JobStatus") or -1), UNKNOWN)
     if status == "held":
@@ -82,11 +84,11 @@ def find(
         state = f"{status.replace('_', ' ')}{f' on {host}' if host else ''}"
         if status == "completed" and (ending := _ending(job)):
             state += f", with {ending}"
-        return Finding(Verdict.NOT_WAITING, status, f"It is not waiting: it is {state}."), {}
+        return Diagnosis(Verdict.NOT_WAITING, status, f"It is not waiting: it is {state}."), {}
     if number(job, "JobUniverse") == GRID_UNIVERSE:
         summary = "It is handed to another system, so why it waits there is unknown."
         said = text(job, "GridJobStatus")
-        return Finding(
+        return Diagnosis(
             Verdict.UNKNOWN, "grid", summary, evidence=[f"That says: {said}"] * bool(said)
         ), {}
     if not needs_slots(values):
@@ -101,11 +103,11 @@ def find(
             "cannot be read."
         )
         evidence = [f"In the other pools: {finding.summary}" for finding in findings[:1]]
-        findings = [Finding(Verdict.UNKNOWN, "slots_unknown", summary, evidence=evidence)]
+        findings = [Diagnosis(Verdict.UNKNOWN, "slots_unknown", summary, evidence=evidence)]
     return findings[0], {name: matches for name, (_, matches) in judged.items()}
 
 
-def _commands(finding: Finding, job_id: str, schedd: str | None) -> list[str]:
+def _commands(finding: Diagnosis, job_id: str, schedd: str | None) -> list[str]:
     where = ["-name", schedd] if schedd else []
     edits = [str(part) for pair in finding.edits.items() for part in pair]
     commands = [f"For this job: `{join(['condor_qedit', *where, job_id, *edits])}`"] * bool(edits)
@@ -116,7 +118,7 @@ def _commands(finding: Finding, job_id: str, schedd: str | None) -> list[str]:
 
 def explain(
     access: PoolAccess, values: Mapping[str, str], schedd: str | None, situation: Situation
-) -> tuple[Why, dict[str, frozenset[str]]]:
+) -> tuple[WhyAnswer, dict[str, frozenset[str]]]:
     """Also gives, by pool, the slot attributes that it took."""
     job = bound_ad(dict(values))
     judges = [prepared_judge(access, pool, [values]) for pool in situation.pools]
@@ -128,7 +130,7 @@ def explain(
         evidence.append(f"The negotiator last said: {rejection}.")
     suggestions = [*finding.suggestions, *_commands(finding, job_id, schedd)]
     times = [pool.slot_ads.as_of for pool in situation.pools if pool.slot_ads.as_of]
-    answer = Why(
+    answer = WhyAnswer(
         **vars(replace(finding, suggestions=suggestions, evidence=evidence)),
         job_id=job_id,
         global_job_id=text(job, "GlobalJobId"),

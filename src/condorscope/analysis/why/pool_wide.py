@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from condorscope.analysis.why.answer import Finding, PoolFacts, Situation, Verdict
-from condorscope.analysis.why.judging import Matches, PoolJudge
+from condorscope.analysis.why.answer import Diagnosis, PoolFacts, Situation, Verdict
+from condorscope.analysis.why.judging import PoolJudge, SlotMatches
 from condorscope.analysis.why.one_job import find, needs_slots, prepared_judge
-from condorscope.model.ad import MIB, text
-from condorscope.model.ad_texts import Mask, as_mask
+from condorscope.model.ads.ad import MIB, text
+from condorscope.model.ads.texts import Mask, as_mask
 from condorscope.model.slots import SMALLEST_USEFUL_MEMORY
 from condorscope.model.vocabulary import UNKNOWN_NAME
-from condorscope.sources.access import LikeJobs, PoolAccess
-from condorscope.sources.matching import Slots
-from condorscope.sources.texts import bound_ad
+from condorscope.sources.classad.matching import MatchableSlots
+from condorscope.sources.classad.to_texts import bound_ad
+from condorscope.sources.htcondor.pool_access import LikeJobs, PoolAccess
 
 IDLE_ATTRIBUTES = (
     *("Owner", "User", "JobStatus", "JobUniverse", "Requirements", "AccountingGroup"),
@@ -29,7 +29,7 @@ _TITLES = {
     Verdict.BUSY: "They fit once running jobs end.",
     Verdict.WILL_START: "They fit free slots, and start as their turn comes.",
 }
-_NOT_ANALYSED = Finding(
+_NOT_ANALYSED = Diagnosis(
     Verdict.UNKNOWN, "not_analysed", "There was no time left to analyse these. Ask about one."
 )
 _FREE_REASONS = {
@@ -73,7 +73,7 @@ def job_attributes_of(pools: Sequence[PoolFacts]) -> list[str]:
     """What tells jobs apart in the eyes of these slots."""
     names = dict.fromkeys(IDLE_ATTRIBUTES)
     for pool in pools:
-        slots = Slots(pool.slot_ads.ads)
+        slots = MatchableSlots(pool.slot_ads.ads)
         for attribute in slots.ads.attributes:
             names |= {r.name: None for r in slots.references(attribute) if r.scope != "my"}
     return sorted(names)
@@ -87,7 +87,7 @@ class _Demand:
         names = ("matchable", "held_back", "too_small", "refusing")
         self.marks = {name: np.zeros(len(judge.now.all), np.bool_) for name in names}
 
-    def add(self, finding: Finding, matches: Matches) -> None:
+    def add(self, finding: Diagnosis, matches: SlotMatches) -> None:
         self.marks["matchable" if finding.cause == "free_slots" else "held_back"][matches.free] = (
             True
         )
@@ -126,7 +126,7 @@ class _Demand:
 PLAIN_CAUSES = ("gpus_assigned", "full", "free_slots")
 
 
-def _title(finding: Finding) -> str:
+def _title(finding: Diagnosis) -> str:
     if finding.cause == "gpus_assigned":
         return "Every GPU share that suits them is assigned."
     return _TITLES[finding.verdict] if finding.cause in ("full", "free_slots") else finding.summary

@@ -8,18 +8,17 @@ from datetime import datetime
 from weakref import WeakKeyDictionary
 
 from condorscope.analysis.backend import Backend
-from condorscope.analysis.health import (
+from condorscope.analysis.gpus.listing import with_gpu_facts
+from condorscope.analysis.jobs.story import FoundJob, summary_of
+from condorscope.analysis.pool.health import (
     NamedSource,
     SourceKind,
     SourceStatus,
     lapsed_pools,
     source_status,
 )
-from condorscope.analysis.hosts.gpus import with_gpu_facts
-from condorscope.analysis.job_story import FoundJob, summary_of
-from condorscope.analysis.overview import narrowed
-from condorscope.analysis.viewer import Viewer
-from condorscope.analysis.why.answer import PoolFacts, Situation, Verdict, Why
+from condorscope.analysis.pool.overview import narrowed
+from condorscope.analysis.why.answer import PoolFacts, Situation, Verdict, WhyAnswer
 from condorscope.analysis.why.one_job import asks_for_gpus, explain, needs_slots
 from condorscope.analysis.why.pool_wide import (
     HELD_ATTRIBUTES,
@@ -30,26 +29,27 @@ from condorscope.analysis.why.pool_wide import (
     job_attributes_of,
 )
 from condorscope.analysis.why.situation import pool_facts, situation
+from condorscope.auth.viewer import Viewer
 from condorscope.collect.freshness import Source, clock
 from condorscope.collect.on_demand import OnDemand
 from condorscope.collect.snapshot import PoolState, ScheddState, Snapshot
-from condorscope.collect.workers import Lane
-from condorscope.model import words
-from condorscope.model.failure import Failure, SourceError, Unavailable
-from condorscope.model.times import moment
-from condorscope.sources.access import LikeJobs
+from condorscope.model.errors import Failure, SourceError, Unavailable
+from condorscope.model.units import formatting
+from condorscope.model.units.times import moment
+from condorscope.runtime.workers import Lane
+from condorscope.sources.htcondor.pool_access import LikeJobs
 
 
 def _facts(asking: OnDemand, snapshot: Snapshot) -> list[tuple[PoolState, PoolFacts | None]]:
     return [(pool, pool_facts(snapshot, pool, asking.slot_ads(pool))) for pool in snapshot.pools]
 
 
-def why(backend: Backend, found: FoundJob) -> Why:
+def why(backend: Backend, found: FoundJob) -> WhyAnswer:
     found.require_whole()
     job, snapshot, asking = found.job, backend.snapshot(), backend.on_demand
     schedd = next((s for s in snapshot.schedds if (s.name, s.pool) == (job.schedd, job.pool)), None)
     if found.as_of is None or schedd is None or asking is None:
-        return Why(
+        return WhyAnswer(
             Verdict.NOT_WAITING,
             job.status,
             summary_of(found),
@@ -76,7 +76,7 @@ def why(backend: Backend, found: FoundJob) -> Why:
 
 
 @dataclass(frozen=True)
-class Stuck:
+class WaitingJobs:
     as_of: datetime | None
     pools: list[str]
     missing: list[SourceStatus]
@@ -84,11 +84,13 @@ class Stuck:
     free_cores: list[FreeCores]
 
 
-_answers: WeakKeyDictionary[OnDemand, dict[str | None, tuple[float, Stuck]]] = WeakKeyDictionary()
+_answers: WeakKeyDictionary[OnDemand, dict[str | None, tuple[float, WaitingJobs]]] = (
+    WeakKeyDictionary()
+)
 _one_at_a_time = threading.Lock()
 
 
-def stuck_jobs(backend: Backend, viewer: Viewer, pool: str | None) -> Stuck:
+def stuck_jobs(backend: Backend, viewer: Viewer, pool: str | None) -> WaitingJobs:
     """An answer is kept for ten times as long as it took, so that readers cost the pool little."""
     viewer.require_details()
     if backend.on_demand is None:
@@ -107,11 +109,13 @@ def _shown(viewer: Viewer, group: StuckGroup) -> StuckGroup:
     """A cause can quote a job's requirements, or the path in its hold reason."""
     if all(map(viewer.owns, group.owners)):
         return group
-    summary = group.summary if group.cause in PLAIN_CAUSES else f"{words.label(group.cause)}."
+    summary = group.summary if group.cause in PLAIN_CAUSES else f"{formatting.label(group.cause)}."
     return replace(group, summary=summary, blocking=[], suggestions=[])
 
 
-def _stuck_jobs(backend: Backend, asking: OnDemand, viewer: Viewer, pool: str | None) -> Stuck:
+def _stuck_jobs(
+    backend: Backend, asking: OnDemand, viewer: Viewer, pool: str | None
+) -> WaitingJobs:
     everything, now, as_of = backend.snapshot(), clock(), time.time()
     snapshot, seconds = narrowed(everything, pool), backend.settings.search.seconds
     facts = _facts(asking, everything)
@@ -142,7 +146,7 @@ def _stuck_jobs(backend: Backend, asking: OnDemand, viewer: Viewer, pool: str | 
     groups, free = backend.workers.for_viewer(
         analyse, asking.access, pools, queues, not missing, seconds / 3, deadline=seconds
     )
-    return Stuck(
+    return WaitingJobs(
         as_of=moment(min([as_of, *(p.slot_ads.as_of for p in pools if p.slot_ads.as_of)])),
         pools=[known.name for known in everything.pools],
         missing=missing,

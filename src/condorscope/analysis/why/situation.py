@@ -3,14 +3,14 @@
 import time
 from collections.abc import Iterable
 
-from condorscope.analysis.health import live_negotiators, schedd_load
-from condorscope.analysis.presence import heard_slots
+from condorscope.analysis.machines.presence import heard_slots
+from condorscope.analysis.pool.health import live_negotiators, schedd_load
 from condorscope.analysis.why.answer import PoolFacts, Situation
 from condorscope.collect.freshness import clock
-from condorscope.collect.match_reads import SlotAds
-from condorscope.collect.shares import limit_use, shares
+from condorscope.collect.pool.match_reads import SlotAds
+from condorscope.collect.pool.shares import limit_use, shares
 from condorscope.collect.snapshot import Mode, PoolState, ScheddState, Snapshot
-from condorscope.model.failure import Cause
+from condorscope.model.errors import Cause
 from condorscope.model.tables import values_where
 
 

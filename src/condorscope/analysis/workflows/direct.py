@@ -7,25 +7,25 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from condorscope.analysis.why.answer import Why
-from condorscope.analysis.why.direct import PoolAtHand
+from condorscope.analysis.why.answer import WhyAnswer
+from condorscope.analysis.why.direct import DirectPool
 from condorscope.analysis.workflows.from_ads import Row, dag_run
 from condorscope.analysis.workflows.from_files import as_the_schedd_has_it, dag_place, read_run
 from condorscope.analysis.workflows.node_story import NodeStory, node_story
-from condorscope.analysis.workflows.plain import plain_run
 from condorscope.analysis.workflows.summary import summarize
 from condorscope.analysis.workflows.why import why_of_dag, why_of_node
-from condorscope.collect.intake import Intake
-from condorscope.collect.roster import Entry
-from condorscope.model.ad_texts import AdTexts
-from condorscope.model.failure import NotFound, UserError
+from condorscope.analysis.workflows.without_dag import plain_run
+from condorscope.collect.intake import AdIntake
+from condorscope.collect.schedd.roster import ExpectedSchedd
+from condorscope.model.ads.texts import AdTexts
+from condorscope.model.errors import NotFound, UserError
 from condorscope.model.history import HistoryKind
-from condorscope.model.job_rows import JOB_ATTRIBUTES
+from condorscope.model.jobs.job import JOB_ATTRIBUTES
 from condorscope.model.tables import rows_of
-from condorscope.model.workflow import Run
-from condorscope.sources.access import HistoryQuery, PoolAccess, ScheddAddress
-from condorscope.sources.texts import texts_of
-from condorscope.sources.user_files import OwnFiles
+from condorscope.model.workflow import WorkflowRun
+from condorscope.sources.classad.to_texts import texts_of
+from condorscope.sources.files.user_files import OwnFiles
+from condorscope.sources.htcondor.pool_access import HistoryQuery, PoolAccess, ScheddAddress
 
 _MOST_FINISHED = 200_000
 _HISTORY_NOTE = "Finished jobs are those that the schedd's history still has within its reach."
@@ -34,20 +34,20 @@ _HISTORY_NOTE = "Finished jobs are those that the schedd's history still has wit
 def _read_jobs(access: PoolAccess, schedd: ScheddAddress, constraint: str) -> list[Row]:
     """Runs in a worker."""
     queued = [
-        Intake().queued(texts_of(page))
+        AdIntake().queued(texts_of(page))
         for page in access.job_pages(schedd, JOB_ATTRIBUTES, constraint)
     ]
     query = HistoryQuery(HistoryKind.JOBS, _MOST_FINISHED, constraint=constraint)
-    finished = Intake().rows(texts_of(access.history(schedd, query, JOB_ATTRIBUTES)))
+    finished = AdIntake().rows(texts_of(access.history(schedd, query, JOB_ATTRIBUTES)))
     jobs = {row["global_job_id"]: row for row in rows_of(pa.concat_tables([*queued, finished]))}
     return sorted(jobs.values(), key=lambda row: (row["cluster_id"], row["proc_id"]))
 
 
 def _row(ad: dict[str, str]) -> Row:
-    return rows_of(Intake().rows(AdTexts.from_dicts([ad])))[0]
+    return rows_of(AdIntake().rows(AdTexts.from_dicts([ad])))[0]
 
 
-def run_of_job(pool: PoolAtHand, entry: Entry, ad: dict[str, str]) -> Run:
+def run_of_job(pool: DirectPool, entry: ExpectedSchedd, ad: dict[str, str]) -> WorkflowRun:
     """Of a DAGMan job; or the DAG or cluster that any other job is part of."""
     job = _row(ad)
     if job["role"] != "dagman" and job["dagman_cluster_id"]:
@@ -68,14 +68,14 @@ def run_of_job(pool: PoolAtHand, entry: Entry, ad: dict[str, str]) -> Run:
 
 
 def why_at_hand(
-    pool: PoolAtHand, cluster: int, proc: int | None, schedd: str | None, node: str | None
-) -> Why:
+    pool: DirectPool, cluster: int, proc: int | None, schedd: str | None, node: str | None
+) -> WhyAnswer:
     entry, ad = pool.find(cluster, proc, schedd)
     answer, job = pool.why(entry, ad), _row(ad)
     if not node and (job["role"], job["status"]) != ("dagman", "running"):
         return answer
     run = run_of_job(pool, entry, ad)
-    ask = _asker(pool, entry, run)
+    ask = _poller(pool, entry, run)
     return (
         why_of_node(answer, *ask(node))
         if node
@@ -83,10 +83,10 @@ def why_at_hand(
     )
 
 
-def _asker(
-    pool: PoolAtHand, entry: Entry, run: Run
-) -> Callable[[str], tuple[NodeStory, Why | None]]:
-    def ask(name: str) -> tuple[NodeStory, Why | None]:
+def _poller(
+    pool: DirectPool, entry: ExpectedSchedd, run: WorkflowRun
+) -> Callable[[str], tuple[NodeStory, WhyAnswer | None]]:
+    def ask(name: str) -> tuple[NodeStory, WhyAnswer | None]:
         story = node_story(run, name, time.time())
         if story is None:
             raise NotFound(f"{run.name} has no node {name}, or none with a job yet.")

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from condorscope.model.endings import result_name
-from condorscope.model.workflow import QUEUED, Link, Node, Run, Try
+from condorscope.model.jobs.endings import result_name
+from condorscope.model.workflow import QUEUED, Link, Node, NodeAttempt, WorkflowRun
 
 Row = dict[str, Any]
 FIELDS = (
@@ -26,7 +26,7 @@ def _has_ended(job: Row) -> bool:
     return job["finished_at"] is not None or bool(job["outcome"])
 
 
-def _try(rows: Sequence[Row]) -> Try:
+def _try(rows: Sequence[Row]) -> NodeAttempt:
     """Of the jobs of one cluster."""
 
     def times(name: str) -> list[float]:
@@ -39,7 +39,7 @@ def _try(rows: Sequence[Row]) -> Try:
         if r["outcome"] != "succeeded"
     ]
     known = [result for result in results if result is not None]
-    return Try(
+    return NodeAttempt(
         job_id=rows[0]["job_id"],
         submitted=min(times("submitted_at"), default=None),
         started=min(times("last_started_at"), default=None),
@@ -156,10 +156,12 @@ def _links(nodes: Sequence[Node], rows: Sequence[Row]) -> list[Link]:
     return [link for link in links if link[0]]
 
 
-def dag_run(name: str, dagman: Row | None, rows: Sequence[Row]) -> Run:
+def dag_run(name: str, dagman: Row | None, rows: Sequence[Row]) -> WorkflowRun:
     nodes = nodes_of(rows)
     links = _links(nodes, rows)
-    run = Run(name, dag_status(dagman), nodes, links, notes=[_FROM_ADS_ALONE], has_all_links=False)
+    run = WorkflowRun(
+        name, dag_status(dagman), nodes, links, notes=[_FROM_ADS_ALONE], has_all_links=False
+    )
     run.has_nodes_results = False
     if not dagman:
         return run

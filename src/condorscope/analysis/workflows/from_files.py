@@ -12,16 +12,16 @@ from pydantic import TypeAdapter
 from condorscope.analysis.workflows.from_ads import Row, dag_status
 from condorscope.analysis.workflows.node_story import NodeStory, node_story
 from condorscope.analysis.workflows.summary import UNDER_WAY, Workflow, summarize
-from condorscope.model.ad import text
-from condorscope.model.failure import NotFound
-from condorscope.model.workflow import Run
-from condorscope.sources.dag.reader import DagReader
-from condorscope.sources.dag.snapshots import split_arguments, values_of
-from condorscope.sources.texts import bound_ad
-from condorscope.sources.user_files import Files, within
+from condorscope.model.ads.ad import text
+from condorscope.model.errors import NotFound
+from condorscope.model.workflow import WorkflowRun
+from condorscope.sources.classad.to_texts import bound_ad
+from condorscope.sources.dagman.reader import DagReader
+from condorscope.sources.dagman.snapshots import split_arguments, values_of
+from condorscope.sources.files.user_files import Files, within
 
 _READERS_KEPT, _SUMMARY_SECONDS = 8, 30
-_RUN = TypeAdapter(Run)
+_RUN = TypeAdapter(WorkflowRun)
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def dag_place(files: Files, ad: Mapping[str, str]) -> DagPlace | None:
 
 
 class _Summary(NamedTuple):
-    run: Run
+    run: WorkflowRun
     # That of DAGMan's job.
     status: str
     made_at: float
@@ -60,7 +60,7 @@ _readers: OrderedDict[str, DagReader] = OrderedDict()
 _summaries: dict[str, _Summary] = {}
 
 
-def read_run(place: DagPlace) -> Run:
+def read_run(place: DagPlace) -> WorkflowRun:
     key = repr(place)
     _readers[key] = reader = _readers.pop(key, None) or DagReader(
         place.files,
@@ -78,7 +78,7 @@ def read_run(place: DagPlace) -> Run:
     return run
 
 
-def as_the_schedd_has_it(run: Run, dagman: Row) -> Run:
+def as_the_schedd_has_it(run: WorkflowRun, dagman: Row) -> WorkflowRun:
     """The schedd knows whether DAGMan lives, which its files do not always tell."""
     if run.status not in UNDER_WAY:
         return run
@@ -117,7 +117,7 @@ def run_to_keep(place: DagPlace) -> tuple[bytes, bool, dict[int, int]]:
     return sink.getvalue().to_pybytes(), run.ended is not None, results
 
 
-def _unpacked(packed: bytes) -> Run:
+def _unpacked(packed: bytes) -> WorkflowRun:
     return _RUN.validate_json(pa.CompressedInputStream(pa.BufferReader(packed), "zstd").read())
 
 

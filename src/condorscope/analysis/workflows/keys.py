@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from condorscope.analysis.backend import Backend
 from condorscope.analysis.workflows.from_ads import Row
-from condorscope.model.failure import TooMuch
+from condorscope.model.errors import LimitExceeded
 from condorscope.model.tables import rows_of
 from condorscope.store.query import Selection
 
@@ -24,7 +24,9 @@ def jobs_with(
     ) as selected:
         table = selected.fields(names, MOST_JOBS + 1)
     if len(table) > MOST_JOBS:
-        raise TooMuch(f"This has more than {MOST_JOBS:,} jobs. Use the search of jobs instead.")
+        raise LimitExceeded(
+            f"This has more than {MOST_JOBS:,} jobs. Use the search of jobs instead."
+        )
     return rows_of(
         table.sort_by(
             [("submitted_at", "ascending"), ("cluster_id", "ascending"), ("proc_id", "ascending")]

@@ -10,10 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from condorscope.analysis.backend import Backend
-from condorscope.analysis.completeness import Completeness, completeness
-from condorscope.analysis.health import SourceStatus
-from condorscope.analysis.queued_jobs import queued_jobs
-from condorscope.analysis.viewer import Viewer
+from condorscope.analysis.jobs.queued import queued_jobs
+from condorscope.analysis.pool.completeness import HistoryCompleteness, completeness
+from condorscope.analysis.pool.health import SourceStatus
 from condorscope.analysis.workflows.from_ads import FIELDS, Row, dag_counts, dag_status, nodes_of
 from condorscope.analysis.workflows.keys import (
     MOST_JOBS,
@@ -22,11 +21,12 @@ from condorscope.analysis.workflows.keys import (
     jobs_with,
     title_of,
 )
-from condorscope.analysis.workflows.plain import plain_status, unseen_jobs
 from condorscope.analysis.workflows.timing import estimated_finish
-from condorscope.model.job_rows import JOB_SCHEMA
+from condorscope.analysis.workflows.without_dag import plain_status, unseen_jobs
+from condorscope.auth.viewer import Viewer
+from condorscope.model.jobs.job import JOB_SCHEMA
 from condorscope.model.tables import rows_of
-from condorscope.model.times import moment, parse_range
+from condorscope.model.units.times import moment, parse_range
 from condorscope.model.workflow import Node
 from condorscope.store.query import Selection, Sum
 
@@ -57,7 +57,7 @@ class WorkflowList:
     found: int
     workflows: list[WorkflowRow]
     missing: list[SourceStatus]
-    history: Completeness
+    history: HistoryCompleteness
     # Only the viewer's own are listed, and those shared with them.
     only_own: bool
 

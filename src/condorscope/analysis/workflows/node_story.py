@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from condorscope.analysis.workflows.obstacles import obstacles
-from condorscope.model import words
-from condorscope.model.workflow import Graph, Run, Try
+from condorscope.model.units.formatting import duration, plural
+from condorscope.model.workflow import NodeAttempt, NodeGraph, WorkflowRun
 
 
 @dataclass(frozen=True)
@@ -12,7 +12,7 @@ class NodeStory:
     name: str
     status: str
     summary: str
-    tries: list[Try]
+    tries: list[NodeAttempt]
     unfinished_parents: list[str]
     # The nodes that cannot run if it fails. None where the dependencies are not all known.
     blocks: int | None
@@ -20,7 +20,7 @@ class NodeStory:
     waiting_job: str | None
 
 
-def _failed_above(run: Run, graph: Graph, number: int) -> str:
+def _failed_above(run: WorkflowRun, graph: NodeGraph, number: int) -> str:
     seen, above = {number}, [number]
     for each in above:
         if run.nodes[each].status == "futile":
@@ -32,7 +32,7 @@ def _failed_above(run: Run, graph: Graph, number: int) -> str:
     return ", ".join(failed[:5]) + more or "which one is unknown"
 
 
-def node_story(run: Run, name: str, now: float) -> NodeStory | None:
+def node_story(run: WorkflowRun, name: str, now: float) -> NodeStory | None:
     """A node of a sub-DAG is `outer/inner`."""
     number = next((n for n, node in enumerate(run.nodes) if node.name == name), None)
     if number is None:
@@ -42,7 +42,7 @@ def node_story(run: Run, name: str, now: float) -> NodeStory | None:
             if node.subdag and name.startswith(node.name + "/")
         )
         return next((node_story(sub, rest, now) for sub, rest in inner), None)
-    node, graph = run.nodes[number], Graph(len(run.nodes), run.links, run.weak_links)
+    node, graph = run.nodes[number], NodeGraph(len(run.nodes), run.links, run.weak_links)
     parents = [
         run.nodes[p] for p in dict.fromkeys(graph.parents(number)) if run.nodes[p].status != "done"
     ]
@@ -54,16 +54,14 @@ def node_story(run: Run, name: str, now: float) -> NodeStory | None:
     has_ended = run.status in ("done", "failed", "removed") and node.status in ("waiting", "ready")
     cause = _failed_above(run, graph, number) if node.status == "futile" else ""
     summary = {
-        "waiting": f"It waits for {words.plural(len(parents), 'unfinished parent')}: {listed}."
+        "waiting": f"It waits for {plural(len(parents), 'unfinished parent')}: {listed}."
         if parents
         else "It waits for the rest of the DAG.",
         "futile": f"It will not run, since a node before it failed: {cause}.",
         "ready": f"It is ready, and DAGMan has not submitted it yet. {stops}".strip(),
-        "pre": (
-            f"Its PRE script has been running for {words.duration(now - since if since else None)}."
-        ),
+        "pre": (f"Its PRE script has been running for {duration(now - since if since else None)}."),
         "post": (
-            f"Its job ended {words.duration(now - since if since else None)} ago, and its POST "
+            f"Its job ended {duration(now - since if since else None)} ago, and its POST "
             "script has not."
         ),
         "failed": f"It failed. {node.detail or ''}".strip(),

@@ -2,13 +2,13 @@
 
 from collections import Counter
 
-from condorscope.model import words
-from condorscope.model.workflow import NODE_STATUSES, QUEUED, Node, Run
+from condorscope.model.units import formatting
+from condorscope.model.workflow import NODE_STATUSES, QUEUED, Node, WorkflowRun
 
 _HUNG_SECONDS = 600
 
 
-def status_at(run: Run, clock: float) -> str:
+def status_at(run: WorkflowRun, clock: float) -> str:
     """Its status, unless its logs have been silent for too long, or all its work is held."""
     if run.status not in ("running", "halted"):
         return run.status
@@ -17,7 +17,7 @@ def status_at(run: Run, clock: float) -> str:
     return "held" if run.status == "running" and _is_all_held(run) else run.status
 
 
-def _is_all_held(run: Run) -> bool:
+def _is_all_held(run: WorkflowRun) -> bool:
     def is_held(node: Node) -> bool:
         if node.status == "running" and node.subdag:
             return _is_all_held(node.subdag)
@@ -30,7 +30,7 @@ def _is_all_held(run: Run) -> bool:
     return len(ready) == len({n.name for _, _, nodes in _throttled(run) for n in nodes})
 
 
-def _throttled(run: Run) -> list[tuple[str, int, list[Node]]]:
+def _throttled(run: WorkflowRun) -> list[tuple[str, int, list[Node]]]:
     """Each throttle that is reached, with its cap and the ready nodes that it holds back."""
     ready = [node for node in run.nodes if node.status == "ready"]
     queued = [node for node in run.nodes if node.status in QUEUED and node.kind != "service"]
@@ -44,7 +44,7 @@ def _throttled(run: Run) -> list[tuple[str, int, list[Node]]]:
     return [throttle for throttle in found if throttle[2]]
 
 
-def _halt(run: Run) -> str:
+def _halt(run: WorkflowRun) -> str:
     job = run.cluster_id or "JOB_ID"
     resume = f"on HTCondor 24.8 and later, run `htcondor dag resume {job}`"
     how = (
@@ -55,7 +55,7 @@ def _halt(run: Run) -> str:
     return f"It is halted, and starts nothing new. {how}."
 
 
-def obstacles(run: Run, now: float | None) -> list[str]:
+def obstacles(run: WorkflowRun, now: float | None) -> list[str]:
     by_status: dict[str, list[Node]] = {status: [] for status in NODE_STATUSES}
     for node in run.nodes:
         by_status[node.status].append(node)
@@ -77,7 +77,7 @@ def obstacles(run: Run, now: float | None) -> list[str]:
         if now and (
             hung := [(n, now - time) for n, time in since if time and now - time > _HUNG_SECONDS]
         ):
-            longest = words.duration(max(seconds for _, seconds in hung))
+            longest = formatting.duration(max(seconds for _, seconds in hung))
             found.append(
                 f"A {status.upper()} script has not ended in {longest}: "
                 f"{named([n for n, _ in hung])}."

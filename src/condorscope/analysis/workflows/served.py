@@ -7,15 +7,13 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from condorscope.analysis.backend import Backend
-from condorscope.analysis.completeness import Completeness, completeness
-from condorscope.analysis.health import SourceStatus
-from condorscope.analysis.job_story import find_job
-from condorscope.analysis.privacy import may_see
-from condorscope.analysis.queued_jobs import queued_jobs
-from condorscope.analysis.viewer import Grant, Viewer
+from condorscope.analysis.jobs.privacy import may_see
+from condorscope.analysis.jobs.queued import queued_jobs
+from condorscope.analysis.jobs.story import find_job
+from condorscope.analysis.pool.completeness import HistoryCompleteness, completeness
+from condorscope.analysis.pool.health import SourceStatus
 from condorscope.analysis.workflows import from_files
 from condorscope.analysis.workflows.from_ads import FIELDS, Row, dag_run
-from condorscope.analysis.workflows.keeping import run_from_agent
 from condorscope.analysis.workflows.keys import (
     bursts_of,
     jobs_with,
@@ -24,12 +22,14 @@ from condorscope.analysis.workflows.keys import (
 )
 from condorscope.analysis.workflows.listing import WorkflowRow, dag_row
 from condorscope.analysis.workflows.node_story import NodeStory, node_story
-from condorscope.analysis.workflows.plain import plain_run
+from condorscope.analysis.workflows.stored_runs import run_from_agent
 from condorscope.analysis.workflows.summary import Workflow, summarize
-from condorscope.model.failure import Forbidden, NotFound, UserError
-from condorscope.model.job_rows import JOB_SCHEMA
+from condorscope.analysis.workflows.without_dag import plain_run
+from condorscope.auth.viewer import Grant, Viewer
+from condorscope.model.errors import Forbidden, NotFound, UserError
+from condorscope.model.jobs.job import JOB_SCHEMA
 from condorscope.model.vocabulary import UNKNOWN_NAME
-from condorscope.model.workflow import Run
+from condorscope.model.workflow import WorkflowRun
 
 T = TypeVar("T")
 _DEEPEST = 10
@@ -46,7 +46,7 @@ class WorkflowDetail:
     workflow: Workflow
     earlier_runs: list[WorkflowRow]
     missing: list[SourceStatus]
-    history: Completeness
+    history: HistoryCompleteness
 
 
 class _Found:
@@ -86,7 +86,7 @@ class _Found:
         )
         return jobs[-1] if jobs else None
 
-    def _run_from_ads(self, key: str, dagman: Row | None, depth: int = 0) -> Run:
+    def _run_from_ads(self, key: str, dagman: Row | None, depth: int = 0) -> WorkflowRun:
         stored_id, first = split_key(key)
         rows = jobs_with(
             self._backend,
@@ -129,7 +129,7 @@ class _Found:
         self,
         of_files: Callable[..., T],
         of_kept: Callable[..., T],
-        of_ads: Callable[[Run], T],
+        of_ads: Callable[[WorkflowRun], T],
         *more: object,
     ) -> tuple[str, T]:
         backend, seconds = self._backend, self._backend.settings.search.seconds

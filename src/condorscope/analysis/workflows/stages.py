@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from condorscope.model.workflow import Graph, Node
+from condorscope.model.workflow import Node, NodeGraph
 
 SERVICE_STAGE = "service nodes"
 _MOST_STAGES = 24
@@ -14,7 +14,7 @@ _DIGITS = "0123456789"
 Words = tuple[str, ...]
 
 
-def depths_of(graph: Graph) -> list[int]:
+def depths_of(graph: NodeGraph) -> list[int]:
     depths, of_link = [0] * len(graph.into), [0] * len(graph.links)
     for node in graph.in_order():
         depths[node] = max((of_link[link] for link in graph.into[node]), default=0)

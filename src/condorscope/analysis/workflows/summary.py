@@ -5,14 +5,14 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from condorscope.analysis.trends import Chart
+from condorscope.analysis.pool.trends import Chart
 from condorscope.analysis.workflows import timing
 from condorscope.analysis.workflows.obstacles import obstacles, status_at
 from condorscope.analysis.workflows.stages import depths_of, stage_names
-from condorscope.model import words
-from condorscope.model.allocation import without_collection
-from condorscope.model.times import moment
-from condorscope.model.workflow import NODE_STATUSES, Graph, Node, Run, node_counts
+from condorscope.model.units import formatting
+from condorscope.model.units.times import moment
+from condorscope.model.workflow import NODE_STATUSES, Node, NodeGraph, WorkflowRun, node_counts
+from condorscope.runtime.memory import without_collection
 
 _MOST_LISTED, _DRAWN_NODES = 50, 60
 UNDER_WAY = ("running", "halted", "held")
@@ -58,7 +58,7 @@ class FailedNode:
 
 
 @dataclass(frozen=True)
-class Disagreement:
+class PostScriptDisagreement:
     name: str
     job_id: str | None
     job_result: int
@@ -90,7 +90,7 @@ class Workflow:
     timeline: Chart | None
     stragglers: list[Straggler]
     failed: list[FailedNode]
-    disagreements: list[Disagreement]
+    disagreements: list[PostScriptDisagreement]
     obstacles: list[str]
     notes: list[str] = field(default_factory=list)
     # DAGMan adds one where many parents have many children. They are among the unlisted.
@@ -120,7 +120,7 @@ def _stages(
     return stages, sorted(stragglers, key=lambda s: -s.seconds)[:_MOST_LISTED]
 
 
-def _failed(run: Run, graph: Graph) -> list[FailedNode]:
+def _failed(run: WorkflowRun, graph: NodeGraph) -> list[FailedNode]:
     found = []
     failed = [number for number, node in enumerate(run.nodes) if node.status == "failed"]
     for number in failed[:_MOST_LISTED]:
@@ -131,14 +131,14 @@ def _failed(run: Run, graph: Graph) -> list[FailedNode]:
     return found
 
 
-def _notes(run: Run, status: str) -> list[str]:
+def _notes(run: WorkflowRun, status: str) -> list[str]:
     tolerated = [n for n in run.nodes if n.status == "done" and n.tries and n.tries[-1].failed_jobs]
     notes = [
         f"{node.name}: {node.detail}" for node in tolerated if node.detail and node.kind == "job"
     ]
     if status == "unknown" and run.heard_at:
         notes.append(
-            f"Its logs stop at {words.date(moment(run.heard_at))} with no word of an end, so "
+            f"Its logs stop at {formatting.date(moment(run.heard_at))} with no word of an end, so "
             "DAGMan has most likely died, or these are copies. Its nodes are shown as they "
             "were then."
         )
@@ -146,10 +146,10 @@ def _notes(run: Run, status: str) -> list[str]:
 
 
 @without_collection()
-def summarize(run: Run, clock: float) -> Workflow:
+def summarize(run: WorkflowRun, clock: float) -> Workflow:
     status, counts = status_at(run, clock), node_counts(run)
     now = clock if status in UNDER_WAY else None
-    nodes, graph = run.nodes, Graph(len(run.nodes), run.links, run.weak_links)
+    nodes, graph = run.nodes, NodeGraph(len(run.nodes), run.links, run.weak_links)
     depths = depths_of(graph)
     names = stage_names(nodes, depths)
     stages, stragglers = _stages(nodes, names, depths, now)
@@ -192,7 +192,7 @@ def summarize(run: Run, clock: float) -> Workflow:
         stragglers=stragglers,
         failed=_failed(run, graph),
         disagreements=[
-            Disagreement(
+            PostScriptDisagreement(
                 node.name, each.job_id, each.job_result, each.post_result, number, len(node.tries)
             )
             for node in nodes

@@ -4,15 +4,15 @@ from datetime import datetime
 
 import numpy as np
 
-from condorscope.analysis.trends import Chart, Series
-from condorscope.model.times import moment
-from condorscope.model.workflow import IN_FLIGHT, Graph, Node, Run, Try
+from condorscope.analysis.pool.trends import Chart, Series
+from condorscope.model.units.times import moment
+from condorscope.model.workflow import IN_FLIGHT, Node, NodeAttempt, NodeGraph, WorkflowRun
 
 PHASES = ("scripts", "queue_wait", "transfer", "run")
 _TIMELINE_STEPS = 200
 
 
-def spans(each: Try, now: float | None) -> list[tuple[str, float, float]]:
+def spans(each: NodeAttempt, now: float | None) -> list[tuple[str, float, float]]:
     """A try's phases. `now` ends the one that is under way."""
     ended = each.ended or (now if each.queued_as == "running" else None)
     waits = each.queued_as in ("idle", "held")
@@ -27,7 +27,7 @@ def spans(each: Try, now: float | None) -> list[tuple[str, float, float]]:
     return [(phase, start, end) for phase, start, end in found if start and end and end > start]
 
 
-def critical_path(run: Run, graph: Graph, now: float | None) -> list[int]:
+def critical_path(run: WorkflowRun, graph: NodeGraph, now: float | None) -> list[int]:
     """Back from the node that ended last, each time through the parent that ended last."""
 
     def end_of(node: Node) -> float:

@@ -5,25 +5,25 @@ from contextlib import suppress
 from dataclasses import replace
 
 from condorscope.analysis.backend import Backend
-from condorscope.analysis.job_story import FoundJob, find_job, resolved_key
-from condorscope.analysis.viewer import Viewer
-from condorscope.analysis.why.answer import Verdict, Why
+from condorscope.analysis.jobs.story import FoundJob, find_job, resolved_key
+from condorscope.analysis.why.answer import Verdict, WhyAnswer
 from condorscope.analysis.why.served import why
 from condorscope.analysis.workflows.node_story import NodeStory
 from condorscope.analysis.workflows.served import workflow_detail, workflow_node
 from condorscope.analysis.workflows.summary import Workflow
-from condorscope.model.failure import NotFound
+from condorscope.auth.viewer import Viewer
+from condorscope.model.errors import NotFound
 
 _JOBS_ASKED = 3
 # Gives a node's story, and why its job is not running.
-Ask = Callable[[str], tuple[NodeStory, Why | None]]
+Ask = Callable[[str], tuple[NodeStory, WhyAnswer | None]]
 
 
 def _is_limit(line: str) -> bool:
     return "It is halted" in line or "The throttle" in line
 
 
-def why_of_node(dagman: Why, story: NodeStory, job: Why | None) -> Why:
+def why_of_node(dagman: WhyAnswer, story: NodeStory, job: WhyAnswer | None) -> WhyAnswer:
     if job and story.status in ("idle", "held"):
         return replace(
             job, summary=f"The job of node {story.name} is {story.status}. {job.summary}"
@@ -39,7 +39,7 @@ def why_of_node(dagman: Why, story: NodeStory, job: Why | None) -> Why:
     )
 
 
-def why_of_dag(dagman: Why, workflow: Workflow, ask: Ask) -> Why:
+def why_of_dag(dagman: WhyAnswer, workflow: Workflow, ask: Ask) -> WhyAnswer:
     """Its held nodes, and some of its idle ones, are each asked about."""
     waiting = [
         n.name
@@ -80,7 +80,7 @@ def why_of_dag(dagman: Why, workflow: Workflow, ask: Ask) -> Why:
 
 def why_with_workflow(
     backend: Backend, viewer: Viewer, found: FoundJob, node: str | None = None
-) -> Why:
+) -> WhyAnswer:
     """For a running DAGMan job, or a node of any, the answer is about the DAG."""
     job, answer = found.job, why(backend, found)
     if not node and (job.role, job.status) != ("dagman", "running"):
@@ -88,7 +88,7 @@ def why_with_workflow(
     schedd = job.schedd or ""
     key = f"dag:{job.cluster_id}" if job.role == "dagman" else job.workflow_id or ""
 
-    def ask(name: str) -> tuple[NodeStory, Why | None]:
+    def ask(name: str) -> tuple[NodeStory, WhyAnswer | None]:
         story = workflow_node(backend, viewer, schedd, key, name)
         with suppress(NotFound):
             if story.waiting_job:

@@ -7,9 +7,9 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from condorscope.model.address import parse_address
-from condorscope.model.failure import UsageError, UserError
+from condorscope.model.errors import UsageError, UserError
 from condorscope.node.gpu.metrics import exposition
-from condorscope.node.gpu.reading import Reader
+from condorscope.node.gpu.reading import GpuReader
 
 # Scrapes that come closer together share one reading.
 _REUSE_SECONDS = 1
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 class _Latest:
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: GpuReader) -> None:
         self._reader, self._lock = reader, threading.Lock()
         self._seen: dict[str, str] = {}
         self._content, self._good_until, self._trouble = b"", 0.0, ""
@@ -42,7 +42,7 @@ class _Latest:
         return exposition(self._reader.machine, reading)
 
 
-def listen(reader: Reader, written: str) -> None:
+def listen(reader: GpuReader, written: str) -> None:
     address, latest = parse_address(written, -1), _Latest(reader)
     if address is None or address.port < 0:
         raise UsageError(f"{written!r} is not HOST:PORT, such as 127.0.0.1:9889.")

@@ -8,18 +8,18 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from condorscope.model.ad import text
-from condorscope.model.failure import UserError
+from condorscope.model.ads.ad import text
+from condorscope.model.errors import UserError
 from condorscope.model.gpus import (
     MEMORY_FIELDS,
     Card,
     GpuProcess,
     MigInstance,
-    Origin,
+    ProcessOrigin,
     is_same_card,
 )
-from condorscope.node.deadline import in_background, run_program
 from condorscope.node.gpu import nvml, smi
+from condorscope.runtime.deadline import in_background, run_program
 
 _TRACE_SECONDS = 2
 
@@ -92,12 +92,12 @@ def traced(process: GpuProcess) -> GpuProcess:
     except (psutil.Error, ValueError):
         return process
     if not starters:
-        return replace(process, origin=Origin.OUTSIDE)
+        return replace(process, origin=ProcessOrigin.OUTSIDE)
     # The outermost is the one to which this machine's own startd gave the card.
     claim = claim_of(starters[-1])
     return replace(
         process,
-        origin=Origin.HTCONDOR,
+        origin=ProcessOrigin.HTCONDOR,
         owner=claim.owner or process.owner,
         slot=claim.slot,
         job_id=claim.job_id,
@@ -131,7 +131,7 @@ def with_missing(cards: list[Card], listed: Sequence[str], seen: Mapping[str, st
 
 
 @dataclass(frozen=True)
-class Reader:
+class GpuReader:
     machine: str
     seconds: float
     listed: Sequence[str] = ()

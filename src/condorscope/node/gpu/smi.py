@@ -5,10 +5,10 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from condorscope.model.ad import MIB
-from condorscope.model.failure import UserError
+from condorscope.model.ads.ad import MIB
+from condorscope.model.errors import UserError
 from condorscope.model.gpus import Card, GpuProcess, MigInstance
-from condorscope.node.deadline import Ended, run_program
+from condorscope.runtime.deadline import ProgramResult, run_program
 
 # A card's field, and what one unit of the column is worth.
 _VALUES = {
@@ -106,10 +106,10 @@ class _Tool:
     def __init__(self, seconds: float) -> None:
         self._until = time.monotonic() + seconds
 
-    def run(self, *arguments: str) -> Ended:
+    def run(self, *arguments: str) -> ProgramResult:
         return run_program(["nvidia-smi", *arguments], self._until - time.monotonic())
 
-    def query(self, kind: str, columns: Sequence[str]) -> Ended:
+    def query(self, kind: str, columns: Sequence[str]) -> ProgramResult:
         return self.run(f"--query-{kind}={','.join(columns)}", "--format=csv,noheader,nounits")
 
     def faults(self) -> dict[str, list[str]]:

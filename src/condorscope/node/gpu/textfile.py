@@ -4,14 +4,14 @@ import os
 import tempfile
 from pathlib import Path
 
-from condorscope.model.failure import UserError
+from condorscope.model.errors import UserError
 from condorscope.model.gpus import TEXTFILE
 from condorscope.node.gpu.metrics import cards_named, exposition
-from condorscope.node.gpu.reading import Reader
+from condorscope.node.gpu.reading import GpuReader
 from condorscope.sources.files.sandbox import read_small
 
 
-def write_textfile(reader: Reader, path: Path) -> None:
+def write_textfile(reader: GpuReader, path: Path) -> None:
     """After a failure the last good file stays, and grows old."""
     path = path / TEXTFILE if path.is_dir() else path
     content = exposition(reader.machine, reader.read(cards_named(read_small(path))))

@@ -4,23 +4,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from condorscope.model import words
+from condorscope.model.units import formatting
 
 
 @dataclass(frozen=True)
-class Shape:
+class ProbeRequest:
     cores: int
     memory_mb: int
     minutes: int
     partition: str | None
 
     def __str__(self) -> str:
-        sizes = f"{words.plural(self.cores, 'core')}, {self.memory_mb:,} MB"
+        sizes = f"{formatting.plural(self.cores, 'core')}, {self.memory_mb:,} MB"
         where = f" in {self.partition}" if self.partition else ""
         return f"{sizes} and {self.minutes / 60:g} h{where}"
 
 
-class Refused(Exception):
+class ProbeRefused(Exception):
     """The batch system will never run it. The message is its reason."""
 
 
@@ -29,7 +29,7 @@ class NoAnswer(Exception):
 
 
 @dataclass(frozen=True)
-class Progress:
+class ProbeState:
     # As the batch system puts it.
     state: str
     ended: bool = False
@@ -42,8 +42,8 @@ class BatchSystem(Protocol):
 
     def version(self) -> str: ...
 
-    def submit(self, script: Path, shape: Shape) -> str: ...
+    def submit(self, script: Path, shape: ProbeRequest) -> str: ...
 
-    def progress(self, job_id: str, shape: Shape) -> Progress: ...
+    def progress(self, job_id: str, shape: ProbeRequest) -> ProbeState: ...
 
     def remove(self, job_id: str) -> None: ...

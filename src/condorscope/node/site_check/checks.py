@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 
-class Status(StrEnum):
+class CheckStatus(StrEnum):
     PASS = "pass"
     FAIL = "fail"
     SKIPPED = "skipped"
@@ -13,18 +13,18 @@ class Status(StrEnum):
 @dataclass(frozen=True)
 class Check:
     name: str
-    status: Status
+    status: CheckStatus
     detail: str
     fix: str | None = None
 
 
 def passed(name: str, detail: str) -> Check:
-    return Check(name, Status.PASS, detail)
+    return Check(name, CheckStatus.PASS, detail)
 
 
 def failed(name: str, detail: str, fix: str) -> Check:
-    return Check(name, Status.FAIL, detail, fix)
+    return Check(name, CheckStatus.FAIL, detail, fix)
 
 
 def skipped(name: str, detail: str, fix: str) -> Check:
-    return Check(name, Status.SKIPPED, detail, fix)
+    return Check(name, CheckStatus.SKIPPED, detail, fix)

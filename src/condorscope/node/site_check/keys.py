@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from shlex import quote
 
-from condorscope.model.failure import UsageError
+from condorscope.model.errors import UsageError
 from condorscope.node.site_check.checks import Check, failed, passed
 
 KEY, MODES = "key_installed", "key_permissions"

@@ -8,9 +8,9 @@ import tempfile
 from pathlib import Path
 from shlex import quote
 
-from condorscope.model import words
-from condorscope.node.deadline import in_background
+from condorscope.model.units.formatting import size
 from condorscope.node.site_check.checks import Check, failed, passed, skipped
+from condorscope.runtime.deadline import in_background
 
 HOME, SPACE, INODES, ADDRESS = "home_access", "home_space", "home_inodes", "public_address"
 _LOOKUP_SECONDS = 10
@@ -38,9 +38,7 @@ def home_access(home: Path) -> Check:
 def home_space(home: Path, least_bytes: float) -> Check:
     disk = os.statvfs(home)
     free = disk.f_bavail * disk.f_frsize
-    detail = (
-        f"Its file system has {words.size(free)} free, and {words.size(least_bytes)} is needed."
-    )
+    detail = f"Its file system has {size(free)} free, and {size(least_bytes)} is needed."
     if free < least_bytes:
         return failed(SPACE, detail, "Free some space, or give the account a larger home.")
     return passed(SPACE, f"{detail} A quota may allow less.")

@@ -10,7 +10,13 @@ from pathlib import Path
 from shlex import join, quote
 
 from condorscope.model.address import Address
-from condorscope.node.site_check.batch import BatchSystem, NoAnswer, Progress, Refused, Shape
+from condorscope.node.site_check.batch import (
+    BatchSystem,
+    NoAnswer,
+    ProbeRefused,
+    ProbeRequest,
+    ProbeState,
+)
 from condorscope.node.site_check.checks import Check, failed, passed, skipped
 from condorscope.sources.files.sandbox import read_small
 
@@ -26,14 +32,14 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Probe:
     system: Callable[[], BatchSystem]
-    shape: Shape
+    shape: ProbeRequest
     scratch: str | None
     addresses: Sequence[Address]
     wait_seconds: float
 
 
 @dataclass
-class Probed:
+class ProbeResult:
     checks: list[Check]
     facts: dict[str, str] = field(default_factory=dict)
 
@@ -47,7 +53,7 @@ def _script(probe: Probe, shared: Path) -> str:
     return Path(__file__).with_name("probe.sh").read_text().replace("#VALUES", values)
 
 
-def _run(system: BatchSystem, probe: Probe, script: Path) -> Progress:
+def _run(system: BatchSystem, probe: Probe, script: Path) -> ProbeState:
     job_id, until = system.submit(script, probe.shape), time.monotonic() + probe.wait_seconds
     try:
         log.info("Waiting up to %g s for the probe job %s", probe.wait_seconds, job_id)
@@ -105,7 +111,9 @@ def _unrun(check: Check) -> list[Check]:
     return [check, *rest]
 
 
-def _judged(probe: Probe, caveat: str, last: Progress, report: Sequence[list[str]]) -> list[Check]:
+def _judged(
+    probe: Probe, caveat: str, last: ProbeState, report: Sequence[list[str]]
+) -> list[Check]:
     job = f"A job of {probe.shape}"
     if not last.ended:
         detail = f"{job} was let in, and was still {last.state} after {probe.wait_seconds:g} s."
@@ -118,7 +126,7 @@ def _judged(probe: Probe, caveat: str, last: Progress, report: Sequence[list[str
     return [passed(SHAPE, f"{job} ran.{caveat}"), *_worker_checks(probe, faults, report)]
 
 
-def run_probe(probe: Probe, home: Path) -> Probed:
+def run_probe(probe: Probe, home: Path) -> ProbeResult:
     with ExitStack() as stack:
         own = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="site-check-")))
         shared = home / ".site-check-unwritable"
@@ -133,15 +141,15 @@ def run_probe(probe: Probe, home: Path) -> Probed:
             system = probe.system()
             facts["batch_system"] = system.version()
             last = _run(system, probe, script)
-        except Refused as error:
+        except ProbeRefused as error:
             fix = "Raise that limit, or choose another shape with --cores, --memory and --hours."
             refusal = failed(SHAPE, f"A job of {probe.shape} is refused: {error}.", fix)
-            return Probed(_unrun(refusal), facts)
+            return ProbeResult(_unrun(refusal), facts)
         except NoAnswer as error:
             fix = "Check that it runs, and that this account can submit from this host."
             silence = failed(SHAPE, f"The batch system cannot be asked: {error}.", fix)
-            return Probed(_unrun(silence), facts)
+            return ProbeResult(_unrun(silence), facts)
         report = [line.split(" ", 1) for line in read_small(shared / "report").splitlines()]
     names = {"system": "worker_system", "scratch": "worker_scratch"}
     facts |= {names[line[0]]: line[-1] for line in report if line[0] in names}
-    return Probed(_judged(probe, system.caveat, last, report), facts)
+    return ProbeResult(_judged(probe, system.caveat, last, report), facts)

@@ -8,10 +8,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from condorscope.model.failure import UsageError
-from condorscope.node.deadline import Ended, run_program
+from condorscope.model.errors import UsageError
 from condorscope.node.site_check.checks import Check, failed, passed, skipped
 from condorscope.node.site_check.login import addresses_of
+from condorscope.runtime.deadline import ProgramResult, run_program
 
 SSH = "ssh_login"
 ELSEWHERE = "From a machine outside the campus, run this with --remote USER@HOST --identity KEY."
@@ -64,7 +64,7 @@ _FAULTS = (
 
 
 @dataclass(frozen=True)
-class Target:
+class SshTarget:
     user: str
     host: str
     port: int
@@ -80,7 +80,7 @@ class Target:
                 raise UsageError(f"{written!r} is not the name of a user or a host.")
 
 
-def _is_this_machine(target: Target) -> bool:
+def _is_this_machine(target: SshTarget) -> bool:
     if target.host.partition(".")[0].lower() == socket.gethostname().partition(".")[0].lower():
         return True
     for address in addresses_of(target.host):
@@ -94,7 +94,7 @@ def _is_this_machine(target: Target) -> bool:
     return False
 
 
-def _fault(ended: Ended) -> Check:
+def _fault(ended: ProgramResult) -> Check:
     said = [
         line for line in ended.err.splitlines() if line.strip() and not line.startswith("debug")
     ]
@@ -111,7 +111,7 @@ def _fault(ended: Ended) -> Check:
     )
 
 
-def ssh_login(target: Target, identity: Path, seconds: float) -> Check:
+def ssh_login(target: SshTarget, identity: Path, seconds: float) -> Check:
     if _is_this_machine(target):
         detail = f"{target.host} is this machine, so a login would prove nothing."
         return skipped(SSH, detail, ELSEWHERE)

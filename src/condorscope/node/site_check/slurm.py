@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from condorscope.node.deadline import Ended, run_program
-from condorscope.node.site_check.batch import NoAnswer, Progress, Refused, Shape
+from condorscope.node.site_check.batch import NoAnswer, ProbeRefused, ProbeRequest, ProbeState
+from condorscope.runtime.deadline import ProgramResult, run_program
 
 _SECONDS = 60
 _GOING = ("PENDING", "CONFIGURING", "RUNNING", "COMPLETING", "SUSPENDED", "REQUEUED")
@@ -16,7 +16,7 @@ _NEVER = re.compile(
 _TROUBLE = re.compile(r"Unable to contact|timed out|configuration (source|file)|[Mm]unge")
 
 
-def _run(*command: str) -> Ended:
+def _run(*command: str) -> ProgramResult:
     try:
         return run_program(command, _SECONDS)
     except TimeoutError:
@@ -36,7 +36,7 @@ class Slurm:
     def version(self) -> str:
         return f"Slurm {_run('sbatch', '--version').out.strip().rpartition(' ')[2]}"
 
-    def submit(self, script: Path, shape: Shape) -> str:
+    def submit(self, script: Path, shape: ProbeRequest) -> str:
         sizes = f"--cpus-per-task={shape.cores}", f"--mem={shape.memory_mb}M"
         ended = _run(
             *("sbatch", "--parsable", "--job-name=site-check", "--no-requeue", "--ntasks=1"),
@@ -48,9 +48,9 @@ class Slurm:
         if not ended.status and (found := re.search(r"^[0-9]+", ended.out, re.M)):
             return found[0]
         said = "; ".join(re.sub(r"sbatch: (error: )?", "", ended.err).strip().splitlines())[:400]
-        raise (NoAnswer if _TROUBLE.search(said) else Refused)(said or ended.last_words)
+        raise (NoAnswer if _TROUBLE.search(said) else ProbeRefused)(said or ended.last_words)
 
-    def progress(self, job_id: str, shape: Shape) -> Progress:
+    def progress(self, job_id: str, shape: ProbeRequest) -> ProbeState:
         ended = _run("scontrol", "--oneliner", "show", "job", job_id)
         job = dict(re.findall(r"(\w+)=(\S*)", ended.out)[::-1])
         if ended.status or "JobState" not in job:
@@ -58,12 +58,12 @@ class Slurm:
         state, reason = job["JobState"], job.get("Reason", "None")
         if state == "PENDING" and _NEVER.fullmatch(reason):
             limits = " (see `scontrol show partition`)" if reason.startswith("Partition") else ""
-            raise Refused(f"it would wait for ever, for the reason {reason}{limits}")
+            raise ProbeRefused(f"it would wait for ever, for the reason {reason}{limits}")
         if (_minutes(job.get("TimeLimit", "")) or shape.minutes) < shape.minutes:
-            raise Refused(f"its time limit was cut to {job['TimeLimit']}")
+            raise ProbeRefused(f"its time limit was cut to {job['TimeLimit']}")
         code = re.fullmatch(r"([0-9]+):0", job.get("ExitCode", ""))
         said = state if reason == "None" else f"{state} ({reason})"
-        return Progress(said, state not in _GOING, int(code[1]) if code else None)
+        return ProbeState(said, state not in _GOING, int(code[1]) if code else None)
 
     def remove(self, job_id: str) -> None:
         _run("scancel", "--quiet", job_id)

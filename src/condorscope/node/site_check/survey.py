@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from condorscope.node.deadline import in_background
 from condorscope.node.site_check import keys, login, probe, remote
-from condorscope.node.site_check.checks import Check, Status, failed, skipped
+from condorscope.node.site_check.checks import Check, CheckStatus, failed, skipped
+from condorscope.runtime.deadline import in_background
 
 _HOME_SECONDS = 30
 _ON_LOGIN_NODE = (login.HOME, login.SPACE, login.INODES, keys.KEY, keys.MODES)
@@ -31,7 +31,7 @@ FACTS = {
 
 @dataclass(frozen=True)
 class Site:
-    target: remote.Target
+    target: remote.SshTarget
     home: Path
     key: keys.PublicKey | None
     authorized_keys: Path | None
@@ -58,7 +58,7 @@ def _of_home(name: str, check: Callable[[], Check | list[Check]]) -> list[Check]
     return found if isinstance(found, list) else [found]
 
 
-def _address(target: remote.Target) -> Check:
+def _address(target: remote.SshTarget) -> Check:
     """Behind a jump host, only that one needs a public address."""
     jump = (target.jump or "").rpartition("@")[2]
     host = jump.rpartition(":")[0] if jump.count(":") == 1 or "]:" in jump else jump
@@ -71,7 +71,7 @@ def _readiness(site: Site, checks: list[Check], facts: dict[str, str]) -> Readin
     known = {**given, "jump_host": target.jump, "public_key": None, **facts}
     if site.key:
         known["public_key"] = site.key.fingerprint
-    ok = all(check.status is not Status.FAIL for check in checks)
+    ok = all(check.status is not CheckStatus.FAIL for check in checks)
     return Readiness(ok, checks, {name: known.get(name) for name in FACTS})
 
 
@@ -109,7 +109,7 @@ def on_login_node(site: Site, job: probe.Probe | None) -> Readiness:
         checks += (skipped(name, "No probe job was asked for.", fix) for name in probe.NAMES)
         return _readiness(site, checks, facts)
     probed = probe.run_probe(job, site.home)
-    if probed.checks[0].status is Status.PASS:
+    if probed.checks[0].status is CheckStatus.PASS:
         facts["job_shape"] = str(job.shape)
     if job.shape.partition:
         facts["partition"] = job.shape.partition

@@ -17,7 +17,7 @@ _DEEPEST = 3
 
 
 @dataclass(frozen=True)
-class Place:
+class StartdLocation:
     startd: psutil.Process | None
     # A glidein's folder as it knows it, and the way to it from here.
     folder: str | None = None
@@ -38,27 +38,27 @@ def _way_to(process: psutil.Process, folder: str) -> Path:
     return Path(f"{through}{folder}") if os.access(through, os.X_OK) else Path(folder)
 
 
-def place_of(startd: psutil.Process) -> Place:
+def place_of(startd: psutil.Process) -> StartdLocation:
     folder = _glidein_folder(startd, environment_of(startd).get("CONDOR_CONFIG", ""))
     with suppress(psutil.Error, IndexError):
         # Anyone can read a command line.
         found = None if folder else _GLIDEIN.match((startd.parent() or startd).cmdline()[0])
         folder = found[1] if found else folder
-    return Place(startd, folder, _way_to(startd, folder) if folder else None)
+    return StartdLocation(startd, folder, _way_to(startd, folder) if folder else None)
 
 
-def unstarted_glideins() -> list[Place]:
+def unstarted_glideins() -> list[StartdLocation]:
     """A glidein tests its machine for some minutes before it has a startd."""
-    found: dict[str, Place] = {}
+    found: dict[str, StartdLocation] = {}
     for process in psutil.process_iter():
         if not is_named(process, STARTD) and (folder := _glidein_folder(process)):
-            found.setdefault(folder, Place(None, folder, _way_to(process, folder)))
+            found.setdefault(folder, StartdLocation(None, folder, _way_to(process, folder)))
     return list(found.values())
 
 
-def glideins_under(path: Path, shown_as: Path, depth: int = _DEEPEST) -> Iterator[Place]:
+def glideins_under(path: Path, shown_as: Path, depth: int = _DEEPEST) -> Iterator[StartdLocation]:
     if path.name.startswith("glide_"):
-        yield Place(None, str(shown_as), path)
+        yield StartdLocation(None, str(shown_as), path)
         return
     with suppress(OSError), os.scandir(path) as entries:
         names = sorted(entry.name for entry in entries if entry.is_dir(follow_symlinks=False))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import psutil
 
-from condorscope.model.ad import KIB, MIB, instant, number, text
+from condorscope.model.ads.ad import KIB, MIB, instant, number, text
 from condorscope.node.ancestry import Claim
 
 SAMPLE_SECONDS = 1.0

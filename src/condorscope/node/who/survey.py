@@ -13,9 +13,9 @@ from pathlib import Path
 
 import psutil
 
-from condorscope.model.ad import Ad, instant, is_set, text
-from condorscope.model.failure import NotFound, UsageError
-from condorscope.model.times import moment
+from condorscope.model.ads.ad import Ad, instant, is_set, text
+from condorscope.model.errors import NotFound, UsageError
+from condorscope.model.units.times import moment
 from condorscope.node.ancestry import (
     STARTD,
     STARTER,
@@ -25,9 +25,14 @@ from condorscope.node.ancestry import (
     is_named,
     starters_above,
 )
-from condorscope.node.deadline import in_background
-from condorscope.node.who.finding import Place, glideins_under, place_of, unstarted_glideins
+from condorscope.node.who.finding import (
+    StartdLocation,
+    glideins_under,
+    place_of,
+    unstarted_glideins,
+)
 from condorscope.node.who.jobs import SAMPLE_SECONDS, RunningJob, busy_cores, running_job
+from condorscope.runtime.deadline import in_background
 from condorscope.sources.files.sandbox import glidein_settings, read_small, version_in
 
 LEASE_SECONDS = 300
@@ -58,7 +63,7 @@ class Survey:
     unsearched: list[str]
 
 
-def _lease(place: Place) -> tuple[str, float | None]:
+def _lease(place: StartdLocation) -> tuple[str, float | None]:
     if place.path is None:
         return "running", None
     try:
@@ -70,7 +75,7 @@ def _lease(place: Place) -> tuple[str, float | None]:
     return "stale" if age >= LEASE_SECONDS else "running" if place.startd else "no_startd", age
 
 
-def _own_files(place: Place) -> str:
+def _own_files(place: StartdLocation) -> str:
     """Whatever may give the version and the host's name of a startd that has no job."""
     folders = [Path(f"/proc/{place.startd.pid}/cwd")] if place.startd else []
     folders += [place.path / "log"] if place.path else []
@@ -85,7 +90,7 @@ def _first(ads: Sequence[Ad], name: str) -> str | None:
     return next((value for ad in ads if (value := text(ad, name))), None)
 
 
-def _name(place: Place, ads: Sequence[Ad], own_files: str) -> str | None:
+def _name(place: StartdLocation, ads: Sequence[Ad], own_files: str) -> str | None:
     slot, alias = _first(ads, "Name") or "", re.search(r"[?&]alias=([\w.-]+)", own_files)
     named = _first(ads, "GLIDEIN_MASTER_NAME") or slot.partition("@")[2] or slot
     if named or not place.startd:
@@ -97,7 +102,7 @@ def _name(place: Place, ads: Sequence[Ad], own_files: str) -> str | None:
     return f"{own[1]}@{host}" if own else host
 
 
-def examine(place: Place, only: psutil.Process | None = None) -> Startd:
+def examine(place: StartdLocation, only: psutil.Process | None = None) -> Startd:
     (state, age), account, born = _lease(place), None, None
     if startd := place.startd:
         starters = [only] if only else [p for p in startd.children() if is_named(p, STARTER)]
@@ -137,7 +142,7 @@ def examine(place: Place, only: psutil.Process | None = None) -> Startd:
     )
 
 
-def _identified(place: Place) -> tuple[object, Startd]:
+def _identified(place: StartdLocation) -> tuple[object, Startd]:
     """One folder can be reached by several paths."""
     identity: object = place.folder
     with suppress(OSError):
@@ -154,12 +159,12 @@ class _Clock:
         return max(0, self._until - time.monotonic())
 
 
-def _search(path: Path, shown_as: Path, depth: int | None = None) -> Future[list[Place]]:
+def _search(path: Path, shown_as: Path, depth: int | None = None) -> Future[list[StartdLocation]]:
     deeper = () if depth is None else (depth,)
     return in_background(list, glideins_under(path, shown_as, *deeper))
 
 
-def _places(scratch: Sequence[Path], seconds: float) -> tuple[list[Place], list[str]]:
+def _places(scratch: Sequence[Path], seconds: float) -> tuple[list[StartdLocation], list[str]]:
     clock, places, unsearched = _Clock(seconds), [], []
     running = {startd: in_background(place_of, startd) for startd in all_named(STARTD)}
     searches = {str(folder): _search(folder, folder.absolute()) for folder in scratch}
@@ -167,7 +172,7 @@ def _places(scratch: Sequence[Path], seconds: float) -> tuple[list[Place], list[
         try:
             places.append(found.result(clock.left))
         except TimeoutError:
-            places.append(Place(startd))
+            places.append(StartdLocation(startd))
     places += unstarted_glideins()
     # What ended glideins left behind lies beside the live ones.
     for place in places:

@@ -8,13 +8,13 @@ from typing import Any
 
 import pyarrow as pa
 
-from condorscope.model import adstash
-from condorscope.model.ad import LAST_INSTANT
-from condorscope.model.ad_texts import AdTexts, Indices
-from condorscope.model.secrets import without_secrets
-from condorscope.sources.evaluated import EvaluatedAds, Unevaluated
-from condorscope.store.cluster.client import Json
-from condorscope.store.cluster.indices import as_documents
+from condorscope.model.ads import adstash
+from condorscope.model.ads.ad import LAST_INSTANT
+from condorscope.model.ads.secrets import without_secrets
+from condorscope.model.ads.texts import AdTexts, Indices
+from condorscope.sources.classad.evaluated_ads import EvaluatedAds, Unevaluated
+from condorscope.store.opensearch.client import Json
+from condorscope.store.opensearch.indices import as_documents
 
 OURS = "condorscope"
 _LONGEST_TEXT = 256

@@ -5,10 +5,9 @@ import time
 from abc import ABC, abstractmethod
 from dataclasses import replace
 
-from condorscope.collect.polling import Loop
 from condorscope.collect.snapshot import FeedState
-from condorscope.model.failure import Failure, SourceError
-from condorscope.store.database import StoreError
+from condorscope.model.errors import Failure, SourceError, StoreError
+from condorscope.runtime.loop import Loop
 
 log = logging.getLogger(__name__)
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
-from condorscope.model.ad_texts import as_mask
-from condorscope.model.history import Batch
+from condorscope.model.ads.texts import as_mask
+from condorscope.model.history import JobBatch
 from condorscope.outputs.feeds.documents import job_documents
 from condorscope.outputs.feeds.feed import Feed
-from condorscope.store.cluster.client import Json
+from condorscope.store.opensearch.client import Json
 from condorscope.store.store import Store
 
 _CURSORS, _JOBS_AT_ONCE = "feed", 4096
@@ -22,14 +22,14 @@ class Sink(Protocol):
     def send(self, documents: Sequence[Json]) -> None: ...
 
 
-def send_jobs(sink: Sink, batch: Batch) -> None:
+def send_jobs(sink: Sink, batch: JobBatch) -> None:
     """Runs in a worker. A job from an event log is held back, since its ad would repeat it."""
     batch = batch.filter(~as_mask(batch.jobs["provisional"].combine_chunks()))
     if len(batch.jobs):
         sink.send(job_documents(batch.ads, batch.jobs))
 
 
-class FinishedJobs(Feed):
+class FinishedJobsFeed(Feed):
     def __init__(
         self,
         name: str,

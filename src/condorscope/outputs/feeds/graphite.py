@@ -7,15 +7,15 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
-from condorscope.analysis.capacity import SLOT_STATES
-from condorscope.analysis.queues import JobTally, tally
+from condorscope.analysis.pool.capacity import SLOT_STATES
+from condorscope.analysis.pool.queues import JobTally, tally
 from condorscope.collect.freshness import clock
 from condorscope.collect.snapshot import Snapshot
 from condorscope.model.address import parse_address
-from condorscope.model.failure import Cause, SourceError
+from condorscope.model.errors import Cause, SourceError
 from condorscope.model.tables import group_sums, rows_of
 from condorscope.outputs.feeds.feed import Feed
-from condorscope.settings.stacks import GraphiteFeedSettings
+from condorscope.settings.connections import GraphiteFeedSettings
 
 _PORT, _SECONDS = 2003, 30
 # For so long, an owner with no job left is sent as 0.

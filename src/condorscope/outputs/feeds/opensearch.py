@@ -8,16 +8,15 @@ from datetime import datetime
 
 import httpx
 
-from condorscope.model import adstash
-from condorscope.model.failure import SourceError
-from condorscope.model.job_rows import Job
+from condorscope.model.ads import adstash
+from condorscope.model.errors import SourceError, StoreError
+from condorscope.model.jobs.job import Job
 from condorscope.model.rows import field_types
 from condorscope.model.slots import Slot
 from condorscope.outputs.feeds.documents import OURS, job_document_id
-from condorscope.store.cluster.client import Client, Endpoint, Json, Write
-from condorscope.store.cluster.filters import document_id
-from condorscope.store.cluster.indices import month_of
-from condorscope.store.database import StoreError
+from condorscope.store.opensearch.client import BulkAction, Endpoint, Json, OpenSearchClient
+from condorscope.store.opensearch.filters import document_id
+from condorscope.store.opensearch.indices import month_of
 
 _DATE = {"type": "date", "format": "epoch_second"}
 _KEYWORD = {"type": "keyword", "ignore_above": 256}
@@ -52,7 +51,7 @@ def _slot_id(slot: Json) -> str:
 
 
 @dataclass(frozen=True)
-class Indexer:
+class OpenSearchSink:
     """It is sent to a worker, and raises SourceError."""
 
     endpoint: Endpoint
@@ -61,9 +60,9 @@ class Indexer:
     holds_slots: bool = False
 
     @contextmanager
-    def _client(self) -> Iterator[Client]:
+    def _client(self) -> Iterator[OpenSearchClient]:
         try:
-            with closing(Client(self.endpoint, _SECONDS)) as client:
+            with closing(OpenSearchClient(self.endpoint, _SECONDS)) as client:
                 yield client
         except StoreError as error:
             raise SourceError(error.failure.cause, error.failure.detail) from None
@@ -77,7 +76,7 @@ class Indexer:
         mapping = _mapping(Slot, {}, [_ANY_TEXT]) if self.holds_slots else _job_mapping()
         key: Callable[[Json], str] = _slot_id if self.holds_slots else job_document_id
         writes = [
-            Write("index", f"{self.name}-{month_of(d['RecordTime'])}", document_id(key(d)), d)
+            BulkAction("index", f"{self.name}-{month_of(d['RecordTime'])}", document_id(key(d)), d)
             for d in documents
         ]
         # No template is installed, since it would also shape condor_adstash's own indices.

@@ -8,18 +8,18 @@ from typing import Any
 import pyarrow as pa
 
 from condorscope.collect.freshness import clock
-from condorscope.collect.intake import Intake
-from condorscope.collect.polling import Asker
+from condorscope.collect.intake import AdIntake
+from condorscope.collect.polling import SourcePoller
 from condorscope.collect.snapshot import Snapshot
-from condorscope.model.failure import SourceError
-from condorscope.model.job_rows import JOB_ATTRIBUTES
+from condorscope.model.errors import SourceError
+from condorscope.model.jobs.job import JOB_ATTRIBUTES
 from condorscope.model.rows import to_table, with_column
 from condorscope.model.slots import SLOT_ATTRIBUTES, Slot, read_slot
 from condorscope.outputs.feeds.documents import job_documents, slot_documents
 from condorscope.outputs.feeds.feed import Feed
-from condorscope.outputs.feeds.opensearch import Indexer
-from condorscope.sources.access import AdKind, PoolAccess, ScheddAddress
-from condorscope.sources.texts import texts_of
+from condorscope.outputs.feeds.opensearch import OpenSearchSink
+from condorscope.sources.classad.to_texts import texts_of
+from condorscope.sources.htcondor.pool_access import AdKind, PoolAccess, ScheddAddress
 
 _ADS_AT_ONCE = 2000
 # A round that is slow is followed by a longer pause.
@@ -34,8 +34,8 @@ def send_queue(
     pool: str,
     size: int,
     more: Sequence[str] | None,
-    intake: Intake,
-    indexer: Indexer,
+    intake: AdIntake,
+    indexer: OpenSearchSink,
     now: float,
 ) -> None:
     """Runs in a worker. With `more` as None, whole ads."""
@@ -52,8 +52,8 @@ def send_slots(
     collector: str,
     pool: str,
     shown: Sequence[str] | None,
-    intake: Intake,
-    indexer: Indexer,
+    intake: AdIntake,
+    indexer: OpenSearchSink,
     now: float,
 ) -> None:
     """Runs in a worker. With `shown` as None, whole ads."""
@@ -71,24 +71,24 @@ def send_slots(
         indexer.send(slot_documents(ads, slots, pool, now))
 
 
-class PresentAds(Feed):
+class CurrentAdsFeed(Feed):
     """A source that is down has no documents for that round."""
 
     def __init__(
         self,
         name: str,
-        asker: Asker,
+        poller: SourcePoller,
         snapshot: Callable[[], Snapshot],
-        indexer: Indexer,
+        indexer: OpenSearchSink,
         in_worker: Callable[..., Any],
     ) -> None:
-        self._settings = asker.settings.opensearch_feed
+        self._settings = poller.settings.opensearch_feed
         super().__init__(name, self._settings.interval)
-        self._asker, self._snapshot = asker, snapshot
+        self._poller, self._snapshot = poller, snapshot
         self._indexer, self._in_worker = indexer, in_worker
 
     def _questions(self, snapshot: Snapshot) -> Iterator[tuple[Any, ...]]:
-        own, access = self._settings, self._asker.plan.access
+        own, access = self._settings, self._poller.plan.access
         if self._indexer.holds_slots:
             shown = None if own.all_attributes else own.machine_attributes
             for pool in snapshot.pools:
@@ -107,7 +107,7 @@ class PresentAds(Feed):
             return 1
         for question in self._questions(snapshot):
             try:
-                self._in_worker(*question, self._asker.intake, self._indexer, now)
+                self._in_worker(*question, self._poller.intake, self._indexer, now)
             except SourceError as error:
                 failed = error
         if failed:

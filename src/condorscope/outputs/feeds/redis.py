@@ -10,10 +10,10 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from condorscope.model.failure import Cause, SourceError
-from condorscope.model.secret_files import read_password
-from condorscope.settings.stacks import RedisFeedSettings
-from condorscope.store.cluster.client import Json
+from condorscope.model.errors import Cause, SourceError
+from condorscope.runtime.secret_files import read_password
+from condorscope.settings.connections import RedisFeedSettings
+from condorscope.store.opensearch.client import Json
 
 _SECONDS = 30
 

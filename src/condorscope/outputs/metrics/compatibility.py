@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from condorscope.analysis.capacity import Pools, allocation_by_ip
+from condorscope.analysis.pool.capacity import Pools, allocation_by_ip
 from condorscope.collect.freshness import Reading, derived
-from condorscope.collect.readings import QueueCounts
+from condorscope.collect.schedd.reads import QueueCounts
 from condorscope.collect.snapshot import Snapshot
 from condorscope.outputs.metrics import catalog
 from condorscope.outputs.metrics.samples import Lines, Samples

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from condorscope.analysis.health import live_negotiators, live_submitters, live_users
-from condorscope.collect.readings import PoolReading
+from condorscope.analysis.pool.health import live_negotiators, live_submitters, live_users
+from condorscope.collect.pool.reads import PoolReading
 from condorscope.model.daemons import Daemon, Schedd
 from condorscope.model.vocabulary import OTHERS
 from condorscope.outputs.metrics import catalog

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from condorscope.collect.readings import GaugeSums
-from condorscope.model.failure import UsageError
+from condorscope.collect.gauges import GaugeSums
+from condorscope.model.errors import UsageError
 from condorscope.model.vocabulary import OTHERS
 from condorscope.outputs.metrics import catalog
 from condorscope.outputs.metrics.samples import Labels, Metric, Samples

@@ -5,7 +5,7 @@ from typing import Any
 
 from condorscope import __version__
 from condorscope.analysis.failures.black_holes import BlackHole
-from condorscope.analysis.health import SourceKind, named_sources, schedd_load
+from condorscope.analysis.pool.health import SourceKind, named_sources, schedd_load
 from condorscope.collect.freshness import Reading, derived
 from condorscope.collect.snapshot import PoolState, ScheddState, Snapshot
 from condorscope.outputs.metrics import catalog

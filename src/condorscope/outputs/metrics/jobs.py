@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from condorscope.analysis.queues import ALL_STATUSES, CpuUse, queue_facts
+from condorscope.analysis.pool.queues import ALL_STATUSES, CpuUse, queue_facts
 from condorscope.collect.freshness import Reading
-from condorscope.collect.readings import QueueCounts, QueueDetail
+from condorscope.collect.schedd.reads import QueueCounts, QueueDetail
 from condorscope.outputs.metrics import catalog
 from condorscope.outputs.metrics.samples import Labels, Samples, folded
 from condorscope.settings.schema import MetricsSettings

@@ -3,8 +3,8 @@
 import pyarrow.compute as pc
 
 from condorscope.analysis.failures.black_holes import BlackHole
-from condorscope.analysis.presence import Presence, absent_machines
-from condorscope.collect.shares import limit_use
+from condorscope.analysis.machines.presence import Presence, absent_machines
+from condorscope.collect.pool.shares import limit_use
 from condorscope.collect.snapshot import Snapshot
 from condorscope.model.tables import where
 from condorscope.model.vocabulary import OTHERS

@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from condorscope.analysis.capacity import capacity, machine_requests, machine_sizes
+from condorscope.analysis.pool.capacity import capacity, machine_requests, machine_sizes
 from condorscope.collect.freshness import Reading, derived
-from condorscope.collect.readings import PoolReading, QueueDetail
+from condorscope.collect.pool.reads import PoolReading
+from condorscope.collect.schedd.reads import QueueDetail
 from condorscope.model.tables import group_sums, rows_of, strict_sum
 from condorscope.model.vocabulary import OTHERS, RESOURCES
 from condorscope.outputs.metrics import catalog

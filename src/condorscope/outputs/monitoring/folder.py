@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import yaml
 
-from condorscope.model.failure import UserError
+from condorscope.model.errors import UserError
 
 SHIPPED = Path(__file__).parent
 USUAL_URL = "http://127.0.0.1:9888"

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from condorscope.sources.demo.jobs import HELD, IDLE, RUNNING, Values, count_by_status
-from condorscope.sources.demo.world import DOMAIN, World
+from condorscope.sources.demo.world import DOMAIN, SimulatedWorld
 
 CENTRAL_MANAGER = f"cm.{DOMAIN}"
 
@@ -27,11 +27,11 @@ def _daemon(kind: str, name: str, number: int, now: float) -> Values:
     }
 
 
-def collector_ads(world: World, now: float) -> Iterator[Values]:
+def collector_ads(world: SimulatedWorld, now: float) -> Iterator[Values]:
     yield _daemon("Collector", CENTRAL_MANAGER, 0, now)
 
 
-def negotiator_ads(world: World, now: float) -> Iterator[Values]:
+def negotiator_ads(world: SimulatedWorld, now: float) -> Iterator[Values]:
     yield _daemon("Negotiator", CENTRAL_MANAGER, 1, now) | {
         "LastNegotiationCycleDuration0": 2 + int(9 * _wave(now, 1)),
         "LastNegotiationCycleEnd0": int(now) // 60 * 60,
@@ -40,7 +40,7 @@ def negotiator_ads(world: World, now: float) -> Iterator[Values]:
     }
 
 
-def schedd_ads(world: World, now: float) -> Iterator[Values]:
+def schedd_ads(world: SimulatedWorld, now: float) -> Iterator[Values]:
     for number, name in enumerate(world.schedds, 2):
         streams = (stream for stream in world.streams if stream.schedd == name)
         waiting = max(0, int(30 * _wave(now, number)) - 20)
@@ -56,7 +56,7 @@ def schedd_ads(world: World, now: float) -> Iterator[Values]:
         }
 
 
-def submitter_ads(world: World, now: float) -> Iterator[Values]:
+def submitter_ads(world: SimulatedWorld, now: float) -> Iterator[Values]:
     for stream in world.streams:
         jobs = count_by_status(stream, now)
         yield {
@@ -71,7 +71,7 @@ def submitter_ads(world: World, now: float) -> Iterator[Values]:
         }
 
 
-def account_ads(world: World, now: float) -> Iterator[Values]:
+def account_ads(world: SimulatedWorld, now: float) -> Iterator[Values]:
     used: Counter[str] = Counter()
     usual: Counter[str] = Counter()
     for stream in world.streams:

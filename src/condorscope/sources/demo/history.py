@@ -4,23 +4,25 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from condorscope.sources.demo.jobs import EPOCH, RUNNING, Job, Values, end_times, job_ad
-from condorscope.sources.demo.world import Stream, World
+from condorscope.sources.demo.jobs import EPOCH, RUNNING, SimulatedJob, Values, end_times, job_ad
+from condorscope.sources.demo.world import SimulatedWorld, SubmissionStream
 
 KEPT_SECONDS = 36 * 3600
 _ENDING, _EVICTION = 3, 4
 _REMOVED, _COMPLETED = 3, 4
 
 
-def _ended_between(stream: Stream, start: int, end: int) -> Iterator[tuple[int, Job]]:
+def _ended_between(
+    stream: SubmissionStream, start: int, end: int
+) -> Iterator[tuple[int, SimulatedJob]]:
     seconds = stream.workload.round_seconds
     rounds = range(max(0, (start - EPOCH) // seconds - 2), (end - EPOCH) // seconds + 1)
     ends = end_times(stream, rounds)
     for lane, row in zip(*np.nonzero(((start <= ends) & (ends < end)).T), strict=True):
-        yield int(ends[row, lane]), Job(stream.lanes[lane], rounds[row])
+        yield int(ends[row, lane]), SimulatedJob(stream.lanes[lane], rounds[row])
 
 
-def finished_jobs(streams: Sequence[Stream], now: float) -> Iterator[Job]:
+def finished_jobs(streams: Sequence[SubmissionStream], now: float) -> Iterator[SimulatedJob]:
     """The newest first. A second's jobs come only once it is over, so that their order holds."""
     end, oldest, span = int(now), int(now) - KEPT_SECONDS, 60
     while end > oldest:
@@ -30,14 +32,14 @@ def finished_jobs(streams: Sequence[Stream], now: float) -> Iterator[Job]:
         end, span = start, min(2 * span, 3600)
 
 
-def _evicted_at(job: Job) -> int | None:
+def _evicted_at(job: SimulatedJob) -> int | None:
     likely = 0.15 if job.lane.machine.hardware.glidein else 0.02
     if job.chance(_EVICTION) >= likely or job.is_swallowed:
         return None
     return job.starts_at + int((job.ends_at - job.starts_at) * (0.1 + job.chance(_ENDING) / 3))
 
 
-def _ending(job: Job) -> Values:
+def _ending(job: SimulatedJob) -> Values:
     if job.is_swallowed:
         return {"ExitBySignal": False, "ExitCode": 127}
     # Each night, one site loses its storage for half an hour.
@@ -49,7 +51,7 @@ def _ending(job: Job) -> Values:
     return {"ExitBySignal": False, "ExitCode": 0 if chance >= 1 else 1 if chance < 0.8 else 2}
 
 
-def _run(job: Job, start: int, end: int) -> Values:
+def _run(job: SimulatedJob, start: int, end: int) -> Values:
     return {
         "JobCurrentStartDate": start,
         "RemoteUserCpu": float(int(job.busy_cores * (end - start))),
@@ -57,7 +59,7 @@ def _run(job: Job, start: int, end: int) -> Values:
     }
 
 
-def epoch_ads(world: World, job: Job) -> list[Values]:
+def epoch_ads(world: SimulatedWorld, job: SimulatedJob) -> list[Values]:
     """The newest first."""
     ad, evicted = job_ad(world, job, RUNNING, job.ends_at), _evicted_at(job)
     start = job.starts_at if evicted is None else evicted + 20
@@ -69,7 +71,7 @@ def epoch_ads(world: World, job: Job) -> list[Values]:
     return ads
 
 
-def history_ad(world: World, job: Job) -> Values:
+def history_ad(world: SimulatedWorld, job: SimulatedJob) -> Values:
     runs = epoch_ads(world, job)
     walls = [int(str(r["EpochWriteDate"])) - int(str(r["JobCurrentStartDate"])) for r in runs]
     ad = {k: v for k, v in runs[0].items() if k not in _ONLY_WHILE_RUNNING} | {

@@ -1,17 +1,17 @@
 """What the simulated workers' own exporters say."""
 
-from condorscope.model.ad import MIB
-from condorscope.model.gpus import Card, GpuProcess, Origin
-from condorscope.model.hosts import Target
+from condorscope.model.ads.ad import MIB
+from condorscope.model.gpus import Card, GpuProcess, ProcessOrigin
+from condorscope.model.hosts import ScrapeTarget
 from condorscope.sources.demo.jobs import identity, running_job
-from condorscope.sources.demo.world import Machine, World
+from condorscope.sources.demo.world import SimulatedMachine, SimulatedWorld
 
 _TOTAL, _RESERVED = 46_068 * MIB, 608 * MIB
 # By a machine's number.
 _WRITER_STOPPED, _CARD_LOST, _EXPORTER_DOWN = 18, 26, 34
 
 
-def _card(world: World, machine: Machine, position: int, now: float) -> Card:
+def _card(world: SimulatedWorld, machine: SimulatedMachine, position: int, now: float) -> Card:
     uuid = f"GPU-{machine.number:06x}{position:02x}-0000-4000-8000-000000000000"
     if (machine.number % 200, position) == (_CARD_LOST, 3):
         return Card(uuid, "NVIDIA L40S", missing=True)
@@ -23,23 +23,25 @@ def _card(world: World, machine: Machine, position: int, now: float) -> Card:
         own = lane.stream.workload.owner, lane.slot_name.partition("@")[0]
         job_ids = f"{ids['ClusterId']}.{ids['ProcId']}", str(ids["GlobalJobId"])
         processes = [
-            GpuProcess(4000 + position, held * MIB, Origin.HTCONDOR, "python", *own, *job_ids)
+            GpuProcess(
+                4000 + position, held * MIB, ProcessOrigin.HTCONDOR, "python", *own, *job_ids
+            )
         ]
     used = sum(process.used_bytes or 0 for process in processes)
     if (machine.number % 200, position) == (10, 0):
-        processes.append(GpuProcess(911, 300 * MIB, Origin.OUTSIDE, "jupyter", "chem"))
+        processes.append(GpuProcess(911, 300 * MIB, ProcessOrigin.OUTSIDE, "jupyter", "chem"))
         used += 300 * MIB
     figures = _TOTAL, _TOTAL - _RESERVED - used, used, busy, 32 + round(40 * busy), 35 + 290 * busy
     return Card(uuid, "NVIDIA L40S", position, *figures, processes=processes)
 
 
-def _target(world: World, machine: Machine, now: float) -> Target:
+def _target(world: SimulatedWorld, machine: SimulatedMachine, now: float) -> ScrapeTarget:
     address, hardware = f"{machine.name}:9100", machine.hardware
     if machine.trouble in ("silent", "offline") or machine.number % 200 == _EXPORTER_DOWN:
-        return Target(address, now, "no connection")
+        return ScrapeTarget(address, now, "no connection")
     jobs = [job for lane in machine.lanes if (job := running_job(lane, now))]
     age = 3600 if machine.number % 200 == _WRITER_STOPPED else (now + machine.number) % 30
-    return Target(
+    return ScrapeTarget(
         address,
         now,
         cards=[_card(world, machine, position, now) for position in range(hardware.gpus)],
@@ -53,6 +55,6 @@ def _target(world: World, machine: Machine, now: float) -> Target:
     )
 
 
-def host_targets(world: World, now: float) -> list[Target]:
+def host_targets(world: SimulatedWorld, now: float) -> list[ScrapeTarget]:
     own = (m for m in world.machines if m.hardware.system == "LINUX" and not m.hardware.glidein)
     return [_target(world, machine, now) for machine in own]

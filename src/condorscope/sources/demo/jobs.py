@@ -8,7 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from condorscope.sources.demo.world import DOMAIN, Lane, Stream, World, chance
+from condorscope.sources.demo.world import (
+    DOMAIN,
+    JobSequence,
+    SimulatedWorld,
+    SubmissionStream,
+    chance,
+)
 
 EPOCH = 1_735_689_600  # rounds count from 2025-01-01
 ROUNDS_QUEUED = 7
@@ -40,8 +46,8 @@ def _run_share(luck: Any) -> Any:
     return 0.72 + 0.27 * luck
 
 
-class Job(NamedTuple):
-    lane: Lane
+class SimulatedJob(NamedTuple):
+    lane: JobSequence
     round_number: int
 
     @property
@@ -82,17 +88,17 @@ class Job(NamedTuple):
         return self.lane.chance(self.round_number, topic)
 
 
-def running_job(lane: Lane, now: float) -> Job | None:
-    job = Job(lane, int((now - EPOCH - lane.offset) // lane.stream.workload.round_seconds))
+def running_job(lane: JobSequence, now: float) -> SimulatedJob | None:
+    job = SimulatedJob(lane, int((now - EPOCH - lane.offset) // lane.stream.workload.round_seconds))
     return job if now < job.ends_at else None
 
 
-def queued_rounds(stream: Stream, now: float) -> range:
+def queued_rounds(stream: SubmissionStream, now: float) -> range:
     current = int((now - EPOCH) // stream.workload.round_seconds)
     return range(current - 1, current + ROUNDS_QUEUED + 1)
 
 
-def queued_jobs(lane: Lane, now: float) -> Iterator[tuple[Job, int]]:
+def queued_jobs(lane: JobSequence, now: float) -> Iterator[tuple[SimulatedJob, int]]:
     """Each with its JobStatus."""
     workload = lane.stream.workload
     if job := running_job(lane, now):
@@ -100,10 +106,10 @@ def queued_jobs(lane: Lane, now: float) -> Iterator[tuple[Job, int]]:
     first_waiting = int((now - EPOCH - lane.offset) // workload.round_seconds) + 1
     for round_number in range(first_waiting, queued_rounds(lane.stream, now).stop):
         held = lane.chance(round_number, _HOLD) < workload.failure_rate / 2
-        yield Job(lane, round_number), HELD if held else IDLE
+        yield SimulatedJob(lane, round_number), HELD if held else IDLE
 
 
-def end_times(stream: Stream, rounds: range) -> NDArray[np.int64]:
+def end_times(stream: SubmissionStream, rounds: range) -> NDArray[np.int64]:
     """Each job's `ends_at`: a row for each round, and a column for each lane."""
     seconds, numbers = stream.workload.round_seconds, np.array(rounds, np.int64)[:, None]
     offsets, salts = stream.offsets_and_salts
@@ -113,7 +119,7 @@ def end_times(stream: Stream, rounds: range) -> NDArray[np.int64]:
     return ends
 
 
-def _statuses(stream: Stream, now: float) -> NDArray[np.int64]:
+def _statuses(stream: SubmissionStream, now: float) -> NDArray[np.int64]:
     """What `queued_jobs` gives, laid out as `end_times`, with 0 for no job."""
     workload, rounds = stream.workload, queued_rounds(stream, now)
     numbers, (offsets, salts) = np.array(rounds)[:, None], stream.offsets_and_salts
@@ -123,27 +129,29 @@ def _statuses(stream: Stream, now: float) -> NDArray[np.int64]:
     return np.where((numbers == current) & (now < end_times(stream, rounds)), RUNNING, statuses)
 
 
-def count_by_status(stream: Stream, now: float) -> Counter[int]:
+def count_by_status(stream: SubmissionStream, now: float) -> Counter[int]:
     counts = np.bincount(_statuses(stream, now).ravel(), minlength=HELD + 1)
     return +Counter({status: int(counts[status]) for status in (RUNNING, IDLE, HELD)})
 
 
-def waiting_alike(world: World, stream: Stream, now: float) -> Iterator[tuple[Values, int]]:
+def waiting_alike(
+    world: SimulatedWorld, stream: SubmissionStream, now: float
+) -> Iterator[tuple[Values, int]]:
     """The first of each cluster's idle jobs, and of those with one hold, and their number."""
     salts = stream.offsets_and_salts[1]
     for round_number, row in zip(queued_rounds(stream, now), _statuses(stream, now), strict=True):
         holds = (salts + round_number) % len(_HOLDS)
         for alike in (row == IDLE, *((row == HELD) & (holds == n) for n in range(len(_HOLDS)))):
             if alike.any():
-                job = Job(stream.lanes[first := int(alike.argmax())], round_number)
+                job = SimulatedJob(stream.lanes[first := int(alike.argmax())], round_number)
                 yield job_ad(world, job, int(row[first]), now), int(alike.sum())
 
 
-def cluster_of(world: World, stream: Stream, round_number: int) -> int:
+def cluster_of(world: SimulatedWorld, stream: SubmissionStream, round_number: int) -> int:
     return (round_number + 1) * len(world.streams) + stream.number + 1
 
 
-def identity(world: World, job: Job) -> Values:
+def identity(world: SimulatedWorld, job: SimulatedJob) -> Values:
     stream = job.lane.stream
     cluster = cluster_of(world, stream, job.round_number)
     return {
@@ -153,10 +161,10 @@ def identity(world: World, job: Job) -> Values:
     }
 
 
-def job_ad(world: World, job: Job, status: int, now: float) -> Values:
+def job_ad(world: SimulatedWorld, job: SimulatedJob, status: int, now: float) -> Values:
     stream, workload = job.lane.stream, job.lane.stream.workload
     ad = identity(world, job) | {
-        "MyType": "Job",
+        "MyType": "SimulatedJob",
         "Owner": workload.owner,
         "User": f"{workload.owner}@{DOMAIN}",
         "ProjectName": workload.project,
@@ -205,7 +213,7 @@ def job_ad(world: World, job: Job, status: int, now: float) -> Values:
     return ad
 
 
-def run_attributes(job: Job, now: float) -> Values:
+def run_attributes(job: SimulatedJob, now: float) -> Values:
     return {
         **dict.fromkeys(
             ("EnteredCurrentStatus", "JobStartDate", "JobCurrentStartDate", "ShadowBday"),
@@ -230,11 +238,11 @@ def run_attributes(job: Job, now: float) -> Values:
     }
 
 
-def dag_of(world: World, stream: Stream, number: int) -> int:
+def dag_of(world: SimulatedWorld, stream: SubmissionStream, number: int) -> int:
     return _FIRST_DAG + number * len(world.streams) + stream.number
 
 
-def dagman_ads(world: World, stream: Stream, now: float) -> Iterator[Values]:
+def dagman_ads(world: SimulatedWorld, stream: SubmissionStream, now: float) -> Iterator[Values]:
     """Those that have a node in the queue."""
     current = int((now - EPOCH) // stream.workload.round_seconds)
     numbers = range(
@@ -248,11 +256,11 @@ def dagman_ads(world: World, stream: Stream, now: float) -> Iterator[Values]:
         }
 
 
-def _dagman_ad(world: World, stream: Stream, number: int, now: float) -> Values:
+def _dagman_ad(world: SimulatedWorld, stream: SubmissionStream, number: int, now: float) -> Values:
     workload, cluster = stream.workload, dag_of(world, stream, number)
     started = EPOCH + (number * ROUNDS_PER_DAG - ROUNDS_QUEUED) * workload.round_seconds
     return {
-        "MyType": "Job",
+        "MyType": "SimulatedJob",
         "ClusterId": cluster,
         "ProcId": 0,
         "GlobalJobId": f"{stream.schedd}#{cluster}.0#{started}",
@@ -272,11 +280,11 @@ def _dagman_ad(world: World, stream: Stream, number: int, now: float) -> Values:
     }
 
 
-def unmaterialized_jobs(stream: Stream) -> int:
+def unmaterialized_jobs(stream: SubmissionStream) -> int:
     return 12 * len(stream.lanes) if stream.workload.owner == "econ" else 0
 
 
-def factory_ad(stream: Stream) -> Values:
+def factory_ad(stream: SubmissionStream) -> Values:
     return {
         "Owner": stream.workload.owner,
         "JobMaterializeNextProcId": len(stream.lanes),

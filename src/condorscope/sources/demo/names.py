@@ -1,6 +1,6 @@
 """The simulated pool's institutions and projects. None of them exists."""
 
-from condorscope.model.directory import Entry, Kind
+from condorscope.model.directory import DirectoryEntry, EntryKind
 
 _STATE, _LAKESIDE, _COASTAL = "Example State University", "Lakeside College", "Coastal Institute"
 _PROJECTS = (
@@ -13,11 +13,19 @@ _PROJECTS = (
     ("CellImaging", _STATE, "Biology", "Trains networks that find cells in images."),
 )
 ENTRIES = (
-    Entry(Kind.SITE, "Main-Campus", institution=_STATE, latitude=41.6, longitude=-93.6),
-    Entry(Kind.SITE, "Lakeside-College", institution=_LAKESIDE, latitude=46.8, longitude=-92.1),
-    Entry(Kind.SITE, "Coastal-Institute", institution=_COASTAL, latitude=44.6, longitude=-124.0),
+    DirectoryEntry(
+        EntryKind.SITE, "Main-Campus", institution=_STATE, latitude=41.6, longitude=-93.6
+    ),
+    DirectoryEntry(
+        EntryKind.SITE, "Lakeside-College", institution=_LAKESIDE, latitude=46.8, longitude=-92.1
+    ),
+    DirectoryEntry(
+        EntryKind.SITE, "Coastal-Institute", institution=_COASTAL, latitude=44.6, longitude=-124.0
+    ),
     *(
-        Entry(Kind.PROJECT, name, None, institution, description, f"{field} department", field)
+        DirectoryEntry(
+            EntryKind.PROJECT, name, None, institution, description, f"{field} department", field
+        )
         for name, institution, field, description in _PROJECTS
     ),
 )

@@ -7,15 +7,21 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from condorscope.model.ad import Ad, PlainAd
+from condorscope.model.ads.ad import Ad, PlainAd
 from condorscope.model.history import HistoryKind
-from condorscope.sources.access import AdKind, HistoryLimits, HistoryQuery, LikeJobs, ScheddAddress
 from condorscope.sources.demo import daemons, history, jobs
-from condorscope.sources.demo.sieve import Sieve
+from condorscope.sources.demo.constraint_filter import ConstraintFilter
 from condorscope.sources.demo.slots import slot_ads
 from condorscope.sources.demo.stuck import stuck_ads
-from condorscope.sources.demo.world import Stream, World, build_world
-from condorscope.sources.grouping import group_locally
+from condorscope.sources.demo.world import SimulatedWorld, SubmissionStream, build_world
+from condorscope.sources.htcondor.job_grouping import group_locally
+from condorscope.sources.htcondor.pool_access import (
+    AdKind,
+    HistoryLimits,
+    HistoryQuery,
+    LikeJobs,
+    ScheddAddress,
+)
 
 _JOBS_PER_PAGE = 10_000
 _COLLECTOR_ADS = {
@@ -38,19 +44,19 @@ class SimulatedPool:
     stopped_at: float | None = None
 
     @property
-    def world(self) -> World:
+    def world(self) -> SimulatedWorld:
         return build_world(self.cores, self.seed)
 
     def as_of(self, schedd: ScheddAddress | None = None) -> float:
         return self.stopped_at or time.time()
 
-    def _streams(self, schedd: ScheddAddress) -> list[Stream]:
+    def _streams(self, schedd: ScheddAddress) -> list[SubmissionStream]:
         return [stream for stream in self.world.streams if stream.schedd == schedd.name]
 
     def collector_ads(
         self, collector: str, kind: AdKind, attributes: Sequence[str], constraint: str = "true"
     ) -> Iterable[Ad]:
-        sieve = Sieve(constraint)
+        sieve = ConstraintFilter(constraint)
         if kind is AdKind.SLOT:
             return sieve.passing(slot_ads(self.world, self.as_of(), sieve))
         return sieve.passing(_COLLECTOR_ADS[kind](self.world, self.as_of()))
@@ -77,7 +83,7 @@ class SimulatedPool:
     def like_jobs(
         self, schedd: ScheddAddress, constraint: str, attributes: Sequence[str]
     ) -> list[LikeJobs]:
-        now, world, sieve = self.as_of(), self.world, Sieve(constraint)
+        now, world, sieve = self.as_of(), self.world, ConstraintFilter(constraint)
         alike = [(ad, 1) for ad in stuck_ads(world, schedd.name, now)]
         for stream in self._streams(schedd):
             alike += ((ad, 1) for ad in jobs.dagman_ads(world, stream, now))
@@ -116,7 +122,7 @@ class SimulatedPool:
     def history_files(self, schedd: ScheddAddress) -> dict[HistoryKind, Path]:
         return {}
 
-    def _job_ads(self, schedd: ScheddAddress, sieve: Sieve) -> Iterator[jobs.Values]:
+    def _job_ads(self, schedd: ScheddAddress, sieve: ConstraintFilter) -> Iterator[jobs.Values]:
         now, world = self.as_of(), self.world
         yield from stuck_ads(world, schedd.name, now)
         for stream in self._streams(schedd):
@@ -137,7 +143,7 @@ class SimulatedPool:
         constraint: str = "true",
         expected_jobs: int = 0,
     ) -> Iterator[list[Ad]]:
-        sieve = Sieve(constraint)
+        sieve = ConstraintFilter(constraint)
         ads = sieve.passing(self._job_ads(schedd, sieve))
         yield list(islice(ads, _JOBS_PER_PAGE))
         while page := list(islice(ads, _JOBS_PER_PAGE)):

@@ -4,24 +4,24 @@ from collections.abc import Iterator
 from functools import lru_cache
 from operator import sub
 
-from condorscope.model.ad import PlainAd
+from condorscope.model.ads.ad import PlainAd
+from condorscope.sources.demo.constraint_filter import ConstraintFilter
 from condorscope.sources.demo.jobs import (
     DISK_REQUEST_KB,
-    Job,
+    SimulatedJob,
     Values,
     expression,
     identity,
     running_job,
 )
-from condorscope.sources.demo.sieve import Sieve
-from condorscope.sources.demo.world import DOMAIN, Machine, World
+from condorscope.sources.demo.world import DOMAIN, SimulatedMachine, SimulatedWorld
 
 _RESOURCES = ("Cpus", "Memory", "Disk", "GPUs")
 _DYNAMIC: Values = {"SlotID": 1, "SlotType": "Dynamic", "DynamicSlot": True}
 _UNCLAIMED: Values = {"State": "Unclaimed", "Activity": "Idle"}
 
 
-def slot_ads(world: World, now: float, sieve: Sieve) -> Iterator[Values]:
+def slot_ads(world: SimulatedWorld, now: float, sieve: ConstraintFilter) -> Iterator[Values]:
     with_dynamic = sieve.may_pass(_DYNAMIC)
     for machine in world.machines:
         if not sieve.may_pass({"Machine": machine.name}):
@@ -35,7 +35,7 @@ def slot_ads(world: World, now: float, sieve: Sieve) -> Iterator[Values]:
         yield from ({**shared, **slot, **troubles} for slot in slots)
 
 
-def _troubles(machine: Machine, now: float) -> Values:
+def _troubles(machine: SimulatedMachine, now: float) -> Values:
     troubles: dict[str | None, Values] = {
         "silent": {"LastHeardFrom": int(now) - 600},
         "draining": {"State": "Drained", "Draining": True, "Requirements": False},
@@ -45,10 +45,10 @@ def _troubles(machine: Machine, now: float) -> Values:
     return troubles.get(machine.trouble, {})
 
 
-def _machine_attributes(machine: Machine, now: float) -> Values:
+def _machine_attributes(machine: SimulatedMachine, now: float) -> Values:
     hardware = machine.hardware
     ad: Values = {
-        "MyType": "Machine",
+        "MyType": "SimulatedMachine",
         "Machine": machine.name,
         "StartdIpAddr": machine.address,
         "MyAddress": machine.address,
@@ -76,7 +76,7 @@ def _sizes(left: tuple[int, ...], full: tuple[int, ...]) -> Values:
     }
 
 
-def _claim(world: World, job: Job, now: float) -> Values:
+def _claim(world: SimulatedWorld, job: SimulatedJob, now: float) -> Values:
     ids, owner = identity(world, job), job.lane.stream.workload.owner
     return {
         "State": "Claimed",
@@ -95,7 +95,7 @@ def _claim(world: World, job: Job, now: float) -> Values:
     }
 
 
-def _gpus(machine: Machine, positions: range) -> Values:
+def _gpus(machine: SimulatedMachine, positions: range) -> Values:
     ids = [f"GPU-{machine.number:06x}{position:02x}" for position in positions]
     cards: Values = {
         "GPUs_" + gpu_id.replace("-", "_"): PlainAd(
@@ -106,7 +106,7 @@ def _gpus(machine: Machine, positions: range) -> Values:
     return cards | {"AssignedGPUs": ",".join(ids)} if ids else {}
 
 
-def _available_gpus(machine: Machine, now: float) -> Values:
+def _available_gpus(machine: SimulatedMachine, now: float) -> Values:
     idle = (
         lane.position
         for lane in machine.lanes[: machine.hardware.gpus]
@@ -118,7 +118,7 @@ def _available_gpus(machine: Machine, now: float) -> Values:
     return {"AvailableGPUs": expression("{" + ",".join(names) + "}")}
 
 
-def _static_slots(world: World, machine: Machine, now: float) -> Iterator[Values]:
+def _static_slots(world: SimulatedWorld, machine: SimulatedMachine, now: float) -> Iterator[Values]:
     hardware = machine.hardware
     size = (1, hardware.memory_mb // hardware.cores, machine.disk_kb // hardware.cores, 0)
     for number in range(1, hardware.cores + 1):
@@ -131,7 +131,7 @@ def _static_slots(world: World, machine: Machine, now: float) -> Iterator[Values
 
 
 def _partitioned_slots(
-    world: World, machine: Machine, now: float, with_dynamic: bool
+    world: SimulatedWorld, machine: SimulatedMachine, now: float, with_dynamic: bool
 ) -> Iterator[Values]:
     hardware = machine.hardware
     full = (hardware.cores, hardware.memory_mb, machine.disk_kb, hardware.gpus)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from condorscope.sources.demo.jobs import IDLE, Values, expression, requirements
-from condorscope.sources.demo.world import DOMAIN, World
+from condorscope.sources.demo.world import DOMAIN, SimulatedWorld
 
 _FIRST_CLUSTER = 90_000_001
 # The owner, how many, and what they ask for.
@@ -17,7 +17,7 @@ _STUCK: tuple[tuple[str, int, Values], ...] = (
 _WITH_GPUS = "countMatches(MY.RequireGPUs, TARGET.AvailableGPUs) >= RequestGPUs"
 
 
-def stuck_ads(world: World, schedd: str, now: float) -> Iterator[Values]:
+def stuck_ads(world: SimulatedWorld, schedd: str, now: float) -> Iterator[Values]:
     submitted = int(now) // 86400 * 86400
     for cluster, (owner, jobs, wants) in enumerate(
         _STUCK if world.machines else (), _FIRST_CLUSTER

@@ -80,13 +80,13 @@ _TROUBLES = {9: "silent", 11: "owner", 21: "draining", 30: "offline"}
 
 
 @dataclass
-class Stream:
+class SubmissionStream:
     """One workload's submissions to one schedd: a cluster a round, with a job for each lane."""
 
     number: int
     workload: Workload
     schedd: str
-    lanes: list["Lane"] = field(default_factory=list)
+    lanes: list["JobSequence"] = field(default_factory=list)
 
     @cached_property
     def offsets_and_salts(self) -> NDArray[np.int64]:
@@ -98,10 +98,10 @@ class Stream:
 
 
 @dataclass
-class Machine:
+class SimulatedMachine:
     number: int
     hardware: Hardware
-    lanes: list["Lane"] = field(default_factory=list)
+    lanes: list["JobSequence"] = field(default_factory=list)
 
     @cached_property
     def name(self) -> str:
@@ -133,9 +133,9 @@ class Machine:
 
 
 @dataclass(slots=True)
-class Lane:
-    machine: Machine
-    stream: Stream
+class JobSequence:
+    machine: SimulatedMachine
+    stream: SubmissionStream
     position: int
     proc_id: int
     offset: int
@@ -160,37 +160,37 @@ def chance(salt: Any, round_number: Any, topic: int) -> Any:
 
 
 @dataclass(frozen=True)
-class World:
+class SimulatedWorld:
     schedds: tuple[str, ...]
-    machines: list[Machine]
-    streams: list[Stream]
+    machines: list[SimulatedMachine]
+    streams: list[SubmissionStream]
 
 
 @lru_cache(maxsize=1)
-def build_world(cores: int, seed: int) -> World:
+def build_world(cores: int, seed: int) -> SimulatedWorld:
     dice = random.Random(seed)
     schedds = tuple(
         f"ap{n + 1}.{DOMAIN}" for n in range(max(2, math.ceil(cores / CORES_PER_SCHEDD)))
     )
-    streams: dict[tuple[str, str], Stream] = {}
-    machines: list[Machine] = []
+    streams: dict[tuple[str, str], SubmissionStream] = {}
+    machines: list[SimulatedMachine] = []
     while cores > 0:
         hardware = _RACK[len(machines) % len(_RACK)]
         if hardware.cores > cores:
             hardware = Hardware("node", _NODE.site, cores, cores * 4096)
-        machine = Machine(len(machines) + 1, hardware)
+        machine = SimulatedMachine(len(machines) + 1, hardware)
         for workload in () if machine.trouble else _fill(hardware, dice):
             schedd = dice.choice(schedds)
             stream = streams.setdefault(
-                (workload.owner, schedd), Stream(len(streams), workload, schedd)
+                (workload.owner, schedd), SubmissionStream(len(streams), workload, schedd)
             )
             offset, salt = dice.randrange(workload.round_seconds), dice.getrandbits(32)
-            lane = Lane(machine, stream, len(machine.lanes), len(stream.lanes), offset, salt)
+            lane = JobSequence(machine, stream, len(machine.lanes), len(stream.lanes), offset, salt)
             machine.lanes.append(lane)
             stream.lanes.append(lane)
         machines.append(machine)
         cores -= hardware.cores
-    return World(schedds, machines, list(streams.values()))
+    return SimulatedWorld(schedds, machines, list(streams.values()))
 
 
 def _fill(hardware: Hardware, dice: random.Random) -> list[Workload]:

@@ -18,7 +18,7 @@ _GZIP_MAGIC = b"\x1f\x8b"
 
 
 @dataclass(frozen=True)
-class Problem:
+class FileProblem:
     """Something in a file that could not be read."""
 
     file: str

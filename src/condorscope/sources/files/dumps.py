@@ -10,13 +10,13 @@ from typing import BinaryIO
 
 import numpy as np
 
-from condorscope.model.ad_texts import AdTexts
+from condorscope.model.ads.texts import AdTexts
+from condorscope.sources.classad.literals import NAME, written_ad
 from condorscope.sources.files import events
-from condorscope.sources.files.decoding import DamagedFile, Problem, clean_chunks, count_lines
+from condorscope.sources.files.decoding import DamagedFile, FileProblem, clean_chunks, count_lines
 from condorscope.sources.files.logged_jobs import LoggedJob, Values, logged_jobs
 from condorscope.sources.files.long_format import AdBlock, read_long
 from condorscope.sources.files.nested_formats import Record, json_records, xml_records
-from condorscope.sources.literals import NAME, written_ad
 
 _ADS_PER_BLOCK = 2048
 _HEAD_BYTES = 1 << 16
@@ -25,7 +25,7 @@ _NESTED_START = re.compile(r"^\s*(?:\[\s*)?(\{|\]|<\?xml|<classads|<c>)", re.MUL
 
 
 @dataclass(frozen=True)
-class Unfinished:
+class UnfinishedJobs:
     """Jobs in an event log that had not ended."""
 
     jobs: int
@@ -35,12 +35,12 @@ class UnknownFormat(Exception):
     pass
 
 
-Item = AdBlock | Problem | Unfinished
+Item = AdBlock | FileProblem | UnfinishedJobs
 
 
 def read_any(stream: BinaryIO, file: str, modified: float) -> Iterator[Item]:
     """Raises UnknownFormat. `modified` dates an event log that gives no years."""
-    damage: list[Problem] = []
+    damage: list[FileProblem] = []
     chunks = _until_damage(stream, file, damage)
     head = b""
     while len(head) < _HEAD_BYTES and (chunk := next(chunks, None)) is not None:
@@ -52,14 +52,14 @@ def read_any(stream: BinaryIO, file: str, modified: float) -> Iterator[Item]:
     yield from damage
 
 
-def _until_damage(stream: BinaryIO, file: str, damage: list[Problem]) -> Iterator[bytes]:
+def _until_damage(stream: BinaryIO, file: str, damage: list[FileProblem]) -> Iterator[bytes]:
     line, held_back = 1, b""
     try:
         for chunk in clean_chunks(stream):
             yield held_back
             line, held_back = line + count_lines(held_back), chunk
     except DamagedFile as error:
-        damage.append(Problem(file, line + count_lines(held_back), str(error)))
+        damage.append(FileProblem(file, line + count_lines(held_back), str(error)))
         # The record that was under way must not pass for a whole one.
         held_back += b"\n(cut off)"
     yield held_back
@@ -83,7 +83,7 @@ def _read(head: str, chunks: Iterator[bytes], file: str, modified: float) -> Ite
 
 def _plain_events(
     chunks: Iterable[bytes], file: str, modified: float
-) -> Iterator[events.Event | Problem]:
+) -> Iterator[events.Event | FileProblem]:
     """The year depends on the log's end, and a pipe can be read only once."""
     with tempfile.SpooledTemporaryFile(32 << 20) as copy:
 
@@ -105,10 +105,10 @@ def block_of(records: Iterable[Record]) -> AdBlock:
     return AdBlock(AdTexts.from_dicts(ads), np.array(lines, np.int32))
 
 
-def _from_records(records: Iterable[Record | Problem]) -> Iterator[Item]:
+def _from_records(records: Iterable[Record | FileProblem]) -> Iterator[Item]:
     waiting: list[Record] = []
     for record in records:
-        if isinstance(record, Problem):
+        if isinstance(record, FileProblem):
             yield record
             continue
         waiting.append(record)
@@ -118,7 +118,7 @@ def _from_records(records: Iterable[Record | Problem]) -> Iterator[Item]:
     yield block_of(waiting)
 
 
-def _from_jobs(jobs: Iterable[LoggedJob | Problem]) -> Iterator[Item]:
+def _from_jobs(jobs: Iterable[LoggedJob | FileProblem]) -> Iterator[Item]:
     def known(values: Values) -> Values:
         return {name: value for name, value in values.items() if value is not None}
 
@@ -131,7 +131,7 @@ def _from_jobs(jobs: Iterable[LoggedJob | Problem]) -> Iterator[Item]:
     waiting: list[LoggedJob] = []
     unfinished = 0
     for job in jobs:
-        if isinstance(job, Problem):
+        if isinstance(job, FileProblem):
             yield job
         elif not job.finished:
             unfinished += 1
@@ -140,7 +140,7 @@ def _from_jobs(jobs: Iterable[LoggedJob | Problem]) -> Iterator[Item]:
             if len(waiting) == _ADS_PER_BLOCK:
                 yield from blocks()
     yield from blocks()
-    yield Unfinished(unfinished)
+    yield UnfinishedJobs(unfinished)
 
 
 def read_file(path: Path) -> Iterator[Item]:

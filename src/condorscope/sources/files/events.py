@@ -9,7 +9,7 @@ from enum import IntEnum
 from itertools import takewhile
 from typing import Any
 
-from condorscope.sources.files.decoding import LARGEST_RECORD, TOO_LARGE, Problem, lines_of
+from condorscope.sources.files.decoding import LARGEST_RECORD, TOO_LARGE, FileProblem, lines_of
 from condorscope.sources.files.local_times import LogClock, instants_of
 from condorscope.sources.files.nested_formats import Record
 
@@ -40,7 +40,7 @@ _INPUT_TRANSFERS = {
 }
 
 
-class Kind(IntEnum):
+class EventKind(IntEnum):
     SUBMIT = 0
     EXECUTE = 1
     EVICTED = 4
@@ -79,7 +79,7 @@ class Event:
     @property
     def begins_input_transfer(self) -> bool:
         is_input = self.values.get("Type") in _INPUT_TRANSFERS.values()
-        return self.kind == Kind.FILE_TRANSFER and is_input
+        return self.kind == EventKind.FILE_TRANSFER and is_input
 
     @property
     def submit_notes(self) -> dict[str, str]:
@@ -108,7 +108,7 @@ def _event(
     return Event(kind, cluster, proc, line, time, year_is_known, other_time=other)
 
 
-class Calendar:
+class YearGuesser:
     """Old logs give no year. The last event gets the latest that the file's date allows."""
 
     def __init__(self) -> None:
@@ -142,28 +142,30 @@ class Calendar:
 
 
 def first_year_of(chunks: Iterable[bytes], modified: float) -> int:
-    calendar = Calendar()
+    calendar = YearGuesser()
     for line in lines_of(chunks):
         if header := HEADER.match(line):
             calendar.see(header[4])
     return calendar.first_year(modified)
 
 
-def plain_events(chunks: Iterable[bytes], file: str, first_year: int) -> Iterator[Event | Problem]:
-    calendar, clock = Calendar(), LogClock()
+def plain_events(
+    chunks: Iterable[bytes], file: str, first_year: int
+) -> Iterator[Event | FileProblem]:
+    calendar, clock = YearGuesser(), LogClock()
     event: Event | None = None
     body: list[str] = []
     size, skipping = 0, False
     for number, line in enumerate(lines_of(chunks), 1):
         if header := HEADER.match(line.lstrip()):
             if event:
-                yield Problem(file, event.line, "this event is cut off; it is left out")
+                yield FileProblem(file, event.line, "this event is cut off; it is left out")
             try:
                 written, has_year = calendar.time(header[4], first_year)
                 event = _event(map(int, header.groups()[:3]), number, written, clock, has_year)
             except (ValueError, OverflowError):
                 event, skipping = None, True
-                yield Problem(file, number, f"{header[4]} is no date; this event is left out")
+                yield FileProblem(file, number, f"{header[4]} is no date; this event is left out")
                 continue
             body, size, skipping = [header[5]], len(line), False
         elif line.strip() == "...":
@@ -172,28 +174,28 @@ def plain_events(chunks: Iterable[bytes], file: str, first_year: int) -> Iterato
                 yield event
             event, skipping = None, False
         elif event and (size := size + len(line) + 1) > LARGEST_RECORD:
-            yield Problem(file, event.line, TOO_LARGE)
+            yield FileProblem(file, event.line, TOO_LARGE)
             event, skipping = None, True
         elif event:
             body.append(line)
         elif line.strip() and not skipping:
             skipping = True
-            yield Problem(file, number, "this is not the start of an event; it is left out")
+            yield FileProblem(file, number, "this is not the start of an event; it is left out")
     if event:
-        yield Problem(file, event.line, "this event is cut off; it is left out")
+        yield FileProblem(file, event.line, "this event is cut off; it is left out")
 
 
-def _read_body(event: Event, body: list[str], file: str) -> Iterator[Problem]:
+def _read_body(event: Event, body: list[str], file: str) -> Iterator[FileProblem]:
     values, columns = event.values, None
-    executes = event.kind in (Kind.EXECUTE, Kind.NODE_EXECUTE)
-    if event.kind == Kind.SUBMIT or executes:
-        host = "SubmitHost" if event.kind == Kind.SUBMIT else "ExecuteHost"
+    executes = event.kind in (EventKind.EXECUTE, EventKind.NODE_EXECUTE)
+    if event.kind == EventKind.SUBMIT or executes:
+        host = "SubmitHost" if event.kind == EventKind.SUBMIT else "ExecuteHost"
         values[host] = body[0].partition("host:")[2].strip()
-    elif event.kind in (Kind.HELD, Kind.ABORTED, Kind.SHADOW_EXCEPTION) and body[1:]:
-        values["HoldReason" if event.kind == Kind.HELD else "Reason"] = body[1].strip()
-    elif event.kind == Kind.FILE_TRANSFER:
+    elif event.kind in (EventKind.HELD, EventKind.ABORTED, EventKind.SHADOW_EXCEPTION) and body[1:]:
+        values["HoldReason" if event.kind == EventKind.HELD else "Reason"] = body[1].strip()
+    elif event.kind == EventKind.FILE_TRANSFER:
         values["Type"] = _INPUT_TRANSFERS.get(body[0].strip())
-    elif event.kind == Kind.EVICTED:
+    elif event.kind == EventKind.EVICTED:
         values |= _eviction(body)
     for offset, whole_line in enumerate(body[1:], 1):
         line = whole_line.strip()
@@ -208,7 +210,7 @@ def _read_body(event: Event, body: list[str], file: str) -> Iterator[Problem]:
         elif columns and (resource := _RESOURCE.match(line)):
             if not _read_resource(values, resource[1], line[resource.end() :], columns):
                 fault = f"the figures for {resource[1]} cannot be read; they are left unknown"
-                yield Problem(file, event.line + offset, fault)
+                yield FileProblem(file, event.line + offset, fault)
         elif line.startswith(("DAG Node:", "[")):
             values["LogNotes"] = line
         elif line.startswith("SlotName:"):
@@ -218,9 +220,9 @@ def _read_body(event: Event, body: list[str], file: str) -> Iterator[Problem]:
         elif assigned := re.fullmatch(r'(\w+) = (?:"(.*)"|(-?[0-9.]+))', line):
             inner = values.setdefault("ExecuteProps", {}) if executes else values
             inner[assigned[1]] = _number(assigned[3]) if assigned[3] else assigned[2]
-    if event.kind == Kind.TERMINATED and "TerminatedNormally" not in values:
+    if event.kind == EventKind.TERMINATED and "TerminatedNormally" not in values:
         fault = "this does not say how the job ended; its outcome is left unknown"
-        yield Problem(file, event.line + 1, fault)
+        yield FileProblem(file, event.line + 1, fault)
 
 
 def _eviction(body: list[str]) -> dict[str, Any]:
@@ -261,10 +263,12 @@ def _read_resource(values: dict[str, Any], name: str, row: str, columns: dict[st
     return True
 
 
-def nested_events(records: Iterable[Record | Problem], file: str) -> Iterator[Event | Problem]:
+def nested_events(
+    records: Iterable[Record | FileProblem], file: str
+) -> Iterator[Event | FileProblem]:
     clock = LogClock()
     for record in records:
-        if isinstance(record, Problem):
+        if isinstance(record, FileProblem):
             yield record
             continue
         line, values = record
@@ -272,7 +276,7 @@ def nested_events(records: Iterable[Record | Problem], file: str) -> Iterator[Ev
             ids = (int(values[name]) for name in ("EventTypeNumber", "Cluster", "Proc"))
             event = _event(ids, line, datetime.fromisoformat(values["EventTime"]), clock)
         except (KeyError, TypeError, ValueError, OverflowError):
-            yield Problem(file, line, "this event has no usable job id or time; it is left out")
+            yield FileProblem(file, line, "this event has no usable job id or time; it is left out")
         else:
             event.values = values
             yield event

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 
-from condorscope.model.failure import Cause, SourceError
+from condorscope.model.errors import Cause, SourceError
 from condorscope.model.history import Cursor
-from condorscope.sources.files.decoding import TOO_LARGE, Problem, clean_chunks
+from condorscope.sources.files.decoding import TOO_LARGE, FileProblem, clean_chunks
 from condorscope.sources.files.long_format import (
     BANNER,
     BLOCK_BYTES,
@@ -24,9 +24,9 @@ _ROTATED = r"\.[0-9]{8}T[0-9]{6}"
 
 
 @dataclass(frozen=True)
-class Stretch:
+class HistoryChunk:
     block: AdBlock
-    problems: list[Problem]
+    problems: list[FileProblem]
     banner: str | None
     offset: int
     # False if what the cursor last read is in no file any more.
@@ -72,7 +72,7 @@ def _locate(files: list[tuple[Path, mmap.mmap]], cursor: Cursor) -> tuple[int, i
     return None
 
 
-def read_stretch(path: Path, cursor: Cursor) -> Stretch:
+def read_stretch(path: Path, cursor: Cursor) -> HistoryChunk:
     """A bounded stretch of whole records. One that is half written is left for later."""
     try:
         with _mapped(path) as files:
@@ -87,7 +87,7 @@ def _end_of_next(content: mmap.mmap, offset: int) -> int:
     return content.find(b"\n", banner + 1) + 1 if banner >= 0 else 0
 
 
-def _next_stretch(path: Path, files: list[tuple[Path, mmap.mmap]], cursor: Cursor) -> Stretch:
+def _next_stretch(path: Path, files: list[tuple[Path, mmap.mmap]], cursor: Cursor) -> HistoryChunk:
     place = _locate(files, cursor)
     first, offset = place or (0, 0)
     text, file, more, skipped = b"", path, False, []
@@ -96,7 +96,7 @@ def _next_stretch(path: Path, files: list[tuple[Path, mmap.mmap]], cursor: Curso
         text = text[: end_of_records(text, bannered=True)]
         if not text and (after := _end_of_next(content, offset)):
             # Or else the follower would stand before it for good.
-            skipped = [Problem(f"{file}, from byte {offset}", 1, TOO_LARGE)]
+            skipped = [FileProblem(f"{file}, from byte {offset}", 1, TOO_LARGE)]
             offset = content.rfind(BANNER, 0, after)
             text = content[offset:after]
         if text:
@@ -106,7 +106,7 @@ def _next_stretch(path: Path, files: list[tuple[Path, mmap.mmap]], cursor: Curso
     clean = b"".join(clean_chunks(BytesIO(text)))
     block, problems = parse_long(clean, f"{file}, from byte {offset}", bannered=True)
     banner = text[text.rfind(BANNER) + 1 :].decode("latin-1") if text else cursor.banner
-    return Stretch(
+    return HistoryChunk(
         block,
         skipped + problems,
         banner,

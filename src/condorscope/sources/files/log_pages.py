@@ -6,8 +6,8 @@ import time
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
-from condorscope.model.failure import NotFound
-from condorscope.sources.user_files import Files
+from condorscope.model.errors import NotFound
+from condorscope.sources.files.user_files import Files
 
 PAGE_BYTES = 64 << 10
 _SEARCH_BYTES, _SEARCH_SECONDS, _MOST_HITS, _LONGEST_HIT = 4 << 20, 3, 200, 500
@@ -15,7 +15,7 @@ _CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]")
 
 
 @dataclass(frozen=True)
-class Hit:
+class LogMatch:
     # Where its line ends.
     end: int
     line: str
@@ -29,7 +29,7 @@ class LogPage:
     end: int
     text: str = ""
     # The last first.
-    hits: list[Hit] = field(default_factory=list)
+    hits: list[LogMatch] = field(default_factory=list)
 
 
 def _text(content: bytes, encoding: str) -> str:
@@ -68,7 +68,7 @@ def read_log(files: Files, path: str, end: int | None, find: str | None) -> LogP
 def _search(file: BinaryIO, size: int, end: int, find: str, encoding: str) -> LogPage:
     wanted, newline = find.encode(encoding, "replace").lower(), "\n".encode(encoding)
     deadline, start = time.monotonic() + _SEARCH_SECONDS, end
-    hits: list[Hit] = []
+    hits: list[LogMatch] = []
     while start and time.monotonic() < deadline:
         start, content = _lines_before(file, start, _SEARCH_BYTES, encoding)
         folded, before = content.lower(), len(content)
@@ -78,7 +78,7 @@ def _search(file: BinaryIO, size: int, end: int, find: str, encoding: str) -> Lo
                 found + len(newline) if (found := folded.find(newline, at)) >= 0 else len(content)
             )
             shown = content[max(before, at - _LONGEST_HIT) : min(after, at + _LONGEST_HIT)]
-            hits.append(Hit(start + after, _text(shown, encoding).strip("\n")))
+            hits.append(LogMatch(start + after, _text(shown, encoding).strip("\n")))
             if len(hits) == _MOST_HITS:
                 return LogPage(size, start + before, end, hits=hits)
     return LogPage(size, start, end, hits=hits)

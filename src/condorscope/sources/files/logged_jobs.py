@@ -5,27 +5,27 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from condorscope.model.ad import as_text
 from condorscope.model.address import parse_address
-from condorscope.model.provisional import provisional_key
+from condorscope.model.ads.ad import as_text
+from condorscope.model.jobs.provisional_keys import provisional_key
 from condorscope.model.vocabulary import LOCAL_UNIVERSE, PARALLEL_UNIVERSE, SCHEDULER_UNIVERSE
-from condorscope.sources.files.decoding import Problem
-from condorscope.sources.files.events import Event, Kind
-from condorscope.sources.files.logged_runs import LoggedRun, exit_of, measure
+from condorscope.sources.files.decoding import FileProblem
+from condorscope.sources.files.events import Event, EventKind
+from condorscope.sources.files.logged_runs import LoggedAttempt, exit_of, measure
 
 # Holds a logged job's key, or that of the job which an attempt belongs to.
 PROVISIONAL_KEY = "ProvisionalJobId"
 Values = dict[str, Any]
 _IDLE, _RUNNING, _REMOVED, _COMPLETED, _HELD = range(1, 6)
 _ENDS_A_RUN = {
-    *(Kind.EVICTED, Kind.SHADOW_EXCEPTION, Kind.RECONNECT_FAILED),
-    *(Kind.HELD, Kind.ABORTED, Kind.TERMINATED),
+    *(EventKind.EVICTED, EventKind.SHADOW_EXCEPTION, EventKind.RECONNECT_FAILED),
+    *(EventKind.HELD, EventKind.ABORTED, EventKind.TERMINATED),
 }
 _STATUS_AFTER = {
-    **dict.fromkeys((Kind.SUBMIT, Kind.RELEASED, Kind.SHADOW_EXCEPTION), _IDLE),
-    Kind.EXECUTE: _RUNNING,
-    Kind.HELD: _HELD,
-    Kind.EVICTED: _IDLE,
+    **dict.fromkeys((EventKind.SUBMIT, EventKind.RELEASED, EventKind.SHADOW_EXCEPTION), _IDLE),
+    EventKind.EXECUTE: _RUNNING,
+    EventKind.HELD: _HELD,
+    EventKind.EVICTED: _IDLE,
 }
 _FROM_AD_INFORMATION = ("Owner", "ProjectName", "AcctGroup", "JobBatchName", "Cmd")
 _DAGMANS_OWN_LOG = re.compile(r"\.dagman\.log(\.gz)?$")
@@ -43,37 +43,41 @@ class _Assembly:
     def __init__(self, first: Event, is_dagmans_log: bool) -> None:
         self.job = LoggedJob(first.line, ad={"ClusterId": first.cluster, "ProcId": first.proc})
         self._first, self._is_dagmans_log = first, is_dagmans_log
-        self._runs: list[LoggedRun] = []
+        self._runs: list[LoggedAttempt] = []
         self._submit_host: str | None = None
         self._suspended_at: float | None = None
 
     @property
-    def _under_way(self) -> LoggedRun | None:
+    def _under_way(self) -> LoggedAttempt | None:
         return self._runs[-1] if self._runs and not self._runs[-1].has_ended else None
 
     def add(self, event: Event) -> None:
         ad, values = self.job.ad, event.values
-        if event.kind == Kind.SUBMIT:
+        if event.kind == EventKind.SUBMIT:
             self._submit(event)
-        elif event.kind in (Kind.EXECUTE, Kind.NODE_EXECUTE) or event.begins_input_transfer:
+        elif (
+            event.kind in (EventKind.EXECUTE, EventKind.NODE_EXECUTE) or event.begins_input_transfer
+        ):
             self._start(event)
-        elif event.kind == Kind.AD_INFORMATION:
+        elif event.kind == EventKind.AD_INFORMATION:
             ad |= {name: values[name] for name in _FROM_AD_INFORMATION if name in values}
-        elif event.kind == Kind.SUSPENDED:
+        elif event.kind == EventKind.SUSPENDED:
             self._suspended_at = event.time
-        elif event.kind == Kind.HELD:
+        elif event.kind == EventKind.HELD:
             ad |= {f"Last{name}": values[name] for name in values if name.startswith("HoldReason")}
             ad["NumHolds"] = ad.get("NumHolds", 0) + 1
-        if self._suspended_at and (event.kind == Kind.UNSUSPENDED or event.kind in _ENDS_A_RUN):
+        if self._suspended_at and (
+            event.kind == EventKind.UNSUSPENDED or event.kind in _ENDS_A_RUN
+        ):
             asleep, self._suspended_at = event.time - self._suspended_at, None
             ad["CumulativeSuspensionTime"] = ad.get("CumulativeSuspensionTime", 0) + asleep
-        if event.kind in (Kind.IMAGE_SIZE, Kind.EVICTED, Kind.TERMINATED):
+        if event.kind in (EventKind.IMAGE_SIZE, EventKind.EVICTED, EventKind.TERMINATED):
             self._measure(values)
         if event.kind in _ENDS_A_RUN:
             self._end_run(event)
         if event.kind in _STATUS_AFTER:
-            ad["LastJobStatus"] = _STATUS_AFTER[Kind(event.kind)]
-        elif event.kind in (Kind.TERMINATED, Kind.ABORTED):
+            ad["LastJobStatus"] = _STATUS_AFTER[EventKind(event.kind)]
+        elif event.kind in (EventKind.TERMINATED, EventKind.ABORTED):
             self._finish(event)
 
     def _submit(self, event: Event) -> None:
@@ -84,8 +88,8 @@ class _Assembly:
     def _start(self, event: Event) -> None:
         run = self._under_way
         if run is None or run.has_executed:
-            self._runs.append(run := LoggedRun(event))
-        if event.kind != Kind.FILE_TRANSFER:
+            self._runs.append(run := LoggedAttempt(event))
+        if event.kind != EventKind.FILE_TRANSFER:
             run.execute(event)
         if isinstance(slot := event.values.get("ExecuteProps"), dict):
             self._measure(slot)
@@ -96,17 +100,17 @@ class _Assembly:
             measure(run.ad, values)
 
     def _end_run(self, event: Event) -> None:
-        if self._under_way is None and event.kind == Kind.TERMINATED:
+        if self._under_way is None and event.kind == EventKind.TERMINATED:
             # Its execute event is missing, so it has no start and no run time.
-            self._runs.append(LoggedRun(None))
+            self._runs.append(LoggedAttempt(None))
         if run := self._under_way:
             run.end(event)
-        elif self._runs and event.kind in (Kind.HELD, Kind.ABORTED):
+        elif self._runs and event.kind in (EventKind.HELD, EventKind.ABORTED):
             self._runs[-1].explain_eviction(event)
 
     def _universe(self, event: Event) -> Values:
         """A log does not name it, but shows where the job ran."""
-        last = self._runs[-1] if self._runs else LoggedRun(None)
+        last = self._runs[-1] if self._runs else LoggedAttempt(None)
         if self._is_dagmans_log:
             return {"JobUniverse": SCHEDULER_UNIVERSE, "Cmd": "condor_dagman"}
         if last.nodes:
@@ -117,11 +121,13 @@ class _Assembly:
         if last.address == self._submit_host:
             return {"JobUniverse": SCHEDULER_UNIVERSE}
         # Releases old enough to leave out the year may also leave out a slot's resources.
-        is_local = here.ip == there.ip and event.year_is_known and event.kind == Kind.TERMINATED
+        is_local = (
+            here.ip == there.ip and event.year_is_known and event.kind == EventKind.TERMINATED
+        )
         return {"JobUniverse": LOCAL_UNIVERSE} if is_local else {}
 
     def _finish(self, event: Event) -> None:
-        ad, completed = self.job.ad, event.kind == Kind.TERMINATED
+        ad, completed = self.job.ad, event.kind == EventKind.TERMINATED
         universe = self._universe(event)
         # The last run's end may have been moved into the repeated hour's second pass.
         ended = self._runs[-1].ad["EpochWriteDate"] if completed else event.time
@@ -163,20 +169,26 @@ class _Assembly:
                 ad[f"Cumulative{name}"] = sum(run[name] for run in runs)
 
 
-def logged_jobs(events: Iterable[Event | Problem], file: str) -> Iterator[LoggedJob | Problem]:
+def logged_jobs(
+    events: Iterable[Event | FileProblem], file: str
+) -> Iterator[LoggedJob | FileProblem]:
     """Each job as it ends, and then those that did not."""
     under_way: dict[tuple[int, int], _Assembly] = {}
     ended: set[tuple[int, int]] = set()
     is_dagmans_log = bool(_DAGMANS_OWN_LOG.search(file))
     for event in events:
-        if isinstance(event, Problem):
+        if isinstance(event, FileProblem):
             yield event
             continue
         job_id = event.cluster, event.proc
         # DAGMan logs scripts and NOOP nodes, and a factory its cluster, as no job's events.
-        if event.cluster <= 0 or event.proc < 0 or event.kind in (Kind.POST_SCRIPT, Kind.PRE_SKIP):
+        if (
+            event.cluster <= 0
+            or event.proc < 0
+            or event.kind in (EventKind.POST_SCRIPT, EventKind.PRE_SKIP)
+        ):
             continue
-        if event.kind == Kind.SUBMIT:
+        if event.kind == EventKind.SUBMIT:
             ended.discard(job_id)
             if earlier := under_way.pop(job_id, None):
                 yield earlier.job

@@ -4,10 +4,10 @@ import re
 from itertools import product
 from typing import Any
 
-from condorscope.model.ad import as_number, as_text
 from condorscope.model.address import parse_address
+from condorscope.model.ads.ad import as_number, as_text
 from condorscope.model.vocabulary import VACATED_BY_REMOVAL
-from condorscope.sources.files.events import Event, Kind
+from condorscope.sources.files.events import Event, EventKind
 
 Values = dict[str, Any]
 _USAGE = re.compile(r"Usr (\d{1,9}) (\d\d):(\d\d):(\d\d), Sys (\d{1,9}) (\d\d):(\d\d):(\d\d)")
@@ -58,7 +58,7 @@ def _host(event: Event) -> str | None:
     return named or (address.ip if address else None)
 
 
-class LoggedRun:
+class LoggedAttempt:
     """It starts as the schedd counts it: when its input begins to move, or else it executes."""
 
     def __init__(self, start: Event | None) -> None:
@@ -81,7 +81,7 @@ class LoggedRun:
             self.ad["RemoteHost"] = _host(event)
             self.address = as_text(event.values.get("ExecuteHost"))
         self.is_in_a_slot |= "SlotName" in event.values
-        if event.kind == Kind.NODE_EXECUTE:
+        if event.kind == EventKind.NODE_EXECUTE:
             self.nodes += 1
         else:
             self.has_executed = True
@@ -92,9 +92,9 @@ class LoggedRun:
         self.is_in_a_slot |= "CpusProvisioned" in self.ad
         self.ad |= {"EpochWriteDate": event.time, **_cpu(values.get("RunRemoteUsage"))}
         self._settle_repeated_hour(event)
-        if event.kind == Kind.TERMINATED or values.get("TerminatedAndRequeued"):
+        if event.kind == EventKind.TERMINATED or values.get("TerminatedAndRequeued"):
             self.ad |= exit_of(event)
-        elif event.kind in (Kind.HELD, Kind.ABORTED):
+        elif event.kind in (EventKind.HELD, EventKind.ABORTED):
             self._stop(event)
         else:
             self.ad |= {"LastVacateTime": event.time, "VacateReason": values.get("Reason")}
@@ -120,7 +120,7 @@ class LoggedRun:
             self._stop(event)
 
     def _stop(self, event: Event) -> None:
-        if event.kind == Kind.HELD:
+        if event.kind == EventKind.HELD:
             self.ad["HoldReason"] = event.values.get("HoldReason")
             self.ad["HoldReasonCode"] = event.values.get("HoldReasonCode", 0)
         elif "HoldReasonCode" not in self.ad:

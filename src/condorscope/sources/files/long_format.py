@@ -17,10 +17,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from condorscope.model.ad_texts import AdTexts, Indices, Mask, as_mask, encoded
-from condorscope.sources.evaluated import LITERAL
-from condorscope.sources.files.decoding import LARGEST_RECORD, TOO_LARGE, Problem, count_lines
-from condorscope.sources.literals import NAME
+from condorscope.model.ads.texts import AdTexts, Indices, Mask, as_mask, encoded
+from condorscope.sources.classad.evaluated_ads import LITERAL
+from condorscope.sources.classad.literals import NAME
+from condorscope.sources.files.decoding import LARGEST_RECORD, TOO_LARGE, FileProblem, count_lines
 
 BLOCK_BYTES = 16 << 20
 _SMALLEST_REAL_AD, _LONGEST_BANNER = 40, 4096
@@ -99,7 +99,7 @@ def _joined_on(names: Indices, records: Indices) -> Mask:
 
 def parse_long(
     text: bytes, file: str = "", first_line: int = 1, bannered: bool = False, is_last: bool = True
-) -> tuple[AdBlock, list[Problem]]:
+) -> tuple[AdBlock, list[FileProblem]]:
     whole = pa.array([text], pa.binary()).cast(pa.string())
     codes, distinct = encoded(pc.split_pattern(whole, "\n").values)
     kinds = _DistinctLines(distinct)
@@ -137,7 +137,7 @@ def parse_long(
     if is_epochs:
         ads = _dated_by_banners(ads, distinct.take(banners[keep]).to_pylist())
     problems = [
-        Problem(file, first_line + int(place), f"{fault}; that ad is left out")
+        FileProblem(file, first_line + int(place), f"{fault}; that ad is left out")
         for place, fault in sorted(faults.values())
     ]
     return AdBlock(ads, places[starts[keep]] + first_line, bannered, is_epochs), problems
@@ -199,11 +199,11 @@ def _cut_at_records(source: Iterable[bytes]) -> Iterator[tuple[bytes, bool] | _S
     yield text, bannered or BANNER in text
 
 
-def read_long(chunks: Iterable[bytes], file: str) -> Iterator[AdBlock | Problem]:
+def read_long(chunks: Iterable[bytes], file: str) -> Iterator[AdBlock | FileProblem]:
     line = 1
-    parsing: deque[Future[tuple[AdBlock, list[Problem]]]] = deque()
+    parsing: deque[Future[tuple[AdBlock, list[FileProblem]]]] = deque()
 
-    def parsed(but: int) -> Iterator[AdBlock | Problem]:
+    def parsed(but: int) -> Iterator[AdBlock | FileProblem]:
         while len(parsing) > but:
             block, problems = parsing.popleft().result()
             yield from problems
@@ -214,7 +214,7 @@ def read_long(chunks: Iterable[bytes], file: str) -> Iterator[AdBlock | Problem]
         for piece in _cut_at_records(chunks):
             if isinstance(piece, _Skipped):
                 yield from parsed(but=0)
-                yield Problem(file, line, TOO_LARGE)
+                yield FileProblem(file, line, TOO_LARGE)
                 line += piece.lines
             else:
                 parsing.append(thread.submit(parse_long, piece[0], file, line, piece[1]))

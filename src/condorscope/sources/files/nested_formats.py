@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from xml.etree import ElementTree
 
-from condorscope.sources.files.decoding import LARGEST_RECORD, TOO_LARGE, Problem
+from condorscope.sources.files.decoding import LARGEST_RECORD, TOO_LARGE, FileProblem
 
 # A record, with the line on which it starts.
 Record = tuple[int, dict[str, Any]]
@@ -28,7 +28,7 @@ def _refuse_deep(values: Iterable[Any], depth: int) -> None:
 
 def _records(
     chunks: Iterable[bytes], file: str, opening: str, decode: _Decoder
-) -> Iterator[Record | Problem]:
+) -> Iterator[Record | FileProblem]:
     text, line, source = "", 1, iter(chunks)
     position, ended = 0, False
 
@@ -55,7 +55,7 @@ def _records(
                 after = text.find(following, start)
                 if after >= 0 or ended:
                     fault = "is broken" if after >= 0 else "is cut off or broken"
-                    yield Problem(
+                    yield FileProblem(
                         file, line, f"the record that starts here {fault}; it is left out"
                     )
                     if after < 0:
@@ -64,7 +64,7 @@ def _records(
                     continue
                 if len(text) - start > LARGEST_RECORD:
                     hint = ", with all that is on the same line" * ("\n" not in text[start:])
-                    yield Problem(file, line, TOO_LARGE + hint)
+                    yield FileProblem(file, line, TOO_LARGE + hint)
                     wanted = following
                     continue
             else:
@@ -83,12 +83,12 @@ def _records(
         )
 
 
-def json_records(chunks: Iterable[bytes], file: str) -> Iterator[Record | Problem]:
+def json_records(chunks: Iterable[bytes], file: str) -> Iterator[Record | FileProblem]:
     mended = (_ESCAPE.sub(rb"\\\\", chunk) if b"\\x" in chunk else chunk for chunk in chunks)
     return _records(mended, file, "{", json.JSONDecoder(strict=False).raw_decode)
 
 
-def xml_records(chunks: Iterable[bytes], file: str) -> Iterator[Record | Problem]:
+def xml_records(chunks: Iterable[bytes], file: str) -> Iterator[Record | FileProblem]:
     return _records(chunks, file, "<c>", _decode_xml)
 
 

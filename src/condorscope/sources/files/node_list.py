@@ -7,7 +7,7 @@ from itertools import product
 from math import prod
 from pathlib import Path
 
-from condorscope.sources.files.decoding import DamagedFile, Problem, clean_chunks, lines_of
+from condorscope.sources.files.decoding import DamagedFile, FileProblem, clean_chunks, lines_of
 
 RETIRED, MAINTENANCE = "retired", "maintenance"
 _MARKS = {"retired": RETIRED, "maintenance": MAINTENANCE, "maint": MAINTENANCE, "active": None}
@@ -113,7 +113,7 @@ def _cells(line: str, separator: str) -> list[str]:
         return []
 
 
-def parse_node_list(lines: list[str], file: str) -> tuple[list[ListedNode], list[Problem]]:
+def parse_node_list(lines: list[str], file: str) -> tuple[list[ListedNode], list[FileProblem]]:
     rows = [
         (number, fields)
         for number, line in enumerate(lines, 1)
@@ -135,7 +135,7 @@ def parse_node_list(lines: list[str], file: str) -> tuple[list[ListedNode], list
             own = table.fields(lines[number - 1]) if table else None
             nodes |= {node.name: node for node in _nodes(own or fields)}
         except ValueError as error:
-            problems.append(Problem(file, number, f"{error}; this line is left out"))
+            problems.append(FileProblem(file, number, f"{error}; this line is left out"))
     return list(nodes.values()), problems
 
 
@@ -153,10 +153,10 @@ def _is_header(fields: list[str]) -> bool:
     )
 
 
-def read_node_list(path: Path) -> tuple[list[ListedNode], list[Problem]]:
+def read_node_list(path: Path) -> tuple[list[ListedNode], list[FileProblem]]:
     try:
         with path.open("rb") as stream:
             return parse_node_list(list(lines_of(clean_chunks(stream))), str(path))
     except (OSError, DamagedFile) as error:
         reason = getattr(error, "strerror", None) or error
-        return [], [Problem(str(path), 1, f"the node list cannot be read: {reason}")]
+        return [], [FileProblem(str(path), 1, f"the node list cannot be read: {reason}")]

@@ -5,7 +5,7 @@ import re
 import stat
 from pathlib import Path
 
-from condorscope.model.ad import PlainAd
+from condorscope.model.ads.ad import PlainAd
 
 _MOST_BYTES = 1 << 20
 _LITERAL = re.compile(

@@ -9,7 +9,7 @@ import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
 from condorscope.model import hosts
-from condorscope.model.hosts import Sample, Target, read_target
+from condorscope.model.hosts import HostSample, ScrapeTarget, read_target
 from condorscope.sources.hosts.prometheus import without_credentials
 
 NODE_EXPORTER_PORT = 9100
@@ -31,13 +31,13 @@ def target_url(written: str) -> httpx.URL:
     return url.copy_with(path="/metrics") if url.path == "/" else url
 
 
-def samples_in(content: str) -> list[Sample]:
+def samples_in(content: str) -> list[HostSample]:
     """Raises ValueError. Most of a Node Exporter's lines are never parsed."""
     try:
         families = list(text_string_to_metric_families("\n".join(_WANTED_LINE.findall(content))))
     except (IndexError, TypeError, OverflowError) as error:
         raise ValueError(error) from None
-    return [Sample(s.name, s.labels, float(s.value)) for f in families for s in f.samples]
+    return [HostSample(s.name, s.labels, float(s.value)) for f in families for s in f.samples]
 
 
 async def _content(http: httpx.AsyncClient, url: httpx.URL) -> str:
@@ -52,13 +52,13 @@ async def _content(http: httpx.AsyncClient, url: httpx.URL) -> str:
     return body.decode(errors="replace")
 
 
-async def _scrape(http: httpx.AsyncClient, url: httpx.URL, seconds: float) -> Target:
+async def _scrape(http: httpx.AsyncClient, url: httpx.URL, seconds: float) -> ScrapeTarget:
     address = url.netloc.decode()
     try:
         async with asyncio.timeout(seconds):
             content = await _content(http, url)
         return read_target(
-            address, [*samples_in(content), Sample(hosts.SCRAPED_AT, {}, time.time())]
+            address, [*samples_in(content), HostSample(hosts.SCRAPED_AT, {}, time.time())]
         )
     except TimeoutError:
         down = f"no answer in {seconds:g} s"
@@ -68,11 +68,11 @@ async def _scrape(http: httpx.AsyncClient, url: httpx.URL, seconds: float) -> Ta
         down = str(error) or "the connection broke"
     except ValueError:
         down = "its answer is not in Prometheus's format"
-    return Target(address, time.time(), down)
+    return ScrapeTarget(address, time.time(), down)
 
 
-def scrape_all(written: Sequence[str], seconds: float) -> list[Target]:
-    async def together() -> list[Target]:
+def scrape_all(written: Sequence[str], seconds: float) -> list[ScrapeTarget]:
+    async def together() -> list[ScrapeTarget]:
         limits = httpx.Limits(max_connections=_AT_ONCE, max_keepalive_connections=0)
         async with httpx.AsyncClient(limits=limits, timeout=None, trust_env=False) as http:
             return await asyncio.gather(*(_scrape(http, target_url(w), seconds) for w in written))

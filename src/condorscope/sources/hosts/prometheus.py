@@ -10,8 +10,8 @@ from typing import Any
 import httpx
 
 from condorscope.model import hosts
-from condorscope.model.failure import Cause, SourceError
-from condorscope.model.hosts import Sample, Target, read_target
+from condorscope.model.errors import Cause, SourceError
+from condorscope.model.hosts import HostSample, ScrapeTarget, read_target
 
 # A target that is down says nothing of what it is. Its job's name, or its neighbours, must.
 _WORKER_JOB = re.compile(r"node|gpu", re.I)
@@ -62,7 +62,7 @@ class Prometheus:
         except (ValueError, KeyError, TypeError):
             raise SourceError(Cause.PROMETHEUS, f"it answered {response.status_code}") from None
 
-    def targets(self, seconds: float) -> list[Target]:
+    def targets(self, seconds: float) -> list[ScrapeTarget]:
         own, cpu = self.selector, hosts.CPU_SECONDS
         idle = f'sum by (job, instance) (rate({cpu}{{mode=~"idle|iowait",{own}}}[5m]))'
         cpus = f'count by (job, instance) ({cpu}{{mode="idle",{own}}})'
@@ -74,11 +74,11 @@ class Prometheus:
             hosts.IDLE_SHARE: f"{idle} / {whole}",
             hosts.CPUS: cpus,
         }
-        samples: dict[tuple[str, str], list[Sample]] = {}
+        samples: dict[tuple[str, str], list[HostSample]] = {}
         for name, query in queries.items():
             for series in self._ask("query", seconds, query=query):
                 labels = series["metric"]
-                sample = Sample(name or labels["__name__"], labels, float(series["value"][1]))
+                sample = HostSample(name or labels["__name__"], labels, float(series["value"][1]))
                 key = labels.get("job", ""), labels.get("instance", "")
                 samples.setdefault(key, []).append(sample)
         workers = {

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from condorscope.model.directory import Entry, Kind
+from condorscope.model.directory import DirectoryEntry, EntryKind
 
 _SPELLINGS = {
     "kind": "kind type",
@@ -39,7 +39,9 @@ def _degrees(written: str, name: str, most: int, sides: str) -> float | None:
     return -value if found[2] == sides[1] else value
 
 
-def entry_of(kind: Kind, name: str, values: Mapping[str, str]) -> tuple[Entry, str | None]:
+def entry_of(
+    kind: EntryKind, name: str, values: Mapping[str, str]
+) -> tuple[DirectoryEntry, str | None]:
     """With what is wrong with its coordinates, which it then lacks."""
     texts = {key: " ".join(values.get(key, "").split()) for key in TEXTS}
     known = [None if texts[key].lower() in _NO_VALUE else texts[key] for key in TEXTS]
@@ -54,6 +56,6 @@ def entry_of(kind: Kind, name: str, values: Mapping[str, str]) -> tuple[Entry, s
         latitude, longitude = (north, east) if north or east else (None, None)
     except ValueError as error:
         fault = f"{error}. {name} is left off the map"
-    return Entry(
+    return DirectoryEntry(
         kind, name, label, institution, description, lead, field, latitude, longitude
     ), fault

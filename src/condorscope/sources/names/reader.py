@@ -5,8 +5,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from condorscope.model.directory import Directory, Entry
-from condorscope.sources.files.decoding import DamagedFile, Problem
+from condorscope.model.directory import Directory, DirectoryEntry
+from condorscope.sources.files.decoding import DamagedFile, FileProblem
 from condorscope.sources.names.tables import decoded, parse_csv, parse_toml
 from condorscope.sources.names.topology import parse_topology, topology_files
 
@@ -24,29 +24,31 @@ def _version(path: Path) -> Version:
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size
 
 
-def _read(path: Path, named: Path) -> list[Entry | Problem]:
+def _read(path: Path, named: Path) -> list[DirectoryEntry | FileProblem]:
     try:
         with path.open("rb") as stream:
             content = stream.read(_MOST_BYTES + 1)
         if len(content) > _MOST_BYTES or content.startswith((b"PK\x03\x04", b"\xd0\xcf")):
-            return [Problem(str(path), 1, "it is no list of names. Save a spreadsheet as CSV")]
+            return [FileProblem(str(path), 1, "it is no list of names. Save a spreadsheet as CSV")]
         text = decoded(content)
     except IsADirectoryError:
-        return [Problem(str(path), 1, "it has no topology/ or projects/. Name the checkout itself")]
+        return [
+            FileProblem(str(path), 1, "it has no topology/ or projects/. Name the checkout itself")
+        ]
     except (OSError, DamagedFile) as error:
         reason = getattr(error, "strerror", None) or error
-        return [Problem(str(path), 1, f"the names cannot be read: {reason}")]
+        return [FileProblem(str(path), 1, f"the names cannot be read: {reason}")]
     if path != named:
         return list(parse_topology(text, path, path.parent == named / "projects"))
     return list((parse_toml if path.suffix.lower() == ".toml" else parse_csv)(text, str(path)))
 
 
 class DirectoryReader:
-    def __init__(self, paths: Sequence[Path], built_in: Sequence[Entry] = ()) -> None:
+    def __init__(self, paths: Sequence[Path], built_in: Sequence[DirectoryEntry] = ()) -> None:
         self._paths, self._built_in = paths, built_in
         self._lock = threading.Lock()
         self._checkouts: dict[Path, tuple[float, dict[Path, Version]]] = {}
-        self._files: dict[Path, tuple[Version, list[Entry | Problem]]] = {}
+        self._files: dict[Path, tuple[Version, list[DirectoryEntry | FileProblem]]] = {}
         self._directory = Directory(built_in)
 
     def _versions(self, named: Path) -> dict[Path, Version]:
@@ -69,8 +71,11 @@ class DirectoryReader:
                 self._files, self._directory = (
                     files,
                     Directory(
-                        [*self._built_in, *(item for item in found if isinstance(item, Entry))],
-                        (str(item) for item in found if isinstance(item, Problem)),
+                        [
+                            *self._built_in,
+                            *(item for item in found if isinstance(item, DirectoryEntry)),
+                        ],
+                        (str(item) for item in found if isinstance(item, FileProblem)),
                     ),
                 )
             return self._directory

@@ -5,14 +5,14 @@ import io
 import tomllib
 from collections.abc import Iterator, Mapping
 
-from condorscope.model.directory import Entry, Kind
-from condorscope.sources.files.decoding import Problem, clean_chunks
+from condorscope.model.directory import DirectoryEntry, EntryKind
+from condorscope.sources.files.decoding import FileProblem, clean_chunks
 from condorscope.sources.names.entries import column_named, entry_of
 
-_KINDS = {word: kind for kind in Kind for word in (kind.value, f"{kind}s")}
+_KINDS = {word: kind for kind in EntryKind for word in (kind.value, f"{kind}s")}
 _SUBJECTS = ("name", "site", "project", "institution")
 _HEADER = "kind,name,institution,latitude,longitude,field"
-Found = Iterator[Entry | Problem]
+Found = Iterator[DirectoryEntry | FileProblem]
 
 
 def decoded(content: bytes) -> str:
@@ -38,7 +38,7 @@ def _rows(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
     return [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
 
 
-def _subject(values: Mapping[str, str]) -> tuple[Kind, str]:
+def _subject(values: Mapping[str, str]) -> tuple[EntryKind, str]:
     if values.get("kind"):
         if not (kind := _KINDS.get(values["kind"].casefold())):
             raise ValueError(f"{values['kind']!r} is no kind; write site, project or institution")
@@ -46,21 +46,21 @@ def _subject(values: Mapping[str, str]) -> tuple[Kind, str]:
     elif values.get("site") and values.get("project"):
         raise ValueError("it names a site and a project; give each a row")
     elif values.get("site") or values.get("project"):
-        kind = Kind.SITE if values.get("site") else Kind.PROJECT
+        kind = EntryKind.SITE if values.get("site") else EntryKind.PROJECT
         name = values[kind]
     elif values.keys().isdisjoint(("name", "site", "project")):
-        kind, name = Kind.INSTITUTION, values.get("institution")
+        kind, name = EntryKind.INSTITUTION, values.get("institution")
     else:
         is_site, is_project = "latitude" in values, "field" in values or "lead" in values
         if values.get("name") and is_site == is_project:
             raise ValueError("it may be a site or a project; say which in a column `kind`")
-        kind, name = Kind.SITE if is_site else Kind.PROJECT, values.get("name")
+        kind, name = EntryKind.SITE if is_site else EntryKind.PROJECT, values.get("name")
     if not name:
         raise ValueError("it has no name")
     return kind, name
 
 
-def _row_entry(header: list[str | None], cells: list[str]) -> tuple[Entry, str | None]:
+def _row_entry(header: list[str | None], cells: list[str]) -> tuple[DirectoryEntry, str | None]:
     if any(cells[len(header) :]):
         raise ValueError(
             "it has more cells than the header; put quotes around a value with a comma"
@@ -78,11 +78,11 @@ def parse_csv(text: str, file: str) -> Found:
     try:
         tables = [_rows(text, delimiter) for delimiter in ",;\t|"]
     except csv.Error as error:
-        yield Problem(file, 1, f"it is not CSV ({error}); look for a quote that is not closed")
+        yield FileProblem(file, 1, f"it is not CSV ({error}); look for a quote that is not closed")
         return
     rows = next((rows for rows in tables if any(_header(cells) for _, cells in rows)), None)
     if rows is None:
-        yield Problem(file, 1, f"it has no header; start it with a line such as {_HEADER}")
+        yield FileProblem(file, 1, f"it has no header; start it with a line such as {_HEADER}")
         return
     header: list[str | None] | None = None
     for line, cells in rows:
@@ -92,17 +92,17 @@ def parse_csv(text: str, file: str) -> Found:
             try:
                 entry, fault = _row_entry(header, cells)
             except ValueError as error:
-                yield Problem(file, line, f"{error}. This row is left out")
+                yield FileProblem(file, line, f"{error}. This row is left out")
             else:
                 yield entry
-                yield from [Problem(file, line, fault)] if fault else ()
+                yield from [FileProblem(file, line, fault)] if fault else ()
 
 
 def parse_toml(text: str, file: str) -> Found:
     try:
         content = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        yield Problem(file, 1, f"it is not valid TOML: {error}")
+        yield FileProblem(file, 1, f"it is not valid TOML: {error}")
         return
     for section, tables in content.items():
         kind = _KINDS.get(section.casefold())
@@ -112,17 +112,17 @@ def parse_toml(text: str, file: str) -> Found:
                 str(t.get("name", "")) if isinstance(t, dict) else "": t for t in tables
             }.items()
         if not kind or not isinstance(tables, dict | list):
-            yield Problem(file, 1, f"`{section}` is none of sites, projects and institutions")
+            yield FileProblem(file, 1, f"`{section}` is none of sites, projects and institutions")
             continue
         for name, table in named:
             if not (name and isinstance(table, dict)):
-                yield Problem(file, 1, f'write each of its {kind}s as [{kind}s."NAME"]')
+                yield FileProblem(file, 1, f'write each of its {kind}s as [{kind}s."NAME"]')
                 continue
             for key in (key for key in table if not column_named(key)):
-                yield Problem(
+                yield FileProblem(
                     file, 1, f"{name} has the unknown key `{key}`; quote a name with a dot"
                 )
             values = {column_named(key) or "": str(value) for key, value in table.items()}
             entry, fault = entry_of(kind, str(name), values)
             yield entry
-            yield from [Problem(file, 1, fault)] if fault else ()
+            yield from [FileProblem(file, 1, fault)] if fault else ()

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import yaml
 
-from condorscope.model.directory import Entry, Kind
-from condorscope.sources.files.decoding import Problem
+from condorscope.model.directory import DirectoryEntry, EntryKind
+from condorscope.sources.files.decoding import FileProblem
 from condorscope.sources.names.entries import column_named, entry_of
 from condorscope.sources.names.tables import Found
 
@@ -27,15 +27,18 @@ def parse_topology(text: str, path: Path, is_project: bool) -> Found:
         values = {column_named(k) or "": v for k, v in content.items() if isinstance(v, str)}
     except (yaml.YAMLError, AttributeError) as error:
         line = getattr(getattr(error, "problem_mark", None), "line", 0) + 1
-        yield Problem(str(path), line, "it is not a YAML mapping, and is left out")
+        yield FileProblem(str(path), line, "it is not a YAML mapping, and is left out")
         return
     site, institution = path.parent.name, path.parent.parent.name
     if is_project or path.name == "SITE.yaml":
         values |= {} if is_project else {"institution": institution, "label": site}
-        kind, name = (Kind.PROJECT, path.stem) if is_project else (Kind.SITE, site)
+        kind, name = (EntryKind.PROJECT, path.stem) if is_project else (EntryKind.SITE, site)
         entry, fault = entry_of(kind, name, values)
         yield entry
-        yield from [Problem(str(path), 1, fault)] if fault else ()
+        yield from [FileProblem(str(path), 1, fault)] if fault else ()
     elif isinstance(resources := content.get("Resources"), dict):
         # Glideins give a resource's name, or its group's.
-        yield from (Entry(Kind.SITE, name, site, institution) for name in (path.stem, *resources))
+        yield from (
+            DirectoryEntry(EntryKind.SITE, name, site, institution)
+            for name in (path.stem, *resources)
+        )

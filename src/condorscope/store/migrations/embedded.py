@@ -4,8 +4,8 @@ import logging
 
 import duckdb
 
-from condorscope.model.failure import UserError
-from condorscope.store.folder import FORMAT_VERSION, Folder
+from condorscope.model.errors import UserError
+from condorscope.store.folder import FORMAT_VERSION, DataFolder
 
 # For a step that adds a column to the jobs, or comes with a corrected formula.
 _RECOMPUTE_ALL = """
@@ -49,7 +49,7 @@ def _version_of(connection: duckdb.DuckDBPyConnection) -> int:
     return int(connection.sql("SELECT version FROM format").fetchall()[0][0])
 
 
-def upgrade(connection: duckdb.DuckDBPyConnection, folder: Folder) -> None:
+def upgrade(connection: duckdb.DuckDBPyConnection, folder: DataFolder) -> None:
     """Runs the steps that the database lacks. The database, not format.json, knows which."""
     version = _version_of(connection)
     if version > FORMAT_VERSION:

@@ -2,13 +2,13 @@
 
 import logging
 
-from condorscope.model.ad_texts import AdTexts
-from condorscope.model.job_rows import JOB_SCHEMA
-from condorscope.store.cluster.client import Client, Write
-from condorscope.store.cluster.filters import none_of
-from condorscope.store.cluster.indices import FORMAT_VERSION, Indices, as_documents, as_table
-from condorscope.store.cluster.job_writes import JobWriter
+from condorscope.model.ads.texts import AdTexts
+from condorscope.model.jobs.job import JOB_SCHEMA
 from condorscope.store.migrations.recomputing import Evaluator, RecomputingProgress, recomputed
+from condorscope.store.opensearch.client import BulkAction, OpenSearchClient
+from condorscope.store.opensearch.filters import none_of
+from condorscope.store.opensearch.indices import FORMAT_VERSION, Indices, as_documents, as_table
+from condorscope.store.opensearch.job_writes import JobWriter
 
 # Every job that format 2's formulas made has this field.
 _OUTDATED = none_of({"exists": {"field": "time_implausible"}})
@@ -17,7 +17,7 @@ _LONGEST_STEP_SECONDS = 3600
 log = logging.getLogger(__name__)
 
 
-def _to_format_2(client: Client, indices: Indices) -> None:
+def _to_format_2(client: OpenSearchClient, indices: Indices) -> None:
     """Format 1 took the owner's hold or removal for an eviction."""
     for command, change in {
         "via condor_hold": "ctx._source.ending = 'held'; ctx._source.hold_reason = 'user_request'",
@@ -34,7 +34,7 @@ def _to_format_2(client: Client, indices: Indices) -> None:
 STEPS = {2: _to_format_2}
 
 
-def upgrade(client: Client, indices: Indices) -> None:
+def upgrade(client: OpenSearchClient, indices: Indices) -> None:
     """Makes the indices, or runs the steps that they lack. Raises NewerFormat."""
     version = indices.version()
     if version == FORMAT_VERSION:
@@ -47,7 +47,7 @@ def upgrade(client: Client, indices: Indices) -> None:
 
 
 def recompute_outdated(
-    client: Client, indices: Indices, jobs: JobWriter, evaluate: Evaluator
+    client: OpenSearchClient, indices: Indices, jobs: JobWriter, evaluate: Evaluator
 ) -> None:
     """Also finds what a server of an earlier release has written since the upgrade.
 
@@ -68,7 +68,7 @@ def recompute_outdated(
         )
         client.write(
             [
-                Write("update", hit["_index"], hit["_id"], {"doc": change})
+                BulkAction("update", hit["_index"], hit["_id"], {"doc": change})
                 for hit, change in zip(hits, changes, strict=True)
             ]
         )

@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 import pyarrow as pa
 
-from condorscope.model.ad_texts import AdTexts
-from condorscope.model.columns import AdColumns, Column, when
-from condorscope.model.job_rows import job_table
-from condorscope.model.naming import Naming, accounting_groups
+from condorscope.model.ads.columns import AdColumns, Column, when
+from condorscope.model.ads.naming import Naming, accounting_groups
+from condorscope.model.ads.texts import AdTexts
+from condorscope.model.jobs.job import job_table
 from condorscope.model.rows import with_column
 
 # Only `sources` may use HTCondor's library, so whoever opens a store hands this in.

@@ -1,0 +1,1 @@
+"""Runs on an access point, and answers the server's questions about its files."""

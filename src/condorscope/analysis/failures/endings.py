@@ -1,0 +1,135 @@
+"""Every ending that says something of a job or a machine, as one list."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import pyarrow as pa
+
+from condorscope.model.jobs.endings import exit_name, result_name, signal_name
+from condorscope.model.tables import row_views, rows_of
+from condorscope.model.vocabulary import UNKNOWN_NAME, WANTED_HOLDS
+
+FIELDS = (
+    *("global_job_id", "job_id", "cluster_id", "schedd", "owner", "workflow", "workflow_id"),
+    *("command", "machine", "site", "status", "outcome", "exit_code", "exit_signal"),
+    *("hold_reason", "finished_at", "status_since", "last_wall_seconds", "last_started_at"),
+    *("dag_node", "working_folder", "hold_message"),
+)
+_RESTART_SECONDS = 120
+PATH = re.compile(r"(?:[A-Za-z]:\\|\\\\|(?<![\w/:])/)[^\s'\"(),:;]+")
+_MASKS = (
+    (re.compile(r"\w+://\S+"), "URL"),
+    (PATH, "PATH"),
+    (re.compile(r"\S+@[\w.@-]+|<[^>]*>|\b[a-z][\w-]*(\.[a-z][\w-]*){2,}"), "HOST"),
+    (re.compile(r"(?<!errno )(?<!errno=)\b[0-9a-f-]*[0-9][\w.-]*"), "N"),
+)
+
+
+@dataclass(slots=True)
+class Ending:
+    job: Mapping[str, Any]
+    time: float
+    machine: str | None
+    seconds: float | None
+    # None if it succeeded. Else exit, signal, post, hold or restart.
+    kind: str | None
+    signature: str | None
+    # False for an attempt that another followed.
+    is_last: bool = True
+    system: str | None = None
+    post_result: int | None = None
+    incident: int | None = None
+    owner: str = field(init=False)
+    work: tuple[str, str | None] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.work = _work(self.job["owner"], self.job["command"])
+        self.owner = self.work[0]
+
+
+@lru_cache(maxsize=4096)
+def _work(owner: str | None, command: str | None) -> tuple[str, str | None]:
+    is_run = command and command.startswith(".condor_run")
+    return owner or UNKNOWN_NAME, "condor_run" if is_run else command
+
+
+@lru_cache(maxsize=65536)
+def masked(reason: str) -> str:
+    """Without the ids, hosts and paths in which like failures differ."""
+    for pattern, word in _MASKS:
+        reason = pattern.sub(word, reason)
+    return reason[:300]
+
+
+def _of_job(job: Mapping[str, Any], post: int | None) -> tuple[str | None, str | None] | None:
+    if post is not None:
+        return ("post", f"POST script: {result_name(post)}") if post else (None, None)
+    if job["outcome"] == "succeeded":
+        return None, None
+    if job["outcome"] == "failed":
+        return "exit", exit_name(job["exit_code"])
+    if job["outcome"] == "killed":
+        return "signal", signal_name(job["exit_signal"])
+    if job["status"] in ("held", "removed") and job["hold_reason"] not in (None, *WANTED_HOLDS):
+        return "hold", f"held: {masked(job['hold_message'] or job['hold_reason'])}"
+    return None
+
+
+def _of_attempt(run: Mapping[str, Any], seconds: float | None) -> tuple[str, str] | None:
+    if run["ending"] in ("removed", "stopped") or run["hold_reason"] in WANTED_HOLDS:
+        return None
+    if run["ending"] == "held":
+        return "hold", f"held: {masked(run['reason'] or 'no reason given')}"
+    if (
+        run["ending"] in ("evicted", "unknown")
+        and seconds is not None
+        and seconds < _RESTART_SECONDS
+    ):
+        return "restart", "restarted soon after its start"
+    if run["ending"] == "killed" or run["exit_code"]:
+        return (
+            ("exit", exit_name(run["exit_code"]))
+            if run["exit_code"]
+            else ("signal", signal_name(run["exit_signal"]))
+        )
+    return None
+
+
+def endings(
+    jobs: pa.Table,
+    attempts: pa.Table,
+    posts: Mapping[tuple[str, int], int],
+    systems: Mapping[str, str],
+) -> list[Ending]:
+    """In the order of time. A job that its owner removed or held says nothing, and is left out."""
+    found, by_key = [], {}
+    job: Mapping[str, Any] | None
+    for job in row_views(jobs):
+        by_key[job["global_job_id"]] = job
+        post, when = (
+            posts.get((job["schedd"], job["cluster_id"])),
+            job["finished_at"] or job["status_since"],
+        )
+        if when and (said := _of_job(job, post)):
+            found.append(
+                Ending(job, when, job["machine"], job["last_wall_seconds"], *said, post_result=post)
+            )
+    for run in rows_of(attempts):
+        job = by_key.get(run["global_job_id"])
+        # The last attempt of a job that has ended or is held is that job's own ending.
+        is_own = (
+            job
+            and job["status"] != "idle"
+            and (run["started_at"] or 0) >= (job["last_started_at"] or 0)
+        )
+        seconds = run["ended_at"] - run["started_at"] if run["started_at"] else None
+        if job and not is_own and (failure := _of_attempt(run, seconds)):
+            found.append(
+                Ending(job, run["ended_at"], run["machine"], seconds, *failure, is_last=False)
+            )
+    for ending in found:
+        ending.system = systems.get(ending.machine or "")
+    return sorted(found, key=lambda ending: ending.time)

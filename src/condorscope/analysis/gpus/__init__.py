@@ -1,0 +1,1 @@
+"""Which GPUs are there, and who holds and uses them?"""

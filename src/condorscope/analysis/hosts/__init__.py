@@ -1,1 +1,0 @@
-"""Joins what workers measure with what HTCondor advertises."""

@@ -1,0 +1,1 @@
+"""Which jobs are these, what happened to each, and what did they waste?"""

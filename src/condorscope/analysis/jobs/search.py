@@ -1,0 +1,182 @@
+"""Which jobs are these? Over the queues and the store together."""
+
+import difflib
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import pyarrow as pa
+
+from condorscope.analysis.backend import Backend
+from condorscope.analysis.jobs.privacy import PRIVATE_FIELDS, shown, shown_table
+from condorscope.analysis.jobs.queued import QueuedJobs, queued_jobs
+from condorscope.analysis.pool.completeness import HistoryCompleteness, completeness
+from condorscope.analysis.pool.health import SourceStatus
+from condorscope.auth.viewer import Viewer
+from condorscope.model.errors import LimitExceeded, UsageError
+from condorscope.model.jobs.job import JOB_SCHEMA, Job
+from condorscope.model.rows import from_table
+from condorscope.model.tables import known_sum
+from condorscope.model.units.times import parse_range, parse_time
+from condorscope.model.vocabulary import UNKNOWN_NAME
+from condorscope.sources.classad.constraints import parse_constraint
+from condorscope.sources.classad.expressions import equals
+from condorscope.store.query import Order, Selection
+from condorscope.store.store import SelectedJobs
+
+FACETS = ("status", "outcome", "owner", "project", "machine")
+FILTERS = (*FACETS, "pool", "schedd", "site", "workflow", "role", "job_id", "workflow_id")
+AGES = ("1h", "24h", "7d", "30d")
+_VALUES_PER_FACET = 10
+
+
+@dataclass(frozen=True)
+class JobSearch:
+    constraint: str | None = None
+    filters: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    since: str | None = None
+    until: str | None = None
+    # A field, after a minus for descending order.
+    sort: str = "-finished_at"
+
+    @property
+    def order(self) -> Order:
+        name = self.sort.removeprefix("-")
+        if name not in JOB_SCHEMA.names:
+            nearest = difflib.get_close_matches(name.lower(), JOB_SCHEMA.names, 1, 0)[0]
+            raise UsageError(f"Jobs cannot be sorted by {name}. Did you mean {nearest}?")
+        return Order(name, self.sort.startswith("-"))
+
+
+@dataclass(frozen=True)
+class FacetValue:
+    value: str
+    jobs: int
+
+
+@dataclass(frozen=True)
+class Facet:
+    values: list[FacetValue]
+    more_values: int = 0
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    # `total` is null if a queue or an ad could not be read. `found` then counts the rest.
+    total: int | None
+    found: int
+    jobs: list[Job]
+    facets: dict[str, Facet]
+    includes_queues: bool
+    queues_as_of: datetime | None
+    missing: list[SourceStatus]
+    history: HistoryCompleteness
+    # It asks about what is private, so others' jobs were not searched.
+    only_own: bool = False
+    # Stored jobs that the constraint could not be tried on, as their ads are lost or damaged.
+    unread_jobs: int = 0
+
+
+def _is_limited(viewer: Viewer, search: JobSearch) -> bool:
+    """Which jobs are found, and in which order, would give away what is hidden."""
+    named = {search.order.field, *(name for name, values in search.filters.items() if values)}
+    is_private = bool((search.constraint or "").strip() or named & set(PRIVATE_FIELDS))
+    return not viewer.is_admin and is_private
+
+
+def _searchable_owners(viewer: Viewer, search: JobSearch) -> list[str]:
+    asked = tuple(list(search.filters.get(name, ())) for name in ("schedd", "workflow_id"))
+    sharing = (
+        g.owner for g in viewer.grants if asked == ([g.schedd], [g.workflow_id]) and not g.clusters
+    )
+    owners, wanted = {*(viewer.owners or ()), *sharing}, search.filters.get("owner")
+    return sorted(owners & set(wanted) if wanted else owners)
+
+
+def _prepare(backend: Backend, viewer: Viewer, search: JobSearch) -> tuple[Selection, QueuedJobs]:
+    viewer.require_details()
+    now, written = time.time(), (search.constraint or "").strip()
+    since, until = parse_range(search.since, search.until, now)
+    environment = viewer.owns_the_store and backend.settings.history.keep_environment
+    constraint = parse_constraint(search.constraint or "", environment) if written else None
+    equal = {
+        name: [None if value == UNKNOWN_NAME else value for value in values]
+        for name, values in search.filters.items()
+        if values
+    }
+    if _is_limited(viewer, search):
+        equal["owner"] = list(owners := _searchable_owners(viewer, search))
+        if constraint:
+            # Nor is it evaluated on others' ads, where the time that it took could tell.
+            whose = " || ".join(equals("Owner", owner) for owner in owners) or "false"
+            constraint = constraint.after(whose)
+    # A job in the queue belongs to the present moment.
+    if "outcome" in equal or (since or 0) > now or (until or now) < now:
+        queued = QueuedJobs(JOB_SCHEMA.empty_table(), None, [])
+    else:
+        queued = queued_jobs(backend, viewer, constraint.canonical if constraint else None)
+    return Selection(equal, since, until, constraint), queued
+
+
+def _facet(counts: pa.Table, name: str) -> Facet:
+    if name == "outcome":
+        counts = counts.drop_null()
+    top = counts.sort_by([("jobs", "descending"), (name, "ascending")])[:_VALUES_PER_FACET]
+    values = [FacetValue(row[name] or UNKNOWN_NAME, row["jobs"]) for row in top.to_pylist()]
+    return Facet(values, len(counts) - len(top))
+
+
+def _facets(selected: SelectedJobs, selection: Selection) -> dict[str, Facet]:
+    facets = {
+        name: _facet(counts, name) for name, counts in selected.counts_by_each(FACETS).items()
+    }
+    now = time.time()
+    starts = {age: parse_time(age, now) for age in AGES}
+    # Only ranges within the present one can be counted from its jobs.
+    starts = {age: start for age, start in starts.items() if start >= (selection.since or 0) - 60}
+    counts = selected.counts_since(list(starts.values())) if selection.until is None else []
+    return facets | {"since": Facet(list(map(FacetValue, starts, counts)))}
+
+
+def search_jobs(
+    backend: Backend, viewer: Viewer, search: JobSearch, limit: int, offset: int, with_facets: bool
+) -> SearchResult:
+    selection, queued = _prepare(backend, viewer, search)
+    with backend.store.select(selection, queued.jobs, backend.settings.search.seconds) as selected:
+        facets = _facets(selected, selection) if with_facets else {}
+        if facets and not facets["status"].more_values:
+            found = sum(value.jobs for value in facets["status"].values)
+        else:
+            found = int(known_sum(selected.counts([]), "jobs"))
+        jobs = from_table(Job, selected.page(search.order, limit, offset))
+    return SearchResult(
+        total=None if queued.missing or selected.unread_jobs else found,
+        found=found,
+        jobs=[shown(viewer, job) for job in jobs],
+        facets=facets,
+        includes_queues=backend.on_demand is not None,
+        queues_as_of=queued.as_of,
+        missing=queued.missing,
+        history=completeness(backend.snapshot(), viewer, selection.since, selection.until),
+        only_own=_is_limited(viewer, search),
+        unread_jobs=selected.unread_jobs,
+    )
+
+
+def export_jobs(
+    backend: Backend, viewer: Viewer, search: JobSearch, limit: int | None
+) -> Iterator[pa.Table]:
+    """The first table is empty, and comes once nothing can be refused any more."""
+    selection, queued = _prepare(backend, viewer, search)
+    limits = backend.settings.search
+    with backend.store.select(selection, queued.jobs, limits.seconds, streams=True) as selected:
+        found = int(known_sum(selected.counts([]), "jobs"))
+        if not viewer.owns_the_store and min(found, limit or found) > limits.max_export_jobs:
+            raise LimitExceeded(
+                f"{found:,} jobs are more than an export may hold ({limits.max_export_jobs:,}). "
+                "Narrow the search, or run `condorscope jobs` on the server."
+            )
+        tables = selected.stream(search.order, limit)
+        yield JOB_SCHEMA.empty_table()
+        yield from (shown_table(viewer, table) for table in tables)

@@ -1,0 +1,88 @@
+"""What a job asked for against what it used, and the request that would have fitted."""
+
+import math
+from dataclasses import dataclass, replace
+
+from condorscope.model.ads.ad import MIB
+from condorscope.model.jobs.job import Job
+from condorscope.model.vocabulary import Outcome, Role
+
+GIB = 1024 * MIB
+_HEADROOM = 1.25
+# Usage reaches the schedd late, and a job may still be reading its input.
+SETTLED_SECONDS = 1200
+
+
+@dataclass(frozen=True)
+class RequestFit:
+    resource: str
+    requested: float | None
+    used: float | None
+    better: float | None = None
+    # For the submit file.
+    line: str | None = None
+    # What the slot had, where that is known apart from the request.
+    held: float | None = None
+
+
+def fitting_size(used: float) -> float:
+    """With headroom, and round: in steps of 128 MiB, or of 1 GiB from 4 GiB on."""
+    step = GIB if used * _HEADROOM > 4 * GIB else 128 * MIB
+    return float(max(1, math.ceil(used * _HEADROOM / step)) * step)
+
+
+def fitting_cores(busy: float) -> float:
+    return float(max(1, math.ceil(busy - 0.1)))
+
+
+def request_line(resource: str, amount: float) -> str:
+    if resource in ("cores", "gpus"):
+        return f"request_{'cpus' if resource == 'cores' else resource} = {amount:.0f}"
+    size = f"{amount / GIB:.0f} GB" if amount % GIB == 0 else f"{amount / MIB:.0f} MB"
+    return f"request_{resource.removesuffix('_bytes')} = {size}"
+
+
+def fit(resource: str, requested: float | None, used: float | None, is_final: bool) -> RequestFit:
+    if requested is None or used is None:
+        return RequestFit(resource, requested, used)
+    if resource in ("cores", "gpus"):
+        # A job that never touched its GPU needs none.
+        better = 0.0 if resource == "gpus" and used < 0.01 else fitting_cores(used)
+        too_little, too_much = used > requested * 1.25, better <= requested / 2
+    else:
+        better = fitting_size(used)
+        # Every job gets a small slot's worth, however little it asks for.
+        too_little = used > max(requested, 128 * MIB)
+        too_much = better <= requested * 0.625 and requested - better >= GIB / 2
+    if too_little or (too_much and is_final):
+        return RequestFit(resource, requested, used, better, request_line(resource, better))
+    return RequestFit(resource, requested, used)
+
+
+def has_shown_its_needs(job: Job) -> bool:
+    """A job that failed early, or has just started, is no ground for a smaller request."""
+    return job.outcome == Outcome.SUCCEEDED or (
+        job.status == "running" and (job.last_wall_seconds or 0) >= SETTLED_SECONDS
+    )
+
+
+def fits(job: Job) -> list[RequestFit]:
+    if job.role != Role.WORK:
+        return []
+    is_final = has_shown_its_needs(job)
+    busy = None if job.cpu_efficiency is None else job.cpu_efficiency * (job.cores or 0)
+    busy_gpus = None if job.gpu_efficiency is None else job.gpu_efficiency * (job.gpus or 0)
+    # A request above the slot's size has grown since, as an expression for the next attempt does.
+    asked, held = job.memory_requested_bytes, job.memory_bytes
+    memory = fit(
+        "memory_bytes",
+        min(asked, held) if asked and held else asked,
+        job.memory_used_bytes,
+        is_final,
+    )
+    return [
+        fit("cores", job.requested_cores, busy, is_final),
+        replace(memory, requested=asked, held=held),
+        fit("disk_bytes", job.disk_requested_bytes, job.disk_used_bytes, is_final),
+        *([fit("gpus", job.requested_gpus, busy_gpus, is_final)] if job.requested_gpus else []),
+    ]

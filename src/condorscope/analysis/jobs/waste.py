@@ -1,0 +1,143 @@
+"""Who holds cores, memory or GPUs, and does not use them?"""
+
+import time
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+import pyarrow.compute as pc
+
+from condorscope.analysis.backend import Backend
+from condorscope.analysis.jobs.privacy import shown
+from condorscope.analysis.jobs.queued import queued_jobs
+from condorscope.analysis.jobs.sizing import SETTLED_SECONDS, RequestFit, fit, fits
+from condorscope.analysis.pool.completeness import HistoryCompleteness, completeness
+from condorscope.analysis.pool.health import SourceStatus
+from condorscope.auth.viewer import Viewer
+from condorscope.model.jobs.job import REQUESTED, Job
+from condorscope.model.rows import from_table
+from condorscope.model.tables import rows_of, where
+from condorscope.model.units.times import moment, parse_range
+from condorscope.model.vocabulary import UNKNOWN_NAME, Outcome
+from condorscope.store.query import Order, Selection, Sum
+
+Resource = Literal["cores", "memory_bytes", "gpus"]
+DEFAULT_RANGE = "24h"
+_SHOWN = 25
+# What is left idle; what is held; and the fields whose product is the use.
+_FIELDS: dict[str, tuple[str, str, tuple[str, ...]]] = {
+    "cores": ("idle_core_hours", "cores", ("cores", "cpu_efficiency")),
+    "memory_bytes": ("idle_memory_byte_hours", "memory_bytes", ("memory_used_bytes",)),
+    "gpus": ("idle_gpu_hours", "gpus", ("gpus", "gpu_efficiency")),
+}
+
+
+@dataclass(frozen=True)
+class WastefulJob:
+    job: Job
+    # Cores, bytes or GPUs, times hours.
+    wasted: float
+    requested: float | None
+    used: float | None
+    better: str | None
+    held: float | None
+
+
+@dataclass(frozen=True)
+class WastefulUser:
+    owner: str
+    measured_jobs: int
+    wasted: float
+    wasted_share: float | None
+    largest_request: float | None
+    largest_use: float | None
+    # It would have fitted every one of those jobs.
+    better: str | None
+
+
+@dataclass(frozen=True)
+class WasteReport:
+    resource: str
+    since: datetime | None
+    until: datetime | None
+    # They hold the resource and have no reading of its use, so they are in neither list.
+    unmeasured_jobs: int
+    users: list[WastefulUser]
+    jobs: list[WastefulJob]
+    missing: list[SourceStatus]
+    history: HistoryCompleteness
+
+
+def _wasteful(job: Job, resource: Resource) -> WastefulJob:
+    idle, held, _ = _FIELDS[resource]
+    own = next(
+        (each for each in fits(job) if each.resource == resource), RequestFit(resource, None, None)
+    )
+    return WastefulJob(
+        job, getattr(job, idle), own.requested, own.used, own.line, getattr(job, held)
+    )
+
+
+def waste(
+    backend: Backend,
+    viewer: Viewer,
+    resource: Resource,
+    owner: str | None,
+    since: str | None,
+    until: str | None,
+) -> WasteReport:
+    viewer.require_details()
+    start, end = parse_range(since or (None if until else DEFAULT_RANGE), until, time.time())
+    idle, held, factors = _FIELDS[resource]
+    queues = queued_jobs(backend, viewer)
+    running = where(queues.jobs, status="running")[: None if end is None else 0]
+    settled = min(SETTLED_SECONDS, backend.settings.mosaic.young)
+    running = running.filter(pc.greater_equal(running["last_wall_seconds"], settled))
+    selection = Selection({"role": ["work"], **({"owner": [owner]} if owner else {})}, start, end)
+    seconds = "last_wall_seconds" if resource == "memory_bytes" else "wall_seconds"
+    # Every job holds memory, also where its ad does not say how much.
+    holds = "cores" if resource == "memory_bytes" else held
+    sums = {
+        "wasted": Sum((idle,)),
+        "held": Sum((held, seconds), (idle,)),
+        "holding": Sum((), positive=(holds, "wall_seconds")),
+        "measured": Sum((), (idle,), positive=(holds, "wall_seconds")),
+        "request": Sum((REQUESTED[resource],), (idle,), largest=True),
+        "use": Sum(factors, (idle,), largest=True),
+    }
+    with backend.store.select(selection, running, backend.settings.search.seconds) as selected:
+        rows = rows_of(selected.sums(["owner"], sums))
+        longest = {"seconds": Sum(("last_wall_seconds",), (idle,), largest=True)}
+        outcomes = rows_of(selected.sums(["owner", "outcome"], longest))
+        jobs = from_table(Job, selected.page(Order(idle), _SHOWN))
+    # Jobs that crashed, or have just started, have not shown what they need.
+    proven = {
+        row["owner"]
+        for row in outcomes
+        if row["seconds"] is not None
+        if row["outcome"] == Outcome.SUCCEEDED
+        or (row["outcome"] is None and row["seconds"] >= SETTLED_SECONDS)
+    }
+    users = [
+        WastefulUser(
+            owner=row["owner"] or UNKNOWN_NAME,
+            measured_jobs=int(row["measured"]),
+            wasted=row["wasted"],
+            wasted_share=row["wasted"] * 3600 / row["held"] if row["held"] else None,
+            largest_request=row["request"],
+            largest_use=row["use"],
+            better=fit(resource, row["request"], row["use"], row["owner"] in proven).line,
+        )
+        for row in sorted(rows, key=lambda row: -(row["wasted"] or 0))[:_SHOWN]
+        if row["wasted"]
+    ]
+    return WasteReport(
+        resource=resource,
+        since=moment(start),
+        until=moment(end),
+        unmeasured_jobs=int(sum((row["holding"] or 0) - (row["measured"] or 0) for row in rows)),
+        users=users,
+        jobs=[_wasteful(shown(viewer, job), resource) for job in jobs if getattr(job, idle)],
+        missing=queues.missing if end is None else [],
+        history=completeness(backend.snapshot(), viewer, start, end),
+    )

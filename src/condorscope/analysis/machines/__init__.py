@@ -1,0 +1,1 @@
+"""Which machines are there, and what is each core doing?"""

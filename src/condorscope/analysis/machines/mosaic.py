@@ -1,0 +1,243 @@
+"""The pool as one square a core: which colour each block gets, and the legend."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from condorscope.analysis.backend import Backend
+from condorscope.analysis.machines.core_blocks import JOB_STATES, blocks
+from condorscope.analysis.pool.health import SourceStatus, lapsed_pools
+from condorscope.analysis.pool.overview import narrowed
+from condorscope.auth.viewer import Viewer
+from condorscope.collect.freshness import clock
+from condorscope.model.ads.columns import Column, when
+from condorscope.model.ads.texts import as_indices, as_mask, encoded
+from condorscope.model.tables import group_sums, rows_of
+from condorscope.model.vocabulary import OTHERS, UNKNOWN_NAME
+from condorscope.settings.schema import MosaicSettings
+
+ColourBy = Literal["efficiency", "owner", "project", "memory", "gpus"]
+_NAMED_COLOURS = 9
+SHADES = 4
+_LABELS = {
+    "efficient": "Efficient",
+    "inefficient": "Inefficient",
+    "overuse": "Uses more cores than it has",
+    "memory_low": "Under 25% of its memory",
+    "memory_mid": "25% to 75%",
+    "memory_high": "75% to 100%",
+    "memory_over": "Over its memory",
+    "gpu_job": "Job with GPUs",
+    "cpu_job": "Job without",
+    "gpu_free": "Free, beside free GPUs",
+    "no_reading": "No reading yet",
+    "suspended": "Suspended",
+    "claimed_idle": "Claimed, no job",
+    "free": "Free",
+    "stranded": "Stranded",
+    "draining": "Draining",
+    "owner": "Owner",
+    "powered_down": "Powered down",
+    "maintenance": "Maintenance",
+    "unwell": "Unwell",
+    "missing": "Missing",
+    "unknown": "Unknown",
+}
+_NAME = "name:"
+
+
+@dataclass(frozen=True)
+class MosaicView:
+    colour: ColourBy = "efficiency"
+    group: Literal["none", "site", "pool"] = "none"
+    pool: str | None = None
+    # Only machines whose name, site, or a job's owner or project holds this text.
+    filter: str | None = None
+    # Dims all but the blocks with this text in those, or this legend key or job id.
+    highlight: str | None = None
+
+
+@dataclass(frozen=True)
+class LegendEntry:
+    key: str
+    # Names its colour.
+    tone: str
+    label: str
+    cores: float
+    blocks: int
+    # Listed machines with no core count. Each is drawn as one square, and adds no cores.
+    unsized: int
+    is_job: bool
+
+
+@dataclass(frozen=True)
+class MosaicMachines:
+    names: list[str]
+    groups: list[int]
+    # Red machines that still run jobs.
+    unwell: list[int]
+    # Each machine's blocks end before this position.
+    ends: list[int]
+
+
+@dataclass(frozen=True)
+class MosaicBlocks:
+    cores: list[int]
+    # A position in the legend.
+    entries: list[int]
+    # From 0, young, to 3; 4 where age does not apply.
+    shades: list[int]
+    # A position in `slots`, which has each name less `@machine`; -1 for none.
+    slot_codes: list[int]
+    slots: list[str]
+    # The positions of the highlighted ones. Null if nothing is asked for.
+    lit: list[int] | None
+
+
+@dataclass(frozen=True)
+class Mosaic:
+    pools: list[str]
+    missing: list[SourceStatus]
+    warnings: list[str]
+    efficient: float
+    young_seconds: float
+    legend: list[LegendEntry]
+    groups: list[str]
+    machines: MosaicMachines
+    blocks: MosaicBlocks
+
+
+def _holds(table: pa.Table, text: str) -> Column:
+    found = Column(pa.repeat(False, len(table)))
+    for name in ("machine", "site", "owner", "project"):
+        found |= Column(table[name]).call("match_substring", pattern=text, ignore_case=True)
+    return found.otherwise(False)
+
+
+def _keys(table: pa.Table, colour: ColourBy) -> Column:
+    state = Column(table["state"])
+    is_job = (
+        state.among(JOB_STATES) & Column(table["wall_seconds"]).known()
+        | Column(table["job_id"]).known()
+    )
+    if colour in ("owner", "project"):
+        names = Column(table[colour]).otherwise(UNKNOWN_NAME)
+        sums = group_sums(
+            pa.table({"name": names.array, "cores": table["cores"]}).filter(is_job.array),
+            ["name"],
+            ["cores"],
+        )
+        top = sums.sort_by([("cores", "descending"), ("name", "ascending")])["name"][
+            :_NAMED_COLOURS
+        ]
+        return when(
+            is_job, when(names.among(top.to_pylist()), names, OTHERS).prefixed(_NAME), state
+        )
+    if colour == "memory":
+        share = Column(table["resident_bytes"]) / Column(table["memory_bytes"])
+        key = when(share.known(), "memory_low", "no_reading")
+        for condition, word in (
+            (share >= 0.25, "mid"),
+            (share >= 0.75, "high"),
+            (share > 1.0, "over"),
+        ):
+            key = when(condition, f"memory_{word}", key)
+        return when(is_job, key, state)
+    if colour == "gpus":
+        has = Column(table["gpus"]) > 0
+        return when(
+            is_job,
+            when(has, "gpu_job", "cpu_job"),
+            when(has & state.equals("free"), "gpu_free", state),
+        )
+    return state
+
+
+def _legend(table: pa.Table, keys: Column) -> list[LegendEntry]:
+    counted = pa.table(
+        {"key": keys.array, "cores": table["cores"], "unsized": table["cores"].is_null()}
+    )
+    rows = {
+        row["key"]: row for row in rows_of(group_sums(counted, ["key"], ["cores", "unsized"], True))
+    }
+    # By name, so that a colour does not move when two owners change places.
+    named = sorted(
+        (key for key in rows if key.startswith(_NAME)), key=lambda k: (k == _NAME + OTHERS, k)
+    )
+    tones = {
+        key: "name_other" if key == _NAME + OTHERS else f"name_{n}" for n, key in enumerate(named)
+    }
+    return [
+        LegendEntry(
+            key=key,
+            tone=tones.get(key, key),
+            label=_LABELS.get(key) or key.removeprefix(_NAME),
+            cores=rows[key]["cores"],
+            blocks=rows[key]["count"],
+            unsized=rows[key]["unsized"],
+            is_job=key in JOB_STATES or key.startswith((_NAME, "memory_")) or key.endswith("_job"),
+        )
+        for key in (*named, *_LABELS)
+        if key in rows
+    ]
+
+
+def _shades(table: pa.Table, keys: Column, settings: MosaicSettings) -> list[int]:
+    ages = np.asarray(table["wall_seconds"].fill_null(0.0))
+    steps = np.searchsorted(settings.young * np.array([1, 4, 16]), ages, side="right")
+    ages_apply = as_mask(keys.among(["efficient", "inefficient"]).array)
+    shades: list[int] = np.where(ages_apply, steps, SHADES).tolist()
+    return shades
+
+
+def mosaic(backend: Backend, viewer: Viewer, view: MosaicView) -> Mosaic:
+    viewer.require_details()
+    everything, now, settings = backend.snapshot(), clock(), backend.settings.mosaic
+    snapshot = narrowed(everything, view.pool)
+    table = blocks(snapshot, now, settings)
+    if text := (view.filter or "").strip():
+        machines = pc.unique(table["machine"].filter(_holds(table, text).array))
+        table = table.filter(pc.is_in(table["machine"], machines))
+    keys = _keys(table, view.colour)
+    legend = _legend(table, keys)
+    lit = None
+    if text := (view.highlight or "").strip():
+        exact = keys.equals(text) | Column(table["job_id"]).equals(text)
+        chosen = exact if text in _LABELS else exact | _holds(table, text)
+        lit = np.flatnonzero(as_mask(chosen.array)).tolist()
+
+    codes, names = encoded(table["machine"])
+    firsts = np.flatnonzero(np.diff(codes, prepend=-1))
+    labels = table["pool"] if view.group == "pool" else pc.coalesce(table["site"], table["pool"])
+    labels = labels.take(firsts).to_pylist() if view.group != "none" else [""] * len(firsts)
+    groups = {label: number for number, label in enumerate(sorted(set(labels)))}
+    is_unwell = as_mask(pc.equal(table["presence"], "unwell"))
+    slot_codes, slots = encoded(pc.replace_substring_regex(table["slot"], "@[^@]*$", ""))
+    return Mosaic(
+        pools=[pool.name for pool in everything.pools],
+        missing=lapsed_pools(snapshot, now, viewer),
+        warnings=list(snapshot.expected.problems),
+        efficient=settings.efficient,
+        young_seconds=settings.young,
+        legend=legend,
+        groups=list(groups),
+        machines=MosaicMachines(
+            names.to_pylist(),
+            [groups[label] for label in labels],
+            np.unique(codes[is_unwell]).tolist(),
+            [*firsts[1:].tolist(), len(table)] if len(table) else [],
+        ),
+        blocks=MosaicBlocks(
+            cores=np.ceil(np.asarray(table["cores"].fill_null(1.0))).astype(np.int64).tolist(),
+            entries=as_indices(
+                pc.index_in(keys.array, pa.array([e.key for e in legend], "string"))
+            ).tolist(),
+            shades=_shades(table, keys, settings),
+            slot_codes=slot_codes.tolist(),
+            slots=slots.to_pylist(),
+            lit=lit,
+        ),
+    )

@@ -1,0 +1,1 @@
+"""What is the pool doing, and which of its sources can be trusted now?"""

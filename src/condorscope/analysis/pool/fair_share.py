@@ -1,0 +1,74 @@
+"""Who gets how much of the pool, and which concurrency limits are reached?"""
+
+from dataclasses import dataclass, replace
+
+from condorscope.analysis.backend import Backend
+from condorscope.analysis.pool.health import SourceStatus, lapsed_pools
+from condorscope.analysis.pool.overview import narrowed
+from condorscope.analysis.pool.trends import Chart, chart, named_chart, trend_range
+from condorscope.auth.viewer import Viewer
+from condorscope.collect.freshness import clock
+from condorscope.collect.pool.shares import LimitUse, SubmitterShare, limit_use, shares
+from condorscope.collect.trend_samples import LIMITS, PRESENT, SHARES
+
+_LINES = 6
+
+
+@dataclass(frozen=True)
+class FairShare:
+    pool: str | None
+    pools: list[str]
+    missing: list[SourceStatus]
+    shares: list[SubmitterShare]
+    limits: list[LimitUse]
+    # Why the limits' caps are not known, if they are not.
+    caps_unknown: str | None
+    charts: dict[str, Chart]
+
+
+def fair_share(
+    backend: Backend,
+    viewer: Viewer,
+    pool: str | None,
+    name: str | None,
+    since: str | None,
+    until: str | None,
+) -> FairShare:
+    """Of one pool, by default the first: each has its own negotiator, and priorities have no sum.
+    The charts are of `name`, or else of those who use the most."""
+    viewer.require_details()
+    everything, now, store = backend.snapshot(), clock(), backend.store
+    pools = [known.name for known in everything.pools]
+    snapshot = narrowed(everything, pool or next(iter(pools), None))
+    state = snapshot.pools[0] if snapshot.pools else None
+    reading = state.ads.fresh(now) if state else None
+    caps = state.limits.fresh(now) if state else None
+    found = shares(reading.value) if reading else []
+    limits = limit_use(reading.value, caps.value if caps else None) if reading else []
+    query = trend_range(store, SHARES, since, until, state.name if state else None)
+    if name:
+        own = replace(query, name=name)
+        charts = {"use": chart(store, own, ("use", "idle_demand"), ("quota",))}
+        charts["priority"] = chart(store, own, (), ("priority",), needs=PRESENT)
+    else:
+        users = [share.name for share in found if not share.is_group][:_LINES]
+        charts = {
+            series: named_chart(
+                store, query, series, users, PRESENT if series == "priority" else None
+            )
+            for series in ("use", "idle_demand", "priority")
+        }
+    if limits:
+        fullest = sorted(limits, key=lambda limit: -limit.used)[:_LINES]
+        charts["limits"] = named_chart(
+            store, replace(query, topic=LIMITS), "use", [f.name for f in fullest]
+        )
+    return FairShare(
+        pool=state.name if state else None,
+        pools=pools,
+        missing=lapsed_pools(snapshot, now, viewer),
+        shares=found,
+        limits=limits,
+        caps_unknown=None if caps or not state else str(state.limits.failure or "no recent answer"),
+        charts=charts,
+    )

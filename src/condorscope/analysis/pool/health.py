@@ -1,0 +1,150 @@
+"""Each source with its state, and each daemon with its load."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from condorscope.auth.viewer import Viewer
+from condorscope.collect.freshness import Source, SourceState
+from condorscope.collect.pool.reads import PoolReading
+from condorscope.collect.snapshot import FeedState, Mode, ScheddState, Snapshot
+from condorscope.model.daemons import AccountantRecord, Negotiator, Schedd, Submitter, is_overdue
+from condorscope.model.errors import Cause, Failure
+from condorscope.model.units.times import moment
+
+
+class SourceKind(StrEnum):
+    SLOTS = "slots"
+    COLLECTOR = "collector"
+    JOB_COUNTS = "job_counts"
+    JOB_DETAILS = "job_details"
+    HISTORY = "history"
+
+
+@dataclass(frozen=True)
+class NamedSource:
+    pool: str
+    kind: SourceKind
+    name: str
+    source: Source[Any]
+
+
+def named_sources(snapshot: Snapshot, now: float) -> Iterator[NamedSource]:
+    for pool in snapshot.pools:
+        ads = pool.ads
+        if ads.fresh(now) and not pool.fresh_slots(now):
+            ads = Source(failure=Failure(Cause.NOT_RECORDED, "they hold no slot ad"))
+        yield NamedSource(pool.name, SourceKind.SLOTS, pool.name, ads)
+        if snapshot.mode is not Mode.REPLAY:
+            for name, source in pool.collectors.items():
+                yield NamedSource(pool.name, SourceKind.COLLECTOR, name, source)
+    for schedd in snapshot.schedds:
+        detail = schedd.detail
+        if detail.fresh(now) and not schedd.fresh_detail(now):
+            detail = detail.failed(schedd.counts.failure or Failure(Cause.OVERDUE))
+        yield NamedSource(schedd.pool, SourceKind.JOB_COUNTS, schedd.name, schedd.counts)
+        yield NamedSource(schedd.pool, SourceKind.JOB_DETAILS, schedd.name, detail)
+        if schedd.history:
+            yield NamedSource(schedd.pool, SourceKind.HISTORY, schedd.name, schedd.history)
+
+
+@dataclass(frozen=True)
+class SourceStatus:
+    pool: str
+    kind: SourceKind
+    name: str
+    state: SourceState
+    # Of the last good answer. In a replay, as_of is the dump's own date.
+    as_of: datetime | None
+    age_seconds: float | None
+    query_seconds: float | None
+    down_since: datetime | None
+    cause: Cause | None
+    reason: str | None
+    advice: str | None
+
+
+def source_status(named: NamedSource, now: float, viewer: Viewer) -> SourceStatus:
+    source, state = named.source, named.source.state(now)
+    failure = Failure(Cause.OVERDUE) if state is SourceState.STALE else source.failure
+    if failure and not viewer.sees_details:
+        failure = replace(failure, detail="")
+    return SourceStatus(
+        pool=named.pool,
+        kind=named.kind,
+        name=named.name,
+        state=state,
+        as_of=moment(source.last.as_of) if source.last else None,
+        age_seconds=source.last.age(now) if source.last else None,
+        query_seconds=source.query_seconds,
+        down_since=moment(source.failing_since),
+        cause=failure.cause if failure else None,
+        reason=str(failure) if failure else None,
+        advice=failure.advice if failure else None,
+    )
+
+
+def lapsed_sources(snapshot: Snapshot, now: float, viewer: Viewer) -> list[SourceStatus]:
+    lapsed = (named for named in named_sources(snapshot, now) if not named.source.fresh(now))
+    return [source_status(named, now, viewer) for named in lapsed]
+
+
+def lapsed_pools(snapshot: Snapshot, now: float, viewer: Viewer) -> list[SourceStatus]:
+    """Those whose slots are unknown."""
+    return [s for s in lapsed_sources(snapshot, now, viewer) if s.kind is SourceKind.SLOTS]
+
+
+def schedd_load(snapshot: Snapshot, schedd: ScheddState, now: float) -> Schedd | None:
+    """The collector keeps a dead schedd's ad, so it counts only while the schedd answers."""
+    if schedd.counts.fresh(now):
+        for pool in snapshot.pools:
+            if pool.name in schedd.pools and (reading := pool.ads.fresh(now)):
+                for ad in reading.value.schedds:
+                    if ad.daemon.name == schedd.name and not is_overdue(
+                        ad.daemon.heard_at, reading.as_of
+                    ):
+                        return ad
+    return None
+
+
+def live_negotiators(pool: PoolReading) -> list[Negotiator]:
+    return [n for n in pool.negotiators if not is_overdue(n.daemon.heard_at, pool.as_of)]
+
+
+def live_submitters(pool: PoolReading) -> list[Submitter]:
+    return [s for s in pool.submitters if not is_overdue(s.heard_at, pool.as_of)]
+
+
+def live_users(pool: PoolReading) -> list[AccountantRecord]:
+    """Those who use the most come first."""
+    users = [a for a in pool.accounts if not a.is_group and not is_overdue(a.heard_at, pool.as_of)]
+    return sorted(users, key=lambda user: (-(user.weighted_use or 0), user.name))
+
+
+@dataclass(frozen=True)
+class FeedStatus:
+    name: str
+    # Null until its first try has ended.
+    up: bool | None
+    # How long ago it last had nothing left to deliver.
+    lag_seconds: float
+    pending_jobs: int | None
+    last_error: str | None
+    last_error_at: datetime | None
+    advice: str | None
+
+
+def feed_status(feed: FeedState, viewer: Viewer) -> FeedStatus:
+    error = feed.last_error
+    return FeedStatus(
+        name=feed.name,
+        up=feed.is_up,
+        lag_seconds=max(0, time.time() - feed.caught_up_at),
+        pending_jobs=feed.pending_jobs,
+        last_error=(str(error) if viewer.sees_details else error.summary) if error else None,
+        last_error_at=moment(feed.last_error_at),
+        advice=error.advice if error and not feed.is_up else None,
+    )

@@ -1,0 +1,229 @@
+"""What is the pool doing? The answer behind the overview page and `/api/v1/status`."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from condorscope.analysis.pool.capacity import Capacity, capacity
+from condorscope.analysis.pool.completeness import HistoryCompleteness, completeness
+from condorscope.analysis.pool.conditions import Finding
+from condorscope.analysis.pool.health import (
+    FeedStatus,
+    SourceKind,
+    SourceStatus,
+    feed_status,
+    lapsed_pools,
+    lapsed_sources,
+    live_negotiators,
+    live_users,
+    named_sources,
+    schedd_load,
+    source_status,
+)
+from condorscope.analysis.pool.queues import CpuUse, JobTally, queue_facts, tally
+from condorscope.auth.viewer import Viewer
+from condorscope.collect.snapshot import Mode, Snapshot
+from condorscope.model.daemons import TransferQueue
+from condorscope.model.errors import NotFound
+from condorscope.model.units.times import moment
+
+
+@dataclass(frozen=True)
+class OwnerJobs:
+    owner: str
+    jobs: JobTally
+    cpu_efficiency: float | None
+
+
+@dataclass(frozen=True)
+class QueueTotals:
+    jobs: JobTally
+    owners: list[OwnerJobs] | None
+    # These come from the slower, job-by-job read, and are null unless every schedd has one.
+    details_as_of: datetime | None
+    held_by_reason: dict[str, int] | None
+    oldest_idle_since: datetime | None
+
+
+@dataclass(frozen=True)
+class QueueFigures:
+    """`total` is null unless every source is fresh. Then `partial` has what the others gave."""
+
+    total: QueueTotals | None
+    partial: QueueTotals | None
+    missing: list[SourceStatus]
+
+
+@dataclass(frozen=True)
+class SlotFigures:
+    """`total` is null unless every source is fresh. Then `partial` has what the others gave."""
+
+    total: Capacity | None
+    partial: Capacity | None
+    missing: list[SourceStatus]
+
+
+@dataclass(frozen=True)
+class ScheddHealth:
+    name: str
+    pool: str
+    jobs: int | None
+    duty_cycle: float | None
+    uploads: TransferQueue | None
+    downloads: TransferQueue | None
+
+
+@dataclass(frozen=True)
+class NegotiatorHealth:
+    name: str
+    pool: str
+    duty_cycle: float | None
+    cycle_seconds: float | None
+    cycle_ended_at: datetime | None
+    matches: float | None
+
+
+@dataclass(frozen=True)
+class UserPriority:
+    name: str
+    pool: str
+    priority: float | None
+    weighted_use: float | None
+
+
+@dataclass(frozen=True)
+class Overview:
+    mode: Mode
+    generated_at: datetime | None
+    pool: str | None
+    pools: list[str]
+    warnings: list[str]
+    sources: list[SourceStatus]
+    queues: QueueFigures
+    slots: SlotFigures
+    schedds: list[ScheddHealth]
+    negotiators: list[NegotiatorHealth]
+    user_priorities: list[UserPriority] | None
+    history: HistoryCompleteness
+    feeds: list[FeedStatus]
+    # Of the embedded store.
+    disk_free_bytes: int | None
+    disk_size_bytes: int | None
+    attention: list[Finding] = field(default_factory=list)
+
+
+def narrowed(snapshot: Snapshot, pool: str | None) -> Snapshot:
+    if not pool:
+        return snapshot
+    names = [known.name for known in snapshot.pools]
+    if pool not in names:
+        raise NotFound(f"No pool is named {pool}. The pools are: {', '.join(names)}.")
+    return snapshot.of_pool(pool)
+
+
+def overview(everything: Snapshot, now: float, viewer: Viewer, pool: str | None = None) -> Overview:
+    snapshot = narrowed(everything, pool)
+    sources = [source_status(named, now, viewer) for named in named_sources(snapshot, now)]
+    readings = [(p.name, reading.value) for p in snapshot.pools if (reading := p.ads.fresh(now))]
+    priorities = [
+        UserPriority(user.name, name, user.priority, user.weighted_use)
+        for name, reading in readings
+        for user in live_users(reading)
+    ]
+    disk = snapshot.store.disk if snapshot.store else None
+    unread = f"{len(snapshot.warnings)} ads in the dumps could not be read"
+    return Overview(
+        mode=snapshot.mode,
+        generated_at=moment(time.time()),
+        pool=pool or None,
+        pools=[known.name for known in everything.pools],
+        warnings=list(snapshot.warnings)
+        if viewer.sees_details or not snapshot.warnings
+        else [unread],
+        sources=sources,
+        queues=queue_figures(snapshot, now, viewer),
+        slots=_slot_figures(snapshot, now, lapsed_pools(snapshot, now, viewer)),
+        schedds=_schedds(snapshot, now),
+        negotiators=[
+            NegotiatorHealth(
+                n.daemon.name,
+                name,
+                n.daemon.duty_cycle,
+                n.cycle_seconds,
+                moment(n.cycle_ended_at),
+                n.matches,
+            )
+            for name, reading in readings
+            for n in live_negotiators(reading)
+        ],
+        user_priorities=priorities if viewer.sees_details else None,
+        history=completeness(snapshot, viewer),
+        feeds=[feed_status(feed, viewer) for feed in snapshot.feeds],
+        disk_free_bytes=disk.free_bytes if disk else None,
+        disk_size_bytes=disk.size_bytes if disk else None,
+    )
+
+
+def _slot_figures(snapshot: Snapshot, now: float, missing: list[SourceStatus]) -> SlotFigures:
+    fresh = [reading for pool in snapshot.pools if (reading := pool.fresh_slots(now))]
+    found = capacity(fresh) if fresh else None
+    return SlotFigures(None, found, missing) if missing else SlotFigures(found, None, missing)
+
+
+def queue_figures(snapshot: Snapshot, now: float, viewer: Viewer) -> QueueFigures:
+    lapsed = lapsed_sources(snapshot, now, viewer)
+    unlisted = {pool.name for pool in snapshot.pools if not pool.schedds_known}
+    missing = [
+        source
+        for source in lapsed
+        if source.kind is SourceKind.JOB_COUNTS
+        or (source.kind is SourceKind.SLOTS and source.pool in unlisted)
+    ]
+    if snapshot.queues_are_whole(now):
+        return QueueFigures(_queues(snapshot, now, viewer), None, missing)
+    any_fresh = any(schedd.counts.fresh(now) for schedd in snapshot.schedds)
+    return QueueFigures(None, _queues(snapshot, now, viewer) if any_fresh else None, missing)
+
+
+def _queues(snapshot: Snapshot, now: float, viewer: Viewer) -> QueueTotals:
+    counts = [reading for schedd in snapshot.schedds if (reading := schedd.counts.fresh(now))]
+    details = [detail for schedd in snapshot.schedds if (detail := schedd.fresh_detail(now))]
+    whole = len(details) == len(counts)
+    facts = [queue_facts(detail) for detail in details] if whole else []
+    overall, by_owner = tally(counts)
+    owners = [
+        OwnerJobs(
+            owner,
+            jobs,
+            sum((f.cpu_by_owner.get(owner, CpuUse()) for f in facts), CpuUse()).efficiency,
+        )
+        for owner, jobs in sorted(by_owner.items(), key=lambda item: (-item[1].jobs, item[0]))
+    ]
+    held = sum((f.held_by_reason for f in facts), Counter[str]())
+    return QueueTotals(
+        jobs=overall,
+        owners=owners if viewer.sees_details else None,
+        details_as_of=moment(min((d.as_of for d in details if whole and d.as_of), default=None)),
+        held_by_reason=dict(held.most_common()) if whole else None,
+        oldest_idle_since=moment(
+            min(filter(None, (f.oldest_idle_since for f in facts)), default=None)
+        ),
+    )
+
+
+def _schedds(snapshot: Snapshot, now: float) -> list[ScheddHealth]:
+    rows = []
+    for schedd in snapshot.schedds:
+        counts, load = schedd.counts.fresh(now), schedd_load(snapshot, schedd, now)
+        rows.append(
+            ScheddHealth(
+                name=schedd.name,
+                pool=schedd.pool,
+                jobs=counts.value.total if counts else None,
+                duty_cycle=load.daemon.duty_cycle if load else None,
+                uploads=load.uploads if load else None,
+                downloads=load.downloads if load else None,
+            )
+        )
+    return rows

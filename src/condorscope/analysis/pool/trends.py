@@ -1,0 +1,142 @@
+"""Figures over time. Where nothing was known there is a gap, and a part is marked as one."""
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from condorscope.analysis.backend import Backend
+from condorscope.auth.viewer import Viewer
+from condorscope.collect.trend_samples import JOBS, JOBS_BY_OWNER, PRESENT, USED
+from condorscope.model.units.times import DAY, moment, parse_range
+from condorscope.model.vocabulary import JOB_STATUSES, RESOURCES
+from condorscope.store.duckdb.trends import TrendQuery, TrendRows
+from condorscope.store.store import Store
+
+MOST_POINTS = 400
+_SHORTEST_RANGE = 600
+MAIN_STATUSES = ("running", "idle", "held")
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    # The mean in each step. Null unless every source was known in it.
+    values: list[float | None]
+    # Where `values` is null, what the other sources gave. Null if there is no such step.
+    at_least: list[float | None] | None
+
+
+@dataclass(frozen=True)
+class Chart:
+    start: datetime | None
+    step_seconds: int
+    series: list[Series]
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(s.at_least or any(v is not None for v in s.values) for s in self.series)
+
+
+@dataclass(frozen=True)
+class Trends:
+    since: datetime | None
+    until: datetime | None
+    charts: dict[str, Chart]
+
+
+def chart_of(
+    rows: TrendRows, query: TrendQuery, lines: Mapping[str, tuple[str, str]], needs: str | None
+) -> Chart:
+    """`lines` gives each line's name and series. Where `needs` has no value, it has none."""
+    starts = range(int(query.since) // rows.step * rows.step, int(query.until) + 1, rows.step)
+    means = {(r["name"], r["series"], r["start"]): r["mean"] for r in rows.means.to_pylist()}
+
+    def value(name: str, series: str, start: int) -> float | None:
+        basis = means.get((name, needs, start)) if needs else 1.0
+        # A priority is a mean only over the time in which its user had one.
+        share = basis if needs == PRESENT else 1.0
+        return round(means.get((name, series, start), 0.0) / share, 3) if basis and share else None
+
+    def line(title: str) -> Series:
+        pairs = [(value(*lines[title], start), rows.whole.get(start)) for start in starts]
+        parts = [v if whole is False else None for v, whole in pairs]
+        has_parts = any(part is not None for part in parts)
+        return Series(
+            title, [v if whole else None for v, whole in pairs], parts if has_parts else None
+        )
+
+    return Chart(moment(starts.start), rows.step, list(map(line, lines)))
+
+
+def chart(
+    store: Store,
+    query: TrendQuery,
+    always: Iterable[str] = (),
+    if_any: Iterable[str] = (),
+    needs: str | None = None,
+) -> Chart:
+    """A line for each series."""
+    rows = store.trend(query)
+    found = set(rows.means["series"].to_pylist())
+    series = [*always, *(name for name in if_any if name in found)]
+    return chart_of(rows, query, {name: ("", name) for name in series}, needs)
+
+
+def named_chart(
+    store: Store, query: TrendQuery, series: str, names: Sequence[str], needs: str | None = None
+) -> Chart:
+    """A line for each name."""
+    rows = store.trend(replace(query, names=names))
+    return chart_of(rows, query, {name: (name, series) for name in names}, needs)
+
+
+def trend_range(
+    store: Store, topic: str, since: str | None, until: str | None, pool: str | None = None
+) -> TrendQuery:
+    """By default the last day, or as much of it as was watched."""
+    now = time.time()
+    start, end = parse_range(since, until, now)
+    end = min(end or now, now)
+    query = TrendQuery(
+        topic, min(end - DAY if start is None else start, end - 1), end, MOST_POINTS, pool
+    )
+    if start is None:
+        # Only the marks of what was watched, which have no name.
+        first = min(store.trend(replace(query, name="")).whole, default=end)
+        query = replace(query, since=max(query.since, min(first, end - _SHORTEST_RANGE)))
+    return query
+
+
+def job_chart(store: Store, query: TrendQuery, owner: str | None) -> Chart:
+    query = replace(query, topic=JOBS_BY_OWNER if owner else JOBS, name=owner)
+    return chart(store, query, MAIN_STATUSES, JOB_STATUSES.values())
+
+
+def resource_charts(store: Store, query: TrendQuery) -> dict[str, Chart]:
+    charts = {}
+    for resource in RESOURCES:
+        charts[resource] = chart(store, replace(query, topic=resource), ("capacity", "allocated"))
+        if resource in USED:
+            used = chart(store, replace(query, topic=USED[resource]), ("used",))
+            charts[resource].series.extend(() if used.is_empty else used.series)
+    return charts
+
+
+def trends(
+    backend: Backend,
+    viewer: Viewer,
+    since: str | None = None,
+    until: str | None = None,
+    pool: str | None = None,
+    owner: str | None = None,
+    site: str | None = None,
+) -> Trends:
+    """Slots have no owner, and queues no site, so each of those leaves out the other's charts."""
+    if owner or site:
+        viewer.require_details()
+    query = trend_range(backend.store, JOBS, since, until, pool)
+    charts = {} if site else {"jobs": job_chart(backend.store, query, owner)}
+    if not owner:
+        charts |= resource_charts(backend.store, replace(query, name=site))
+    return Trends(moment(query.since), moment(query.until), charts)

@@ -1,0 +1,161 @@
+"""What does this text name: a job, a workflow, a user, a machine, a project or a site?"""
+
+import re
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from condorscope.analysis.accounting.usage_totals import UsageTotals
+from condorscope.analysis.backend import Backend
+from condorscope.analysis.jobs.queued import queued_jobs
+from condorscope.analysis.jobs.story import JOB_ID, jobs_with_id
+from condorscope.analysis.machines.core_blocks import blocks
+from condorscope.analysis.pool.health import SourceStatus
+from condorscope.analysis.workflows.keys import as_job, title_of
+from condorscope.auth.viewer import Viewer
+from condorscope.collect.freshness import clock
+from condorscope.model.tables import rows_of
+from condorscope.model.units.times import DAY
+from condorscope.store.query import Selection
+
+Kind = Literal["job", "workflow", "user", "machine", "project", "site"]
+MOST_OF_A_KIND, WORKFLOW_DAYS = 20, 30
+_CLUSTER = re.compile(r"(?:dag:|cluster:)?([0-9]{1,12})")
+_GLOBAL_JOB_ID = re.compile(rf"[^#]+#({JOB_ID.pattern})#[0-9]+")
+_WORKFLOW_FIELDS = ("schedd", "workflow_id", "owner", "workflow")
+
+
+@dataclass(frozen=True)
+class NameMatch:
+    kind: Kind
+    name: str
+    # What its own route takes: a GlobalJobId, a workflow's id, or else the name.
+    key: str
+    # It is what was typed, and does not only contain it.
+    exact: bool
+    schedd: str | None = None
+    owner: str | None = None
+    status: str | None = None
+
+
+@dataclass(frozen=True)
+class NameMatches:
+    text: str
+    matches: list[NameMatch]
+    # Of each kind, how many more there are.
+    more: dict[Kind, int]
+    missing: list[SourceStatus]
+
+    @property
+    def meant(self) -> NameMatch | None:
+        """The one that leaves no doubt."""
+        best = [match for match in self.matches if match.exact] or self.matches
+        return best[0] if len(best) == 1 else None
+
+
+def _named(kind: Kind, names: Iterable[str | None], text: str) -> Iterator[NameMatch]:
+    for name in sorted(set(filter(None, names))):
+        if text in (folded := name.casefold()):
+            is_short_name = kind == "machine" and folded.partition(".")[0] == text
+            yield NameMatch(kind, name, name, folded == text or is_short_name)
+
+
+class _Finder:
+    def __init__(self, backend: Backend, viewer: Viewer, queued: pa.Table) -> None:
+        self._backend, self._viewer, self._queued = backend, viewer, queued
+        self._recent = Selection(since=time.time() - WORKFLOW_DAYS * DAY)
+
+    def _counts(self, selection: Selection, *keys: str) -> pa.Table:
+        seconds = self._backend.settings.search.seconds
+        with self._backend.store.select(selection, self._queued, seconds) as selected:
+            return selected.counts(keys)
+
+    def jobs(self, job_id: str, key: str | None = None, exact: bool = True) -> Iterator[NameMatch]:
+        for job in jobs_with_id(self._backend, self._viewer, job_id, asks_schedds=exact):
+            if key in (None, job.global_job_id):
+                status = job.outcome or job.status
+                yield NameMatch(
+                    "job", job_id, job.global_job_id, exact, job.schedd, job.owner, status
+                )
+
+    def _workflows(self, found: pa.Table, text: str) -> Iterator[NameMatch]:
+        rows = rows_of(found.sort_by([("workflow_id", "descending"), ("schedd", "ascending")]))
+        for (schedd, key), row in {(r["schedd"], r["workflow_id"]): r for r in rows}.items():
+            if schedd and key and self._viewer.sees_job(as_job(schedd, row["owner"], key)):
+                name = title_of(key, {**row, "command": None})
+                exact = text in (key, name.casefold()) or key.partition(":")[2] == text
+                yield NameMatch("workflow", name, key, exact, schedd, row["owner"])
+
+    def cluster(self, cluster: int, text: str) -> Iterator[NameMatch]:
+        found = self._counts(Selection({"cluster_id": [cluster]}), *_WORKFLOW_FIELDS)
+        jobs = list(self.jobs(f"{cluster}.0", exact=False))
+        if found["jobs"].to_pylist() == [1] and jobs and not _runs_a_dag(found, cluster):
+            return iter(jobs)
+        return iter([*self._workflows(found, text), *jobs])
+
+    def workflows(self, text: str) -> Iterator[NameMatch]:
+        found = self._counts(self._recent, *_WORKFLOW_FIELDS)
+        named = found.filter(pc.match_substring(found["workflow"], text, ignore_case=True))
+        return self._workflows(named, text)
+
+    def users_and_projects(self, text: str) -> Iterator[NameMatch]:
+        found = self._counts(Selection(), "owner", "project")
+        # As HTCondor's own tools print a user.
+        yield from _named("user", found["owner"].to_pylist(), text.partition("@")[0] or text)
+        yield from _named("project", found["project"].to_pylist(), text)
+
+    def machines(self, text: str) -> Iterator[NameMatch]:
+        backend, text = self._backend, text.rpartition("@")[2] or text
+        present = blocks(backend.snapshot(), clock(), backend.settings.mosaic)["machine"].unique()
+        names = {*present.to_pylist(), *backend.store.machines_seen(0)["machine"].to_pylist()}
+        if found := list(_named("machine", names, text)):
+            return iter(found)
+        # Such as one that is known only from imported jobs.
+        selections = Selection({"machine": [text]}), self._recent
+        ran_jobs = (self._counts(own, "machine")["machine"].to_pylist() for own in selections)
+        return _named("machine", chain(*ran_jobs), text)
+
+
+def _runs_a_dag(found: pa.Table, cluster: int) -> bool:
+    return bool(found["workflow_id"][0].as_py() == f"dag:{cluster}")
+
+
+def _candidates(
+    backend: Backend, viewer: Viewer, typed: str, queued: pa.Table
+) -> Iterator[NameMatch]:
+    finder, text = _Finder(backend, viewer, queued), typed.casefold()
+    if viewer.sees_details:
+        whole = _GLOBAL_JOB_ID.fullmatch(typed)
+        if whole or JOB_ID.fullmatch(typed):
+            yield from finder.jobs(whole[1], typed) if whole else finder.jobs(typed)
+            return
+        if cluster := _CLUSTER.fullmatch(text):
+            yield from (found := list(finder.cluster(int(cluster[1]), text)))
+            if found:
+                return
+        yield from finder.users_and_projects(text)
+        yield from finder.machines(text)
+        yield from finder.workflows(text)
+    totals = UsageTotals(backend, viewer, None, None)
+    yield from _named("project", (row.name for row in totals.rows("project", {})), text)
+    yield from _named("site", (row.name for row in totals.rows("site", {})), text)
+
+
+def find(backend: Backend, viewer: Viewer, typed: str) -> NameMatches:
+    viewer.require(viewer.sees_accounting)
+    typed, queues = typed.strip(), queued_jobs(backend, viewer)
+    by_kind: dict[Kind, list[NameMatch]] = {}
+    for match in dict.fromkeys(_candidates(backend, viewer, typed, queues.jobs) if typed else ()):
+        by_kind.setdefault(match.kind, []).append(match)
+    shown = (sorted(own, key=lambda m: not m.exact)[:MOST_OF_A_KIND] for own in by_kind.values())
+    return NameMatches(
+        text=typed,
+        matches=[match for own in shown for match in own],
+        more={k: rest for k, own in by_kind.items() if (rest := len(own[MOST_OF_A_KIND:]))},
+        missing=queues.missing,
+    )

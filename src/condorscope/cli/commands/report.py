@@ -1,0 +1,116 @@
+"""`condorscope report`"""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from condorscope.cli import options
+from condorscope.cli.terminal import note, print_section, print_table, printable
+from condorscope.model.errors import UsageError, UserError
+from condorscope.model.units import formatting
+
+if TYPE_CHECKING:
+    from condorscope.analysis.accounting.report import UsageReport
+
+Only = Annotated[str | None, typer.Option(metavar="NAME", help="Only this one's usage.")]
+
+
+def report(
+    by: Annotated[
+        str,
+        typer.Option(
+            metavar="KIND",
+            help="project, owner, site, contributor, institution, field or entry_point.",
+        ),
+    ] = "project",
+    since: options.Since = None,
+    until: options.Until = None,
+    time_zone: Annotated[
+        str | None, typer.Option(metavar="ZONE", help="Of dates and periods. By default, UTC.")
+    ] = None,
+    every: Annotated[
+        str | None, typer.Option(metavar="PERIOD", help="hour, day, month or year.")
+    ] = None,
+    project: Only = None,
+    owner: Only = None,
+    site: Only = None,
+    contributor: Only = None,
+    institution: Only = None,
+    field: Only = None,
+    as_json: options.AsJson = False,
+    as_csv: options.AsCsv = False,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write one page, with charts. - is stdout.")
+    ] = None,
+    names: options.NameFiles = None,
+    data: options.Data = None,
+    server: options.Server = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Report who used what, and where. By default, over all that is stored."""
+    from condorscope.analysis.accounting.report import UsageReport
+    from condorscope.cli.connection import connect
+    from condorscope.outputs.exports import to_json
+    from condorscope.outputs.report_columns import gaps_in_words, report_csv
+    from condorscope.settings.load import load_settings
+
+    if sum(map(bool, (as_json, as_csv, html))) > 1:
+        raise UsageError("--json, --csv and --html do not mix. Give one.")
+    settings = load_settings({"data": data, "server": server, "names": names}, config)
+    if "time_zone" in settings.accounting.model_fields_set:
+        time_zone = time_zone or settings.accounting.time_zone
+    asked = {"by": by, "since": since, "until": until, "time_zone": time_zone, "every": every}
+    asked |= {"project": project, "owner": owner, "site": site, "field": field}
+    asked |= {"contributor": contributor, "institution": institution}
+    with connect(settings, data is not None) as client:
+        if names and not client.is_own:
+            raise UsageError("A running server uses its own names. Give --names to `serve`.")
+        found = client.get(UsageReport, "usage", **asked)
+        if html:
+            with client.stream("GET", "/api/v1/usage.html", asked) as response:
+                _save(response.read(), html)
+    is_table = not (as_json or as_csv or html)
+    for line in (*found.basis.warnings, *(() if is_table else gaps_in_words(found.basis))):
+        note(line)
+    if as_json:
+        print(to_json(found))
+    elif as_csv:
+        sys.stdout.writelines(report_csv(found.rows))
+        for line in _coverage(found):
+            note(line)
+    elif is_table:
+        _print(found, with_periods=every is not None)
+
+
+def _save(page: bytes, path: Path) -> None:
+    try:
+        sys.stdout.buffer.write(page) if path == Path("-") else path.write_bytes(page)
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _coverage(found: "UsageReport") -> list[str]:
+    from condorscope.outputs.report_columns import coverage_in_words, range_in_words
+
+    return [f"{range_in_words(found.basis)}.", *coverage_in_words(found.basis, found.total)]
+
+
+def _print(found: "UsageReport", with_periods: bool) -> None:
+    from condorscope.outputs.report_columns import gaps_in_words, usage_columns
+
+    narrowed = "".join(f", {kind} {name}" for kind, name in found.filters.items())
+    print(printable(f"Usage by {formatting.label(found.by).lower()}{narrowed}"))
+    tables = {found.by: [*((row.name, row) for row in found.rows), ("Total", found.total)]}
+    periods = {found.period_unit: [(period.label, period) for period in found.periods]}
+    for title, named in (*tables.items(), *(periods.items() if with_periods else ())):
+        columns = usage_columns([figures for _, figures in named])
+        rows = ([name, *(c.text(figures, found.basis) for c in columns)] for name, figures in named)
+        print()
+        print_table(
+            [formatting.label(title), *(c.title for c in columns)], rows, range(1, len(columns) + 1)
+        )
+    gaps = list(gaps_in_words(found.basis)) or ["No gap in the history is known."]
+    print_section("Coverage", [*_coverage(found), *gaps])
+    print_section("Method", found.method)

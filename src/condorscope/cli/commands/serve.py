@@ -1,0 +1,73 @@
+"""`condorscope serve`"""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from condorscope.cli import options
+from condorscope.model.errors import UsageError
+from condorscope.runtime.memory import PLAIN_ALLOCATOR, limit_heaps
+
+
+def serve(
+    pool: options.Pools = None,
+    schedd: options.Schedds = None,
+    listen: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="By default, 127.0.0.1:9888.")
+    ] = None,
+    access: Annotated[
+        str | None,
+        typer.Option(
+            metavar="MODE",
+            help="local, metrics, public, users or proxy. All but local work on any address.",
+        ),
+    ] = None,
+    interval: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Between refreshes; by default 15.")
+    ] = None,
+    deadline: options.Deadline = None,
+    data: options.Data = None,
+    config: options.ConfigFile = None,
+    nodes: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="The machines that should be there: a name and cores a line."
+        ),
+    ] = None,
+    names: options.NameFiles = None,
+    demo: Annotated[bool, typer.Option("--demo", help="Watch a simulated pool.")] = False,
+    demo_cores: Annotated[
+        int | None, typer.Option(metavar="N", help="Its size; by default 2000.")
+    ] = None,
+    replay: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE", help="Show a saved condor_status or condor_q dump. Repeat for more."
+        ),
+    ] = None,
+) -> None:
+    """Watch the pool, and serve its pages and metrics."""
+    os.environ.update(PLAIN_ALLOCATOR)
+    limit_heaps(4)
+    from condorscope.server import run_service
+    from condorscope.settings.load import load_settings
+
+    if sum(map(bool, (demo, replay, pool or schedd))) > 1:
+        raise UsageError(
+            "--demo, --replay and a real pool (--pool, --schedd) do not mix. Give one."
+        )
+    flags = {
+        "pool": pool,
+        "schedd": schedd,
+        "listen": listen,
+        "access": access,
+        "interval": interval,
+        "deadline": deadline,
+        "data": data,
+        "nodes": nodes,
+        "names": names,
+        "demo_cores": demo_cores,
+    }
+    run_service(load_settings(flags, config), demo, replay or [], data_was_named=data is not None)

@@ -1,0 +1,1 @@
+"""Brings finished jobs into the store, each exactly once."""

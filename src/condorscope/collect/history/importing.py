@@ -1,0 +1,216 @@
+"""Reads files into the store, and closes the gaps that they cover."""
+
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import BinaryIO, Protocol
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from condorscope.collect.history.reads import marks_of
+from condorscope.collect.intake import AdIntake
+from condorscope.model.ads.texts import joined
+from condorscope.model.errors import UserError
+from condorscope.model.history import Gap, GapCause, HistoryKind, JobBatch, RecordMark, WriteCounts
+from condorscope.model.rows import with_column
+from condorscope.model.units.times import moment
+from condorscope.sources.files.decoding import FileProblem
+from condorscope.sources.files.dumps import Item, UnfinishedJobs, UnknownFormat, read_any
+from condorscope.sources.files.long_format import AdBlock
+from condorscope.store.duckdb.whole_ads import ADS_PER_FILE
+from condorscope.store.store import Store
+
+STDIN = Path("-")
+_PROBLEMS_KEPT = 1000
+
+
+class ImportDestination(Protocol):
+    """The store, or the server that holds it."""
+
+    def write(self, batch: JobBatch) -> WriteCounts: ...
+
+    def gaps(self) -> Sequence[Gap]: ...
+
+    def replace_gap(self, gap: Gap, rest: Gap | None) -> None: ...
+
+
+@dataclass(frozen=True)
+class IntoStore:
+    store: Store
+
+    def write(self, batch: JobBatch) -> WriteCounts:
+        covered = self.store.ledger.coverage if self.store.ledger else ()
+        schedds, pools = (
+            pa.array([getattr(c, n) for c in covered], "string") for n in ("schedd", "pool")
+        )
+        pool = pools.take(pc.index_in(batch.jobs["schedd"], schedds))
+        return self.store.write(replace(batch, jobs=with_column(batch.jobs, "pool", pool)))
+
+    def gaps(self) -> Sequence[Gap]:
+        return self.store.ledger.gaps if self.store.ledger else ()
+
+    def replace_gap(self, gap: Gap, rest: Gap | None) -> None:
+        self.store.replace_gap(gap, rest)
+
+
+@dataclass
+class ImportResult(WriteCounts):
+    files: int = 0
+    unfinished_jobs: int = 0
+    other_ads: int = 0
+    # In a folder, and of no kind that can be imported.
+    skipped_files: int = 0
+    closed_gaps: int = 0
+    problem_count: int = 0
+    problems: list[FileProblem] = field(default_factory=list)
+
+
+def files_under(paths: Iterable[Path]) -> list[tuple[Path, bool]]:
+    """Each with whether it was named itself. A history comes after its rotated files."""
+    found = []
+    for path in paths:
+        if path.is_dir():
+            inside = (file for file in path.rglob("*") if file.is_file())
+            ordered = sorted(inside, key=lambda file: str(file) + "\uffff")
+            found += [(file, False) for file in ordered if not file.name.startswith(".")]
+        elif path == STDIN or path.exists():
+            found.append((path, True))
+        else:
+            raise UserError(f"{path} does not exist. Check the path. Nothing was imported.")
+    return found
+
+
+class _GapEdges:
+    """History files are taken to follow one another with none missing between them."""
+
+    def __init__(self, gaps: Sequence[Gap]) -> None:
+        self._gaps = gaps
+        self._edges = {key for gap in gaps for key in (gap.after_job, gap.before_job)}
+        self._seen: set[str] = set()
+        self._oldest: dict[str, RecordMark] = {}
+
+    def see(self, block: AdBlock) -> None:
+        if self._gaps and block.is_history and (marks := marks_of(block.ads, HistoryKind.JOBS)):
+            self._seen.update(m.global_job_id for m in marks if m.global_job_id in self._edges)
+            schedd = marks[0].global_job_id.partition("#")[0]
+            known = self._oldest.get(schedd, marks[0])
+            self._oldest[schedd] = min(known, marks[0], key=lambda mark: mark.time or 0)
+
+    def settle(self, destination: ImportDestination) -> int:
+        closed = 0
+        for gap in self._gaps:
+            if gap.before_job not in self._seen:
+                continue
+            oldest = self._oldest.get(gap.before_job.partition("#")[0])
+            goes_back = oldest is not None and oldest.global_job_id != gap.before_job
+            from_the_start = gap.after_job is None and gap.cause is GapCause.CAP and goes_back
+            if gap.after_job in self._seen or from_the_start:
+                destination.replace_gap(gap, None)
+                closed += 1
+            elif oldest and goes_back:
+                until, before = moment(oldest.time), oldest.global_job_id
+                rest = replace(gap, until=until, before_job=before, cause=GapCause.ROTATION)
+                destination.replace_gap(gap, rest)
+        return closed
+
+
+class Importer:
+    """`watch` wraps each file's stream, to follow progress. `report` gets each problem."""
+
+    def __init__(
+        self,
+        destination: ImportDestination,
+        intake: AdIntake,
+        watch: Callable[[BinaryIO], BinaryIO] = lambda stream: stream,
+        report: Callable[[FileProblem], None] = lambda problem: None,
+    ) -> None:
+        self._destination, self._intake = destination, intake
+        self._watch, self._report = watch, report
+        self._edges = _GapEdges(destination.gaps())
+        self._waiting: list[tuple[str, AdBlock]] = []
+        self._writing: Future[WriteCounts] | None = None
+        self.result = ImportResult()
+
+    def run(self, files: Sequence[tuple[Path, bool]]) -> ImportResult:
+        return self.take((str(path), self._items(path, was_named)) for path, was_named in files)
+
+    def take(self, sources: Iterable[tuple[str, Iterable[Item]]]) -> ImportResult:
+        """Each source has a name, for problems."""
+        # One block is written while the next is parsed.
+        with ThreadPoolExecutor(1) as self._writer:
+            for name, items in sources:
+                for item in items:
+                    if isinstance(item, FileProblem):
+                        self._problem(item)
+                    elif isinstance(item, UnfinishedJobs):
+                        self.result.unfinished_jobs += item.jobs
+                    elif len(item.ads):
+                        self._add(name, item)
+            self._flush()
+            self._submit(None)
+        self.result.closed_gaps = self._edges.settle(self._destination)
+        return self.result
+
+    def _items(self, path: Path, was_named: bool) -> Iterator[Item]:
+        try:
+            if path == STDIN:
+                yield from read_any(self._watch(sys.stdin.buffer), "stdin", time.time())
+            else:
+                with path.open("rb") as stream:
+                    yield from read_any(self._watch(stream), str(path), path.stat().st_mtime)
+            self.result.files += 1
+        except OSError as error:
+            yield FileProblem(str(path), 1, f"cannot be read: {error.strerror}")
+        except UnknownFormat:
+            self.result.skipped_files += not was_named
+            if was_named:
+                yield FileProblem(
+                    str(path),
+                    1,
+                    "this is no history file, event log or dump. "
+                    "Save a dump with `condor_history -long`",
+                )
+
+    def _problem(self, problem: FileProblem) -> None:
+        self.result.problem_count += 1
+        if len(self.result.problems) < _PROBLEMS_KEPT:
+            self.result.problems.append(problem)
+            self._report(problem)
+
+    def _add(self, file: str, block: AdBlock) -> None:
+        if not block.is_epochs:
+            self._edges.see(block)
+        if self._waiting and self._waiting[0][1].is_history != block.is_history:
+            self._flush()
+        self._waiting.append((file, block))
+        if sum(len(block.ads) for _, block in self._waiting) >= ADS_PER_FILE:
+            self._flush()
+
+    def _flush(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        for is_epochs in (False, True):
+            if not (blocks := [pair for pair in waiting if pair[1].is_epochs == is_epochs]):
+                continue
+            ads = joined([block.ads for _, block in blocks])
+            if is_epochs:
+                taken = self._intake.attempts(ads)
+            else:
+                taken = self._intake.jobs(ads, from_history=blocks[0][1].is_history)
+            self.result.unfinished_jobs += taken.queued_jobs
+            self.result.other_ads += taken.other_ads
+            files = np.repeat(np.arange(len(blocks)), [len(block.ads) for _, block in blocks])
+            lines = np.concatenate([block.lines for _, block in blocks])
+            for row in taken.unusable:
+                fault = "this ad lacks a job id or JobStatus, and may be cut off; it is left out"
+                self._problem(FileProblem(blocks[files[row]][0], int(lines[row]), fault))
+            self._submit(taken.batch)
+
+    def _submit(self, batch: JobBatch | None) -> None:
+        if self._writing:
+            self.result.add(self._writing.result())
+        self._writing = self._writer.submit(self._destination.write, batch) if batch else None

@@ -1,0 +1,100 @@
+"""Reads a history through an agent, by a cursor of its own.
+
+While the agent is away, remote queries go on from the usual cursor and may leave gaps. The agent
+then reads on from where it was, which fills them.
+"""
+
+import logging
+import time
+from dataclasses import asdict, replace
+
+import numpy as np
+
+from condorscope.collect.agents import AgentRegistry
+from condorscope.collect.history.passes import HistoryFollower, PassResult
+from condorscope.collect.history.reads import HistoryRecords, records_of
+from condorscope.collect.intake import AdIntake
+from condorscope.model.agent_protocol import HistoryQuestion, HistoryStretch
+from condorscope.model.history import Cursor, GapCause, HistoryKind, JobBatch, RecordMark
+from condorscope.sources.classad.evaluated_ads import EvaluatedAds
+from condorscope.sources.files.long_format import parse_long
+from condorscope.store.duckdb.ledger import HistoryProgress, HistoryStream, cursor_from
+
+_CURSORS, _SECONDS = "agent cursor", 120
+
+log = logging.getLogger(__name__)
+
+
+def own_records(text: str, stream: HistoryStream, intake: AdIntake) -> tuple[HistoryRecords, int]:
+    """Runs in a worker. With how many records were not that schedd's, or not readable."""
+    block, problems = parse_long(text.encode(errors="replace"))
+    keys = EvaluatedAds(block.ads).text("GlobalJobId").array.to_pylist()
+    own = np.array([(key or "").startswith(f"{stream.schedd}#") for key in keys], np.bool_)
+    records = records_of(block.ads.filter(own), stream.kind, intake, stream.pool)
+    return records, int((~own).sum()) + len(problems)
+
+
+def read_through_agent(follower: HistoryFollower, agents: AgentRegistry) -> PassResult:
+    store, stream = follower.store, follower.stream
+    key = f"{stream.pool} {stream.schedd} {stream.kind}"
+    kept, usual, read = store.notes(_CURSORS).get(key), store.cursor(stream), 0
+    cursor = cursor_from(kept["cursor"]) if kept else Cursor(time.time(), backfilling=True)
+    # From this record on, the agent has given every one.
+    oldest = RecordMark(*kept["oldest"]) if kept and kept["oldest"] else None
+    while True:
+        asked = HistoryQuestion(
+            stream.schedd, stream.kind, cursor, follower.intake.keep_environment
+        )
+        stretch = agents.ask(asked, HistoryStretch, _SECONDS)
+        records, refused = follower.call(own_records, stretch.ads, stream, follower.intake)
+        for problem in stretch.problems[:10]:
+            log.warning("The agent of %s says: %r", stream.schedd, problem)
+        if refused:
+            log.warning(
+                "The agent of %s sent %d records that are not its own", stream.schedd, refused
+            )
+        if records.marks and (not stretch.continues or oldest is None):
+            oldest = records.marks[0]
+            _note_rotation(follower, usual, records)
+        marks = (*records.marks[:-3:-1], *cursor.marks)[:2]
+        moved = replace(cursor, marks=marks, banner=stretch.banner, offset=stretch.offset)
+        moved = replace(moved, backfilling=cursor.backfilling and stretch.more)
+        if moved != cursor or kept is None:
+            follower.write(records.batch, not cursor.backfilling)
+            kept = {"cursor": asdict(moved), "oldest": oldest}
+            store.put_note(_CURSORS, key, kept)
+        cursor, read = moved, read + len(records.marks)
+        if not stretch.more:
+            _catch_up(follower, usual, cursor, oldest)
+            return PassResult(read)
+
+
+def _note_rotation(follower: HistoryFollower, usual: Cursor | None, first: HistoryRecords) -> None:
+    """The files may start later than the last record that was read in any way."""
+    if not usual or not usual.marks or usual.marks[0] in first.marks:
+        return
+    oldest, ledger = first.marks[0], follower.store.ledger
+    is_noted = ledger and any(gap.before_job == oldest.global_job_id for gap in ledger.gaps)
+    if (usual.marks[0].time or 0) <= (oldest.time or 0) and not is_noted:
+        gap = follower.gap_before(usual, oldest, GapCause.ROTATION)
+        follower.store.write(JobBatch(), HistoryProgress(follower.stream, usual, gap=gap))
+
+
+def _catch_up(
+    follower: HistoryFollower, usual: Cursor | None, own: Cursor, oldest: RecordMark | None
+) -> None:
+    store, stream = follower.store, follower.stream
+    first, _, since = oldest or (None, None, None)
+    if usual is None or (own.marks and usual.marks != own.marks):
+        caught_up = Cursor((usual or own).began_at, own.marks)
+        store.write(JobBatch(), HistoryProgress(stream, caught_up, since or own.began_at))
+    if since is None or stream.kind is not HistoryKind.JOBS or not store.ledger:
+        return
+    for gap in store.ledger.gaps:
+        if (gap.pool, gap.schedd) != (stream.pool, stream.schedd):
+            continue
+        from_the_start = gap.after_job is None and gap.cause is GapCause.CAP
+        if from_the_start or (
+            gap.since and gap.since.timestamp() >= since and gap.before_job != first
+        ):
+            store.replace_gap(gap, None)

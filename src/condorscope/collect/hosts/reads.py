@@ -1,0 +1,33 @@
+"""One reading of all workers' own metrics. It runs in a worker process."""
+
+import time
+from dataclasses import dataclass
+
+from condorscope.model.errors import SourceError
+from condorscope.model.hosts import ScrapeTarget
+from condorscope.settings.schema import HostSettings
+from condorscope.sources.demo.hosts import host_targets
+from condorscope.sources.demo.pool import SimulatedPool
+from condorscope.sources.hosts.exporters import scrape_all
+from condorscope.sources.htcondor.pool_access import PoolAccess
+
+
+@dataclass(frozen=True)
+class HostReading:
+    as_of: float
+    targets: list[ScrapeTarget]
+    # Why Prometheus gave nothing, where other targets still did.
+    trouble: str | None = None
+
+
+def read_hosts(access: PoolAccess, settings: HostSettings, seconds: float) -> HostReading:
+    if isinstance(access, SimulatedPool):
+        return HostReading(now := access.as_of(), host_targets(access.world, now))
+    targets, trouble = scrape_all(settings.all_targets, seconds), None
+    try:
+        targets += settings.server.targets(seconds) if settings.server else ()
+    except SourceError as error:
+        if not targets:
+            raise
+        trouble = str(error)
+    return HostReading(time.time(), targets, trouble)

@@ -1,0 +1,46 @@
+"""Keeps the workers' own metrics at hand."""
+
+from collections.abc import Callable
+
+from condorscope.collect.freshness import Source
+from condorscope.collect.hosts.reads import HostReading, read_hosts
+from condorscope.collect.polling import SourcePoller, log_change
+from condorscope.collect.snapshot import Mode
+from condorscope.model.hosts import follow
+from condorscope.runtime.loop import Loop
+from condorscope.runtime.workers import Lane
+
+# Longer than `condorscope gpu --listen` waits, or a hung driver would read as a dead host.
+SCRAPE_SECONDS = 10
+
+
+class HostWatch:
+    def __init__(self, poller: SourcePoller, changed: Callable[[], None]) -> None:
+        self._poller, self._changed = poller, changed
+        mode = poller.plan.mode
+        is_wanted = mode is Mode.DEMO or (mode is Mode.LIVE and poller.settings.hosts.are_read)
+        self.source: Source[HostReading] | None = Source() if is_wanted else None
+        self.loops = (Loop("hosts", self._read, poller.settings.interval),) if is_wanted else ()
+
+    def _pause_after(self, seconds: float) -> float:
+        return max(self._poller.settings.interval, min(5 * seconds, 30))
+
+    def _read(self) -> float:
+        before = self.source or Source()
+        after = self._poller.ask(
+            before,
+            read_hosts,
+            self._poller.settings.hosts,
+            SCRAPE_SECONDS,
+            pause_after=self._pause_after,
+            lane=Lane.HOSTS,
+        )
+        if before.last and after.last and after.last is not before.last:
+            earlier = {target.address: target for target in before.last.value.targets}
+            for target in after.last.value.targets:
+                if target.address in earlier:
+                    follow(target, earlier[target.address])
+        log_change("The source of workers' metrics", before, after)
+        self.source = after
+        self._changed()
+        return self._pause_after(after.query_seconds or 0)

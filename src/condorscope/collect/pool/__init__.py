@@ -1,0 +1,1 @@
+"""Reads the collectors: slots, daemons, and what matchmaking depends on."""

@@ -1,0 +1,1 @@
+"""Knows which schedds there are, and reads their queues."""

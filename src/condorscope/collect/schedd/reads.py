@@ -1,0 +1,80 @@
+"""Reads a schedd's queue. Each function here runs in a worker process."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from condorscope.collect.gauges import Gauge, GaugeSums, sum_gauge
+from condorscope.collect.intake import AdIntake
+from condorscope.model.ads.ad import Ad
+from condorscope.model.jobs.counts import JobCount, count_jobs, count_unmaterialized
+from condorscope.model.jobs.job import JOB_ATTRIBUTES, have_started
+from condorscope.model.tables import sharing_nulls
+from condorscope.sources.classad.to_texts import texts_of
+from condorscope.sources.htcondor.pool_access import PoolAccess, ScheddAddress
+
+_USUAL = AdIntake()
+
+
+@dataclass(frozen=True)
+class QueueCounts:
+    as_of: float | None
+    counts: list[JobCount]
+    unmaterialized: dict[str, int]
+
+    @cached_property
+    def total(self) -> int:
+        return sum(count.jobs for count in self.counts)
+
+
+@dataclass(frozen=True)
+class QueueDetail:
+    as_of: float | None
+    jobs: pa.Table
+    gauges: dict[str, GaugeSums]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """On its arrival from a worker. A job that waits has no value in half of the columns."""
+        vars(self).update(state, jobs=sharing_nulls(state["jobs"]))
+
+
+def read_counts(access: PoolAccess, schedd: ScheddAddress) -> QueueCounts:
+    return QueueCounts(
+        counts=count_jobs(access.job_groups(schedd)),
+        unmaterialized=count_unmaterialized(access.factory_ads(schedd)),
+        as_of=access.as_of(schedd),
+    )
+
+
+def read_detail(
+    access: PoolAccess,
+    schedd: ScheddAddress,
+    expected_jobs: int,
+    gauges: Sequence[Gauge],
+    intake: AdIntake = _USUAL,
+    constraint: str = "true",
+) -> QueueDetail:
+    def matching(gauge: Gauge) -> Iterable[Ad]:
+        for page in access.job_pages(schedd, gauge.attributes, gauge.constraint, expected_jobs):
+            yield from page
+
+    as_of = access.as_of(schedd)
+    wanted = (*JOB_ATTRIBUTES, *intake.naming.job_attributes)
+    pages = access.job_pages(schedd, wanted, constraint, expected_jobs)
+    # With map, a page's ads are freed before the next page is read.
+    table = pa.concat_tables(map(intake.queued, map(texts_of, pages)))
+    return QueueDetail(
+        as_of, _started_first(table), {g.name: sum_gauge(g, matching(g)) for g in gauges}
+    )
+
+
+def _started_first(jobs: pa.Table) -> pa.Table:
+    """In batches of their own, so that the server can drop finished ones and copy little else."""
+    started = have_started(jobs)
+    return pa.concat_tables(
+        [jobs.filter(started).combine_chunks(), jobs.filter(pc.invert(started))]
+    )

@@ -1,0 +1,117 @@
+"""Reads one schedd: counts at every interval, and each job as often as the schedd can afford."""
+
+from collections.abc import Callable
+from functools import partial
+
+from condorscope.collect.freshness import Source, clock
+from condorscope.collect.history.watch import HistoryWatch
+from condorscope.collect.history.writes import GatheredWrites
+from condorscope.collect.polling import SourcePoller, log_change, rest_after
+from condorscope.collect.schedd.reads import QueueCounts, QueueDetail, read_counts, read_detail
+from condorscope.collect.schedd.roster import ExpectedSchedd
+from condorscope.model.errors import Cause, Failure
+from condorscope.model.history import HistoryKind
+from condorscope.runtime.loop import Loop
+from condorscope.runtime.workers import Lane
+from condorscope.sources.htcondor.pool_access import ScheddAddress
+
+# A read this short burdens no schedd, so a small queue is read in full at every interval.
+_TRIFLING_SECONDS = 0.2
+# What a job costs a schedd at the very most. A read that took longer waited for something else.
+_MOST_SECONDS_A_JOB = 0.0005
+_LONGEST_PAUSE = 900.0
+
+
+def pause_after_details(seconds: float, jobs: int, share: float) -> float:
+    """How long to rest after reading so many jobs in so many seconds."""
+    cost = min(seconds, jobs * _MOST_SECONDS_A_JOB)
+    return rest_after(cost, share, _LONGEST_PAUSE, _TRIFLING_SECONDS)
+
+
+class ScheddWatch:
+    def __init__(
+        self,
+        entry: ExpectedSchedd,
+        poller: SourcePoller,
+        changed: Callable[[], None],
+        pool: Callable[[], str],
+        writes: GatheredWrites | None,
+    ) -> None:
+        self.entry = entry
+        self.counts: Source[QueueCounts] = Source()
+        self.detail: Source[QueueDetail] = Source()
+        self._poller, self._changed = poller, changed
+        self._asked_at: ScheddAddress | None = None
+        self._detail_due, self._logged_detail = 0.0, self.detail
+        interval = poller.settings.interval
+        self._counts_loop = Loop(f"counts of {entry.name}", self._read_counts, interval)
+        # Woken after the counts, so that the two never ask at once and share a worker.
+        self._detail_loop = Loop(f"jobs of {entry.name}", self._read_detail, _LONGEST_PAUSE)
+        self.loops = [self._counts_loop, self._detail_loop]
+        self._histories = {
+            kind: HistoryWatch(
+                entry.name,
+                kind,
+                lambda: (pool(), self._answering_address()),
+                poller,
+                writes,
+                changed,
+            )
+            for kind in HistoryKind
+            if writes
+        }
+        self.history = self._histories.get(HistoryKind.JOBS)
+        self.loops += (history.loop for history in self._histories.values())
+
+    def _answering_address(self) -> ScheddAddress | None:
+        """A history query has no time-out of its own, so a silent schedd gets none."""
+        return self.entry.address if self.counts.failure is None else None
+
+    def follow_address(self) -> None:
+        if self.entry.address != self._asked_at:
+            self._counts_loop.wake()
+
+    def _read_counts(self) -> None:
+        before = self.counts
+        self._asked_at = address = self.entry.address
+        if self._poller.is_settled(before):
+            return
+        if address:
+            self.counts = self._poller.ask(before, read_counts, address)
+        else:
+            self.counts = before.failed(Failure(Cause.NOT_ADVERTISED))
+        log_change(f"Schedd {self.entry.name}", before, self.counts)
+        if self.counts.failure:
+            # It may come back with another queue.
+            self.detail, self._detail_due = self.detail.failed(self.counts.failure), 0.0
+        elif before.failure:
+            for history in self._histories.values():
+                history.loop.wake()
+        self._changed()
+        self._detail_loop.wake()
+
+    def _read_detail(self) -> None:
+        counts, address = self.counts.fresh(clock()), self.entry.address
+        if not counts or not address or self._poller.is_settled(self.detail):
+            return
+        if clock() < self._detail_due:
+            return
+        share = self._poller.settings.detail_share
+        pause_after = partial(pause_after_details, jobs=counts.value.total, share=share)
+        self.detail = detail = self._poller.ask(
+            self.detail,
+            read_detail,
+            address,
+            counts.value.total,
+            self._poller.gauges("jobs"),
+            self._poller.intake,
+            pause_after=pause_after,
+            lane=Lane.BULK,
+        )
+        seconds = detail.query_seconds or 0
+        if self.counts.failure is None:
+            # `self.detail` also has the failures of the counts.
+            log_change(f"The reading of the jobs of {self.entry.name}", self._logged_detail, detail)
+            self._logged_detail = detail
+            self._detail_due = clock() + (2 * seconds if detail.failure else pause_after(seconds))
+        self._changed()

@@ -1,0 +1,1 @@
+"""Jobs and their attempts as typed rows, with each formula once."""

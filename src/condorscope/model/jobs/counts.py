@@ -1,0 +1,76 @@
+"""What kind of job an ad stands for, and counts by kind."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from condorscope.model.ads.ad import Ad, number
+from condorscope.model.ads.columns import AdColumns, AdList, Column, when
+from condorscope.model.vocabulary import (
+    JOB_STATUSES,
+    LOCAL_UNIVERSE,
+    SCHEDULER_UNIVERSE,
+    UNKNOWN,
+    UNKNOWN_NAME,
+    Role,
+)
+
+FACTORY_ATTRIBUTES = (
+    *("Owner", "JobMaterializeLimit", "JobMaterializeNextProcId", "JobMaterializePaused"),
+    *("JobFactoryPaused", "JobFactoryTotalProcs", "TotalSubmitProcs"),
+)
+_FACTORY_ENDED = (2, 3)  # out of items; removed
+
+
+class JobCount(NamedTuple):
+    owner: str
+    status: str
+    role: str
+    jobs: int
+
+
+def owners(ads: AdColumns) -> Column:
+    return ads.text("Owner").otherwise(UNKNOWN_NAME)
+
+
+def statuses(ads: AdColumns) -> Column:
+    return ads.number("JobStatus").named(JOB_STATUSES).otherwise(UNKNOWN)
+
+
+def roles(ads: AdColumns) -> Column:
+    universe = ads.number("JobUniverse")
+    runs_dagman = ads.text("Cmd").matches(r"(?i)(^|[/\\])condor_dagman(\.exe)?$")
+    return when(
+        universe.equals(SCHEDULER_UNIVERSE) & runs_dagman,
+        Role.DAGMAN.value,
+        when(
+            universe.among([SCHEDULER_UNIVERSE, LOCAL_UNIVERSE]),
+            Role.ACCESS_POINT.value,
+            Role.WORK.value,
+        ),
+    )
+
+
+def count_jobs(groups: Sequence[tuple[Ad, int]]) -> list[JobCount]:
+    """From ads that each stand for some number of like jobs."""
+    ads = AdList([ad for ad, _ in groups])
+    keys = (column.array.to_pylist() for column in (owners(ads), statuses(ads), roles(ads)))
+    counts: Counter[tuple[str, str, str]] = Counter()
+    for owner, status, role, (_, jobs) in zip(*keys, groups, strict=True):
+        counts[owner, status, role] += jobs
+    return [JobCount(*key, jobs) for key, jobs in sorted(counts.items()) if jobs]
+
+
+def count_unmaterialized(factories: Sequence[Ad]) -> dict[str, int]:
+    """Jobs that late materialization has yet to give an ad, by owner."""
+    counts: Counter[str] = Counter()
+    for owner, ad in zip(owners(AdList(factories)).array.to_pylist(), factories, strict=True):
+        if any(
+            number(ad, name) in _FACTORY_ENDED
+            for name in ("JobMaterializePaused", "JobFactoryPaused")
+        ):
+            continue
+        # JobMaterializeLimit is not the size: it caps how many are in the queue at once.
+        size = number(ad, "JobFactoryTotalProcs") or number(ad, "TotalSubmitProcs") or 0
+        counts[owner] += max(0, int(size - (number(ad, "JobMaterializeNextProcId") or 0)))
+    return dict(+counts)

@@ -1,0 +1,1 @@
+"""Times, periods and figures, as people type and read them."""

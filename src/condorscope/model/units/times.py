@@ -1,0 +1,43 @@
+"""Times as people type them: an ISO 8601 date or time, or an age such as 7d."""
+
+import re
+from datetime import UTC, datetime, tzinfo
+
+from condorscope.model.ads.ad import LAST_INSTANT
+from condorscope.model.errors import UsageError
+
+DAY = 86400
+_UNITS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": DAY, "w": 7 * DAY, "y": 365 * DAY}
+_AGE = re.compile(rf"([0-9]{{1,12}}(?:\.[0-9]+)?) *({'|'.join(_UNITS)})")
+
+
+def parse_time(written: str, now: float, zone: tzinfo = UTC) -> float:
+    """A time with no offset is in that zone."""
+    text = written.strip()
+    if age := _AGE.fullmatch(text):
+        return max(0.0, now - float(age[1]) * _UNITS[age[2]])
+    if text == "now":
+        return now
+    padding = {4: "-01-01", 7: "-01"}.get(len(text), "")
+    try:
+        time = datetime.fromisoformat(text.upper().removesuffix(" UTC") + padding)
+        zone = UTC if text.upper().endswith(" UTC") else zone
+        return min(max(0.0, time.replace(tzinfo=time.tzinfo or zone).timestamp()), LAST_INSTANT)
+    except (ValueError, OverflowError):
+        raise UsageError(
+            f"{written!r} is not a time. Write a date (2026-03-28), a time (2026-03-28T14:00), "
+            "or an age (30m, 12h, 7d, 2w, 1y)."
+        ) from None
+
+
+def parse_range(
+    since: str | None, until: str | None, now: float, zone: tzinfo = UTC
+) -> tuple[float | None, float | None]:
+    start, end = (parse_time(time, now, zone) if time else None for time in (since, until))
+    if start is not None and end is not None and start >= end:
+        raise UsageError(f"The range from {since} until {until} is empty. Put the earlier first.")
+    return start, end
+
+
+def moment(epoch_seconds: float | None) -> datetime | None:
+    return None if epoch_seconds is None else datetime.fromtimestamp(int(epoch_seconds), UTC)

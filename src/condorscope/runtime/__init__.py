@@ -1,0 +1,1 @@
+"""Worker processes, deadlines, periodic loops and caches. Nothing here knows of HTCondor."""

@@ -1,0 +1,1 @@
+"""The ClassAd language: parsing, checking and evaluating, by HTCondor's own library."""

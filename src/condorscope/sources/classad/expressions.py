@@ -1,0 +1,107 @@
+"""ClassAd evaluation, by HTCondor's own library."""
+
+from functools import lru_cache
+
+import classad2
+
+from condorscope.model.ads.ad import Ad, PlainAd, as_flag
+
+
+class BoundAd:
+    """A `classad2.ClassAd` as an `Ad`."""
+
+    __slots__ = ("classad",)
+
+    def __init__(self, classad: classad2.ClassAd) -> None:
+        self.classad = classad
+
+    def get(self, name: str) -> object:
+        try:
+            value = self.classad[name]
+        except KeyError:
+            return None
+        except UnicodeDecodeError as error:
+            return _undecodable(error)
+        return value if type(value) in _LITERALS else plain_value(value, self.classad)
+
+    def evaluate(self, expression: classad2.ExprTree) -> object:
+        return plain_value(expression, self.classad)
+
+
+_LITERALS = frozenset({int, float, str, bool})
+
+
+def _undecodable(error: UnicodeDecodeError) -> str:
+    # Escapes keep two different owners different, where U+FFFD would merge them.
+    return error.object.decode("utf-8", "backslashreplace")
+
+
+def plain_value(
+    value: object, scope: classad2.ClassAd, target: classad2.ClassAd | None = None
+) -> object:
+    if isinstance(value, classad2.ExprTree):
+        try:
+            value = value.eval(scope, target)
+        except UnicodeDecodeError as error:
+            return _undecodable(error)
+        except classad2.ClassAdException:
+            return None
+    if isinstance(value, classad2.Value):
+        return None
+    return BoundAd(value) if isinstance(value, classad2.ClassAd) else value
+
+
+def unwrapped(ad: PlainAd) -> dict[str, object]:
+    return {k: unwrapped(v) if isinstance(v, PlainAd) else v for k, v in ad.values.items()}
+
+
+def to_classad(ad: Ad) -> classad2.ClassAd:
+    if isinstance(ad, PlainAd):
+        return classad2.ClassAd(unwrapped(ad))
+    if isinstance(ad, BoundAd):
+        return ad.classad
+    raise TypeError(f"{type(ad).__name__} cannot be evaluated")
+
+
+@lru_cache(maxsize=1024)
+def parse_expression(written: str) -> classad2.ExprTree:
+    """Raises ValueError for anything but one whole expression."""
+    try:
+        # The bindings paste the text into an ad, where `1; b = 2` or `1] x` would pass.
+        # Only one expression parses both bare and in parentheses.
+        classad2.ExprTree(f"({written}\n)")
+        return classad2.ExprTree(written + "\n")
+    except (classad2.ClassAdException, ValueError) as error:
+        raise ValueError(f"{written!r} is not a ClassAd expression") from error
+
+
+@lru_cache(maxsize=1024)
+def referenced_attributes(written: str) -> tuple[str, ...]:
+    names = classad2.ClassAd().externalRefs(parse_expression(written))
+    return tuple(name.rpartition(".")[2] for name in names if name)
+
+
+def evaluate(written: str, ad: Ad) -> object:
+    if isinstance(ad, PlainAd):
+        # Its values refer to nothing, so the rest of them need not be converted.
+        named = ((name, ad.get(name)) for name in referenced_attributes(written))
+        ad = PlainAd({name: value for name, value in named if value is not None})
+    return plain_value(parse_expression(written), to_classad(ad))
+
+
+def satisfies(ad: Ad, constraint: str) -> bool:
+    return constraint == "true" or bool(as_flag(evaluate(constraint, ad)))
+
+
+def equals(attribute: str, text: str, any_case: bool = False) -> str:
+    return f"{attribute} {'==' if any_case else '=?='} {classad2.quote(text)}"
+
+
+def is_job(global_job_id: str) -> str:
+    return equals("GlobalJobId", global_job_id)
+
+
+def old_syntax(written: str) -> str:
+    """In a query, a backslash is an ordinary character, where classad2 takes it as an escape."""
+    printed: str = classad2.ClassAd({"A": parse_expression(written)}).printOld()
+    return printed.removeprefix("A = ").removesuffix("\n")

@@ -1,0 +1,194 @@
+"""Tests a job against many slots, both ways and clause by clause, with HTCondor's own library.
+
+A clause is evaluated once for each distinct combination of the slot values that it depends on.
+"""
+
+import operator
+from collections.abc import Hashable, Iterable, Mapping
+from functools import lru_cache
+
+import classad2
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from condorscope.model.ads.ad import as_flag, as_number
+from condorscope.model.ads.texts import AdTexts, Indices, Mask
+from condorscope.sources.classad.clauses import (
+    Comparison,
+    Reference,
+    comparison,
+    conjuncts,
+    references,
+    sole_reference,
+    with_usual_signs,
+)
+from condorscope.sources.classad.evaluated_ads import (
+    LITERAL,
+    EvaluatedAds,
+    combinations,
+    literal_numbers,
+)
+from condorscope.sources.classad.expressions import plain_value
+from condorscope.sources.classad.to_texts import bound_ad
+
+JOB, SLOT = "job", "slot"
+_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_DEEPEST_NAME = 8
+
+
+@lru_cache(maxsize=16384)
+def _parsed(value: str) -> classad2.ExprTree:
+    ad = classad2.parseOne(f"A = {value}", classad2.ParserType.Old)
+    return classad2.ExprTree(str(ad.lookup("A")) if len(ad) else "error")
+
+
+def clauses_of(value: str) -> tuple[str, ...]:
+    """Of an attribute's text, as HTCondor prints them."""
+    return conjuncts(with_usual_signs(str(_parsed(value))))
+
+
+class MatchableSlots:
+    def __init__(self, ads: AdTexts) -> None:
+        self.ads, self.columns = ads, EvaluatedAds(ads)
+        self.all = np.arange(len(ads), dtype=np.int32)
+        self._codes: dict[str, tuple[Indices, pa.Array]] = {}
+        self._references: dict[str, set[Reference]] = {}
+        self._numbers: dict[str, np.ndarray] = {}
+        # Like jobs share the result of a clause.
+        self.results: dict[Hashable, np.ndarray] = {}
+
+    def codes(self, name: str) -> tuple[Indices, pa.Array]:
+        if name not in self._codes:
+            self._codes[name] = self.ads.codes(name)
+        return self._codes[name]
+
+    def numbers(self, name: str) -> np.ndarray:
+        """NaN where it is not written as a number."""
+        if name not in self._numbers:
+            codes, values = self.codes(name)
+            self._numbers[name] = np.append(np.asarray(literal_numbers(values)), np.nan)[codes]
+        return self._numbers[name]
+
+    def references(self, name: str) -> set[Reference]:
+        if name not in self._references:
+            values = self.codes(name)[1]
+            computed = values.filter(pc.invert(pc.match_substring_regex(values, LITERAL)))
+            self._references[name] = {r for text in computed.to_pylist() for r in references(text)}
+        return self._references[name]
+
+    def own_clauses(self, rows: Indices) -> dict[str, Indices]:
+        """The clauses of their Requirements, with the slots that have each. A clause that only
+        names another attribute, such as START, gives way to that one's clauses."""
+        found: dict[str, list[Indices]] = {}
+
+        def spread(name: str, rows: Indices, depth: int) -> None:
+            codes, values = self.codes(name)
+            order = np.argsort(codes[rows], kind="stable")
+            distinct, starts = np.unique(codes[rows][order], return_index=True)
+            for code, alike in zip(distinct, np.split(rows[order], starts[1:]), strict=False):
+                clauses = clauses_of(values[code].as_py()) if code >= 0 else ()
+                if code < 0 or (depth and len(clauses) == 1 and not references(clauses[0])):
+                    clauses = (f"MY.{self._spelling(name)}",)
+                for clause in clauses:
+                    named = sole_reference(clause)
+                    inner = named.name.lower() if named and named.scope != "target" else name
+                    if inner != name and inner in self.ads.attributes and depth < _DEEPEST_NAME:
+                        spread(inner, alike, depth + 1)
+                    else:
+                        found.setdefault(clause, []).append(alike)
+
+        spread("requirements", rows, 0)
+        return {clause: np.concatenate(parts) for clause, parts in found.items()}
+
+    def _spelling(self, name: str) -> str:
+        return self.ads.attributes[name].name if name in self.ads.attributes else name
+
+
+class JobSlotMatcher:
+    """One job, and the slots. `side` is the ad that a clause belongs to."""
+
+    def __init__(self, job: Mapping[str, str], slots: MatchableSlots) -> None:
+        self.job = {name.lower(): value for name, value in job.items()}
+        self.slots = slots
+        self._job_ad = bound_ad(dict(job)).classad
+
+    def reach(self, expression: str, side: str) -> tuple[set[str], set[str]]:
+        """The names that it leads to in the job's ad and in the slots', there or not."""
+        names: dict[str, set[str]] = {JOB: set(), SLOT: set()}
+        waiting = [(reference, side) for reference in references(expression)]
+        while waiting:
+            reference, own = waiting.pop()
+            name, other = reference.name.lower(), SLOT if own == JOB else JOB
+            is_own = reference.scope == "my" or (own == JOB and name in self.job)
+            for owner in [other] if reference.scope == "target" else [own, other][: 2 - is_own]:
+                if name not in names[owner]:
+                    names[owner].add(name)
+                    inner: Iterable[Reference] = references(self.job.get(name, ""))
+                    inner = inner if owner == JOB else self.slots.references(name)
+                    waiting += ((further, owner) for further in inner)
+        return names[JOB], names[SLOT]
+
+    def value(
+        self, expression: str, side: str = JOB, slot: classad2.ClassAd | None = None
+    ) -> object:
+        ads = self._job_ad, classad2.ClassAd() if slot is None else slot
+        return plain_value(classad2.ExprTree(expression), *(ads if side == JOB else ads[::-1]))
+
+    def slot_comparison(self, clause: str, side: str = JOB) -> tuple[str, Comparison] | None:
+        """Where it compares one slot attribute with what is the same for every slot: that
+        attribute, and the comparison with it on the left."""
+        if found := comparison(clause):
+            for turned in (found, found.mirrored):
+                named = sole_reference(turned.left)
+                if not named or named.scope == ("my" if side == JOB else "target"):
+                    continue
+                in_job = side == JOB and not named.scope and named.name.lower() in self.job
+                varies = self.reach(turned.right, side)[1] & self.slots.ads.attributes.keys()
+                if not in_job and not varies:
+                    return named.name, turned
+        return None
+
+    def holds(self, clause: str, side: str, rows: Indices) -> Mask:
+        in_job, in_slot = self.reach(clause, side)
+        key = clause, side, frozenset((name, self.job.get(name)) for name in in_job)
+        known = self.slots.results.setdefault(key, np.full(len(self.slots.all), -1, np.int8))
+        open_rows = rows[known[rows] < 0]
+        if len(open_rows) and (simple := self.slot_comparison(clause, side)):
+            # Disk space and deadlines differ from slot to slot, and need only arithmetic.
+            name, (_, sign, other) = simple
+            limit = as_number(self.value(other, side))
+            if sign in _ORDERINGS and limit is not None:
+                numbers = self.slots.numbers(name.lower())[open_rows]
+                plain = ~np.isnan(numbers)
+                known[open_rows[plain]] = _ORDERINGS[sign](numbers[plain], limit)
+                open_rows = open_rows[~plain]
+        if len(open_rows):
+            known[open_rows] = self._evaluate(clause, side, open_rows, in_slot)
+        result: Mask = known[rows] == 1
+        return result
+
+    def _evaluate(self, clause: str, side: str, rows: Indices, names: set[str]) -> Mask:
+        columns = {n: self.slots.codes(n) for n in names if n in self.slots.ads.attributes}
+        positions, cases = combinations(columns, rows)
+        tree, outcomes = classad2.ExprTree(clause), []
+        for case in cases:
+            ads = self._job_ad, classad2.parseOne(case, classad2.ParserType.Old)
+            outcomes.append(bool(as_flag(plain_value(tree, *(ads if side == JOB else ads[::-1])))))
+        result: Mask = np.array(outcomes, np.bool_)[positions]
+        return result
+
+    def slot_objections(self, rows: Indices) -> dict[str, Indices]:
+        """Each clause of the slots' Requirements that fails, with the slots where it does."""
+        failing = {
+            clause: having[~self.holds(clause, SLOT, having)]
+            for clause, having in self.slots.own_clauses(rows).items()
+        }
+        return {clause: where for clause, where in failing.items() if len(where)}
+
+
+def cards_of(value: str) -> list[dict[str, object]]:
+    """The nested ads in a slot's AvailableGPUs."""
+    cards = _parsed(value).eval()
+    ads = cards if isinstance(cards, list) else []
+    return [dict(card) for card in ads if isinstance(card, classad2.ClassAd)]

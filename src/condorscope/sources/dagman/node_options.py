@@ -1,0 +1,39 @@
+"""The commands of a DAG file that decide when a node has failed, and what follows from that.
+
+A line that lacks a part raises IndexError, ValueError or StopIteration.
+"""
+
+from condorscope.model.workflow import Node
+from condorscope.sources.dagman.statements import Statement, keyword
+
+NODE_OPTIONS = ("RETRY", "SCRIPT", "ABORT-DAG-ON", "TOLERANCE")
+
+
+def _script(words: list[str]) -> tuple[str, str]:
+    """Its type and its node. `DEFER STATUS TIME` and `DEBUG FILE STREAM` may come first."""
+    while keyword(words[0]) in ("DEFER", "DEBUG"):
+        words = words[3:]
+    kind, node, _program, *_ = words
+    if keyword(kind) not in ("PRE", "POST", "HOLD"):
+        raise ValueError
+    return keyword(kind), node
+
+
+def node_named_in(statement: Statement) -> str:
+    return _script(statement.words)[1] if statement.command == "SCRIPT" else statement.words[0]
+
+
+def set_option(node: Node, statement: Statement) -> None:
+    _, command, words = statement
+    if command == "SCRIPT":
+        node.has_pre |= _script(words)[0] == "PRE"
+        node.has_post |= _script(words)[0] == "POST"
+    elif command == "RETRY":
+        node.retries = int(words[1])
+        # DAGMan takes UNLESS-EXIT 0 for none, and an earlier line's code then stays.
+        node.unless_exit = (int(words[3]) if words[2:] else 0) or node.unless_exit
+    elif command == "ABORT-DAG-ON":
+        node.abort_on = int(words[1])
+    else:
+        node.tolerance = int(words[1].removesuffix("%"))
+        node.tolerance_is_percent = "%" in "".join(words[1:3])

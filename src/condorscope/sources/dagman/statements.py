@@ -1,0 +1,66 @@
+"""A DAG file's lines as commands, by the rules of DAGMan's own lexer."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from condorscope.model.errors import UserError
+
+NODE_COMMANDS = ("JOB", "NODE", "FINAL", "SERVICE", "PROVISIONER")
+_MAY_HAVE_A_DESCRIPTION = (*NODE_COMMANDS, "SUBMIT-DESCRIPTION")
+# The rest of these lines is not made of words.
+_FREE_TEXT = ("VARS", "SET-JOB-ATTR", "ENV")
+_QUOTED = r'"(?:[^"\\]|\\.)*"' + r"|'(?:[^'\\]|\\.)*'"
+# A quote that is never closed is an error from 25.x on, and an ordinary letter before.
+_WORD = re.compile(rf"(?:{_QUOTED}|\S)+")
+
+
+class BadDag(UserError):
+    pass
+
+
+class Statement(NamedTuple):
+    # file:line
+    place: str
+    # In capitals, with a hyphen for an underscore.
+    command: str
+    words: list[str]
+
+
+def keyword(word: str) -> str:
+    return word.upper().replace("_", "-")
+
+
+def unquoted(word: str) -> str:
+    """A file's name loses its quotes. A node's name keeps them."""
+    return re.sub(_QUOTED, lambda part: re.sub(r"\\(.)", r"\1", part[0][1:-1]), word)
+
+
+def _words(line: str) -> list[str]:
+    return _WORD.findall(line) if '"' in line or "'" in line else line.split()
+
+
+def statements(path: str, lines: Iterator[str]) -> Iterator[Statement]:
+    """Comments and blank lines count for nothing, also within a continued line."""
+    stripped = enumerate(map(str.strip, lines), 1)
+    numbered = ((n, line) for n, line in stripped if line and not line.startswith(("#", "//")))
+    for number, first in numbered:
+        place, parts = f"{path}:{number}", [first]
+        while parts[-1].endswith("\\"):
+            if (more := next(numbered, None)) is None:
+                raise BadDag(f"{place}: this line goes on, and the file ends. Is it cut off?")
+            parts[-1:] = parts[-1][:-1], more[1]
+        written, *rest = " ".join(parts).split(maxsplit=1)
+        if (command := keyword(written)) in _FREE_TEXT:
+            continue
+        words = _words(rest[0]) if rest else []
+        if command in _MAY_HAVE_A_DESCRIPTION and words[1:] and words[1].startswith(("{", "@=")):
+            closing = "}" if words[1][0] == "{" else "@" + words[1][2:]
+            last = next((line for _, line in numbered if line.split()[0] == closing), None)
+            if last is None:
+                raise BadDag(
+                    f"{place}: this submit description has no closing {closing}. Is the "
+                    "file cut off?"
+                )
+            words = [*words[:2], *_words(last)[1:]]
+        yield Statement(place, command, words)

@@ -1,0 +1,39 @@
+"""Decides a constraint for the simulated pool, where most ads need never be made."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+
+from condorscope.model.ads.ad import Ad, PlainAd
+from condorscope.sources.classad.clauses import conjuncts
+from condorscope.sources.classad.expressions import referenced_attributes, satisfies
+
+_ONE_JOB = re.compile(r'GlobalJobId =\?= "[^"#]*#([0-9]{1,12})\.([0-9]{1,12})#[0-9]+"')
+
+
+def _holds(clause: str, *values: object) -> bool:
+    return satisfies(PlainAd(dict(zip(referenced_attributes(clause), values, strict=True))), clause)
+
+
+class ConstraintFilter:
+    def __init__(self, constraint: str) -> None:
+        if job := _ONE_JOB.fullmatch(constraint):
+            constraint = f"ClusterId == {int(job[1])} && ProcId == {int(job[2])} && {constraint}"
+        clauses = () if constraint == "true" else conjuncts(constraint)
+        self._clauses = [(clause, referenced_attributes(clause)) for clause in clauses]
+        self._holds = lru_cache(maxsize=4096, typed=True)(_holds)
+
+    def may_pass(self, known: Mapping[str, object]) -> bool:
+        """False if no ad with those values meets it."""
+        return all(
+            self._holds(clause, *(known[name] for name in names))
+            for clause, names in self._clauses
+            if all(name in known for name in names)
+        )
+
+    def passing(self, ads: Iterable[Mapping[str, object]]) -> Iterator[Ad]:
+        found: Iterator[Ad] = map(PlainAd, ads)
+        return filter(self._passes, found) if self._clauses else found
+
+    def _passes(self, ad: Ad) -> bool:
+        return all(self._holds(clause, *map(ad.get, names)) for clause, names in self._clauses)

@@ -1,0 +1,119 @@
+"""Opens files whose paths a job's owner chose, and which therefore cannot be trusted."""
+
+import os
+import pwd
+import re
+import stat
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO, Protocol
+
+from condorscope.model.errors import Forbidden
+
+
+class Files(Protocol):
+    def open(self, path: str) -> BinaryIO:
+        """Raises FileNotFoundError, or Forbidden with the reason."""
+
+
+def is_absolute(path: str) -> bool:
+    return bool(re.match(r"/|\\\\|[A-Za-z]:[\\/]", path))
+
+
+def within(folder: str, path: str) -> str:
+    """Of either system."""
+    return path if is_absolute(path) or not folder else f"{folder.rstrip('/')}/{path}"
+
+
+def _handle(path: str) -> int:
+    """O_PATH opens nothing, so a FIFO cannot block and a device is not touched."""
+    try:
+        return os.open(path, os.O_PATH)
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        raise FileNotFoundError(path) from None
+    except OSError as error:
+        raise Forbidden(f"{path} cannot be opened: {error.strerror}.") from None
+
+
+def _reopened(handle: int, path: str) -> BinaryIO:
+    if not stat.S_ISREG(os.fstat(handle).st_mode):
+        raise Forbidden(f"{path} is not a regular file.")
+    try:
+        return open(f"/proc/self/fd/{handle}", "rb")
+    except OSError as error:
+        raise Forbidden(f"{path} cannot be read by Condorscope's user: {error.strerror}.") from None
+
+
+@dataclass(frozen=True)
+class OwnFiles:
+    """For a command, which has the rights of whoever runs it."""
+
+    def open(self, path: str) -> BinaryIO:
+        handle = _handle(path)
+        try:
+            return _reopened(handle, path)
+        finally:
+            os.close(handle)
+
+
+@dataclass(frozen=True)
+class OwnerFiles:
+    """Only regular files of that owner, under the allowed folders, judged once opened."""
+
+    owner: str
+    folders: tuple[Path, ...]
+    mounts: Mapping[str, Path] = field(default_factory=dict)
+    accounts: Mapping[str, str] = field(default_factory=dict)
+
+    def _local(self, path: str) -> str:
+        forward = path.replace("\\", "/")
+        for prefix in sorted(self.mounts, key=len, reverse=True):
+            start = prefix.replace("\\", "/").rstrip("/") + "/"
+            if forward.lower().startswith(start.lower()):
+                return f"{self.mounts[prefix]}/{forward[len(start) :]}"
+        if not path.startswith("/"):
+            raise Forbidden(
+                f"{path} is no path on this host. An admin can map it in `files.mounts`."
+            )
+        return path
+
+    def _uid(self) -> int:
+        account = self.accounts.get(self.owner) or self.accounts.get("*") or self.owner
+        try:
+            return (
+                int(account)
+                if account != self.owner and account.isdigit()
+                else pwd.getpwnam(account).pw_uid
+            )
+        except (KeyError, ValueError):
+            raise Forbidden(
+                f"{self.owner} has no account on this host, so their files cannot be told from "
+                "others'. An admin can name one in `files.accounts`."
+            ) from None
+
+    def _is_allowed(self, path: str) -> bool:
+        return any(Path(path).is_relative_to(os.path.realpath(folder)) for folder in self.folders)
+
+    def require_folders(self) -> None:
+        if not self.folders:
+            raise Forbidden(
+                "This server reads no job's files. An admin can allow folders in `files.folders`."
+            )
+
+    def open(self, path: str) -> BinaryIO:
+        self.require_folders()
+        local, uid = self._local(path), self._uid()
+        outside = Forbidden(f"{path} is not under a folder that `files.folders` allows.")
+        # First by name, so that not even the existence of a file elsewhere is given away.
+        if "\0" in local or not self._is_allowed(os.path.realpath(local)):
+            raise outside
+        handle = _handle(local)
+        try:
+            if not self._is_allowed(os.readlink(f"/proc/self/fd/{handle}")):
+                raise outside
+            if os.fstat(handle).st_uid != uid:
+                raise Forbidden(f"{path} does not belong to {self.owner}.")
+            return _reopened(handle, path)
+        finally:
+            os.close(handle)

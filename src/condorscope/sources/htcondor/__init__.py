@@ -1,0 +1,1 @@
+"""Queries to HTCondor's daemons, and saved dumps that answer the same queries."""

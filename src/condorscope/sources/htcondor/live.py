@@ -1,0 +1,223 @@
+"""A real pool, through the bindings. Its calls hold the GIL, so they run only in workers."""
+
+import math
+import os
+import re
+import socket
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import astuple, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from condorscope.model.address import bare_ip
+from condorscope.model.ads.ad import Ad, PlainAd, number, text
+from condorscope.model.errors import Cause, SourceError
+from condorscope.model.history import HistoryKind
+from condorscope.model.jobs.counts import FACTORY_ATTRIBUTES
+from condorscope.model.vocabulary import SCHEDULER_UNIVERSE
+from condorscope.sources.classad.expressions import BoundAd, evaluate, is_job, parse_expression
+from condorscope.sources.classad.to_texts import written_values
+from condorscope.sources.files.history_files import newest_schedd
+from condorscope.sources.htcondor.diagnosis import diagnosed
+from condorscope.sources.htcondor.pool_access import (
+    AdKind,
+    HistoryLimits,
+    HistoryQuery,
+    LikeJobs,
+    ScheddAddress,
+)
+from condorscope.sources.htcondor.pool_tokens import presenting
+
+# Nothing in the bindings streams, so a query's size is what bounds a worker's memory.
+JOBS_PER_PAGE = 15_000
+# The schedd's flag for "skip the jobs", which the bindings do not name. A schedd that
+# does not know it scans them, with the same answer.
+_NO_PROC_ADS = 0x40
+_AD_TYPES = {
+    AdKind.SLOT: "Startd",
+    AdKind.SCHEDD: "Schedd",
+    AdKind.NEGOTIATOR: "Negotiator",
+    AdKind.COLLECTOR: "Collector",
+    AdKind.SUBMITTER: "Submitter",
+    AdKind.ACCOUNT: "Accounting",
+}
+
+
+def bindings() -> Any:
+    """Imported late: that reads the host's configuration, and exits if it is broken."""
+    import htcondor2
+
+    return htcondor2
+
+
+def configured_collectors() -> list[str]:
+    """The collectors that this host's own HTCondor configuration names."""
+    named = os.environ.get("CONDOR_CONFIG")
+    if named not in (None, "ONLY_ENV") and not os.access(str(named), os.R_OK):
+        raise SourceError(
+            Cause.NO_CONFIGURATION, f"CONDOR_CONFIG names {named}, which is unreadable"
+        )
+    hosts: list[str] = str(bindings().param.get("COLLECTOR_HOST") or "").replace(",", " ").split()
+    if not hosts:
+        raise SourceError(Cause.NO_CONFIGURATION, "this host's HTCondor settings name no pool")
+    return hosts
+
+
+def configured_histories() -> dict[HistoryKind, Path]:
+    names = {HistoryKind.JOBS: "HISTORY", HistoryKind.EPOCHS: "JOB_EPOCH_HISTORY"}
+    return {kind: Path(p) for kind, name in names.items() if (p := bindings().param.get(name))}
+
+
+def _is_this_host(address: str) -> bool:
+    ip = bare_ip(address) or ""
+    try:
+        with socket.socket(socket.AF_INET6 if ":" in ip else socket.AF_INET) as probe:
+            probe.bind((ip, 0))
+    except OSError:
+        return False
+    return bool(ip)
+
+
+def _in_part(part: int, parts: int) -> str:
+    """By id, so that a job which changes between parts is still read exactly once."""
+    return f"(ClusterId + ProcId) % {parts} == {part}" if parts > 1 else "true"
+
+
+def connect(schedd: ScheddAddress) -> Any:
+    return bindings().Schedd(_location(schedd))
+
+
+def _location(schedd: ScheddAddress) -> Any:
+    import classad2
+
+    location = {
+        "Name": schedd.name,
+        "MyAddress": schedd.address,
+        "CondorVersion": schedd.version or bindings().version(),
+    }
+    return classad2.ClassAd(location)
+
+
+@dataclass(frozen=True)
+class LivePool:
+    # By a pool's name, and by each of its collectors.
+    token_files: Mapping[str, Path] = field(default_factory=dict)
+
+    @contextmanager
+    def _asking(self, address: str, within: str | None) -> Iterator[None]:
+        with presenting(self.token_files.get(within or "")), diagnosed(address):
+            yield
+
+    def _query(
+        self, schedd: ScheddAddress, constraint: str, attributes: Sequence[str], options: int = 0
+    ) -> list[Ad]:
+        with self._asking(schedd.address, schedd.pool):
+            ads = connect(schedd).query(constraint, projection=list(attributes), opts=options)
+        return [BoundAd(ad) for ad in ads]
+
+    def _groups(
+        self, schedd: ScheddAddress, constraint: str, attributes: Sequence[str]
+    ) -> list[tuple[Ad, int]]:
+        ads = self._query(schedd, constraint, attributes, bindings().QueryOpt.GroupBy)
+        # A schedd that cannot group answers with the jobs themselves.
+        return [(ad, int(number(ad, "JobCount") or 1)) for ad in ads]
+
+    def collector_ads(
+        self, collector: str, kind: AdKind, attributes: Sequence[str], constraint: str = "true"
+    ) -> Iterable[Ad]:
+        ad_type = getattr(bindings().AdType, _AD_TYPES[kind])
+        with self._asking(collector, collector):
+            ads = bindings().Collector(collector).query(ad_type, constraint, list(attributes))
+        return map(BoundAd, ads)
+
+    def job_groups(self, schedd: ScheddAddress) -> list[tuple[Ad, int]]:
+        # Each attribute costs the schedd about a third more, so Cmd, which tells DAGMan
+        # apart, is asked only of the few jobs that could be DAGMan.
+        attributes = ["Owner", "JobStatus", "JobUniverse"]
+        groups = self._groups(schedd, "true", attributes)
+        others = [group for group in groups if group[0].get("JobUniverse") != SCHEDULER_UNIVERSE]
+        if len(others) == len(groups):
+            return groups
+        return others + self._groups(
+            schedd, f"JobUniverse == {SCHEDULER_UNIVERSE}", [*attributes, "Cmd"]
+        )
+
+    def factory_ads(self, schedd: ScheddAddress) -> list[Ad]:
+        return self._query(
+            schedd,
+            "ProcId is undefined && JobMaterializeDigestFile isnt undefined",
+            FACTORY_ATTRIBUTES,
+            bindings().QueryOpt.IncludeClusterAd | _NO_PROC_ADS,
+        )
+
+    def job_pages(
+        self,
+        schedd: ScheddAddress,
+        attributes: Sequence[str],
+        constraint: str = "true",
+        expected_jobs: int = 0,
+    ) -> Iterator[list[Ad]]:
+        pages = max(1, math.ceil(expected_jobs / JOBS_PER_PAGE))
+        for page in range(pages):
+            part = f"{_in_part(page, pages)} && ({constraint}\n)"
+            yield self._query(schedd, part if pages > 1 else constraint, attributes)
+
+    def whole_job(self, schedd: ScheddAddress, constraint: str) -> Ad | None:
+        with self._asking(schedd.address, schedd.pool):
+            return next(map(BoundAd, connect(schedd).query(constraint, limit=1)), None)
+
+    def like_jobs(
+        self, schedd: ScheddAddress, constraint: str, attributes: Sequence[str]
+    ) -> list[LikeJobs]:
+        return [
+            LikeJobs(written_values(ad), jobs, (text(ad, "JobIds") or "").partition(" ")[0])
+            for ad, jobs in self._groups(schedd, constraint, attributes)
+        ]
+
+    def daemon_settings(self, address: str, pattern: str, within: str | None) -> dict[str, str]:
+        with self._asking(address, within):
+            settings = bindings().RemoteParam(_location(ScheddAddress("", address)))
+            return {name: settings[name] for name in settings if re.fullmatch(pattern, name)}
+
+    def history(
+        self, schedd: ScheddAddress, query: HistoryQuery, attributes: Sequence[str]
+    ) -> list[Ad]:
+        source = connect(schedd)
+        ask = source.history if query.kind is HistoryKind.JOBS else source.jobEpochHistory
+        since = None
+        if mark := query.stop_at:
+            attempt = "" if mark.attempt is None else f" && NumShadowStarts =?= {mark.attempt}"
+            since = parse_expression(is_job(mark.global_job_id) + attempt)
+        with self._asking(schedd.address, schedd.pool):
+            ads = ask(
+                f"{_in_part(*query.part)} && ({query.constraint})",
+                list(attributes),
+                match=query.limit,
+                since=since,
+            )
+        return [BoundAd(ad) for ad in ads]
+
+    def history_limits(self, schedd: ScheddAddress) -> HistoryLimits:
+        names = ("HISTORY_HELPER_MAX_HISTORY", "MAX_HISTORY_LOG", "MAX_HISTORY_ROTATIONS")
+        try:
+            settings = self.daemon_settings(schedd.address, "|".join(names), schedd.pool)
+            said = [evaluate(settings.get(name) or "undefined", PlainAd({})) for name in names]
+        except (SourceError, ValueError):
+            return HistoryLimits()
+        pairs = zip(said, astuple(HistoryLimits()), strict=True)
+        return HistoryLimits(*(v if isinstance(v, int) and v > 0 else usual for v, usual in pairs))
+
+    def history_files(self, schedd: ScheddAddress) -> dict[HistoryKind, Path]:
+        """Named by this host's own configuration, never by what a schedd says."""
+        if not _is_this_host(schedd.address):
+            return {}
+        return {
+            kind: path
+            for kind, path in configured_histories().items()
+            if newest_schedd(path) == schedd.name
+        }
+
+    def as_of(self, schedd: ScheddAddress | None = None) -> float:
+        return time.time()

@@ -1,0 +1,102 @@
+"""Copies the embedded store into a cluster. It can be stopped and run again at any point."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+
+from condorscope.model.history import HistoryKind, JobBatch, WriteCounts
+from condorscope.model.jobs.attempts import ATTEMPT_SCHEMA
+from condorscope.model.units.times import DAY
+from condorscope.store.duckdb.database import Session
+from condorscope.store.duckdb.ledger import HistoryStream, read_ledger
+from condorscope.store.duckdb.store import EmbeddedStore
+from condorscope.store.duckdb.whole_ads import ADS_PER_FILE
+from condorscope.store.opensearch.client import BulkAction
+from condorscope.store.opensearch.ledger import COUNTS, CURSOR, counter_key, stream_key
+from condorscope.store.opensearch.machines import SITE
+from condorscope.store.opensearch.store import OpenSearchStore
+
+_CHECKPOINT = "migration"
+
+
+def migrate(
+    source: EmbeddedStore, target: OpenSearchStore, report: Callable[[int, int], None]
+) -> WriteCounts:
+    """`report` gets how many jobs are done, and how many there are."""
+    seq, written = target.notes(_CHECKPOINT).get(target.writer, -1), WriteCounts()
+    total = source.count_after(-1)[0]
+    done = total - source.count_after(seq)[0]
+    report(done, total)
+    while (some := source.jobs_after(seq, ADS_PER_FILE)).seqs:
+        attempts = source.attempts_among(some.batch.jobs.select(["global_job_id"]))
+        with target.writing():
+            # The jobs keep their numbers, so each feed goes on from where it was.
+            written.add(target.jobs.write(replace(some.batch, attempts=attempts), None, some.seqs))
+        target.put_note(_CHECKPOINT, target.writer, seq := some.seqs[-1])
+        report(done := done + len(some.seqs), total)
+    with source.database.reading() as session, target.writing(changes_ledger=True):
+        written.add(_copy_other_attempts(session, target))
+        _copy_trends(session, target)
+        _copy_machines(session, target)
+        _copy_runs(session, target)
+        # Last, since a cursor says that all before it is stored.
+        _copy_ledger(session, target)
+    return written
+
+
+def _unless_there(target: OpenSearchStore, writes: list[BulkAction]) -> None:
+    """What a server has written to the cluster since is newer."""
+    target.client.write([w._replace(action="create") for w in writes if w.action != "delete"])
+
+
+def _copy_other_attempts(session: Session, target: OpenSearchStore) -> WriteCounts:
+    """Those of jobs that have not finished."""
+    attempts = session.table("FROM attempts WHERE key_hash NOT IN (SELECT key_hash FROM jobs)")
+    written = WriteCounts()
+    for start in range(0, len(attempts), ADS_PER_FILE):
+        some = attempts.select(ATTEMPT_SCHEMA.names).slice(start, ADS_PER_FILE)
+        written.add(target.jobs.write(JobBatch(attempts=some), None))
+    return written
+
+
+def _copy_trends(session: Session, target: OpenSearchStore) -> None:
+    target.trends.forget(target.copied_writer)
+    for (day,) in session.rows(f"SELECT DISTINCT start // {DAY} * {DAY} FROM trends"):
+        rows = session.table(f"FROM trends WHERE start >= $1 AND start < $1 + {DAY}", [day])
+        target.trends.add(target.copied_writer, rows)
+
+
+def _copy_machines(session: Session, target: OpenSearchStore) -> None:
+    versions = session.table(
+        "SELECT *, since = max(since) OVER (PARTITION BY pool, machine) AS latest FROM machine_ads"
+    )
+    for some in versions.to_batches(10_000):
+        target.client.write([target.machines.putting(version) for version in some.to_pylist()])
+    sites = session.rows("FROM machine_sites")
+    _unless_there(target, [target.state.putting(SITE, *site) for site in sites])
+
+
+def _copy_runs(session: Session, target: OpenSearchStore) -> None:
+    for key, at, is_over in session.rows("SELECT dagman_job, kept_at, is_over FROM workflow_runs"):
+        packed = session.value("SELECT run FROM workflow_runs WHERE dagman_job = ?", [key])
+        posts = session.rows(
+            "SELECT schedd, cluster_id, result FROM post_results WHERE dagman_job = ?", [key]
+        )
+        schedd, results = posts[0][0] if posts else "", dict(post[1:] for post in posts)
+        target.client.write(target.putting_run(key, schedd, packed, is_over, results, at))
+
+
+def _copy_ledger(session: Session, target: OpenSearchStore) -> None:
+    state, ledger = target.state, read_ledger(session)
+    target.client.write([target.totals.putting_gap(gap) for gap in ledger.gaps])
+    counts = {
+        counter_key(HistoryStream(pool, schedd, HistoryKind.JOBS), outcome): jobs
+        for (pool, schedd, outcome), jobs in ledger.finished.items()
+    }
+    writes = [state.putting(COUNTS, target.writer, {"seq": -1, "jobs": counts})]
+    for kind, key, value in session.rows("FROM notes"):
+        writes.append(state.putting(f"note {kind}", key, json.loads(value)))
+    for pool, schedd, kind, since, cursor in session.rows("FROM cursors"):
+        stored = {"covered_since": since, "cursor": json.loads(cursor)}
+        writes.append(state.putting(CURSOR, stream_key(HistoryStream(pool, schedd, kind)), stored))
+    _unless_there(target, writes)

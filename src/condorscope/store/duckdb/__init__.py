@@ -1,0 +1,1 @@
+"""The embedded store: DuckDB and Parquet files in one folder."""

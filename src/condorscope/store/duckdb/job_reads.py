@@ -1,0 +1,202 @@
+"""Answers a selection, over the stored jobs and any from the queues together."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from condorscope.model.jobs.job import JOB_SCHEMA
+from condorscope.model.tables import group_sums, kept
+from condorscope.model.units.times import DAY
+from condorscope.store.duckdb.database import Session
+from condorscope.store.duckdb.schema import COUNTED_BY
+from condorscope.store.duckdb.whole_ads import Runner, WholeAds
+from condorscope.store.query import Order, Selection, Sum, column
+
+_ALL_COLUMNS = ", ".join(JOB_SCHEMA.names)
+_ROWS_PER_BATCH, _MOST_TESTS, _WORTH_COPYING = 20_000, 100, 50_000
+
+
+def _order(order: Order) -> str:
+    direction = "DESC" if order.descending else "ASC"
+    first = () if order.field == "job_id" else (column(order.field),)
+    return ", ".join(f"{c} {direction} NULLS LAST" for c in (*first, "cluster_id", "proc_id"))
+
+
+class DuckDbSelection:
+    def __init__(self, session: Session, selection: Selection, queued: pa.Table | None) -> None:
+        self._session, self._selection = session, selection
+        self._values: dict[str, object] = {}
+        self.unread_jobs = 0
+        self._queued = JOB_SCHEMA.empty_table() if queued is None else queued
+        if len(self._queued) > _WORTH_COPYING:
+            self._narrow_queued()
+        self._equal = " AND ".join(["true", *map(self._one_of, selection.equal.items())])
+        self._where = self._equal + self._between(selection.since, selection.until)
+        session.register(queued=self._queued)
+
+    def _narrow_queued(self) -> None:
+        """Once, here, rather than in each query. A copy of many jobs would cost more than that."""
+        jobs = self._queued
+        for name, values in self._selection.equal.items():
+            is_wanted = pc.is_in(jobs[column(name)], pa.array(values, jobs[name].type))
+            if pc.sum(is_wanted, min_count=0).as_py() <= _WORTH_COPYING:
+                jobs = kept(jobs, is_wanted)
+        self._queued = jobs
+
+    def _bound(self, value: object) -> str:
+        self._values[name := f"v{len(self._values):03}"] = value
+        return f"${name}"
+
+    def _one_of(self, wanted: tuple[str, Sequence[object]]) -> str:
+        name = column(wanted[0])
+        if len(wanted[1]) > _MOST_TESTS:
+            return f"{name} IN (SELECT unnest({self._bound(list(wanted[1]))}))"
+        tests = (
+            f"{name} IS NULL" if v is None else f"{name} = {self._bound(v)}" for v in wanted[1]
+        )
+        return f"({' OR '.join(tests) or 'false'})"
+
+    def _between(self, since: float | None, until: float | None) -> str:
+        bounds = ((">=", since), ("<", until))
+        return "".join(f" AND finished_at {s} {self._bound(t)}" for s, t in bounds if t is not None)
+
+    def _run(self, sql: str) -> Any:
+        used = {name: value for name, value in self._values.items() if f"${name}" in sql}
+        return self._session.connection.sql(sql, params=used)
+
+    def apply_constraint(self, ads: WholeAds, run: Runner, seconds: float) -> None:
+        if self._selection.constraint is None:
+            return
+        low, high = self._run(
+            f"SELECT min(seq), max(seq) FROM jobs WHERE {self._where}"
+        ).fetchall()[0]
+        if low is not None:
+            among = range(low, high + 1)
+            constraint = self._selection.constraint
+            matches, damaged = ads.matching(self._session, constraint, among, run, seconds)
+            in_damaged = (f"seq BETWEEN {first} AND {first + size - 1}" for first, size in damaged)
+            unread = " OR ".join(["attribute_count = 0", *in_damaged])
+            counting = f"SELECT count(*) FROM jobs WHERE {self._where} AND ({unread})"
+            self.unread_jobs = self._run(counting).fetchall()[0][0]
+            bits = self._bound(np.packbits(matches).tobytes())
+            self._where += f" AND get_bit({bits}::BIT, seq::INT) = 1"
+            self._where += " AND attribute_count > 0" if self.unread_jobs else ""
+
+    def _everything(self, columns: str) -> str:
+        return (
+            f"(SELECT {columns} FROM jobs WHERE {self._where} "
+            f"UNION ALL SELECT {columns} FROM queued WHERE {self._equal})"
+        )
+
+    def _counted(self, keys: Sequence[str]) -> str:
+        """Rows of those keys, each standing for `jobs` jobs. Whole days come from `job_counts`."""
+        selection, columns = self._selection, "".join(f"{column(key)}, " for key in keys)
+        parts = [f"queued WHERE {self._equal}"]
+        counted = []
+        first = -math.inf if selection.since is None else math.ceil(selection.since / DAY)
+        end = math.inf if selection.until is None else math.floor(selection.until / DAY)
+        if selection.constraint or first >= end or {*keys, *selection.equal} - set(COUNTED_BY):
+            parts.append(f"jobs WHERE {self._where}")
+        else:
+            days = ""
+            if selection.since is not None:
+                days += f" AND day >= {first}"
+                parts.append(f"jobs WHERE {self._where}{self._between(None, first * DAY)}")
+            if selection.until is not None:
+                days += f" AND day < {end}"
+                parts.append(f"jobs WHERE {self._where}{self._between(end * DAY, None)}")
+            counted = [f"SELECT {columns} jobs FROM job_counts WHERE {self._equal}{days}"]
+        counted += (f"SELECT {columns} count(*) jobs FROM {part} GROUP BY ALL" for part in parts)
+        return f"({' UNION ALL '.join(counted)})"
+
+    def counts(self, keys: Sequence[str]) -> pa.Table:
+        columns = "".join(f"{key}, " for key in keys)
+        return self._run(
+            f"SELECT {columns} sum(jobs)::BIGINT jobs FROM {self._counted(keys)} "
+            "GROUP BY ALL HAVING sum(jobs) > 0"
+        ).to_arrow_table()
+
+    def counts_by_each(self, keys: Sequence[str]) -> dict[str, pa.Table]:
+        if self._selection.constraint or set(self._selection.equal) - set(COUNTED_BY):
+            # Finding the jobs is the slow part, so it is done once.
+            alone: Sequence[str] = ()
+        else:
+            alone = [key for key in keys if key not in COUNTED_BY]
+        together = self.counts([key for key in keys if key not in alone])
+        return {
+            key: self.counts([key])
+            if key in alone
+            else group_sums(together, [key], ["jobs"]).drop_columns("count")
+            for key in keys
+        }
+
+    def counts_since(self, times: Sequence[float]) -> list[int]:
+        if not times:
+            return []
+        ((queued,),) = self._run(f"SELECT count(*) FROM queued WHERE {self._equal}").fetchall()
+        counts = (f"count(*) FILTER (true{self._between(t, None)}) + {queued}" for t in times)
+        within = self._where + self._between(min(times), None)
+        return list(self._run(f"SELECT {', '.join(counts)} FROM jobs WHERE {within}").fetchall()[0])
+
+    def sums(self, keys: Sequence[str], sums: Mapping[str, Sum]) -> pa.Table:
+        terms = [*map(column, keys), "count(*) AS jobs"]
+        for name, part in sums.items():
+            known = [f"{column(f)} IS NOT NULL" for f in (*part.fields, *part.only_with)]
+            known += (f"{column(field)} > 0" for field in part.positive)
+            total = f"{part.function}({' * '.join(part.fields) or 1})"
+            terms.append(f'{total} FILTER ({" AND ".join(known)})::DOUBLE AS "{name}"')
+        everything = self._everything(_ALL_COLUMNS)
+        return self._run(
+            f"SELECT {', '.join(terms)} FROM {everything} GROUP BY ALL"
+        ).to_arrow_table()
+
+    def fields(self, names: Sequence[str], limit: int) -> pa.Table:
+        return self._run(
+            f"FROM {self._everything(', '.join(map(column, names)))} LIMIT {limit}"
+        ).to_arrow_table()
+
+    def start_of_last(self, jobs: int) -> float | None:
+        times = (
+            f"SELECT finished_at FROM jobs WHERE {self._where} ORDER BY 1 DESC LIMIT 1 "
+            f"OFFSET {jobs}"
+        )
+        return next((row[0] for row in self._run(times).fetchall()), None)
+
+    def _sorted(self, relation: str, order: Order) -> str:
+        # A job in the queue finishes later than any that has.
+        queued_first = f"outcome IS NULL {'DESC' if order.descending else 'ASC'}, "
+        first = queued_first if order.field == "finished_at" else ""
+        return f"FROM {relation} ORDER BY {first}{_order(order)}, global_job_id"
+
+    def _first_queued(self, top: str) -> pa.Table:
+        if not len(jobs := self._queued):
+            return jobs
+        self._session.register(numbered=jobs.append_column("place", pa.array(np.arange(len(jobs)))))
+        places = self._run(f"SELECT place FROM numbered WHERE {self._equal} {top}").to_arrow_table()
+        is_first = np.zeros(len(jobs), np.bool_)
+        is_first[np.asarray(places["place"])] = True
+        return kept(jobs, pa.chunked_array([is_first]))
+
+    def page(self, order: Order, limit: int, offset: int = 0) -> pa.Table:
+        if not limit:
+            return JOB_SCHEMA.empty_table()
+        # Sorting only what decides the order spares reading the other columns of every job.
+        top = f"ORDER BY {_order(order)}, global_job_id LIMIT {offset + limit}"
+        rows = self._run(f"SELECT rowid FROM jobs WHERE {self._where} {top}").fetchall()
+        ids = ", ".join(str(row[0]) for row in rows) or "-1"
+        self._session.register(first_queued=self._first_queued(top))
+        both = (
+            f"(SELECT {_ALL_COLUMNS} FROM jobs WHERE rowid IN ({ids}) UNION ALL FROM first_queued)"
+        )
+        found = self._run(f"{self._sorted(both, order)} LIMIT {limit} OFFSET {offset}")
+        return found.to_arrow_table().cast(JOB_SCHEMA)
+
+    def stream(self, order: Order, limit: int | None) -> Iterator[pa.Table]:
+        sql = self._sorted(self._everything(_ALL_COLUMNS), order)
+        sql += "" if limit is None else f" LIMIT {limit}"
+        batches = self._run(sql).to_arrow_reader(_ROWS_PER_BATCH)
+        return (pa.table(batch).cast(JOB_SCHEMA) for batch in batches)

@@ -1,0 +1,82 @@
+"""Checks the embedded store file by file, and mends a damaged file of ads as far as it can."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from condorscope.model.ads.texts import AdTexts
+from condorscope.store.duckdb.ad_files import DamagedAds, read_whole_file
+from condorscope.store.duckdb.database import Session
+from condorscope.store.duckdb.schema import TABLES
+from condorscope.store.duckdb.whole_ads import WholeAds
+from condorscope.store.folder import ADS_FOLDER
+
+_IN_FILE = "FROM jobs WHERE seq >= $1 AND seq < $1 + $2"
+
+
+@dataclass(frozen=True)
+class DamagedStoreFile:
+    file: str
+    cause: str
+    # The GlobalJobIds of the jobs whose ads it held.
+    jobs: list[str]
+
+
+@dataclass(frozen=True)
+class Verification:
+    jobs: int
+    files: int = 0
+    damaged: list[DamagedStoreFile] = field(default_factory=list)
+    # Whether those were set aside, so that the rest can be used.
+    repaired: bool = False
+    # Their figures are stored, but their ads were in a file that a repair set aside.
+    jobs_without_ads: int = 0
+    # In the ads' folder, and no part of the store.
+    unlisted_files: list[str] = field(default_factory=list)
+
+
+def read_every_table(session: Session) -> None:
+    """DuckDB tests a block's checksum as it reads it, and raises if that fails."""
+    for table in TABLES:
+        session.rows(f"SELECT bit_xor(hash(COLUMNS(*))) FROM {table}")
+
+
+def damaged_files(session: Session, ads: WholeAds) -> dict[tuple[int, int], DamagedStoreFile]:
+    """By each one's first sequence number and its number of ads."""
+    found = {}
+    for first, size in session.rows("FROM ad_files ORDER BY first_seq"):
+        try:
+            read_whole_file(path := ads.path(first), size)
+        except DamagedAds as error:
+            keys = session.rows(f"SELECT global_job_id {_IN_FILE} ORDER BY seq", [first, size])
+            found[first, size] = DamagedStoreFile(
+                _name(path), error.cause, [key for (key,) in keys]
+            )
+    return found
+
+
+def _name(path: Path) -> str:
+    return f"{ADS_FOLDER}/{path.name}"
+
+
+def unlisted_files(session: Session, ads: WholeAds) -> list[str]:
+    return sorted(map(_name, set(ads.folder.iterdir()) - ads.files_in_use(session)))
+
+
+def jobs_without_ads(session: Session) -> int:
+    return int(session.value("SELECT count(*) FROM jobs WHERE attribute_count = 0"))
+
+
+def mark_ads_as_lost(session: Session, first: int, size: int) -> None:
+    """Any ad that is imported is then fuller than the stored one, and takes its place."""
+    session.run(
+        f"UPDATE jobs SET attribute_count = 0 WHERE seq IN (SELECT seq {_IN_FILE})", [first, size]
+    )
+
+
+def stand_ins(session: Session, first: int, size: int) -> AdTexts:
+    """An ad for each place in a lost file, which says that it is none."""
+    ads = [{"CondorscopeAdIsLost": "true"} for _ in range(size)]
+    for seq, *ids in session.rows(f"SELECT seq, cluster_id, proc_id {_IN_FILE}", [first, size]):
+        named = zip(("ClusterId", "ProcId"), ids, strict=True)
+        ads[seq - first] |= {name: str(value) for name, value in named if value is not None}
+    return AdTexts.from_dicts(ads)

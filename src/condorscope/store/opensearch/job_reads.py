@@ -1,0 +1,216 @@
+"""Answers a selection: the cluster for its jobs, and DuckDB in memory for the queued ones."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from condorscope.model.ads.texts import AdTexts
+from condorscope.model.errors import LimitExceeded
+from condorscope.model.jobs.job import JOB_SCHEMA
+from condorscope.store.duckdb.ad_files import Matcher
+from condorscope.store.duckdb.database import scratch_session
+from condorscope.store.duckdb.job_reads import DuckDbSelection
+from condorscope.store.duckdb.schema import COUNTED_BY
+from condorscope.store.duckdb.whole_ads import Runner
+from condorscope.store.opensearch.client import PAGE, Json, OpenSearchClient, composite_buckets
+from condorscope.store.opensearch.filters import all_of, bounded, known, one_of
+from condorscope.store.opensearch.indices import MOST_TERMS, as_table
+from condorscope.store.query import Order, Selection, Sum, column
+
+KEEP_ALIVE = "10m"
+_NO_COUNTS = pa.schema(
+    {"day": "int64", "jobs": "int64"} | dict.fromkeys(COUNTED_BY, "string")
+).empty_table()
+_PRODUCT = "double p = 1; for (f in params.fields) { p *= doc[f].value } return p"
+
+
+def matches_among(ads: Sequence[str], matcher: Matcher) -> list[int]:
+    """This is the slow part of a search, and runs in a worker."""
+    positions: list[int] = np.flatnonzero(matcher.matching(AdTexts.from_long_texts(ads))).tolist()
+    return positions
+
+
+def _sort(order: Order) -> list[Json]:
+    first = () if order.field == "job_id" else (column(order.field),)
+    how = {"order": "desc" if order.descending else "asc", "missing": "_last"}
+    orders = dict.fromkeys((*first, "cluster_id", "proc_id"), how)
+    orders.setdefault("global_job_id", {"order": "asc"})
+    return [{name: own} for name, own in orders.items()]
+
+
+def _aggregation(part: Sum) -> Json:
+    needed = [known(column(name)) for name in (*part.fields, *part.only_with)]
+    needed += (bounded(column(name), gt=0) for name in part.positive)
+    value: Json = {"script": {"source": _PRODUCT, "params": {"fields": part.fields}}}
+    if len(part.fields) == 1:
+        value = {"field": part.fields[0]}
+    return {"filter": all_of(*needed), "aggs": {"it": {part.function: value}}}
+
+
+class OpenSearchSelection:
+    """`moment` is the id of a point in time."""
+
+    unread_jobs = 0
+
+    def __init__(
+        self,
+        client: OpenSearchClient,
+        moment: str,
+        selection: Selection,
+        queued: pa.Table | None,
+        seconds: float | None,
+    ) -> None:
+        self._client, self._moment, self._seconds = client, moment, seconds
+        self._selection = selection
+        self._queued = JOB_SCHEMA.empty_table() if queued is None else queued
+        self._query = all_of(
+            *(one_of(column(name), values) for name, values in selection.equal.items()),
+            bounded("finished_at", gte=selection.since, lt=selection.until),
+        )
+
+    def _search(self, **body: Any) -> Json:
+        moment = {"id": self._moment, "keep_alive": KEEP_ALIVE}
+        usual = {"query": self._query, "size": 0, "pit": moment, "track_total_hits": False}
+        return self._client.search("", usual | body, self._seconds)
+
+    def _pages(self, sort: list[Json], source: object, size: int = PAGE) -> Iterator[list[Json]]:
+        after: Json = {}
+        while hits := self._search(size=size, sort=sort, _source=source, **after)["hits"]["hits"]:
+            yield hits
+            if len(hits) < size:
+                return
+            after = {"search_after": hits[-1]["sort"]}
+
+    def _unordered(self, source: Sequence[str], size: int = PAGE) -> Iterator[list[Json]]:
+        for hits in self._pages([{"seq": "asc"}, {"global_job_id": "asc"}], source, size):
+            yield [hit["_source"] for hit in hits]
+
+    @contextmanager
+    def _in_memory(
+        self, stored: pa.Table | None = None, queued: pa.Table | None = None
+    ) -> Iterator[DuckDbSelection]:
+        with scratch_session() as session:
+            jobs = JOB_SCHEMA.empty_table() if stored is None else stored
+            session.register(jobs=jobs, job_counts=_NO_COUNTS)
+            selection = replace(self._selection, constraint=None)
+            yield DuckDbSelection(session, selection, self._queued if queued is None else queued)
+
+    def apply_constraint(self, run: Runner, seconds: float) -> None:
+        """Only ClassAd evaluation gives HTCondor's answer, so every candidate's ad is read."""
+        if (matcher := self._selection.constraint) is None:
+            return
+        started, read, keys = time.monotonic(), 0, list[str]()
+        total = self._search(track_total_hits=True)["hits"]["total"]["value"]
+        for jobs in self._unordered(["global_job_id", "ad"]):
+            found = run(matches_among, [job["ad"] for job in jobs], matcher, deadline=seconds)
+            keys += (jobs[position]["global_job_id"] for position in found)
+            read, spent = read + len(jobs), time.monotonic() - started
+            # Refused as soon as the pace is known.
+            hopeless = read < total and spent > seconds / 10 and spent * total / read > seconds
+            if hopeless or len(keys) > MOST_TERMS:
+                raise LimitExceeded(
+                    f"This constraint would have to read {total:,} ads, which takes more than "
+                    f"{seconds:.0f} s. Narrow the search by time, owner or another filter, or "
+                    "raise `search.seconds`."
+                )
+        self._query = all_of(self._query, one_of("global_job_id", keys))
+
+    def _groups(self, keys: Sequence[str], sums: Json) -> Iterator[Json]:
+        if not keys:
+            everything = {"filter": all_of(), "aggs": sums}
+            yield self._search(aggs={"all": everything})["aggregations"]["all"] | {"key": {}}
+            return
+        sources = [{key: {"terms": {"field": column(key), "missing_bucket": True}}} for key in keys]
+        yield from composite_buckets(lambda aggs: self._search(aggs=aggs), sources, sums)
+
+    def sums(self, keys: Sequence[str], sums: Mapping[str, Sum]) -> pa.Table:
+        names = {f"sum{n}": name for n, name in enumerate(sums)}
+        asked = {own: _aggregation(sums[name]) for own, name in names.items()}
+        rows = [
+            group["key"]
+            | {"jobs": group["doc_count"]}
+            | {n: group[own]["it"]["value"] for own, n in names.items() if group[own]["doc_count"]}
+            for group in self._groups(keys, asked)
+        ]
+        with self._in_memory() as local:
+            queued = local.sums(keys, sums)
+        terms = [*keys, "sum(jobs)::BIGINT AS jobs"]
+        terms += (f'{part.function}("{name}") AS "{name}"' for name, part in sums.items())
+        with scratch_session() as session:
+            parts = pa.concat_tables([as_table(rows, queued.schema), queued])
+            return session.table(f"SELECT {', '.join(terms)} FROM parts GROUP BY ALL", parts=parts)
+
+    def counts(self, keys: Sequence[str]) -> pa.Table:
+        groups = self.sums(keys, {})
+        return groups.filter(pc.greater(groups["jobs"], 0))
+
+    def counts_by_each(self, keys: Sequence[str]) -> dict[str, pa.Table]:
+        return {key: self.counts([key]) for key in keys}
+
+    def counts_since(self, times: Sequence[float]) -> list[int]:
+        if not times:
+            return []
+        each = {"filters": {"filters": [bounded("finished_at", gte=time) for time in times]}}
+        stored = self._search(aggs={"each": each})["aggregations"]["each"]["buckets"]
+        with self._in_memory() as local:
+            queued = local.counts_since(times)
+        return [bucket["doc_count"] + more for bucket, more in zip(stored, queued, strict=True)]
+
+    def fields(self, names: Sequence[str], limit: int) -> pa.Table:
+        with self._in_memory() as local:
+            queued = local.fields(names, limit)
+        jobs = (job for page in self._unordered(names, min(max(limit, 1), 10_000)) for job in page)
+        stored = as_table(list(islice(jobs, limit)), queued.schema)
+        return pa.concat_tables([stored, queued]).slice(0, limit)
+
+    def start_of_last(self, jobs: int) -> float | None:
+        if self._search(track_total_hits=jobs + 1)["hits"]["total"]["value"] <= jobs:
+            return None
+        hits = (hit for page in self._pages(_sort(Order()), False, 10_000) for hit in page)
+        # A missing value sorts as the text "-Infinity".
+        start = next(islice(hits, jobs, None))["sort"][0]
+        return None if isinstance(start, str) else float(start)
+
+    def _merged(
+        self, order: Order, hits: list[Json], queued: pa.Table, most: int | None
+    ) -> pa.Table:
+        stored = as_table([hit["_source"] for hit in hits], JOB_SCHEMA)
+        if not len(queued):
+            return stored
+        with self._in_memory(stored, queued) as local:
+            return pa.concat_tables([JOB_SCHEMA.empty_table(), *local.stream(order, most)])
+
+    def page(self, order: Order, limit: int, offset: int = 0) -> pa.Table:
+        if not limit:
+            return JOB_SCHEMA.empty_table()
+        # Wherever the queued jobs fall, these stored ones come before the page.
+        skipped = max(0, offset - len(self._queued))
+        wanted = offset + limit - skipped
+        hits = self._search(
+            size=wanted, sort=_sort(order), _source=JOB_SCHEMA.names, **{"from": skipped}
+        )["hits"]["hits"]
+        return self._merged(order, hits, self._queued, wanted).slice(offset - skipped, limit)
+
+    def _parts(self, order: Order) -> Iterator[pa.Table]:
+        waiting = self._queued
+        for hits in self._pages(_sort(order), JOB_SCHEMA.names, 5000):
+            merged = self._merged(order, hits, waiting, None)
+            last = hits[-1]["_source"]["global_job_id"]
+            end = pc.index(merged["global_job_id"], last).as_py() + 1
+            yield merged.slice(0, end)
+            waiting = merged.slice(end)
+        yield self._merged(order, [], waiting, None)
+
+    def stream(self, order: Order, limit: int | None) -> Iterator[pa.Table]:
+        for part in self._parts(order):
+            if len(part := part.slice(0, limit)):
+                yield part
+            if limit is not None and (limit := limit - len(part)) <= 0:
+                return

@@ -1,0 +1,161 @@
+"""Adds jobs and attempts under stable ids. Any step can be repeated after a failure."""
+
+import time
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from condorscope.model.history import JobBatch, WriteCounts
+from condorscope.model.jobs.attempts import ATTEMPT_SCHEMA
+from condorscope.model.jobs.job import JOB_SCHEMA
+from condorscope.model.jobs.usage_intervals import JOB_FIELDS, STRETCH_SCHEMA, stretches
+from condorscope.store.duckdb.ledger import HistoryStream
+from condorscope.store.job_choice import FOR_MATCHING, BatchChoice, Rows, by_certainty
+from condorscope.store.opensearch.client import BulkAction, Json, OpenSearchClient
+from condorscope.store.opensearch.filters import (
+    all_of,
+    bounded,
+    document_id,
+    equal,
+    one_of,
+    with_ids,
+)
+from condorscope.store.opensearch.indices import Indices, as_documents, as_table, month_of
+from condorscope.store.opensearch.ledger import counter_key
+
+_STORED = pa.schema({"global_job_id": "string", "handle": "string", "attribute_count": "int64"})
+
+
+def attempts_of(client: OpenSearchClient, indices: Indices, keys: Sequence[str]) -> pa.Table:
+    found = client.documents(indices.attempts, one_of("global_job_id", keys)) if keys else []
+    return as_table(found, ATTEMPT_SCHEMA)
+
+
+def _handle(hit: Json) -> str:
+    return f"{hit['_index']}/{hit['_source']['global_job_id']}"
+
+
+class JobWriter:
+    def __init__(self, client: OpenSearchClient, indices: Indices, writer: str) -> None:
+        self._client, self._indices, self._writer = client, indices, writer
+        # Every job of this writer up to this number can be read, and no more will join them.
+        self.settled_seq = -1
+
+    def settle(self) -> None:
+        """At the start, and after a write whose outcome is not known."""
+        self._indices.refresh()
+        body = {"query": equal("writer", self._writer), "size": 1, "sort": [{"seq": "desc"}]}
+        for hit in self._client.search(self._indices.jobs, body | {"_source": False})["hits"][
+            "hits"
+        ]:
+            self.settled_seq = max(self.settled_seq, hit["sort"][0])
+
+    def write(
+        self, batch: JobBatch, count_for: HistoryStream | None, seqs: Sequence[int] | None = None
+    ) -> WriteCounts:
+        """`seqs` are the jobs' numbers in the store that they are copied from."""
+        if seqs is None:
+            # By the clock, so that they rise even after retention has removed every job.
+            first = max(self.settled_seq + 1, time.time_ns() // 1000)
+            seqs = range(first, first + len(batch.jobs))
+        written = WriteCounts()
+        for some in by_certainty(batch):
+            written.add(self._write_jobs(batch.filter(some), np.array(seqs)[some], count_for))
+        if len(batch.attempts):
+            written.new_attempts = self._write_attempts(batch.attempts)
+            self._place_usage_anew(pc.unique(batch.attempts["global_job_id"]).to_pylist())
+        self.settled_seq = max([self.settled_seq, *seqs[-1:]])
+        return written
+
+    def _write_jobs(
+        self, batch: JobBatch, seqs: NDArray[np.int64], count_for: HistoryStream | None
+    ) -> WriteCounts:
+        keys = batch.jobs["global_job_id"].to_pylist()
+        hits = self._client.hits(self._indices.jobs, with_ids(keys), _STORED.names)
+        stored = as_table([hit["_source"] | {"handle": _handle(hit)} for hit in hits], _STORED)
+        choice = BatchChoice(batch, stored, self._namesakes)
+        # Removed first: a write that breaks off is repeated, but nothing would find a double.
+        self._remove(list(choice.replacing.values()))
+        kept, writes = batch.filter(choice.keep), []
+        usage, is_new = self.usage_of(kept.jobs), choice.new[choice.keep].tolist()
+        numbers = seqs[choice.keep].tolist(), choice.sizes[choice.keep].tolist()
+        for job, ad, new, seq, size in zip(
+            as_documents(kept.jobs), kept.ads.long_texts(), is_new, *numbers, strict=True
+        ):
+            key = job["global_job_id"]
+            job |= {"ad": ad, "attribute_count": size, "usage": usage.get(key, [])}
+            job |= {"writer": self._writer, "seq": seq}
+            if count_for and new:
+                job["counted_for"] = counter_key(count_for, job.get("outcome"))
+            index = f"{self._indices.jobs}-{month_of(job.get('finished_at'))}"
+            writes.append(BulkAction("create", index, document_id(key), job))
+        self._indices.make(write.index_name for write in writes)
+        written = choice.written
+        for took, new in zip(self._client.write(writes), is_new, strict=True):
+            # Another server stored it in the meantime.
+            if new and not took:
+                written.new_jobs -= 1
+                written.known_jobs += 1
+        return written
+
+    def _namesakes(self, incoming: pa.Table, only_provisional: bool) -> Rows:
+        ids = (one_of(name, incoming[name].to_pylist()) for name in ("cluster_id", "proc_id"))
+        query = all_of(*ids, *([equal("provisional", True)] if only_provisional else []))
+        return [
+            dict.fromkeys(FOR_MATCHING) | hit["_source"] | {"handle": _handle(hit)}
+            for hit in self._client.hits(self._indices.jobs, query, FOR_MATCHING)
+        ]
+
+    def _remove(self, handles: Sequence[str]) -> None:
+        places = [handle.split("/", 1) for handle in handles]
+        if logged := [key for _, key in places if key.startswith("provisional#")]:
+            self._client.delete_matching(self._indices.attempts, one_of("global_job_id", logged))
+        self._client.write([BulkAction("delete", index, document_id(key)) for index, key in places])
+
+    def usage_of(self, jobs: pa.Table) -> dict[str, list[Json]]:
+        """Each job's stretches of usage, by its key."""
+        jobs = jobs.select(JOB_FIELDS)
+        restarted = jobs["global_job_id"].filter(pc.greater(jobs["starts"], 1)).to_pylist()
+        found = stretches(jobs, attempts_of(self._client, self._indices, restarted))
+        usage: dict[str, list[Json]] = {}
+        for key, stretch in zip(
+            found["global_job_id"].to_pylist(),
+            as_documents(found.select(STRETCH_SCHEMA.names)),
+            strict=True,
+        ):
+            usage.setdefault(key, []).append(stretch)
+        return usage
+
+    def _write_attempts(self, attempts: pa.Table) -> int:
+        keys = pc.unique(attempts["global_job_id"]).to_pylist()
+        # An event log's attempts stand and fall with its job.
+        orphans = {key for key in keys if key.startswith("provisional#")}
+        if orphans:
+            jobs = self._client.documents(self._indices.jobs, with_ids(orphans), ["global_job_id"])
+            orphans -= {job["global_job_id"] for job in jobs}
+        stored = attempts_of(self._client, self._indices, keys).to_pylist()
+        seen, writes = {(a["global_job_id"], a["number"]) for a in stored}, []
+        for attempt in as_documents(attempts.sort_by("ended_at")):
+            key = attempt["global_job_id"], attempt["number"]
+            if key not in seen and key[0] not in orphans:
+                seen.add(key)
+                index = f"{self._indices.attempts}-{month_of(attempt.get('ended_at'))}"
+                writes.append(BulkAction("create", index, document_id(*key), attempt))
+        self._indices.make(write.index_name for write in writes)
+        return sum(self._client.write(writes))
+
+    def _place_usage_anew(self, keys: Sequence[str]) -> None:
+        """An attempt's record can come after its job's."""
+        restarted = all_of(with_ids(keys), bounded("starts", gt=1))
+        if hits := self._client.hits(self._indices.jobs, restarted, JOB_FIELDS):
+            usage = self.usage_of(as_table([hit["_source"] for hit in hits], JOB_SCHEMA))
+            changes = ({"usage": usage.get(hit["_source"]["global_job_id"], [])} for hit in hits)
+            self._client.write(
+                [
+                    BulkAction("update", hit["_index"], hit["_id"], {"doc": change})
+                    for hit, change in zip(hits, changes, strict=True)
+                ]
+            )

@@ -1,0 +1,74 @@
+"""What machines said of themselves: a document for each stretch of time without a change."""
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from condorscope.store.duckdb import machines
+from condorscope.store.duckdb.database import scratch_session
+from condorscope.store.opensearch.client import BulkAction, Json, OpenSearchClient
+from condorscope.store.opensearch.filters import all_of, bounded, document_id, equal, one_of
+from condorscope.store.opensearch.indices import as_table
+from condorscope.store.opensearch.state import StateIndex
+
+SITE = "site"
+_VERSIONS = pa.schema(
+    {"pool": "string", "machine": "string", "since": "float64", "until": "float64"}
+    | {"site": "string", "glidein": "bool", "cores": "float64", "ad": "string"}
+)
+_LATEST = equal("latest", True)
+
+
+def _key(version: Json) -> str:
+    return document_id(version["pool"], version["machine"], float(version["since"]))
+
+
+class OpenSearchMachines:
+    def __init__(self, client: OpenSearchClient, index: str, state: StateIndex) -> None:
+        self._client, self._index, self._state = client, index, state
+
+    def putting(self, version: Json) -> BulkAction:
+        return BulkAction("index", self._index, _key(version), version)
+
+    def record(self, now: float, seen: Sequence[machines.MachineAd]) -> None:
+        named = all_of(_LATEST, one_of("machine", (machine.machine for machine in seen)))
+        stored = sorted(self._client.documents(self._index, named), key=lambda v: v["since"])
+        latest = {(version["pool"], version["machine"]): version for version in stored}
+        writes, superseded = [], []
+        for machine in seen:
+            old, new = latest.get(machine[:2]), machine._asdict()
+            if old and all(old.get(name) == new[name] for name in ("site", "cores", "ad")):
+                writes.append(self.putting(old | {"until": now}))
+                continue
+            writes.append(self.putting(new | {"since": now, "until": now, "latest": True}))
+            if machine.site is not None:
+                writes.append(self._state.putting(SITE, machine.machine, machine.site))
+            if old and old["since"] != now:
+                superseded.append(self.putting(old | {"latest": False}))
+        self._client.write(writes)
+        self._client.write(superseded)
+
+    def _table(self, query: Json) -> pa.Table:
+        return as_table(self._client.documents(self._index, query), _VERSIONS)
+
+    def latest(self, seen_since: float) -> pa.Table:
+        with scratch_session() as session:
+            session.register(
+                machine_ads=self._table(all_of(_LATEST, bounded("until", gte=seen_since)))
+            )
+            return machines.latest(session, seen_since)
+
+    def versions(self, machine: str) -> pa.Table:
+        return self._table(equal("machine", machine)).sort_by([("since", "descending")])
+
+    def thin(self, now: float, keep_seconds: float | None) -> None:
+        old = bounded("until", lt=now - min(machines.IN_FULL_SECONDS, keep_seconds or now))
+        versions = self._client.documents(self._index, old, {"excludes": ["ad"]})
+        with scratch_session() as session:
+            session.run(
+                "CREATE TEMP TABLE machine_ads AS FROM old", old=as_table(versions, _VERSIONS)
+            )
+            machines.thin(session, now, keep_seconds)
+            kept = set(map(_key, session.table("FROM machine_ads").to_pylist()))
+        gone = set(map(_key, versions)) - kept
+        self._client.write([BulkAction("delete", self._index, key) for key in gone])

@@ -1,0 +1,145 @@
+"""Finds out who is asking, and holds each route to the least that it needs."""
+
+import hmac
+import re
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass, replace
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.routing import APIRoute
+from pydantic import TypeAdapter
+
+from condorscope.auth.accounts import TOKEN_START, Accounts
+from condorscope.auth.passwords import Passwords
+from condorscope.auth.viewer import LOCAL_USER, NOBODY, PUBLIC, STORE_OWNER, STRANGER, Viewer
+from condorscope.model.errors import Forbidden, UsageError
+from condorscope.runtime.secret_files import read_password
+from condorscope.settings.schema import Settings
+from condorscope.web.middleware.rate_limit import RequestScheduler
+
+COOKIE = "condorscope"
+Rule = Callable[[Viewer], bool]
+_ACCOUNTING = r"(/api/v1)?/(usage.*|report|map|find|(contributor|site|project)s(/.*)?)"
+# By a route's path. Any other needs `sees_details`, so a new one is never open by mistake.
+_RULES: tuple[tuple[str, Rule], ...] = (
+    (r"/healthz|/readyz|/login", lambda viewer: True),
+    (r"/metrics", lambda viewer: viewer.sees_metrics),
+    (r"/|/api/v1/(status|trends)", lambda viewer: viewer.sees_totals),
+    (_ACCOUNTING, lambda viewer: viewer.sees_accounting),
+    (r"/api/v1/agent/.*", lambda viewer: bool(viewer.speaks_for)),
+    (r"/owner/.*", lambda viewer: viewer.owns_the_store),
+)
+
+
+class Authenticator:
+    def __init__(self, settings: Settings, accounts: Accounts, for_owner: bool) -> None:
+        self._access, self._own, self._for_owner = settings.access, settings.sign_in, for_owner
+        self._accounts, self.passwords = accounts, Passwords(accounts)
+        self._secret = None
+        if (file := self._own.proxy_secret_file) and not for_owner:
+            try:
+                self._secret = read_password(file).encode()
+            except OSError as error:
+                raise UsageError(f"Cannot read {file}: {error.strerror}.") from None
+            if not self._secret:
+                raise UsageError(f"{file} is empty. Put a long random text in it.")
+
+    @property
+    def takes_passwords(self) -> bool:
+        return self._access == "users"
+
+    def _is_from_proxy(self, request: Request) -> bool:
+        sent = request.headers.get("x-proxy-secret", "").encode("latin-1")
+        has_secret = self._secret is None or hmac.compare_digest(sent, self._secret)
+        return has_secret and request.client is not None and self._own.is_proxy(request.client.host)
+
+    def address_of(self, request: Request) -> str:
+        forwarded = request.headers.get("x-forwarded-for", "").rpartition(",")[2].strip()
+        if forwarded and self._is_from_proxy(request):
+            return forwarded[:100]
+        return request.client.host if request.client else ""
+
+    def _named_by_proxy(self, request: Request) -> Viewer | None:
+        named = request.headers.getlist(self._own.user_header)
+        # Of two, one would be the client's own.
+        if len(named) != 1 or not named[0].strip() or not self._is_from_proxy(request):
+            return None
+        groups = request.headers.get(self._own.groups_header or "", "")
+        login, groups = (
+            text.encode("latin-1").decode(errors="replace") for text in (named[0], groups)
+        )
+        return self._accounts.viewer_of(self._own.login_of(login), re.findall(r"[^\s,;]+", groups))
+
+    def viewer_of(self, request: Request) -> Viewer:
+        """The mode holds on loopback too: a proxy there could be anyone's way in."""
+        if self._for_owner:
+            return STORE_OWNER
+        scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+        # A proxy may pass on a token of its own.
+        if scheme.lower() == "bearer" and secret.strip().startswith(TOKEN_START):
+            return self._accounts.viewer_with(secret.strip())
+        if self._access in ("local", "metrics", "public"):
+            return {"local": LOCAL_USER, "metrics": STRANGER, "public": PUBLIC}[self._access]
+        if self._access == "proxy" and (viewer := self._named_by_proxy(request)):
+            return viewer
+        if self.takes_passwords and (
+            login := self.passwords.login_in(request.cookies.get(COOKIE, ""))
+        ):
+            return self._accounts.viewer_of(login)
+        return replace(PUBLIC if self._own.public else NOBODY, could_sign_in=True)
+
+
+def _is_from_another_site(request: Request) -> bool:
+    """A browser sends one of these headers with each form, and no page can forge them."""
+    if site := request.headers.get("sec-fetch-site"):
+        return site not in ("same-origin", "none")
+    origin = request.headers.get("origin")
+    return origin is not None and origin.partition("://")[2] != request.headers.get("host")
+
+
+def admit(request: Request, path: str) -> None:
+    """`path` is the route's own, with its parameters' names."""
+    viewer: Viewer = request.app.state.gate.viewer_of(request)
+    rules = (rule for pattern, rule in _RULES if re.fullmatch(pattern, path))
+    viewer.require(next(rules, lambda viewer: viewer.sees_details)(viewer))
+    if request.method not in ("GET", "HEAD") and _is_from_another_site(request):
+        raise Forbidden("This was sent by another site's page. Use Condorscope's own form.")
+    request.state.viewer = viewer
+
+
+class AuthenticatedRoute(APIRoute):
+    """Admits a request before its body is read."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def guarded(request: Request) -> Response:
+            admit(request, self.path)
+            traffic: RequestScheduler = request.app.state.traffic
+            return await traffic.answer(request, self.path, handle)
+
+        return guarded
+
+
+@dataclass(frozen=True)
+class ErrorBody:
+    detail: str
+
+
+_REFUSAL = {
+    "description": "The cause, and the fix",
+    "content": {"application/json": {"schema": TypeAdapter(ErrorBody).json_schema()}},
+}
+
+
+def as_file(*media_types: str) -> dict[str, Any]:
+    """The options of a route that gives no JSON."""
+    content: dict[str, Any] = {kind.partition(";")[0]: {} for kind in media_types}
+    return {"response_class": Response, "responses": {200: {"content": content}}}
+
+
+def router(**options: Any) -> APIRouter:
+    return APIRouter(
+        route_class=AuthenticatedRoute, responses={"4XX": _REFUSAL, 503: _REFUSAL}, **options
+    )

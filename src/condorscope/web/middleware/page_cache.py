@@ -1,0 +1,112 @@
+"""On a large pool, readers who ask for the same page share it, and do not wait for a slow one."""
+
+import asyncio
+import logging
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Hashable
+from dataclasses import dataclass
+
+from fastapi import Response
+from fastapi.exceptions import RequestValidationError
+
+from condorscope.collect.freshness import clock
+from condorscope.collect.snapshot import Snapshot
+from condorscope.model.errors import UserError
+from condorscope.model.units.formatting import duration
+
+# Where base.html has room for the page's age.
+_AGE_MARK = b"<!--age-->"
+_KEPT_BYTES = 100_000_000
+_SLOW_SECONDS = 0.3
+# A page that can wait is renewed only while fewer than this are being made.
+_RENEWALS = 2
+# A page is due after an interval, or once it is this many times as old as it took to make.
+_AGE_FOR_COST, _OLDEST_SECONDS = 10, 200
+# Until this many times that age, it may stand in while the next is made.
+_AGE_MEANWHILE = 3
+Maker = Callable[[], Awaitable[Response]]
+
+log = logging.getLogger(__name__)
+
+
+def freshness(snapshot: Snapshot) -> Hashable:
+    """A page never outlives the state of a source: what has gone down is not shown as up."""
+    now = clock()
+    slots = (pool.ads.state(now) for pool in snapshot.pools)
+    return (*slots, *((s.counts.state(now), s.detail.state(now)) for s in snapshot.schedds))
+
+
+@dataclass(frozen=True)
+class _Made:
+    response: Response
+    started: float
+    seconds: float
+
+    @property
+    def age(self) -> float:
+        return clock() - self.started
+
+
+class PageCache:
+    """Used only on the event loop, so it needs no lock."""
+
+    def __init__(self, interval: float) -> None:
+        self._interval = interval
+        self._made: OrderedDict[Hashable, _Made] = OrderedDict()
+        self._making: dict[Hashable, asyncio.Task[_Made]] = {}
+
+    def forget(self) -> None:
+        self._made, self._making = OrderedDict(), {}
+
+    async def get(self, key: Hashable, make: Maker) -> Response:
+        made = self._made.get(key)
+        if made is None or made.age > self._due_at_age(made):
+            can_wait = made is not None and self._will_do_meanwhile(made)
+            if key not in self._making and not (can_wait and len(self._making) >= _RENEWALS):
+                self._making[key] = asyncio.create_task(self._make(key, make))
+                self._making[key].add_done_callback(_note_fault)
+            if made is None or not can_wait:
+                made = await asyncio.shield(self._making[key])
+        return self._dated(made)
+
+    def _due_at_age(self, made: _Made) -> float:
+        return made.seconds + max(
+            self._interval, min(_AGE_FOR_COST * made.seconds, _OLDEST_SECONDS)
+        )
+
+    def _will_do_meanwhile(self, made: _Made) -> bool:
+        is_slow = made.seconds > _SLOW_SECONDS or bool(self._making)
+        return is_slow and made.age < _AGE_MEANWHILE * self._due_at_age(made)
+
+    async def _make(self, key: Hashable, make: Maker) -> _Made:
+        # As they are now, so that `forget` also discards what is under way.
+        kept, making, started = self._made, self._making, clock()
+        try:
+            made = _Made(await make(), started, clock() - started)
+        finally:
+            del making[key]
+            kept.pop(key, None)
+        if made.response.status_code == 200:
+            kept[key] = made
+            excess = sum(len(each.response.body) for each in kept.values()) - _KEPT_BYTES
+            while excess > 0:
+                excess -= len(kept.popitem(last=False)[1].response.body)
+        return made
+
+    def _dated(self, made: _Made) -> Response:
+        body, age = bytes(made.response.body), made.age
+        if age > made.seconds + self._interval:
+            notice = (
+                f'<p class="notice" id="age">This page is as of {duration(age)} ago. On a '
+                "pool of this size readers share it, while the next is made.</p>"
+            )
+            body = body.replace(_AGE_MARK, notice.encode(), 1)
+        headers = {k: v for k, v in made.response.headers.items() if k != "content-length"}
+        return Response(body, made.response.status_code, {**headers, "Age": str(int(age))})
+
+
+def _note_fault(task: asyncio.Task[_Made]) -> None:
+    """Nobody may be waiting for it. The next reader then makes the page, and gets the refusal."""
+    fault = None if task.cancelled() else task.exception()
+    if fault and not isinstance(fault, UserError | RequestValidationError):
+        log.error("A page could not be made", exc_info=fault)

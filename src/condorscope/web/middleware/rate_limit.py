@@ -1,0 +1,46 @@
+"""Decides when an admitted request runs, so that no reader can crowd out the rest."""
+
+import re
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from fastapi import Request, Response
+
+from condorscope.analysis.backend import Backend
+from condorscope.model.errors import RateLimited
+from condorscope.web.middleware.page_cache import PageCache, freshness
+
+Handler = Callable[[Request], Awaitable[Response]]
+# By a route's path. The rest are pages that only show the pool.
+_NEVER_SHARED = re.compile(r"/(api/|owner/|logs/|account|login|metrics|healthz|readyz).*")
+# Each holds one of the server's 40 threads, for up to `search.seconds`.
+MOST_SEARCHES = 16
+
+
+class RequestScheduler:
+    def __init__(self, backend: Backend) -> None:
+        self._backend, self._pages = backend, PageCache(backend.settings.interval)
+        self._searches = 0
+
+    async def answer(self, request: Request, path: str, handle: Handler) -> Response:
+        if request.method != "GET":
+            try:
+                return await handle(request)
+            finally:
+                if not path.startswith("/api/v1/agent/"):
+                    self._pages.forget()
+        is_search = bool(request.query_params.get("constraint"))
+        make = partial(self._search, handle, request) if is_search else partial(handle, request)
+        if _NEVER_SHARED.fullmatch(path) or not (snapshot := self._backend.snapshot()).is_large:
+            return await make()
+        key = request.scope["path"], request.url.query, request.state.viewer, freshness(snapshot)
+        return await self._pages.get(key, make)
+
+    async def _search(self, handle: Handler, request: Request) -> Response:
+        if self._searches >= MOST_SEARCHES:
+            raise RateLimited(f"{MOST_SEARCHES} searches are under way. Try again in a minute.")
+        self._searches += 1
+        try:
+            return await handle(request)
+        finally:
+            self._searches -= 1

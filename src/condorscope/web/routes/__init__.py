@@ -1,0 +1,1 @@
+"""A module for each subject, with its pages and their JSON."""

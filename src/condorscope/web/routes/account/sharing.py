@@ -1,0 +1,55 @@
+"""Sharing a workflow, and taking that back."""
+
+from dataclasses import dataclass
+
+from fastapi import Response
+from fastapi.responses import RedirectResponse
+
+from condorscope.analysis.workflows.served import grant_of
+from condorscope.auth.accounts import WorkflowShare
+from condorscope.model.errors import Forbidden
+from condorscope.web import links
+from condorscope.web.context import Asking, Data, Form
+from condorscope.web.middleware.authentication import router
+
+routes = router()
+
+
+@dataclass(frozen=True)
+class ShareRequest:
+    schedd: str
+    workflow: str
+    # Logins, and groups after an @. None of them takes it back.
+    readers: list[str]
+
+
+def _shown(share: WorkflowShare) -> ShareRequest:
+    return ShareRequest(share.grant.schedd, share.workflow, list(share.readers))
+
+
+@routes.get("/api/v1/sharing", summary="The workflows that you share")
+def shared(backend: Data, viewer: Asking) -> list[ShareRequest]:
+    return [_shown(share) for share in backend.accounts.shares_of(viewer)]
+
+
+@routes.put("/api/v1/sharing", summary="Say who sees a workflow of yours, with its jobs and logs")
+def share(backend: Data, viewer: Asking, wanted: ShareRequest) -> ShareRequest:
+    if viewer.login is None and not viewer.owns_the_store:
+        raise Forbidden("This server has no sign-in, so there is nobody to share with.")
+    # One whose jobs are no longer stored can still be taken back.
+    known = {(s.grant.schedd, s.workflow): s.grant for s in backend.accounts.shares_of(viewer)}
+    grant = None if wanted.readers else known.get((wanted.schedd, wanted.workflow))
+    grant = grant or grant_of(backend, viewer, wanted.schedd, wanted.workflow)
+    return _shown(backend.accounts.share(grant, wanted.workflow, wanted.readers))
+
+
+@routes.post("/sharing", include_in_schema=False)
+def share_form(backend: Data, viewer: Asking, form: Form) -> Response:
+    readers = [] if "stop" in form else form.get("readers", "").replace(",", " ").split()
+    done = share(
+        backend, viewer, ShareRequest(form.get("schedd", ""), form.get("workflow", ""), readers)
+    )
+    back = (
+        "/account" if form.get("stop") == "account" else links.workflow(done.workflow, done.schedd)
+    )
+    return RedirectResponse(back, 303)

@@ -1,0 +1,1 @@
+"""Sites, contributors, projects, the map and reports."""

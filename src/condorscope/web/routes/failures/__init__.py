@@ -1,0 +1,1 @@
+"""Failures, and whose side they are on."""

@@ -1,0 +1,1 @@
+"""Users' and groups' shares of the pool."""

@@ -1,0 +1,1 @@
+"""The search, one job and one user."""

@@ -1,0 +1,206 @@
+"""The search, one job and one user, as pages and as JSON."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import Annotated, Literal
+
+import pyarrow as pa
+from fastapi import Depends, Query, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
+
+from condorscope.analysis.jobs.search import (
+    FILTERS,
+    JobSearch,
+    SearchResult,
+    export_jobs,
+    search_jobs,
+)
+from condorscope.analysis.jobs.story import (
+    JOB_ID,
+    JobStory,
+    find_job,
+    job_story,
+    keys_of,
+    resolved_key,
+)
+from condorscope.analysis.jobs.user_summary import DEFAULT_RANGE, UserSummary, user_summary
+from condorscope.analysis.why.served import why
+from condorscope.model.errors import LimitExceeded, Unavailable, UsageError
+from condorscope.outputs import job_exports
+from condorscope.outputs.job_columns import COLUMNS, chosen_columns
+from condorscope.web import links
+from condorscope.web.context import Asking, Data, Since, Until, Values
+from condorscope.web.middleware.authentication import as_file, router
+from condorscope.web.rendering import page
+
+routes = router()
+JOBS_PER_PAGE, DEEPEST_OFFSET = 50, 100_000
+_MEDIA_TYPES = {
+    "csv": "text/csv; charset=utf-8",
+    "parquet": "application/vnd.apache.parquet",
+    "arrow": "application/vnd.apache.arrow.stream",
+}
+
+
+def _search(
+    status: Values,
+    outcome: Values,
+    owner: Values,
+    project: Values,
+    machine: Values,
+    pool: Values,
+    schedd: Values,
+    site: Values,
+    workflow: Values,
+    role: Values,
+    job_id: Values,
+    workflow_id: Values,
+    constraint: Annotated[str | None, Query(description="A ClassAd constraint.")] = None,
+    since: Since = None,
+    until: Until = None,
+    sort: Annotated[str, Query(description="A field; after a minus, descending.")] = "-finished_at",
+) -> JobSearch:
+    given = (
+        status,
+        outcome,
+        owner,
+        project,
+        machine,
+        pool,
+        schedd,
+        site,
+        workflow,
+        role,
+        job_id,
+        workflow_id,
+    )
+    filters = {name: [v for v in values if v] for name, values in zip(FILTERS, given, strict=True)}
+    return JobSearch(constraint, filters, since, until, sort)
+
+
+Search = Annotated[JobSearch, Depends(_search)]
+
+
+@routes.get("/api/v1/jobs", summary="Search queued and finished jobs")
+def jobs(
+    backend: Data,
+    viewer: Asking,
+    search: Search,
+    limit: Annotated[int, Query(ge=0, le=10_000)] = JOBS_PER_PAGE,
+    offset: Annotated[int, Query(ge=0, le=DEEPEST_OFFSET)] = 0,
+    facets: bool = True,
+) -> SearchResult:
+    return search_jobs(backend, viewer, search, limit, offset, facets)
+
+
+@routes.get(
+    "/api/v1/jobs.{form}",
+    summary="Export all that a search finds",
+    **as_file(*_MEDIA_TYPES.values()),
+)
+def export(
+    backend: Data,
+    viewer: Asking,
+    search: Search,
+    form: Literal["csv", "parquet", "arrow"],
+    columns: Values,
+    limit: Annotated[int | None, Query(ge=0, lt=2**53)] = None,
+) -> StreamingResponse:
+    names = [column.name for column in chosen_columns(columns)] if columns else list(COLUMNS)
+    found = export_jobs(backend, viewer, search, limit)
+    # Whatever is refused is refused before the first byte is sent.
+    tables: Iterator[pa.Table] = chain([next(found)], found)
+    if form == "csv":
+        body = job_exports.as_csv(tables, names)
+    else:
+        body = (job_exports.as_parquet if form == "parquet" else job_exports.as_arrow)(tables)
+    headers = {"Content-Disposition": f'attachment; filename="jobs.{form}"'}
+    return StreamingResponse(body, media_type=_MEDIA_TYPES[form], headers=headers)
+
+
+@routes.get("/jobs", include_in_schema=False)
+def jobs_page(
+    request: Request,
+    backend: Data,
+    viewer: Asking,
+    search: Search,
+    columns: Values,
+    offset: Annotated[int, Query(ge=0, le=DEEPEST_OFFSET)] = 0,
+) -> HTMLResponse:
+    result, refusal = None, None
+    try:
+        result = search_jobs(backend, viewer, search, JOBS_PER_PAGE, offset, with_facets=True)
+    except (UsageError, LimitExceeded) as error:
+        refusal = str(error)
+    return page(
+        request,
+        "jobs/jobs.html",
+        status_code=400 if refusal else 200,
+        json_twin="/api/v1/jobs",
+        search=search,
+        result=result,
+        refusal=refusal,
+        columns=chosen_columns(columns),
+        all_columns=list(COLUMNS.values()),
+        offset=offset,
+        page_size=JOBS_PER_PAGE,
+        deepest=DEEPEST_OFFSET,
+    )
+
+
+@routes.get("/api/v1/jobs/{key:path}", summary="One job, by its GlobalJobId or as 123.0")
+def job(backend: Data, viewer: Asking, key: str, schedd: str | None = None) -> JobStory:
+    return job_story(backend, find_job(backend, viewer, resolved_key(backend, viewer, key, schedd)))
+
+
+@routes.get("/jobs/{key:path}", include_in_schema=False)
+def job_page(
+    request: Request, backend: Data, viewer: Asking, key: str, schedd: str | None = None
+) -> Response:
+    if JOB_ID.fullmatch(key):
+        keys = keys_of(backend, viewer, key, schedd)
+        return RedirectResponse(links.job(keys[0]) if len(keys) == 1 else links.jobs(job_id=key))
+    found = find_job(backend, viewer, key)
+    answer, refusal = None, None
+    try:
+        answer = (
+            why(backend, found)
+            if found.job.status in ("idle", "held") and not found.hidden
+            else None
+        )
+    except (LimitExceeded, Unavailable) as error:
+        refusal = str(error)
+    return page(
+        request,
+        "jobs/job.html",
+        json_twin=f"/api/v1{links.job(key)}",
+        story=job_story(backend, found),
+        why=answer,
+        why_refusal=refusal,
+    )
+
+
+@routes.get("/api/v1/users/{owner:path}", summary="One user's queue, outcomes and efficiency")
+def user(
+    backend: Data, viewer: Asking, owner: str, since: Since = None, until: Until = None
+) -> UserSummary:
+    return user_summary(backend, viewer, owner, since, until)
+
+
+@routes.get("/users/{owner:path}", include_in_schema=False)
+def user_page(
+    request: Request,
+    backend: Data,
+    viewer: Asking,
+    owner: str,
+    since: Since = None,
+    until: Until = None,
+) -> HTMLResponse:
+    return page(
+        request,
+        "jobs/user.html",
+        json_twin=f"/api/v1{links.user(owner)}",
+        user=user_summary(backend, viewer, owner, since, until),
+        period={"since": since or (None if until else DEFAULT_RANGE), "until": until},
+        columns=[column for column in chosen_columns([]) if column.name != "owner"],
+    )

@@ -1,0 +1,1 @@
+"""The mosaic, the list of machines and one machine."""

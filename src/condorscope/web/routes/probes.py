@@ -1,0 +1,31 @@
+"""The routes that other programs poll."""
+
+from fastapi import Response
+from fastapi.responses import PlainTextResponse
+
+from condorscope.collect.freshness import clock
+from condorscope.outputs.metrics.exposition import CONTENT_TYPE
+from condorscope.web.context import Running
+from condorscope.web.middleware.authentication import router
+
+# These are async so that they never queue behind pages for a thread.
+routes = router(default_response_class=PlainTextResponse)
+
+
+@routes.get("/metrics", summary="Prometheus metrics")
+async def metrics(services: Running) -> Response:
+    return Response(
+        services.exposition.render(services.backend.snapshot(), clock()), media_type=CONTENT_TYPE
+    )
+
+
+@routes.get("/healthz", summary="200 while the server runs, whatever the pool does")
+async def healthz() -> Response:
+    return PlainTextResponse("ok\n")
+
+
+@routes.get("/readyz", summary="200 once every source has answered or failed, else 503")
+async def readyz(services: Running) -> Response:
+    if services.backend.snapshot().ready:
+        return PlainTextResponse("ready\n")
+    return PlainTextResponse("waiting for the first answers\n", status_code=503)

@@ -1,0 +1,30 @@
+"""The search box."""
+
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+from fastapi.responses import RedirectResponse
+
+from condorscope.analysis.search_box import WORKFLOW_DAYS, NameMatches, find
+from condorscope.web import links
+from condorscope.web.context import Asking, Data
+from condorscope.web.middleware.authentication import router
+from condorscope.web.rendering import page
+
+routes = router()
+Text = Annotated[str, Query(max_length=500, description="A job id, or part of a name.")]
+
+
+@routes.get("/api/v1/find", summary="The jobs, workflows, users, machines and projects so named")
+def matches(backend: Data, viewer: Asking, q: Text = "") -> NameMatches:
+    return find(backend, viewer, q)
+
+
+@routes.get("/find", include_in_schema=False)
+def find_page(request: Request, backend: Data, viewer: Asking, q: Text = "") -> Response:
+    found = find(backend, viewer, q)
+    if found.meant:
+        return RedirectResponse(links.of_match(found.meant))
+    return page(
+        request, "search_box/find.html", json_twin="/api/v1/find", found=found, days=WORKFLOW_DAYS
+    )

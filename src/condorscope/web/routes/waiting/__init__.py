@@ -1,0 +1,1 @@
+"""Idle and held jobs, by cause."""

@@ -1,0 +1,1 @@
+"""What jobs hold and do not use."""

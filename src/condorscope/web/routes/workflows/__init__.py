@@ -1,0 +1,1 @@
+"""Workflows, their nodes and logs."""

@@ -1,0 +1,157 @@
+"""Workflows and logs, as pages and as JSON."""
+
+from typing import Annotated, Literal
+
+from fastapi import Query, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from condorscope.analysis.jobs.logs import JobLog, LogKind, job_log
+from condorscope.analysis.jobs.story import resolved_key
+from condorscope.analysis.workflows.keys import split_key
+from condorscope.analysis.workflows.listing import WorkflowList, list_workflows
+from condorscope.analysis.workflows.node_story import NodeStory
+from condorscope.analysis.workflows.served import (
+    WorkflowDetail,
+    workflow_detail,
+    workflow_node,
+)
+from condorscope.outputs.exports import compact_json
+from condorscope.outputs.workflow_drawing import graph_drawing, grid_data, nested
+from condorscope.runtime.memory import without_collection
+from condorscope.web import links
+from condorscope.web.context import Asking, Data, Offset, Since, Until
+from condorscope.web.middleware.authentication import router
+from condorscope.web.rendering import page
+
+routes = router()
+_PER_PAGE = 50
+End = Annotated[int | None, Query(ge=0, lt=2**62, description="A byte offset; by default the end.")]
+Find = Annotated[str | None, Query(max_length=500, description="Text, in any letter case.")]
+
+
+@routes.get("/api/v1/workflows", summary="DAGs, batches and clusters, with their progress")
+def workflows(
+    backend: Data,
+    viewer: Asking,
+    name: str | None = None,
+    owner: str | None = None,
+    kind: Literal["dag", "batch", "cluster", "run"] | None = None,
+    status: str | None = None,
+    since: Since = None,
+    until: Until = None,
+    limit: Annotated[int, Query(ge=0, le=10_000)] = _PER_PAGE,
+    offset: Offset = 0,
+) -> WorkflowList:
+    filters = {"name": name, "owner": owner, "kind": kind, "status": status}
+    return list_workflows(backend, viewer, filters, since, until, range(offset, offset + limit))
+
+
+@routes.get("/workflows", include_in_schema=False)
+def workflows_page(
+    request: Request,
+    backend: Data,
+    viewer: Asking,
+    name: str | None = None,
+    owner: str | None = None,
+    kind: Literal["dag", "batch", "cluster", "run"] | None = None,
+    status: str | None = None,
+    since: Since = None,
+    until: Until = None,
+    offset: Offset = 0,
+) -> HTMLResponse:
+    result = workflows(backend, viewer, name, owner, kind, status, since, until, _PER_PAGE, offset)
+    values = {"result": result, "offset": offset, "page_size": _PER_PAGE}
+    return page(request, "workflows/workflows.html", 200, "/api/v1/workflows", **values)
+
+
+@routes.get(
+    "/api/v1/workflows/{schedd}/{key:path}",
+    response_model=WorkflowDetail | NodeStory,
+    summary="One workflow, or one `node` of it",
+)
+def workflow(
+    backend: Data, viewer: Asking, schedd: str, key: str, node: str | None = None
+) -> Response:
+    found = (
+        workflow_node(backend, viewer, schedd, key, node)
+        if node
+        else workflow_detail(backend, viewer, schedd, key)
+    )
+    return Response(compact_json(found), media_type="application/json")
+
+
+@routes.get("/workflows/{schedd}/{key:path}", include_in_schema=False)
+def workflow_page(
+    request: Request,
+    backend: Data,
+    viewer: Asking,
+    schedd: str,
+    key: str,
+    node: str | None = None,
+    sub: str = "",
+) -> Response:
+    twin = f"/api/v1{links.workflow(key, schedd)}"
+    if node:
+        story = workflow_node(backend, viewer, schedd, key, node)
+        if not key.startswith("dag:"):
+            return RedirectResponse(links.job_by_id(story.name, schedd))
+        return page(
+            request,
+            "workflows/node.html",
+            json_twin=twin,
+            story=story,
+            schedd=schedd,
+            key=key,
+            node=node,
+        )
+    with without_collection():
+        detail = workflow_detail(backend, viewer, schedd, key)
+    shown = nested(detail.workflow, sub)
+    return page(
+        request,
+        "workflows/workflow.html",
+        json_twin=twin,
+        detail=detail,
+        workflow=shown,
+        stored_id=split_key(key)[0],
+        prefix=f"{sub}/" if sub else "",
+        readers=backend.accounts.readers_of(schedd, detail.owner, key),
+        inner=[node for node in shown.nodes if node.subdag],
+        grid=grid_data(shown),
+        drawing=graph_drawing(shown),
+    )
+
+
+@routes.get("/api/v1/logs/{key:path}", summary="A page of a job's log, or a search of it")
+def log(
+    backend: Data,
+    viewer: Asking,
+    key: str,
+    file: LogKind | None = None,
+    end: End = None,
+    find: Find = None,
+    schedd: str | None = None,
+) -> JobLog:
+    return job_log(backend, viewer, resolved_key(backend, viewer, key, schedd), file, end, find)
+
+
+@routes.get("/logs/{key:path}", include_in_schema=False)
+def log_page(
+    request: Request,
+    backend: Data,
+    viewer: Asking,
+    key: str,
+    file: LogKind | None = None,
+    end: End = None,
+    find: Find = None,
+    schedd: str | None = None,
+) -> HTMLResponse:
+    found = log(backend, viewer, key, file, end, find, schedd)
+    return page(
+        request,
+        "workflows/log.html",
+        json_twin=f"/api/v1{links.logs(key)}",
+        log=found,
+        end=end,
+        find=find,
+    )

@@ -1,0 +1,173 @@
+"""Seeded simulations with planted faults."""
+
+import random
+from collections import Counter
+
+import pytest
+
+from condorscope.analysis.failures.black_holes import find_black_holes
+from condorscope.analysis.failures.endings import Ending, masked
+from condorscope.analysis.failures.groups import group_failures
+from condorscope.analysis.failures.incidents import find_incidents
+from condorscope.model.jobs.endings import exit_name
+from tests.support.ads import NOW, as_history, finished
+from tests.support.command import condorscope, condorscope_json
+
+HOURS = 12 * 3600
+
+
+def ending(time, machine, owner, kind=None, seconds=900, **job):
+    usual = dict.fromkeys(
+        ("site", "hold_message", "hold_reason", "dag_node", "workflow", "outcome")
+    )
+    key = {
+        "global_job_id": f"{machine}#{time}",
+        "job_id": "1.0",
+        "schedd": "ap",
+        "status": "completed",
+    }
+    own = {
+        "owner": owner,
+        "command": "run",
+        "workflow_id": owner,
+        "working_folder": f"/home/{owner}",
+    }
+    return Ending(usual | key | own | job, time, machine, seconds, kind, kind and f"{kind} 1")
+
+
+def ordinary(dice, machines=40, users=8):
+    """Users fail at their own rates, some of them often, and half of that fast."""
+    rates = {f"u{n}": dice.choice([0, 0.01, 0.05, 0.1, 0.3]) for n in range(users)}
+    for machine in range(machines):
+        for _ in range(80):
+            owner = dice.choice(list(rates))
+            failed = dice.random() < rates[owner]
+            seconds = (
+                dice.uniform(1, 30) if failed and dice.random() < 0.5 else dice.uniform(600, 1200)
+            )
+            yield ending(
+                dice.uniform(0, HOURS), f"m{machine}", owner, "exit" if failed else None, seconds
+            )
+
+
+def examined(endings):
+    endings = sorted(endings, key=lambda e: e.time)
+    incidents = find_incidents(endings)
+    holes = find_black_holes(endings)
+    return incidents, holes, group_failures(endings, holes)
+
+
+def test_black_holes_are_found_within_20_failures_and_healthy_machines_are_not_blamed():
+    tally = Counter()
+    for seed in range(40):
+        dice = random.Random(seed)
+        starts = {f"m{n}": dice.uniform(0.3, 0.9) * HOURS for n in range(1 + seed % 3)}
+        endings = [e for e in ordinary(dice) if e.time < starts.get(e.machine, HOURS)]
+        for machine, start in starts.items():
+            kind, owners = dice.choice(["exit", "hold", "restart"]), dice.choice([1, 3, 8])
+            for n in range(20):
+                endings.append(
+                    ending(start + 15 * n, machine, f"u{dice.randrange(owners)}", kind, 4)
+                )
+        incidents, holes, _ = examined(endings)
+        blamed = {hole.machine for hole in holes}
+        tally.update(
+            planted=len(starts), found=len(blamed & starts.keys()), incidents=len(incidents)
+        )
+        tally.update(healthy=40 - len(starts), wronged=len(blamed - starts.keys()))
+    assert tally["found"] >= 0.95 * tally["planted"]
+    assert tally["wronged"] < 0.01 * tally["healthy"]
+    assert tally["incidents"] <= 1
+
+
+@pytest.mark.parametrize("elsewhere", [0, 1, 2, 10])
+@pytest.mark.parametrize("earlier_successes", [0, 300])
+def test_a_user_who_fails_everywhere_gets_no_machine_blamed(elsewhere, earlier_successes):
+    endings = list(ordinary(random.Random(1)))
+    endings += (ending(n, f"m{n % 40}", "bad", workflow_id="old") for n in range(earlier_successes))
+    endings += (ending(HOURS + n, "m0", "bad", "exit", 1) for n in range(300))
+    endings += (ending(HOURS + 9 * n, f"m{n + 1}", "bad", "exit", 1) for n in range(elsewhere))
+    incidents, holes, groups = examined(endings)
+    assert (incidents, holes) == ([], [])
+    assert groups[0].owners == {"bad": 300 + elsewhere}
+    assert groups[0].blame == "user" if elsewhere >= 2 else groups[0].blame != "infrastructure"
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_storage_outage_is_one_incident_and_no_black_hole(seed):
+    dice = random.Random(seed)
+    start = dice.uniform(0.2, 0.7) * HOURS
+    users = ["u0", "u1", "u2", "u3"]
+    endings = [e for e in ordinary(dice) if e.owner not in users or not 0 < e.time - start < 2400]
+    for _ in range(400):
+        owner = dice.choice(users)
+        reason = (
+            f"reading from file /data/shared/{owner}/in{dice.randrange(99)}: (errno 116) "
+            "Stale file handle"
+        )
+        endings.append(
+            ending(
+                start + dice.uniform(0, 2400),
+                f"m{dice.randrange(40)}",
+                owner,
+                "hold",
+                2,
+                hold_message=reason,
+            )
+        )
+    (incident,), holes, groups = examined(endings)
+    assert (incident.shared, incident.users, holes) == ({"path": "/data/shared"}, 4, [])
+    assert abs(incident.since.timestamp() - start) < 60
+    assert (groups[0].jobs, groups[0].blame) == (pytest.approx(400, abs=30), "infrastructure")
+
+
+def test_ids_hosts_and_paths_are_masked_and_codes_are_named():
+    reasons = (
+        f"Error from slot1_{n}@n{n}.x.org: reading {path}: (errno 2) job {n}.0 on 10.0.0.{n}"
+        for n, path in ((1, "/a/b.dat"), (22, "C:\\c\\d"))
+    )
+    assert set(map(masked, reasons)) == {"Error from HOST: reading PATH: (errno 2) job N on N"}
+    assert (
+        exit_name(-1073741819) == exit_name(3221225477) == "exit code 0xC0000005 (ACCESS_VIOLATION)"
+    )
+
+
+def test_the_command_on_an_imported_history(tmp_path):
+    ads = [
+        finished(n, Owner=f"u{n % 3}", Cmd="x", LastRemoteHost=f"slot1@ok{n % 7}.org")
+        for n in range(90)
+    ]
+    fast = {
+        "ExitCode": 1,
+        "RemoteWallClockTime": 2.0,
+        "LastRemoteHost": "slot1@bad.org",
+        "Cmd": "x",
+    }
+    ads += (finished(100 + n, Owner=f"u{n % 3}", **fast, CompletionDate=NOW + n) for n in range(12))
+    ads.append(finished(200, JobUniverse=7, Cmd="/usr/bin/condor_dagman", ExitCode=1))
+    condorscope("import", stdin=as_history(ads).encode())
+    found = condorscope_json("failures", "--since", "2026-09-01")
+    assert (found["jobs"], found["failed"]) == (102, 12)
+    assert [(h["machine"], h["jobs_lost"]) for h in found["black_holes"]] == [("bad.org", 12)]
+    said = condorscope("failures", "--since", "2026-09-01").stdout
+    assert 'requirements = Machine != "bad.org"' in said
+    assert "Side: infrastructure" in said
+
+
+def test_work_that_breaks_on_every_machine_at_once_gets_none_blamed():
+    endings = list(ordinary(random.Random(2)))
+    endings += (ending(HOURS - 3000 + 9 * n, f"m{n % 40}", "bad") for n in range(300))
+    endings += (ending(HOURS + n, "m0", "bad", "exit", 1) for n in range(300))
+    endings += (ending(HOURS + 9 * n, f"m{n % 3 + 1}", "bad", "exit", 1) for n in range(24))
+    assert examined(endings)[1] == []
+
+
+@pytest.mark.parametrize(("later", "commands"), [("exit", ["condor_submit_dag w.dag"]), (None, [])])
+def test_a_dag_is_to_be_submitted_again_only_while_its_node_has_not_succeeded(later, commands):
+    node = {"dag_node": "b", "outcome": "failed"}
+    endings = [
+        ending(1, "m", "dana", "exit", workflow="w.dag+1", **node),
+        ending(2, "m", "dana", later, workflow="w.dag+7", **node),
+        ending(3, "m", "dana", None, workflow="other.dag+9", **node),
+    ]
+    assert [group.commands for group in group_failures(endings, [])] == [commands]
