@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from condorscope.auth.accounts import Accounts
 from condorscope.auth.viewer import Grant
 from condorscope.settings import load
-from condorscope.settings.sign_in import SignInSettings
+from condorscope.settings.sections.sign_in import SignInSettings
 from tests.support.command import condorscope, condorscope_json
 from tests.support.stacks import nginx
 

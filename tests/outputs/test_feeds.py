@@ -15,7 +15,7 @@ from condorscope.outputs.feeds.finished_jobs import FinishedJobsFeed
 from condorscope.outputs.feeds.graphite import path_part, points
 from condorscope.outputs.feeds.opensearch import OpenSearchSink
 from condorscope.outputs.feeds.redis import RedisQueue
-from condorscope.settings.connections import RedisFeedSettings
+from condorscope.settings.sections.redis_feed import RedisFeedSettings
 from condorscope.store.opensearch.client import Endpoint
 from tests.support.ads import (
     Expr,

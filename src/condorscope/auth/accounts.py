@@ -22,7 +22,7 @@ from condorscope.model.errors import (
     UsageError,
 )
 from condorscope.model.units.times import DAY
-from condorscope.settings.sign_in import SignInSettings
+from condorscope.settings.sections.sign_in import SignInSettings
 from condorscope.store.store import Store
 
 T = TypeVar("T")

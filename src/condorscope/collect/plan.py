@@ -8,7 +8,8 @@ from condorscope.collect.agents import AgentRegistry
 from condorscope.collect.snapshot import Mode
 from condorscope.model.errors import Cause, SourceError
 from condorscope.runtime.workers import WorkerPool
-from condorscope.settings.schema import PoolSettings, Settings
+from condorscope.settings.schema import Settings
+from condorscope.settings.sections.pools import PoolSettings
 from condorscope.sources.demo.daemons import CENTRAL_MANAGER
 from condorscope.sources.demo.pool import SimulatedPool
 from condorscope.sources.htcondor.live import LivePool, configured_collectors

@@ -29,6 +29,7 @@ def load_settings(
     file: Path | None = None,
     environment: Mapping[str, str] = os.environ,
 ) -> Settings:
+    """Reads and checks the settings. Raises UsageError with a line for each bad value."""
     file = file or _default_file(environment)
     values = _read_file(file) if file else {}
     if file == _own_file() and "server" not in values and os.access(_SYSTEM_FILE, os.R_OK):
@@ -58,6 +59,7 @@ def load_settings(
 
 
 def section_of(model: type[BaseModel], key: str) -> type[BaseModel] | None:
+    """Returns the section that `key` holds, or holds a list of. A plain value gives None."""
     annotation = model.model_fields[key].annotation
     for candidate in (annotation, *get_args(annotation)):
         if isinstance(candidate, type) and issubclass(candidate, BaseModel):
@@ -128,6 +130,7 @@ def _valid_names(location: Sequence[int | str]) -> list[str]:
 
 
 def _explain(fault: Any, origins: Mapping[KeyPath, str], file: Path | None) -> str:
+    """Words one of Pydantic's errors, naming the flag, variable or key that gave the value."""
     location = fault["loc"]
     key = "".join(f"[{k + 1}]" if isinstance(k, int) else f".{k}" for k in location).lstrip(".")
     where = origins.get(location[:2]) or origins.get(location[:1]) or f"{file}: {key}"

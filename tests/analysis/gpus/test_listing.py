@@ -8,7 +8,7 @@ from condorscope.auth.viewer import LOCAL_USER
 from condorscope.collect.hosts.reads import HostReading
 from condorscope.model.gpus import Card, GpuProcess, MigInstance, ProcessOrigin
 from condorscope.model.hosts import ScrapeTarget
-from condorscope.settings.schema import HostSettings
+from condorscope.settings.sections.hosts import HostSettings
 from tests.support.ads import ScriptedPool, answered, child, parent, slot, snapshot_of
 from tests.support.gpus import A, B
 

@@ -23,7 +23,7 @@ from condorscope.collect.freshness import clock
 from condorscope.collect.snapshot import Snapshot
 from condorscope.model.slots import GpuCard
 from condorscope.model.units import formatting
-from condorscope.settings.schema import HostSettings
+from condorscope.settings.sections.hosts import HostSettings
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from condorscope.model.ads.columns import Column, table_of, when
 from condorscope.model.jobs.job import JOB_SCHEMA
 from condorscope.model.rows import schema_of
 from condorscope.model.tables import group_sums, kept, where
-from condorscope.settings.schema import MosaicSettings
+from condorscope.settings.sections.mosaic import MosaicSettings
 
 # More than this share of its cores, and a job is taking from its neighbours.
 OVERUSE = 1.25

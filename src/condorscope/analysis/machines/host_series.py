@@ -7,7 +7,7 @@ from time import monotonic
 
 from condorscope.analysis.pool.trends import Chart, Series
 from condorscope.model.errors import SourceError
-from condorscope.settings.schema import HostSettings, SeriesSettings
+from condorscope.settings.sections.hosts import HostSettings, SeriesSettings
 from condorscope.sources.hosts.prometheus import Prometheus
 
 _MOST_LINES = 8

@@ -17,7 +17,7 @@ from condorscope.model.ads.columns import Column, when
 from condorscope.model.ads.texts import as_indices, as_mask, encoded
 from condorscope.model.tables import group_sums, rows_of
 from condorscope.model.vocabulary import OTHERS, UNKNOWN_NAME
-from condorscope.settings.schema import MosaicSettings
+from condorscope.settings.sections.mosaic import MosaicSettings
 
 ColourBy = Literal["efficiency", "owner", "project", "memory", "gpus"]
 _NAMED_COLOURS = 9

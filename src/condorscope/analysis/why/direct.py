@@ -24,7 +24,8 @@ from condorscope.collect.schedd.roster import ExpectedSchedd, ScheddRoster
 from condorscope.collect.snapshot import Mode, PoolState, ScheddState, Snapshot
 from condorscope.model.errors import Cause, Failure, NotFound, SourceError, UsageError, UserError
 from condorscope.runtime.workers import WorkerPool
-from condorscope.settings.schema import PoolSettings, Settings
+from condorscope.settings.schema import Settings
+from condorscope.settings.sections.pools import PoolSettings
 from condorscope.sources.htcondor.pool_access import PoolAccess
 
 T = TypeVar("T")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from condorscope.model.errors import SourceError
 from condorscope.model.hosts import ScrapeTarget
-from condorscope.settings.schema import HostSettings
+from condorscope.settings.sections.hosts import HostSettings
 from condorscope.sources.demo.hosts import host_targets
 from condorscope.sources.demo.pool import SimulatedPool
 from condorscope.sources.hosts.exporters import scrape_all

@@ -10,7 +10,7 @@ from condorscope.collect.snapshot import ExpectedMachine, ExpectedMachines, Pool
 from condorscope.model.errors import StoreError
 from condorscope.model.tables import rows_of, where
 from condorscope.model.units.times import DAY
-from condorscope.settings.schema import MachineSettings
+from condorscope.settings.sections.machines import MachineSettings
 from condorscope.sources.files.node_list import (
     MAINTENANCE,
     RETIRED,

@@ -10,7 +10,7 @@ from condorscope.collect.polling import SourcePoller, log_change, rest_after
 from condorscope.collect.pool.reads import CollectorReading, PoolReading, read_collector, read_pool
 from condorscope.model.errors import Cause, Failure
 from condorscope.runtime.loop import Loop
-from condorscope.settings.schema import PoolSettings
+from condorscope.settings.sections.pools import PoolSettings
 
 # A startd's default time between updates, and a little more.
 REFILL_SECONDS = 330

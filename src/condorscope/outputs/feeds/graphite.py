@@ -15,7 +15,7 @@ from condorscope.model.address import parse_address
 from condorscope.model.errors import Cause, SourceError
 from condorscope.model.tables import group_sums, rows_of
 from condorscope.outputs.feeds.feed import Feed
-from condorscope.settings.connections import GraphiteFeedSettings
+from condorscope.settings.sections.graphite_feed import GraphiteFeedSettings
 
 _PORT, _SECONDS = 2003, 30
 # For so long, an owner with no job left is sent as 0.

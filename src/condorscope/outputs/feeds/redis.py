@@ -12,7 +12,7 @@ from redis.retry import Retry
 
 from condorscope.model.errors import Cause, SourceError
 from condorscope.runtime.secret_files import read_password
-from condorscope.settings.connections import RedisFeedSettings
+from condorscope.settings.sections.redis_feed import RedisFeedSettings
 from condorscope.store.opensearch.client import Json
 
 _SECONDS = 30

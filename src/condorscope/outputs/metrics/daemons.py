@@ -8,7 +8,7 @@ from condorscope.model.daemons import Daemon, Schedd
 from condorscope.model.vocabulary import OTHERS
 from condorscope.outputs.metrics import catalog
 from condorscope.outputs.metrics.samples import Samples, folded
-from condorscope.settings.schema import MetricsSettings
+from condorscope.settings.sections.metrics import MetricsSettings
 
 
 def add_daemon(samples: Samples, pool: str, kind: str, name: str, daemon: Daemon) -> None:

@@ -7,7 +7,7 @@ from condorscope.collect.freshness import Reading
 from condorscope.collect.schedd.reads import QueueCounts, QueueDetail
 from condorscope.outputs.metrics import catalog
 from condorscope.outputs.metrics.samples import Labels, Samples, folded
-from condorscope.settings.schema import MetricsSettings
+from condorscope.settings.sections.metrics import MetricsSettings
 
 
 def count_samples(queue: QueueCounts, schedd: Labels, caps: MetricsSettings) -> Samples:

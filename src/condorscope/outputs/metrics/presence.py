@@ -10,7 +10,7 @@ from condorscope.model.tables import where
 from condorscope.model.vocabulary import OTHERS
 from condorscope.outputs.metrics import catalog
 from condorscope.outputs.metrics.samples import Samples
-from condorscope.settings.schema import MetricsSettings
+from condorscope.settings.sections.metrics import MetricsSettings
 
 
 def presence_samples(snapshot: Snapshot, now: float, caps: MetricsSettings) -> Samples:

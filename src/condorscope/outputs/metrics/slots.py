@@ -13,7 +13,7 @@ from condorscope.model.tables import group_sums, rows_of, strict_sum
 from condorscope.model.vocabulary import OTHERS, RESOURCES
 from condorscope.outputs.metrics import catalog
 from condorscope.outputs.metrics.samples import Metric, Samples, folded
-from condorscope.settings.schema import MetricsSettings
+from condorscope.settings.sections.metrics import MetricsSettings
 
 
 def slot_samples(reading: Reading[PoolReading], pool: str, caps: MetricsSettings) -> Samples:

@@ -1,4 +1,4 @@
-"""Who may sign in, and whose jobs are theirs."""
+"""`[sign_in]`: who may sign in, and whose jobs are theirs."""
 
 import ipaddress
 from pathlib import Path
@@ -19,6 +19,8 @@ def _network(written: str) -> str:
 
 
 class SignInSettings(SettingsSection):
+    """The admins, the job owners of each login, and the proxies that are trusted."""
+
     admins: Names = Field((), description="Logins, and groups as `@NAME`, that see everything.")
     owners: dict[str, Names] = Field(
         {}, description="By login, the job owners that it is. By default, the one of its own name."
@@ -47,5 +49,6 @@ class SignInSettings(SettingsSection):
         return any(ip in ipaddress.ip_network(network) for network in self.proxies)
 
     def login_of(self, written: str) -> str:
+        """Returns a login without its `@DOMAIN`, if that is one of `domains`."""
         name, _, domain = written.strip().rpartition("@")
         return name if name and domain.lower() in map(str.lower, self.domains) else written.strip()

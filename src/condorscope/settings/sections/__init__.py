@@ -1,0 +1,1 @@
+"""A module for each table of the settings file."""
