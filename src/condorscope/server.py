@@ -20,6 +20,7 @@ from condorscope.collect.open_store import open_store
 from condorscope.collect.plan import WatchPlan, plan_demo, plan_live, plan_replay
 from condorscope.collect.polling import SourcePoller
 from condorscope.collect.snapshot import Mode, Snapshot, StoreState
+from condorscope.collect.workers import worker_pool
 from condorscope.model.errors import SourceError, UserError
 from condorscope.outputs.feeds.configured import Feeds
 from condorscope.outputs.metrics.exposition import Exposition
@@ -54,9 +55,7 @@ def run_service(
     sys.setswitchinterval(0.001)
     exposition = Exposition(settings)
     with ExitStack() as stack:
-        workers = stack.enter_context(
-            WorkerPool(settings.workers, memory_mb=settings.worker_memory_mb)
-        )
+        workers = stack.enter_context(worker_pool(settings.workers, settings.worker_memory_mb))
         plan = _plan(settings, demo, replay, workers)
         listener = stack.enter_context(open_port(settings))
         folder = settings.data_folder
@@ -90,6 +89,8 @@ def run_service(
         pools = ", ".join(pool.name for pool in plan.pools)
         kept = f", with data in {settings.store.url or folder}" if plan.mode is Mode.LIVE else ""
         log.info("Watching %s%s. Open %s", pools, kept, url_of(listener))
+        # First to close, so that no loop's stop has to wait for a query that takes minutes.
+        stack.callback(workers.close)
         serve_until_stopped(app, listener)
 
 
@@ -115,7 +116,7 @@ def _open_store(folder: Path, mode: Mode, settings: Settings, workers: WorkerPoo
 def offline_services(settings: Settings, store: Store) -> Iterator[Services]:
     """For a command with no server: the store, and no pool."""
     snapshot = Snapshot(Mode(store.folder.mode), (), (), store=StoreState(store.ledger, None))
-    with WorkerPool(settings.workers, memory_mb=settings.worker_memory_mb) as workers:
+    with worker_pool(settings.workers, settings.worker_memory_mb) as workers:
         yield Services(Backend(settings, store, workers, lambda: snapshot), Exposition(settings))
 
 

@@ -17,6 +17,7 @@ from condorscope.model.agent_protocol import (
 )
 from condorscope.model.errors import Forbidden, NotFound, SourceError, UserError
 from condorscope.model.history import HistoryKind
+from condorscope.runtime.loop import ShuttingDown
 from condorscope.runtime.workers import Lane, WorkerPool
 from condorscope.settings.schema import Settings
 from condorscope.sources.files.history_files import newest_schedd, read_stretch
@@ -84,5 +85,5 @@ class AgentWork:
             return AgentAnswer(None, "forbidden", str(error))
         except NotFound as error:
             return AgentAnswer(None, "not_found", str(error))
-        except (UserError, SourceError) as error:
+        except (UserError, SourceError, ShuttingDown) as error:
             return AgentAnswer(None, "failed", str(error))

@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from condorscope.agent.answers import AgentWork
+from condorscope.collect.workers import worker_pool
 from condorscope.model.agent_protocol import AgentPoll, AgentTasks, Question
 from condorscope.model.errors import NotSignedIn, UsageError, UserError
 from condorscope.outputs.exports import compact_json
-from condorscope.runtime.workers import WorkerPool
 from condorscope.server_client import ServerClient, remote
 from condorscope.settings.schema import Settings
 
@@ -77,6 +77,6 @@ def run_agent(settings: Settings) -> None:
     with (
         remote(settings, seconds=60) as client,
         ThreadPoolExecutor(_AT_ONCE) as threads,
-        WorkerPool(settings.workers, memory_mb=settings.worker_memory_mb) as workers,
+        worker_pool(settings.workers, settings.worker_memory_mb) as workers,
     ):
         _Agent(client, AgentWork(settings, workers), threads).run()

@@ -13,7 +13,7 @@ from condorscope.auth.viewer import LOCAL_USER
 from condorscope.collect.freshness import clock
 from condorscope.model.agent_protocol import FILES
 from condorscope.model.errors import UserError
-from condorscope.runtime.loop import Loop
+from condorscope.runtime.loop import Loop, stop_all
 
 _SHARE_OF_TIME = 0.05
 # More, since a run that is overwritten before it was kept is gone for good.
@@ -36,8 +36,7 @@ class BackgroundAnalyses:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for loop in self._loops:
-            loop.stop()
+        stop_all(self._loops)
 
     def black_holes(self) -> list[BlackHole] | None:
         """Those that go on. None if that is not known now."""

@@ -9,6 +9,7 @@ from condorscope.collect.plan import WatchPlan, plan_live
 from condorscope.collect.pool.reads import PoolReading, read_pool
 from condorscope.collect.schedd.reads import QueueCounts, read_counts
 from condorscope.collect.schedd.roster import ExpectedSchedd, ScheddRoster
+from condorscope.collect.workers import worker_pool
 from condorscope.model.errors import Cause, Failure, SourceError
 from condorscope.runtime.workers import WorkerPool
 from condorscope.settings.schema import Settings
@@ -41,7 +42,7 @@ def _check(kind: str, name: str, pool: str | None, outcome: Failure | str) -> Da
 
 
 def examine(settings: Settings) -> DoctorReport:
-    with WorkerPool(max(settings.workers, _AT_ONCE)) as workers:
+    with worker_pool(max(settings.workers, _AT_ONCE)) as workers:
         try:
             checks = _Doctor(plan_live(settings, workers), settings, workers).checks()
         except SourceError as error:

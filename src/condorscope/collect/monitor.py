@@ -18,7 +18,7 @@ from condorscope.collect.schedd.roster import ExpectedSchedd, ScheddRoster
 from condorscope.collect.schedd.watch import ScheddWatch
 from condorscope.collect.snapshot import Mode, PoolState, ScheddState, Snapshot, StoreState
 from condorscope.collect.store_maintenance import StoreMaintenance
-from condorscope.runtime.loop import Loop
+from condorscope.runtime.loop import Loop, stop_all
 from condorscope.runtime.workers import WorkerPool
 from condorscope.settings.schema import Settings
 from condorscope.store.store import Store
@@ -47,6 +47,7 @@ class Monitor:
             [pool.name for pool in plan.pools], plan.schedds, settings.forget_schedd_after
         )
         self._schedds: dict[ExpectedSchedd, ScheddWatch] = {}
+        self._ending_loops: list[Loop] = []
         # Replaced together with the roster, so that no snapshot has a pool without its schedds.
         self._pool_states = {pool.name: self._pool_state(pool) for pool in self._pools}
         self._publisher = Loop("publisher", self._publish, settings.interval)
@@ -74,8 +75,7 @@ class Monitor:
         with self._lock:
             self._stopped = True
             schedd_loops = [loop for watch in self._schedds.values() for loop in watch.loops]
-        for loop in (*self._own_loops(), *schedd_loops):
-            loop.stop()
+        stop_all([*self._own_loops(), *schedd_loops, *self._ending_loops])
 
     def _own_loops(self) -> list[Loop]:
         pool_loops = (loop for pool in self._pools for loop in pool.loops.values())
@@ -109,8 +109,11 @@ class Monitor:
 
     def _follow_roster(self) -> None:
         for entry in self._schedds.keys() - set(self._roster.entries):
+            # These loops take the lock that is held here, so only `__exit__` waits for them.
             for loop in self._schedds.pop(entry).loops:
-                loop.stop()
+                loop.request_stop()
+                self._ending_loops.append(loop)
+        self._ending_loops = [loop for loop in self._ending_loops if loop.is_running]
         all_tried = not any(state.ads.starting for state in self._pool_states.values())
         for entry in self._roster.entries:
             if entry in self._schedds:

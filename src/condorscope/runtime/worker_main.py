@@ -1,4 +1,8 @@
-"""A worker process: runs the calls that arrive on its socket, one at a time."""
+"""A worker process: runs the calls that arrive on its socket, one at a time.
+
+For each call it receives `(function, arguments, is_low_priority)`, sends None to acknowledge it,
+and then sends `(result or exception, seconds)`.
+"""
 
 import ctypes
 import importlib
@@ -8,6 +12,7 @@ import signal
 import sys
 import time
 import traceback
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
@@ -23,27 +28,27 @@ _PR_SET_PDEATHSIG = 1
 _NICENESS = 7
 
 
-def main(descriptor: int, parent: int, memory_mb: int) -> None:
-    # The kernel must do this: a worker stuck in the bindings runs no Python.
+def main(descriptor: int, parent_pid: int, memory_mb: int, preload: Sequence[str]) -> None:
+    # The kernel must kill it when the server dies: a worker stuck in C code runs no Python.
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    if os.getppid() != parent:
+    if os.getppid() != parent_pid:
         return
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # Now, so that no later call has to wait for it.
-    importlib.import_module("condorscope.collect.pool.reads")
+    for module in preload:
+        importlib.import_module(module)
     _limit_memory(memory_mb)
     collect_seldom()
     connection = Connection(descriptor)
     # On Linux each thread has its own priority, and only root can raise one again.
-    humble = ThreadPoolExecutor(1, initializer=os.nice, initargs=(_NICENESS,))
+    nice_thread = ThreadPoolExecutor(1, initializer=os.nice, initargs=(_NICENESS,))
     with suppress(EOFError, OSError):
         while True:
-            _answer(connection, humble)
+            _answer(connection, nice_thread)
             return_freed_memory()
 
 
 def _limit_memory(megabytes: int) -> None:
-    """Beyond what it has now. If the machine runs out first, a worker goes before the server."""
+    """Lets the process grow by `megabytes`, and has the OOM killer take it before the server."""
     wanted = psutil.Process().memory_info().data + megabytes * 10**6
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_DATA, (wanted, wanted))
@@ -53,18 +58,20 @@ def _limit_memory(megabytes: int) -> None:
 
 @cache
 def _print_once(*frames: str) -> None:
-    """The server logs the fault's message, whenever it is new."""
+    """Prints the traceback being handled, unless one with the same frames was printed before."""
     traceback.print_exc()
 
 
-def _answer(connection: Connection, humble: ThreadPoolExecutor) -> None:
-    function, arguments, gives_way = connection.recv()
-    # The first call imports much, which is not the source's time.
+def _answer(connection: Connection, nice_thread: ThreadPoolExecutor) -> None:
+    function, arguments, is_low_priority = connection.recv()
+    # Unpickling imports modules. The caller starts its clock at this acknowledgement.
     connection.send(None)
     started = time.monotonic()
     try:
         outcome = (
-            humble.submit(function, *arguments).result() if gives_way else function(*arguments)
+            nice_thread.submit(function, *arguments).result()
+            if is_low_priority
+            else function(*arguments)
         )
     except MemoryError:
         outcome = SourceError(Cause.TOO_LARGE)
@@ -77,4 +84,4 @@ def _answer(connection: Connection, humble: ThreadPoolExecutor) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(int(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]), sys.argv[4:])

@@ -1,115 +1,130 @@
-"""Long-lived worker processes, bounded in number, and killed when a call passes its deadline."""
+"""A pool of long-lived worker processes, each killed when its call passes a deadline.
+
+A call into a C library can hang where no signal or exception reaches it. In a process of its own
+it can be killed, and its memory limited.
+
+A worker is in one of these states. Only the thread that took it reads or writes its socket.
+
+    starting  Taken by a call, and still importing. It is busy once it has acknowledged the call.
+    busy      Running a call. It is idle if it answers in time, and otherwise ended.
+    idle      Waiting. A call takes the one that was used last. When any call ends, those that
+              have died or have waited for over 45 s are ended.
+    ended     Killed and reaped. `close` takes a worker here from any state.
+
+Locks are taken in this order, and released in reverse:
+
+    1. A permit of the call's lane, held for the whole call. An overdue call exchanges it for one
+       of the overdue permits, which it never waits for.
+    2. `_lock`, held to take or return a worker, and never while waiting for a worker's answer.
+
+The starter thread and the timers take neither. A companion's locks are never held with these.
+"""
 
 import os
-import subprocess
-import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from enum import Enum, auto
-from multiprocessing import Pipe
-from typing import Any, Generic, Self, TypeVar
+from typing import Generic, Self, TypeVar
 
 from condorscope.model.errors import Cause, LimitExceeded, SourceError, Unavailable
+from condorscope.runtime.loop import ShuttingDown
 from condorscope.runtime.memory import PLAIN_ALLOCATOR
+from condorscope.runtime.worker_process import WorkerProcess
 
 WORKER_MEMORY_MB = 8000
 
 T = TypeVar("T")
+# The function, its arguments, and whether to run it at a low priority.
+_Request = tuple[Callable[..., T], tuple[object, ...], bool]
 _START_SECONDS = 60
 _IDLE_SECONDS = 45
 
 
 class Lane(Enum):
-    """Each has its own places, so that one kind of call never waits behind another."""
+    """A kind of call. Lanes share the worker processes, but each has its own limit."""
 
-    HEALTHY = auto()
-    FAILING = auto()
-    BULK = auto()
+    HEALTHY = auto()  # Polls of sources that answered last time.
+    FAILING = auto()  # Polls of sources that did not, and so may hang.
+    BULK = auto()  # Slow reads, such as every job of a queue.
     HISTORY = auto()
     HOSTS = auto()
     FEEDS = auto()
-    # What a viewer asked for: about one job or machine, and about many.
-    LOOKUP = auto()
-    SEARCH = auto()
+    LOOKUP = auto()  # A viewer's question about one job or machine.
+    SEARCH = auto()  # A viewer's question about many.
+
+    def limit(self, pool_size: int) -> int:
+        """Returns how many calls may run in this lane at once."""
+        # Each feed that uses a worker has a permit, so that none waits for another.
+        limits = {Lane.HEALTHY: pool_size, Lane.FAILING: pool_size, Lane.HOSTS: 1, Lane.FEEDS: 4}
+        return limits.get(self, max(1, pool_size // 2))
+
+    @property
+    def is_low_priority(self) -> bool:
+        """Whether its calls give way to the others, and to the server, when the cores are busy."""
+        return self in (Lane.BULK, Lane.HISTORY, Lane.FEEDS, Lane.SEARCH)
+
+    @property
+    def wait_seconds(self) -> float:
+        """How long a call waits for a busy worker to come free before it starts a new one."""
+        return {Lane.HEALTHY: 0.2, Lane.LOOKUP: 0.2, Lane.SEARCH: 0.5}.get(self, 3)
 
 
-_WAIT_SECONDS = {Lane.HEALTHY: 0.2, Lane.LOOKUP: 0.2, Lane.SEARCH: 0.5}
-# These give way to the others, and to the server, when the cores are all busy.
-_GIVING_WAY = (Lane.BULK, Lane.HISTORY, Lane.FEEDS, Lane.SEARCH)
+class _Permit:
+    """One call's right to run: a unit of its lane's semaphore, or later of the overdue calls'."""
+
+    def __init__(self, lane: threading.Semaphore) -> None:
+        lane.acquire()
+        self._held = lane
+
+    def exchange(self, other: threading.Semaphore) -> bool:
+        """Takes a unit of `other` in place of the one held. Returns False if none is free."""
+        if not other.acquire(blocking=False):
+            return False
+        self._held.release()
+        self._held = other
+        return True
+
+    def release(self) -> None:
+        self._held.release()
 
 
 @dataclass(frozen=True)
 class TimedResult(Generic[T]):
+    """What a function returned, and how long it ran in its worker."""
+
     value: T
     seconds: float
 
 
-class _Worker:
-    def __init__(self, environment: dict[str, str], memory_mb: int) -> None:
-        self.connection, theirs = Pipe()
-        with theirs:
-            command = [sys.executable, "-P", "-m", "condorscope.runtime.worker_main"]
-            self.process = subprocess.Popen(
-                [*command, str(theirs.fileno()), str(os.getpid()), str(memory_mb)],
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                env=environment,
-            )
-        self.idle_since = 0.0
-        self.timed_out = False
-
-    def receive(self, seconds: float) -> Any:
-        # A timer, not poll: a worker can also stop halfway through its answer.
-        timer = threading.Timer(seconds, self.time_out)
-        timer.daemon = True
-        timer.start()
-        try:
-            return self.connection.recv()
-        finally:
-            timer.cancel()
-
-    def time_out(self) -> None:
-        self.timed_out = True
-        self.process.kill()
-
-    def end(self) -> None:
-        self.process.kill()
-        self.process.wait()
-        self.connection.close()
-
-
 class WorkerPool:
+    """Runs picklable functions in worker processes, which it starts as they are needed.
+
+    `size` sets the lanes' limits. A worker imports the modules in `preload` as it starts, and may
+    then grow by `memory_mb`.
+    """
+
     def __init__(
         self,
         size: int = 4,
         environment: dict[str, str] | None = None,
         memory_mb: int = WORKER_MEMORY_MB,
+        preload: Sequence[str] = (),
     ) -> None:
-        self._memory_mb = memory_mb
-        self._places = {
-            Lane.HEALTHY: threading.Semaphore(size),
-            Lane.FAILING: threading.Semaphore(size),
-            Lane.BULK: threading.Semaphore(max(1, size // 2)),
-            Lane.HISTORY: threading.Semaphore(max(1, size // 2)),
-            Lane.LOOKUP: threading.Semaphore(max(1, size // 2)),
-            Lane.SEARCH: threading.Semaphore(max(1, size // 2)),
-            Lane.HOSTS: threading.Semaphore(1),
-            # One for each feed that uses a worker, so that none waits for another.
-            Lane.FEEDS: threading.Semaphore(4),
-        }
-        self._overdue_places = threading.Semaphore(2 * size)
+        self._memory_mb, self._preload = memory_mb, preload
         self._environment = {**os.environ, **PLAIN_ALLOCATOR, "OPENBLAS_NUM_THREADS": "1"}
         self._environment |= environment or {}
+        self._lane_permits = {lane: threading.Semaphore(lane.limit(size)) for lane in Lane}
+        self._overdue_permits = threading.Semaphore(2 * size)
         # A worker dies with the thread that started it, so one lasting thread starts them all.
         self._starter = ThreadPoolExecutor(1, "worker-starter")
+        # It guards all that follows.
         self._lock = threading.Condition()
-        self._starting: _Worker | None = None
-        self._idle: list[_Worker] = []
-        self._busy: set[_Worker] = set()
+        self._idle: list[WorkerProcess] = []
+        self._taken: set[WorkerProcess] = set()  # The starting and the busy ones.
+        self._starting: WorkerProcess | None = None  # The newest, until it is busy.
         self._closed = False
         self._companion: WorkerPool | None = None
 
@@ -127,30 +142,25 @@ class WorkerPool:
         lane: Lane = Lane.HEALTHY,
         patience: float | None = None,
     ) -> TimedResult[T]:
-        """Raises what the function raises, or SourceError if it hangs or its worker dies.
+        """Runs `function(*arguments)` in a worker, for at most `deadline` seconds.
 
-        A call that outlasts `patience` gives its place in the lane to the next. If too many
-        have done so, it ends as timed out.
+        After `patience` seconds the call is overdue, and makes room in its lane for the next. If
+        too many calls are overdue already, it times out there and then.
+
+        Passes on the function's UserError or SourceError. Any other fault, a timeout and a second
+        crash raise SourceError. Once the pool is closed, it raises ShuttingDown.
         """
-        held, order = [self._places[lane]], (function, arguments, lane in _GIVING_WAY)
-        held[0].acquire()
+        request = (function, arguments, lane.is_low_priority)
+        permit = _Permit(self._lane_permits[lane])
         try:
-            try:
-                return self._run(self._take(lane), order, deadline, patience, held)
-            except SourceError as error:
-                if error.failure.cause is not Cause.CRASHED:
-                    raise
-                # Whoever killed the worker, it says nothing about the source.
-                return self._run(self._take(lane), order, deadline, None, held)
+            return self._run(self._take(lane), request, permit, deadline, patience)
+        except SourceError as error:
+            if error.failure.cause is not Cause.CRASHED:
+                raise
+            # The worker may have been killed from outside, which says nothing about the source.
+            return self._run(self._take(lane), request, permit, deadline, None)
         finally:
-            held[0].release()
-
-    @property
-    def companion(self) -> "WorkerPool":
-        """A set of one, for calls that keep something in their worker. It closes with this."""
-        with self._lock:
-            self._companion = self._companion or WorkerPool(1, self._environment, self._memory_mb)
-            return self._companion
+            permit.release()
 
     def for_viewer(
         self,
@@ -160,8 +170,11 @@ class WorkerPool:
         deadline: float,
         lane: Lane = Lane.SEARCH,
     ) -> T:
+        """Runs a call that a person is waiting for, and words its failure as a UserError."""
         try:
             return self.call(function, *arguments, deadline=deadline, lane=lane).value
+        except ShuttingDown as error:
+            raise Unavailable(f"This could not be answered ({error}).") from None
         except SourceError as error:
             if error.failure.cause is Cause.TOO_LARGE:
                 raise LimitExceeded(
@@ -173,33 +186,90 @@ class WorkerPool:
                 ) from None
             raise Unavailable(f"This could not be answered ({error}).") from None
 
+    @property
+    def companion(self) -> "WorkerPool":
+        """A second pool, of size one, for functions that keep a cache in their worker.
+
+        Few workers serve it, so a call usually finds what the last one left. It closes with this.
+        """
+        with self._lock:
+            if self._companion is None and not self._closed:
+                self._companion = WorkerPool(1, self._environment, self._memory_mb, self._preload)
+            return self._companion or self
+
+    def close(self) -> None:
+        """Ends every worker. Calls that are running or waiting raise ShuttingDown."""
+        with self._lock:
+            self._closed = True
+            idle, self._idle, taken = self._idle, [], list(self._taken)
+        for worker in idle:
+            worker.close()
+        for worker in taken:
+            worker.kill()
+        self._starter.shutdown()
+        if self._companion:
+            self._companion.close()
+
+    def _take(self, lane: Lane) -> WorkerProcess:
+        """Returns an idle worker, or else a new one."""
+        with self._lock:
+            self._wait_for_idle(lane.wait_seconds)
+            if self._closed:
+                raise ShuttingDown("shutting down")
+            while self._idle and self._idle[-1].has_exited:
+                self._idle.pop().close()
+            worker = self._idle.pop() if self._idle else self._start()
+            self._taken.add(worker)
+            return worker
+
+    def _wait_for_idle(self, seconds: float) -> None:
+        """Waits a little for a worker to come free, since a new one costs a second and 70 MB.
+
+        While a worker is starting, the wait goes on, so that a burst of calls starts few.
+        """
+        while not self._lock.wait_for(
+            lambda: self._idle or not self._taken or self._closed, seconds
+        ):
+            if not self._starting:
+                return
+            self._lock.wait_for(lambda: self._idle or not self._starting)
+
+    def _start(self) -> WorkerProcess:
+        options = self._environment, self._memory_mb, self._preload
+        try:
+            self._starting = self._starter.submit(WorkerProcess, *options).result()
+        except OSError as error:
+            raise SourceError(Cause.OTHER, f"cannot start a worker: {error}") from error
+        return self._starting
+
     def _run(
         self,
-        worker: _Worker,
-        order: tuple[Callable[..., T], tuple[object, ...], bool],
+        worker: WorkerProcess,
+        request: _Request[T],
+        permit: _Permit,
         deadline: float,
         patience: float | None,
-        held: list[threading.Semaphore],
     ) -> TimedResult[T]:
+        """Makes one attempt at a call, and returns the worker to the pool whatever happens."""
         started, answered = time.monotonic(), False
         try:
-            worker.connection.send(order)
+            worker.connection.send(request)
+            # The deadline counts from the acknowledgement, so that imports are not held against it.
             worker.receive(_START_SECONDS)
-            self._has_started(worker)
+            self._mark_started(worker)
             started = time.monotonic()
-            if patience and patience < deadline and not worker.connection.poll(patience):
-                if self._overdue_places.acquire(blocking=False):
-                    held[0].release()
-                    held[0] = self._overdue_places
-                else:
-                    worker.time_out()
+            is_overdue = patience and patience < deadline and not worker.connection.poll(patience)
+            if is_overdue and not permit.exchange(self._overdue_permits):
+                worker.time_out()
             outcome, seconds = worker.receive(started + deadline - time.monotonic())
             answered = True
         except (EOFError, OSError):
+            if self._closed:
+                raise ShuttingDown("shutting down") from None
             if worker.timed_out:
                 waited = time.monotonic() - started
                 raise SourceError(Cause.TIMED_OUT, f"no answer in {waited:.0f} s") from None
-            worker.end()
+            worker.kill()
             raise SourceError(Cause.CRASHED, f"status {worker.process.returncode}") from None
         finally:
             self._give_back(worker, reusable=answered and not worker.timed_out)
@@ -207,62 +277,21 @@ class WorkerPool:
             raise outcome
         return TimedResult(outcome, seconds)
 
-    def _has_started(self, worker: _Worker) -> None:
+    def _mark_started(self, worker: WorkerProcess) -> None:
         with self._lock:
             if self._starting is worker:
                 self._starting = None
                 self._lock.notify_all()
 
-    def _take(self, lane: Lane) -> _Worker:
-        """A new worker takes a second and some 70 MB, so it is better to wait a little for one."""
+    def _give_back(self, worker: WorkerProcess, reusable: bool) -> None:
+        """Makes the worker idle or ends it, and ends the idle ones that are no longer needed."""
         with self._lock:
-            while (
-                not self._lock.wait_for(
-                    lambda: self._idle or not self._busy or self._closed, _WAIT_SECONDS.get(lane, 3)
-                )
-                and self._starting
-            ):
-                self._lock.wait_for(lambda: self._idle or not self._starting)
-            if self._closed:
-                raise SourceError(Cause.OTHER, "shutting down")
-            while self._idle and self._idle[-1].process.poll() is not None:
-                self._idle.pop().end()
-            try:
-                worker = self._idle.pop() if self._idle else self._start()
-            except OSError as error:
-                raise SourceError(Cause.OTHER, f"cannot start a worker: {error}") from error
-            self._busy.add(worker)
-            return worker
-
-    def _start(self) -> _Worker:
-        self._starting = self._starter.submit(_Worker, self._environment, self._memory_mb).result()
-        return self._starting
-
-    def _give_back(self, worker: _Worker, reusable: bool) -> None:
-        with self._lock:
-            self._busy.discard(worker)
-            self._has_started(worker)
+            self._taken.discard(worker)
+            self._mark_started(worker)
             self._lock.notify_all()
             worker.idle_since = now = time.monotonic()
-            unwanted = [
-                idle
-                for idle in self._idle
-                if now - idle.idle_since > _IDLE_SECONDS or idle.process.poll() is not None
-            ]
-            self._idle = [idle for idle in self._idle if idle not in unwanted]
-            (self._idle if reusable and not self._closed else unwanted).append(worker)
-        for spare in unwanted:
-            spare.end()
-
-    def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            idle, self._idle, busy = self._idle, [], list(self._busy)
-        for worker in idle:
-            worker.end()
-        for worker in busy:
-            worker.process.kill()
-            worker.process.wait()
-        self._starter.shutdown()
-        if self._companion:
-            self._companion.close()
+            to_end = [w for w in self._idle if now - w.idle_since > _IDLE_SECONDS or w.has_exited]
+            self._idle = [w for w in self._idle if w not in to_end]
+            (self._idle if reusable and not self._closed else to_end).append(worker)
+        for unneeded in to_end:
+            unneeded.close()

@@ -22,6 +22,7 @@ from condorscope.collect.pool.reads import read_pool
 from condorscope.collect.schedd.reads import QueueCounts
 from condorscope.collect.schedd.roster import ExpectedSchedd, ScheddRoster
 from condorscope.collect.snapshot import Mode, PoolState, ScheddState, Snapshot
+from condorscope.collect.workers import worker_pool
 from condorscope.model.errors import Cause, Failure, NotFound, SourceError, UsageError, UserError
 from condorscope.runtime.workers import WorkerPool
 from condorscope.settings.schema import Settings
@@ -155,7 +156,7 @@ class DirectPool:
 
 @contextmanager
 def pool_at_hand(settings: Settings) -> Iterator[DirectPool]:
-    with WorkerPool(max(settings.workers, 8)) as workers:
+    with worker_pool(max(settings.workers, 8)) as workers:
         try:
             plan = plan_live(settings, workers)
         except SourceError as error:

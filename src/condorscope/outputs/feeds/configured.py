@@ -10,6 +10,7 @@ from condorscope.outputs.feeds.finished_jobs import FinishedJobsFeed
 from condorscope.outputs.feeds.graphite import Graphite
 from condorscope.outputs.feeds.opensearch import OpenSearchSink
 from condorscope.outputs.feeds.present_ads import CurrentAdsFeed
+from condorscope.runtime.loop import stop_all
 from condorscope.runtime.workers import Lane
 from condorscope.store.store import Store
 
@@ -51,8 +52,7 @@ class Feeds:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for feed in self._feeds:
-            feed.loop.stop()
+        stop_all([feed.loop for feed in self._feeds])
 
     @property
     def states(self) -> tuple[FeedState, ...]:
