@@ -14,7 +14,8 @@ from condorscope.collect.plan import plan_demo
 from condorscope.collect.polling import SourcePoller
 from condorscope.collect.pool import watch as pool_watch
 from condorscope.collect.schedd.watch import pause_after_details
-from condorscope.model.errors import Cause, SourceError
+from condorscope.model.causes import Cause
+from condorscope.model.errors import SourceError
 from condorscope.model.history import Cursor, HistoryKind
 from condorscope.runtime.loop import Loop
 from condorscope.runtime.workers import TimedResult

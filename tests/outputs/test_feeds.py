@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from benchmarks.varied_ads import write_history
 from condorscope.collect.freshness import Source, clock
 from condorscope.collect.intake import AdIntake
-from condorscope.model.errors import Cause, Failure
+from condorscope.model.causes import Cause, Failure
 from condorscope.outputs.feeds.finished_jobs import FinishedJobsFeed
 from condorscope.outputs.feeds.graphite import path_part, points
 from condorscope.outputs.feeds.opensearch import OpenSearchSink

@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from condorscope.model.errors import Cause, LimitExceeded, SourceError
+from condorscope.model.causes import Cause
+from condorscope.model.errors import LimitExceeded, SourceError
 from condorscope.runtime.workers import Lane, WorkerPool
 from tests.support.needs import eventually, is_gone
 

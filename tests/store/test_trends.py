@@ -3,7 +3,7 @@ from dataclasses import replace
 from condorscope.analysis.pool.trends import chart, job_chart, resource_charts
 from condorscope.collect.freshness import clock
 from condorscope.collect.trend_samples import sample, samples_of
-from condorscope.model.errors import Cause, Failure
+from condorscope.model.causes import Cause, Failure
 from condorscope.store.duckdb.machines import MachineAd
 from condorscope.store.duckdb.trends import TrendQuery
 from tests.support.ads import ScriptedPool, child, job, parent, snapshot_of

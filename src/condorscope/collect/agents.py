@@ -10,7 +10,8 @@ from pydantic import TypeAdapter
 
 from condorscope.collect.freshness import clock
 from condorscope.model.agent_protocol import AgentAnswer, AgentPoll, Question
-from condorscope.model.errors import Cause, Forbidden, NotFound, SourceError
+from condorscope.model.causes import Cause
+from condorscope.model.errors import Forbidden, NotFound, SourceError
 
 T = TypeVar("T")
 # An agent calls again at once after each answer, which comes within this time.

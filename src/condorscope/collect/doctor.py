@@ -10,7 +10,8 @@ from condorscope.collect.pool.reads import PoolReading, read_pool
 from condorscope.collect.schedd.reads import QueueCounts, read_counts
 from condorscope.collect.schedd.roster import ExpectedSchedd, ScheddRoster
 from condorscope.collect.workers import worker_pool
-from condorscope.model.errors import Cause, Failure, SourceError
+from condorscope.model.causes import Cause, Failure
+from condorscope.model.errors import SourceError
 from condorscope.runtime.workers import WorkerPool
 from condorscope.settings.schema import Settings
 

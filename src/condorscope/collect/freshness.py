@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Generic, TypeVar
 
-from condorscope.model.errors import Cause, Failure
+from condorscope.model.causes import Cause, Failure
 
 T = TypeVar("T")
 R = TypeVar("R")

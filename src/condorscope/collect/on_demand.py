@@ -17,7 +17,8 @@ from condorscope.collect.schedd.reads import QueueDetail, read_detail
 from condorscope.collect.snapshot import PoolState, ScheddState
 from condorscope.model.ads.ad import text
 from condorscope.model.ads.secrets import is_hidden, without_secrets
-from condorscope.model.errors import Cause, SourceError
+from condorscope.model.causes import Cause
+from condorscope.model.errors import SourceError
 from condorscope.model.history import HistoryKind
 from condorscope.model.slots import machine_of
 from condorscope.runtime.workers import Lane

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from condorscope.collect.agents import AgentRegistry
 from condorscope.collect.snapshot import Mode
-from condorscope.model.errors import Cause, SourceError
+from condorscope.model.causes import Cause
+from condorscope.model.errors import SourceError
 from condorscope.runtime.workers import WorkerPool
 from condorscope.settings.schema import Settings
 from condorscope.settings.sections.pools import PoolSettings

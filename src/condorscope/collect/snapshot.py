@@ -9,7 +9,7 @@ from condorscope.collect.hosts.reads import HostReading
 from condorscope.collect.pool.match_reads import NegotiatorLimits, SlotAds
 from condorscope.collect.pool.reads import CollectorReading, PoolReading
 from condorscope.collect.schedd.reads import QueueCounts, QueueDetail
-from condorscope.model.errors import Failure
+from condorscope.model.causes import Failure
 from condorscope.model.history import Ledger
 from condorscope.sources.htcondor.pool_access import ScheddAddress
 from condorscope.store.folder import DiskSpace

@@ -21,7 +21,8 @@ from pathlib import Path
 
 import psutil
 
-from condorscope.model.errors import Cause, SourceError, UserError
+from condorscope.model.causes import Cause
+from condorscope.model.errors import SourceError, UserError
 from condorscope.runtime.memory import collect_seldom, return_freed_memory
 
 _PR_SET_PDEATHSIG = 1

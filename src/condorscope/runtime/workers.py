@@ -29,7 +29,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Generic, Self, TypeVar
 
-from condorscope.model.errors import Cause, LimitExceeded, SourceError, Unavailable
+from condorscope.model.causes import Cause
+from condorscope.model.errors import LimitExceeded, SourceError, Unavailable
 from condorscope.runtime.loop import ShuttingDown
 from condorscope.runtime.memory import PLAIN_ALLOCATOR
 from condorscope.runtime.worker_process import WorkerProcess

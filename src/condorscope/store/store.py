@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import pyarrow as pa
 
-from condorscope.model.errors import Failure
+from condorscope.model.causes import Failure
 from condorscope.model.history import Cursor, Gap, JobBatch, Ledger, WriteCounts
 from condorscope.store.duckdb.ledger import HistoryProgress, HistoryStream
 from condorscope.store.duckdb.machines import MachineAd

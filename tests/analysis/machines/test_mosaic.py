@@ -6,7 +6,7 @@ from condorscope.analysis.backend import Backend
 from condorscope.analysis.machines.mosaic import MosaicView, mosaic
 from condorscope.auth.viewer import LOCAL_USER
 from condorscope.collect.pool.expected_machines import MachineRoster
-from condorscope.model.errors import Cause, Failure
+from condorscope.model.causes import Cause, Failure
 from condorscope.settings.schema import Settings
 from condorscope.store.duckdb.machines import MachineAd
 from tests.support.ads import NOW, ScriptedPool, child, job, parent, scrape_of, slot, snapshot_of

@@ -7,7 +7,7 @@ from condorscope.analysis.pool.attention import attention
 from condorscope.auth.viewer import LOCAL_USER, STRANGER
 from condorscope.collect.freshness import Source, clock
 from condorscope.collect.snapshot import ExpectedMachine, ExpectedMachines, FeedState, StoreState
-from condorscope.model.errors import Cause, Failure
+from condorscope.model.causes import Cause, Failure
 from condorscope.settings.schema import Settings
 from condorscope.store.folder import DiskSpace
 from tests.support.ads import NOW, ScriptedPool, job, parent, snapshot_of

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from condorscope.model.errors import Cause, Failure
+from condorscope.model.causes import Cause, Failure
 from condorscope.settings.schema import Settings
 from tests.support.ads import (
     GOOD_FOR,

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from benchmarks.varied_ads import write_history
 from condorscope.collect.intake import AdIntake
 from condorscope.collect.trend_samples import samples_of
-from condorscope.model.errors import Cause, LimitExceeded, StoreError, UserError
+from condorscope.model.causes import Cause
+from condorscope.model.errors import LimitExceeded, StoreError, UserError
 from condorscope.model.history import Cursor, Gap, GapCause, HistoryKind
 from condorscope.model.units.times import DAY, moment
 from condorscope.sources.classad.constraints import parse_constraint

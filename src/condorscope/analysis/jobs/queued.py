@@ -14,7 +14,8 @@ from condorscope.auth.viewer import Viewer
 from condorscope.collect.freshness import Reading, Source, clock, derived
 from condorscope.collect.schedd.reads import QueueDetail
 from condorscope.collect.snapshot import ScheddState
-from condorscope.model.errors import Cause, Failure, SourceError
+from condorscope.model.causes import Cause, Failure
+from condorscope.model.errors import SourceError
 from condorscope.model.jobs.job import JOB_SCHEMA
 from condorscope.model.rows import with_column
 from condorscope.model.tables import kept

@@ -19,7 +19,7 @@ from condorscope.analysis.pool.health import (
 from condorscope.analysis.pool.queues import queue_facts
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.snapshot import Mode, Snapshot
-from condorscope.model.errors import Cause
+from condorscope.model.causes import Cause
 from condorscope.model.units.formatting import duration, plural, size
 from condorscope.settings.schema import Settings
 

@@ -11,8 +11,8 @@ from condorscope.auth.viewer import Viewer
 from condorscope.collect.freshness import Source, SourceState
 from condorscope.collect.pool.reads import PoolReading
 from condorscope.collect.snapshot import FeedState, Mode, ScheddState, Snapshot
+from condorscope.model.causes import Cause, Failure
 from condorscope.model.daemons import AccountantRecord, Negotiator, Schedd, Submitter, is_overdue
-from condorscope.model.errors import Cause, Failure
 from condorscope.model.units.times import moment
 
 

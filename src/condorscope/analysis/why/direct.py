@@ -23,7 +23,8 @@ from condorscope.collect.schedd.reads import QueueCounts
 from condorscope.collect.schedd.roster import ExpectedSchedd, ScheddRoster
 from condorscope.collect.snapshot import Mode, PoolState, ScheddState, Snapshot
 from condorscope.collect.workers import worker_pool
-from condorscope.model.errors import Cause, Failure, NotFound, SourceError, UsageError, UserError
+from condorscope.model.causes import Cause, Failure
+from condorscope.model.errors import NotFound, SourceError, UsageError, UserError
 from condorscope.runtime.workers import WorkerPool
 from condorscope.settings.schema import Settings
 from condorscope.settings.sections.pools import PoolSettings

@@ -33,7 +33,8 @@ from condorscope.auth.viewer import Viewer
 from condorscope.collect.freshness import Source, clock
 from condorscope.collect.on_demand import OnDemand
 from condorscope.collect.snapshot import PoolState, ScheddState, Snapshot
-from condorscope.model.errors import Failure, SourceError, Unavailable
+from condorscope.model.causes import Failure
+from condorscope.model.errors import SourceError, Unavailable
 from condorscope.model.units import formatting
 from condorscope.model.units.times import moment
 from condorscope.runtime.workers import Lane

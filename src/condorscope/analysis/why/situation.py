@@ -10,7 +10,7 @@ from condorscope.collect.freshness import clock
 from condorscope.collect.pool.match_reads import SlotAds
 from condorscope.collect.pool.shares import limit_use, shares
 from condorscope.collect.snapshot import Mode, PoolState, ScheddState, Snapshot
-from condorscope.model.errors import Cause
+from condorscope.model.causes import Cause
 from condorscope.model.tables import values_where
 
 

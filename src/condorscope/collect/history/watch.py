@@ -12,7 +12,8 @@ from condorscope.collect.history.through_agent import read_through_agent
 from condorscope.collect.history.writes import GatheredWrites
 from condorscope.collect.polling import STALE_AFTER_INTERVALS, SourcePoller, log_change
 from condorscope.collect.snapshot import HistoryReading
-from condorscope.model.errors import Cause, Forbidden, NotFound, SourceError, StoreError
+from condorscope.model.causes import Cause
+from condorscope.model.errors import Forbidden, NotFound, SourceError, StoreError
 from condorscope.model.history import HistoryKind
 from condorscope.runtime.loop import Loop
 from condorscope.runtime.workers import Lane

@@ -14,7 +14,8 @@ from condorscope.collect.pool.match_reads import (
     read_update_interval,
 )
 from condorscope.collect.snapshot import PoolState
-from condorscope.model.errors import Cause, Failure, SourceError
+from condorscope.model.causes import Cause, Failure
+from condorscope.model.errors import SourceError
 from condorscope.runtime.loop import Loop
 from condorscope.runtime.workers import Lane
 

@@ -12,7 +12,8 @@ from condorscope.collect.intake import AdIntake
 from condorscope.model import daemons, slots
 from condorscope.model.ads.ad import Ad, text
 from condorscope.model.ads.naming import Naming
-from condorscope.model.errors import Cause, SourceError
+from condorscope.model.causes import Cause
+from condorscope.model.errors import SourceError
 from condorscope.model.rows import to_table
 from condorscope.model.slots import GpuCard
 from condorscope.model.tables import count_distinct

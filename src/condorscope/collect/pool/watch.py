@@ -8,7 +8,7 @@ from functools import partial
 from condorscope.collect.freshness import Reading, Source, clock
 from condorscope.collect.polling import SourcePoller, log_change, rest_after
 from condorscope.collect.pool.reads import CollectorReading, PoolReading, read_collector, read_pool
-from condorscope.model.errors import Cause, Failure
+from condorscope.model.causes import Cause, Failure
 from condorscope.runtime.loop import Loop
 from condorscope.settings.sections.pools import PoolSettings
 

@@ -9,7 +9,7 @@ from condorscope.collect.history.writes import GatheredWrites
 from condorscope.collect.polling import SourcePoller, log_change, rest_after
 from condorscope.collect.schedd.reads import QueueCounts, QueueDetail, read_counts, read_detail
 from condorscope.collect.schedd.roster import ExpectedSchedd
-from condorscope.model.errors import Cause, Failure
+from condorscope.model.causes import Cause, Failure
 from condorscope.model.history import HistoryKind
 from condorscope.runtime.loop import Loop
 from condorscope.runtime.workers import Lane

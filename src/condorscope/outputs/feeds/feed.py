@@ -6,7 +6,8 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 
 from condorscope.collect.snapshot import FeedState
-from condorscope.model.errors import Failure, SourceError, StoreError
+from condorscope.model.causes import Failure
+from condorscope.model.errors import SourceError, StoreError
 from condorscope.runtime.loop import Loop
 
 log = logging.getLogger(__name__)

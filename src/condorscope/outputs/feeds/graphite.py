@@ -12,7 +12,8 @@ from condorscope.analysis.pool.queues import JobTally, tally
 from condorscope.collect.freshness import clock
 from condorscope.collect.snapshot import Snapshot
 from condorscope.model.address import parse_address
-from condorscope.model.errors import Cause, SourceError
+from condorscope.model.causes import Cause
+from condorscope.model.errors import SourceError
 from condorscope.model.tables import group_sums, rows_of
 from condorscope.outputs.feeds.feed import Feed
 from condorscope.settings.sections.graphite_feed import GraphiteFeedSettings

@@ -10,7 +10,8 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from condorscope.model.errors import Cause, SourceError
+from condorscope.model.causes import Cause
+from condorscope.model.errors import SourceError
 from condorscope.runtime.secret_files import read_password
 from condorscope.settings.sections.redis_feed import RedisFeedSettings
 from condorscope.store.opensearch.client import Json

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 
-from condorscope.model.errors import Cause, SourceError
+from condorscope.model.causes import Cause
+from condorscope.model.errors import SourceError
 from condorscope.model.history import Cursor
 from condorscope.sources.files.decoding import TOO_LARGE, FileProblem, clean_chunks
 from condorscope.sources.files.long_format import (

@@ -10,7 +10,8 @@ from typing import Any
 import httpx
 
 from condorscope.model import hosts
-from condorscope.model.errors import Cause, SourceError
+from condorscope.model.causes import Cause
+from condorscope.model.errors import SourceError
 from condorscope.model.hosts import HostSample, ScrapeTarget, read_target
 
 # A target that is down says nothing of what it is. Its job's name, or its neighbours, must.

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from condorscope.model.address import Address, parse_address
-from condorscope.model.errors import Cause, SourceError
+from condorscope.model.causes import Cause
+from condorscope.model.errors import SourceError
 
 _CONNECT_SECONDS = 3.0
 # The bindings give up on a silent daemon after 20 s, in words that sound like a refusal.

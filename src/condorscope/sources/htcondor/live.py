@@ -13,7 +13,8 @@ from typing import Any
 
 from condorscope.model.address import bare_ip
 from condorscope.model.ads.ad import Ad, PlainAd, number, text
-from condorscope.model.errors import Cause, SourceError
+from condorscope.model.causes import Cause
+from condorscope.model.errors import SourceError
 from condorscope.model.history import HistoryKind
 from condorscope.model.jobs.counts import FACTORY_ATTRIBUTES
 from condorscope.model.vocabulary import SCHEDULER_UNIVERSE

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from condorscope.model.errors import Cause, SourceError
+from condorscope.model.causes import Cause
+from condorscope.model.errors import SourceError
 from condorscope.model.units import formatting
 from condorscope.model.units.times import moment
 

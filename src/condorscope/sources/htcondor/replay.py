@@ -8,7 +8,8 @@ from pathlib import Path
 
 from condorscope.model.address import bare_ip
 from condorscope.model.ads.ad import Ad, PlainAd, instant, number, text
-from condorscope.model.errors import Cause, SourceError, UserError
+from condorscope.model.causes import Cause
+from condorscope.model.errors import SourceError, UserError
 from condorscope.model.history import HistoryKind
 from condorscope.sources.classad.expressions import satisfies
 from condorscope.sources.classad.to_texts import bound_ads

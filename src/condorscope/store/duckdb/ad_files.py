@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from condorscope.model.ads.texts import AdTexts, Attribute, Mask, as_indices, picked
-from condorscope.model.errors import Cause, Failure, StoreError
+from condorscope.model.causes import Cause, Failure
+from condorscope.model.errors import StoreError
 from condorscope.store.folder import write_durably
 
 # Users invent attributes freely. The rarest share one column, as a map.

@@ -13,7 +13,8 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from condorscope.model.errors import Cause, Failure, LimitExceeded, StoreError
+from condorscope.model.causes import Cause, Failure
+from condorscope.model.errors import LimitExceeded, StoreError
 from condorscope.store.duckdb.schema import CREATE
 from condorscope.store.folder import ADS_FOLDER, DATABASE_FILE, DataFolder, PartMissing
 from condorscope.store.migrations.embedded import upgrade

@@ -17,7 +17,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from condorscope.model.errors import Failure, StoreError, UserError
+from condorscope.model.causes import Failure
+from condorscope.model.errors import StoreError, UserError
 from condorscope.model.history import Cursor, Gap, JobBatch, WriteCounts
 from condorscope.model.jobs.attempts import ATTEMPT_SCHEMA
 from condorscope.model.jobs.job import JOB_SCHEMA

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import httpx
 
-from condorscope.model.errors import Cause, Failure, LimitExceeded, StoreError
+from condorscope.model.causes import Cause, Failure
+from condorscope.model.errors import LimitExceeded, StoreError
 from condorscope.runtime.secret_files import read_password
 from condorscope.store.duckdb.database import TIME_LIMIT
 

@@ -11,7 +11,8 @@ from typing import Any
 import pyarrow as pa
 
 from condorscope.model.ads.texts import AdTexts
-from condorscope.model.errors import Cause, Failure, StoreError, UserError
+from condorscope.model.causes import Cause, Failure
+from condorscope.model.errors import StoreError, UserError
 from condorscope.model.history import Cursor, Gap, JobBatch, WriteCounts
 from condorscope.model.jobs.attempts import ATTEMPT_SCHEMA
 from condorscope.model.jobs.job import JOB_SCHEMA
