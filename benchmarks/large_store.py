@@ -53,7 +53,7 @@ def _add_trends(store: EmbeddedStore, now: int) -> None:
                 (f"Site{n}", s): 1 + dice.randrange(2500) for n in range(SITES) for s in series
             }
             samples += samples_of(topic, "grid", "slots", False, values)
-        store.add_samples(3600 * hour, 3600, 3600, samples)
+        store.trends.add_samples(3600 * hour, 3600, 3600, samples)
 
 
 def build(data: Path) -> None:
@@ -68,6 +68,6 @@ def build(data: Path) -> None:
         for copy in range(COPIES):
             seconds = now - (COPIES - copy) * span - FIRST_SECOND
             for batch in batches:
-                store.write(replace(batch, jobs=_shifted(batch.jobs, copy, seconds)))
+                store.history.write(replace(batch, jobs=_shifted(batch.jobs, copy, seconds)))
         _add_trends(store, now)
         store.tidy(now, None, None)

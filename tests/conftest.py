@@ -11,9 +11,9 @@ import pytest
 from hypothesis import settings
 from playwright.sync_api import expect, sync_playwright
 
+from condorscope.opensearch_client.endpoint import Endpoint
 from condorscope.store.duckdb.store import EmbeddedStore
 from condorscope.store.folder import DataFolder
-from condorscope.store.opensearch.client import Endpoint
 from condorscope.store.opensearch.store import OpenSearchStore
 from tests.support import pool as real_pool
 from tests.support.command import Server
@@ -41,7 +41,7 @@ def _group_of(item):
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     if item.path.parent.name == "real_pool":
         return 1, f"real_pool.{item.path.stem}.{parameters.get('release', real_pool.NEWEST)}"
-    if "opensearch" in item.fixturenames or parameters.get("store") == "cluster":
+    if "opensearch" in item.fixturenames or parameters.get("store") == "opensearch_store":
         return 0, "opensearch"
     return 2, "demo" if "demo" in item.fixturenames else item.path.stem
 
@@ -96,14 +96,14 @@ def embedded(tmp_path):
 
 
 @pytest.fixture
-def cluster(tmp_path, opensearch, prefix):
+def opensearch_store(tmp_path, opensearch, prefix):
     with OpenSearchStore(
-        DataFolder(tmp_path / "cluster"), Endpoint(opensearch.url), prefix
+        DataFolder(tmp_path / "opensearch_store"), Endpoint(opensearch.url), prefix
     ) as opened:
         yield opened
 
 
-@pytest.fixture(params=["embedded", "cluster"])
+@pytest.fixture(params=["embedded", "opensearch_store"])
 def store(request):
     """Every test that takes this is part of the contract that both stores keep."""
     return request.getfixturevalue(request.param)

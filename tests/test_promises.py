@@ -15,7 +15,7 @@ import pytest
 from condorscope.store import folder as embedded_format
 from condorscope.store.duckdb.store import EmbeddedStore
 from condorscope.store.folder import DataFolder
-from condorscope.store.opensearch import indices as opensearch_format
+from condorscope.store.opensearch import schema as opensearch_format
 from tests.support.command import COMMAND, condorscope, condorscope_json
 from tests.support.pool import AP1
 from tools.public_surface import surface

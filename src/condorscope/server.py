@@ -115,7 +115,9 @@ def _open_store(folder: Path, mode: Mode, settings: Settings, workers: WorkerPoo
 @contextmanager
 def offline_services(settings: Settings, store: Store) -> Iterator[Services]:
     """For a command with no server: the store, and no pool."""
-    snapshot = Snapshot(Mode(store.folder.mode), (), (), store=StoreState(store.ledger, None))
+    snapshot = Snapshot(
+        Mode(store.folder.mode), (), (), store=StoreState(store.history.ledger, None)
+    )
     with worker_pool(settings.workers, settings.worker_memory_mb) as workers:
         yield Services(Backend(settings, store, workers, lambda: snapshot), Exposition(settings))
 

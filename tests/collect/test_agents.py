@@ -11,7 +11,7 @@ from condorscope.collect.intake import AdIntake
 from condorscope.model.agent_protocol import AgentAnswer, AgentPoll, LogQuestion
 from condorscope.model.history import HistoryKind
 from condorscope.sources.htcondor.pool_access import HistoryLimits
-from condorscope.store.duckdb.ledger import HistoryStream
+from condorscope.store.history import HistoryStream
 from tests.support.ads import NOW, as_history, finished
 from tests.support.needs import eventually
 from tests.support.stored import ids
@@ -58,10 +58,13 @@ def test_an_agent_gives_only_its_own_schedds_jobs_and_no_secret(follow, store):
 def test_files_that_rotated_past_the_cursor_leave_a_gap_that_stays(follow, store):
     follow(ended(1), ended(2))
     follow(ended(1), ended(2), ended(3))
-    assert (store.ledger.gaps, store.ledger.finished) == ((), {("lab", "ap", "succeeded"): 1})
+    assert (store.history.ledger.gaps, store.history.ledger.finished) == (
+        (),
+        {("lab", "ap", "succeeded"): 1},
+    )
     for _ in range(2):
         follow(ended(8), ended(9))
-        (gap,) = store.ledger.gaps
+        (gap,) = store.history.ledger.gaps
         assert (gap.after_job, gap.before_job) == (ended(3)["GlobalJobId"], ended(8)["GlobalJobId"])
 
 

@@ -20,8 +20,7 @@ from condorscope.model.history import Cursor, HistoryKind
 from condorscope.runtime.loop import Loop
 from condorscope.runtime.workers import TimedResult
 from condorscope.settings.schema import Settings
-from condorscope.store.duckdb.ledger import HistoryProgress, HistoryStream
-from condorscope.store.store import JobWrite
+from condorscope.store.history import HistoryProgress, HistoryStream, JobWrite
 from tests.support.ads import batch, finished
 from tests.support.needs import eventually
 from tests.support.stored import stored
@@ -34,12 +33,12 @@ def write_of(schedd, *clusters):
 
 
 def test_writes_together_store_what_each_would_alone(store):
-    store.write(*write_of("a", 1))
-    store.write_together([write_of("a", 1, 2), write_of("b", 1, 2, 3), write_of("a", 2, 4)])
+    store.history.write(*write_of("a", 1))
+    store.history.write_together([write_of("a", 1, 2), write_of("b", 1, 2, 3), write_of("a", 2, 4)])
     assert len(stored(store)) == 6
-    assert store.ledger.finished == {("lab", s, "succeeded"): 3 for s in "ab"}
-    assert store.cursor(HistoryStream("lab", "a", HistoryKind.JOBS)).began_at == 4
-    assert store.job("b#3.0#1")[1]["Mark"] == '"b3"'
+    assert store.history.ledger.finished == {("lab", s, "succeeded"): 3 for s in "ab"}
+    assert store.history.cursor(HistoryStream("lab", "a", HistoryKind.JOBS)).began_at == 4
+    assert store.jobs.job("b#3.0#1")[1]["Mark"] == '"b3"'
 
 
 def test_many_schedds_share_a_transaction_and_one_bad_write_fails_alone(monkeypatch):
@@ -51,7 +50,9 @@ def test_many_schedds_share_a_transaction_and_one_bad_write_fails_alone(monkeypa
             raise OSError
 
     monkeypatch.setattr(history_writes, "time", SimpleNamespace(sleep=lambda _: arrived.wait()))
-    gathered = GatheredWrites(SimpleNamespace(write_together=write_together))
+    gathered = GatheredWrites(
+        SimpleNamespace(history=SimpleNamespace(write_together=write_together))
+    )
     writes = [write_of(f"s{n}", 1) for n in range(20)]
     arrived.set()
     list(map(gathered.write, writes))

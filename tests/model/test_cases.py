@@ -4,7 +4,7 @@ from pathlib import Path
 
 from condorscope.model.units.times import DAY
 from condorscope.sources.files.node_list import read_node_list
-from condorscope.store.duckdb.usage import UsageQuery
+from condorscope.store.usage import UsageQuery
 from tests.support.ads import NOW
 from tests.support.stored import import_paths, stored
 
@@ -26,7 +26,7 @@ def test_a_user_is_no_project(store):
 
 def test_a_start_in_1970_adds_no_core_hours(store):
     assert column(store, "started-in-1970", "time_implausible") == [False, True]
-    (usage,) = store.usage(UsageQuery("owner", [NOW - 365 * DAY, NOW])).to_pylist()
+    (usage,) = store.usage.sums(UsageQuery("owner", [NOW - 365 * DAY, NOW])).to_pylist()
     assert (usage["jobs"], usage["untimed_jobs"], usage["core_seconds"]) == (2, 1, 3600)
 
 

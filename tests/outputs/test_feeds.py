@@ -11,12 +11,12 @@ from benchmarks.varied_ads import write_history
 from condorscope.collect.freshness import Source, clock
 from condorscope.collect.intake import AdIntake
 from condorscope.model.causes import Cause, Failure
+from condorscope.opensearch_client.endpoint import Endpoint
 from condorscope.outputs.feeds.finished_jobs import FinishedJobsFeed
 from condorscope.outputs.feeds.graphite import path_part, points
 from condorscope.outputs.feeds.opensearch import OpenSearchSink
 from condorscope.outputs.feeds.redis import RedisQueue
 from condorscope.settings.sections.redis_feed import RedisFeedSettings
-from condorscope.store.opensearch.client import Endpoint
 from tests.support.ads import (
     Expr,
     ScriptedPool,
@@ -124,7 +124,7 @@ def test_an_adstash_index_imports_as_its_file_does(by_adstash, opensearch, prefi
 def test_past_the_limit_on_fields_or_at_a_clash_the_job_still_arrives(embedded, opensearch, prefix):
     clash = [finished(n, ToE=Expr(f"[ When = {when} ]")) for n, when in ((1, 5), (2, '"soon"'))]
     many = finished(3, **{f"Own{n}": n for n in range(5100)})
-    embedded.write(
+    embedded.history.write(
         batch(*clash, many, finished(4, Metadata=1, Condorscope="x", RequestCpus="many"))
     )
     (feed := feed_to(embedded, OpenSearchSink(Endpoint(opensearch.url), prefix))).step()
@@ -138,25 +138,27 @@ def test_past_the_limit_on_fields_or_at_a_clash_the_job_still_arrives(embedded, 
 
 
 def test_a_cursor_outlives_the_feed_and_a_full_list_loses_nothing(store, port):
-    store.write(batch(*map(finished, range(1, 6))))
+    store.history.write(batch(*map(finished, range(1, 6))))
     (feed := feed_to(store, queue(port, max_length=3))).step()
     assert (feed.state.pending_jobs, feed.state.last_error.cause) == (2, Cause.NO_READER)
     assert drained(port) == [1, 2, 3]
-    store.write(batch(finished(5), finished(6)))
+    store.history.write(batch(finished(5), finished(6)))
     feed_to(store, queue(port)).step()
     assert drained(port) == [4, 5, 6]
 
 
 def test_without_backfill_only_later_jobs_are_sent_and_none_from_an_event_log(store, port):
-    store.write(batch(finished(1)))
+    store.history.write(batch(finished(1)))
     (feed := feed_to(store, queue(port), backfill=False)).step()
-    store.write(batch(finished(2, GlobalJobId=None), finished(3)))
+    store.history.write(batch(finished(2, GlobalJobId=None), finished(3)))
     feed.step()
     assert (len(stored(store)), drained(port)) == (3, [3])
 
 
 def test_a_channel_waits_for_a_subscriber_and_never_gets_the_environment(embedded, port):
-    embedded.write(AdIntake(keep_environment=True).jobs(texts(finished(Env="A=hunter2"))).batch)
+    embedded.history.write(
+        AdIntake(keep_environment=True).jobs(texts(finished(Env="A=hunter2"))).batch
+    )
     (feed := feed_to(embedded, queue(port, data_type="channel"))).step()
     assert (feed.state.is_up, feed.state.pending_jobs) == (False, 1)
     with redis.Redis("127.0.0.1", port).pubsub() as reader:
@@ -172,7 +174,7 @@ def test_redis_with_tls_and_a_password(embedded, tmp_path):
     ca, secure, password = certificate(tmp_path), free_port(), tmp_path / "password"
     options = "--tls-port", secure, "--tls-cert-file", ca, "--tls-key-file", tmp_path / "key.pem"
     options += "--tls-auth-clients", "no", "--requirepass", "s3cret"
-    embedded.write(batch(finished()))
+    embedded.history.write(batch(finished()))
     with redis_server(tmp_path, free_port(), *options):
         for text, trusted, cause in (
             ("s3cret", None, Cause.CERTIFICATE),
@@ -188,7 +190,7 @@ def test_redis_with_tls_and_a_password(embedded, tmp_path):
 
 
 def test_lag_and_the_last_error_are_metrics(embedded):
-    embedded.write(batch(finished()))
+    embedded.history.write(batch(finished()))
     feed = feed_to(embedded, queue(free_port()))
     feed.state = replace(feed.state, caught_up_at=time.time() - 1000)
     feed.step()

@@ -9,8 +9,8 @@ import pytest
 from condorscope.model.errors import UserError
 from condorscope.model.units.times import DAY
 from condorscope.store.duckdb.store import EmbeddedStore
-from condorscope.store.duckdb.whole_ads import ADS_PER_FILE
 from condorscope.store.folder import DataFolder
+from condorscope.store.jobs import ADS_PER_FILE
 from tests.support.ads import NOW, batch, finished
 from tests.support.command import condorscope
 from tests.support.needs import free_port
@@ -42,8 +42,8 @@ def plant(folder, names):
 @pytest.fixture(scope="module")
 def whole(tmp_path_factory):
     with EmbeddedStore(DataFolder(folder := tmp_path_factory.mktemp("whole"))) as store:
-        store.write(a_file_of(1, CompletionDate=NOW - 9 * DAY, QDate=NOW - 10 * DAY))
-        store.write(a_file_of(2))
+        store.history.write(a_file_of(1, CompletionDate=NOW - 9 * DAY, QDate=NOW - 10 * DAY))
+        store.history.write(a_file_of(2))
     return folder
 
 
@@ -67,7 +67,7 @@ def test_a_folder_with_parts_missing_is_refused_untouched_and_opens_once_they_ar
     for part in gone:
         shutil.copy(whole / part, folder / part)
     with EmbeddedStore(DataFolder(folder)) as store:
-        assert store.count_after(-1)[0] == 2 * ADS_PER_FILE
+        assert store.jobs.count_after(-1)[0] == 2 * ADS_PER_FILE
 
 
 @pytest.mark.parametrize("part", PARTS[:3])
@@ -92,7 +92,7 @@ def test_the_advice_for_a_lost_format_file_works(folder):
 @pytest.mark.parametrize("marker", [None, {"version": 1}], ids=["present", "format 1"])
 def test_a_lost_database_is_noticed_also_when_no_ad_is_in_a_file_yet(tmp_path, marker):
     with EmbeddedStore(DataFolder(tmp_path)) as store:
-        store.write(batch(finished()))
+        store.history.write(batch(finished()))
     (tmp_path / "condorscope.duckdb").unlink()
     if marker:
         (tmp_path / "format.json").write_text(json.dumps(marker))
@@ -103,9 +103,9 @@ def test_a_lost_database_is_noticed_also_when_no_ad_is_in_a_file_yet(tmp_path, m
 def test_retention_deletes_its_own_obsolete_file_and_nothing_else(folder):
     planted = plant(folder, STRANGERS)
     with EmbeddedStore(DataFolder(folder)) as store:
-        store.write(a_file_of(3))
+        store.history.write(a_file_of(3))
         store.tidy(NOW, 5 * DAY, None)
-        assert store.job(finished(3)["GlobalJobId"])[1]["ClusterId"] == "3"
+        assert store.jobs.job(finished(3)["GlobalJobId"])[1]["ClusterId"] == "3"
     after = contents(folder)
     assert (FIRST in after, SECOND in after) == (False, True)
     assert planted <= set(after.values())
@@ -113,12 +113,12 @@ def test_retention_deletes_its_own_obsolete_file_and_nothing_else(folder):
 
 def test_an_older_database_overwrites_none_of_the_later_ads(folder, whole):
     with EmbeddedStore(DataFolder(folder)) as store:
-        store.write(a_file_of(3))
+        store.history.write(a_file_of(3))
     later = (folder / THIRD).read_bytes()
     shutil.copy(whole / "condorscope.duckdb", folder)
     with EmbeddedStore(DataFolder(folder)) as store:
         store.tidy(NOW, None, None)
-        store.write(a_file_of(4))
+        store.history.write(a_file_of(4))
     assert later in contents(folder).values()
 
 

@@ -12,12 +12,14 @@ from tests.support.stored import ids, stored
 DAY = 86400
 
 
-@pytest.fixture(params=["staged", "in files", "cluster"])
+@pytest.fixture(params=["staged", "in files", "opensearch_store"])
 def store(request, monkeypatch):
     if request.param == "in files":
         monkeypatch.setattr(whole_ads, "ADS_PER_FILE", 2)
         monkeypatch.setattr(ad_files, "_MOST_COLUMNS", 22)
-    return request.getfixturevalue("cluster" if request.param == "cluster" else "embedded")
+    return request.getfixturevalue(
+        "opensearch_store" if request.param == "opensearch_store" else "embedded"
+    )
 
 
 def matching(store, constraint):
@@ -25,8 +27,8 @@ def matching(store, constraint):
 
 
 def test_a_job_is_stored_once_however_often_it_comes(store):
-    first = store.write(batch(finished(1), finished(1), finished(2)))
-    second = store.write(batch(finished(2), finished(3), finished(3, schedd="other")))
+    first = store.history.write(batch(finished(1), finished(1), finished(2)))
+    second = store.history.write(batch(finished(2), finished(3), finished(3, schedd="other")))
     assert (first.new_jobs, second.new_jobs, second.known_jobs) == (2, 2, 1)
     assert ids(store) == ["1.0", "2.0", "3.0", "3.0"]
 
@@ -34,9 +36,9 @@ def test_a_job_is_stored_once_however_often_it_comes(store):
 def test_a_whole_ad_takes_the_place_of_a_few_attributes(store):
     few = {name: finished()[name] for name in ("GlobalJobId", "JobStatus", "ClusterId", "ProcId")}
     for ad in (few, finished(), few):
-        store.write(batch(ad))
+        store.history.write(batch(ad))
     assert [job["wall_seconds"] for job in stored(store)] == [600]
-    with store.select(Selection()) as selected:
+    with store.jobs.select(Selection()) as selected:
         assert selected.counts(["owner"]).to_pylist() == [{"owner": "alice", "jobs": 1}]
 
 
@@ -44,9 +46,9 @@ def test_the_whole_ad_comes_back_and_any_attribute_can_be_searched(store):
     ads = [finished(n, **{f"Own{n}": n, "Twice": Expr(f"Own{n} * 2")}) for n in range(1, 6)]
     ads[0]["Mixed"], ads[1]["MIXED"] = "text", 7
     for some in (ads[:1], ads[1:4], ads[4:]):
-        store.write(batch(*some))
+        store.history.write(batch(*some))
     for ad in ads:
-        kept = store.job(ad["GlobalJobId"])[1]
+        kept = store.jobs.job(ad["GlobalJobId"])[1]
         assert {n.lower(): v for n, v in kept.items()} == {
             n.lower(): v for n, v in texts(ad).ad(0).items()
         }
@@ -59,8 +61,8 @@ def test_no_secret_reaches_the_disk(store):
     secrets = dict.fromkeys(["ClaimId", "claimids", "TransferKey", "Env", "DbPassword"], "hunter2")
     urls = "https://me:hunter2@host/a,osdf://b?authz=hunter2"
     ads = [finished(n, **secrets, Environment="A=hunter2", TransferInput=urls) for n in (1, 2)]
-    store.write(batch(*ads))
-    kept = store.job(ads[0]["GlobalJobId"])[1]
+    store.history.write(batch(*ads))
+    kept = store.jobs.job(ads[0]["GlobalJobId"])[1]
     assert "hunter2" not in str(kept)
     assert kept["TransferInput"] == '"https://me:HIDDEN@host/a,osdf://b?authz=HIDDEN"'
     with_environment = AdIntake(keep_environment=True).jobs(texts(*ads)).batch.ads.ad(0)
@@ -68,9 +70,9 @@ def test_no_secret_reaches_the_disk(store):
 
 
 def test_queued_jobs_sort_as_the_newest_and_pages_do_not_overlap(store):
-    store.write(batch(*(finished(n, CompletionDate=NOW + n % 2) for n in range(1, 6))))
+    store.history.write(batch(*(finished(n, CompletionDate=NOW + n % 2) for n in range(1, 6))))
     queued = AdIntake().queued(texts(job(8), job(9)))
-    with store.select(Selection(), queued) as selected:
+    with store.jobs.select(Selection(), queued) as selected:
         pages = [
             selected.page(Order(), 3, offset)["cluster_id"].to_pylist() for offset in (0, 3, 6)
         ]
@@ -85,7 +87,9 @@ def test_counts_over_any_range_equal_the_jobs_in_it(store):
     times = [NOW + n * 7919 for n in range(60)]
     for start in (0, 30):
         some = enumerate(times[start : start + 30], start)
-        store.write(batch(*(finished(n, CompletionDate=t, Owner=f"u{n % 2}") for n, t in some)))
+        store.history.write(
+            batch(*(finished(n, CompletionDate=t, Owner=f"u{n % 2}") for n, t in some))
+        )
     store.tidy(NOW, None, None)
     bounds = st.none() | st.sampled_from(times) | st.integers(20716, 20724).map(DAY.__mul__)
 
@@ -93,19 +97,19 @@ def test_counts_over_any_range_equal_the_jobs_in_it(store):
     @given(bounds, bounds)
     def check(since, until):
         expected = sum((since or 0) <= t < (until or 2 * NOW) for t in times[::2])
-        with store.select(Selection({"owner": ["u0"]}, since, until)) as selected:
+        with store.jobs.select(Selection({"owner": ["u0"]}, since, until)) as selected:
             assert sum(selected.counts(["outcome"])["jobs"].to_pylist()) == expected
 
     check()
 
 
 def test_nothing_is_deleted_unless_retention_says_so(store):
-    store.write(batch(finished(1), finished(2)))
-    store.write(batch(*(finished(n, CompletionDate=NOW + 9 * DAY) for n in (3, 4))))
+    store.history.write(batch(finished(1), finished(2)))
+    store.history.write(batch(*(finished(n, CompletionDate=NOW + 9 * DAY) for n in (3, 4))))
     store.tidy(NOW + 9000 * DAY, None, None)
     assert len(ids(store)) == 4
     store.tidy(NOW + 10 * DAY, 5 * DAY, None)
     assert ids(store) == matching(store, "ExitCode == 0") == ["3.0", "4.0"]
     assert not (store.folder.path / "ads/000000000000.parquet").exists()
-    with store.select(Selection()) as selected:
+    with store.jobs.select(Selection()) as selected:
         assert selected.counts([])["jobs"].to_pylist() == [2]

@@ -4,8 +4,8 @@ from condorscope.analysis.pool.trends import chart, job_chart, resource_charts
 from condorscope.collect.freshness import clock
 from condorscope.collect.trend_samples import sample, samples_of
 from condorscope.model.causes import Cause, Failure
-from condorscope.store.duckdb.machines import MachineAd
-from condorscope.store.duckdb.trends import TrendQuery
+from condorscope.store.machines import MachineAd
+from condorscope.store.trends import TrendQuery
 from tests.support.ads import ScriptedPool, child, job, parent, snapshot_of
 
 DAY = 86400
@@ -18,7 +18,7 @@ def record(store, minute, down=False, **jobs):
         *others, last = snapshot.schedds
         last = replace(last, counts=last.counts.failed(Failure(Cause.REFUSED)))
         snapshot = replace(snapshot, schedds=(*others, last))
-    store.add_samples(60 * minute, 60, 60, sample(snapshot, clock()))
+    store.trends.add_samples(60 * minute, 60, 60, sample(snapshot, clock()))
 
 
 def idle(store, until, points=400):
@@ -49,7 +49,7 @@ def test_thinning_keeps_the_means(store):
 def test_capacity_allocation_and_use_by_site_count_a_shared_startd_once(store):
     east = [parent(8, Cpus=6, GLIDEIN_Site="east"), child(GLIDEIN_Site="east", CpusUsage=0.5)]
     pools = {"a": ScriptedPool(east), "b": ScriptedPool([*east, parent(4, machine="other")])}
-    store.add_samples(0, 60, 60, sample(snapshot_of(**pools), clock()))
+    store.trends.add_samples(0, 60, 60, sample(snapshot_of(**pools), clock()))
 
     def cores(**scope):
         lines = resource_charts(store, TrendQuery("", 0, 59, 9, **scope))["cores"].series
@@ -61,20 +61,24 @@ def test_capacity_allocation_and_use_by_site_count_a_shared_startd_once(store):
 
 def test_a_machine_gets_a_version_only_when_it_changes(store):
     for time, memory in enumerate([8, 8, 16, 16, 32]):
-        store.add_machines(time, [MachineAd("lab", "n1", None, False, 4, f"Memory = {memory}\n")])
-    versions = store.machine_versions("n1").to_pylist()
+        store.machines.record(
+            time, [MachineAd("lab", "n1", None, False, 4, f"Memory = {memory}\n")]
+        )
+    versions = store.machines.versions("n1").to_pylist()
     assert [(v["since"], v["until"]) for v in versions] == [(4, 4), (2, 3), (0, 1)]
     store.tidy(31 * DAY, None, None)
-    assert store.machine_versions("n1")["ad"].to_pylist() == ["Memory = 32\n"]
+    assert store.machines.versions("n1")["ad"].to_pylist() == ["Memory = 32\n"]
 
 
 def test_a_sum_over_months_takes_in_its_edges_and_samples_that_come_late(store):
     def add(day, hour):
         samples = list(samples_of("cores", "lab", "slots", False, {("Hill", "capacity"): 1}))
-        store.add_samples(20_000 * 86400 + day * 86400 + hour * 3600, 3600, 3600, samples)
+        store.trends.add_samples(20_000 * 86400 + day * 86400 + hour * 3600, 3600, 3600, samples)
 
     def hours():
-        part = store.trend_part(["cores"], 20_000.5 * 86400, 20_060.5 * 86400, 0).to_pylist()
+        part = store.trends.merged_samples(
+            ["cores"], 20_000.5 * 86400, 20_060.5 * 86400, 0
+        ).to_pylist()
         return [row["amount"] / 3600 for row in part if row["series"] == "capacity"]
 
     for day, hour in ((0, 11), (0, 12), (1, 0), (60, 0), (60, 11), (60, 12)):

@@ -9,5 +9,5 @@ from tests.support.ads import snapshot_of
 
 
 def backend_of(store, settings=None, **pools):
-    snapshot = replace(snapshot_of(**pools), store=StoreState(store.ledger, None))
+    snapshot = replace(snapshot_of(**pools), store=StoreState(store.history.ledger, None))
     return Backend(Settings(**settings or {}), store, None, lambda: snapshot)

@@ -16,7 +16,7 @@ def import_text(store, content, name="file"):
 
 
 def stored(store, selection=None):
-    with store.select(selection or Selection()) as selected:
+    with store.jobs.select(selection or Selection()) as selected:
         return selected.page(Order("job_id", descending=False), 100_000).to_pylist()
 
 

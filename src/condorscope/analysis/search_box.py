@@ -72,7 +72,7 @@ class _Finder:
 
     def _counts(self, selection: Selection, *keys: str) -> pa.Table:
         seconds = self._backend.settings.search.seconds
-        with self._backend.store.select(selection, self._queued, seconds) as selected:
+        with self._backend.store.jobs.select(selection, self._queued, seconds) as selected:
             return selected.counts(keys)
 
     def jobs(self, job_id: str, key: str | None = None, exact: bool = True) -> Iterator[NameMatch]:
@@ -112,7 +112,7 @@ class _Finder:
     def machines(self, text: str) -> Iterator[NameMatch]:
         backend, text = self._backend, text.rpartition("@")[2] or text
         present = blocks(backend.snapshot(), clock(), backend.settings.mosaic)["machine"].unique()
-        names = {*present.to_pylist(), *backend.store.machines_seen(0)["machine"].to_pylist()}
+        names = {*present.to_pylist(), *backend.store.machines.latest(0)["machine"].to_pylist()}
         if found := list(_named("machine", names, text)):
             return iter(found)
         # Such as one that is known only from imported jobs.

@@ -23,6 +23,7 @@ from condorscope.model.errors import (
 )
 from condorscope.model.units.times import DAY
 from condorscope.settings.sections.sign_in import SignInSettings
+from condorscope.store.records import Records
 from condorscope.store.store import Store
 
 T = TypeVar("T")
@@ -72,7 +73,7 @@ def _digest(secret: str) -> str:
 
 class Accounts:
     def __init__(self, store: Store, settings: SignInSettings) -> None:
-        self._store, self.settings, self._lock = store, settings, threading.RLock()
+        self._store, self.settings, self._lock = store.accounts, settings, threading.RLock()
         self.users: dict[str, User] = {}
         # By the digest of the secret, which is itself never kept.
         self._tokens: dict[str, Token] = {}
@@ -80,15 +81,15 @@ class Accounts:
         self._is_loaded = False
         self.refresh()
 
-    def _read(self, kind: str, shape: type[T]) -> dict[str, T]:
+    def _read(self, records: Records, shape: type[T]) -> dict[str, T]:
         adapter = TypeAdapter(shape)
-        return {key: adapter.validate_python(it) for key, it in self._store.notes(kind).items()}
+        return {key: adapter.validate_python(it) for key, it in records.load().items()}
 
     def _load(self) -> None:
         with self._lock:
-            self.users = self._read("user", User)
-            self._tokens = self._read("token", Token)
-            self._shares = self._read("share", WorkflowShare)
+            self.users = self._read(self._store.users, User)
+            self._tokens = self._read(self._store.tokens, Token)
+            self._shares = self._read(self._store.shares, WorkflowShare)
             self._is_loaded = True
 
     def refresh(self) -> None:
@@ -100,13 +101,13 @@ class Accounts:
         if not self._is_loaded:
             raise Unavailable("Nobody can sign in until the store answers.")
 
-    def _put(self, kind: str, key: str, value: Any) -> None:
+    def _put(self, records: Records, key: str, value: Any) -> None:
         with self._lock:
-            self._store.put_note(kind, key, value and asdict(value))
+            records.save(key, value and asdict(value))
             self._load()
 
     def set_user(self, login: str, user: User) -> None:
-        self._put("user", login, user)
+        self._put(self._store.users, login, user)
 
     def remove_user(self, login: str) -> None:
         """Also for a login of the proxy's, which has only tokens here."""
@@ -114,8 +115,8 @@ class Accounts:
         if login not in self.users and not own:
             raise NotFound(f"There is no user {login}.")
         for key in own:
-            self._put("token", key, None)
-        self._put("user", login, None)
+            self._put(self._store.tokens, key, None)
+        self._put(self._store.users, login, None)
 
     def viewer_of(self, login: str, more_groups: Collection[str] = ()) -> Viewer:
         settings = self.settings
@@ -162,7 +163,7 @@ class Accounts:
             ):
                 raise LimitExceeded(f"A user can have {MOST_TOKENS} tokens. Revoke one first.")
             self._put(
-                "token",
+                self._store.tokens,
                 key,
                 token := Token(key[:12], name, purpose, login, tuple(schedds), now, ends),
             )
@@ -171,7 +172,9 @@ class Accounts:
     def revoke(self, viewer: Viewer, token_id: str) -> None:
         if token_id not in (token.id for token in self.tokens_of(viewer)):
             raise NotFound(f"You have no token {token_id}.")
-        self._put("token", next(k for k, t in self._tokens.items() if t.id == token_id), None)
+        self._put(
+            self._store.tokens, next(k for k, t in self._tokens.items() if t.id == token_id), None
+        )
 
     def shares_of(self, viewer: Viewer) -> list[WorkflowShare]:
         return [share for share in self._shares.values() if viewer.owns(share.grant.owner)]
@@ -191,5 +194,5 @@ class Accounts:
                 "Take some back, or name a group."
             )
         share = WorkflowShare(grant, workflow, names)
-        self._put("share", key, share if names else None)
+        self._put(self._store.shares, key, share if names else None)
         return share

@@ -12,7 +12,7 @@ from condorscope.collect.trend_samples import sample, sample_machines
 from condorscope.sources.demo.history import KEPT_SECONDS
 from condorscope.sources.demo.pool import SimulatedPool
 from condorscope.sources.htcondor.pool_access import ScheddAddress
-from condorscope.store.duckdb.trends import TrendSample
+from condorscope.store.trends import TrendSample
 
 T = TypeVar("T")
 STEP = 1800

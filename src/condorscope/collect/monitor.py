@@ -136,7 +136,7 @@ class Monitor:
             pools = tuple(map(self._with_matching, self._pool_states.values()))
         schedds.sort(key=lambda schedd: (schedd.name, schedd.pool))
         own = self._store
-        store = StoreState(own.ledger, own.failure, own.disk) if own else None
+        store = StoreState(own.history.ledger, own.failure, own.disk) if own else None
         expected = self._machines.update(pools)
         return Snapshot(
             self._plan.mode,

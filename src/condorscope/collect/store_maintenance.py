@@ -20,9 +20,9 @@ from condorscope.model.units.times import DAY
 from condorscope.runtime.loop import Loop
 from condorscope.runtime.workers import Lane
 from condorscope.sources.demo.pool import SimulatedPool
-from condorscope.store.duckdb.machines import MachineAd
-from condorscope.store.duckdb.trends import TrendQuery
+from condorscope.store.machines import MachineAd
 from condorscope.store.store import Store
+from condorscope.store.trends import TrendQuery
 
 _MACHINE_SECONDS, _TIDY_SECONDS = 600, 3600
 
@@ -54,11 +54,13 @@ class StoreMaintenance:
             return
         self._sampled = start
         try:
-            self._store.add_samples(start, self._step, self._step, sample(snapshot, clock()))
+            self._store.trends.add_samples(start, self._step, self._step, sample(snapshot, clock()))
             step = machine_step(len(snapshot.expected.machines), self._step)
             if (start := start // step * step) != self._machines_sampled:
                 self._machines_sampled = start
-                self._store.add_samples(start, step, step, sample_machines(snapshot, clock()))
+                self._store.trends.add_samples(
+                    start, step, step, sample_machines(snapshot, clock())
+                )
         except StoreError as error:
             if not self._failed:
                 log.warning("%s", error)
@@ -87,7 +89,7 @@ class StoreMaintenance:
             or plan.access.cores > demo_past.LARGEST_POOL_CORES
         ):
             return
-        if self._store.trend(TrendQuery(JOBS, 0, self._started_at - self._step, 1)).whole:
+        if self._store.trends.means(TrendQuery(JOBS, 0, self._started_at - self._step, 1)).whole:
             return
         with suppress(SourceError):
             for start in times:
@@ -95,7 +97,7 @@ class StoreMaintenance:
                 samples = self._poller.workers.call(
                     demo_past.sample_at, *arguments, deadline=60, lane=Lane.BULK
                 ).value
-                self._store.add_samples(start, demo_past.STEP, demo_past.STEP, samples)
+                self._store.trends.add_samples(start, demo_past.STEP, demo_past.STEP, samples)
 
     def _record_machines(self, pool: PoolState) -> None:
         now, settings = clock(), self._poller.settings
@@ -124,6 +126,6 @@ class StoreMaintenance:
             for row in rows_of(group_sums(slots, ["machine"], ["capacity_cores"]))
             if (name := row["machine"]) in ads
         ]
-        self._store.add_machines(time.time(), seen)
+        self._store.machines.record(time.time(), seen)
         self._machines_due[pool.name] = now + _MACHINE_SECONDS
         self._machines_known[pool.name] = lasting

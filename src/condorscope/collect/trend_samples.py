@@ -12,7 +12,7 @@ from condorscope.model.jobs.usage_intervals import places
 from condorscope.model.rows import with_column
 from condorscope.model.tables import group_sums, rows_of, where
 from condorscope.model.vocabulary import RESOURCES
-from condorscope.store.duckdb.trends import EXPECTED, KNOWN, TrendSample
+from condorscope.store.trends import EXPECTED, KNOWN, TrendSample
 
 JOBS, JOBS_BY_OWNER = "jobs", "jobs_by_owner"
 SHARES, LIMITS = "shares", "limits"

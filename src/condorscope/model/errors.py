@@ -52,3 +52,6 @@ class StoreError(Unavailable):
     def __init__(self, failure: Failure) -> None:
         super().__init__(f"The store cannot be used ({failure}). {failure.advice}")
         self.failure = failure
+
+
+TIME_LIMIT = "The query passed its time limit. Narrow it, or raise `search.seconds`."

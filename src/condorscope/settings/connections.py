@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field
 
+from condorscope.opensearch_client.endpoint import Endpoint
 from condorscope.settings.kinds import SettingsSection
-from condorscope.store.opensearch.client import Endpoint
 
 
 def server_url(written: str, schemes: tuple[str, ...] = ("http", "https")) -> str:

@@ -7,14 +7,17 @@ from dataclasses import replace
 from condorscope.model.history import HistoryKind, JobBatch, WriteCounts
 from condorscope.model.jobs.attempts import ATTEMPT_SCHEMA
 from condorscope.model.units.times import DAY
-from condorscope.store.duckdb.database import Session
-from condorscope.store.duckdb.ledger import HistoryStream, read_ledger
+from condorscope.opensearch_client.documents import BulkAction
+from condorscope.store.duckdb.history import read_ledger
 from condorscope.store.duckdb.store import EmbeddedStore
-from condorscope.store.duckdb.whole_ads import ADS_PER_FILE
-from condorscope.store.opensearch.client import BulkAction
-from condorscope.store.opensearch.ledger import COUNTS, CURSOR, counter_key, stream_key
+from condorscope.store.history import HistoryStream
+from condorscope.store.jobs import ADS_PER_FILE
+from condorscope.store.opensearch.history import COUNTS, CURSOR, stream_key
+from condorscope.store.opensearch.job_writes import counter_key
 from condorscope.store.opensearch.machines import SITE
+from condorscope.store.opensearch.records import OpenSearchRecords
 from condorscope.store.opensearch.store import OpenSearchStore
+from condorscope.store.sql.session import Session
 
 _CHECKPOINT = "migration"
 
@@ -23,18 +26,21 @@ def migrate(
     source: EmbeddedStore, target: OpenSearchStore, report: Callable[[int, int], None]
 ) -> WriteCounts:
     """`report` gets how many jobs are done, and how many there are."""
-    seq, written = target.notes(_CHECKPOINT).get(target.writer, -1), WriteCounts()
-    total = source.count_after(-1)[0]
-    done = total - source.count_after(seq)[0]
+    checkpoints, writer = OpenSearchRecords(target.database, _CHECKPOINT), target.database.writer
+    seq, written = checkpoints.load().get(writer, -1), WriteCounts()
+    total = source.jobs.count_after(-1)[0]
+    done = total - source.jobs.count_after(seq)[0]
     report(done, total)
-    while (some := source.jobs_after(seq, ADS_PER_FILE)).seqs:
-        attempts = source.attempts_among(some.batch.jobs.select(["global_job_id"]))
-        with target.writing():
+    while (some := source.jobs.jobs_after(seq, ADS_PER_FILE)).seqs:
+        attempts = source.jobs.attempts_among(some.batch.jobs.select(["global_job_id"]))
+        with target.database.writing():
             # The jobs keep their numbers, so each feed goes on from where it was.
-            written.add(target.jobs.write(replace(some.batch, attempts=attempts), None, some.seqs))
-        target.put_note(_CHECKPOINT, target.writer, seq := some.seqs[-1])
+            written.add(
+                target.job_writer.write(replace(some.batch, attempts=attempts), None, some.seqs)
+            )
+        checkpoints.save(writer, seq := some.seqs[-1])
         report(done := done + len(some.seqs), total)
-    with source.database.reading() as session, target.writing(changes_ledger=True):
+    with source.database.reading() as session, target.history.updating_ledger():
         written.add(_copy_other_attempts(session, target))
         _copy_trends(session, target)
         _copy_machines(session, target)
@@ -46,7 +52,9 @@ def migrate(
 
 def _unless_there(target: OpenSearchStore, writes: list[BulkAction]) -> None:
     """What a server has written to the cluster since is newer."""
-    target.client.write([w._replace(action="create") for w in writes if w.action != "delete"])
+    target.database.client.write(
+        [w._replace(action="create") for w in writes if w.action != "delete"]
+    )
 
 
 def _copy_other_attempts(session: Session, target: OpenSearchStore) -> WriteCounts:
@@ -55,7 +63,7 @@ def _copy_other_attempts(session: Session, target: OpenSearchStore) -> WriteCoun
     written = WriteCounts()
     for start in range(0, len(attempts), ADS_PER_FILE):
         some = attempts.select(ATTEMPT_SCHEMA.names).slice(start, ADS_PER_FILE)
-        written.add(target.jobs.write(JobBatch(attempts=some), None))
+        written.add(target.job_writer.write(JobBatch(attempts=some), None))
     return written
 
 
@@ -71,9 +79,11 @@ def _copy_machines(session: Session, target: OpenSearchStore) -> None:
         "SELECT *, since = max(since) OVER (PARTITION BY pool, machine) AS latest FROM machine_ads"
     )
     for some in versions.to_batches(10_000):
-        target.client.write([target.machines.putting(version) for version in some.to_pylist()])
+        target.database.client.write(
+            [target.machines.putting(version) for version in some.to_pylist()]
+        )
     sites = session.rows("FROM machine_sites")
-    _unless_there(target, [target.state.putting(SITE, *site) for site in sites])
+    _unless_there(target, [target.database.state.putting(SITE, *site) for site in sites])
 
 
 def _copy_runs(session: Session, target: OpenSearchStore) -> None:
@@ -83,19 +93,25 @@ def _copy_runs(session: Session, target: OpenSearchStore) -> None:
             "SELECT schedd, cluster_id, result FROM post_results WHERE dagman_job = ?", [key]
         )
         schedd, results = posts[0][0] if posts else "", dict(post[1:] for post in posts)
-        target.client.write(target.putting_run(key, schedd, packed, is_over, results, at))
+        target.database.client.write(
+            target.workflows.putting_run(key, schedd, packed, is_over, results, at)
+        )
 
 
 def _copy_ledger(session: Session, target: OpenSearchStore) -> None:
-    state, ledger = target.state, read_ledger(session)
-    target.client.write([target.totals.putting_gap(gap) for gap in ledger.gaps])
+    state, ledger = target.database.state, read_ledger(session)
+    target.database.client.write([target.history.putting_gap(gap) for gap in ledger.gaps])
     counts = {
         counter_key(HistoryStream(pool, schedd, HistoryKind.JOBS), outcome): jobs
         for (pool, schedd, outcome), jobs in ledger.finished.items()
     }
-    writes = [state.putting(COUNTS, target.writer, {"seq": -1, "jobs": counts})]
+    writes = [state.putting(COUNTS, target.database.writer, {"seq": -1, "jobs": counts})]
     for kind, key, value in session.rows("FROM notes"):
-        writes.append(state.putting(f"note {kind}", key, json.loads(value)))
+        writes.append(
+            state.putting(
+                OpenSearchRecords(target.database, kind).stored_kind, key, json.loads(value)
+            )
+        )
     for pool, schedd, kind, since, cursor in session.rows("FROM cursors"):
         stored = {"covered_since": since, "cursor": json.loads(cursor)}
         writes.append(state.putting(CURSOR, stream_key(HistoryStream(pool, schedd, kind)), stored))

@@ -2,13 +2,30 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Protocol
 
+from condorscope.model.ads.texts import AdTexts, Mask
 from condorscope.model.jobs.job import JOB_SCHEMA
-from condorscope.store.duckdb.ad_files import Matcher
+
+
+class Matcher(Protocol):
+    """A ClassAd constraint. `sources` provides it, as only that may use HTCondor's library."""
+
+    @property
+    def written(self) -> str:
+        """The constraint as text."""
+
+    def needed(self, ads: AdTexts) -> list[str]:
+        """Returns the attributes that it reads, also through the expressions in these ads."""
+
+    def matching(self, ads: AdTexts) -> Mask:
+        """Returns for each ad whether it matches."""
 
 
 @dataclass(frozen=True)
 class Selection:
+    """Which jobs a query is about."""
+
     # A field must have one of its values. None stands for unknown.
     equal: Mapping[str, Sequence[object]] = field(default_factory=dict)
     # On the time that a job finished. `until` is left out.

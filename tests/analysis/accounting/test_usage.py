@@ -14,9 +14,9 @@ from condorscope.auth.viewer import LOCAL_USER
 from condorscope.collect.freshness import clock
 from condorscope.collect.intake import AdIntake
 from condorscope.collect.trend_samples import sample
-from condorscope.store.duckdb.machines import MachineAd
 from condorscope.store.duckdb.store import EmbeddedStore
 from condorscope.store.folder import DataFolder
+from condorscope.store.machines import MachineAd
 from tests.support.ads import NOW, ScriptedPool, batch, finished, job, parent, snapshot_of, texts
 from tests.support.backend import backend_of
 
@@ -60,7 +60,9 @@ def hours(store, by, *period, field="core_hours", **more):
 
 
 def test_a_job_over_new_year_is_split_and_counted_once(store):
-    store.write(batch(ran(1, at("2025-12-31T22:00"), 5 * HOUR, RequestCpus=4, RequestGPUs=1)))
+    store.history.write(
+        batch(ran(1, at("2025-12-31T22:00"), 5 * HOUR, RequestCpus=4, RequestGPUs=1))
+    )
     years = [report(totals(store, f"{y}", f"{y + 1}"), "project", {}).total for y in (2025, 2026)]
     assert [(y.core_hours, y.gpu_hours, y.jobs) for y in years] == [(8, 2, 0), (12, 3, 1)]
     assert hours(store, "owner", "2025", "2026", "Europe/Berlin") == {"alice": 4}
@@ -70,15 +72,15 @@ def test_a_job_over_new_year_is_split_and_counted_once(store):
 def test_each_attempt_counts_where_it_ran_whichever_record_comes_first(store, records_first):
     ad = ran(1, NOW, 2 * HOUR, lost=4 * HOUR, NumJobStarts=3, RequestCpus=2)
     if not records_first:
-        store.write(batch(ad))
+        store.history.write(batch(ad))
         assert hours(store, "site") == {"(unknown)": 8, "east": 4}
         assert hours(store, "site", field="estimated_core_hours") == {"(unknown)": 8, "east": 0}
-    store.write(attempt(ad, 1, NOW - 9 * HOUR, 3 * HOUR, "west"))
-    store.write(batch(ad))
+    store.history.write(attempt(ad, 1, NOW - 9 * HOUR, 3 * HOUR, "west"))
+    store.history.write(batch(ad))
     assert hours(store, "site") == {"west": 6, "east": 4, "(unknown)": 2}
     for _ in range(2):
-        store.write(attempt(ad, 2, NOW - 2 * HOUR, HOUR, "east"))
-        store.write(attempt(ad, 3, NOW, 2 * HOUR, "east"))
+        store.history.write(attempt(ad, 2, NOW - 2 * HOUR, HOUR, "east"))
+        store.history.write(attempt(ad, 3, NOW, 2 * HOUR, "east"))
         assert hours(store, "site") == {"west": 6, "east": 6}
         assert hours(store, "site", field="wasted_core_hours") == {"west": 6, "east": 2}
         assert hours(store, "site", field="jobs") == {"west": 0, "east": 1}
@@ -97,13 +99,13 @@ def test_a_running_job_counts_up_to_now_and_not_again_when_it_ends(store):
         return [(row.name, row.jobs, row.core_hours) for row in rows]
 
     assert figures() == [("lab", 1, 1)]
-    store.write(batch(ran(1, NOW - HOUR, 2 * HOUR, site=None)))
+    store.history.write(batch(ran(1, NOW - HOUR, 2 * HOUR, site=None)))
     assert figures() == [("lab", 1, 2)]
 
 
 def test_what_used_no_pool_cores_is_left_out_and_an_unknown_time_is_not_zero(store):
     never = {"JobStatus": 3, "NumJobStarts": 0, "JobCurrentStartDate": None}
-    store.write(
+    store.history.write(
         batch(
             ran(1, NOW, HOUR, JobUniverse=7, Cmd="condor_dagman"),
             ran(2, NOW, HOUR, JobUniverse=12),
@@ -129,10 +131,12 @@ def test_slots_and_jobs_meet_at_one_site_and_an_outage_is_unknown_contribution(s
     ]
     for hour in (0, 1, 3):
         samples = sample(snapshot_of(lab=ScriptedPool(slots)), clock())
-        store.add_samples(start + hour * HOUR, HOUR, HOUR, samples)
-    store.add_machines(start, [MachineAd("lab", "node1.example", "east", True, 8, "")])
+        store.trends.add_samples(start + hour * HOUR, HOUR, HOUR, samples)
+    store.machines.record(start, [MachineAd("lab", "node1.example", "east", True, 8, "")])
     entered = ran(2, start, HOUR, MachineAttrGLIDEIN_Entry_Name0="ce1")
-    store.write(batch(ran(1, start, 2 * HOUR, site=None), entered, ran(3, start, HOUR, site="far")))
+    store.history.write(
+        batch(ran(1, start, 2 * HOUR, site=None), entered, ran(3, start, HOUR, site="far"))
+    )
     store.tidy(start + 99 * 86400, None, None)
     own = totals(store, "2026-03-01", "2026-03-01T04:00")
     rows = report(own, "site", {}).rows
@@ -156,7 +160,7 @@ def test_slots_and_jobs_meet_at_one_site_and_an_outage_is_unknown_contribution(s
 
 
 def test_editing_the_names_relabels_the_past_and_drops_nothing(store, tmp_path):
-    store.write(batch(*(ran(n, NOW, n * HOUR, site) for n, site in enumerate("abc", 1))))
+    store.history.write(batch(*(ran(n, NOW, n * HOUR, site) for n, site in enumerate("abc", 1))))
     names = tmp_path / "names.csv"
     names.write_text("site,label,institution,lat,lon\nA,Hill,North,43,-89\nb,Hill\n")
     backend = backend_of(store, {"accounting": {"names": [names]}})
@@ -181,7 +185,7 @@ def test_editing_the_names_relabels_the_past_and_drops_nothing(store, tmp_path):
 
 
 def test_retention_takes_the_usage_of_deleted_jobs_along(store):
-    store.write(batch(ran(1, NOW - 99 * HOUR, HOUR), ran(2, NOW, 2 * HOUR)))
+    store.history.write(batch(ran(1, NOW - 99 * HOUR, HOUR), ran(2, NOW, 2 * HOUR)))
     store.tidy(NOW + 2 * HOUR, 50 * HOUR, None)
     assert hours(store, "project") == {"Stars": 2}
 
@@ -221,7 +225,7 @@ def test_every_grouping_and_every_month_adds_up_to_what_arithmetic_gives(jobs, z
         (start, length or bool(lost), site, lost, more) for start, length, site, lost, more in jobs
     ]
     with tempfile.TemporaryDirectory() as folder, EmbeddedStore(DataFolder(Path(folder))) as store:
-        store.write(
+        store.history.write(
             batch(*(ran(n, own[0], int(own[1]), *own[2:4], **own[4]) for n, own in enumerate(jobs)))
         )
         year = totals(store, "2025-01-01", "2026-01-01", zone)

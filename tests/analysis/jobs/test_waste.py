@@ -11,7 +11,7 @@ HOUR = {"RemoteWallClockTime": 3600.0, "RemoteSysCpu": 0.0}
 
 @pytest.fixture
 def wasted(store):
-    store.write(
+    store.history.write(
         batch(
             finished(
                 1, **HOUR, RequestCpus=8, RemoteUserCpu=3600.0, RequestMemory=16384, MemoryUsage=800
@@ -63,7 +63,7 @@ def test_memory_and_gpus_leave_out_what_was_not_measured(wasted):
 
 def test_a_job_that_crashed_is_no_ground_for_a_smaller_request(store):
     small = {"RequestMemory": 16384, "MemoryProvisioned": 16384, "MemoryUsage": 3}
-    store.write(batch(finished(1, ExitCode=1, **small), finished(2, Owner="bob", **small)))
+    store.history.write(batch(finished(1, ExitCode=1, **small), finished(2, Owner="bob", **small)))
     backend = Backend(Settings(), store, None, snapshot_of)
     found = waste(backend, LOCAL_USER, "memory_bytes", None, "2026-01-01", None)
     advice = {"alice": None, "bob": "request_memory = 128 MB"}

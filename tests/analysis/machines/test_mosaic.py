@@ -8,7 +8,7 @@ from condorscope.auth.viewer import LOCAL_USER
 from condorscope.collect.pool.expected_machines import MachineRoster
 from condorscope.model.causes import Cause, Failure
 from condorscope.settings.schema import Settings
-from condorscope.store.duckdb.machines import MachineAd
+from condorscope.store.machines import MachineAd
 from tests.support.ads import NOW, ScriptedPool, child, job, parent, scrape_of, slot, snapshot_of
 
 
@@ -140,7 +140,7 @@ def test_the_node_list_matches_short_names_and_is_read_again_when_it_changes(tmp
 
 
 def test_machines_are_remembered_across_a_restart(store):
-    store.add_machines(
+    store.machines.record(
         4e9, [MachineAd("lab", name, None, name == "pilot", 4, "") for name in ("lost", "pilot")]
     )
     assert Lab(store).see().legend() == {"missing": 4}

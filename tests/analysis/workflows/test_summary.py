@@ -20,7 +20,7 @@ def backend(store):
     def node(name, **more):
         return {"DAGManJobId": 1, "DAGNodeName": name, "JobBatchName": "a.dag+1", **more}
 
-    store.write(
+    store.history.write(
         batch(
             finished(2, **node("A", ExitCode=1)),
             finished(3, **node("A")),
@@ -100,7 +100,7 @@ def detail(store, key, *queue):
 
 
 def test_from_ads_alone_what_a_failed_node_blocks_is_unknown(store):
-    store.write(batch(finished(2, ExitCode=1, DAGManJobId=1, DAGNodeName="A")))
+    store.history.write(batch(finished(2, ExitCode=1, DAGManJobId=1, DAGNodeName="A")))
     counts = {"DAG_NodesTotal": 3, "DAG_NodesFailed": 1, "DAG_NodesFutile": 2, "DAG_Status": 6}
     dagman = job(1, JobStatus=2, **DAGMAN, **counts, DAG_AdUpdateTime=NOW + 5)
     row, workflow = detail(store, "dag:1", dagman)
@@ -109,20 +109,20 @@ def test_from_ads_alone_what_a_failed_node_blocks_is_unknown(store):
 
 
 def test_work_that_is_all_held_has_no_estimated_finish(store):
-    store.write(batch(*(finished(1, n) for n in range(3))))
+    store.history.write(batch(*(finished(1, n) for n in range(3))))
     for found in detail(store, "cluster:1", job(1, 3, JobStatus=5)):
         assert (found.status, found.estimated_finish) == ("held", None)
 
 
 def test_jobs_of_a_cluster_that_are_not_on_record_are_not_taken_for_done(store):
-    store.write(batch(finished(1, 0, TotalSubmitProcs=5)))
+    store.history.write(batch(finished(1, 0, TotalSubmitProcs=5)))
     row, workflow = detail(store, "cluster:1")
     assert (row.status, row.done, row.total) == ("unknown", 1, 5)
     assert (workflow.status, workflow.by_status["unknown"]) == ("unknown", 4)
 
 
 def test_from_ads_alone_a_nodes_result_is_said_to_be_its_jobs(store):
-    store.write(batch(finished(2, ExitCode=1, DAGManJobId=1, DAGNodeName="A")))
+    store.history.write(batch(finished(2, ExitCode=1, DAGManJobId=1, DAGNodeName="A")))
     queue = [job(1, JobStatus=2, **DAGMAN)]
     snapshot = snapshot_of(lab=ScriptedPool(queues={"ap": queue}))
     backend = Backend(Settings(), store, None, lambda: snapshot)

@@ -10,7 +10,7 @@ from condorscope.collect.intake import AdIntake
 from condorscope.model.ads.ad import PlainAd
 from condorscope.model.history import HistoryKind
 from condorscope.sources.htcondor.pool_access import HistoryLimits
-from condorscope.store.duckdb.ledger import HistoryStream
+from condorscope.store.history import HistoryStream
 from tests.support.ads import NOW, as_history, finished
 from tests.support.stored import import_paths, stored
 
@@ -79,15 +79,18 @@ def test_every_job_is_stored_once_across_rotation_and_counted_unless_backfilled(
         schedd.finish(jobs)
         schedd.follow(ways[turn % len(ways)])
     assert clusters(store) == list(range(1, at_first + 25))
-    assert store.ledger.gaps == ()
-    assert store.ledger.finished == {("lab", "ap", "succeeded"): 24}
+    assert store.history.ledger.gaps == ()
+    assert store.history.ledger.finished == {("lab", "ap", "succeeded"): 24}
 
 
 @both_ways
 def test_the_first_pass_notes_where_coverage_starts_and_no_gap(schedd, store, way):
     schedd.finish(23)
     schedd.follow(way)
-    assert (store.ledger.coverage[0].since.timestamp(), store.ledger.gaps) == (NOW + 11, ())
+    assert (store.history.ledger.coverage[0].since.timestamp(), store.history.ledger.gaps) == (
+        NOW + 11,
+        (),
+    )
 
 
 @both_ways
@@ -99,7 +102,7 @@ def test_what_rotated_away_is_one_gap(schedd, store, way, at_first):
     schedd.follow(way)
     schedd.finish(1)
     schedd.follow(way)
-    (gap,) = store.ledger.gaps
+    (gap,) = store.history.ledger.gaps
     assert (gap.cause, gap.until.timestamp()) == ("rotation", NOW + 16)
     assert clusters(store)[at_first:] == list(range(16, 32))
 
@@ -114,10 +117,10 @@ def test_what_lies_past_the_cap_is_a_gap_that_an_import_closes(
     schedd.follow(most=most)
     schedd.finish(13 - at_first)
     schedd.follow(most=most)
-    assert [gap.cause for gap in store.ledger.gaps] == ["cap"]
+    assert [gap.cause for gap in store.history.ledger.gaps] == ["cap"]
     assert import_paths(store, schedd.path).closed_gaps == 0
     assert import_paths(store, *tmp_path.glob("history*")).closed_gaps == 1
-    assert (clusters(store), store.ledger.gaps) == (list(range(1, 14)), ())
+    assert (clusters(store), store.history.ledger.gaps) == (list(range(1, 14)), ())
 
 
 def test_an_import_that_does_not_reach_back_only_narrows_the_gap(tmp_path, store):
@@ -127,7 +130,9 @@ def test_an_import_that_does_not_reach_back_only_narrows_the_gap(tmp_path, store
     schedd.finish(28)
     schedd.follow()
     import_paths(store, *tmp_path.glob("history*"))
-    assert [(g.cause, g.until.timestamp()) for g in store.ledger.gaps] == [("rotation", NOW + 16)]
+    assert [(g.cause, g.until.timestamp()) for g in store.history.ledger.gaps] == [
+        ("rotation", NOW + 16)
+    ]
 
 
 @pytest.mark.parametrize("query", [0, 1])
@@ -137,7 +142,7 @@ def test_a_query_that_skips_a_file_as_it_rotates_loses_nothing(schedd, store, qu
     schedd.finish(9)
     schedd.between_queries = [lambda files: files] * query + [lambda files: files[::2]]
     schedd.follow()
-    assert (clusters(store), store.ledger.gaps) == (list(range(1, 13)), ())
+    assert (clusters(store), store.history.ledger.gaps) == (list(range(1, 13)), ())
 
 
 @both_ways
@@ -148,7 +153,7 @@ def test_a_record_written_twice_hides_nothing(schedd, store, way):
     schedd.append(schedd.files[0][0])
     schedd.finish(1)
     schedd.follow(way)
-    assert (clusters(store), store.ledger.gaps) == ([1, 2, 3, 4], ())
+    assert (clusters(store), store.history.ledger.gaps) == ([1, 2, 3, 4], ())
 
 
 def test_a_long_backfill_comes_in_parts(schedd, store, monkeypatch):

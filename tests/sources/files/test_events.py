@@ -83,7 +83,7 @@ def test_each_attempt_is_timed_from_its_own_events(store):
     import_text(store, log(*events))
     (job,) = stored(store)
     assert (job["wall_seconds"], job["wasted_seconds"], job["cpu_seconds"]) == (420, 120, 180)
-    attempts = store.attempts(job["global_job_id"]).to_pylist()
+    attempts = store.jobs.attempts(job["global_job_id"]).to_pylist()
     assert [(a["ended_at"] - a["started_at"], a["ending"]) for a in attempts] == [
         (120, "evicted"),
         (300, "exited"),

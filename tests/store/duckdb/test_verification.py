@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from condorscope.store.duckdb.store import EmbeddedStore
-from condorscope.store.duckdb.whole_ads import ADS_PER_FILE
 from condorscope.store.folder import DataFolder
+from condorscope.store.jobs import ADS_PER_FILE
 from tests.support.ads import as_history, batch, finished
 from tests.support.command import condorscope, condorscope_json
 
@@ -28,8 +28,8 @@ DAMAGE = {
 @pytest.fixture(scope="module")
 def whole(tmp_path_factory):
     with EmbeddedStore(DataFolder(folder := tmp_path_factory.mktemp("whole"))) as store:
-        store.write(batch(*ADS[:ADS_PER_FILE]))
-        store.write(batch(*ADS[ADS_PER_FILE:]))
+        store.history.write(batch(*ADS[:ADS_PER_FILE]))
+        store.history.write(batch(*ADS[ADS_PER_FILE:]))
     return folder
 
 
@@ -39,7 +39,7 @@ def folder(whole, tmp_path):
 
 
 def test_a_whole_store_is_found_whole(store):
-    store.write(batch(*ADS[:3]))
+    store.history.write(batch(*ADS[:3]))
     result = store.verify(repair=True)
     assert (result.jobs, result.damaged, result.repaired) == (3, [], False)
 

@@ -15,17 +15,17 @@ from condorscope.model.causes import Cause
 from condorscope.model.errors import LimitExceeded, StoreError, UserError
 from condorscope.model.history import Cursor, Gap, GapCause, HistoryKind
 from condorscope.model.units.times import DAY, moment
+from condorscope.opensearch_client.endpoint import Endpoint
 from condorscope.sources.classad.constraints import parse_constraint
 from condorscope.store import copy_to_opensearch
-from condorscope.store.duckdb.ledger import HistoryProgress, HistoryStream
-from condorscope.store.duckdb.machines import MachineAd
-from condorscope.store.duckdb.trends import TrendQuery
-from condorscope.store.duckdb.usage import UsageQuery
 from condorscope.store.folder import DataFolder
-from condorscope.store.opensearch import job_reads
-from condorscope.store.opensearch.client import Endpoint
+from condorscope.store.history import HistoryProgress, HistoryStream
+from condorscope.store.machines import MachineAd
+from condorscope.store.opensearch import selection as opensearch_selection
 from condorscope.store.opensearch.store import OpenSearchStore
 from condorscope.store.query import Order, Selection, Sum
+from condorscope.store.trends import TrendQuery
+from condorscope.store.usage import UsageQuery
 from tests.support.ads import NOW, batch, finished, job, texts
 from tests.support.command import condorscope, condorscope_json
 from tests.support.needs import free_port
@@ -57,23 +57,27 @@ def running(store, start, **by_schedd):
         for schedd, jobs in by_schedd.items()
         for sample in samples_of("jobs", "lab", schedd, False, {("alice", "running"): jobs})
     ]
-    store.add_samples(HOUR + start, 60, 60, samples)
+    store.trends.add_samples(HOUR + start, 60, 60, samples)
 
 
 def trend(store):
-    rows = store.trend(TrendQuery("jobs", HOUR, HOUR + 600, 10))
+    rows = store.trends.means(TrendQuery("jobs", HOUR, HOUR + 600, 10))
     means = {row["start"]: row["mean"] for row in rows.means.to_pylist()}
     return [means[start] if whole else None for start, whole in sorted(rows.whole.items())]
 
 
-def test_any_question_gets_the_embedded_stores_answer(embedded, cluster, tmp_path, monkeypatch):
-    monkeypatch.setattr(job_reads, "PAGE", 70)
+def test_any_question_gets_the_embedded_stores_answer(
+    embedded, opensearch_store, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(opensearch_selection, "PAGE", 70)
     write_history(tmp_path / "history", 300)
-    for store in (embedded, cluster):
+    for store in (embedded, opensearch_store):
         import_paths(store, tmp_path / "history")
-        store.write(batch(finished(1, Owner=None, CompletionDate=None, EnteredCurrentStatus=None)))
+        store.history.write(
+            batch(finished(1, Owner=None, CompletionDate=None, EnteredCurrentStatus=None))
+        )
     jobs = stored(embedded)
-    assert stored(cluster) == jobs
+    assert stored(opensearch_store) == jobs
     times = sorted(filter(None, (own["finished_at"] for own in jobs)))
     queued = AdIntake().queued(texts(*(job(n, Owner=jobs[n]["owner"]) for n in range(2, 9))))
     fields = st.sampled_from(["owner", "site", "exit_code", "provisional", "machine", "cores"])
@@ -93,8 +97,8 @@ def test_any_question_gets_the_embedded_stores_answer(embedded, cluster, tmp_pat
     def check(like, since, order, keys, offset):
         equal = {name: list({own[name] for own in some}) for name, some in like.items()}
         answers = []
-        for store in (embedded, cluster):
-            with store.select(Selection(equal, since), queued) as selected:
+        for store in (embedded, opensearch_store):
+            with store.jobs.select(Selection(equal, since), queued) as selected:
                 streamed = [own for part in selected.stream(order, 200) for own in part.to_pylist()]
                 answers.append(
                     [
@@ -109,74 +113,86 @@ def test_any_question_gets_the_embedded_stores_answer(embedded, cluster, tmp_pat
                 )
         assert answers[0] == answers[1]
         query = UsageQuery("project", [times[0] - DAY, times[offset] + 0.5, times[-1] + offset])
-        assert rounded(cluster.usage(query).to_pylist()) == rounded(
-            embedded.usage(query).to_pylist()
+        assert rounded(opensearch_store.usage.sums(query).to_pylist()) == rounded(
+            embedded.usage.sums(query).to_pylist()
         )
 
     check()
 
 
-def test_no_invented_attribute_loses_a_job(cluster, opensearch, prefix):
+def test_no_invented_attribute_loses_a_job(opensearch_store, opensearch, prefix):
     many = {f"Own{n}": n for n in range(6000)}
     ads = [finished(1, Mixed=1, **many), finished(2, Mixed="text", Cmd="é" * 40_000)]
     ads.append(finished(3, CompletionDate=NOW + 40 * DAY, schedd="s" * 600, RequestDisk=1e308))
-    assert cluster.write(batch(*ads)).new_jobs == 3
-    assert cluster.job(ads[0]["GlobalJobId"])[1]["Own5999"] == "5999"
-    assert stored(cluster)[1]["command"] == "é" * 40_000
-    assert cluster.job(ads[2]["GlobalJobId"]) is not None
+    assert opensearch_store.history.write(batch(*ads)).new_jobs == 3
+    assert opensearch_store.jobs.job(ads[0]["GlobalJobId"])[1]["Own5999"] == "5999"
+    assert stored(opensearch_store)[1]["command"] == "é" * 40_000
+    assert opensearch_store.jobs.job(ads[2]["GlobalJobId"]) is not None
     behind = opensearch.http.get(f"/_alias/{prefix}-jobs").json()
     assert {name.rpartition("-")[2] for name in behind} == {"2026.09", "2026.10", "undated"}
 
 
-def test_a_refused_item_holds_the_cursor_and_the_repeat_counts_once(cluster, opensearch, prefix):
+def test_a_refused_item_holds_the_cursor_and_the_repeat_counts_once(
+    opensearch_store, opensearch, prefix
+):
     later = {"CompletionDate": NOW + 40 * DAY}
-    cluster.write(batch(finished(1, **later)))
+    opensearch_store.history.write(batch(finished(1, **later)))
     blocked = f"/{prefix}-jobs-2026.10/_settings"
     opensearch.http.put(blocked, json={"index.blocks.write": True}).raise_for_status()
     write = batch(finished(2), finished(3, **later)), HistoryProgress(STREAM, Cursor(NOW)), STREAM
     with pytest.raises(StoreError, match="cluster_block_exception"):
-        cluster.write(*write)
-    assert cluster.failure.cause is Cause.REJECTED
-    assert (ids(cluster), cluster.cursor(STREAM)) == (["1.0", "2.0"], None)
+        opensearch_store.history.write(*write)
+    assert opensearch_store.failure.cause is Cause.REJECTED
+    assert (ids(opensearch_store), opensearch_store.history.cursor(STREAM)) == (
+        ["1.0", "2.0"],
+        None,
+    )
     opensearch.http.put(blocked, json={"index.blocks.write": False}).raise_for_status()
-    cluster.write(*write)
-    assert (ids(cluster), cluster.failure) == (["1.0", "2.0", "3.0"], None)
-    assert cluster.ledger.finished == {("lab", "ap", "succeeded"): 2}
+    opensearch_store.history.write(*write)
+    assert (ids(opensearch_store), opensearch_store.failure) == (["1.0", "2.0", "3.0"], None)
+    assert opensearch_store.history.ledger.finished == {("lab", "ap", "succeeded"): 2}
 
 
-def test_each_server_shows_the_history_of_all_and_feeds_its_own(cluster, second):
-    cluster.write(batch(finished(1)), HistoryProgress(STREAM, Cursor(NOW), NOW), STREAM)
+def test_each_server_shows_the_history_of_all_and_feeds_its_own(opensearch_store, second):
+    opensearch_store.history.write(
+        batch(finished(1)), HistoryProgress(STREAM, Cursor(NOW), NOW), STREAM
+    )
     other = HistoryStream("lab", "ap2", HistoryKind.JOBS)
-    second.write(
+    second.history.write(
         batch(finished(1), finished(2, schedd="ap2")), HistoryProgress(other, Cursor(NOW)), other
     )
-    assert ids(cluster) == ids(second) == ["1.0", "2.0"]
-    assert [covered.schedd for covered in second.ledger.coverage] == ["ap", "ap2"]
-    assert second.jobs_after(-1, 9).batch.jobs["job_id"].to_pylist() == ["2.0"]
+    assert ids(opensearch_store) == ids(second) == ["1.0", "2.0"]
+    assert [covered.schedd for covered in second.history.ledger.coverage] == ["ap", "ap2"]
+    assert second.jobs.jobs_after(-1, 9).batch.jobs["job_id"].to_pylist() == ["2.0"]
 
 
 def test_trends_count_a_shared_source_once_and_have_a_hole_while_a_server_is_silent(
-    cluster, second
+    opensearch_store, second
 ):
     for start in range(0, 300, 60):
-        running(cluster, start, ap1=1, both=100)
+        running(opensearch_store, start, ap1=1, both=100)
         if start not in (120, 240):
             running(second, start, ap2=10, both=100)
-    assert trend(cluster) == trend(second) == [111, 111, None, 111, None]
-    cluster.tidy(HOUR + 600, None, None)
+    assert trend(opensearch_store) == trend(second) == [111, 111, None, 111, None]
+    opensearch_store.tidy(HOUR + 600, None, None)
     assert trend(second) == [111, 111, None, 111, None]
 
 
-def test_a_constraint_that_cannot_end_in_time_is_refused(cluster):
-    cluster.write(batch(*map(finished, range(2100))))
+def test_a_constraint_that_cannot_end_in_time_is_refused(opensearch_store):
+    opensearch_store.history.write(batch(*map(finished, range(2100))))
     selection = Selection(constraint=parse_constraint("ClusterId == 7"))
-    assert ids(cluster, selection) == ["7.0"]
-    cluster._run = lambda function, *given, deadline: time.sleep(2) or function(*given)
-    with pytest.raises(LimitExceeded, match="2,100 ads"), cluster.select(selection, seconds=2):
+    assert ids(opensearch_store, selection) == ["7.0"]
+    opensearch_store.jobs._run = lambda function, *given, deadline: (
+        time.sleep(2) or function(*given)
+    )
+    with (
+        pytest.raises(LimitExceeded, match="2,100 ads"),
+        opensearch_store.jobs.select(selection, seconds=2),
+    ):
         pass
 
 
-def test_a_newer_format_is_refused(cluster, opensearch, prefix, tmp_path):
+def test_a_newer_format_is_refused(opensearch_store, opensearch, prefix, tmp_path):
     opensearch.http.put(f"/{prefix}-state/_doc/format", json={"version": 99}).raise_for_status()
     with pytest.raises(UserError, match="format 99"):
         OpenSearchStore(DataFolder(tmp_path / "other"), Endpoint(opensearch.url), prefix)
@@ -201,7 +217,7 @@ def test_tls_and_credentials(opensearch, prefix, tmp_path):
         with OpenSearchStore(
             DataFolder(tmp_path / "data"), Endpoint(url, "scope", right, ca), prefix
         ) as store:
-            assert store.write(batch(finished())).new_jobs == 1
+            assert store.history.write(batch(finished())).new_jobs == 1
 
 
 def test_a_migration_that_broke_off_carries_on_and_copies_everything(
@@ -209,27 +225,36 @@ def test_a_migration_that_broke_off_carries_on_and_copies_everything(
 ):
     monkeypatch.setattr(copy_to_opensearch, "ADS_PER_FILE", 4)
     gap = Gap("lab", "ap", None, moment(NOW), None, "ap#1.0#1", GapCause.CAP)
-    embedded.write(
+    embedded.history.write(
         batch(*map(finished, range(10))), HistoryProgress(STREAM, Cursor(NOW), 5, gap), STREAM
     )
     runs = texts(*(finished(n, NumShadowStarts=1, EpochWriteDate=NOW) for n in (1, 77)))
-    assert embedded.write(AdIntake().attempts(runs).batch).new_attempts == 2
+    assert embedded.history.write(AdIntake().attempts(runs).batch).new_attempts == 2
     running(embedded, 0, ap=3)
     for now, cores in ((NOW, 4), (NOW + 60, 8)):
-        embedded.add_machines(now, [MachineAd("lab", "node1", "Hill", False, cores, "A = 1\n")])
-    embedded.keep_run("ap#9.0#1", "ap", b"\0run", True, {3: 1})
-    embedded.put_note("feed", "redis", {"seq": 6})
+        embedded.machines.record(now, [MachineAd("lab", "node1", "Hill", False, cores, "A = 1\n")])
+    embedded.workflows.save_run("ap#9.0#1", "ap", b"\0run", True, {3: 1})
+    embedded.positions.feeds.save("redis", {"seq": 6})
 
     def everything(store):
         return [
             stored(store),
-            store.job(finished(3)["GlobalJobId"])[1],
-            [store.attempts(finished(n)["GlobalJobId"]).to_pylist() for n in (1, 77)],
-            store.usage(UsageQuery("owner", [NOW - DAY, NOW + DAY])).to_pylist(),
-            (store.ledger, store.cursor(STREAM), trend(store), store.machine_sites(["node1"])),
-            (store.machines_seen(0).to_pylist(), store.machine_versions("node1").to_pylist()),
-            (store.kept_run("ap#9.0#1"), store.runs_kept_whole(), store.post_results(0)),
-            (store.notes("feed"), store.jobs_after(6, 9).seqs),
+            store.jobs.job(finished(3)["GlobalJobId"])[1],
+            [store.jobs.attempts(finished(n)["GlobalJobId"]).to_pylist() for n in (1, 77)],
+            store.usage.sums(UsageQuery("owner", [NOW - DAY, NOW + DAY])).to_pylist(),
+            (
+                store.history.ledger,
+                store.history.cursor(STREAM),
+                trend(store),
+                store.machines.sites(["node1"]),
+            ),
+            (store.machines.latest(0).to_pylist(), store.machines.versions("node1").to_pylist()),
+            (
+                store.workflows.load_run("ap#9.0#1"),
+                store.workflows.finished_runs(),
+                store.workflows.post_results(0),
+            ),
+            (store.positions.feeds.load(), store.jobs.jobs_after(6, 9).seqs),
         ]
 
     def interrupt(done, total):
@@ -239,7 +264,7 @@ def test_a_migration_that_broke_off_carries_on_and_copies_everything(
     with OpenSearchStore(embedded.folder, Endpoint(opensearch.url), prefix) as target:
         with pytest.raises(KeyboardInterrupt):
             copy_to_opensearch.migrate(embedded, target, interrupt)
-        assert target.cursor(STREAM) is None
+        assert target.history.cursor(STREAM) is None
         for left in (2, 0):
             written = copy_to_opensearch.migrate(embedded, target, lambda *_: None)
             assert (written.new_jobs, written.known_jobs) == (left, 0)
@@ -270,10 +295,10 @@ def test_commands_print_the_same_after_migrate(opensearch, prefix, tmp_path):
     assert "snapshots" in condorscope("backup", tmp_path / "b", environment=named, status=1).stderr
 
 
-def test_sums_by_group_follow_after_key_past_short_pages(cluster, monkeypatch):
+def test_sums_by_group_follow_after_key_past_short_pages(opensearch_store, monkeypatch):
     """As from a server, or a proxy, that gives fewer buckets than were asked for."""
-    cluster.write(batch(*(finished(n, Owner=f"user{n}") for n in range(7))))
-    call = cluster.client.call
+    opensearch_store.history.write(batch(*(finished(n, Owner=f"user{n}") for n in range(7))))
+    call = opensearch_store.database.client.call
 
     def with_small_pages(method, path, body=None, **more):
         text = body.decode() if isinstance(body, bytes) else json.dumps(body)
@@ -282,7 +307,7 @@ def test_sums_by_group_follow_after_key_past_short_pages(cluster, monkeypatch):
             method, path, text.encode() if isinstance(body, bytes) else json.loads(text), **more
         )
 
-    monkeypatch.setattr(cluster.client, "call", with_small_pages)
-    with cluster.select(Selection()) as selected:
+    monkeypatch.setattr(opensearch_store.database.client, "call", with_small_pages)
+    with opensearch_store.jobs.select(Selection()) as selected:
         assert len(selected.counts(["owner"])) == 7
-    assert len(cluster.usage(UsageQuery("owner", [NOW - DAY, NOW + DAY]))) == 7
+    assert len(opensearch_store.usage.sums(UsageQuery("owner", [NOW - DAY, NOW + DAY]))) == 7

@@ -10,7 +10,8 @@ from condorscope.analysis.pool.trends import MOST_POINTS, Chart, chart_of
 from condorscope.collect.trend_samples import by_entry_point
 from condorscope.model.jobs.usage_intervals import RunPlace
 from condorscope.model.vocabulary import RESOURCES
-from condorscope.store.duckdb.trends import EXPECTED, KNOWN, TrendQuery, step_for, trend_within
+from condorscope.store.sql.trends import trend_within
+from condorscope.store.trends import EXPECTED, KNOWN, TrendQuery, step_for
 
 _SHORTEST_RANGE = 600
 
@@ -31,7 +32,7 @@ def capacity_charts(
     since = min(max(totals.since, totals.watched_from), until - _SHORTEST_RANGE)
     query = TrendQuery("", since, until, MOST_POINTS)
     wanted = sorted({"", *(name for _, name in names)})
-    part = totals.backend.store.trend_part(
+    part = totals.backend.store.trends.merged_samples(
         list(topics.values()), since, until, step_for(query), wanted
     )
     pools = {pool for pool, _ in names}

@@ -15,7 +15,7 @@ def _of_schedd(backend: Backend, pool: str, reading: Reading[QueueDetail]) -> pa
     if "stretches" not in reading.derived:
         ran = ran_in_a_slot(jobs)
         restarted = ran.filter(pc.greater(ran["starts"], 1)).select(["global_job_id"])
-        found = stretches(ran, backend.store.attempts_among(restarted))
+        found = stretches(ran, backend.store.jobs.attempts_among(restarted))
         reading.derived["stretches"] = len(jobs), found
     count, found = reading.derived["stretches"]
     if count != len(jobs):

@@ -23,8 +23,9 @@ from condorscope.model.tables import group_sums, rows_of
 from condorscope.model.units.periods import FORMATS, Unit, fitting_unit, period_edges, time_zone
 from condorscope.model.units.times import DAY, moment, parse_range
 from condorscope.model.vocabulary import UNKNOWN_NAME
-from condorscope.store.duckdb.trends import KNOWN
-from condorscope.store.duckdb.usage import UsageQuery, sum_stretches
+from condorscope.store.sql.usage import sum_stretches
+from condorscope.store.trends import KNOWN
+from condorscope.store.usage import UsageQuery
 
 By = Literal["project", "owner", "site", "institution", "field", "contributor", "entry_point"]
 Filters = Mapping[By, str]
@@ -48,7 +49,7 @@ class UsageTotals:
         self.backend, self._viewer, self.directory = backend, viewer, backend.names.current()
         self.zone, now = time_zone(zone or backend.settings.accounting.time_zone), time.time()
         start, end = parse_range(since, until, now, self.zone)
-        first, last = backend.store.usage_span() or (now, now)
+        first, last = backend.store.usage.span() or (now, now)
         if len(running := queued_stretches(backend)):
             first = min(first, pc.min(running["since"]).as_py())
         self.since, self.until = (
@@ -65,7 +66,7 @@ class UsageTotals:
         self._sites: Callable[[str], str] = cache(self._site_of)
 
     def _sums(self, query: UsageQuery) -> pa.Table:
-        stored = self.backend.store.usage(query, self.backend.settings.search.seconds)
+        stored = self.backend.store.usage.sums(query, self.backend.settings.search.seconds)
         return pa.concat_tables([stored, sum_stretches(queued_stretches(self.backend), query)])
 
     @cached_property
@@ -76,7 +77,7 @@ class UsageTotals:
     def _only_pool(self) -> str:
         """An imported job knows no pool."""
         snapshot, settings = self.backend.snapshot(), self.backend.settings
-        ledger = self.backend.store.ledger
+        ledger = self.backend.store.history.ledger
         names = {coverage.pool for coverage in (ledger.coverage if ledger else ())}
         names |= {pool.name for pool in snapshot.pools or settings.pools}
         return names.pop() if len(names) == 1 else ""
@@ -106,7 +107,7 @@ class UsageTotals:
     def _labels(self, by: By, stored: Sequence[str]) -> list[str]:
         if _STORED_AS[by] == "place":
             machines = {RunPlace.of(key).machine for key in stored} - {"", *self._machine_sites}
-            known = self.backend.store.machine_sites(sorted(machines)) if machines else {}
+            known = self.backend.store.machines.sites(sorted(machines)) if machines else {}
             self._machine_sites |= dict.fromkeys(machines) | known
         return [self.label(by, name) for name in stored]
 
@@ -149,7 +150,9 @@ class UsageTotals:
 
     @cached_property
     def _capacity(self) -> list[dict[str, Any]]:
-        part = self.backend.store.trend_part(("cores", "gpus"), self.since, self.until, 0)
+        part = self.backend.store.trends.merged_samples(
+            ("cores", "gpus"), self.since, self.until, 0
+        )
         return [row for row in rows_of(part) if not row["shared"]]
 
     @property

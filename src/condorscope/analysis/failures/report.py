@@ -213,20 +213,24 @@ def _gather(
         pc.or_kleene(pc.equal(queued["status"], "held"), pc.greater(queued["starts"], 0))
     )
     selection = Selection({"role": ["work"]}, start, end)
-    with store.select(selection, queued, backend.settings.search.seconds) as selected:
+    with store.jobs.select(selection, queued, backend.settings.search.seconds) as selected:
         if cutoff := selected.start_of_last(MOST_JOBS):
             start = cutoff
-    with store.select(
+    with store.jobs.select(
         replace(selection, since=start), queued, backend.settings.search.seconds
     ) as selected:
         jobs = selected.fields(FIELDS, 2 * MOST_JOBS)
     named = (
         (row["machine"], re.search(r'^OpSys = "(.*)"', row["ad"], re.M))
-        for row in rows_of(store.machines_seen(start))
+        for row in rows_of(store.machines.latest(start))
     )
     systems = {machine: found[1] for machine, found in named if found}
     evidence = _Evidence(
-        jobs, store.troubled_attempts(start, end), store.post_results(start), systems, viewer
+        jobs,
+        store.jobs.troubled_attempts(start, end),
+        store.workflows.post_results(start),
+        systems,
+        viewer,
     )
     return evidence, start, end, queues.missing
 

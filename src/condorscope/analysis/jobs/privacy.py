@@ -54,7 +54,7 @@ def may_see(backend: Backend, viewer: Viewer, job: Mapping[str, Any]) -> bool:
         if kind != "dag" or not cluster.isdecimal() or int(cluster) == job["cluster_id"]:
             break
         above = {"schedd": [job["schedd"]], "owner": [job["owner"]], "role": ["dagman"]}
-        with backend.store.select(
+        with backend.store.jobs.select(
             Selection({**above, "cluster_id": [int(cluster)]}), queued
         ) as selected:
             found = rows_of(selected.fields(_DECIDING, 1))

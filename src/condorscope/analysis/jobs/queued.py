@@ -45,13 +45,13 @@ class _StillQueued:
 
     def jobs(self, store: Store) -> pa.Table:
         with self._lock:
-            revision = store.revision_of(self._schedds)
+            revision = store.jobs.revision_of(self._schedds)
             if revision != self._revision and len(jobs := self._jobs):
                 keys = jobs.select(["global_job_id"])
-                gone = [store.finished_among(keys, self._since)]
+                gone = [store.jobs.finished_among(keys, self._since)]
                 # These may have ended long ago.
                 if len(ended := keys.filter(jobs["finished_at"].is_valid())):
-                    gone.append(store.finished_among(ended))
+                    gone.append(store.jobs.finished_among(ended))
                 if len(found := pa.concat_arrays(gone)):
                     self._jobs = kept(jobs, pc.invert(pc.is_in(jobs["global_job_id"], found)))
             self._revision = revision

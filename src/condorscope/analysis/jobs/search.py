@@ -22,8 +22,8 @@ from condorscope.model.units.times import parse_range, parse_time
 from condorscope.model.vocabulary import UNKNOWN_NAME
 from condorscope.sources.classad.constraints import parse_constraint
 from condorscope.sources.classad.expressions import equals
+from condorscope.store.jobs import SelectedJobs
 from condorscope.store.query import Order, Selection
-from condorscope.store.store import SelectedJobs
 
 FACETS = ("status", "outcome", "owner", "project", "machine")
 FILTERS = (*FACETS, "pool", "schedd", "site", "workflow", "role", "job_id", "workflow_id")
@@ -143,7 +143,9 @@ def search_jobs(
     backend: Backend, viewer: Viewer, search: JobSearch, limit: int, offset: int, with_facets: bool
 ) -> SearchResult:
     selection, queued = _prepare(backend, viewer, search)
-    with backend.store.select(selection, queued.jobs, backend.settings.search.seconds) as selected:
+    with backend.store.jobs.select(
+        selection, queued.jobs, backend.settings.search.seconds
+    ) as selected:
         facets = _facets(selected, selection) if with_facets else {}
         if facets and not facets["status"].more_values:
             found = sum(value.jobs for value in facets["status"].values)
@@ -170,7 +172,9 @@ def export_jobs(
     """The first table is empty, and comes once nothing can be refused any more."""
     selection, queued = _prepare(backend, viewer, search)
     limits = backend.settings.search
-    with backend.store.select(selection, queued.jobs, limits.seconds, streams=True) as selected:
+    with backend.store.jobs.select(
+        selection, queued.jobs, limits.seconds, streams=True
+    ) as selected:
         found = int(known_sum(selected.counts([]), "jobs"))
         if not viewer.owns_the_store and min(found, limit or found) > limits.max_export_jobs:
             raise LimitExceeded(

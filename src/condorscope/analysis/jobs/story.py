@@ -104,7 +104,7 @@ def find_job(backend: Backend, viewer: Viewer, key: str) -> FoundJob:
 
 
 def _whole_job(backend: Backend, key: str) -> FoundJob:
-    if stored := backend.store.job(key):
+    if stored := backend.store.jobs.job(key):
         ad = {name: value for name, value in stored[1].items() if not is_hidden(name)}
         return FoundJob(from_table(Job, stored[0])[0], ad, None)
     schedds = [s for s in backend.snapshot().schedds if key.startswith(s.name + "#")]
@@ -128,7 +128,9 @@ def _whole_job(backend: Backend, key: str) -> FoundJob:
 
 def job_story(backend: Backend, found: FoundJob) -> JobStory:
     job, key = found.job, found.job.global_job_id
-    attempts = [_explained(run, job) for run in from_table(Attempt, backend.store.attempts(key))]
+    attempts = [
+        _explained(run, job) for run in from_table(Attempt, backend.store.jobs.attempts(key))
+    ]
     last = _last_attempt(job)
     if last and not any(
         a.number >= last.number or a.started_at == last.started_at for a in attempts

@@ -95,11 +95,11 @@ def user_summary(
     if queues := figures.total or figures.partial:
         own = (row for row in queues.owners or () if row.owner == owner)
         queue = next(own, OwnerJobs(owner, JobTally(), None))
-    with store.select(Selection({"owner": [owner]}, start, end), seconds=seconds) as selected:
+    with store.jobs.select(Selection({"owner": [owner]}, start, end), seconds=seconds) as selected:
         outcomes = {row["outcome"]: row["jobs"] for row in selected.counts(["outcome"]).to_pylist()}
         recent = from_table(Job, selected.page(Order(), _RECENT_JOBS))
     work = Selection({"owner": [owner], "role": [Role.WORK.value]}, start, end)
-    with store.select(work, seconds=seconds) as selected:
+    with store.jobs.select(work, seconds=seconds) as selected:
         use = use_of(selected.sums([], USE_SUMS).to_pylist()[0])
     return UserSummary(
         owner=owner,

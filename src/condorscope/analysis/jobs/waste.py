@@ -105,7 +105,7 @@ def waste(
         "request": Sum((REQUESTED[resource],), (idle,), largest=True),
         "use": Sum(factors, (idle,), largest=True),
     }
-    with backend.store.select(selection, running, backend.settings.search.seconds) as selected:
+    with backend.store.jobs.select(selection, running, backend.settings.search.seconds) as selected:
         rows = rows_of(selected.sums(["owner"], sums))
         longest = {"seconds": Sum(("last_wall_seconds",), (idle,), largest=True)}
         outcomes = rows_of(selected.sums(["owner", "outcome"], longest))

@@ -211,7 +211,7 @@ def machine_blocks(backend: Backend, viewer: Viewer, name: str) -> list[CoreBloc
 def _versions(backend: Backend, name: str) -> list[AdVersion]:
     versions: list[AdVersion] = []
     before: dict[str, str] = {}
-    for row in reversed(rows_of(backend.store.machine_versions(name))):
+    for row in reversed(rows_of(backend.store.machines.versions(name))):
         ad = dict(line.split(" = ", 1) for line in row["ad"].split("\n") if line)
         changes = {n: ad.get(n, "undefined") for n in (*ad, *before) if ad.get(n) != before.get(n)}
         if changes:
@@ -234,9 +234,9 @@ def machine_detail(
     rows = from_table(Machine, _machine_table(snapshot, now, cells))
     start, end = parse_range(since or (None if until else "24h"), until, time.time())
     seconds = backend.settings.search.seconds
-    with store.select(Selection({"machine": [name]}, start, end), seconds=seconds) as selected:
+    with store.jobs.select(Selection({"machine": [name]}, start, end), seconds=seconds) as selected:
         outcomes = {row["outcome"]: row["jobs"] for row in rows_of(selected.counts(["outcome"]))}
-    with store.select(Selection({"machine": [name]}, until=end), seconds=seconds) as selected:
+    with store.jobs.select(Selection({"machine": [name]}, until=end), seconds=seconds) as selected:
         recent = from_table(Job, selected.page(Order(), 10))
     versions = _versions(backend, name)
     if not (rows or recent or versions):

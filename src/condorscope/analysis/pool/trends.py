@@ -10,8 +10,8 @@ from condorscope.auth.viewer import Viewer
 from condorscope.collect.trend_samples import JOBS, JOBS_BY_OWNER, PRESENT, USED
 from condorscope.model.units.times import DAY, moment, parse_range
 from condorscope.model.vocabulary import JOB_STATUSES, RESOURCES
-from condorscope.store.duckdb.trends import TrendQuery, TrendRows
 from condorscope.store.store import Store
+from condorscope.store.trends import TrendQuery, TrendRows
 
 MOST_POINTS = 400
 _SHORTEST_RANGE = 600
@@ -77,7 +77,7 @@ def chart(
     needs: str | None = None,
 ) -> Chart:
     """A line for each series."""
-    rows = store.trend(query)
+    rows = store.trends.means(query)
     found = set(rows.means["series"].to_pylist())
     series = [*always, *(name for name in if_any if name in found)]
     return chart_of(rows, query, {name: ("", name) for name in series}, needs)
@@ -87,7 +87,7 @@ def named_chart(
     store: Store, query: TrendQuery, series: str, names: Sequence[str], needs: str | None = None
 ) -> Chart:
     """A line for each name."""
-    rows = store.trend(replace(query, names=names))
+    rows = store.trends.means(replace(query, names=names))
     return chart_of(rows, query, {name: (name, series) for name in names}, needs)
 
 
@@ -103,7 +103,7 @@ def trend_range(
     )
     if start is None:
         # Only the marks of what was watched, which have no name.
-        first = min(store.trend(replace(query, name="")).whole, default=end)
+        first = min(store.trends.means(replace(query, name="")).whole, default=end)
         query = replace(query, since=max(query.since, min(first, end - _SHORTEST_RANGE)))
     return query
 

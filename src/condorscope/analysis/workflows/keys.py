@@ -19,7 +19,7 @@ BURST_PAUSE = 1800
 def jobs_with(
     backend: Backend, queued: pa.Table, names: tuple[str, ...], **equal: list[Any]
 ) -> list[Row]:
-    with backend.store.select(
+    with backend.store.jobs.select(
         Selection(equal), queued, backend.settings.search.seconds
     ) as selected:
         table = selected.fields(names, MOST_JOBS + 1)

@@ -142,7 +142,7 @@ def _lately_ended(
     since = min(job["dag_counted_at"] or job["submitted_at"] or 0 for job in live)
     own = Selection({"dagman_cluster_id": [job["cluster_id"] for job in live]}, since)
     names = (*FIELDS, "schedd", "workflow_id")
-    with backend.store.select(own, None, backend.settings.search.seconds) as selected:
+    with backend.store.jobs.select(own, None, backend.settings.search.seconds) as selected:
         ended = selected.fields(names, MOST_JOBS)
     # Such a node may have more jobs in the queue, or a new try.
     more = queued.filter(
@@ -167,7 +167,7 @@ def _parts(
 ) -> dict[tuple[str, str], list[Row]]:
     """By workflow, its jobs in sets of like ones. Also those from before the range."""
     seconds = backend.settings.search.seconds
-    with backend.store.select(selection, queued, seconds) as selected:
+    with backend.store.jobs.select(selection, queued, seconds) as selected:
         active = selected.counts(["schedd", "workflow_id"]).drop_null()
     groups: dict[tuple[str, str], list[Row]] = {
         (r["schedd"], r["workflow_id"]): [] for r in rows_of(active)
@@ -184,7 +184,7 @@ def _parts(
     for is_batch, more_keys in ((False, []), (True, ["cluster_id"])):
         if own := [key for key in ids if key.startswith("batch:") == is_batch]:
             whole = Selection({**selection.equal, "workflow_id": own})
-            with backend.store.select(whole, queued, seconds) as selected:
+            with backend.store.jobs.select(whole, queued, seconds) as selected:
                 for part in rows_of(selected.sums([*keys, *more_keys], ends)):
                     groups.get((part["schedd"], part["workflow_id"]), []).append(part)
     return groups
@@ -192,7 +192,7 @@ def _parts(
 
 def _all_rows(backend: Backend, queued: pa.Table, selection: Selection) -> list[WorkflowRow]:
     now, seconds = time.time(), backend.settings.search.seconds
-    with backend.store.select(
+    with backend.store.jobs.select(
         replace(selection, equal={**selection.equal, "role": ["dagman"]}), queued, seconds
     ) as selected:
         dagmen = rows_of(selected.fields(JOB_SCHEMA.names, MOST_JOBS))

@@ -156,8 +156,10 @@ class _Found:
                 self.why_no_files = str(error)
                 if isinstance(error, from_files.OtherRun) and place:
                     earlier = replace(place, is_earlier=True)
-            if (kept := backend.store.kept_run(key)) and (kept[1] or not self.dagman["outcome"]):
-                return "kept", read(of_kept, kept[0])
+            if (kept := backend.store.workflows.load_run(key)) and (
+                kept.is_finished or not self.dagman["outcome"]
+            ):
+                return "kept", read(of_kept, kept.data)
             with suppress(UserError):
                 if earlier:
                     found, self.why_no_files = read(of_files, earlier), ""

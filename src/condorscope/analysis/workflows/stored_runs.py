@@ -33,11 +33,11 @@ def run_from_agent(
 def keep_runs(backend: Backend, viewer: Viewer) -> None:
     """Stores what the files say of each current or recent DAG, before they are overwritten."""
     queued, seconds = queued_jobs(backend, viewer).jobs, backend.settings.search.seconds
-    with backend.store.select(
+    with backend.store.jobs.select(
         Selection({"role": ["dagman"]}, time.time() - DAY), queued
     ) as selected:
         dagmen = rows_of(selected.fields(("global_job_id", "owner", "schedd"), 10_000))
-    over = backend.store.runs_kept_whole()
+    over = backend.store.workflows.finished_runs()
     for job in (job for job in dagmen if job["global_job_id"] not in over):
         by_agent = backend.has_agent(job["schedd"])
         if not backend.settings.files.folders and not by_agent:
@@ -51,4 +51,4 @@ def keep_runs(backend: Backend, viewer: Viewer) -> None:
                     kept = backend.file_workers.for_viewer(
                         from_files.run_to_keep, place, deadline=seconds
                     )
-                backend.store.keep_run(job["global_job_id"], job["schedd"], *kept)
+                backend.store.workflows.save_run(job["global_job_id"], job["schedd"], *kept)

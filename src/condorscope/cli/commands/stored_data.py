@@ -1,6 +1,5 @@
 """`condorscope import`, `condorscope backup` and `condorscope migrate`"""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,7 @@ import typer
 
 from condorscope.cli import options
 from condorscope.cli.terminal import note
-from condorscope.model.errors import UsageError, UserError
+from condorscope.model.errors import UsageError
 from condorscope.model.units.formatting import plural
 
 
@@ -98,34 +97,23 @@ def migrate(
     from rich.progress import MofNCompleteColumn
 
     from condorscope.cli.import_run import progress_bar
+    from condorscope.collect.open_store import open_both_stores
     from condorscope.outputs.exports import to_json
     from condorscope.settings.load import load_settings
-    from condorscope.sources.classad.evaluated_ads import EvaluatedAds
     from condorscope.store import copy_to_opensearch
-    from condorscope.store.duckdb.store import EmbeddedStore
-    from condorscope.store.folder import DATABASE_FILE, REAL, DataFolder
-    from condorscope.store.opensearch.store import OpenSearchStore
 
     settings = load_settings({"data": data}, config)
     if not (endpoint := settings.store.endpoint):
         raise UsageError("Name the cluster first: set `store.url`, or CONDORSCOPE_STORE_URL.")
-    nothing = UserError(f"Nothing is stored in {settings.data_folder}. Name it with --data DIR.")
-    if not os.path.isdir(settings.data_folder):
-        raise nothing
-    folder = DataFolder(settings.data_folder, REAL)
-    folder.require_database()
-    if not os.path.exists(folder.path / DATABASE_FILE):
-        raise nothing
     with (
-        EmbeddedStore(folder, settings.store.memory_mb, evaluate=EvaluatedAds) as source,
-        OpenSearchStore(folder, endpoint, settings.store.index_prefix) as target,
+        open_both_stores(settings, endpoint) as (source, target),
         progress_bar("Copying", MofNCompleteColumn()) as bar,
     ):
         task = bar.add_task("", total=None)
         written = copy_to_opensearch.migrate(
             source, target, lambda done, total: bar.update(task, completed=done, total=total)
         )
-        total = source.count_after(-1)[0]
-    said = f"All of {folder.path} is in {endpoint.url}: {plural(total, 'job')}"
+        total = source.jobs.count_after(-1)[0]
+    said = f"All of {source.folder.path} is in {endpoint.url}: {plural(total, 'job')}"
     said += f", {written.new_jobs:,} of them copied now. The folder's own copy is unchanged."
     print(to_json({"jobs": total, **vars(written)}) if as_json else said)

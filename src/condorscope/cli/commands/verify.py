@@ -9,7 +9,7 @@ from condorscope.cli.terminal import printable
 from condorscope.model.units.formatting import plural
 
 if TYPE_CHECKING:
-    from condorscope.store.duckdb.verification import Verification
+    from condorscope.store.verification import Verification
 
 _JOBS_NAMED = 5
 
@@ -27,7 +27,7 @@ def verify(
     from condorscope.outputs.exports import to_json
     from condorscope.server_client import ServerClient
     from condorscope.settings.load import load_settings
-    from condorscope.store.duckdb.verification import Verification
+    from condorscope.store.verification import Verification
 
     with server_or_store(load_settings({"data": data}, config), as_it_is=True) as found:
         if isinstance(found, ServerClient):

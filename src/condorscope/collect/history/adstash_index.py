@@ -9,10 +9,12 @@ import numpy as np
 from condorscope.model.ads import adstash
 from condorscope.model.ads.texts import AdTexts
 from condorscope.model.errors import StoreError, UserError
+from condorscope.opensearch_client.client import OpenSearchClient
+from condorscope.opensearch_client.documents import Json
+from condorscope.opensearch_client.endpoint import Endpoint
 from condorscope.sources.classad.expressions import parse_expression
 from condorscope.sources.classad.literals import NAME, NUMBER, one_line, written
 from condorscope.sources.files.long_format import AdBlock
-from condorscope.store.opensearch.client import Endpoint, Json, OpenSearchClient
 
 _NOT_OF_THE_AD = {*adstash.DERIVED, "metadata", "condorscope"}
 _IS_NAME, _IS_NUMBER = re.compile(NAME), re.compile(NUMBER)

@@ -22,7 +22,7 @@ from condorscope.model.units.times import moment
 from condorscope.sources.files.decoding import FileProblem
 from condorscope.sources.files.dumps import Item, UnfinishedJobs, UnknownFormat, read_any
 from condorscope.sources.files.long_format import AdBlock
-from condorscope.store.duckdb.whole_ads import ADS_PER_FILE
+from condorscope.store.jobs import ADS_PER_FILE
 from condorscope.store.store import Store
 
 STDIN = Path("-")
@@ -44,18 +44,18 @@ class IntoStore:
     store: Store
 
     def write(self, batch: JobBatch) -> WriteCounts:
-        covered = self.store.ledger.coverage if self.store.ledger else ()
+        covered = self.store.history.ledger.coverage if self.store.history.ledger else ()
         schedds, pools = (
             pa.array([getattr(c, n) for c in covered], "string") for n in ("schedd", "pool")
         )
         pool = pools.take(pc.index_in(batch.jobs["schedd"], schedds))
-        return self.store.write(replace(batch, jobs=with_column(batch.jobs, "pool", pool)))
+        return self.store.history.write(replace(batch, jobs=with_column(batch.jobs, "pool", pool)))
 
     def gaps(self) -> Sequence[Gap]:
-        return self.store.ledger.gaps if self.store.ledger else ()
+        return self.store.history.ledger.gaps if self.store.history.ledger else ()
 
     def replace_gap(self, gap: Gap, rest: Gap | None) -> None:
-        self.store.replace_gap(gap, rest)
+        self.store.history.replace_gap(gap, rest)
 
 
 @dataclass

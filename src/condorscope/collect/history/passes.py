@@ -25,8 +25,8 @@ from condorscope.sources.htcondor.pool_access import (
     PoolAccess,
     ScheddAddress,
 )
-from condorscope.store.duckdb.ledger import HistoryProgress, HistoryStream
-from condorscope.store.store import JobWrite, Store
+from condorscope.store.history import HistoryProgress, HistoryStream, JobWrite
+from condorscope.store.store import Store
 
 # The bindings hold a whole answer in memory, at some 20 KB an ad.
 RECORDS_PER_QUERY = 5000
@@ -80,7 +80,7 @@ class HistoryFollower:
         self.writes.write(JobWrite(batch, progress, self.stream if counted else None))
 
     def read_files(self, path: Path) -> PassResult:
-        stored = self.store.cursor(self.stream)
+        stored = self.store.history.cursor(self.stream)
         cursor, read = stored or Cursor(time.time(), backfilling=True), 0
         while True:
             records, stretch = self.call(
@@ -115,7 +115,7 @@ class HistoryFollower:
     def read_remote(self, access: PoolAccess, schedd: ScheddAddress, most: int) -> PassResult:
         """Lists the new records, then fetches them. Each query checks the other, since one
         that runs while the files rotate can skip a file."""
-        stored = self.store.cursor(self.stream)
+        stored = self.store.history.cursor(self.stream)
         cursor = stored or Cursor(time.time())
         newest, stop_at = (*cursor.marks, None, None)[:2]
         query = HistoryQuery(self.stream.kind, most + 1, stop_at)

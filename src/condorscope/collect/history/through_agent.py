@@ -18,9 +18,9 @@ from condorscope.model.agent_protocol import HistoryQuestion, HistoryStretch
 from condorscope.model.history import Cursor, GapCause, HistoryKind, JobBatch, RecordMark
 from condorscope.sources.classad.evaluated_ads import EvaluatedAds
 from condorscope.sources.files.long_format import parse_long
-from condorscope.store.duckdb.ledger import HistoryProgress, HistoryStream, cursor_from
+from condorscope.store.history import HistoryProgress, HistoryStream, cursor_from
 
-_CURSORS, _SECONDS = "agent cursor", 120
+_SECONDS = 120
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ def own_records(text: str, stream: HistoryStream, intake: AdIntake) -> tuple[His
 def read_through_agent(follower: HistoryFollower, agents: AgentRegistry) -> PassResult:
     store, stream = follower.store, follower.stream
     key = f"{stream.pool} {stream.schedd} {stream.kind}"
-    kept, usual, read = store.notes(_CURSORS).get(key), store.cursor(stream), 0
+    kept, usual, read = store.positions.agents.load().get(key), store.history.cursor(stream), 0
     cursor = cursor_from(kept["cursor"]) if kept else Cursor(time.time(), backfilling=True)
     # From this record on, the agent has given every one.
     oldest = RecordMark(*kept["oldest"]) if kept and kept["oldest"] else None
@@ -62,7 +62,7 @@ def read_through_agent(follower: HistoryFollower, agents: AgentRegistry) -> Pass
         if moved != cursor or kept is None:
             follower.write(records.batch, not cursor.backfilling)
             kept = {"cursor": asdict(moved), "oldest": oldest}
-            store.put_note(_CURSORS, key, kept)
+            store.positions.agents.save(key, kept)
         cursor, read = moved, read + len(records.marks)
         if not stretch.more:
             _catch_up(follower, usual, cursor, oldest)
@@ -73,11 +73,11 @@ def _note_rotation(follower: HistoryFollower, usual: Cursor | None, first: Histo
     """The files may start later than the last record that was read in any way."""
     if not usual or not usual.marks or usual.marks[0] in first.marks:
         return
-    oldest, ledger = first.marks[0], follower.store.ledger
+    oldest, ledger = first.marks[0], follower.store.history.ledger
     is_noted = ledger and any(gap.before_job == oldest.global_job_id for gap in ledger.gaps)
     if (usual.marks[0].time or 0) <= (oldest.time or 0) and not is_noted:
         gap = follower.gap_before(usual, oldest, GapCause.ROTATION)
-        follower.store.write(JobBatch(), HistoryProgress(follower.stream, usual, gap=gap))
+        follower.store.history.write(JobBatch(), HistoryProgress(follower.stream, usual, gap=gap))
 
 
 def _catch_up(
@@ -87,14 +87,14 @@ def _catch_up(
     first, _, since = oldest or (None, None, None)
     if usual is None or (own.marks and usual.marks != own.marks):
         caught_up = Cursor((usual or own).began_at, own.marks)
-        store.write(JobBatch(), HistoryProgress(stream, caught_up, since or own.began_at))
-    if since is None or stream.kind is not HistoryKind.JOBS or not store.ledger:
+        store.history.write(JobBatch(), HistoryProgress(stream, caught_up, since or own.began_at))
+    if since is None or stream.kind is not HistoryKind.JOBS or not store.history.ledger:
         return
-    for gap in store.ledger.gaps:
+    for gap in store.history.ledger.gaps:
         if (gap.pool, gap.schedd) != (stream.pool, stream.schedd):
             continue
         from_the_start = gap.after_job is None and gap.cause is GapCause.CAP
         if from_the_start or (
             gap.since and gap.since.timestamp() >= since and gap.before_job != first
         ):
-            store.replace_gap(gap, None)
+            store.history.replace_gap(gap, None)

@@ -18,7 +18,7 @@ from condorscope.model.history import HistoryKind
 from condorscope.runtime.loop import Loop
 from condorscope.runtime.workers import Lane
 from condorscope.sources.htcondor.pool_access import HistoryLimits, ScheddAddress
-from condorscope.store.duckdb.ledger import HistoryStream
+from condorscope.store.history import HistoryStream
 
 _LOOK_AGAIN_SECONDS = 600
 _SHORTEST_WAIT = 0.25

@@ -4,7 +4,8 @@ import threading
 import time
 from concurrent.futures import Future
 
-from condorscope.store.store import JobWrite, Store
+from condorscope.store.history import JobWrite
+from condorscope.store.store import Store
 
 # With fewer histories than this, each is written at once.
 _MANY_STREAMS = 16
@@ -28,7 +29,7 @@ class GatheredWrites:
             is_first = not self._waiting
             self._waiting += [] if is_alone else [(write, done)]
         if is_alone:
-            return self.store.write_together([write])
+            return self.store.history.write_together([write])
         if is_first:
             time.sleep(_GATHER_SECONDS)
             with self._lock:
@@ -38,7 +39,7 @@ class GatheredWrites:
 
     def _store_all(self, gathered: list[tuple[JobWrite, Future[None]]]) -> None:
         try:
-            self.store.write_together([write for write, _ in gathered])
+            self.store.history.write_together([write for write, _ in gathered])
         except Exception as error:
             if len(gathered) == 1:
                 return gathered[0][1].set_exception(error)

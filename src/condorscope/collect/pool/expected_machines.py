@@ -52,7 +52,7 @@ class MachineRoster:
         self._expectation: ExpectedMachines | None = None
         with suppress(StoreError):
             since = time.time() - settings.forget_after_days * DAY
-            known = rows_of(store.machines_seen(since).sort_by("until")) if store else []
+            known = rows_of(store.machines.latest(since).sort_by("until")) if store else []
             for row in known:
                 if not row["glidein"]:
                     self._see(row["machine"], row["pool"], row["site"], row["cores"], row["until"])

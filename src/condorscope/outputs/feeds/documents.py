@@ -12,9 +12,8 @@ from condorscope.model.ads import adstash
 from condorscope.model.ads.ad import LAST_INSTANT
 from condorscope.model.ads.secrets import without_secrets
 from condorscope.model.ads.texts import AdTexts, Indices
+from condorscope.opensearch_client.documents import Json, as_documents
 from condorscope.sources.classad.evaluated_ads import EvaluatedAds, Unevaluated
-from condorscope.store.opensearch.client import Json
-from condorscope.store.opensearch.indices import as_documents
 
 OURS = "condorscope"
 _LONGEST_TEXT = 256

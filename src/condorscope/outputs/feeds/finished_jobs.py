@@ -7,12 +7,12 @@ from typing import Any, Protocol
 
 from condorscope.model.ads.texts import as_mask
 from condorscope.model.history import JobBatch
+from condorscope.opensearch_client.documents import Json
 from condorscope.outputs.feeds.documents import job_documents
 from condorscope.outputs.feeds.feed import Feed
-from condorscope.store.opensearch.client import Json
 from condorscope.store.store import Store
 
-_CURSORS, _JOBS_AT_ONCE = "feed", 4096
+_JOBS_AT_ONCE = 4096
 
 
 class Sink(Protocol):
@@ -45,26 +45,26 @@ class FinishedJobsFeed(Feed):
         self._seq: int | None = None
 
     def _start(self) -> int:
-        if (kept := self._store.notes(_CURSORS).get(self._key)) is None:
-            return self._advance(-1 if self._backfill else self._store.count_after(-1)[1])
-        if self._store.count_after(kept["seq"])[0]:
+        if (kept := self._store.positions.feeds.load().get(self._key)) is None:
+            return self._advance(-1 if self._backfill else self._store.jobs.count_after(-1)[1])
+        if self._store.jobs.count_after(kept["seq"])[0]:
             self.state = replace(self.state, caught_up_at=kept["at"])
         return int(kept["seq"])
 
     def _advance(self, seq: int) -> int:
-        self._store.put_note(_CURSORS, self._key, {"seq": seq, "at": self.state.caught_up_at})
+        self._store.positions.feeds.save(self._key, {"seq": seq, "at": self.state.caught_up_at})
         return seq
 
     def _deliver(self) -> None:
         if self._seq is None:
             self._seq = self._start()
         while True:
-            checked, pending = time.time(), self._store.count_after(self._seq)[0]
+            checked, pending = time.time(), self._store.jobs.count_after(self._seq)[0]
             self.state = replace(self.state, pending_jobs=pending)
             if not pending:
                 self.state = replace(self.state, caught_up_at=checked)
             room = min(self._sink.room() or _JOBS_AT_ONCE, _JOBS_AT_ONCE)
-            if not pending or not (some := self._store.jobs_after(self._seq, room)).seqs:
+            if not pending or not (some := self._store.jobs.jobs_after(self._seq, room)).seqs:
                 return
             self._in_worker(send_jobs, self._sink, some.batch)
             left = max(0, pending - len(some.seqs))

@@ -13,10 +13,10 @@ from condorscope.model.errors import SourceError, StoreError
 from condorscope.model.jobs.job import Job
 from condorscope.model.rows import field_types
 from condorscope.model.slots import Slot
+from condorscope.opensearch_client.client import OpenSearchClient
+from condorscope.opensearch_client.documents import BulkAction, Json, document_id, month_of
+from condorscope.opensearch_client.endpoint import Endpoint
 from condorscope.outputs.feeds.documents import OURS, job_document_id
-from condorscope.store.opensearch.client import BulkAction, Endpoint, Json, OpenSearchClient
-from condorscope.store.opensearch.filters import document_id
-from condorscope.store.opensearch.indices import month_of
 
 _DATE = {"type": "date", "format": "epoch_second"}
 _KEYWORD = {"type": "keyword", "ignore_above": 256}

@@ -12,9 +12,9 @@ from redis.retry import Retry
 
 from condorscope.model.causes import Cause
 from condorscope.model.errors import SourceError
+from condorscope.opensearch_client.documents import Json
 from condorscope.runtime.secret_files import read_password
 from condorscope.settings.sections.redis_feed import RedisFeedSettings
-from condorscope.store.opensearch.client import Json
 
 _SECONDS = 30
 

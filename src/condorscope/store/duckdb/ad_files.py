@@ -6,30 +6,21 @@ Like values then stand together and compress well, and a search reads only what 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from condorscope.model.ads.texts import AdTexts, Attribute, Mask, as_indices, picked
+from condorscope.model.ads.texts import AdTexts, Attribute, as_indices, picked
 from condorscope.model.causes import Cause, Failure
 from condorscope.model.errors import StoreError
 from condorscope.store.folder import write_durably
+from condorscope.store.query import Matcher
 
 # Users invent attributes freely. The rarest share one column, as a map.
 _MOST_COLUMNS = 600
 _RARE = "(rare)"
-
-
-class Matcher(Protocol):
-    @property
-    def written(self) -> str: ...
-
-    def needed(self, ads: AdTexts) -> list[str]: ...
-
-    def matching(self, ads: AdTexts) -> Mask: ...
 
 
 def write_ads(path: Path, ads: AdTexts) -> None:

@@ -4,87 +4,44 @@ import errno
 import os
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import duckdb
-import pyarrow as pa
 
 from condorscope.model.causes import Cause, Failure
-from condorscope.model.errors import LimitExceeded, StoreError
+from condorscope.model.errors import TIME_LIMIT, LimitExceeded, StoreError
 from condorscope.store.duckdb.schema import CREATE
 from condorscope.store.folder import ADS_FOLDER, DATABASE_FILE, DataFolder, PartMissing
 from condorscope.store.migrations.embedded import upgrade
+from condorscope.store.sql.session import OFFLINE, Session
 
-_OFFLINE: dict[str, Any] = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "python_enable_replacements": False,
-}
-TIME_LIMIT = "The query passed its time limit. Narrow it, or raise `search.seconds`."
 _DISK_ERRORS = (
     *(OSError, PartMissing, duckdb.IOException, duckdb.FatalException),
     *(duckdb.TransactionException, duckdb.ConnectionException, duckdb.SerializationException),
 )
 
 
-class Session:
-    """One transaction."""
-
-    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
-        self.connection = connection
-
-    def register(self, **tables: pa.Table) -> None:
-        for name, table in tables.items():
-            self.connection.register(name, table)
-
-    def run(self, sql: str, values: Sequence[object] = (), **tables: pa.Table) -> Any:
-        self.register(**tables)
-        return self.connection.execute(sql, values)
-
-    def table(self, sql: str, values: Sequence[object] = (), **tables: pa.Table) -> pa.Table:
-        self.register(**tables)
-        return self.connection.sql(sql, params=values).to_arrow_table()
-
-    def rows(self, sql: str, values: Sequence[object] = (), **tables: pa.Table) -> list[Any]:
-        rows: list[Any] = self.run(sql, values, **tables).fetchall()
-        return rows
-
-    def value(self, sql: str, values: Sequence[object] = (), **tables: pa.Table) -> Any:
-        rows = self.rows(sql, values, **tables)
-        return rows[0][0] if rows else None
-
-
-@cache
-def _scratch() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(config={**_OFFLINE, "temp_directory": ""})
-
-
-@contextmanager
-def scratch_session() -> Iterator[Session]:
-    """For queries of tables in memory."""
-    with _scratch().cursor() as own:
-        yield Session(own)
-
-
 class Database:
     def __init__(self, folder: DataFolder, memory_mb: int) -> None:
-        self.folder = folder
+        self.folder, self.disk = folder, folder.disk()
         # Of the last write.
         self.failure: Failure | None = None
         self._settings: dict[str, Any] = {
             "memory_limit": f"{memory_mb}MB",
             "threads": min(8, len(os.sched_getaffinity(0))),
-            **_OFFLINE,
+            **OFFLINE,
         }
         self._connection: duckdb.DuckDBPyConnection | None = None
         self._state = threading.Condition()
         self._sessions: set[duckdb.DuckDBPyConnection] = set()
         self._broken = self._closed = False
         self._write_lock = threading.Lock()
+
+    def measure_disk(self) -> None:
+        self.disk = self.folder.disk()
 
     def _open(self) -> duckdb.DuckDBPyConnection:
         self.folder.require_database()

@@ -12,10 +12,11 @@ from condorscope.model.jobs.attempts import ATTEMPT_SCHEMA
 from condorscope.model.jobs.usage_intervals import JOB_FIELDS, stretches
 from condorscope.model.units.times import DAY
 from condorscope.store.duckdb import usage
-from condorscope.store.duckdb.database import Session
-from condorscope.store.duckdb.schema import COUNTED_BY, KEY_HASH
+from condorscope.store.duckdb.schema import KEY_HASH
 from condorscope.store.duckdb.whole_ads import WholeAds
 from condorscope.store.job_choice import FOR_MATCHING, BatchChoice, Rows, by_certainty
+from condorscope.store.sql.selection import COUNTED_BY
+from condorscope.store.sql.session import Session
 
 _HASH = KEY_HASH.format("global_job_id")
 

@@ -1,31 +1,46 @@
-"""What machines said of themselves: a row for each stretch of time in which it did not change."""
+"""Keeps machines' ads in the embedded store."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import pyarrow as pa
 
 from condorscope.model.rows import to_table
-from condorscope.model.units.times import DAY
-from condorscope.store.duckdb.database import Session
-
-IN_FULL_SECONDS = 30 * DAY
-_LATEST = "QUALIFY row_number() OVER (PARTITION BY pool, machine ORDER BY since DESC) = 1"
-
-
-class MachineAd(NamedTuple):
-    pool: str
-    machine: str
-    site: str | None
-    glidein: bool
-    cores: float | None
-    # In the long format.
-    ad: str
+from condorscope.store.duckdb.database import Database
+from condorscope.store.machines import MachineAd, MachineStore
+from condorscope.store.sql import machines
+from condorscope.store.sql.machines import LATEST
+from condorscope.store.sql.session import Session
 
 
-def record(session: Session, now: float, seen: Sequence[MachineAd]) -> None:
+class DuckDbMachines(MachineStore):
+    """Implements `MachineStore` on the tables `machine_ads` and `machine_sites`."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def record(self, now: float, seen: Sequence[MachineAd]) -> None:
+        with self._database.writing() as session:
+            _record(session, now, seen)
+
+    def latest(self, seen_since: float) -> pa.Table:
+        with self._database.reading() as session:
+            return machines.latest(session, seen_since)
+
+    def versions(self, machine: str) -> pa.Table:
+        with self._database.reading() as session:
+            return session.table(
+                "FROM machine_ads WHERE machine = ? ORDER BY since DESC", [machine]
+            )
+
+    def sites(self, names: Sequence[str]) -> dict[str, str]:
+        with self._database.reading() as session:
+            named = "FROM machine_sites WHERE machine IN (SELECT unnest(?))"
+            return dict(session.rows(named, [list(names)]))
+
+
+def _record(session: Session, now: float, seen: Sequence[MachineAd]) -> None:
     unchanged = session.table(
-        f"""SELECT latest.id, pool, machine FROM (SELECT rowid AS id, * FROM machine_ads {_LATEST})
+        f"""SELECT latest.id, pool, machine FROM (SELECT rowid AS id, * FROM machine_ads {LATEST})
             AS latest JOIN seen USING (pool, machine, ad)
             WHERE (latest.site, latest.cores) IS NOT DISTINCT FROM (seen.site, seen.cores)""",
         seen=to_table(MachineAd, seen),
@@ -43,30 +58,4 @@ def record(session: Session, now: float, seen: Sequence[MachineAd]) -> None:
            USING (machine)
            WHEN MATCHED AND known.site != now.site THEN UPDATE SET site = now.site
            WHEN NOT MATCHED THEN INSERT"""
-    )
-
-
-def sites(session: Session, names: Sequence[str]) -> dict[str, str]:
-    return dict(
-        session.rows("FROM machine_sites WHERE machine IN (SELECT unnest(?))", [list(names)])
-    )
-
-
-def latest(session: Session, seen_since: float) -> pa.Table:
-    return session.table(f"FROM machine_ads WHERE until >= ? {_LATEST}", [seen_since])
-
-
-def versions(session: Session, machine: str) -> pa.Table:
-    return session.table("FROM machine_ads WHERE machine = ? ORDER BY since DESC", [machine])
-
-
-def thin(session: Session, now: float, keep_seconds: float | None) -> None:
-    """Past a month, a machine keeps its last ad of each day, and a glidein none."""
-    if keep_seconds:
-        session.run("DELETE FROM machine_ads WHERE until < ?", [now - keep_seconds])
-    session.run(
-        f"""DELETE FROM machine_ads WHERE until < $1 AND (glidein OR rowid IN (
-            SELECT rowid FROM machine_ads WHERE until < $1 QUALIFY row_number() OVER
-                (PARTITION BY pool, machine, floor(since / {DAY}) ORDER BY since DESC) > 1))""",
-        [now - IN_FULL_SECONDS],
     )

@@ -6,12 +6,11 @@ from condorscope.model.jobs.attempts import ATTEMPT_SCHEMA
 from condorscope.model.jobs.job import JOB_SCHEMA
 from condorscope.model.jobs.usage_intervals import MEASURES, STRETCH_SCHEMA
 from condorscope.store.folder import FORMAT_VERSION
+from condorscope.store.sql.selection import COUNTED_BY
 
 _SQL_TYPES = {pa.string(): "TEXT", pa.float64(): "DOUBLE", pa.int64(): "BIGINT", pa.bool_(): "BOOL"}
 # Scanning this number is quick, where an index on the key would outgrow memory.
 KEY_HASH = "md5_number_lower({})"
-# Counts by these come from `job_counts`, which has far fewer rows than `jobs`.
-COUNTED_BY = ("pool", "schedd", "owner", "project", "role", "status", "outcome")
 
 
 def _columns(schema: pa.Schema) -> str:

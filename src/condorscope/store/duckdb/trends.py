@@ -1,143 +1,65 @@
-"""Figures over time, each with how long its source was expected and how long it was known."""
+"""Keeps trends in the embedded store."""
 
 import math
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
 
 import pyarrow as pa
 
-from condorscope.model.rows import to_table
 from condorscope.model.units.times import DAY
-from condorscope.store.duckdb.database import Session, scratch_session
+from condorscope.store.duckdb.database import Database
+from condorscope.store.sql import trends
+from condorscope.store.trends import TrendQuery, TrendRows, TrendSample, TrendStore
 
-EXPECTED, KNOWN = "(expected)", "(known)"
-# Older than so many seconds, a sample is merged into steps of so many, if its topic starts so.
-# There are too many machines to keep an hour of each for long.
-THINNING = ((2 * DAY, 900, ""), (30 * DAY, 3600, ""), (7 * DAY, DAY, "machine_"))
-
-
-class TrendSample(NamedTuple):
-    topic: str
-    pool: str
-    source: str
-    # It is counted under an earlier pool too, and so is left out of the sum over pools.
-    shared: bool
-    name: str
-    series: str
-    value: float
+_WORTH_REMEMBERING = 7 * DAY
+# Only sums older than this are remembered, so only a sample older than this spoils them.
+_SETTLED_AFTER = 3600
 
 
-@dataclass(frozen=True)
-class TrendQuery:
-    topic: str
-    since: float
-    until: float
-    most_points: int
-    pool: str | None = None
-    name: str | None = None
-    # Each of these apart.
-    names: Sequence[str] | None = None
+class DuckDbTrends(TrendStore):
+    """Implements `TrendStore` on the table `trends`."""
 
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._past_trends: dict[tuple[object, ...], pa.Table] = {}
 
-@dataclass(frozen=True)
-class TrendRows:
-    step: int
-    # By bucket start. A bucket is whole if every expected source was known for some of it.
-    whole: dict[int, bool]
-    # start, name, series, mean
-    means: pa.Table
+    def forget_sums(self) -> None:
+        self._past_trends = {}
 
+    def add_samples(
+        self, start: float, seconds: float, step: int, samples: Sequence[TrendSample]
+    ) -> None:
+        self._database.measure_disk()
+        with self._database.writing() as session:
+            rows = trends.sample_rows(session, start, seconds, step, samples)
+            session.run("INSERT INTO trends FROM rows", rows=rows)
+        if start < time.time() - _SETTLED_AFTER:
+            self._past_trends = {}
 
-def sample_rows(
-    session: Session, start: float, seconds: float, step: int, samples: Sequence[TrendSample]
-) -> pa.Table:
-    return session.table(
-        "SELECT topic, pool, source, shared, name, series, ?::BIGINT AS start, ?::INT AS step, "
-        "value * ? AS amount FROM samples WHERE value != 0",
-        [int(start), step, seconds],
-        samples=to_table(TrendSample, samples),
-    )
+    def means(self, query: TrendQuery) -> TrendRows:
+        with self._database.reading() as session:
+            return trends.read_trend(session, query)
 
-
-def thin(session: Session, now: float, keep_seconds: float | None) -> None:
-    if keep_seconds:
-        session.run("DELETE FROM trends WHERE start < ?", [now - keep_seconds])
-    for age, step, topics in THINNING:
-        due = f"step < {step} AND start < {int(now - age) // step * step}"
-        due += f" AND starts_with(topic, '{topics}')"
-        session.run(
-            f"""INSERT INTO trends SELECT topic, pool, source, shared, name, series,
-                start // {step} * {step} AS merged, {step}, sum(amount) FROM trends WHERE {due}
-                GROUP BY ALL ORDER BY topic, merged"""
+    def merged_samples(
+        self,
+        topics: Sequence[str],
+        since: float,
+        until: float,
+        step: int,
+        names: Sequence[str] = (),
+    ) -> pa.Table:
+        first, end = (
+            math.ceil(since / DAY) * DAY,
+            min(until, time.time() - _SETTLED_AFTER) // DAY * DAY,
         )
-        session.run(f"DELETE FROM trends WHERE {due}")
-
-
-_STEPS = (1, 2, 5, 10, 30, 60, 120, 300, 900, 1800, 3600, 7200, 21600, 43200, DAY, 7 * DAY)
-
-
-def step_for(query: TrendQuery, stored_step: int = 1) -> int:
-    finest = max((query.until - query.since) / query.most_points, stored_step)
-    return next((s for s in _STEPS if s >= finest), int(finest) + 1)
-
-
-def read_part(
-    session: Session,
-    topics: Sequence[str],
-    since: float,
-    until: float,
-    step: int,
-    names: Sequence[str],
-) -> pa.Table:
-    named = f"AND name IN ({', '.join('?' * len(names))})" if names else ""
-    return session.table(
-        f"""SELECT topic, pool, source, shared, name, series, min(start) AS start,
-                max(step) AS step, sum(amount) AS amount
-            FROM trends WHERE start >= ? AND start < ? AND topic IN ({", ".join("?" * len(topics))})
-            {named} GROUP BY topic, pool, source, shared, name, series, trends.start // ?""",
-        [math.ceil(since), math.ceil(until), *topics, *names, step or 2**62],
-    )
-
-
-def trend_within(part: pa.Table, query: TrendQuery) -> TrendRows:
-    with scratch_session() as session:
-        session.register(trends=part)
-        return read_trend(session, query)
-
-
-def read_trend(session: Session, query: TrendQuery) -> TrendRows:
-    scope = "topic = ? AND start >= ? AND start < ? AND " + (
-        "pool = ?" if query.pool else "NOT shared"
-    )
-    values = [query.topic, query.since, query.until, *([query.pool] if query.pool else [])]
-    stored = session.value(
-        f"SELECT max(step) FROM trends WHERE {scope} AND series = ?", [*values, EXPECTED]
-    )
-    step = step_for(query, stored or 1)
-    bucket = f"start // {step} * {step} AS bucket"
-    sources = session.table(
-        f"""SELECT *, max(expected) OVER (PARTITION BY bucket) AS watched FROM (
-            SELECT {bucket}, pool, source, sum(amount) FILTER (series = '{EXPECTED}') AS expected,
-                sum(amount) FILTER (series = '{KNOWN}') AS known
-            FROM trends WHERE {scope} AND series IN ('{EXPECTED}', '{KNOWN}') GROUP BY ALL)""",
-        values,
-    )
-    whole = session.rows(
-        "SELECT bucket, bool_and(known IS NOT NULL) FROM sources GROUP BY bucket "
-        "HAVING count(known) > 0",
-        sources=sources,
-    )
-    names = query.names if query.name is None else [query.name]
-    named = "" if names is None else "AND trends.name IN (SELECT unnest(?::TEXT[]))"
-    # A source's mean while it was known stands for all the time that it was expected.
-    means = session.table(
-        f"""SELECT bucket AS start, name, series, sum(amount / known * expected / watched) AS mean
-            FROM (SELECT {bucket}, pool, source, {"'' AS name" if query.names is None else "name"},
-                    series, sum(amount) AS amount
-                FROM trends WHERE {scope} AND series NOT IN ('{EXPECTED}', '{KNOWN}')
-                    {named} GROUP BY ALL)
-            JOIN sources USING (bucket, pool, source) GROUP BY ALL""",
-        values if names is None else [*values, list(names)],
-    )
-    return TrendRows(step, dict(whole), means)
+        with self._database.reading() as session:
+            if step or names or end - first < _WORTH_REMEMBERING:
+                return trends.read_part(session, topics, since, until, step, names)
+            # Each page of accounting sums a year of every site, and the past days do not change.
+            remembered, key = self._past_trends, (*topics, first, end)
+            if (past := remembered.get(key)) is None:
+                past = remembered[key] = trends.read_part(session, topics, first, end, 0, ())
+            edges = ((since, first), (end, until))
+            parts = [past, *(trends.read_part(session, topics, a, b, 0, ()) for a, b in edges)]
+            session.register(trends=pa.concat_tables(parts))
+            return trends.read_part(session, topics, since, until, 0, ())

@@ -1,37 +1,16 @@
 """Checks the embedded store file by file, and mends a damaged file of ads as far as it can."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from condorscope.model.ads.texts import AdTexts
 from condorscope.store.duckdb.ad_files import DamagedAds, read_whole_file
-from condorscope.store.duckdb.database import Session
 from condorscope.store.duckdb.schema import TABLES
 from condorscope.store.duckdb.whole_ads import WholeAds
 from condorscope.store.folder import ADS_FOLDER
+from condorscope.store.sql.session import Session
+from condorscope.store.verification import DamagedStoreFile
 
 _IN_FILE = "FROM jobs WHERE seq >= $1 AND seq < $1 + $2"
-
-
-@dataclass(frozen=True)
-class DamagedStoreFile:
-    file: str
-    cause: str
-    # The GlobalJobIds of the jobs whose ads it held.
-    jobs: list[str]
-
-
-@dataclass(frozen=True)
-class Verification:
-    jobs: int
-    files: int = 0
-    damaged: list[DamagedStoreFile] = field(default_factory=list)
-    # Whether those were set aside, so that the rest can be used.
-    repaired: bool = False
-    # Their figures are stored, but their ads were in a file that a repair set aside.
-    jobs_without_ads: int = 0
-    # In the ads' folder, and no part of the store.
-    unlisted_files: list[str] = field(default_factory=list)
 
 
 def read_every_table(session: Session) -> None:

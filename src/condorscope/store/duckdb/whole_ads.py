@@ -6,36 +6,23 @@ import threading
 import time
 import uuid
 from collections import OrderedDict
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
 
 from condorscope.model.ads.texts import AdTexts, Mask, joined
 from condorscope.model.errors import LimitExceeded
-from condorscope.store.duckdb.ad_files import AdFile, Matcher, scan, scan_staged, write_ads
-from condorscope.store.duckdb.database import Session
+from condorscope.store.duckdb.ad_files import AdFile, scan, scan_staged, write_ads
+from condorscope.store.jobs import ADS_PER_FILE, Runner
+from condorscope.store.query import Matcher
+from condorscope.store.sql.session import Session
 
-ADS_PER_FILE = 4096
 _FILES_PER_SCAN = 16
 _SEARCHES_REMEMBERED = 16
 
 log = logging.getLogger(__name__)
-
-
-class Runner(Protocol):
-    """Runs a function where it can be stopped at a deadline."""
-
-    def __call__(
-        self, function: Callable[..., Any], /, *arguments: Any, deadline: float
-    ) -> Any: ...
-
-
-def in_this_process(function: Callable[..., Any], /, *arguments: Any, deadline: float) -> Any:
-    return function(*arguments)
 
 
 class WholeAds:

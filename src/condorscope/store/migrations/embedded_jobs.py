@@ -5,10 +5,11 @@ import logging
 import numpy as np
 
 from condorscope.store.duckdb.ad_files import DamagedAds
-from condorscope.store.duckdb.database import Database, Session
+from condorscope.store.duckdb.database import Database
 from condorscope.store.duckdb.job_writes import delete_jobs, insert_jobs
 from condorscope.store.duckdb.whole_ads import WholeAds
 from condorscope.store.migrations.recomputing import Evaluator, RecomputingProgress, recomputed
+from condorscope.store.sql.session import Session
 
 _OUTDATED = "FROM jobs, outdated_jobs WHERE seq >= first_seq AND seq < end_seq"
 

@@ -4,11 +4,12 @@ import logging
 
 from condorscope.model.ads.texts import AdTexts
 from condorscope.model.jobs.job import JOB_SCHEMA
+from condorscope.opensearch_client.client import OpenSearchClient
+from condorscope.opensearch_client.documents import BulkAction, as_documents, as_table
 from condorscope.store.migrations.recomputing import Evaluator, RecomputingProgress, recomputed
-from condorscope.store.opensearch.client import BulkAction, OpenSearchClient
 from condorscope.store.opensearch.filters import none_of
-from condorscope.store.opensearch.indices import FORMAT_VERSION, Indices, as_documents, as_table
 from condorscope.store.opensearch.job_writes import JobWriter
+from condorscope.store.opensearch.schema import FORMAT_VERSION, Indices
 
 # Every job that format 2's formulas made has this field.
 _OUTDATED = none_of({"exists": {"field": "time_implausible"}})

@@ -1,18 +1,9 @@
 """Parts of queries."""
 
-import hashlib
 import math
 from collections.abc import Iterable
 
-from condorscope.store.opensearch.client import Json
-
-_LONGEST_ID = 500
-
-
-def document_id(*parts: object) -> str:
-    key = "\x1f".join(map(str, parts))
-    encoded = key.encode(errors="replace")
-    return key if 0 < len(encoded) <= _LONGEST_ID else hashlib.sha256(encoded).hexdigest()
+from condorscope.opensearch_client.documents import Json, document_id
 
 
 def all_of(*filters: Json) -> Json:

@@ -1,5 +1,6 @@
 """Adds jobs and attempts under stable ids. Any step can be repeated after a failure."""
 
+import json
 import time
 from collections.abc import Sequence
 
@@ -8,23 +9,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from condorscope.model.history import JobBatch, WriteCounts
+from condorscope.model.history import (
+    JobBatch,
+    WriteCounts,
+)
 from condorscope.model.jobs.attempts import ATTEMPT_SCHEMA
 from condorscope.model.jobs.job import JOB_SCHEMA
 from condorscope.model.jobs.usage_intervals import JOB_FIELDS, STRETCH_SCHEMA, stretches
-from condorscope.store.duckdb.ledger import HistoryStream
-from condorscope.store.job_choice import FOR_MATCHING, BatchChoice, Rows, by_certainty
-from condorscope.store.opensearch.client import BulkAction, Json, OpenSearchClient
-from condorscope.store.opensearch.filters import (
-    all_of,
-    bounded,
+from condorscope.opensearch_client.client import OpenSearchClient
+from condorscope.opensearch_client.documents import (
+    BulkAction,
+    Json,
+    as_documents,
+    as_table,
     document_id,
-    equal,
-    one_of,
-    with_ids,
+    month_of,
 )
-from condorscope.store.opensearch.indices import Indices, as_documents, as_table, month_of
-from condorscope.store.opensearch.ledger import counter_key
+from condorscope.store.history import HistoryStream
+from condorscope.store.job_choice import FOR_MATCHING, BatchChoice, Rows, by_certainty
+from condorscope.store.opensearch.filters import all_of, bounded, equal, one_of, with_ids
+from condorscope.store.opensearch.schema import Indices
 
 _STORED = pa.schema({"global_job_id": "string", "handle": "string", "attribute_count": "int64"})
 
@@ -159,3 +163,7 @@ class JobWriter:
                     for hit, change in zip(hits, changes, strict=True)
                 ]
             )
+
+
+def counter_key(stream: HistoryStream, outcome: str | None) -> str:
+    return json.dumps([stream.pool, stream.schedd, outcome])

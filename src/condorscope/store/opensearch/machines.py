@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from condorscope.store.duckdb import machines
-from condorscope.store.duckdb.database import scratch_session
-from condorscope.store.opensearch.client import BulkAction, Json, OpenSearchClient
-from condorscope.store.opensearch.filters import all_of, bounded, document_id, equal, one_of
-from condorscope.store.opensearch.indices import as_table
-from condorscope.store.opensearch.state import StateIndex
+from condorscope.opensearch_client.documents import BulkAction, Json, as_table, document_id
+from condorscope.store.machines import MachineAd, MachineStore
+from condorscope.store.opensearch.database import Database
+from condorscope.store.opensearch.filters import all_of, bounded, equal, one_of
+from condorscope.store.sql import machines
+from condorscope.store.sql.session import scratch_session
 
 SITE = "site"
 _VERSIONS = pa.schema(
@@ -23,14 +23,25 @@ def _key(version: Json) -> str:
     return document_id(version["pool"], version["machine"], float(version["since"]))
 
 
-class OpenSearchMachines:
-    def __init__(self, client: OpenSearchClient, index: str, state: StateIndex) -> None:
-        self._client, self._index, self._state = client, index, state
+class OpenSearchMachines(MachineStore):
+    """Implements `MachineStore` on the index of machines. Their sites are in the state index."""
+
+    def __init__(self, database: Database) -> None:
+        self._database, self._client, self._state = database, database.client, database.state
+        self._index = database.indices.machines
+
+    def sites(self, names: Sequence[str]) -> dict[str, str]:
+        self._database.ready()
+        return self._state.some(SITE, names)
 
     def putting(self, version: Json) -> BulkAction:
         return BulkAction("index", self._index, _key(version), version)
 
-    def record(self, now: float, seen: Sequence[machines.MachineAd]) -> None:
+    def record(self, now: float, seen: Sequence[MachineAd]) -> None:
+        with self._database.writing():
+            self._record(now, seen)
+
+    def _record(self, now: float, seen: Sequence[MachineAd]) -> None:
         named = all_of(_LATEST, one_of("machine", (machine.machine for machine in seen)))
         stored = sorted(self._client.documents(self._index, named), key=lambda v: v["since"])
         latest = {(version["pool"], version["machine"]): version for version in stored}
@@ -49,7 +60,7 @@ class OpenSearchMachines:
         self._client.write(superseded)
 
     def _table(self, query: Json) -> pa.Table:
-        return as_table(self._client.documents(self._index, query), _VERSIONS)
+        return as_table(self._database.ready().documents(self._index, query), _VERSIONS)
 
     def latest(self, seen_since: float) -> pa.Table:
         with scratch_session() as session:

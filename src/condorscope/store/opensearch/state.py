@@ -1,10 +1,11 @@
-"""Small documents by kind and key: cursors, gaps, counters, workflow runs and notes."""
+"""The index of small documents: cursors, gaps, counters, runs of DAGs and records."""
 
 from collections.abc import Iterable
 from typing import Any
 
-from condorscope.store.opensearch.client import BulkAction, Json, OpenSearchClient
-from condorscope.store.opensearch.filters import all_of, bounded, document_id, equal
+from condorscope.opensearch_client.client import OpenSearchClient
+from condorscope.opensearch_client.documents import BulkAction, Json, document_id
+from condorscope.store.opensearch.filters import all_of, bounded, equal
 
 
 class StateIndex:

@@ -15,15 +15,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from condorscope.model.units.times import DAY
-from condorscope.store.duckdb import trends
-from condorscope.store.duckdb.database import Session, scratch_session
-from condorscope.store.opensearch.client import (
-    BulkAction,
-    Json,
-    OpenSearchClient,
-    composite_buckets,
-)
+from condorscope.opensearch_client.client import composite_buckets
+from condorscope.opensearch_client.documents import BulkAction, Json
+from condorscope.store.opensearch.database import Database
 from condorscope.store.opensearch.filters import all_of, bounded, one_of
+from condorscope.store.opensearch.history import OpenSearchHistory
+from condorscope.store.sql import trends
+from condorscope.store.sql.session import Session, scratch_session
+from condorscope.store.trends import EXPECTED, KNOWN, TrendQuery, TrendRows, TrendSample, TrendStore
 
 ROWS = pa.schema(
     {"topic": "string", "pool": "string", "source": "string", "shared": "bool", "name": "string"}
@@ -42,7 +41,7 @@ _ONE_WRITER_EACH = f"""
             max(step) OVER day AS width
         FROM written WINDOW day AS (PARTITION BY topic, start // {DAY})),
     silent AS (
-        SELECT topic, pool, source, false AS shared, '' AS name, '{trends.EXPECTED}' AS series,
+        SELECT topic, pool, source, false AS shared, '' AS name, '{EXPECTED}' AS series,
             bucket AS start, width AS step, width::DOUBLE AS amount, writer, bucket, width
         FROM (SELECT DISTINCT topic, bucket, width FROM stepped) JOIN spans USING (topic)
         ANTI JOIN stepped USING (topic, writer, bucket)
@@ -51,7 +50,7 @@ _ONE_WRITER_EACH = f"""
     chosen AS (
         SELECT topic, pool, source, bucket, first(writer ORDER BY known DESC, writer) AS writer
         FROM (SELECT topic, pool, source, bucket, writer,
-                  coalesce(sum(amount) FILTER (series = '{trends.KNOWN}'), 0) AS known
+                  coalesce(sum(amount) FILTER (series = '{KNOWN}'), 0) AS known
               FROM everything GROUP BY ALL)
         GROUP BY ALL)
     SELECT {", ".join(ROWS.names)} FROM everything
@@ -79,15 +78,44 @@ def _rows(documents: Sequence[Json]) -> pa.Table:
     return pa.concat_tables(tables).combine_chunks()
 
 
-class OpenSearchTrends:
-    def __init__(self, client: OpenSearchClient, index: str) -> None:
-        self._client, self._index = client, index
+class OpenSearchTrends(TrendStore):
+    """Implements `TrendStore`. Each server writes and thins only its own documents."""
+
+    def __init__(self, database: Database, history: OpenSearchHistory) -> None:
+        self._database, self._history = database, history
+        self._client, self._index = database.client, database.indices.trends
+
+    def add_samples(
+        self, start: float, seconds: float, step: int, samples: Sequence[TrendSample]
+    ) -> None:
+        with scratch_session() as session:
+            rows = trends.sample_rows(session, start, seconds, step, samples)
+        # At this pace, too, the other servers' gaps and jobs are noticed.
+        with self._history.updating_ledger():
+            self.add(self._database.writer, rows)
+
+    def means(self, query: TrendQuery) -> TrendRows:
+        self._database.ready()
+        with self._reading([query.topic], query.since, query.until) as session:
+            return trends.read_trend(session, query)
+
+    def merged_samples(
+        self,
+        topics: Sequence[str],
+        since: float,
+        until: float,
+        step: int,
+        names: Sequence[str] = (),
+    ) -> pa.Table:
+        self._database.ready()
+        with self._reading(topics, since, until) as session:
+            return trends.read_part(session, topics, since, until, step, names)
 
     def _putting(self, writer: str, rows: pa.Table, replaces: Sequence[str] = ()) -> BulkAction:
         """`rows` are of one topic."""
         packed, starts = _packed(rows), pc.min_max(rows["start"]).as_py()
         key = hashlib.sha256((writer + packed).encode()).hexdigest()[:32]
-        expected = rows.filter(pc.equal(rows["series"], trends.EXPECTED))
+        expected = rows.filter(pc.equal(rows["series"], EXPECTED))
         sources = zip(expected["pool"].to_pylist(), expected["source"].to_pylist(), strict=True)
         document = {
             "topic": rows["topic"][0].as_py(),
@@ -125,7 +153,7 @@ class OpenSearchTrends:
         return pa.Table.from_pylist(rows, _SPANS)
 
     @contextmanager
-    def reading(self, topics: Sequence[str], since: float, until: float) -> Iterator[Session]:
+    def _reading(self, topics: Sequence[str], since: float, until: float) -> Iterator[Session]:
         """With a table `trends`, in which a source that two servers watch stands once."""
         overlapping = bounded("last", gte=since), bounded("first", lt=until)
         hits = self._client.hits(self._index, all_of(one_of("topic", topics), *overlapping))

@@ -6,10 +6,12 @@ import pyarrow as pa
 
 from condorscope.model.jobs.usage_intervals import COUNTS, MEASURES
 from condorscope.model.units.times import DAY
-from condorscope.store.duckdb.usage import USAGE_SCHEMA, UsageQuery, summed
-from condorscope.store.opensearch.client import PAGE, Json, OpenSearchClient
+from condorscope.opensearch_client.client import PAGE
+from condorscope.opensearch_client.documents import Json, as_table
+from condorscope.store.opensearch.database import Database
 from condorscope.store.opensearch.filters import all_of, any_of, bounded, one_of
-from condorscope.store.opensearch.indices import as_table
+from condorscope.store.sql.usage import summed
+from condorscope.store.usage import USAGE_SCHEMA, UsageQuery, UsageStore
 
 _SINCE, _UNTIL = "usage.since", "usage.until"
 _SEARCHES_AT_ONCE = 50
@@ -52,31 +54,37 @@ def _search(query: UsageQuery, stretches: Json, sums: Json, after: Json | None) 
     }
 
 
-def read_usage(
-    client: OpenSearchClient, index: str, query: UsageQuery, seconds: float | None
-) -> pa.Table:
-    due: list[tuple[int, Json, Json, Json | None]] = [
-        (period, *part, None)
-        for period, edges in enumerate(pairwise(query.edges))
-        for part in _parts(*edges)
-    ]
-    rows = []
-    while due:
-        some, due = due[:_SEARCHES_AT_ONCE], due[_SEARCHES_AT_ONCE:]
-        answers = client.search_each(index, [_search(query, *ask[1:]) for ask in some], seconds)
-        for (period, stretches, sums, _), answer in zip(some, answers, strict=True):
-            groups = answer["aggregations"]["it"]["it"]["it"]
-            for group in groups["buckets"]:
-                amounts = {name: group[name]["value"] for name in MEASURES}
-                rows.append(group["key"] | {"period": period} | amounts)
-            if "after_key" in groups:
-                due.append((period, stretches, sums, groups["after_key"]))
-    return summed(as_table(rows, USAGE_SCHEMA))
+class OpenSearchUsage(UsageStore):
+    """Implements `UsageStore` by aggregations over the nested field `usage` of the jobs."""
 
+    def __init__(self, database: Database) -> None:
+        self._database = database
 
-def span(client: OpenSearchClient, index: str) -> tuple[float, float] | None:
-    ends = {end: {end: {"field": "usage.day"}} for end in ("min", "max")}
-    body = {"size": 0, "aggs": {"it": {"nested": {"path": "usage"}, "aggs": ends}}}
-    found = client.search(index, body)["aggregations"]["it"]
-    first, last = found["min"]["value"], found["max"]["value"]
-    return None if first is None else (first * DAY, (last + 1) * DAY)
+    def sums(self, query: UsageQuery, seconds: float | None = None) -> pa.Table:
+        client, index = self._database.ready(), self._database.indices.jobs
+        due: list[tuple[int, Json, Json, Json | None]] = [
+            (period, *part, None)
+            for period, edges in enumerate(pairwise(query.edges))
+            for part in _parts(*edges)
+        ]
+        rows = []
+        while due:
+            some, due = due[:_SEARCHES_AT_ONCE], due[_SEARCHES_AT_ONCE:]
+            answers = client.search_each(index, [_search(query, *ask[1:]) for ask in some], seconds)
+            for (period, stretches, sums, _), answer in zip(some, answers, strict=True):
+                groups = answer["aggregations"]["it"]["it"]["it"]
+                for group in groups["buckets"]:
+                    amounts = {name: group[name]["value"] for name in MEASURES}
+                    rows.append(group["key"] | {"period": period} | amounts)
+                if "after_key" in groups:
+                    due.append((period, stretches, sums, groups["after_key"]))
+        return summed(as_table(rows, USAGE_SCHEMA))
+
+    def span(self) -> tuple[float, float] | None:
+        ends = {end: {end: {"field": "usage.day"}} for end in ("min", "max")}
+        body = {"size": 0, "aggs": {"it": {"nested": {"path": "usage"}, "aggs": ends}}}
+        found = self._database.ready().search(self._database.indices.jobs, body)["aggregations"][
+            "it"
+        ]
+        first, last = found["min"]["value"], found["max"]["value"]
+        return None if first is None else (first * DAY, (last + 1) * DAY)

@@ -12,7 +12,7 @@ from condorscope.collect.history.importing import IntoStore
 from condorscope.collect.intake import AdIntake
 from condorscope.model.ads.texts import AdTexts
 from condorscope.model.history import Gap, JobBatch, WriteCounts
-from condorscope.store.duckdb.verification import Verification
+from condorscope.store.verification import Verification
 from condorscope.web.context import Data
 from condorscope.web.middleware.authentication import router
 
@@ -59,7 +59,7 @@ def write(backend: Data, content: Annotated[bytes, Body()]) -> WriteCounts:
 
 @routes.post("/gaps")
 def replace_gap(backend: Data, change: GapChange) -> None:
-    backend.store.replace_gap(change.gap, change.rest)
+    backend.store.history.replace_gap(change.gap, change.rest)
 
 
 @routes.post("/backup")

@@ -4,38 +4,20 @@ import json
 import ssl
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import httpx
 
 from condorscope.model.causes import Cause, Failure
-from condorscope.model.errors import LimitExceeded, StoreError
+from condorscope.model.errors import TIME_LIMIT, LimitExceeded, StoreError
+from condorscope.opensearch_client.documents import BulkAction, Json
+from condorscope.opensearch_client.endpoint import Endpoint
 from condorscope.runtime.secret_files import read_password
-from condorscope.store.duckdb.database import TIME_LIMIT
 
-Json = dict[str, Any]
 PAGE = 2000
 # Far below the 100 MB that a server takes by default.
 _BULK_BYTES = 8_000_000
 _MISSING, _CONFLICT = httpx.codes.NOT_FOUND, httpx.codes.CONFLICT
-
-
-@dataclass(frozen=True)
-class Endpoint:
-    url: str
-    username: str | None = None
-    password_file: Path | None = None
-    ca_file: Path | None = None
-
-
-class BulkAction(NamedTuple):
-    # create, index, update or delete
-    action: str
-    index_name: str
-    id: str
-    document: Json | None = None
 
 
 class OpenSearchClient:

@@ -14,15 +14,14 @@ import pyarrow.compute as pc
 from condorscope.model.ads.texts import AdTexts
 from condorscope.model.errors import LimitExceeded
 from condorscope.model.jobs.job import JOB_SCHEMA
-from condorscope.store.duckdb.ad_files import Matcher
-from condorscope.store.duckdb.database import scratch_session
-from condorscope.store.duckdb.job_reads import DuckDbSelection
-from condorscope.store.duckdb.schema import COUNTED_BY
-from condorscope.store.duckdb.whole_ads import Runner
-from condorscope.store.opensearch.client import PAGE, Json, OpenSearchClient, composite_buckets
+from condorscope.opensearch_client.client import PAGE, OpenSearchClient, composite_buckets
+from condorscope.opensearch_client.documents import Json, as_table
+from condorscope.store.jobs import Runner
 from condorscope.store.opensearch.filters import all_of, bounded, known, one_of
-from condorscope.store.opensearch.indices import MOST_TERMS, as_table
-from condorscope.store.query import Order, Selection, Sum, column
+from condorscope.store.opensearch.schema import MOST_TERMS
+from condorscope.store.query import Matcher, Order, Selection, Sum, column
+from condorscope.store.sql.selection import COUNTED_BY, SqlSelection
+from condorscope.store.sql.session import scratch_session
 
 KEEP_ALIVE = "10m"
 _NO_COUNTS = pa.schema(
@@ -95,12 +94,12 @@ class OpenSearchSelection:
     @contextmanager
     def _in_memory(
         self, stored: pa.Table | None = None, queued: pa.Table | None = None
-    ) -> Iterator[DuckDbSelection]:
+    ) -> Iterator[SqlSelection]:
         with scratch_session() as session:
             jobs = JOB_SCHEMA.empty_table() if stored is None else stored
             session.register(jobs=jobs, job_counts=_NO_COUNTS)
             selection = replace(self._selection, constraint=None)
-            yield DuckDbSelection(session, selection, self._queued if queued is None else queued)
+            yield SqlSelection(session, selection, self._queued if queued is None else queued)
 
     def apply_constraint(self, run: Runner, seconds: float) -> None:
         """Only ClassAd evaluation gives HTCondor's answer, so every candidate's ad is read."""

@@ -8,13 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from condorscope.model.ads.texts import Mask
 from condorscope.model.jobs.job import JOB_SCHEMA
 from condorscope.model.tables import group_sums, kept
 from condorscope.model.units.times import DAY
-from condorscope.store.duckdb.database import Session
-from condorscope.store.duckdb.schema import COUNTED_BY
-from condorscope.store.duckdb.whole_ads import Runner, WholeAds
 from condorscope.store.query import Order, Selection, Sum, column
+from condorscope.store.sql.session import Session
 
 _ALL_COLUMNS = ", ".join(JOB_SCHEMA.names)
 _ROWS_PER_BATCH, _MOST_TESTS, _WORTH_COPYING = 20_000, 100, 50_000
@@ -26,7 +25,7 @@ def _order(order: Order) -> str:
     return ", ".join(f"{c} {direction} NULLS LAST" for c in (*first, "cluster_id", "proc_id"))
 
 
-class DuckDbSelection:
+class SqlSelection:
     def __init__(self, session: Session, selection: Selection, queued: pa.Table | None) -> None:
         self._session, self._selection = session, selection
         self._values: dict[str, object] = {}
@@ -68,23 +67,24 @@ class DuckDbSelection:
         used = {name: value for name, value in self._values.items() if f"${name}" in sql}
         return self._session.connection.sql(sql, params=used)
 
-    def apply_constraint(self, ads: WholeAds, run: Runner, seconds: float) -> None:
-        if self._selection.constraint is None:
-            return
-        low, high = self._run(
-            f"SELECT min(seq), max(seq) FROM jobs WHERE {self._where}"
-        ).fetchall()[0]
-        if low is not None:
-            among = range(low, high + 1)
-            constraint = self._selection.constraint
-            matches, damaged = ads.matching(self._session, constraint, among, run, seconds)
-            in_damaged = (f"seq BETWEEN {first} AND {first + size - 1}" for first, size in damaged)
-            unread = " OR ".join(["attribute_count = 0", *in_damaged])
-            counting = f"SELECT count(*) FROM jobs WHERE {self._where} AND ({unread})"
-            self.unread_jobs = self._run(counting).fetchall()[0][0]
-            bits = self._bound(np.packbits(matches).tobytes())
-            self._where += f" AND get_bit({bits}::BIT, seq::INT) = 1"
-            self._where += " AND attribute_count > 0" if self.unread_jobs else ""
+    def seq_range(self) -> range:
+        """Returns the sequence numbers from the first selected job to the last."""
+        ends = f"SELECT min(seq), max(seq) FROM jobs WHERE {self._where}"
+        low, high = self._run(ends).fetchall()[0]
+        return range(0) if low is None else range(low, high + 1)
+
+    def keep_matches(self, matches: Mask, damaged: Sequence[tuple[int, int]]) -> None:
+        """Narrows the selection to the sequence numbers at which `matches` is true.
+
+        `damaged` has the first number and the size of each file of ads that could not be read.
+        """
+        in_damaged = (f"seq BETWEEN {first} AND {first + size - 1}" for first, size in damaged)
+        unread = " OR ".join(["attribute_count = 0", *in_damaged])
+        counting = f"SELECT count(*) FROM jobs WHERE {self._where} AND ({unread})"
+        self.unread_jobs = self._run(counting).fetchall()[0][0]
+        bits = self._bound(np.packbits(matches).tobytes())
+        self._where += f" AND get_bit({bits}::BIT, seq::INT) = 1"
+        self._where += " AND attribute_count > 0" if self.unread_jobs else ""
 
     def _everything(self, columns: str) -> str:
         return (
@@ -200,3 +200,7 @@ class DuckDbSelection:
         sql += "" if limit is None else f" LIMIT {limit}"
         batches = self._run(sql).to_arrow_reader(_ROWS_PER_BATCH)
         return (pa.table(batch).cast(JOB_SCHEMA) for batch in batches)
+
+
+# Counts by these come from `job_counts`, which has far fewer rows than `jobs`.
+COUNTED_BY = ("pool", "schedd", "owner", "project", "role", "status", "outcome")

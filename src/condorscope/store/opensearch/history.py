@@ -2,21 +2,33 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, astuple
 
-from condorscope.model.history import Coverage, Cursor, Gap, HistoryKind, Ledger
+from condorscope.model.history import (
+    Coverage,
+    Cursor,
+    Gap,
+    HistoryKind,
+    JobBatch,
+    Ledger,
+    WriteCounts,
+)
 from condorscope.model.units.times import moment
-from condorscope.store.duckdb.ledger import (
+from condorscope.opensearch_client.documents import BulkAction
+from condorscope.store.history import (
     HistoryProgress,
+    HistoryStore,
     HistoryStream,
+    JobWrite,
     cursor_from,
     gap_from,
     gap_row,
 )
-from condorscope.store.opensearch.client import BulkAction, OpenSearchClient
+from condorscope.store.opensearch.database import Database
 from condorscope.store.opensearch.filters import all_of, bounded, equal, known
-from condorscope.store.opensearch.indices import Indices
-from condorscope.store.opensearch.state import StateIndex
+from condorscope.store.opensearch.job_writes import JobWriter
 
 CURSOR, GAP, COUNTS = "cursor", "gap", "counts"
 
@@ -25,17 +37,49 @@ def stream_key(stream: HistoryStream) -> str:
     return json.dumps(astuple(stream))
 
 
-def counter_key(stream: HistoryStream, outcome: str | None) -> str:
-    return json.dumps([stream.pool, stream.schedd, outcome])
+class OpenSearchHistory(HistoryStore):
+    """Implements `HistoryStore`. There is no transaction, so every step can be repeated."""
 
+    def __init__(self, database: Database, jobs: JobWriter) -> None:
+        self._database, self._jobs, self._writer = database, jobs, database.writer
+        self._client, self._indices, self._state = database.client, database.indices, database.state
+        self.ledger: Ledger | None = None
 
-class OpenSearchLedger:
-    def __init__(
-        self, client: OpenSearchClient, indices: Indices, state: StateIndex, writer: str
-    ) -> None:
-        self._client, self._indices, self._state, self._writer = client, indices, state, writer
+    @contextmanager
+    def updating_ledger(self) -> Iterator[None]:
+        """Holds the write lock, and renews `ledger` at the end."""
+        with self._database.writing():
+            yield
+            self.read_ledger()
+            self._database.revision += 1
+
+    def write(
+        self,
+        batch: JobBatch,
+        progress: HistoryProgress | None = None,
+        count_for: HistoryStream | None = None,
+    ) -> WriteCounts:
+        with self.updating_ledger():
+            written = self._jobs.write(batch, count_for)
+            if count_for and written.new_jobs:
+                self.update_counters()
+            if progress:
+                self._advance(progress)
+        return written
+
+    def write_together(self, writes: Sequence[JobWrite]) -> None:
+        for write in writes:
+            self.write(*write)
+
+    def replace_gap(self, gap: Gap, rest: Gap | None) -> None:
+        with self.updating_ledger():
+            if rest:
+                self._client.write([self.putting_gap(rest)])
+            if not rest or rest.before_job != gap.before_job:
+                self._client.write([self.putting_gap(gap, keep=False)])
 
     def cursor(self, stream: HistoryStream) -> Cursor | None:
+        self._database.ready()
         stored = self._state.get(CURSOR, stream_key(stream))
         return cursor_from(stored["cursor"]) if stored else None
 
@@ -43,7 +87,7 @@ class OpenSearchLedger:
         row, key = gap_row(gap), json.dumps([gap.pool, gap.before_job])
         return self._state.putting(GAP, key, row if keep else None, at=row[3])
 
-    def advance(self, progress: HistoryProgress) -> None:
+    def _advance(self, progress: HistoryProgress) -> None:
         # The gap first, since nothing would find it again once the cursor is past it.
         if progress.gap:
             self._client.write([self.putting_gap(progress.gap)])
@@ -51,7 +95,7 @@ class OpenSearchLedger:
         before = self._state.get(CURSOR, key) or {"covered_since": progress.covered_since}
         self._state.put(CURSOR, key, before | {"cursor": asdict(progress.cursor)})
 
-    def count(self) -> None:
+    def update_counters(self) -> None:
         """From the jobs themselves, so that a write that broke off is still counted once."""
         stored = self._state.get(COUNTS, self._writer) or {"seq": -1, "jobs": {}}
         uncounted = all_of(
@@ -69,7 +113,7 @@ class OpenSearchLedger:
                 write = self._state.putting(CURSOR, key, stored)
                 self._client.write([write._replace(action="update", document=change)])
 
-    def read(self) -> Ledger:
+    def read_ledger(self) -> None:
         cursors = [(*json.loads(key), value) for key, value in self._state.all(CURSOR).items()]
         coverage = (
             Coverage(pool, schedd, moment(value["covered_since"]))
@@ -79,4 +123,4 @@ class OpenSearchLedger:
         gaps = sorted(self._state.all(GAP).values(), key=lambda row: (-(row[3] or 0), row[1]))
         counts = (self._state.get(COUNTS, self._writer) or {}).get("jobs", {})
         finished = {tuple(json.loads(key)): jobs for key, jobs in counts.items()}
-        return Ledger(tuple(coverage), tuple(map(gap_from, gaps)), finished)
+        self.ledger = Ledger(tuple(coverage), tuple(map(gap_from, gaps)), finished)

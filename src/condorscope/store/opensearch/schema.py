@@ -1,18 +1,15 @@
 """The indices and their templates. A change here needs a new format version and a migration."""
 
-import math
-import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from condorscope.model.ads.ad import LAST_INSTANT
 from condorscope.model.errors import UserError
 from condorscope.model.jobs.attempts import ATTEMPT_SCHEMA
 from condorscope.model.jobs.job import JOB_SCHEMA
 from condorscope.model.jobs.usage_intervals import STRETCH_SCHEMA
-from condorscope.store.opensearch.client import BulkAction, Json, OpenSearchClient
+from condorscope.opensearch_client.client import OpenSearchClient
+from condorscope.opensearch_client.documents import UNDATED, BulkAction, Json
 
 FORMAT_VERSION = 2
 MOST_TERMS, DEEPEST_HIT = 1_000_000, 120_000
@@ -20,7 +17,6 @@ MOST_TERMS, DEEPEST_HIT = 1_000_000, 120_000
 _TEXT = {"type": "keyword", "ignore_above": 8191}
 _NUMBER, _WHOLE, _FLAG = ({"type": kind} for kind in ("double", "long", "boolean"))
 _TYPES = {pa.string(): _TEXT, pa.float64(): _NUMBER, pa.int64(): _WHOLE, pa.bool_(): _FLAG}
-UNDATED = "undated"
 
 
 def _fields(schema: pa.Schema) -> Json:
@@ -53,30 +49,6 @@ _SETTINGS = {
 
 class NewerFormat(UserError):
     pass
-
-
-def month_of(moment: float | None) -> str:
-    if moment is None or not 0 <= moment <= LAST_INSTANT:
-        return UNDATED
-    return time.strftime("%Y.%m", time.gmtime(moment))
-
-
-def as_documents(table: pa.Table) -> list[Json]:
-    """JSON has no infinity, and a null would only take room."""
-    documents: list[Json] = [{} for _ in range(len(table))]
-    for name, values in zip(table.column_names, table.columns, strict=True):
-        if values.null_count == len(values):
-            continue
-        if values.type == pa.float64():
-            values = pc.if_else(pc.less(pc.abs(values), math.inf), values, None)
-        for document, value in zip(documents, values.to_pylist(), strict=True):
-            if value is not None:
-                document[name] = value
-    return documents
-
-
-def as_table(documents: Sequence[Json], schema: pa.Schema) -> pa.Table:
-    return pa.Table.from_pylist(documents, schema)
 
 
 class Indices:

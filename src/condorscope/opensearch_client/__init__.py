@@ -1,0 +1,1 @@
+"""Talks to OpenSearch or Elasticsearch, for the store, the feeds and `import --adstash`."""

@@ -1,0 +1,117 @@
+"""Reads jobs, their ads and their attempts from the embedded store."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import pyarrow as pa
+
+from condorscope.model.history import JobBatch
+from condorscope.model.jobs.attempts import ATTEMPT_SCHEMA
+from condorscope.model.jobs.job import JOB_SCHEMA
+from condorscope.model.units.times import DAY
+from condorscope.store.duckdb.database import Database
+from condorscope.store.duckdb.job_writes import attempts_among, stored_among
+from condorscope.store.duckdb.schema import KEY_HASH
+from condorscope.store.duckdb.whole_ads import WholeAds
+from condorscope.store.jobs import JobStore, NextJobs, Runner
+from condorscope.store.query import Selection
+from condorscope.store.sql.selection import SqlSelection
+
+_THIS_JOB = f"key_hash = {KEY_HASH.format('$1')} AND global_job_id = $1"
+
+
+class DuckDbJobs(JobStore):
+    """Implements `JobStore` on the tables `jobs` and `attempts`, and the files of ads."""
+
+    def __init__(self, database: Database, ads: WholeAds, run: Runner) -> None:
+        self._database, self._ads, self._run = database, ads, run
+        self._revision = 0
+        self._schedd_revisions: Counter[str | None] = Counter()
+
+    def mark_changed(self, schedds: Iterable[str | None] | None = None) -> None:
+        """Raises the revision of these schedds, or of all."""
+        if schedds is None:
+            self._revision += 1
+        else:
+            self._schedd_revisions.update(schedds)
+
+    def revision_of(self, schedds: Iterable[str | None]) -> int:
+        return self._revision + sum(self._schedd_revisions[schedd] for schedd in schedds)
+
+    @contextmanager
+    def select(
+        self,
+        selection: Selection,
+        queued: pa.Table | None = None,
+        seconds: float | None = None,
+        streams: bool = False,
+    ) -> Iterator[SqlSelection]:
+        with self._database.reading(None if streams else seconds and 2 * seconds) as session:
+            selected = SqlSelection(session, selection, queued)
+            if selection.constraint is not None and (seqs := selected.seq_range()):
+                matches, damaged = self._ads.matching(
+                    session, selection.constraint, seqs, self._run, seconds or DAY
+                )
+                selected.keep_matches(matches, damaged)
+            yield selected
+
+    def finished_among(self, keys: pa.Table, since: float | None = None) -> pa.Array:
+        with self._database.reading() as session:
+            if since is None:
+                return stored_among(session, keys)["global_job_id"].combine_chunks()
+            return session.table(
+                "SELECT global_job_id FROM jobs WHERE finished_at >= ? "
+                "AND global_job_id IN (SELECT global_job_id FROM keys)",
+                [since],
+                keys=keys,
+            )["global_job_id"].combine_chunks()
+
+    def job(self, global_job_id: str) -> tuple[pa.Table, dict[str, str]] | None:
+        with self._database.reading() as session:
+            row = session.table(f"FROM jobs WHERE {_THIS_JOB}", [global_job_id])
+            if not len(row):
+                return None
+            ad = self._ads.get(session, row["seq"][0].as_py())
+            return row.select(JOB_SCHEMA.names).cast(JOB_SCHEMA), ad
+
+    def jobs_after(self, seq: int, limit: int) -> NextJobs:
+        with self._database.reading() as session:
+            first = session.value("SELECT min(seq) FROM jobs WHERE seq > ?", [seq])
+            if first is None:
+                return NextJobs([], JobBatch())
+            start, ads = self._ads.around(session, first)
+            jobs = session.table(
+                "FROM jobs WHERE seq >= ? AND seq < ? ORDER BY seq",
+                [first, min(first + limit, start + len(ads))],
+            )
+        kept = np.zeros(len(ads), np.bool_)
+        kept[np.asarray(jobs["seq"]) - start] = True
+        batch = JobBatch(jobs.select(JOB_SCHEMA.names).cast(JOB_SCHEMA), ads.filter(kept))
+        return NextJobs(jobs["seq"].to_pylist(), batch)
+
+    def count_after(self, seq: int) -> tuple[int, int]:
+        with self._database.reading() as session:
+            after = "SELECT count(*), coalesce(max(seq), $1) FROM jobs WHERE seq > $1"
+            count, last = session.rows(after, [seq])[0]
+            return count, last
+
+    def attempts(self, global_job_id: str) -> pa.Table:
+        with self._database.reading() as session:
+            found = session.table(
+                f"FROM attempts WHERE {_THIS_JOB} ORDER BY number", [global_job_id]
+            )
+            return found.select(ATTEMPT_SCHEMA.names)
+
+    def troubled_attempts(self, since: float, until: float) -> pa.Table:
+        with self._database.reading() as session:
+            troubled = (
+                "FROM attempts WHERE ended_at >= ? AND ended_at < ? AND exit_code IS "
+                "DISTINCT FROM 0"
+            )
+            return session.table(troubled, [since, until]).select(ATTEMPT_SCHEMA.names)
+
+    def attempts_among(self, keys: pa.Table) -> pa.Table:
+        with self._database.reading() as session:
+            return attempts_among(session, keys)

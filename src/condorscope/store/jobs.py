@@ -1,0 +1,101 @@
+"""The finished jobs that are stored, with their ads and attempts."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple, Protocol
+
+import pyarrow as pa
+
+from condorscope.model.history import JobBatch
+from condorscope.store.query import Order, Selection, Sum
+
+
+class SelectedJobs(Protocol):
+    """The stored jobs of a selection, together with any from the queues."""
+
+    # Left out, since the constraint needs their ads, and those are lost or cannot be read.
+    unread_jobs: int
+
+    def counts(self, keys: Sequence[str]) -> pa.Table:
+        """Jobs by those fields, as `jobs`."""
+
+    def counts_by_each(self, keys: Sequence[str]) -> dict[str, pa.Table]: ...
+
+    def counts_since(self, times: Sequence[float]) -> list[int]:
+        """The queued jobs count in each."""
+
+    def sums(self, keys: Sequence[str], sums: Mapping[str, Sum]) -> pa.Table:
+        """By those fields, with their number of jobs as `jobs`."""
+
+    def fields(self, names: Sequence[str], limit: int) -> pa.Table:
+        """Of up to so many jobs, in no order."""
+
+    def start_of_last(self, jobs: int) -> float | None:
+        """From when on only so many of the jobs finished. None if there are no more than that."""
+
+    def page(self, order: Order, limit: int, offset: int = 0) -> pa.Table: ...
+
+    def stream(self, order: Order, limit: int | None) -> Iterator[pa.Table]: ...
+
+
+class NextJobs(NamedTuple):
+    """Jobs in the order in which they were stored, with the number of each."""
+
+    seqs: list[int]
+    batch: JobBatch
+
+
+ADS_PER_FILE = 4096
+
+
+class Runner(Protocol):
+    """Runs a function where it can be stopped at a deadline."""
+
+    def __call__(
+        self, function: Callable[..., Any], /, *arguments: Any, deadline: float
+    ) -> Any: ...
+
+
+def in_this_process(function: Callable[..., Any], /, *arguments: Any, deadline: float) -> Any:
+    return function(*arguments)
+
+
+class JobStore(Protocol):
+    """Reads the stored jobs. `HistoryStore` writes them."""
+
+    def select(
+        self,
+        selection: Selection,
+        queued: pa.Table | None = None,
+        seconds: float | None = None,
+        streams: bool = False,
+    ) -> AbstractContextManager[SelectedJobs]:
+        """Opens a view of the selected jobs, in which every answer is of the same moment.
+
+        The caller has applied the selection's times and constraint to `queued` already. `seconds`
+        limits the queries. With `streams`, it limits only the search by constraint.
+        """
+
+    def job(self, global_job_id: str) -> tuple[pa.Table, dict[str, str]] | None:
+        """Returns a job's row and its whole ad, or None if it is not stored."""
+
+    def finished_among(self, keys: pa.Table, since: float | None = None) -> pa.Array:
+        """Returns those `global_job_id` of `keys` that are stored and finished from `since` on."""
+
+    def attempts(self, global_job_id: str) -> pa.Table:
+        """Returns a job's attempts in order."""
+
+    def attempts_among(self, keys: pa.Table) -> pa.Table:
+        """Returns the attempts of each `global_job_id` in `keys`."""
+
+    def troubled_attempts(self, since: float, until: float) -> pa.Table:
+        """Returns the attempts that ended in a period in any way but with exit code 0."""
+
+    def jobs_after(self, seq: int, limit: int) -> NextJobs:
+        """Returns the next jobs that this server stored after a sequence number, or after -1."""
+
+    def count_after(self, seq: int) -> tuple[int, int]:
+        """Returns how many jobs follow a sequence number, and the last one's number or `seq`."""
+
+    def revision_of(self, schedds: Iterable[str | None]) -> int:
+        """Returns a number that rises whenever jobs of these schedds change, for cache keys."""

@@ -1,0 +1,110 @@
+"""Reads jobs, their ads and their attempts from OpenSearch."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+import pyarrow as pa
+
+from condorscope.model.ads.texts import AdTexts
+from condorscope.model.errors import StoreError
+from condorscope.model.history import JobBatch
+from condorscope.model.jobs.attempts import ATTEMPT_SCHEMA
+from condorscope.model.jobs.job import JOB_SCHEMA
+from condorscope.model.units.times import DAY
+from condorscope.opensearch_client.documents import Json, as_table
+from condorscope.store.jobs import JobStore, NextJobs, Runner
+from condorscope.store.opensearch.database import Database
+from condorscope.store.opensearch.filters import all_of, bounded, equal, none_of, with_ids
+from condorscope.store.opensearch.job_writes import JobWriter, attempts_of
+from condorscope.store.opensearch.selection import KEEP_ALIVE, OpenSearchSelection
+from condorscope.store.query import Selection
+
+
+class OpenSearchJobs(JobStore):
+    """Implements `JobStore` on the monthly indices of jobs and attempts."""
+
+    def __init__(self, database: Database, writer: JobWriter, run: Runner) -> None:
+        self._database, self._indices = database, database.indices
+        self._writer, self._run = writer, run
+
+    def revision_of(self, schedds: Iterable[str | None]) -> int:
+        return self._database.revision
+
+    @contextmanager
+    def select(
+        self,
+        selection: Selection,
+        queued: pa.Table | None = None,
+        seconds: float | None = None,
+        streams: bool = False,
+    ) -> Iterator[OpenSearchSelection]:
+        client, path = self._database.ready(), "/_search/point_in_time"
+        moment = client.call(
+            "POST",
+            f"/{self._indices.jobs}{path}",
+            keep_alive=KEEP_ALIVE,
+            allow_partial_pit_creation=False,
+        )["pit_id"]
+        try:
+            selected = OpenSearchSelection(
+                client, moment, selection, queued, None if streams else seconds
+            )
+            selected.apply_constraint(self._run, seconds or DAY)
+            yield selected
+        finally:
+            with suppress(StoreError):
+                client.call("DELETE", path, {"pit_id": [moment]})
+
+    def finished_among(self, keys: pa.Table, since: float | None = None) -> pa.Array:
+        wanted = set(keys["global_job_id"].to_pylist())
+        # A queue can hold far more jobs than have finished lately.
+        recent = bounded("finished_at", gte=since)
+        if since is None or self._count(recent) > len(wanted):
+            recent = all_of(recent, with_ids(wanted))
+        jobs = self._database.ready().documents(self._indices.jobs, recent, ["global_job_id"])
+        return pa.array(wanted & {job["global_job_id"] for job in jobs}, pa.string())
+
+    def _count(self, query: Json) -> int:
+        answer = self._database.ready().call(
+            "POST", f"/{self._indices.jobs}/_count", {"query": query}
+        )
+        return int(self._database.client.whole(answer)["count"])
+
+    def job(self, global_job_id: str) -> tuple[pa.Table, dict[str, str]] | None:
+        jobs = self._database.ready().documents(self._indices.jobs, with_ids([global_job_id]))[:1]
+        if not jobs:
+            return None
+        return as_table(jobs, JOB_SCHEMA), AdTexts.from_long_texts([jobs[0]["ad"]]).ad(0)
+
+    def _own_after(self, seq: int) -> Json:
+        self._database.ready()
+        return all_of(
+            equal("writer", self._database.writer),
+            bounded("seq", gt=seq, lte=self._writer.settled_seq),
+        )
+
+    def jobs_after(self, seq: int, limit: int) -> NextJobs:
+        body = {"query": self._own_after(seq), "size": limit, "sort": ["seq"]}
+        jobs = [
+            hit["_source"]
+            for hit in self._database.client.search(self._indices.jobs, body)["hits"]["hits"]
+        ]
+        if not jobs:
+            return NextJobs([], JobBatch())
+        ads = AdTexts.from_long_texts([job["ad"] for job in jobs])
+        return NextJobs([job["seq"] for job in jobs], JobBatch(as_table(jobs, JOB_SCHEMA), ads))
+
+    def count_after(self, seq: int) -> tuple[int, int]:
+        return self._count(self._own_after(seq)), max(seq, self._writer.settled_seq)
+
+    def attempts(self, global_job_id: str) -> pa.Table:
+        return attempts_of(self._database.ready(), self._indices, [global_job_id]).sort_by("number")
+
+    def troubled_attempts(self, since: float, until: float) -> pa.Table:
+        troubled = all_of(bounded("ended_at", gte=since, lt=until), none_of(equal("exit_code", 0)))
+        return as_table(
+            self._database.ready().documents(self._indices.attempts, troubled), ATTEMPT_SCHEMA
+        )
+
+    def attempts_among(self, keys: pa.Table) -> pa.Table:
+        return attempts_of(self._database.ready(), self._indices, keys["global_job_id"].to_pylist())

@@ -1,0 +1,74 @@
+"""Figures over time, each with how long its source was expected and how long it was known."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import pyarrow as pa
+
+from condorscope.model.units.times import DAY
+
+
+class TrendSample(NamedTuple):
+    topic: str
+    pool: str
+    source: str
+    # It is counted under an earlier pool too, and so is left out of the sum over pools.
+    shared: bool
+    name: str
+    series: str
+    value: float
+
+
+@dataclass(frozen=True)
+class TrendQuery:
+    topic: str
+    since: float
+    until: float
+    most_points: int
+    pool: str | None = None
+    name: str | None = None
+    # Each of these apart.
+    names: Sequence[str] | None = None
+
+
+@dataclass(frozen=True)
+class TrendRows:
+    step: int
+    # By bucket start. A bucket is whole if every expected source was known for some of it.
+    whole: dict[int, bool]
+    # start, name, series, mean
+    means: pa.Table
+
+
+_STEPS = (1, 2, 5, 10, 30, 60, 120, 300, 900, 1800, 3600, 7200, 21600, 43200, DAY, 7 * DAY)
+
+
+def step_for(query: TrendQuery, stored_step: int = 1) -> int:
+    finest = max((query.until - query.since) / query.most_points, stored_step)
+    return next((s for s in _STEPS if s >= finest), int(finest) + 1)
+
+
+EXPECTED, KNOWN = "(expected)", "(known)"
+
+
+class TrendStore(Protocol):
+    """Keeps samples of figures, such as the number of running jobs."""
+
+    def add_samples(
+        self, start: float, seconds: float, step: int, samples: Sequence[TrendSample]
+    ) -> None:
+        """Stores values that held for `seconds`, in the step that begins at `start`."""
+
+    def means(self, query: TrendQuery) -> TrendRows:
+        """Returns the mean of each series in each bucket of time, as a chart shows it."""
+
+    def merged_samples(
+        self,
+        topics: Sequence[str],
+        since: float,
+        until: float,
+        step: int,
+        names: Sequence[str] = (),
+    ) -> pa.Table:
+        """Returns stored samples merged into steps of `step` seconds, or into one if that is 0."""
