@@ -1,6 +1,10 @@
-"""The address of each thing that has a page."""
+"""The address of each thing that has a page.
 
-from collections.abc import Callable
+These addresses lack the path prefix. A template adds it with `url(...)`, and the middleware adds it
+to a redirect.
+"""
+
+from collections.abc import Callable, Iterable
 from urllib.parse import quote, urlencode
 
 from condorscope.analysis.pool.conditions import Condition, Finding
@@ -13,7 +17,20 @@ def _under(path: str, name: str) -> str:
     return f"/{path}/{quote(name, safe='@')}"
 
 
+def with_prefix(prefix: str, address: str) -> str:
+    """Puts the path prefix before an address, unless that is relative to the present page."""
+    return prefix + address if address.startswith("/") else address
+
+
+def changed_query(parameters: Iterable[tuple[str, str]], /, **changes: object) -> str:
+    """Returns the present page's relative address with some parameters changed. None drops one."""
+    kept = [(name, value) for name, value in parameters if name not in changes]
+    given = [(name, value) for name, value in changes.items() if value is not None]
+    return f"?{urlencode([*kept, *given], doseq=True)}"
+
+
 def with_query(path: str, /, **parameters: object) -> str:
+    """Adds to a path those parameters that have a value."""
     query = urlencode({name: value for name, value in parameters.items() if value}, doseq=True)
     return f"{path}?{query}".rstrip("?")
 
@@ -58,20 +75,31 @@ def logs(global_job_id: str) -> str:
     return _under("logs", global_job_id)
 
 
+_PAGES_BY_KIND: dict[str, Callable[[str], str]] = {
+    "job": job,
+    "user": user,
+    "owner": user,
+    "machine": machine,
+    "project": project,
+    "site": site,
+    "contributor": contributor,
+}
+
+
+def named(kind: str, name: str) -> str:
+    """Returns the page of a job, user, machine, project, site or contributor."""
+    return _PAGES_BY_KIND[kind](name)
+
+
 def of_match(match: NameMatch) -> str:
+    """Returns the page of something that the search box found."""
     if match.kind == "workflow":
         return workflow(match.key, match.schedd)
-    pages: dict[str, Callable[[str], str]] = {
-        "job": job,
-        "user": user,
-        "machine": machine,
-        "project": project,
-        "site": site,
-    }
-    return pages[match.kind](match.key)
+    return named(match.kind, match.key)
 
 
 def cause_of(finding: Finding) -> str:
+    """Returns the page, or the part of the overview, that shows more about a finding."""
     subject = finding.subject
     return {
         Condition.SCHEDD_OVERLOADED: "#health",

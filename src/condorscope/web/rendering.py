@@ -1,10 +1,15 @@
-"""Turns a result into a page."""
+"""Turns a result into a page.
+
+A page's template lies in its folder under `routes/`, and has that folder's `view.py` as `view`.
+The frame and the macros that pages share lie in `templates/`, and their helpers in `common_view`.
+"""
 
 import re
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
+from importlib import import_module
 from pathlib import Path
-from urllib.parse import urlencode
 
 import jinja2
 from fastapi import Request
@@ -16,33 +21,36 @@ from condorscope.auth.viewer import NOBODY
 from condorscope.model.errors import UserError
 from condorscope.model.jobs.endings import result_name
 from condorscope.model.units import formatting
-from condorscope.outputs import report_columns
 from condorscope.outputs.exports import compact_json
 from condorscope.outputs.job_columns import state_of
-from condorscope.web import links
+from condorscope.web import common_view, links
 from condorscope.web.context import Services
 
-_templates = jinja2.Environment(
-    loader=jinja2.FileSystemLoader([Path(__file__).with_name(n) for n in ("templates", "routes")]),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-
-
-_ADDRESS = re.compile(r'(\s(?:href|src|action)=")/')
+_WEB = Path(__file__).parent
+_VIEWS = {
+    file.parent.name: import_module(f"condorscope.web.routes.{file.parent.name}.view")
+    for file in _WEB.glob("routes/*/view.py")
+}
 
 
 def _before(then: datetime | None, now: datetime | None) -> str:
+    """Writes how long before `now` something was."""
     return formatting.duration((now - then).total_seconds() if then and now else None)
 
 
 def _with_code(text: str) -> Markup:
-    """What stands between backticks becomes code."""
+    """Escapes a text, and marks what stands between backticks as code."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
+_templates = jinja2.Environment(
+    loader=jinja2.FileSystemLoader([_WEB / "templates", _WEB / "routes"]),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
 _templates.filters |= {
     "count": formatting.count,
     "plural": formatting.plural,
@@ -55,6 +63,8 @@ _templates.filters |= {
     "span": formatting.span,
     "resource": formatting.resource,
     "amount": formatting.amount,
+    "words": common_view.words,
+    "first_few": common_view.first_few,
     "before": _before,
     "result": lambda result: formatting.DASH if result is None else result_name(result),
     "job_state": state_of,
@@ -62,15 +72,8 @@ _templates.filters |= {
     # Within a script element only a < could end it, and entities are not read.
     "script_json": lambda value: Markup(compact_json(value).replace("<", "\\u003c")),
     "with_code": _with_code,
-    "usage_columns": report_columns.usage_columns,
-    "range_in_words": report_columns.range_in_words,
-    "gaps_in_words": report_columns.gaps_in_words,
-    "coverage_in_words": report_columns.coverage_in_words,
 }
-_templates.globals |= {
-    "links": links,
-    "style_sheet": lambda: Markup((Path(__file__).parent / "static/style.css").read_text()),
-}
+_templates.globals |= {"links": links, "common": common_view, "DASH": formatting.DASH}
 
 
 def page(
@@ -80,21 +83,15 @@ def page(
     json_twin: str | None = None,
     **values: object,
 ) -> HTMLResponse:
+    """Renders a template with `values`. `json_twin` is the path that gives the same as JSON."""
     services: Services = request.app.state.services
-
-    def this_page(**changes: object) -> str:
-        """This page's address with some parameters changed; None drops one."""
-        kept = [(k, v) for k, v in request.query_params.multi_items() if k not in changes]
-        query = urlencode(
-            [*kept, *((k, v) for k, v in changes.items() if v is not None)], doseq=True
-        )
-        return f"?{query}"
-
+    this_page = partial(links.changed_query, request.query_params.multi_items())
     twin = f"{json_twin}{this_page().rstrip('?')}" if json_twin else None
     gate, root, viewer = request.app.state.gate, services.backend.settings.path_prefix, NOBODY
     with suppress(UserError):
         viewer = gate.viewer_of(request)
     html = _templates.get_template(template).render(
+        {"view": _VIEWS.get(template.partition("/")[0])} | values,
         mode=services.backend.snapshot().mode,
         viewer=viewer,
         takes_passwords=gate.takes_passwords,
@@ -103,11 +100,9 @@ def page(
         version=__version__,
         path=request.url.path,
         query=request.query_params,
+        url=partial(links.with_prefix, root),
         this_page=this_page,
         json_twin=twin,
-        **values,
     )
-    # No text can pass for an attribute, since its quotes are escaped.
-    html = _ADDRESS.sub(rf"\1{root}/", html) if root else html
     link = {"Link": f'<{root}{twin}>; rel="alternate"; type="application/json"'} if twin else None
     return HTMLResponse(html, status_code, link)
