@@ -20,3 +20,8 @@ def test_rounding_never_says_none_or_all(ratio, said):
 def test_text_cannot_become_a_spreadsheet_formula():
     lines = csv_lines(["a", "b", "c"], [["=1+1", -1, 'x"\ny']])
     assert "".join(lines) == 'a,b,c\r\n\'=1+1,-1,"x""\ny"\r\n'
+
+
+def test_a_long_list_is_cut_short_and_its_rest_counted():
+    assert formatting.first_few(["a", "b"], 2) == "a, b"
+    assert formatting.first_few(["a", "b", *["c"] * 1200], 2) == "a, b and 1,200 more"

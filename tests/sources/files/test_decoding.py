@@ -39,3 +39,21 @@ def test_a_cut_gzip_file_gives_its_start_and_then_says_so():
         read.extend(clean_chunks(io.BytesIO(gzip.compress(text)[:-500])))
     assert len(b"".join(read)) > len(text) / 2
     assert text.startswith(b"".join(read))
+
+
+def test_joined_gzip_files_read_as_one_and_junk_after_them_is_named():
+    parts = [b"A = 1\n" * 300_000, b"B = 2\n"]
+    joined = b"".join(gzip.compress(part) + b"\0" * 9 for part in parts)
+    assert b"".join(clean_chunks(Trickle(joined))) == b"".join(parts)
+    read = []
+    with pytest.raises(DamagedFile, match="damaged"):
+        read.extend(clean_chunks(io.BytesIO(joined + b"junk")))
+    assert b"".join(read) == b"".join(parts)
+
+
+def test_a_small_gzip_file_that_fails_its_checksum_gives_no_figure():
+    altered = gzip.compress(b"RequestCpus = 1\n" * 9, 0).replace(b"= 1", b"= 7", 1)
+    read = []
+    with pytest.raises(DamagedFile, match="damaged"):
+        read.extend(clean_chunks(io.BytesIO(altered)))
+    assert b"".join(read) == b""

@@ -1,6 +1,7 @@
 """Figures as people read them. Unknown is a dash, never a zero."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 
 DASH = "\N{EN DASH}"
@@ -15,6 +16,12 @@ def count(value: float | None) -> str:
 
 def plural(value: float | None, noun: str) -> str:
     return f"{count(value)} {noun}{'' if value == 1 else 's'}"
+
+
+def first_few(names: Sequence[str], shown: int) -> str:
+    """Lists the first `shown` names and counts the rest, as in `a, b and 3 more`."""
+    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + more
 
 
 def hours(value: float | None) -> str:

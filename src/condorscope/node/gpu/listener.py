@@ -3,8 +3,9 @@
 import logging
 import socket
 import threading
-import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from cachetools import TTLCache, cached
 
 from condorscope.model.address import parse_address
 from condorscope.model.errors import UsageError, UserError
@@ -19,16 +20,11 @@ log = logging.getLogger(__name__)
 
 class _Latest:
     def __init__(self, reader: GpuReader) -> None:
-        self._reader, self._lock = reader, threading.Lock()
+        self._reader = reader
         self._seen: dict[str, str] = {}
-        self._content, self._good_until, self._trouble = b"", 0.0, ""
-
-    def get(self) -> bytes:
-        with self._lock:
-            if time.monotonic() > self._good_until:
-                self._content = self._read()
-                self._good_until = time.monotonic() + _REUSE_SECONDS
-            return self._content
+        self._trouble = ""
+        # With a condition, scrapes that come during a reading wait for it.
+        self.get = cached(TTLCache(1, _REUSE_SECONDS), condition=threading.Condition())(self._read)
 
     def _read(self) -> bytes:
         try:

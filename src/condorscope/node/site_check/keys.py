@@ -1,7 +1,6 @@
 """Is a public key installed, as sshd demands?"""
 
 import base64
-import codecs
 import hashlib
 import os
 import re
@@ -13,6 +12,7 @@ from shlex import quote
 
 from condorscope.model.errors import UsageError
 from condorscope.node.site_check.checks import Check, failed, passed
+from condorscope.sources.files.saved_text import decode_saved
 
 KEY, MODES = "key_installed", "key_permissions"
 _KEY = re.compile(r"(?:^|[ \t])((?:ssh|ecdsa|sk)-[\w@.-]+)[ \t]+(AAAA[A-Za-z0-9+/]+=*)(?!\S)")
@@ -45,11 +45,9 @@ def _start_of(path: Path) -> bytes:
 
 def read_public_key(path: Path) -> PublicKey:
     try:
-        saved = _start_of(path)
+        content = decode_saved(_start_of(path))
     except OSError as error:
         raise UsageError(f"Cannot read the key {path}: {error.strerror}.") from None
-    wide = saved.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    content = saved.decode("utf-16" if wide else "utf-8-sig", errors="replace")
     if "PRIVATE KEY" in content:
         raise UsageError(f"{path} is a private key. Give its public half, which ends in .pub.")
     keys = {key for _, key in keys_in(content.replace("\r", "\n"))}

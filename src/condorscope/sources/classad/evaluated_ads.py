@@ -3,7 +3,7 @@ once for each distinct combination of the values that it depends on."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 import classad2
@@ -90,7 +90,8 @@ class EvaluatedAds:
 
     def __init__(self, ads: AdTexts) -> None:
         self._ads = ads
-        self._columns: dict[tuple[str, object], Column] = {}
+        # Not a cached method, whose cycle would keep the ads until the collector next runs.
+        self._column = cache(partial(_column, ads))
 
     def __len__(self) -> int:
         return len(self._ads)
@@ -118,36 +119,38 @@ class EvaluatedAds:
                 values.append(Unevaluated(written[source]) if outcome is None else outcome)
         return codes, values
 
-    def _column(
-        self,
-        name: str,
-        read_literals: Callable[[pa.Array], pa.Array],
-        convert: Callable[[object], object],
-        kind: pa.DataType,
-    ) -> Column:
-        if name.lower() not in self._ads.attributes:
-            return Column(pa.nulls(len(self), kind))
-        if (name, kind) not in self._columns:
-            codes, values = self._ads.codes(name)
-            results = read_literals(values)
-            if results.null_count:
-                computed = as_mask(pc.invert(_matches(values, LITERAL)))
-                if (rows := computed[codes] & (codes >= 0)).any():
-                    positions, outcomes = self.evaluate(name, rows)
-                    codes[rows] = positions + len(results)
-                    more = pa.array(list(map(convert, outcomes)), kind)
-                    results = pa.concat_arrays([results, more])
-            self._columns[name, kind] = Column(picked(results, codes))
-        return self._columns[name, kind]
-
     def evaluate(self, expression: str, rows: Mask) -> tuple[Indices, list[object]]:
-        """For each of those ads, the position of its result; and the results."""
-        names = dependencies(referenced_attributes(expression), lambda n: self._ads.codes(n)[1])
-        columns = {name: self._ads.codes(name) for name in names if name in self._ads.attributes}
-        positions, cases = combinations(columns, np.flatnonzero(rows).astype(np.int32))
-        tree = classad2.ExprTree(expression)
-        ads = (BoundAd(classad2.parseOne(case, classad2.ParserType.Old)) for case in cases)
-        return positions, [ad.evaluate(tree) for ad in ads]
+        """Evaluates in `rows`. Returns each ad's position among the results, and those."""
+        return _evaluate(self._ads, expression, rows)
+
+
+def _column(
+    ads: AdTexts,
+    name: str,
+    read_literals: Callable[[pa.Array], pa.Array],
+    convert: Callable[[object], object],
+    kind: pa.DataType,
+) -> Column:
+    if name.lower() not in ads.attributes:
+        return Column(pa.nulls(len(ads), kind))
+    codes, values = ads.codes(name)
+    results = read_literals(values)
+    if results.null_count:
+        computed = as_mask(pc.invert(_matches(values, LITERAL)))
+        if (rows := computed[codes] & (codes >= 0)).any():
+            positions, outcomes = _evaluate(ads, name, rows)
+            codes[rows] = positions + len(results)
+            results = pa.concat_arrays([results, pa.array(list(map(convert, outcomes)), kind)])
+    return Column(picked(results, codes))
+
+
+def _evaluate(ads: AdTexts, expression: str, rows: Mask) -> tuple[Indices, list[object]]:
+    names = dependencies(referenced_attributes(expression), lambda name: ads.codes(name)[1])
+    columns = {name: ads.codes(name) for name in names if name in ads.attributes}
+    positions, cases = combinations(columns, np.flatnonzero(rows).astype(np.int32))
+    tree = classad2.ExprTree(expression)
+    distinct = (BoundAd(classad2.parseOne(case, classad2.ParserType.Old)) for case in cases)
+    return positions, [ad.evaluate(tree) for ad in distinct]
 
 
 def combinations(

@@ -4,8 +4,8 @@ A clause is evaluated once for each distinct combination of the slot values that
 """
 
 import operator
-from collections.abc import Hashable, Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import cache, lru_cache, partial
 
 import classad2
 import numpy as np
@@ -35,6 +35,7 @@ from condorscope.sources.classad.to_texts import bound_ad
 JOB, SLOT = "job", "slot"
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _DEEPEST_NAME = 8
+_CodesOf = Callable[[str], tuple[Indices, pa.Array]]
 
 
 @lru_cache(maxsize=16384)
@@ -48,34 +49,30 @@ def clauses_of(value: str) -> tuple[str, ...]:
     return conjuncts(with_usual_signs(str(_parsed(value))))
 
 
+def _numbers(codes_of: _CodesOf, name: str) -> np.ndarray:
+    """Returns each ad's value of an attribute, or NaN where it is not written as a number."""
+    codes, values = codes_of(name)
+    numbers: np.ndarray = np.append(np.asarray(literal_numbers(values)), np.nan)[codes]
+    return numbers
+
+
+def _references(codes_of: _CodesOf, name: str) -> set[Reference]:
+    """Returns all that an attribute's expressions refer to, in any of the ads."""
+    values = codes_of(name)[1]
+    computed = values.filter(pc.invert(pc.match_substring_regex(values, LITERAL)))
+    return {reference for text in computed.to_pylist() for reference in references(text)}
+
+
 class MatchableSlots:
     def __init__(self, ads: AdTexts) -> None:
         self.ads, self.columns = ads, EvaluatedAds(ads)
         self.all = np.arange(len(ads), dtype=np.int32)
-        self._codes: dict[str, tuple[Indices, pa.Array]] = {}
-        self._references: dict[str, set[Reference]] = {}
-        self._numbers: dict[str, np.ndarray] = {}
+        # Each takes an attribute's name. They are not methods, whose cache would keep `self` alive.
+        self.codes = cache(ads.codes)
+        self.numbers = cache(partial(_numbers, self.codes))
+        self.references = cache(partial(_references, self.codes))
         # Like jobs share the result of a clause.
         self.results: dict[Hashable, np.ndarray] = {}
-
-    def codes(self, name: str) -> tuple[Indices, pa.Array]:
-        if name not in self._codes:
-            self._codes[name] = self.ads.codes(name)
-        return self._codes[name]
-
-    def numbers(self, name: str) -> np.ndarray:
-        """NaN where it is not written as a number."""
-        if name not in self._numbers:
-            codes, values = self.codes(name)
-            self._numbers[name] = np.append(np.asarray(literal_numbers(values)), np.nan)[codes]
-        return self._numbers[name]
-
-    def references(self, name: str) -> set[Reference]:
-        if name not in self._references:
-            values = self.codes(name)[1]
-            computed = values.filter(pc.invert(pc.match_substring_regex(values, LITERAL)))
-            self._references[name] = {r for text in computed.to_pylist() for r in references(text)}
-        return self._references[name]
 
     def own_clauses(self, rows: Indices) -> dict[str, Indices]:
         """The clauses of their Requirements, with the slots that have each. A clause that only

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import BinaryIO
 
 from condorscope.model.errors import NotFound
+from condorscope.sources.files.decoding import unicode_encoding
 from condorscope.sources.files.user_files import Files
 
 PAGE_BYTES = 64 << 10
@@ -57,7 +58,7 @@ def read_log(files: Files, path: str, end: int | None, find: str | None) -> LogP
         ) from None
     with file:
         size = os.fstat(file.fileno()).st_size
-        encoding = "utf-16-le" if file.read(2) == b"\xff\xfe" else "utf-8"
+        encoding = unicode_encoding(file.read(32))
         end = size if end is None else min(end, size)
         if find:
             return _search(file, size, end, find, encoding)

@@ -1,13 +1,16 @@
 """Keeps the directory as its files are now, reading only those that have changed."""
 
+import io
 import threading
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from cachetools import TTLCache, cached
+
 from condorscope.model.directory import Directory, DirectoryEntry
-from condorscope.sources.files.decoding import DamagedFile, FileProblem
-from condorscope.sources.names.tables import decoded, parse_csv, parse_toml
+from condorscope.sources.files.decoding import DamagedFile, FileProblem, cleaned, decompressed
+from condorscope.sources.files.saved_text import decode_saved
+from condorscope.sources.names.tables import parse_csv, parse_toml
 from condorscope.sources.names.topology import parse_topology, topology_files
 
 # A checkout has thousands of files.
@@ -24,13 +27,17 @@ def _version(path: Path) -> Version:
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size
 
 
+def _versions_under(checkout: Path) -> dict[Path, Version]:
+    return {path: _version(path) for path in topology_files(checkout) or [checkout]}
+
+
 def _read(path: Path, named: Path) -> list[DirectoryEntry | FileProblem]:
     try:
         with path.open("rb") as stream:
             content = stream.read(_MOST_BYTES + 1)
         if len(content) > _MOST_BYTES or content.startswith((b"PK\x03\x04", b"\xd0\xcf")):
             return [FileProblem(str(path), 1, "it is no list of names. Save a spreadsheet as CSV")]
-        text = decoded(content)
+        text = cleaned(decode_saved(b"".join(decompressed(io.BytesIO(content)))))
     except IsADirectoryError:
         return [
             FileProblem(str(path), 1, "it has no topology/ or projects/. Name the checkout itself")
@@ -47,17 +54,12 @@ class DirectoryReader:
     def __init__(self, paths: Sequence[Path], built_in: Sequence[DirectoryEntry] = ()) -> None:
         self._paths, self._built_in = paths, built_in
         self._lock = threading.Lock()
-        self._checkouts: dict[Path, tuple[float, dict[Path, Version]]] = {}
+        self._checkout_versions = cached(TTLCache(len(paths), _CHECKOUT_SECONDS))(_versions_under)
         self._files: dict[Path, tuple[Version, list[DirectoryEntry | FileProblem]]] = {}
         self._directory = Directory(built_in)
 
     def _versions(self, named: Path) -> dict[Path, Version]:
-        if not named.is_dir():
-            return {named: _version(named)}
-        if time.monotonic() > self._checkouts.get(named, (0, {}))[0]:
-            versions = {path: _version(path) for path in topology_files(named) or [named]}
-            self._checkouts[named] = time.monotonic() + _CHECKOUT_SECONDS, versions
-        return self._checkouts[named][1]
+        return self._checkout_versions(named) if named.is_dir() else {named: _version(named)}
 
     def current(self) -> Directory:
         with self._lock:
@@ -68,14 +70,8 @@ class DirectoryReader:
                     files[path] = before[path] if is_same else (version, _read(path, named))
             if files != before:
                 found = [item for _, items in files.values() for item in items]
-                self._files, self._directory = (
-                    files,
-                    Directory(
-                        [
-                            *self._built_in,
-                            *(item for item in found if isinstance(item, DirectoryEntry)),
-                        ],
-                        (str(item) for item in found if isinstance(item, FileProblem)),
-                    ),
-                )
+                entries = [item for item in found if isinstance(item, DirectoryEntry)]
+                problems = [str(item) for item in found if isinstance(item, FileProblem)]
+                self._files = files
+                self._directory = Directory([*self._built_in, *entries], problems)
             return self._directory

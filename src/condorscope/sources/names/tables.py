@@ -6,23 +6,13 @@ import tomllib
 from collections.abc import Iterator, Mapping
 
 from condorscope.model.directory import DirectoryEntry, EntryKind
-from condorscope.sources.files.decoding import FileProblem, clean_chunks
+from condorscope.sources.files.decoding import FileProblem
 from condorscope.sources.names.entries import column_named, entry_of
 
 _KINDS = {word: kind for kind in EntryKind for word in (kind.value, f"{kind}s")}
 _SUBJECTS = ("name", "site", "project", "institution")
 _HEADER = "kind,name,institution,latitude,longitude,field"
 Found = Iterator[DirectoryEntry | FileProblem]
-
-
-def decoded(content: bytes) -> str:
-    """Excel's plain CSV is in the system's own code page."""
-    if b"\0" not in content[:64] and not content.startswith(b"\x1f\x8b"):
-        try:
-            content.decode()
-        except UnicodeDecodeError:
-            content = content.decode("cp1252", "replace").encode()
-    return b"".join(clean_chunks(io.BytesIO(content))).decode()
 
 
 def _header(cells: list[str]) -> list[str | None] | None:
