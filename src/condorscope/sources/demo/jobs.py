@@ -164,7 +164,7 @@ def identity(world: SimulatedWorld, job: SimulatedJob) -> Values:
 def job_ad(world: SimulatedWorld, job: SimulatedJob, status: int, now: float) -> Values:
     stream, workload = job.lane.stream, job.lane.stream.workload
     ad = identity(world, job) | {
-        "MyType": "SimulatedJob",
+        "MyType": "Job",
         "Owner": workload.owner,
         "User": f"{workload.owner}@{DOMAIN}",
         "ProjectName": workload.project,
@@ -260,7 +260,7 @@ def _dagman_ad(world: SimulatedWorld, stream: SubmissionStream, number: int, now
     workload, cluster = stream.workload, dag_of(world, stream, number)
     started = EPOCH + (number * ROUNDS_PER_DAG - ROUNDS_QUEUED) * workload.round_seconds
     return {
-        "MyType": "SimulatedJob",
+        "MyType": "Job",
         "ClusterId": cluster,
         "ProcId": 0,
         "GlobalJobId": f"{stream.schedd}#{cluster}.0#{started}",

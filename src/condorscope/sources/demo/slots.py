@@ -48,7 +48,7 @@ def _troubles(machine: SimulatedMachine, now: float) -> Values:
 def _machine_attributes(machine: SimulatedMachine, now: float) -> Values:
     hardware = machine.hardware
     ad: Values = {
-        "MyType": "SimulatedMachine",
+        "MyType": "Machine",
         "Machine": machine.name,
         "StartdIpAddr": machine.address,
         "MyAddress": machine.address,
