@@ -16,8 +16,8 @@ from condorscope.model.errors import UsageError
 from condorscope.model.units import formatting
 from condorscope.model.workflow import NODE_STATUSES
 from condorscope.outputs.exports import compact_json, csv_lines
+from condorscope.sources.dagman.arguments import read_arguments, values_of
 from condorscope.sources.dagman.reader import DagReader
-from condorscope.sources.dagman.snapshots import read_arguments, values_of
 from condorscope.sources.files.decoding import DamagedFile
 from condorscope.sources.files.user_files import OwnFiles
 

@@ -14,6 +14,8 @@ _HOST_AND_PORT = re.compile(
 
 @dataclass(frozen=True)
 class Address:
+    """A parsed address. `alternatives` are the hosts in its `addrs` parameter."""
+
     host: str
     port: int
     alternatives: tuple[str, ...] = ()
@@ -22,6 +24,7 @@ class Address:
 
     @property
     def endpoint(self) -> tuple[str, int, str | None]:
+        """The host, port and shared port socket, which together identify a daemon."""
         return self.host.lower(), self.port, self.shared_port_socket
 
     @property
@@ -41,6 +44,7 @@ def _as_ip(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
 
 @lru_cache(maxsize=4096)
 def parse_address(written: str, default_port: int = COLLECTOR_PORT) -> Address | None:
+    """Parses a sinful string or `host[:port]`. Returns None for anything else."""
     location, _, query = written.strip().removeprefix("<").removesuffix(">").partition("?")
     match = _HOST_AND_PORT.fullmatch(location)
     if not match or int(match["port"] or 0) > 65535:
@@ -65,5 +69,6 @@ def parse_address(written: str, default_port: int = COLLECTOR_PORT) -> Address |
 
 @lru_cache(maxsize=32768)
 def bare_ip(written: str) -> str | None:
+    """Returns the IP address in a daemon's address, or None if it has only a host name."""
     address = parse_address(written)
     return address.ip if address else None

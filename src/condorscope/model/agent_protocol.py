@@ -11,6 +11,8 @@ FILES = "files"
 
 @dataclass(frozen=True)
 class HistoryQuestion:
+    """Asks an agent for the history records that follow a cursor."""
+
     schedd: str
     history: HistoryKind
     cursor: Cursor
@@ -20,6 +22,8 @@ class HistoryQuestion:
 
 @dataclass(frozen=True)
 class HistoryStretch:
+    """An agent's answer to a `HistoryQuestion`: some whole records, and where they end."""
+
     # In the long format.
     ads: str
     problems: list[str]
@@ -32,6 +36,8 @@ class HistoryStretch:
 
 @dataclass(frozen=True)
 class LogQuestion:
+    """Asks an agent for a page of a job's log, or to search the log for `find`."""
+
     schedd: str
     owner: str
     path: str
@@ -42,6 +48,8 @@ class LogQuestion:
 
 @dataclass(frozen=True)
 class DagQuestion:
+    """Asks an agent to read a DAG's run from its files."""
+
     schedd: str
     owner: str
     path: str
@@ -52,6 +60,8 @@ class DagQuestion:
 
 @dataclass(frozen=True)
 class PackedRun:
+    """An agent's answer to a `DagQuestion`: the run, packed as the store keeps it."""
+
     # In base 64.
     run: str
     is_over: bool
@@ -63,7 +73,7 @@ Question = HistoryQuestion | LogQuestion | DagQuestion
 
 @dataclass(frozen=True)
 class AgentPoll:
-    """An agent asks for work."""
+    """An agent's request for work, with what it can read for each schedd."""
 
     # New at each start, so that what an earlier one took is asked again.
     instance: str
@@ -73,6 +83,8 @@ class AgentPoll:
 
 @dataclass(frozen=True)
 class AgentTasks:
+    """The server's answer to a poll: the questions, each under the key to answer it by."""
+
     # Those that its token names.
     schedds: list[str]
     questions: dict[str, Question]
@@ -80,6 +92,8 @@ class AgentTasks:
 
 @dataclass(frozen=True)
 class AgentAnswer:
+    """The answer to one question, or the kind of refusal and its reason."""
+
     value: Any = None
     refusal: Literal["forbidden", "not_found", "failed"] | None = None
     reason: str = ""

@@ -38,11 +38,14 @@ TWO_MISSED_UPDATES = 660.0
 
 
 def is_overdue(heard_at: float | None, now: float | None) -> bool:
+    """Tells whether a daemon has missed two updates of its ad."""
     return heard_at is not None and now is not None and now - heard_at > TWO_MISSED_UPDATES
 
 
 @dataclass(frozen=True)
 class Daemon:
+    """What every daemon's ad says of it."""
+
     name: str
     address: str | None
     version: str | None
@@ -53,6 +56,8 @@ class Daemon:
 
 @dataclass(frozen=True)
 class TransferQueue:
+    """A schedd's file transfers in one direction."""
+
     active: float | None
     waiting: float | None
     longest_wait_seconds: float | None
@@ -60,6 +65,8 @@ class TransferQueue:
 
 @dataclass(frozen=True)
 class Schedd:
+    """A schedd's load and limits, from its ad in the collector."""
+
     daemon: Daemon
     shadows: float | None
     max_running_jobs: float | None
@@ -72,6 +79,8 @@ class Schedd:
 
 @dataclass(frozen=True)
 class Negotiator:
+    """A negotiator and its last cycle."""
+
     daemon: Daemon
     cycle_seconds: float | None
     cycle_ended_at: float | None
@@ -81,6 +90,8 @@ class Negotiator:
 
 @dataclass(frozen=True)
 class Submitter:
+    """One user's job counts on one schedd, as that schedd reports them to the collector."""
+
     name: str
     schedd: str
     heard_at: float | None
@@ -90,6 +101,8 @@ class Submitter:
 
 @dataclass(frozen=True)
 class AccountantRecord:
+    """The negotiator's priority, usage and quota for one user or accounting group."""
+
     name: str
     negotiator: str
     is_group: bool
@@ -166,7 +179,7 @@ def read_submitter(ad: Ad) -> Submitter:
 
 
 def limit_amounts(written: str | None) -> dict[str, float]:
-    """Of a ConcurrencyLimits attribute, such as `db,matlab:2`."""
+    """Parses a ConcurrencyLimits value, such as `db,matlab:2`, into amounts by lower-case name."""
     found = re.findall(r"([\w.]+)(?::([0-9]{1,15}(?:\.[0-9]+)?))?", (written or "").lower())
     return {name: float(amount or 1) for name, amount in found}
 

@@ -6,6 +6,8 @@ from enum import StrEnum
 
 
 class EntryKind(StrEnum):
+    """What a directory entry describes."""
+
     SITE = "site"
     PROJECT = "project"
     INSTITUTION = "institution"
@@ -13,6 +15,8 @@ class EntryKind(StrEnum):
 
 @dataclass(frozen=True)
 class DirectoryEntry:
+    """What an admin's name files say of one site, project or institution."""
+
     kind: EntryKind
     # As ads give it.
     name: str
@@ -34,7 +38,7 @@ def _filled(entry: DirectoryEntry, fallback: DirectoryEntry | None) -> Directory
 
 
 class Directory:
-    """A later entry overrides an earlier one, field by field. Letter case does not matter."""
+    """Looks up entries by name, in any letter case. A later one overrides, field by field."""
 
     def __init__(
         self, entries: Iterable[DirectoryEntry] = (), problems: Iterable[str] = ()
@@ -52,15 +56,22 @@ class Directory:
             self._labelled[key] = replace(self._labelled[key], name=label, label=None)
 
     def _label(self, entry: DirectoryEntry) -> str:
-        """A resource is labelled with its site, which may have a label of its own."""
+        """Returns the name to show.
+
+        A resource is labelled with its site, which may have a label.
+        """
         labelled = self._named.get((entry.kind, (entry.label or "").casefold()))
         return (labelled.label or labelled.name) if labelled else entry.label or entry.name
 
     def find(self, kind: EntryKind, name: str) -> DirectoryEntry:
-        """Under the name that it is shown by. An unknown one keeps its own."""
+        """Returns the entry for a name in ads, renamed to its label.
+
+        An unknown name gets a bare one.
+        """
         entry = self._named.get((kind, name.casefold()))
         label = self._label(entry) if entry else name
         return self._labelled.get((kind, label.casefold())) or DirectoryEntry(kind, name)
 
     def institution_of(self, entry: DirectoryEntry) -> str | None:
+        """Returns the name under which an entry's institution is shown."""
         return entry.institution and self.find(EntryKind.INSTITUTION, entry.institution).name

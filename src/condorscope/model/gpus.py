@@ -22,6 +22,8 @@ TEXTFILE = "gpu_vram.prom"
 
 
 class ProcessOrigin(StrEnum):
+    """Whether a process on a GPU belongs to an HTCondor job."""
+
     HTCONDOR = "htcondor"
     OUTSIDE = "outside"
     # The process cannot be seen, as from within a container.
@@ -30,6 +32,8 @@ class ProcessOrigin(StrEnum):
 
 @dataclass
 class GpuProcess:
+    """A process that holds memory on a GPU, with its job if it has one."""
+
     pid: int
     used_bytes: float | None
     origin: ProcessOrigin = ProcessOrigin.UNKNOWN
@@ -44,6 +48,8 @@ class GpuProcess:
 
 @dataclass
 class MigInstance:
+    """One part of a card that is divided by NVIDIA's Multi-Instance GPU."""
+
     uuid: str
     name: str
     total_bytes: float | None = None
@@ -53,6 +59,8 @@ class MigInstance:
 
 @dataclass
 class Card:
+    """One GPU's reading from its driver. A figure that the driver did not give is None."""
+
     uuid: str
     name: str
     index: int | None = None
@@ -71,10 +79,14 @@ class Card:
 
     @property
     def unavailable(self) -> list[str]:
+        """The names of the figures that the driver did not give."""
         return [name for name in CARD_METRICS if getattr(self, name) is None]
 
 
 def is_same_card(uuid: str, written: str) -> bool:
-    """Ads and admins write the whole UUID, or its first eight digits, with or without GPU-."""
+    """Tells whether `written` names the card with this UUID.
+
+    Ads and admins write the whole UUID, or its first eight digits, with or without `GPU-`.
+    """
     whole, start = (each.lower().removeprefix("gpu-") for each in (uuid, written))
     return len(start) >= 8 and whole.startswith(start)

@@ -14,12 +14,14 @@ from condorscope.model.jobs.job import JOB_SCHEMA
 
 
 class HistoryKind(StrEnum):
+    """A schedd's two histories: a record for each finished job, or one for each attempt."""
+
     JOBS = "jobs"
     EPOCHS = "epochs"
 
 
 class RecordMark(NamedTuple):
-    """One record of a history."""
+    """What identifies one record of a history."""
 
     global_job_id: str
     # Of an epoch record.
@@ -29,6 +31,8 @@ class RecordMark(NamedTuple):
 
 @dataclass(frozen=True)
 class Cursor:
+    """How far one history has been read, so that the next read can go on from there."""
+
     began_at: float
     # The last two records read, the newest first. A query stops at the second, so that
     # meeting the first proves that nothing lies between.
@@ -41,6 +45,8 @@ class Cursor:
 
 
 class GapCause(StrEnum):
+    """Why jobs were missed: the cap on one remote query, or the rotation of the files."""
+
     CAP = "cap"
     ROTATION = "rotation"
 
@@ -73,6 +79,8 @@ class Gap:
 
 @dataclass(frozen=True)
 class Coverage:
+    """The time from which a schedd's finished jobs have been collected."""
+
     pool: str
     schedd: str
     # Jobs that ended earlier are stored only if they were imported.
@@ -81,6 +89,8 @@ class Coverage:
 
 @dataclass(frozen=True)
 class Ledger:
+    """What the store knows of its own completeness: coverage, gaps and counts of finished jobs."""
+
     coverage: tuple[Coverage, ...] = ()
     gaps: tuple[Gap, ...] = ()
     # Jobs seen to finish, by pool, schedd and outcome.
@@ -89,7 +99,7 @@ class Ledger:
 
 @dataclass(frozen=True)
 class JobBatch:
-    """What is written in one go. `ads` has an ad for each of `jobs`."""
+    """Jobs and attempts that are stored in one write. `ads` has an ad for each row of `jobs`."""
 
     jobs: pa.Table = field(default_factory=JOB_SCHEMA.empty_table)
     ads: AdTexts = field(default_factory=lambda: AdTexts(0, {}))
@@ -106,12 +116,14 @@ class JobBatch:
         )
 
     def filter(self, keep: Mask) -> "JobBatch":
-        """Some of the jobs, without attempts."""
+        """Returns the jobs in `keep` with their ads, and no attempts."""
         return JobBatch(self.jobs if keep.all() else self.jobs.filter(keep), self.ads.filter(keep))
 
 
 @dataclass
 class WriteCounts:
+    """How many of a write's jobs and attempts were new, known already or replaced."""
+
     new_jobs: int = 0
     known_jobs: int = 0
     # Their ad took the place of an event log's row, or of a partial ad.

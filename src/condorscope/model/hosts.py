@@ -25,6 +25,8 @@ WANTED = (
 
 
 class HostSample(NamedTuple):
+    """One sample of a Prometheus metric from a worker."""
+
     name: str
     labels: Mapping[str, str]
     value: float
@@ -32,6 +34,8 @@ class HostSample(NamedTuple):
 
 @dataclass
 class ScrapeTarget:
+    """What one exporter said of its machine's CPUs, memory and GPUs at its last scrape."""
+
     # HOST:PORT
     address: str
     scraped_at: float | None = None
@@ -94,6 +98,7 @@ def _add_to_card(card: Card, sample: HostSample) -> None:
 
 
 def read_target(address: str, samples: Iterable[HostSample]) -> ScrapeTarget:
+    """Puts one exporter's samples together. Those that are negative or not finite are ignored."""
     target, cards, own = ScrapeTarget(address), dict[str, Card](), dict[str, float]()
     seconds: dict[str, dict[str, float]] = {}
     for sample in samples:
@@ -126,7 +131,7 @@ def read_target(address: str, samples: Iterable[HostSample]) -> ScrapeTarget:
 
 
 def follow(target: ScrapeTarget, before: ScrapeTarget) -> None:
-    """Adds what takes two scrapes to know."""
+    """Completes `target` from the scrape before it: CPU use, and its names if it gave none."""
     target.names = target.names or before.names
     if target.idle_and_all_seconds and before.idle_and_all_seconds and target.cpus == before.cpus:
         pairs = zip(target.idle_and_all_seconds, before.idle_and_all_seconds, strict=True)

@@ -26,6 +26,7 @@ _ARROW_TYPES = {
 
 @cache
 def field_types(row_type: type) -> dict[str, type]:
+    """Returns the type of each field of a row class, without its `| None`."""
     return {
         name: next(arm for arm in get_args(hint) or (hint,) if arm is not NoneType)
         for name, hint in get_type_hints(row_type).items()
@@ -33,6 +34,7 @@ def field_types(row_type: type) -> dict[str, type]:
 
 
 def schema_of(row_type: type) -> pa.Schema:
+    """Returns the Arrow schema of a row class."""
     return pa.schema({name: _ARROW_TYPES[kind] for name, kind in field_types(row_type).items()})
 
 
@@ -43,7 +45,7 @@ def to_table(row_type: type[tuple[Any, ...]], rows: Sequence[tuple[Any, ...]]) -
 
 
 def with_dates(row_type: type, table: pa.Table) -> pa.Table:
-    """The row type's columns, with times as timestamps."""
+    """Returns the row class's columns of a table, with times as UTC timestamps."""
     columns = {}
     for name, kind in field_types(row_type).items():
         columns[name] = table[name]
@@ -53,6 +55,7 @@ def with_dates(row_type: type, table: pa.Table) -> pa.Table:
 
 
 def from_table(row_type: type[T], table: pa.Table) -> list[T]:
+    """Makes an instance of the row class from each row, with times as datetimes."""
     kinds = field_types(cast(type, row_type))
     times = [name for name, kind in kinds.items() if kind is datetime]
     return [
@@ -62,4 +65,5 @@ def from_table(row_type: type[T], table: pa.Table) -> list[T]:
 
 
 def with_column(table: pa.Table, name: str, values: pa.Array) -> pa.Table:
+    """Returns the table with the values of one existing column replaced."""
     return table.set_column(table.schema.get_field_index(name), name, values)

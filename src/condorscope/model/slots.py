@@ -31,7 +31,7 @@ _SLOT_PREFIX = re.compile(r"^(?:slot|backfill|vm|data[0-9])[^@]*@", re.IGNORECAS
 
 
 class SlotResource(NamedTuple):
-    """What one slot adds to a total."""
+    """What one slot adds to the pool's totals of one resource."""
 
     capacity: float | None
     remaining: float | None
@@ -42,6 +42,11 @@ _NOTHING = SlotResource(0.0, 0.0, 0.0)
 
 
 class Slot(NamedTuple):
+    """One slot ad as a row. Its capacity, remaining and allocated columns add up over any slots.
+
+    Dynamic, backfill and offline slots have zero in those columns.
+    """
+
     name: str
     # Its name and address: glideins share machines, and cloned machines share names.
     startd: str
@@ -99,7 +104,7 @@ class Slot(NamedTuple):
 
 @dataclass(frozen=True)
 class ClaimedSlot:
-    """A claimed slot. It may have no job."""
+    """A claimed slot that holds a GPU. It may have no job."""
 
     slot: str
     owner: str | None
@@ -109,6 +114,8 @@ class ClaimedSlot:
 
 @dataclass
 class GpuCard:
+    """One GPU as slot ads show it. `shares` is how many times the startd offers it."""
+
     machine: str
     gpu_id: str
     model: str | None
@@ -122,6 +129,7 @@ class GpuCard:
 
 
 def slot_type(ad: Ad) -> str:
+    """Returns `partitionable`, `dynamic` or `static`."""
     written = (text(ad, "SlotType") or "").lower()
     if written == "partitionable" or is_set(ad, "PartitionableSlot"):
         return "partitionable"
@@ -147,6 +155,7 @@ def _share(kind: str, state: str | None, full: float | None, left: float | None)
 
 
 def _shares(ad: Ad, kind: str, state: str | None) -> tuple[list[SlotResource], bool]:
+    """Returns a slot's cores, memory, disk and GPUs, and whether its ad is malformed."""
     shares, malformed = [], False
     for attribute, unit in _SIZES:
         written = ad.get("TotalSlot" + attribute), ad.get(attribute)
@@ -164,6 +173,7 @@ def _shares(ad: Ad, kind: str, state: str | None) -> tuple[list[SlotResource], b
 def _free_and_stranded(
     state: str | None, cores: float | None, memory: float | None
 ) -> tuple[float | None, float | None]:
+    """Returns the unclaimed cores that a job could use, and those left with no memory."""
     if cores == 0 or state in ("Owner", "Drained"):
         return 0.0, 0.0
     if cores is None or memory is None:
@@ -178,10 +188,12 @@ def _mean_update_seconds(ad: Ad) -> float | None:
 
 
 def machine_of(ad: Ad) -> str:
+    """Returns the name of a slot's machine, in lower case."""
     return (text(ad, "Machine") or (text(ad, "Name") or UNKNOWN).rpartition("@")[2]).lower()
 
 
 def read_slot(ad: Ad, naming: Naming) -> Slot:
+    """Makes a slot's row from its ad."""
     written_name = text(ad, "Name")
     name = written_name or UNKNOWN
     address = text(ad, "StartdIpAddr") or text(ad, "MyAddress") or ""
@@ -246,7 +258,7 @@ def read_slot(ad: Ad, naming: Naming) -> Slot:
 
 
 def gpu_ids(ad: Ad) -> list[str]:
-    """One for each share of a card."""
+    """Returns the ids in a slot's AssignedGPUs. A shared card's id comes once for each share."""
     return (text(ad, "AssignedGPUs") or "").replace(",", " ").split()
 
 
@@ -259,7 +271,7 @@ def _gpu_property(ad: Ad, gpu_id: str, name: str) -> object:
 
 
 def _add_shares(card: GpuCard, slot: Slot, shares: int) -> None:
-    """`free_shares` may pass through a negative value, while a parent's ad is yet to come."""
+    """Counts a slot's shares of a card. `free_shares` may be negative until its parent comes."""
     if slot.slot_type != "partitionable" and slot.state in ("claimed", "preempting"):
         job = (slot.job_id, slot.global_job_id) if slot.runs_job else (None, None)
         card.holders.append(ClaimedSlot(slot.name, slot.remote_owner, *job))
@@ -275,7 +287,7 @@ def _add_shares(card: GpuCard, slot: Slot, shares: int) -> None:
 
 
 class GpuCards:
-    """Gathers them from slot ads. Ids are unique only within a machine, and repeat for shares."""
+    """Gathers the pool's GPUs from slot ads, by machine and id, since ids repeat across machines."""
 
     def __init__(self) -> None:
         self._cards: dict[tuple[str, str], GpuCard] = {}

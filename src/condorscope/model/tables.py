@@ -9,15 +9,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_WORTH_SHARING = 2000
+_LARGE_TABLE_ROWS = 2000
 
 
 def strict_sum(table: pa.Table, column: str) -> float | None:
+    """Sums a column. The sum is None if any value is unknown."""
     total: float | None = pc.sum(table[column], skip_nulls=False, min_count=0).as_py()
     return total
 
 
 def known_sum(table: pa.Table, column: str) -> float:
+    """Sums the values of a column that are known."""
     total: float = pc.sum(table[column], min_count=0).as_py()
     return total
 
@@ -25,7 +27,10 @@ def known_sum(table: pa.Table, column: str) -> float:
 def group_sums(
     table: pa.Table, keys: Sequence[str], columns: Sequence[str] = (), skip_unknown: bool = False
 ) -> pa.Table:
-    """A row for each group, with its number of rows as `count`."""
+    """Returns a row for each group, with its sums and its number of rows as `count`.
+
+    A sum with an unknown term is unknown, unless `skip_unknown`.
+    """
     options = pc.ScalarAggregateOptions(skip_nulls=skip_unknown, min_count=0)
     sums = table.group_by(keys, use_threads=False).aggregate(
         [*((column, "sum", options) for column in columns), ([], "count_all")]
@@ -34,7 +39,7 @@ def group_sums(
 
 
 def _values(column: pa.ChunkedArray) -> list[Any]:
-    """A value that repeats is made once, which spares time and memory."""
+    """Returns a column as a list in which equal values are one object, to spare time and memory."""
     coded = column.combine_chunks().dictionary_encode(null_encoding="encode")
     distinct = np.fromiter(coded.dictionary.to_pylist(), object, len(coded.dictionary))
     values: list[Any] = distinct[np.asarray(coded.indices)].tolist()
@@ -58,13 +63,14 @@ class _RowView(Mapping[str, Any]):
 
 
 def row_views(table: pa.Table) -> Iterator[Mapping[str, Any]]:
-    """As `rows_of`, in a third of the memory."""
+    """Yields each row as a read-only mapping, in a third of the memory that `rows_of` takes."""
     columns = {name: _values(table[name]) for name in table.column_names}
     return map(_RowView, repeat(columns), range(len(table)))
 
 
 def rows_of(table: pa.Table) -> list[dict[str, Any]]:
-    if len(table) < _WORTH_SHARING or any(map(pa.types.is_nested, table.schema.types)):
+    """Returns each row as a dict, faster than `to_pylist` does for a large table."""
+    if len(table) < _LARGE_TABLE_ROWS or any(map(pa.types.is_nested, table.schema.types)):
         rows: list[dict[str, Any]] = table.to_pylist()
         return rows
     cells = zip(*map(_values, table.columns), strict=True)
@@ -72,21 +78,22 @@ def rows_of(table: pa.Table) -> list[dict[str, Any]]:
 
 
 def where(table: pa.Table, **wanted: object) -> pa.Table:
-    return kept(table, _having(table, wanted))
+    """Returns the rows in which each named column has the given value."""
+    return kept(table, _equal_mask(table, wanted))
 
 
 def values_where(table: pa.Table, column: str, **wanted: object) -> pa.Array:
-    """Without copying the other columns."""
-    return table[column].filter(_having(table, wanted)).combine_chunks()
+    """Returns one column of the rows that `where` selects, without copying the other columns."""
+    return table[column].filter(_equal_mask(table, wanted)).combine_chunks()
 
 
-def _having(table: pa.Table, wanted: Mapping[str, object]) -> pa.ChunkedArray:
+def _equal_mask(table: pa.Table, wanted: Mapping[str, object]) -> pa.ChunkedArray:
     return reduce(pc.and_, (pc.equal(table[name], value) for name, value in wanted.items()))
 
 
 def kept(table: pa.Table, keep: pa.ChunkedArray) -> pa.Table:
-    """As `filter`, but it shares the batches that stay whole, so it is cheap for few changes."""
-    if len(table) < _WORTH_SHARING:
+    """Filters a table. Batches that stay whole are not copied, so dropping few rows is cheap."""
+    if len(table) < _LARGE_TABLE_ROWS:
         return table.filter(keep)
     parts, start = [], 0
     for batch in table.to_batches():
@@ -97,7 +104,7 @@ def kept(table: pa.Table, keep: pa.ChunkedArray) -> pa.Table:
 
 
 def sharing_nulls(table: pa.Table) -> pa.Table:
-    """A chunk with no value takes as much room as any. In this, all such share theirs."""
+    """Returns the table with all its all-null chunks sharing memory, which Arrow's do not."""
     longest = max(map(len, table.to_batches()), default=0)
     nulls = {kind: pa.nulls(longest, kind) for kind in set(table.schema.types)}
 

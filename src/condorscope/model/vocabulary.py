@@ -23,6 +23,8 @@ LOCAL_UNIVERSE = 12
 
 
 class Role(StrEnum):
+    """What a job is for. Only `work` runs in a slot and counts as usage."""
+
     WORK = "work"
     DAGMAN = "dagman"
     # Scheduler and local universe jobs other than DAGMan: they run in no slot.
@@ -32,6 +34,8 @@ class Role(StrEnum):
 
 
 class Outcome(StrEnum):
+    """How a job that has left the queue ended."""
+
     SUCCEEDED = "succeeded"
     FAILED = "failed"
     # By a signal.

@@ -16,6 +16,8 @@ IN_FLIGHT = ("pre", "idle", "running", "held", "post")
 
 @dataclass(slots=True)
 class NodeAttempt:
+    """One try of a DAG node: its PRE script, its cluster of jobs and its POST script."""
+
     job_id: str | None = None
     # The DAGMan job that made it. A rescued run has those of the runs before it too.
     run: int | None = None
@@ -52,6 +54,8 @@ class NodeAttempt:
 
 @dataclass(slots=True)
 class Node:
+    """A node of a DAG: what the DAG file says of it, its status and its attempts."""
+
     name: str
     # job, subdag, final, service, provisioner or join
     kind: str = "job"
@@ -71,7 +75,7 @@ class Node:
     tolerance_is_percent: bool = False
 
     def unjudged(self, tries: list[NodeAttempt]) -> "Node":
-        """As the DAG file defines it. `replace` is too slow for 100,000 of them."""
+        """Returns a copy with these attempts and no status. `replace` is too slow for 100,000."""
         return Node(
             self.name,
             self.kind,
@@ -93,6 +97,8 @@ Link = tuple[list[int], list[int]]
 
 @dataclass
 class WorkflowRun:
+    """One run of a DAG, or a batch of jobs shown as one. Links give nodes by position."""
+
     name: str
     # not_started, running, halted, held, done, failed, removed or unknown
     status: str
@@ -127,7 +133,7 @@ class WorkflowRun:
 
 
 def node_counts(run: WorkflowRun) -> Counter[str]:
-    """By status, as DAGMan counts: with its join nodes, and without service nodes."""
+    """Counts a run's nodes by status as DAGMan does: with join nodes, and without service nodes."""
     if run.counts is not None:
         return Counter(run.counts)
     listed = Counter(node.status for node in run.nodes if node.kind != "service")
@@ -135,6 +141,8 @@ def node_counts(run: WorkflowRun) -> Counter[str]:
 
 
 class NodeGraph:
+    """Indexes a DAG's links: `into` has each node's from its parents, `out_of` to its children."""
+
     def __init__(self, size: int, links: list[Link], weak: Collection[int] = ()) -> None:
         self.links, self.weak = links, frozenset(weak)
         self.into: list[list[int]] = [[] for _ in range(size)]
@@ -146,7 +154,7 @@ class NodeGraph:
                 self.into[child].append(number)
 
     def in_order(self) -> list[int]:
-        """Parents before their children. Nodes on or after a cycle are left out."""
+        """Returns the nodes, parents before children. Those on or after a cycle are left out."""
         open_parents = [len(parents) for parents, _ in self.links]
         open_links = [len(links) for links in self.into]
         order = [node for node, count in enumerate(open_links) if not count]
@@ -163,7 +171,10 @@ class NodeGraph:
         return (parent for link in self.into[node] for parent in self.links[link][0])
 
     def blocked_by(self, failed: list[int]) -> list[int]:
-        """What cannot run if these fail. A weak link spares only the failed node's own children."""
+        """Returns the nodes that cannot run if these fail.
+
+        A weak link spares only the failed node's own children.
+        """
         found: dict[int, None] = {}
         seen: set[int] = set()
         waiting = [link for node in failed for link in self.out_of[node] if link not in self.weak]

@@ -17,7 +17,7 @@ _SLOT = r"[A-Za-z]+[0-9]+(?:_[0-9]+)*"
 
 @dataclass(frozen=True)
 class Claim:
-    """Its ads are empty where the job's folder cannot be read."""
+    """A slot and the ads of its job. The ads are empty if the job's folder cannot be read."""
 
     slot: str | None
     job: PlainAd
@@ -37,6 +37,7 @@ class Claim:
 
 
 def is_named(process: psutil.Process | None, name: str) -> bool:
+    """Tells whether a process still exists and has this name."""
     with suppress(psutil.Error):
         return process is not None and process.name() == name
     return False
@@ -47,12 +48,14 @@ def all_named(name: str) -> list[psutil.Process]:
 
 
 def environment_of(process: psutil.Process) -> dict[str, str]:
+    """Returns a process's environment, which is empty if it may not be read."""
     with suppress(psutil.Error, OSError):
         return process.environ()
     return {}
 
 
 def slot_of(starter: psutil.Process) -> str | None:
+    """Returns the slot that a starter's command line names."""
     with suppress(psutil.Error):
         if found := re.search(rf" -a ({_SLOT})\b", " ".join(starter.cmdline())):
             return found[1]
@@ -60,12 +63,14 @@ def slot_of(starter: psutil.Process) -> str | None:
 
 
 def claim_in(folder: Path, slot: str | None = None) -> Claim:
+    """Reads the claim of the job whose execute folder this is."""
     job, machine = sandbox_ads(folder)
     named = re.match(rf"({_SLOT})@", text(machine, "Name") or "")
     return Claim(slot or (named[1] if named else None), job, machine)
 
 
 def claim_of(starter: psutil.Process) -> Claim:
+    """Reads the claim of the job that a starter runs."""
     # By this path, the folder is reached also from outside a container or a chroot.
     return claim_in(Path(f"/proc/{starter.pid}/cwd"), slot_of(starter))
 
@@ -75,13 +80,13 @@ def _is_starter(process: psutil.Process) -> bool:
 
 
 def slot_in_cgroup(content: str) -> str | None:
-    """HTCondor names a job's group after its execute folder and its slot."""
+    """Finds the slot in /proc/PID/cgroup. HTCondor names a job's cgroup after its slot."""
     found = re.search(rf"/condor_[^/\n]*_({_SLOT})(?:@|\.scope|\.slice|$)", content, re.M)
     return found[1] if found else None
 
 
 def _detached_starters(process: psutil.Process) -> Iterator[psutil.Process]:
-    """A process that has left its parent, or that Docker started, keeps these marks."""
+    """Finds a starter by cgroup or environment, for orphans and Docker's processes."""
     if slot := slot_in_cgroup(read_small(Path(f"/proc/{process.pid}/cgroup"))):
         yield from (starter for starter in all_named(STARTER) if slot_of(starter) == slot)
     scratch = environment_of(process).get("_CONDOR_SCRATCH_DIR", "")
@@ -93,7 +98,10 @@ def _detached_starters(process: psutil.Process) -> Iterator[psutil.Process]:
 
 
 def starters_above(process: psutil.Process) -> list[psutil.Process]:
-    """The nearest first. A glidein's job has two where the site's batch system is HTCondor too."""
+    """Returns the starters that a process runs under, the nearest first.
+
+    A glidein's job has two where the site's batch system is HTCondor too.
+    """
     line = [process, *process.parents()]
     if starters := list(filter(_is_starter, line)):
         return starters

@@ -9,6 +9,7 @@ _LOOKUP_SECONDS = 2
 
 
 def full_host_name() -> str:
+    """Returns this host's fully qualified name, or its short one if the DNS is slow or lacks it."""
     own = socket.gethostname()
     with suppress(TimeoutError):
         full = own if "." in own else in_background(socket.getfqdn).result(_LOOKUP_SECONDS)

@@ -15,12 +15,15 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class ProgramResult:
+    """The exit status and the output of a program that has ended."""
+
     status: int
     out: str
     err: str
 
     @property
-    def last_words(self) -> str:
+    def last_line(self) -> str:
+        """The last line of its errors or else its output, which usually says why it failed."""
         lines = (self.err.strip() or self.out.strip()).splitlines()
         return lines[-1].strip()[:300] if lines else f"exit status {self.status}"
 
@@ -28,7 +31,10 @@ class ProgramResult:
 def run_program(
     command: Sequence[str], seconds: float, environment: Mapping[str, str] | None = None
 ) -> ProgramResult:
-    """Raises TimeoutError without waiting for the killed program, which may never end."""
+    """Runs a program in the C locale. After `seconds`, kills it and raises TimeoutError.
+
+    It does not wait for the killed program, which may never end.
+    """
     process = subprocess.Popen(
         command,
         stdin=subprocess.DEVNULL,
@@ -51,7 +57,7 @@ def run_program(
 
 
 def in_background(function: Callable[..., T], *arguments: object) -> Future[T]:
-    """Unlike an executor's thread, this one does not keep the program from ending."""
+    """Runs a function on a thread that, unlike an executor's, does not hold up the exit."""
     future: Future[T] = Future()
 
     def run() -> None:

@@ -11,7 +11,7 @@ PLAIN_ALLOCATOR = {"ARROW_DEFAULT_MEMORY_POOL": "system"}
 
 @contextmanager
 def without_collection() -> Iterator[None]:
-    """For making very many small objects and no cycles, which the collector would scan in vain."""
+    """Pauses the garbage collector, for code that makes very many objects and no cycles."""
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -22,22 +22,23 @@ def without_collection() -> Iterator[None]:
 
 
 def collect_seldom() -> None:
+    """Makes the garbage collector run after 50,000 new objects, in place of Python's default."""
     gc.set_threshold(50_000)
 
 
-def _of_c_library(name: str) -> Callable[..., int] | None:
+def _c_function(name: str) -> Callable[..., int] | None:
     import ctypes  # Late, so that `gpu` starts fast.
 
     return getattr(ctypes.CDLL(None), name, None)
 
 
 def return_freed_memory() -> None:
-    """glibc keeps what is freed in the middle of its heaps."""
-    if trim := _of_c_library("malloc_trim"):
+    """Has glibc give freed memory back to the system, which by itself it often does not."""
+    if trim := _c_function("malloc_trim"):
         trim(0)
 
 
 def limit_heaps(most: int) -> None:
-    """By default each thread gets its own, and none can use what another has freed."""
-    if option := _of_c_library("mallopt"):
+    """Caps glibc's arenas. By default threads get their own, and cannot reuse each other's."""
+    if option := _c_function("mallopt"):
         option(_M_ARENA_MAX, most)

@@ -4,5 +4,5 @@ from pathlib import Path
 
 
 def read_password(file: Path) -> str:
-    """An editor may add a line end or a byte order mark."""
+    """Returns a file's text, without the line end or byte order mark that an editor may add."""
     return file.expanduser().read_text("utf-8-sig", "replace").strip("\r\n")

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from condorscope.model.errors import UsageError
 from condorscope.settings.schema import Settings
-from condorscope.sources.files.decoding import DamagedFile, clean_chunks
+from condorscope.sources.files.decoding import DamagedFile, clean_text
 
 PREFIX = "CONDORSCOPE_"
 _SYSTEM_FILE = Path("/etc/condorscope/config.toml")
@@ -106,7 +106,7 @@ def _own_file() -> Path:
 def _read_file(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as stream:
-            return tomllib.loads(b"".join(clean_chunks(stream)).decode())
+            return tomllib.loads(clean_text(stream))
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except (ValueError, RecursionError, DamagedFile) as error:

@@ -1,11 +1,11 @@
 """The rules are those by which DAGMan writes a rescue file."""
 
 from condorscope.model.workflow import Node, NodeAttempt
+from condorscope.sources.dagman.attempts import NodeAttempts
 from condorscope.sources.dagman.dag_file import Dag
-from condorscope.sources.dagman.lost_rescue import lost_rescue
+from condorscope.sources.dagman.lost_rescue import reconstruct_rescue
 from condorscope.sources.dagman.run_files import LoggedDagRun
-from condorscope.sources.dagman.sections import DagmanProcess, RunSection
-from condorscope.sources.dagman.tries import NodeAttempts
+from condorscope.sources.dagman.run_section import DagmanProcess, RunSection
 
 PASSED, FAILED = NodeAttempt(job_result=0), NodeAttempt(job_result=3, failed_jobs=1)
 
@@ -17,7 +17,7 @@ def after(dag, settings=None, **tries):
     second = LoggedDagRun(
         RunSection([DagmanProcess(9, loaded="x.dag.rescue001")]), 2, NodeAttempts(), {}
     )
-    return lost_rescue(dag, [first, second])
+    return reconstruct_rescue(dag, [first, second])
 
 
 def test_a_failed_node_is_done_if_all_its_children_are_weak():

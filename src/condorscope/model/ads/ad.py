@@ -13,8 +13,10 @@ LAST_INSTANT = 253_402_214_400  # the last day that a datetime can hold
 
 @runtime_checkable
 class Ad(Protocol):
+    """One ClassAd, whose attributes can be read as Python values."""
+
     def get(self, name: str) -> object:
-        """The evaluated attribute, in any letter case; None if undefined or in error."""
+        """Returns the value of an attribute, named in any case. Undefined and error give None."""
 
 
 class PlainAd:
@@ -42,6 +44,7 @@ def _spellings(names: tuple[str, ...]) -> dict[str, str]:
 
 
 def as_number(value: object) -> float | None:
+    """Returns a finite number as a float, and anything else, a boolean included, as None."""
     # A tuple, since `int | float` would be built anew for each of a pool's million values.
     if not isinstance(value, (int, float)) or isinstance(value, bool):
         return None
@@ -49,10 +52,12 @@ def as_number(value: object) -> float | None:
 
 
 def as_text(value: object) -> str | None:
+    """Returns a string that is not empty, and anything else as None."""
     return value if isinstance(value, str) and value else None
 
 
 def as_flag(value: object) -> bool | None:
+    """Returns a boolean or a number as a boolean, as ClassAds do, and anything else as None."""
     return bool(value) if isinstance(value, (int, float)) else None
 
 
@@ -65,10 +70,11 @@ def text(ad: Ad, name: str) -> str | None:
 
 
 def is_set(ad: Ad, name: str) -> bool:
+    """Tells whether an attribute is true. One that is undefined is not."""
     return bool(as_flag(ad.get(name)))
 
 
 def instant(ad: Ad, name: str) -> float | None:
-    """A time in epoch seconds. HTCondor writes 0 for "never"."""
+    """Returns an attribute of epoch seconds, or None for HTCondor's 0, which means "never"."""
     value = number(ad, name)
     return value if value is not None and 0 < value < LAST_INSTANT else None

@@ -23,13 +23,14 @@ _BY_PATTERN = (
 
 @cache
 def known_fields() -> dict[str, tuple[str, str]]:
-    """By name in lower case, the spelling and the type."""
+    """Returns the spelling and the type of each field that adstash lists, by lower-case name."""
     groups = tomllib.loads(files(__package__).joinpath("adstash_fields.toml").read_text())
     return {name.lower(): (name, kind) for kind, names in groups.items() for name in names.split()}
 
 
 @lru_cache(maxsize=16384)
 def field_of(attribute: str) -> tuple[str, str]:
+    """Returns the name and the type under which adstash would index an attribute."""
     if known := known_fields().get(attribute.lower()):
         return known
     for pattern, kind in _BY_PATTERN:

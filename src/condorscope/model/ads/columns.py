@@ -22,6 +22,7 @@ class Column:
         return cls(pa.nulls(size, kind))
 
     def call(self, function: str, *others: "Operand", **options: Any) -> "Column":
+        """Applies the `pyarrow.compute` function of that name, with this as first argument."""
         return Column(getattr(pc, function)(self.array, *map(_bare, others), **options))
 
     def __add__(self, other: "Operand") -> "Column":
@@ -68,17 +69,20 @@ class Column:
         return self.call("is_valid")
 
     def otherwise(self, *fallbacks: "Operand") -> "Column":
+        """Fills each unknown value from the first fallback that is known there."""
         return self.call("coalesce", *fallbacks)
 
     def where(self, condition: "Column") -> "Column":
+        """Keeps the values where the condition is true, and makes the others unknown."""
         return when(condition, self, Column(pa.scalar(None, self.array.type)))
 
     def whole(self) -> "Column":
-        """As integers; unknown where a value has a fraction or is absurdly large."""
+        """Converts to integers. A value with a fraction, or beyond 2**53, becomes unknown."""
         exact = self.equals(self.call("floor")) & (self.call("abs") < 2.0**53)
         return Column(self.where(exact).array.cast(pa.int64()))
 
     def named(self, names: dict[int, str]) -> "Column":
+        """Replaces each code by its name. A code that has none becomes unknown."""
         positions = pc.index_in(self.array, value_set=pa.array(list(names), self.array.type))
         return Column(pa.array(list(names.values()), pa.string()).take(positions))
 
@@ -92,7 +96,7 @@ class Column:
         return self.call("match_substring_regex", pattern=pattern)
 
     def extract(self, pattern: str) -> "Column":
-        """The group named `it` in the pattern's first match."""
+        """Returns the group named `it` in the pattern's first match."""
         coded = self.array.dictionary_encode()
         found = pc.struct_field(pc.extract_regex(coded.dictionary, pattern), "it")
         return Column(found.take(coded.indices))
@@ -110,7 +114,7 @@ def _bare(operand: Operand) -> object:
 
 
 def when(condition: Column, then: Operand, otherwise: Operand) -> Column:
-    """An unknown condition counts as false."""
+    """Chooses between two values in each row. An unknown condition counts as false."""
     return condition.otherwise(False).call("if_else", then, otherwise)
 
 
@@ -131,18 +135,19 @@ class AdColumns(Protocol):
 
 
 def amount(ads: AdColumns, name: str) -> Column:
-    """A number that cannot be negative."""
+    """Reads an attribute that cannot be negative. A negative value becomes unknown."""
     values = ads.number(name)
     return values.where(values >= 0)
 
 
 def instants(ads: AdColumns, name: str) -> Column:
+    """Reads an attribute of epoch seconds. HTCondor's 0 for "never" becomes unknown."""
     values = ads.number(name)
     return values.where((values > 0) & (values < LAST_INSTANT))
 
 
 class AdList:
-    """`AdColumns` over single ads."""
+    """Implements `AdColumns` over a list of single ads."""
 
     def __init__(self, ads: Sequence[Ad]) -> None:
         self._ads = ads

@@ -43,7 +43,7 @@ def _group_in(submitter: str, users: list[str]) -> str | None:
 
 
 def accounting_groups(ads: AdColumns) -> Column:
-    """The group in AccountingGroup, which is `group.user`, or a user's name alone."""
+    """Each job's group, from AccountingGroup, which is `group.user` or a user's name alone."""
     submitters = ads.text("AccountingGroup")
     if submitters.array.null_count == len(ads):
         return submitters
@@ -58,12 +58,15 @@ def accounting_groups(ads: AdColumns) -> Column:
 
 @dataclass(frozen=True)
 class Naming:
+    """Finds sites, entry points and projects in ads. The first attribute that is set counts."""
+
     site_attributes: tuple[str, ...] = SITE_ATTRIBUTES
     project_attributes: tuple[str, ...] = PROJECT_ATTRIBUTES
     entry_point_attributes: tuple[str, ...] = ENTRY_POINT_ATTRIBUTES
 
     @property
     def job_attributes(self) -> tuple[str, ...]:
+        """The attributes to ask a schedd for, so that these can be found in its jobs' ads."""
         of_machines = (*self.site_attributes, *self.entry_point_attributes)
         return (*_in_job_ad(of_machines), *self.project_attributes, "AcctGroupUser")
 

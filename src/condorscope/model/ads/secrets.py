@@ -25,10 +25,13 @@ def is_environment(name: str) -> bool:
 
 
 def is_hidden(name: str, with_environment: bool = False) -> bool:
+    """Tells whether an attribute may hold a secret. The environment does, unless it is wanted."""
     return _SECRET.fullmatch(name) is not None or (is_environment(name) and not with_environment)
 
 
 def without_secrets(ads: AdTexts, with_environment: bool = False) -> AdTexts:
+    """Drops the attributes that may hold secrets, and hides passwords and tokens in URLs."""
+
     def cleaned(attribute: Attribute) -> Attribute | None:
         if is_hidden(attribute.name, with_environment):
             return None

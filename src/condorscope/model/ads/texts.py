@@ -19,27 +19,31 @@ ABSENT = -1
 
 
 def as_indices(values: pa.Array) -> Indices:
-    """A null becomes ABSENT."""
+    """Converts Arrow integers to NumPy's, with ABSENT for null."""
     return np.asarray(values.fill_null(ABSENT) if values.null_count else values, np.int32)
 
 
 def as_mask(flags: pa.Array) -> Mask:
+    """Converts Arrow booleans to NumPy's, with False for null."""
     return np.asarray(pc.fill_null(flags, False), np.bool_)
 
 
 def encoded(values: pa.Array | pa.ChunkedArray) -> tuple[Indices, pa.Array]:
-    """Each value's position among the distinct ones, and those."""
+    """Dictionary-encodes values: returns each one's position among the distinct ones, and those."""
     whole = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
     coded = whole.dictionary_encode()
     return as_indices(coded.indices), coded.dictionary
 
 
 def picked(values: pa.Array, codes: Indices) -> pa.Array:
+    """Returns the value at each code, with null for ABSENT. It undoes `encoded`."""
     return values.take(pa.array(codes, mask=codes < 0))
 
 
 @dataclass(frozen=True)
 class Attribute:
+    """One attribute of many ads: ad `rows[i]` has the text `values[codes[i]]`."""
+
     name: str
     # The ads that have it, in order. Where one is there twice, its last value holds.
     rows: Indices
@@ -53,6 +57,8 @@ class Attribute:
 
 @dataclass(frozen=True)
 class AdTexts:
+    """`size` ads, as the unevaluated text of each of their attributes."""
+
     size: int
     # By name in lower case.
     attributes: Mapping[str, Attribute]
@@ -64,7 +70,7 @@ class AdTexts:
     def from_lines(
         cls, size: int, rows: Indices, lines: Indices, names: pa.Array, values: pa.Array
     ) -> Self:
-        """Ad `rows[i]` has the name and value at `lines[i]`."""
+        """Builds ads from distinct lines: ad `rows[i]` has the name and value at `lines[i]`."""
         spelling_of_line, spellings = encoded(names)
         name_of_spelling, folded = encoded(pc.ascii_lower(spellings))
         # NumPy sorts 16-bit keys in linear time.
@@ -91,6 +97,7 @@ class AdTexts:
 
     @classmethod
     def from_cells(cls, size: int, cells: pa.Table) -> Self:
+        """Builds ads from a table such as `cells` returns."""
         cells = cells.sort_by("row")
         names, values = (cells[c].cast(pa.string()).combine_chunks() for c in ("name", "value"))
         lines, _ = encoded(pc.binary_join_element_wise(names, values, "="))
@@ -108,7 +115,7 @@ class AdTexts:
 
     @classmethod
     def from_long_texts(cls, texts: Sequence[str]) -> Self:
-        """Only for what `long_texts` gave."""
+        """Builds ads from what `long_texts` returned. It checks nothing, so it is not for files."""
         split = pc.split_pattern(pa.array([text or None for text in texts], pa.string()), "\n")
         lines, distinct = encoded(pc.list_flatten(split))
         pairs = pc.split_pattern(distinct, " = ", max_splits=1)
@@ -116,7 +123,7 @@ class AdTexts:
         return cls.from_lines(len(texts), rows, lines, *(pc.list_element(pairs, n) for n in (0, 1)))
 
     def codes(self, name: str) -> tuple[Indices, pa.Array]:
-        """Each ad's position among the attribute's values, or ABSENT; and those values."""
+        """Returns each ad's position among an attribute's values, or ABSENT, and those values."""
         codes = np.full(self.size, ABSENT, np.int32)
         attribute = self.attributes.get(name.lower())
         if attribute is None:
@@ -125,7 +132,7 @@ class AdTexts:
         return codes, attribute.values
 
     def cells(self) -> pa.Table:
-        """A row for each value of each ad: `row`, `name` and `value`."""
+        """Returns a table with a row for each value of each ad: `row`, `name` and `value`."""
         parts = [pa.schema({"row": pa.int32(), "name": "string", "value": "string"}).empty_table()]
         for attribute in self.attributes.values():
             last = np.append(attribute.rows[1:] != attribute.rows[:-1], True)
@@ -135,14 +142,14 @@ class AdTexts:
         return pa.concat_tables(parts).combine_chunks()
 
     def sizes(self) -> Indices:
-        """How many attributes each ad has."""
+        """Returns how many attributes each ad has."""
         counts = np.zeros(self.size, np.int32)
         for attribute in self.attributes.values():
             counts[attribute.rows] += 1
         return counts
 
     def text_bytes(self) -> int:
-        """Their size in the long format."""
+        """Returns the size that the ads would have in the long format."""
         return sum(
             len(a.rows) * len(f"{a.name} = \n")
             + int(np.asarray(pc.binary_length(a.values))[a.codes].sum())
@@ -157,9 +164,11 @@ class AdTexts:
         return found
 
     def long_format(self) -> bytes:
+        """Returns the ads as `condor_q -long` prints them, with a blank line after each."""
         return "".join(f"{ad}\n\n" for ad in self.long_texts()).encode()
 
     def long_texts(self) -> list[str]:
+        """Returns each ad as its `Name = value` lines."""
         cells = self.cells().sort_by("row")
         lines = pc.binary_join_element_wise(cells["name"], cells["value"], " = ").combine_chunks()
         starts = np.searchsorted(np.asarray(cells["row"]), np.arange(self.size + 1))
@@ -180,18 +189,20 @@ class AdTexts:
         return AdTexts(int(keep.sum()), attributes)
 
     def rewritten(self, change: Callable[[Attribute], Attribute | None]) -> "AdTexts":
+        """Returns the ads with `change` applied to each attribute. None from it drops that one."""
         changed = ((name, change(attribute)) for name, attribute in self.attributes.items())
         return AdTexts(self.size, {name: new for name, new in changed if new is not None})
 
 
 def _grouped(keys: NDArray[np.generic], count: int) -> tuple[NDArray[np.intp], list[int]]:
-    """The order that brings like keys together, and where each key's run ends."""
+    """Returns the order that brings equal keys together, and where each key's run ends."""
     return np.argsort(keys, kind="stable"), np.cumsum(
         np.bincount(keys.astype(np.intp), minlength=count)
     ).tolist()
 
 
 def joined(parts: Sequence[AdTexts]) -> AdTexts:
+    """Returns the ads of all parts, in their order."""
     if len(parts) == 1:
         return parts[0]
     pieces: dict[str, list[tuple[int, Attribute]]] = {}

@@ -28,6 +28,8 @@ ATTEMPT_ATTRIBUTES = (
 
 @dataclass(frozen=True)
 class Attempt:
+    """One run of a job on one machine, and how it ended."""
+
     global_job_id: str
     # From 1.
     number: int
@@ -55,6 +57,7 @@ ATTEMPT_SCHEMA = schema_of(Attempt)
 
 
 def attempt_table(ads: AdColumns, naming: Naming, now: float) -> pa.Table:
+    """Makes an `Attempt` row from each epoch record."""
     dates = JobDates(ads, now)
     started = dates["JobCurrentStartDate"].otherwise(dates["ShadowBday"])
     ended, vacated = dates["EpochWriteDate"], dates["LastVacateTime"]

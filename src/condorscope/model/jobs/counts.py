@@ -23,6 +23,8 @@ _FACTORY_ENDED = (2, 3)  # out of items; removed
 
 
 class JobCount(NamedTuple):
+    """The number of queued jobs with one owner, status and role."""
+
     owner: str
     status: str
     role: str
@@ -38,6 +40,7 @@ def statuses(ads: AdColumns) -> Column:
 
 
 def roles(ads: AdColumns) -> Column:
+    """Each job's `Role`, from its universe and command. Routed jobs are not told apart here."""
     universe = ads.number("JobUniverse")
     runs_dagman = ads.text("Cmd").matches(r"(?i)(^|[/\\])condor_dagman(\.exe)?$")
     return when(
@@ -52,7 +55,7 @@ def roles(ads: AdColumns) -> Column:
 
 
 def count_jobs(groups: Sequence[tuple[Ad, int]]) -> list[JobCount]:
-    """From ads that each stand for some number of like jobs."""
+    """Counts jobs by owner, status and role. Each ad comes with how many jobs it stands for."""
     ads = AdList([ad for ad, _ in groups])
     keys = (column.array.to_pylist() for column in (owners(ads), statuses(ads), roles(ads)))
     counts: Counter[tuple[str, str, str]] = Counter()
@@ -62,7 +65,7 @@ def count_jobs(groups: Sequence[tuple[Ad, int]]) -> list[JobCount]:
 
 
 def count_unmaterialized(factories: Sequence[Ad]) -> dict[str, int]:
-    """Jobs that late materialization has yet to give an ad, by owner."""
+    """Counts, by owner, the jobs that late materialization has yet to give an ad."""
     counts: Counter[str] = Counter()
     for owner, ad in zip(owners(AdList(factories)).array.to_pylist(), factories, strict=True):
         if any(

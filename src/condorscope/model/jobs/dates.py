@@ -14,11 +14,13 @@ LONGEST_RUN = 5 * 365.0 * DAY
 
 @dataclass(frozen=True)
 class JobDates:
+    """Gives a time attribute of the ads as a column, unknown where it is 0 or impossible."""
+
     ads: AdColumns
     now: float
 
     def is_impossible(self, *names: str) -> Column:
-        """Whether any of these is. HTCondor writes 0 for "never", which is possible."""
+        """True where any of these times is impossible. HTCondor's 0 for "never" is possible."""
         first, *others = (self._out_of_range(amount(self.ads, name)) for name in names)
         for other in others:
             first = first | other

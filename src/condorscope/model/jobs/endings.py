@@ -23,6 +23,7 @@ _SHELL = {126: "cannot be executed", 127: "command not found"}
 
 
 def signal_name(number: int | None) -> str:
+    """Words a signal, as in `signal 9 (SIGKILL)`."""
     with suppress(ValueError):
         if number is not None:
             return f"signal {number} ({signal.Signals(number).name})"
@@ -30,7 +31,10 @@ def signal_name(number: int | None) -> str:
 
 
 def exit_name(code: int) -> str:
-    """Windows gives a crash as an exit code, which an ad may hold as a negative number."""
+    """Words an exit code, with its meaning if a shell or Windows gives it one.
+
+    Windows reports a crash as an exit code, which an ad may hold as a negative number.
+    """
     status = code & 0xFFFFFFFF
     if status >> 28 == 0xC:
         return f"exit code 0x{status:08X} ({_WINDOWS.get(status, 'a Windows status')})"
@@ -41,5 +45,5 @@ def exit_name(code: int) -> str:
 
 
 def result_name(result: int) -> str:
-    """A signal is given as its negative, as DAGMan does."""
+    """Words a result as DAGMan gives it: an exit code, or a signal as a negative number."""
     return signal_name(-result) if -65 < result < 0 else exit_name(result)

@@ -43,6 +43,8 @@ JOB_ATTRIBUTES = (
 
 @dataclass(frozen=True)
 class Job:
+    """One job, queued or finished. None means unknown or not applicable, and never zero."""
+
     global_job_id: str
     # It has no GlobalJobId, as in an event log, so its key is made up until its ad comes.
     provisional: bool
@@ -139,18 +141,22 @@ REQUESTED = {
 
 
 def have_started(jobs: pa.Table) -> pa.ChunkedArray:
-    """Of queued jobs, those that are neither idle nor held."""
+    """Returns a mask of the queued jobs that are neither idle nor held."""
     return pc.invert(pc.is_in(jobs["status"], pa.array(["idle", "held"])))
 
 
 def machines(ads: AdColumns, *slot_attributes: str) -> Column:
+    """Each job's machine in lower case, from the first of these attributes that names a slot."""
     slot = Column.unknown(len(ads), "string").otherwise(*map(ads.text, slot_attributes))
     host = slot.extract(r"(?P<it>[^@]+)$").otherwise(ads.text("MachineAttrMachine0"))
     return host.call("utf8_lower")
 
 
 def outcomes(ads: AdColumns, completed: Column) -> tuple[Column, Column, Column]:
-    """With the exit code and signal. An ad keeps those of earlier attempts, which are not its."""
+    """Returns each job's outcome, exit code and signal.
+
+    An ad keeps the exit of an earlier attempt, so a code or a signal counts only if it `completed`.
+    """
     signalled = completed & ads.flag("ExitBySignal").otherwise(False)
     code = ads.number("ExitCode").where(completed & ~signalled)
     by_code = when(
@@ -181,7 +187,7 @@ def _workflow_ids(ads: AdColumns, role: Column) -> Column:
 
 
 def job_table(ads: AdColumns, naming: Naming, now: float) -> pa.Table:
-    """`pool` is left unknown, and so is the key of a job with no GlobalJobId."""
+    """Makes a `Job` row from each ad. It leaves `pool` unknown, and the key if the ad has none."""
     dates = JobDates(ads, now)
     status, role, time = counts.statuses(ads), counts.roles(ads), usage.times(dates)
     key, left = ads.text("GlobalJobId"), status.among(["completed", "removed"])

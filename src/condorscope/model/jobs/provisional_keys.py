@@ -12,7 +12,10 @@ Row = Mapping[str, Any]
 
 
 def provisional_key(job_id: str, moment: float | None, year_is_known: bool = True) -> str:
-    """A guessed year stays out of the key, since the next import may guess another."""
+    """Makes the key of a job that has no GlobalJobId, from its id and a time.
+
+    A guessed year stays out of the key, since the next import may guess another.
+    """
     if moment is None:
         return f"{_PREFIX}{job_id}#"
     if year_is_known:
@@ -35,7 +38,10 @@ def _later_by(logged: Row, other: Row, field: str) -> float | None:
 
 
 def distance(logged: Row, other: Row) -> float | None:
-    """Of two rows with one job id. None if they are different jobs, as on two schedds."""
+    """Returns how many seconds apart two rows with one job id are in their times.
+
+    It is None if they are different jobs, as when two schedds gave out the same id.
+    """
     for field in ("exit_code", "exit_signal", "owner"):
         if None not in (logged[field], other[field]) and logged[field] != other[field]:
             return None

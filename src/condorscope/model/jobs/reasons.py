@@ -14,6 +14,8 @@ _RUNNING, _HELD = 2, 5
 
 @dataclass(frozen=True)
 class Reasons:
+    """Columns of the reason for each job's present state, and of its hold."""
+
     latest: Column
     # Of the hold that a job is in, or was in when it was removed: its code's name, and its text.
     hold_name: Column
@@ -21,6 +23,7 @@ class Reasons:
 
 
 def reasons(ads: AdColumns, status: Column, completed: Column) -> Reasons:
+    """Picks from each ad the reasons that apply to the job's present status."""
     before = ads.number("LastJobStatus")
     held, idle = status.equals("held"), status.equals("idle")
     removed = status.equals("removed") & ~completed

@@ -30,14 +30,16 @@ def _allocated(ads: AdColumns, resource: str) -> Column:
 
 
 def allocated_cores(ads: AdColumns) -> Column:
+    """The cores provisioned, or else requested, over all of a parallel job's nodes."""
     return _allocated(ads, "Cpus")
 
 
 def allocated_gpus(ads: AdColumns) -> Column:
+    """The GPUs provisioned, or else requested. An ad that names none has zero."""
     return _allocated(ads, "GPUs").otherwise(0.0)
 
 
-def beyond_the_machine(busy_cores: Column, ads: AdColumns) -> Column:
+def _exceeds_machine(busy_cores: Column, ads: AdColumns) -> Column:
     """True where a job reports more CPU than its machine could give."""
     machine = amount(ads, "MachineAttrDetectedCpus0").otherwise(LARGEST_MACHINE_CORES)
     most = machine.call("max_element_wise", allocated_cores(ads))
@@ -45,11 +47,12 @@ def beyond_the_machine(busy_cores: Column, ads: AdColumns) -> Column:
 
 
 def cpu_seconds(ads: AdColumns, scope: str = "Remote") -> Column:
+    """User plus system CPU time: of the last attempt, or of all with scope `CumulativeRemote`."""
     return amount(ads, f"{scope}UserCpu") + amount(ads, f"{scope}SysCpu").otherwise(0.0)
 
 
 def memory_used(ads: AdColumns) -> Column:
-    """The peak. The schedd rounds sizes up, and MemoryUsage again. Zero is no sample."""
+    """Peak memory in bytes, from the least rounded attribute. Zero means no sample: unknown."""
     raw, resident = (amount(ads, f"ResidentSetSize{end}") * KIB for end in ("_RAW", ""))
     usage = amount(ads, "MemoryUsage") * MIB
     finer = resident.where(((usage - resident).call("abs") < MIB).otherwise(True))
@@ -58,7 +61,7 @@ def memory_used(ads: AdColumns) -> Column:
 
 
 def memory_held(ads: AdColumns) -> Column:
-    """What the slot of the last attempt had; for a parallel job, one of its slots."""
+    """The memory of the last attempt's slot in bytes. For a parallel job it is that of one slot."""
     asked = amount(ads, "RequestMemory")
     # The default request before 25.x follows the use, and no longer says what was asked for.
     follows_use = asked.equals(amount(ads, "MemoryUsage")).otherwise(False)
@@ -66,11 +69,14 @@ def memory_held(ads: AdColumns) -> Column:
 
 
 def disk_used(ads: AdColumns) -> Column:
+    """The disk space that the job used, in bytes."""
     return amount(ads, "DiskUsage_RAW").otherwise(amount(ads, "DiskUsage")) * KIB
 
 
 @dataclass(frozen=True)
 class JobTimes:
+    """Columns of jobs' run times in seconds, and of the cores that they kept busy."""
+
     starts: Column
     # Over all attempts, the running one included.
     wall: Column
@@ -96,7 +102,7 @@ def _impossible_run(dates: JobDates, wall: Column) -> Column:
 
 
 def _sampled_seconds(ads: AdColumns, current: Column) -> Column:
-    """How much of the running attempt its CPU time covers, which lags by up to 20 minutes."""
+    """The seconds of the running attempt that its CPU time covers, which lags up to 20 minutes."""
     reported = amount(ads, "StatsLifetimeStarter")
     # Until the starter's first report, the CPU time is zero and no reading.
     has_reading = (cpu_seconds(ads) > 0) | amount(ads, "CpusUsage").equals(0.0)
@@ -106,6 +112,7 @@ def _sampled_seconds(ads: AdColumns, current: Column) -> Column:
 
 
 def times(dates: JobDates) -> JobTimes:
+    """Works out each job's run times and CPU use. Figures that cannot be true become unknown."""
     ads, status = dates.ads, dates.ads.number("JobStatus")
     running, completed = status.among(_ON_A_MACHINE), status.equals(4)
     starts = amount(ads, "NumJobStarts").call("max_element_wise", amount(ads, "NumShadowStarts"))
@@ -129,7 +136,7 @@ def times(dates: JobDates) -> JobTimes:
     awake = sampled - amount(ads, "CumulativeSuspensionTime").otherwise(0.0)
     busy = (cpu / awake).otherwise(last_cpu / last_sampled).where(~impossible)
     latest = amount(ads, "CpusUsage").where(running)
-    too_busy, too_busy_now = beyond_the_machine(busy, ads), beyond_the_machine(latest, ads)
+    too_busy, too_busy_now = _exceeds_machine(busy, ads), _exceeds_machine(latest, ads)
 
     kept = when(completed, committed.where(committed > 0).otherwise(last_wall), committed)
     lost = (ended - kept).call("max_element_wise", 0.0, skip_nulls=False)
@@ -148,5 +155,5 @@ def times(dates: JobDates) -> JobTimes:
 
 
 def idle(held: Column, used: Column, seconds: Column) -> Column:
-    """What was held and not used, times hours. Using more than is held makes up for nothing."""
+    """(held - used) * hours. Using more than was held counts as zero, and offsets nothing."""
     return (held - used).call("max_element_wise", 0.0, skip_nulls=False) * seconds / 3600.0

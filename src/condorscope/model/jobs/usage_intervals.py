@@ -34,12 +34,12 @@ JOB_FIELDS = (
     *("status", "started_at", "last_started_at", "finished_at", "status_since", "starts"),
     *("wall_seconds", "last_wall_seconds", "wasted_seconds", "cores", "gpus", "cpu_efficiency"),
 )
-_APART = "\x1f"
+_KEY_SEPARATOR = "\x1f"
 Numbers = NDArray[np.float64]
 
 
 class RunPlace(NamedTuple):
-    """As the ads name it. All of it is empty where an attempt's place is not known."""
+    """Where an attempt ran, as the ads name it. Every field is empty if that is not known."""
 
     pool: str = ""
     site: str = ""
@@ -49,27 +49,31 @@ class RunPlace(NamedTuple):
 
     @classmethod
     def of(cls, key: str) -> "RunPlace":
-        return cls(*key.split(_APART, 3))
+        """Parses a `key`."""
+        return cls(*key.split(_KEY_SEPARATOR, 3))
 
     @property
     def key(self) -> str:
-        return _APART.join(part.replace(_APART, " ") for part in self)
+        """The place as one string, to group by and to store."""
+        return _KEY_SEPARATOR.join(part.replace(_KEY_SEPARATOR, " ") for part in self)
 
 
 def places(pool: pa.Array, rows: pa.Table) -> Column:
+    """Returns the `RunPlace.key` of each row of jobs or attempts."""
     site, machine = Column(rows["site"]), Column(rows["machine"])
     parts = Column(pool), site, Column(rows["entry_point"]), machine.where(~site.known())
-    texts = (pc.replace_substring(part.otherwise("").array, _APART, " ") for part in parts)
-    return Column(pc.binary_join_element_wise(*texts, _APART))
+    texts = (pc.replace_substring(part.otherwise("").array, _KEY_SEPARATOR, " ") for part in parts)
+    return Column(pc.binary_join_element_wise(*texts, _KEY_SEPARATOR))
 
 
 def _numbers(column: pa.Array | Column) -> Numbers:
-    """Unknown is NaN."""
+    """Converts a column to floats, with NaN for unknown."""
     array = column.array if isinstance(column, Column) else column
     return np.array(array.cast(pa.float64()).to_numpy(zero_copy_only=False), np.float64)
 
 
 def ran_in_a_slot(jobs: pa.Table) -> pa.Table:
+    """Returns the jobs that count as usage: those that did work in a slot, at a known time."""
     job = {name: Column(jobs[name]) for name in JOB_FIELDS}
     ran = (job["wall_seconds"] > 0.0) | (job["starts"] > 0) | job["status"].equals("completed")
     dated = job["finished_at"].otherwise(job["last_started_at"], job["status_since"]).known()
@@ -77,7 +81,7 @@ def ran_in_a_slot(jobs: pa.Table) -> pa.Table:
 
 
 def _last_attempts(jobs: pa.Table) -> pa.Table:
-    """How long each job's last attempt took and when it ended, and what is left for the others."""
+    """Returns how long each job's last attempt took, when it ended, and the others' time."""
     job = {name: Column(jobs[name]) for name in JOB_FIELDS}
     wall = job["wall_seconds"].where(job["cores"].known())
     began, finished = job["last_started_at"], job["finished_at"]
@@ -107,7 +111,7 @@ def _runs(table: pa.Table, rows: NDArray[Any], place: pa.Array, **values: Number
 def _recorded_runs(
     jobs: pa.Table, last: Mapping[str, Numbers], attempts: pa.Table
 ) -> tuple[pa.Table, Numbers]:
-    """The earlier attempts that have a record, and each job's seconds that they leave."""
+    """Returns the earlier attempts that have a record, and each job's seconds that have none."""
     rows = as_indices(
         pc.index_in(attempts["global_job_id"], jobs["global_job_id"].combine_chunks())
     )
@@ -138,6 +142,7 @@ def _recorded_runs(
 
 
 def _all_runs(jobs: pa.Table, attempts: pa.Table) -> pa.Table:
+    """Returns the last attempts, the recorded earlier ones, and estimates for the rest."""
     table = _last_attempts(jobs)
     last = {name: _numbers(table[name]) for name in table.column_names}
     final = _runs(
@@ -167,7 +172,10 @@ def _all_runs(jobs: pa.Table, attempts: pa.Table) -> pa.Table:
 
 
 def stretches(jobs: pa.Table, attempts: pa.Table) -> pa.Table:
-    """With each one's `global_job_id`, and its `seq` if the jobs have one."""
+    """Returns a row of usage for each attempt and UTC day.
+
+    Each row also has its job's `global_job_id`, and its `seq` if the jobs have one.
+    """
     jobs = ran_in_a_slot(jobs)
     keys = jobs.select([name for name in ("global_job_id", "seq") if name in jobs.column_names])
     if not len(jobs):

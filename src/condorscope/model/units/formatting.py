@@ -9,12 +9,14 @@ _SIZES = ("B", "KiB", "MiB", "GiB", "TiB", "PiB")
 
 
 def count(value: float | None) -> str:
+    """Writes a number with thousands separators, and with one decimal only if it is below 100."""
     if value is None:
         return DASH
     return f"{value:,.0f}" if value == int(value) or abs(value) >= 100 else f"{value:,.1f}"
 
 
 def plural(value: float | None, noun: str) -> str:
+    """Writes a count with its noun, as in `1 job` and `2 jobs`."""
     return f"{count(value)} {noun}{'' if value == 1 else 's'}"
 
 
@@ -25,12 +27,14 @@ def first_few(names: Sequence[str], shown: int) -> str:
 
 
 def hours(value: float | None) -> str:
+    """Writes hours, with two decimals below 10, so that little does not look like none."""
     if value is not None and 0 < value < 10:
         return "<0.01" if value < 0.005 else f"{value:.2f}"
     return count(value)
 
 
 def size(value: float | None) -> str:
+    """Writes a number of bytes in binary units, as in `1.5 GiB`."""
     if value is None:
         return DASH
     power = 0
@@ -49,6 +53,7 @@ def percent(ratio: float | None) -> str:
 
 
 def duration(seconds: float | None) -> str:
+    """Writes seconds in their two largest units, as in `3 h 20 min`."""
     if seconds is None:
         return DASH
     if 0 < seconds < 1:
@@ -68,17 +73,20 @@ def date(when: datetime | None) -> str:
 
 
 def label(code: str) -> str:
+    """Turns a code such as `user_request` into words: `User request`."""
     return code.replace("_", " ").capitalize()
 
 
 def span(seconds: float) -> str:
-    """A round duration, with no zero parts."""
+    """Writes a duration without a last part that is zero: `3 h` for `3 h 0 min`."""
     return re.sub(r" 0 \w+$", "", duration(seconds))
 
 
 def resource(name: str) -> str:
+    """Writes the name of a resource's column as a heading: `Memory` for `memory_bytes`."""
     return "GPUs" if name == "gpus" else label(name.removesuffix("_bytes"))
 
 
 def amount(value: float | None, resource_name: str) -> str:
+    """Writes an amount of a resource: as a size if it is in bytes, and else as a number."""
     return size(value) if resource_name.endswith("_bytes") else hours(value).removesuffix(".00")

@@ -13,6 +13,7 @@ MOST_PERIODS = 1000
 
 
 def time_zone(name: str) -> ZoneInfo:
+    """Returns the time zone with this IANA name, or raises UsageError."""
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):
@@ -20,6 +21,7 @@ def time_zone(name: str) -> ZoneInfo:
 
 
 def fitting_unit(seconds: float) -> Unit:
+    """Returns the period that cuts a range of this length into a readable number of bars."""
     if seconds <= 93 * DAY:
         return "hour" if seconds <= 3 * DAY else "day"
     return "month" if seconds <= 6 * 366 * DAY else "year"
@@ -38,7 +40,10 @@ def _next_start(after: float, unit: Unit, zone: tzinfo) -> float:
 
 
 def period_edges(since: float, until: float, unit: Unit, zone: tzinfo) -> list[float]:
-    """The first and the last period may be parts."""
+    """Returns `since`, each start of a period after it, and `until`.
+
+    The first and the last period may therefore be partial.
+    """
     edges = [since]
     while (edge := _next_start(edges[-1], unit, zone)) < until:
         # Where a clock is set back across midnight, the next day's start can lie behind.

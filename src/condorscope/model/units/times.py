@@ -12,7 +12,7 @@ _AGE = re.compile(rf"([0-9]{{1,12}}(?:\.[0-9]+)?) *({'|'.join(_UNITS)})")
 
 
 def parse_time(written: str, now: float, zone: tzinfo = UTC) -> float:
-    """A time with no offset is in that zone."""
+    """Parses a date, a time, an age or `now` to epoch seconds. With no offset it is in `zone`."""
     text = written.strip()
     if age := _AGE.fullmatch(text):
         return max(0.0, now - float(age[1]) * _UNITS[age[2]])
@@ -33,6 +33,7 @@ def parse_time(written: str, now: float, zone: tzinfo = UTC) -> float:
 def parse_range(
     since: str | None, until: str | None, now: float, zone: tzinfo = UTC
 ) -> tuple[float | None, float | None]:
+    """Parses both ends of a range, either of which may be open. An empty range is refused."""
     start, end = (parse_time(time, now, zone) if time else None for time in (since, until))
     if start is not None and end is not None and start >= end:
         raise UsageError(f"The range from {since} until {until} is empty. Put the earlier first.")
@@ -40,4 +41,5 @@ def parse_range(
 
 
 def moment(epoch_seconds: float | None) -> datetime | None:
+    """Converts epoch seconds to a UTC datetime, in whole seconds."""
     return None if epoch_seconds is None else datetime.fromtimestamp(int(epoch_seconds), UTC)

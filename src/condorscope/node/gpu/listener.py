@@ -18,11 +18,13 @@ _REUSE_SECONDS = 1
 log = logging.getLogger(__name__)
 
 
-class _Latest:
+class _SharedReading:
+    """Gives each scrape the metrics' text, and remembers the cards, to report one that vanishes."""
+
     def __init__(self, reader: GpuReader) -> None:
         self._reader = reader
         self._seen: dict[str, str] = {}
-        self._trouble = ""
+        self._last_error = ""
         # With a condition, scrapes that come during a reading wait for it.
         self.get = cached(TTLCache(1, _REUSE_SECONDS), condition=threading.Condition())(self._read)
 
@@ -30,16 +32,17 @@ class _Latest:
         try:
             reading = self._reader.read(self._seen)
         except UserError as error:
-            if str(error) != self._trouble:
+            if str(error) != self._last_error:
                 log.warning("%s", error)
-            self._trouble = str(error)
+            self._last_error = str(error)
             return exposition(self._reader.machine, None)
-        self._seen, self._trouble = {card.uuid: card.name for card in reading.cards}, ""
+        self._seen, self._last_error = {card.uuid: card.name for card in reading.cards}, ""
         return exposition(self._reader.machine, reading)
 
 
 def listen(reader: GpuReader, written: str) -> None:
-    address, latest = parse_address(written, -1), _Latest(reader)
+    """Serves /metrics at `HOST:PORT` until the process is ended."""
+    address, latest = parse_address(written, -1), _SharedReading(reader)
     if address is None or address.port < 0:
         raise UsageError(f"{written!r} is not HOST:PORT, such as 127.0.0.1:9889.")
     family = socket.AF_INET6 if ":" in address.host else socket.AF_INET

@@ -87,7 +87,7 @@ def _add_card(families: _Families, card: Card) -> None:
 
 
 def exposition(machine: str, reading: GpuReading | None) -> bytes:
-    """With no reading, it says only that."""
+    """Returns a reading as Prometheus text. With no reading, the text only reports the failure."""
     families = _Families(machine)
     families.add(gpus.SUCCESS, reading is not None)
     if reading:
@@ -98,6 +98,6 @@ def exposition(machine: str, reading: GpuReading | None) -> bytes:
 
 
 def cards_named(content: str) -> dict[str, str]:
-    """Names by UUID. The file of an older script names them too."""
+    """Returns the cards' names by UUID from an earlier textfile, even one of an older script."""
     lines = (dict(re.findall(r'(\w+)="([^"\\]*)"', line)) for line in _NAMING_LINE.findall(content))
     return {line["gpu_uuid"]: line.get("gpu_name", "") for line in lines if line.get("gpu_uuid")}

@@ -12,7 +12,10 @@ NO_LIBRARY = 3
 
 
 class _Device:
-    """An error in one value leaves out that value."""
+    """A card or a MIG instance.
+
+    A value that gives an error is None, and a grave error is a fault.
+    """
 
     def __init__(self, nvml: Any, handle: object) -> None:
         self._nvml, self._handle = nvml, handle
@@ -72,7 +75,7 @@ def _scaled(value: Any, convert: Callable[[Any], float]) -> float | None:
 
 
 def read_cards(nvml: Any) -> list[Card]:
-    """A card that cannot even be named is left out, and so counts as missing."""
+    """Reads every card. One whose UUID cannot be read is left out, and so counts as missing."""
     cards = []
     for index in range(nvml.nvmlDeviceGetCount()):
         try:
@@ -99,6 +102,7 @@ def read_cards(nvml: Any) -> list[Card]:
 
 
 def main() -> None:
+    """Prints the cards as JSON, or exits with NO_LIBRARY if NVML fails."""
     import pynvml
 
     try:

@@ -26,6 +26,8 @@ _TRACE_SECONDS = 2
 
 @dataclass(frozen=True)
 class GpuReading:
+    """All of a machine's cards at one moment."""
+
     machine: str
     # nvml or nvidia-smi
     source: str
@@ -42,6 +44,7 @@ def _card(fields: dict[str, Any]) -> Card:
 
 
 def _from_driver(seconds: float) -> tuple[str, list[Card]]:
+    """Reads the cards by NVML, or else by nvidia-smi. Returns which it was, and the cards."""
     started = time.monotonic()
     try:
         # -P keeps the current folder, which may be anyone's, out of the import path.
@@ -57,12 +60,13 @@ def _from_driver(seconds: float) -> tuple[str, list[Card]]:
         ) from None
     except OSError as error:
         raise UserError(
-            f"No GPU can be read. NVML: {ended.last_words}. nvidia-smi: {error.strerror}. "
+            f"No GPU can be read. NVML: {ended.last_line}. nvidia-smi: {error.strerror}. "
             "Check that NVIDIA's driver is installed."
         ) from None
 
 
 def checked(cards: list[Card]) -> list[Card]:
+    """Blanks figures that cannot be true. Raises UserError if the whole answer is unusable."""
     if not cards:
         raise UserError("The driver lists no GPU. Check `nvidia-smi -L`, and `dmesg`.")
     if len({card.uuid for card in cards}) < len(cards):
@@ -81,6 +85,7 @@ def checked(cards: list[Card]) -> list[Card]:
 
 
 def traced(process: GpuProcess) -> GpuProcess:
+    """Returns the process with its command and owner, and its job if HTCondor started it."""
     import psutil
 
     from condorscope.node.ancestry import claim_of, starters_above
@@ -106,7 +111,7 @@ def traced(process: GpuProcess) -> GpuProcess:
 
 
 def _trace_all(cards: list[Card]) -> None:
-    """Reading about a process that is stuck in the driver can hang too."""
+    """Traces every process, under a deadline: reading about one stuck in the driver can hang."""
     until = time.monotonic() + _TRACE_SECONDS
     tracing = [
         (card.processes, place, in_background(traced, process))
@@ -120,7 +125,7 @@ def _trace_all(cards: list[Card]) -> None:
 
 
 def with_missing(cards: list[Card], listed: Sequence[str], seen: Mapping[str, str]) -> list[Card]:
-    """`seen` has the names of earlier cards, by UUID."""
+    """Adds a missing card for each UUID that is `listed`, or was `seen`, and is not there now."""
     known = list(cards)
     for uuid in sorted({*seen, *listed}, key=lambda uuid: (-len(uuid), uuid)):
         if not any(is_same_card(card.uuid, uuid) or card.uuid == uuid for card in known):
@@ -132,12 +137,15 @@ def with_missing(cards: list[Card], listed: Sequence[str], seen: Mapping[str, st
 
 @dataclass(frozen=True)
 class GpuReader:
+    """Reads this machine's cards within `seconds`. `listed` are the UUIDs that should be there."""
+
     machine: str
     seconds: float
     listed: Sequence[str] = ()
     with_processes: bool = True
 
     def read(self, seen: Mapping[str, str]) -> GpuReading:
+        """Takes a reading, or raises UserError. `seen` has the names of earlier cards, by UUID."""
         source, cards = _from_driver(self.seconds)
         read_at = time.time()
         for card in checked(cards):

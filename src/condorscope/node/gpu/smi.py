@@ -37,16 +37,21 @@ _ONE_CARD_LOST = "Unable to determine the device handle"
 
 
 def rows_of(output: str, columns: Sequence[str]) -> Iterator[dict[str, str]]:
-    """By its header if it has one. A row that is cut short keeps only its card's UUID."""
+    """Yields the rows of nvidia-smi's CSV, by its header if it has one and else by `columns`.
+
+    A row that is cut short keeps only its card's UUID.
+    """
     lines = [line for line in output.splitlines() if line.strip()]
     if lines and "uuid" in lines[0] and not _UUID.search(lines[0]):
         columns = [name.partition("[")[0].strip() for name in lines.pop(0).split(",")]
     # Names are not quoted, and may hold commas.
-    wordy = next((n for n, name in enumerate(columns) if name in ("name", "process_name")), 0)
+    name_column = next((n for n, name in enumerate(columns) if name in ("name", "process_name")), 0)
     for line in lines:
         cells = line.split(",")
         if (extra := len(cells) - len(columns)) > 0:
-            cells[wordy : wordy + extra + 1] = [",".join(cells[wordy : wordy + extra + 1])]
+            cells[name_column : name_column + extra + 1] = [
+                ",".join(cells[name_column : name_column + extra + 1])
+            ]
         if extra >= 0:
             yield dict(zip(columns, map(str.strip, cells), strict=True))
         elif found := _UUID.match(line):
@@ -63,6 +68,10 @@ def _faults(row: dict[str, str]) -> list[str]:
 
 
 def parse_cards(output: str, columns: Sequence[str] = CARD_COLUMNS) -> list[Card]:
+    """Parses the output of `--query-gpu`.
+
+    A cell that holds an error becomes a fault of its card.
+    """
     cards = []
     for row in rows_of(output, columns):
         if not _UUID.fullmatch(row.get("uuid", "")):
@@ -81,7 +90,7 @@ def parse_cards(output: str, columns: Sequence[str] = CARD_COLUMNS) -> list[Card
 
 
 def parse_processes(output: str) -> dict[str, list[GpuProcess]]:
-    """By the card's UUID."""
+    """Parses the output of `--query-compute-apps` into processes by their card's UUID."""
     found: dict[str, list[GpuProcess]] = {}
     for row in rows_of(output, _PROCESS_COLUMNS):
         if (pid := _number(row.get("pid"))) is not None:
@@ -91,7 +100,7 @@ def parse_processes(output: str) -> dict[str, list[GpuProcess]]:
 
 
 def parse_instances(listing: str) -> dict[str, list[MigInstance]]:
-    """Of `nvidia-smi -L`, by the parent's UUID. Only NVML gives an instance's memory."""
+    """Parses `nvidia-smi -L` into MIG instances by their card's UUID. It gives no memory."""
     found: dict[str, list[MigInstance]] = {}
     own: list[MigInstance] = []
     for line in listing.splitlines():
@@ -102,7 +111,9 @@ def parse_instances(listing: str) -> dict[str, list[MigInstance]]:
     return found
 
 
-class _Tool:
+class _NvidiaSmi:
+    """Runs nvidia-smi several times under one deadline."""
+
     def __init__(self, seconds: float) -> None:
         self._until = time.monotonic() + seconds
 
@@ -113,6 +124,7 @@ class _Tool:
         return self.run(f"--query-{kind}={','.join(columns)}", "--format=csv,noheader,nounits")
 
     def faults(self) -> dict[str, list[str]]:
+        """Returns each card's faults, asking again without any column that the driver lacks."""
         columns = ["uuid", *_HEALTH]
         while len(columns) > 1:
             ended = self.query("gpu", columns)
@@ -124,17 +136,18 @@ class _Tool:
 
 
 def read_cards(seconds: float) -> list[Card]:
-    tool = _Tool(seconds)
-    ended = tool.query("gpu", CARD_COLUMNS)
+    """Reads every card. If time runs out after the figures, processes and faults are left out."""
+    smi = _NvidiaSmi(seconds)
+    ended = smi.query("gpu", CARD_COLUMNS)
     cards = parse_cards(ended.out)
     if ended.status and not (cards and _ONE_CARD_LOST in ended.out + ended.err):
-        raise UserError(f"nvidia-smi ended with status {ended.status}: {ended.last_words}")
+        raise UserError(f"nvidia-smi ended with status {ended.status}: {ended.last_line}")
     if not cards:
         return []
     # The figures stand without the rest.
     with suppress(TimeoutError):
-        listed, faults = tool.query("compute-apps", _PROCESS_COLUMNS), tool.faults()
-        processes, instances = parse_processes(listed.out), parse_instances(tool.run("-L").out)
+        listed, faults = smi.query("compute-apps", _PROCESS_COLUMNS), smi.faults()
+        processes, instances = parse_processes(listed.out), parse_instances(smi.run("-L").out)
         for card in cards:
             card.processes = None if listed.status else processes.get(card.uuid, [])
             card.instances = instances.get(card.uuid, [])

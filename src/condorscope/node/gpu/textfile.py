@@ -12,7 +12,7 @@ from condorscope.sources.files.sandbox import read_small
 
 
 def write_textfile(reader: GpuReader, path: Path) -> None:
-    """After a failure the last good file stays, and grows old."""
+    """Reads the cards and replaces the file. After a failure the last good one stays, and ages."""
     path = path / TEXTFILE if path.is_dir() else path
     content = exposition(reader.machine, reader.read(cards_named(read_small(path))))
     partial = None

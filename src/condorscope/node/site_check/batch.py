@@ -9,6 +9,8 @@ from condorscope.model.units import formatting
 
 @dataclass(frozen=True)
 class ProbeRequest:
+    """The cores, memory, time and partition that the probe job asks for."""
+
     cores: int
     memory_mb: int
     minutes: int
@@ -21,7 +23,7 @@ class ProbeRequest:
 
 
 class ProbeRefused(Exception):
-    """The batch system will never run it. The message is its reason."""
+    """The batch system will never run the probe job. The message is its reason."""
 
 
 class NoAnswer(Exception):
@@ -30,6 +32,8 @@ class NoAnswer(Exception):
 
 @dataclass(frozen=True)
 class ProbeState:
+    """How far the probe job has got."""
+
     # As the batch system puts it.
     state: str
     ended: bool = False
@@ -37,6 +41,8 @@ class ProbeState:
 
 
 class BatchSystem(Protocol):
+    """Runs the probe job. Its methods may raise ProbeRefused or NoAnswer."""
+
     # What a run proves about the time limit.
     caveat: str
 

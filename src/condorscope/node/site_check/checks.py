@@ -5,6 +5,8 @@ from enum import StrEnum
 
 
 class CheckStatus(StrEnum):
+    """How a check came out. One that could not be made is skipped, and does not pass."""
+
     PASS = "pass"
     FAIL = "fail"
     SKIPPED = "skipped"
@@ -12,6 +14,8 @@ class CheckStatus(StrEnum):
 
 @dataclass(frozen=True)
 class Check:
+    """One check's outcome, what was found, and the fix unless it passed."""
+
     name: str
     status: CheckStatus
     detail: str

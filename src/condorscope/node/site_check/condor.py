@@ -12,7 +12,7 @@ from condorscope.sources.htcondor.probe_job import ProbeSchedd, SubmitRefused
 
 
 @contextmanager
-def _answering() -> Iterator[None]:
+def _as_probe_errors() -> Iterator[None]:
     try:
         yield
     except SubmitRefused as error:
@@ -22,21 +22,23 @@ def _answering() -> Iterator[None]:
 
 
 class HTCondor:
+    """The `BatchSystem` that submits through the bindings."""
+
     caveat = " HTCondor declares no time limit, so check that your policy lets it run that long."
 
     def __init__(self, schedd: str | None) -> None:
-        with _answering():
+        with _as_probe_errors():
             self._schedd = ProbeSchedd(schedd)
 
     def version(self) -> str:
         return f"HTCondor {self._schedd.version}"
 
     def submit(self, script: Path, shape: ProbeRequest) -> str:
-        with _answering():
+        with _as_probe_errors():
             return self._schedd.submit(script, shape.cores, shape.memory_mb, shape.minutes)
 
     def progress(self, job_id: str, shape: ProbeRequest) -> ProbeState:
-        with _answering():
+        with _as_probe_errors():
             if (job := self._schedd.job(job_id)) is None:
                 return ProbeState("gone from the queue", ended=True)
             state = JOB_STATUSES.get(int(number(job, "JobStatus") or 0), "unknown")
@@ -51,5 +53,5 @@ class HTCondor:
         )
 
     def remove(self, job_id: str) -> None:
-        with _answering():
+        with _as_probe_errors():
             self._schedd.remove(job_id)

@@ -1,4 +1,4 @@
-"""Is a public key installed, as sshd demands?"""
+"""Checks that a public key is installed as sshd demands."""
 
 import base64
 import hashlib
@@ -21,6 +21,8 @@ _MOST_BYTES = 1 << 22
 
 @dataclass(frozen=True)
 class PublicKey:
+    """An SSH public key: its type, such as `ssh-ed25519`, and its decoded body."""
+
     kind: str
     body: bytes
 
@@ -31,7 +33,7 @@ class PublicKey:
 
 
 def keys_in(content: str) -> Iterator[tuple[str, PublicKey]]:
-    """Each with what stands before it on its line."""
+    """Yields each public key in a text, after the options that stand before it on its line."""
     for line in map(str.strip, content.split("\n")):
         if not line.startswith("#") and (found := _KEY.search(line)):
             with suppress(ValueError):
@@ -44,6 +46,7 @@ def _start_of(path: Path) -> bytes:
 
 
 def read_public_key(path: Path) -> PublicKey:
+    """Reads the one public key in a file, or raises UsageError."""
     try:
         content = decode_saved(_start_of(path))
     except OSError as error:
@@ -57,7 +60,7 @@ def read_public_key(path: Path) -> PublicKey:
 
 
 def _permissions(file: Path, home: Path) -> Check:
-    """sshd looks at each folder above the file, up to the home folder."""
+    """Checks owner and mode as sshd does: of the file, and of each folder up to the home folder."""
     faults, fixes, file = [], [], file.resolve()
     for path in (file, *file.parents):
         status = path.stat()
@@ -77,6 +80,7 @@ def _permissions(file: Path, home: Path) -> Check:
 
 
 def key_checks(key: PublicKey, home: Path, named: Path | None) -> list[Check]:
+    """Checks that the key is authorized and, if it is there, that sshd accepts the file's modes."""
     files = [named] if named else [home / ".ssh/authorized_keys", home / ".ssh/authorized_keys2"]
     trouble = f"{files[0]} has no line with the key {key.fingerprint}."
     for file in files:

@@ -17,6 +17,7 @@ _LOOKUP_SECONDS = 10
 
 
 def home_access(home: Path) -> Check:
+    """Checks that the home folder can be read and written, and that a program runs from it."""
     doing, fix = "read", f"Create it, and run `chmod u+rwx {quote(str(home))}`."
     try:
         os.listdir(home)
@@ -57,6 +58,7 @@ def home_inodes(home: Path, least: int) -> Check:
 
 
 def addresses_of(host: str) -> list[ipaddress.IPv4Address | ipaddress.IPv6Address]:
+    """Returns a host's IP addresses, or none if the lookup fails or takes too long."""
     try:
         found = in_background(socket.getaddrinfo, host, None).result(_LOOKUP_SECONDS)
     except (OSError, UnicodeError):
@@ -65,6 +67,7 @@ def addresses_of(host: str) -> list[ipaddress.IPv4Address | ipaddress.IPv6Addres
 
 
 def public_address(host: str) -> Check:
+    """Checks that the host's name resolves to a public address."""
     addresses = addresses_of(host)
     if public := [address for address in addresses if address.is_global]:
         return passed(ADDRESS, f"{host} resolves to {', '.join(map(str, public))}.")

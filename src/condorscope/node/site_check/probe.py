@@ -31,6 +31,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Probe:
+    """The probe job to run, the addresses that it must reach, and how long to wait for it."""
+
     system: Callable[[], BatchSystem]
     shape: ProbeRequest
     scratch: str | None
@@ -40,6 +42,8 @@ class Probe:
 
 @dataclass
 class ProbeResult:
+    """The checks that the probe job decides, and the facts that it learned."""
+
     checks: list[Check]
     facts: dict[str, str] = field(default_factory=dict)
 
@@ -54,6 +58,7 @@ def _script(probe: Probe, shared: Path) -> str:
 
 
 def _run(system: BatchSystem, probe: Probe, script: Path) -> ProbeState:
+    """Submits the job and waits for it. It is removed afterwards, whatever happens."""
     job_id, until = system.submit(script, probe.shape), time.monotonic() + probe.wait_seconds
     try:
         log.info("Waiting up to %g s for the probe job %s", probe.wait_seconds, job_id)
@@ -106,27 +111,32 @@ def _worker_checks(probe: Probe, faults: int, report: Sequence[list[str]]) -> li
     return [shared, folders, programs, _outbound(probe, faults, report)]
 
 
-def _unrun(check: Check) -> list[Check]:
+def _with_rest_skipped(check: Check) -> list[Check]:
     rest = (skipped(name, "The probe job did not run.", f"See {SHAPE}.") for name in NAMES[1:])
     return [check, *rest]
 
 
-def _judged(
+def _checks_of_run(
     probe: Probe, caveat: str, last: ProbeState, report: Sequence[list[str]]
 ) -> list[Check]:
     job = f"A job of {probe.shape}"
     if not last.ended:
         detail = f"{job} was let in, and was still {last.state} after {probe.wait_seconds:g} s."
-        return _unrun(skipped(SHAPE, detail, "Raise --wait, or try when the cluster is less busy."))
+        return _with_rest_skipped(
+            skipped(SHAPE, detail, "Raise --wait, or try when the cluster is less busy.")
+        )
     faults = (last.exit_code or 0) - _FIRST_STATUS
     if faults not in range(2 * _UNREACHED):
         code = "" if last.exit_code is None else f", with exit status {last.exit_code}"
         detail = f"{job} ended before its tests did: {last.state}{code}."
-        return _unrun(failed(SHAPE, detail, "Check that workers have bash, and read their logs."))
+        return _with_rest_skipped(
+            failed(SHAPE, detail, "Check that workers have bash, and read their logs.")
+        )
     return [passed(SHAPE, f"{job} ran.{caveat}"), *_worker_checks(probe, faults, report)]
 
 
 def run_probe(probe: Probe, home: Path) -> ProbeResult:
+    """Runs the probe job. Its exit status carries the results, since home may not be shared."""
     with ExitStack() as stack:
         own = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="site-check-")))
         shared = home / ".site-check-unwritable"
@@ -144,12 +154,12 @@ def run_probe(probe: Probe, home: Path) -> ProbeResult:
         except ProbeRefused as error:
             fix = "Raise that limit, or choose another shape with --cores, --memory and --hours."
             refusal = failed(SHAPE, f"A job of {probe.shape} is refused: {error}.", fix)
-            return ProbeResult(_unrun(refusal), facts)
+            return ProbeResult(_with_rest_skipped(refusal), facts)
         except NoAnswer as error:
             fix = "Check that it runs, and that this account can submit from this host."
             silence = failed(SHAPE, f"The batch system cannot be asked: {error}.", fix)
-            return ProbeResult(_unrun(silence), facts)
+            return ProbeResult(_with_rest_skipped(silence), facts)
         report = [line.split(" ", 1) for line in read_small(shared / "report").splitlines()]
     names = {"system": "worker_system", "scratch": "worker_scratch"}
     facts |= {names[line[0]]: line[-1] for line in report if line[0] in names}
-    return ProbeResult(_judged(probe, system.caveat, last, report), facts)
+    return ProbeResult(_checks_of_run(probe, system.caveat, last, report), facts)

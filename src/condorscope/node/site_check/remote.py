@@ -65,6 +65,8 @@ _FAULTS = (
 
 @dataclass(frozen=True)
 class SshTarget:
+    """The account and host to log in to. It refuses names that ssh could take for options."""
+
     user: str
     host: str
     port: int
@@ -95,6 +97,7 @@ def _is_this_machine(target: SshTarget) -> bool:
 
 
 def _fault(ended: ProgramResult) -> Check:
+    """Turns ssh's output after a failed login into a check that gives the cause and the fix."""
     said = [
         line for line in ended.err.splitlines() if line.strip() and not line.startswith("debug")
     ]
@@ -112,6 +115,7 @@ def _fault(ended: ProgramResult) -> Check:
 
 
 def ssh_login(target: SshTarget, identity: Path, seconds: float) -> Check:
+    """Checks that the key alone logs in and runs a command. A login to this host is skipped."""
     if _is_this_machine(target):
         detail = f"{target.host} is this machine, so a login would prove nothing."
         return skipped(SSH, detail, ELSEWHERE)

@@ -31,6 +31,8 @@ def _minutes(limit: str) -> int | None:
 
 
 class Slurm:
+    """The `BatchSystem` that calls sbatch, scontrol and scancel."""
+
     caveat = ""
 
     def version(self) -> str:
@@ -48,13 +50,13 @@ class Slurm:
         if not ended.status and (found := re.search(r"^[0-9]+", ended.out, re.M)):
             return found[0]
         said = "; ".join(re.sub(r"sbatch: (error: )?", "", ended.err).strip().splitlines())[:400]
-        raise (NoAnswer if _TROUBLE.search(said) else ProbeRefused)(said or ended.last_words)
+        raise (NoAnswer if _TROUBLE.search(said) else ProbeRefused)(said or ended.last_line)
 
     def progress(self, job_id: str, shape: ProbeRequest) -> ProbeState:
         ended = _run("scontrol", "--oneliner", "show", "job", job_id)
         job = dict(re.findall(r"(\w+)=(\S*)", ended.out)[::-1])
         if ended.status or "JobState" not in job:
-            raise NoAnswer(ended.last_words)
+            raise NoAnswer(ended.last_line)
         state, reason = job["JobState"], job.get("Reason", "None")
         if state == "PENDING" and _NEVER.fullmatch(reason):
             limits = " (see `scontrol show partition`)" if reason.startswith("Partition") else ""

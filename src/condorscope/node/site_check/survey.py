@@ -31,6 +31,8 @@ FACTS = {
 
 @dataclass(frozen=True)
 class Site:
+    """The account that is checked, and the least that its home folder must offer."""
+
     target: remote.SshTarget
     home: Path
     key: keys.PublicKey | None
@@ -41,13 +43,16 @@ class Site:
 
 @dataclass(frozen=True)
 class Readiness:
+    """The result of `site-check`: each check, and the facts to send to the grid's operators."""
+
     # No check failed. Some may have been skipped.
     ok: bool
     checks: list[Check]
     facts: dict[str, str | None]
 
 
-def _of_home(name: str, check: Callable[[], Check | list[Check]]) -> list[Check]:
+def _check_home(name: str, check: Callable[[], Check | list[Check]]) -> list[Check]:
+    """Runs a check of the home folder. A hang or an error of its file system fails the check."""
     fix = "Check that the home folder is there, and that its server answers."
     try:
         found = in_background(check).result(_HOME_SECONDS)
@@ -59,7 +64,7 @@ def _of_home(name: str, check: Callable[[], Check | list[Check]]) -> list[Check]
 
 
 def _address(target: remote.SshTarget) -> Check:
-    """Behind a jump host, only that one needs a public address."""
+    """Checks for a public address: the jump host's if there is one, and else the login host's."""
     jump = (target.jump or "").rpartition("@")[2]
     host = jump.rpartition(":")[0] if jump.count(":") == 1 or "]:" in jump else jump
     return login.public_address(host.strip("[]") or target.host)
@@ -76,22 +81,25 @@ def _readiness(site: Site, checks: list[Check], facts: dict[str, str]) -> Readin
 
 
 def from_outside(site: Site, identity: Path, seconds: float) -> Readiness:
-    def unrun(*names: str) -> list[Check]:
+    """Runs the checks that can be made from another machine, and skips the others."""
+
+    def not_run(*names: str) -> list[Check]:
         fix = "Run this on the login node too, without --remote."
         return [skipped(name, "It is checked on the login node.", fix) for name in names]
 
     outside = [_address(site.target), remote.ssh_login(site.target, identity, seconds)]
-    return _readiness(site, [*unrun(*_ON_LOGIN_NODE), *outside, *unrun(*probe.NAMES)], {})
+    return _readiness(site, [*not_run(*_ON_LOGIN_NODE), *outside, *not_run(*probe.NAMES)], {})
 
 
 def on_login_node(site: Site, job: probe.Probe | None) -> Readiness:
+    """Runs the checks of the login node itself, and the probe job if one is given."""
     checks = [
-        *_of_home(login.HOME, partial(login.home_access, site.home)),
-        *_of_home(login.SPACE, partial(login.home_space, site.home, site.least_bytes)),
-        *_of_home(login.INODES, partial(login.home_inodes, site.home, site.least_inodes)),
+        *_check_home(login.HOME, partial(login.home_access, site.home)),
+        *_check_home(login.SPACE, partial(login.home_space, site.home, site.least_bytes)),
+        *_check_home(login.INODES, partial(login.home_inodes, site.home, site.least_inodes)),
     ]
     if site.key:
-        checks += _of_home(
+        checks += _check_home(
             keys.KEY, partial(keys.key_checks, site.key, site.home, site.authorized_keys)
         )
     else:

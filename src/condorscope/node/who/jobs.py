@@ -14,6 +14,8 @@ SAMPLE_SECONDS = 1.0
 
 @dataclass(frozen=True)
 class RunningJob:
+    """One row of `condorscope who`: a job, what it was given, and what it uses."""
+
     project: str | None
     user: str | None
     ap_hostname: str | None
@@ -42,7 +44,10 @@ def _cpu_seconds(starter: psutil.Process) -> dict[int, float]:
 
 
 def busy_cores(starters: list[psutil.Process]) -> list[float | None]:
-    """A process that lives only between the two samples is missed, so this is never too high."""
+    """Measures the cores in use under each starter, over one second.
+
+    A process that lives only between the two samples is missed, so the figure is never too high.
+    """
     if not starters:
         return []
     began, before = time.monotonic(), list(map(_cpu_seconds, starters))
@@ -61,6 +66,7 @@ def _times(value: float | None, unit: int) -> float | None:
 
 
 def running_job(claim: Claim, starter: psutil.Process | None, measured: float | None) -> RunningJob:
+    """Makes a job's row. `measured` is its figure from `busy_cores`."""
     started, first = instant(claim.machine, "JobStart"), None
     with suppress(psutil.Error):
         if starter:

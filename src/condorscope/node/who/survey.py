@@ -25,13 +25,13 @@ from condorscope.node.ancestry import (
     is_named,
     starters_above,
 )
-from condorscope.node.who.finding import (
+from condorscope.node.who.jobs import SAMPLE_SECONDS, RunningJob, busy_cores, running_job
+from condorscope.node.who.locations import (
     StartdLocation,
     glideins_under,
-    place_of,
+    locate_startd,
     unstarted_glideins,
 )
-from condorscope.node.who.jobs import SAMPLE_SECONDS, RunningJob, busy_cores, running_job
 from condorscope.runtime.deadline import in_background
 from condorscope.sources.files.sandbox import glidein_settings, read_small, version_in
 
@@ -40,6 +40,8 @@ LEASE_SECONDS = 300
 
 @dataclass(frozen=True)
 class Startd:
+    """A startd or a glidein on this machine, with its jobs."""
+
     # running: its startd runs here. no_startd: a live glidein that is starting, or runs on another
     # machine. stale: its lease is old. unreadable: its files give no answer, or may not be read.
     state: str
@@ -58,12 +60,15 @@ class Startd:
 
 @dataclass(frozen=True)
 class Survey:
+    """All that `condorscope who` found."""
+
     startds: list[Startd]
     # Folders that could not be searched in time.
     unsearched: list[str]
 
 
 def _lease(place: StartdLocation) -> tuple[str, float | None]:
+    """Returns a startd's state, and the age of its glidein's lease."""
     if place.path is None:
         return "running", None
     try:
@@ -75,8 +80,8 @@ def _lease(place: StartdLocation) -> tuple[str, float | None]:
     return "stale" if age >= LEASE_SECONDS else "running" if place.startd else "no_startd", age
 
 
-def _own_files(place: StartdLocation) -> str:
-    """Whatever may give the version and the host's name of a startd that has no job."""
+def _startd_files_text(place: StartdLocation) -> str:
+    """Returns text that may give the version and the host name of a startd that has no job."""
     folders = [Path(f"/proc/{place.startd.pid}/cwd")] if place.startd else []
     folders += [place.path / "log"] if place.path else []
     names = (".startd_address", "StartLog", "StartdLog")
@@ -90,8 +95,8 @@ def _first(ads: Sequence[Ad], name: str) -> str | None:
     return next((value for ad in ads if (value := text(ad, name))), None)
 
 
-def _name(place: StartdLocation, ads: Sequence[Ad], own_files: str) -> str | None:
-    slot, alias = _first(ads, "Name") or "", re.search(r"[?&]alias=([\w.-]+)", own_files)
+def _name(place: StartdLocation, ads: Sequence[Ad], files_text: str) -> str | None:
+    slot, alias = _first(ads, "Name") or "", re.search(r"[?&]alias=([\w.-]+)", files_text)
     named = _first(ads, "GLIDEIN_MASTER_NAME") or slot.partition("@")[2] or slot
     if named or not place.startd:
         return named or None
@@ -103,6 +108,7 @@ def _name(place: StartdLocation, ads: Sequence[Ad], own_files: str) -> str | Non
 
 
 def examine(place: StartdLocation, only: psutil.Process | None = None) -> Startd:
+    """Reads a startd and its jobs, or with `only`, just the job of that starter."""
     (state, age), account, born = _lease(place), None, None
     if startd := place.startd:
         starters = [only] if only else [p for p in startd.children() if is_named(p, STARTER)]
@@ -125,7 +131,7 @@ def examine(place: StartdLocation, only: psutil.Process | None = None) -> Startd
         *(claim.machine for claim in claims),
         *([glidein_settings(place.path)] if place.path else []),
     ]
-    own_files = _own_files(place)
+    files_text = _startd_files_text(place)
     return Startd(
         state=state,
         pid=startd.pid if startd else None,
@@ -136,21 +142,21 @@ def examine(place: StartdLocation, only: psutil.Process | None = None) -> Startd
         batch_job=_first(ads, "GLIDEIN_SiteWMS_JobId"),
         birthdate=moment(born or (instant(ads[0], "DaemonStartTime") if ads else None)),
         temp_dir=_first(ads, "GLIDEIN_Tmp_Dir") or place.folder,
-        name=_name(place, ads, own_files),
-        version=version_in(f"{_first(ads, 'CondorVersion')} {own_files}"),
+        name=_name(place, ads, files_text),
+        version=version_in(f"{_first(ads, 'CondorVersion')} {files_text}"),
         jobs=sorted(jobs, key=lambda job: job.starter_pid or 0),
     )
 
 
 def _identified(place: StartdLocation) -> tuple[object, Startd]:
-    """One folder can be reached by several paths."""
+    """Examines a location, and adds its identity, since several paths can lead to one folder."""
     identity: object = place.folder
     with suppress(OSError):
         identity = place.path.stat()[1:3] if place.path else place.startd
     return identity, examine(place)
 
 
-class _Clock:
+class _Deadline:
     def __init__(self, seconds: float) -> None:
         self._until = time.monotonic() + seconds
 
@@ -164,13 +170,16 @@ def _search(path: Path, shown_as: Path, depth: int | None = None) -> Future[list
     return in_background(list, glideins_under(path, shown_as, *deeper))
 
 
-def _places(scratch: Sequence[Path], seconds: float) -> tuple[list[StartdLocation], list[str]]:
-    clock, places, unsearched = _Clock(seconds), [], []
-    running = {startd: in_background(place_of, startd) for startd in all_named(STARTD)}
+def _find_locations(
+    scratch: Sequence[Path], seconds: float
+) -> tuple[list[StartdLocation], list[str]]:
+    """Returns the startds and glideins found in time, and the folders that were too slow."""
+    deadline, places, unsearched = _Deadline(seconds), [], []
+    running = {startd: in_background(locate_startd, startd) for startd in all_named(STARTD)}
     searches = {str(folder): _search(folder, folder.absolute()) for folder in scratch}
     for startd, found in running.items():
         try:
-            places.append(found.result(clock.left))
+            places.append(found.result(deadline.left))
         except TimeoutError:
             places.append(StartdLocation(startd))
     places += unstarted_glideins()
@@ -184,24 +193,25 @@ def _places(scratch: Sequence[Path], seconds: float) -> tuple[list[StartdLocatio
             searches[beside] = _search(place.path.parent, Path(beside), 1)
     for folder, search in searches.items():
         try:
-            places += search.result(clock.left or 0.2)
+            places += search.result(deadline.left or 0.2)
         except TimeoutError:
             unsearched.append(folder)
     return places, unsearched
 
 
 def survey(scratch: Sequence[Path], seconds: float) -> Survey:
+    """Finds every startd, and the glideins under `scratch`. No step waits much over `seconds`."""
     for folder in scratch:
         with suppress(TimeoutError):
             if not in_background(os.access, folder, os.R_OK | os.X_OK).result(seconds):
                 raise UsageError(f"Cannot search {folder}. Check the path, or run this as root.")
-    places, unsearched = _places(scratch, seconds)
+    places, unsearched = _find_locations(scratch, seconds)
     examined = [(place, in_background(_identified, place)) for place in places]
-    clock, found = _Clock(seconds + SAMPLE_SECONDS), dict[object, Startd]()
+    deadline, found = _Deadline(seconds + SAMPLE_SECONDS), dict[object, Startd]()
     for place, answer in examined:
         pid = place.startd.pid if place.startd else None
         try:
-            identity, startd = answer.result(clock.left)
+            identity, startd = answer.result(deadline.left)
         except psutil.NoSuchProcess:
             continue
         except (TimeoutError, OSError, psutil.Error):
@@ -214,14 +224,14 @@ def survey(scratch: Sequence[Path], seconds: float) -> Survey:
 
 
 def survey_of(pid: int, seconds: float) -> Survey:
-    """The job that the process is part of, or the startd that it is or belongs to."""
+    """Finds the job that a process is part of, or the startd that it is or belongs to."""
     try:
         process = psutil.Process(pid)
         starter = next(iter(starters_above(process)), None)
         line = [starter or process, *(starter or process).parents(), *process.children()]
         if not (startd := next((p for p in line if is_named(p, STARTD)), None)):
             raise NotFound(f"Process {pid} ({process.name()}) is not part of an HTCondor job.")
-        answer = in_background(lambda: examine(place_of(startd), starter))
+        answer = in_background(lambda: examine(locate_startd(startd), starter))
         try:
             return Survey([answer.result(seconds + SAMPLE_SECONDS)], [])
         except TimeoutError:

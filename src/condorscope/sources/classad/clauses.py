@@ -18,12 +18,16 @@ _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 class Reference(NamedTuple):
+    """An attribute that an expression names."""
+
     # "my", "target", or "" for whichever has it.
     scope: str
     name: str
 
 
 class Comparison(NamedTuple):
+    """A clause split at its one comparison operator."""
+
     left: str
     sign: str
     right: str
@@ -34,7 +38,7 @@ class Comparison(NamedTuple):
 
 
 def _outer_tokens(expression: str) -> Iterator[re.Match[str]]:
-    """Those in no brackets, and each outermost opening bracket."""
+    """Yields the tokens that are in no brackets, and each outermost opening bracket."""
     depth = 0
     for token in _TOKEN.finditer(expression):
         if depth == 0:
@@ -43,14 +47,14 @@ def _outer_tokens(expression: str) -> Iterator[re.Match[str]]:
 
 
 def with_usual_signs(expression: str) -> str:
-    """As people write them, and condor_q prints them."""
+    """Writes `is` and `isnt` as `=?=` and `=!=`, as people write them and condor_q prints them."""
     return _TOKEN.sub(
         lambda token: {"is": "=?=", "isnt": "=!="}.get(token[0], token[0]), expression
     )
 
 
-def bare(expression: str) -> str:
-    """Without parentheses around the whole."""
+def without_parentheses(expression: str) -> str:
+    """Removes any parentheses around the whole expression."""
     while (text := expression.strip()).startswith("(") and len(list(_outer_tokens(text))) == 1:
         expression = text[1:-1]
     return text
@@ -58,8 +62,8 @@ def bare(expression: str) -> str:
 
 @lru_cache(maxsize=8192)
 def conjuncts(expression: str) -> tuple[str, ...]:
-    """The clauses that && joins, however they are bracketed."""
-    text = bare(expression)
+    """Returns the clauses that && joins, however they are bracketed."""
+    text = without_parentheses(expression)
     outer = list(_outer_tokens(text))
     cuts = [token for token in outer if token[0] == "&&"]
     if not cuts or any(token[0] in _WEAKER_THAN_AND for token in outer):
@@ -70,15 +74,21 @@ def conjuncts(expression: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=8192)
 def comparison(clause: str) -> Comparison | None:
+    """Splits a clause that is one comparison. Any other clause gives None."""
     outer = list(_outer_tokens(clause))
     signs = [token for token in outer if token[0].lower() in _COMPARISONS]
     if len(signs) != 1 or any(token[0] in {*_WEAKER_THAN_AND, "&&", *"&|^"} for token in outer):
         return None
     sign = signs[0]
-    return Comparison(bare(clause[: sign.start()]), sign[0].lower(), bare(clause[sign.end() :]))
+    return Comparison(
+        without_parentheses(clause[: sign.start()]),
+        sign[0].lower(),
+        without_parentheses(clause[sign.end() :]),
+    )
 
 
 def sole_reference(expression: str) -> Reference | None:
+    """Returns the attribute, if the expression is nothing but an attribute's name."""
     found = _NAME.fullmatch(expression)
     if not found or found.end(2) < len(expression) or expression.lower() in _WORDS:
         return None
@@ -87,6 +97,7 @@ def sole_reference(expression: str) -> Reference | None:
 
 @lru_cache(maxsize=65536)
 def references(expression: str) -> tuple[Reference, ...]:
+    """Returns each attribute that the expression names, once."""
     tokens = [token[0] for token in _TOKEN.finditer(expression)]
     found = (
         Reference((name[1] or "").lower(), name[2])

@@ -59,6 +59,8 @@ _COMPARE = {
 
 
 class BadConstraint(UsageError):
+    """A constraint that may not be used. Its message points at the place of the fault."""
+
     def __init__(self, written: str, position: int, reason: str) -> None:
         super().__init__(written, position, reason)
         self.written, self.position, self.reason = written, position, reason
@@ -79,7 +81,10 @@ class _Token(NamedTuple):
 
 
 class _Checker:
-    """Only tells right from wrong, so it needs no order among the operators."""
+    """Checks a constraint's syntax, and gathers its attributes and regular expressions.
+
+    It builds no tree, so it needs no precedence among the operators.
+    """
 
     def __init__(self, written: str, with_environment: bool) -> None:
         self._written, self._with_environment = written, with_environment
@@ -141,7 +146,7 @@ class _Checker:
             self._refuse(token, "expected an attribute or a value")
 
     def _items(self, closing: str, depth: int) -> list[_Token]:
-        """The first token of each, brackets aside."""
+        """Checks a list up to `closing`. Returns each item's first token that is no parenthesis."""
         firsts: list[_Token] = []
         while self._next.text != closing:
             if firsts and (token := self._take()).text != ",":
@@ -175,6 +180,8 @@ class _Checker:
 
 @dataclass(frozen=True)
 class Constraint:
+    """A constraint that has passed the checks, with the attributes that it names."""
+
     written: str
     attributes: frozenset[str]
     # All must be true.
@@ -182,19 +189,20 @@ class Constraint:
 
     @property
     def canonical(self) -> str:
-        """As a schedd reads it."""
+        """The constraint in the old ClassAd syntax, which is how a schedd reads it."""
         return old_syntax(self.written)
 
     def after(self, clause: str) -> "Constraint":
-        """The rest is evaluated only where that clause holds."""
+        """Returns `clause && self`, in which this is evaluated only where `clause` holds."""
         attributes = self.attributes | set(referenced_attributes(clause))
         return Constraint(f"({clause}) && ({self.written}\n)", attributes, (clause, *self.clauses))
 
     def needed(self, ads: AdTexts) -> list[str]:
-        """The attributes that decide it, as far as those in `ads` show."""
+        """Returns the attributes that it depends on, following the expressions in `ads`."""
         return dependencies(self.attributes, lambda name: ads.codes(name)[1])
 
     def matching(self, ads: AdTexts) -> Mask:
+        """Returns a mask of the ads in which it is true."""
         evaluated, alive = EvaluatedAds(ads), np.ones(len(ads), np.bool_)
         for clause in self.clauses:
             undecided = alive.copy()
@@ -210,6 +218,10 @@ class Constraint:
 
 
 def parse_constraint(written: str, with_environment: bool = False) -> Constraint:
+    """Checks a constraint that a user typed. Raises BadConstraint.
+
+    It may name no attribute that holds secrets, nor the environment unless `with_environment`.
+    """
     if len(written) > LONGEST:
         raise BadConstraint(written, LONGEST, f"it is longer than {LONGEST:,} characters")
     checker = _Checker(written, with_environment)

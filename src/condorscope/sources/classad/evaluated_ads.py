@@ -34,7 +34,7 @@ def _matches(values: pa.Array, pattern: str) -> pa.Array:
 
 
 def dependencies(names: Iterable[str], values_of: Callable[[str], pa.Array]) -> list[str]:
-    """These attributes, and all that their expressions lead to."""
+    """Returns these attributes, and all that their expressions lead to, in lower case."""
     found = list(dict.fromkeys(name.lower() for name in names))
     for name in found:
         values = values_of(name)
@@ -44,6 +44,7 @@ def dependencies(names: Iterable[str], values_of: Callable[[str], pa.Array]) -> 
 
 
 def literal_numbers(values: pa.Array) -> pa.Array:
+    """Converts the values that are written as finite numbers. The others become null."""
     try:
         numbers = values.cast(pa.float64())
     except pa.ArrowInvalid:
@@ -63,11 +64,13 @@ def _flags(values: pa.Array) -> pa.Array:
 
 
 class Unevaluated(NamedTuple):
+    """The text of an expression that evaluates to undefined or to an error."""
+
     written: str
 
 
 def _literal(written: str) -> object:
-    """None for anything that HTCondor's library must read."""
+    """Returns a simple literal's value, or None for what HTCondor's library must read."""
     if written.isascii() and written.isdigit() and len(written) < 19:
         return int(written)
     if _IS_STRING.fullmatch(written):
@@ -86,7 +89,7 @@ def _plain(value: object) -> object:
 
 
 class EvaluatedAds:
-    """`AdColumns` over `AdTexts`."""
+    """Gives the evaluated attributes of `AdTexts` as columns. It implements `AdColumns`."""
 
     def __init__(self, ads: AdTexts) -> None:
         self._ads = ads
@@ -106,7 +109,7 @@ class EvaluatedAds:
         return self._column(name, _flags, as_flag, pa.bool_())
 
     def values(self, name: str) -> tuple[Indices, list[object]]:
-        """Each ad's position among the values, or ABSENT; and those, as Python's."""
+        """Returns each ad's position among an attribute's Python values, or ABSENT, and those."""
         codes, texts = self._ads.codes(name)
         written = texts.to_pylist()
         values = list(map(_literal, written))
@@ -156,7 +159,10 @@ def _evaluate(ads: AdTexts, expression: str, rows: Mask) -> tuple[Indices, list[
 def combinations(
     columns: Mapping[str, tuple[Indices, pa.Array]], rows: Indices
 ) -> tuple[Indices, list[str]]:
-    """Each distinct combination of values as an ad, and the position of each row's."""
+    """Finds the distinct combinations of these attributes' values in `rows`.
+
+    Returns each row's position among them, and each as the text of an ad.
+    """
     positions, firsts = np.zeros(len(rows), np.int64), np.zeros(min(1, len(rows)), np.intp)
     for codes, values in columns.values():
         mixed = positions * (len(values) + 1) + codes[rows] + 1

@@ -8,7 +8,7 @@ from condorscope.model.ads.ad import Ad, PlainAd, as_flag
 
 
 class BoundAd:
-    """A `classad2.ClassAd` as an `Ad`."""
+    """A `classad2.ClassAd` from the bindings, behind the `Ad` protocol."""
 
     __slots__ = ("classad",)
 
@@ -39,6 +39,7 @@ def _undecodable(error: UnicodeDecodeError) -> str:
 def plain_value(
     value: object, scope: classad2.ClassAd, target: classad2.ClassAd | None = None
 ) -> object:
+    """Evaluates a value from the bindings to a Python value. Undefined and error become None."""
     if isinstance(value, classad2.ExprTree):
         try:
             value = value.eval(scope, target)
@@ -52,6 +53,7 @@ def plain_value(
 
 
 def unwrapped(ad: PlainAd) -> dict[str, object]:
+    """Returns an ad's values as a dict, with nested ads as dicts too."""
     return {k: unwrapped(v) if isinstance(v, PlainAd) else v for k, v in ad.values.items()}
 
 
@@ -65,7 +67,7 @@ def to_classad(ad: Ad) -> classad2.ClassAd:
 
 @lru_cache(maxsize=1024)
 def parse_expression(written: str) -> classad2.ExprTree:
-    """Raises ValueError for anything but one whole expression."""
+    """Parses exactly one whole expression, or raises ValueError."""
     try:
         # The bindings paste the text into an ad, where `1; b = 2` or `1] x` would pass.
         # Only one expression parses both bare and in parentheses.
@@ -77,11 +79,13 @@ def parse_expression(written: str) -> classad2.ExprTree:
 
 @lru_cache(maxsize=1024)
 def referenced_attributes(written: str) -> tuple[str, ...]:
+    """Returns the attributes that an expression names, without MY. or TARGET."""
     names = classad2.ClassAd().externalRefs(parse_expression(written))
     return tuple(name.rpartition(".")[2] for name in names if name)
 
 
 def evaluate(written: str, ad: Ad) -> object:
+    """Evaluates an expression in an ad. Undefined and error give None."""
     if isinstance(ad, PlainAd):
         # Its values refer to nothing, so the rest of them need not be converted.
         named = ((name, ad.get(name)) for name in referenced_attributes(written))
@@ -94,14 +98,16 @@ def satisfies(ad: Ad, constraint: str) -> bool:
 
 
 def equals(attribute: str, text: str, any_case: bool = False) -> str:
+    """Returns the constraint that an attribute has this text, safely quoted."""
     return f"{attribute} {'==' if any_case else '=?='} {classad2.quote(text)}"
 
 
 def is_job(global_job_id: str) -> str:
+    """Returns the constraint that matches only the job with this GlobalJobId."""
     return equals("GlobalJobId", global_job_id)
 
 
 def old_syntax(written: str) -> str:
-    """In a query, a backslash is an ordinary character, where classad2 takes it as an escape."""
+    """Rewrites an expression for a daemon's query, in which a backslash is no escape."""
     printed: str = classad2.ClassAd({"A": parse_expression(written)}).printOld()
     return printed.removeprefix("A = ").removesuffix("\n")

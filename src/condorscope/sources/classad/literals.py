@@ -12,7 +12,7 @@ _EXPRESSION = re.compile(r"/Expr\((.*)\)/", re.DOTALL)
 
 
 def one_line(text: str) -> str:
-    """The long format has no way to hold a line break, or what is not Unicode."""
+    """Escapes line breaks and invalid Unicode, which the long format cannot hold. Drops NULs."""
     text = text.replace("\n", "\\n").replace("\r", "\\r").replace("\0", "")
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
@@ -25,7 +25,10 @@ def _written_text(value: str) -> str:
 
 
 def written(value: object) -> str:
-    """From Python, or from HTCondor's JSON, where an expression is `/Expr(...)/`."""
+    """Returns a Python value's text in the long format.
+
+    A string `/Expr(...)/` is an expression, as in HTCondor's JSON.
+    """
     if type(value) is int:
         return repr(value)
     if isinstance(value, str):
@@ -42,6 +45,7 @@ def written(value: object) -> str:
 
 
 def written_ad(values: Mapping[str, object]) -> dict[str, str]:
+    """Returns each value's text in the long format, under a name that is valid in an ad."""
     return {
         name if name.isascii() and name.isidentifier() else _as_name(name): written(value)
         for name, value in values.items()

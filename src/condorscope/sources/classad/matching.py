@@ -45,7 +45,7 @@ def _parsed(value: str) -> classad2.ExprTree:
 
 
 def clauses_of(value: str) -> tuple[str, ...]:
-    """Of an attribute's text, as HTCondor prints them."""
+    """Splits an attribute's expression at &&, and prints each clause as HTCondor does."""
     return conjuncts(with_usual_signs(str(_parsed(value))))
 
 
@@ -64,6 +64,8 @@ def _references(codes_of: _CodesOf, name: str) -> set[Reference]:
 
 
 class MatchableSlots:
+    """Slot ads to match jobs against, with the results that several jobs can share."""
+
     def __init__(self, ads: AdTexts) -> None:
         self.ads, self.columns = ads, EvaluatedAds(ads)
         self.all = np.arange(len(ads), dtype=np.int32)
@@ -74,9 +76,12 @@ class MatchableSlots:
         # Like jobs share the result of a clause.
         self.results: dict[Hashable, np.ndarray] = {}
 
-    def own_clauses(self, rows: Indices) -> dict[str, Indices]:
-        """The clauses of their Requirements, with the slots that have each. A clause that only
-        names another attribute, such as START, gives way to that one's clauses."""
+    def requirement_clauses(self, rows: Indices) -> dict[str, Indices]:
+        """Returns each clause of these slots' Requirements, with the slots that have it.
+
+        A clause that only names another attribute, such as START, is replaced by that one's
+        clauses.
+        """
         found: dict[str, list[Indices]] = {}
 
         def spread(name: str, rows: Indices, depth: int) -> None:
@@ -103,7 +108,10 @@ class MatchableSlots:
 
 
 class JobSlotMatcher:
-    """One job, and the slots. `side` is the ad that a clause belongs to."""
+    """Evaluates clauses between one job and the slots.
+
+    In its methods, `side` is the ad that a clause belongs to: JOB or SLOT.
+    """
 
     def __init__(self, job: Mapping[str, str], slots: MatchableSlots) -> None:
         self.job = {name.lower(): value for name, value in job.items()}
@@ -111,7 +119,7 @@ class JobSlotMatcher:
         self._job_ad = bound_ad(dict(job)).classad
 
     def reach(self, expression: str, side: str) -> tuple[set[str], set[str]]:
-        """The names that it leads to in the job's ad and in the slots', there or not."""
+        """Returns the job's and the slots' attributes that an expression leads to, set or not."""
         names: dict[str, set[str]] = {JOB: set(), SLOT: set()}
         waiting = [(reference, side) for reference in references(expression)]
         while waiting:
@@ -129,12 +137,15 @@ class JobSlotMatcher:
     def value(
         self, expression: str, side: str = JOB, slot: classad2.ClassAd | None = None
     ) -> object:
+        """Evaluates an expression between the job and one slot, by default an empty one."""
         ads = self._job_ad, classad2.ClassAd() if slot is None else slot
         return plain_value(classad2.ExprTree(expression), *(ads if side == JOB else ads[::-1]))
 
     def slot_comparison(self, clause: str, side: str = JOB) -> tuple[str, Comparison] | None:
-        """Where it compares one slot attribute with what is the same for every slot: that
-        attribute, and the comparison with it on the left."""
+        """Recognizes a clause that compares one slot attribute with what is the same for all.
+
+        Returns that attribute, and the comparison with it on the left.
+        """
         if found := comparison(clause):
             for turned in (found, found.mirrored):
                 named = sole_reference(turned.left)
@@ -147,6 +158,7 @@ class JobSlotMatcher:
         return None
 
     def holds(self, clause: str, side: str, rows: Indices) -> Mask:
+        """Returns, for each slot in `rows`, whether the clause is true."""
         in_job, in_slot = self.reach(clause, side)
         key = clause, side, frozenset((name, self.job.get(name)) for name in in_job)
         known = self.slots.results.setdefault(key, np.full(len(self.slots.all), -1, np.int8))
@@ -176,16 +188,16 @@ class JobSlotMatcher:
         return result
 
     def slot_objections(self, rows: Indices) -> dict[str, Indices]:
-        """Each clause of the slots' Requirements that fails, with the slots where it does."""
+        """Returns each failing clause of the slots' Requirements, and the slots where it fails."""
         failing = {
             clause: having[~self.holds(clause, SLOT, having)]
-            for clause, having in self.slots.own_clauses(rows).items()
+            for clause, having in self.slots.requirement_clauses(rows).items()
         }
         return {clause: where for clause, where in failing.items() if len(where)}
 
 
 def cards_of(value: str) -> list[dict[str, object]]:
-    """The nested ads in a slot's AvailableGPUs."""
+    """Returns the nested ad of each GPU in the value of a slot's AvailableGPUs."""
     cards = _parsed(value).eval()
     ads = cards if isinstance(cards, list) else []
     return [dict(card) for card in ads if isinstance(card, classad2.ClassAd)]

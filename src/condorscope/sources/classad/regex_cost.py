@@ -13,7 +13,7 @@ _MOST_UNITS = 24
 
 
 def _hard_texts(pattern: str) -> Iterator[str]:
-    """Each repeats something that the pattern may take, and then has what it will not."""
+    """Yields texts that invite backtracking: repeats of a part of the pattern, then a mismatch."""
     plain = re.sub(r"\\[A-Za-z]|\{[0-9,]*\}|\(\?\W", "(", pattern).replace("\\", "")
     words = re.findall(r"[^][()|*+?^$]+", plain)
     units = list(dict.fromkeys([*_OF_CLASSES, *words, *"".join(words)]))[:_MOST_UNITS]
@@ -22,7 +22,7 @@ def _hard_texts(pattern: str) -> Iterator[str]:
 
 
 def is_costly(written: str, options: str = '""') -> bool:
-    """Both are string literals, as in a constraint."""
+    """Tells whether a pattern passes PCRE's step limit. Both arguments are quoted literals."""
     pattern, flags = (evaluate(literal, PlainAd({})) for literal in (written, options))
     if not isinstance(pattern, str) or not re.search(r"[*+{?|]", pattern):
         return False

@@ -13,6 +13,7 @@ from condorscope.sources.files.long_format import parse_long
 
 
 def texts_of(ads: Sequence[Ad]) -> AdTexts:
+    """Converts single ads to `AdTexts`, without evaluating them."""
     bound = [ad.classad for ad in ads if isinstance(ad, BoundAd)]
     if bound and len(bound) == len(ads):
         block, problems = parse_long("\n".join(map(_long_format, bound)).encode(), is_last=False)
@@ -46,6 +47,7 @@ def _one_by_one(ad: classad2.ClassAd) -> dict[str, str]:
 
 
 def written_values(ad: Ad) -> dict[str, str]:
+    """Returns each attribute of an ad as its text in the long format."""
     if isinstance(ad, PlainAd):
         return written_ad(unwrapped(ad))
     if isinstance(ad, BoundAd):
@@ -54,10 +56,12 @@ def written_values(ad: Ad) -> dict[str, str]:
 
 
 def bound_ad(values: dict[str, str]) -> BoundAd:
+    """Parses attributes' texts in the long format into an ad that can be evaluated."""
     text = "".join(f"{name} = {value}\n" for name, value in values.items())
     return BoundAd(classad2.parseOne(text, classad2.ParserType.Old) if text else classad2.ClassAd())
 
 
 def bound_ads(ads: AdTexts) -> list[BoundAd]:
+    """Converts `AdTexts` to single ads that can be evaluated."""
     texts = ads.long_format().decode().split("\n\n")[: len(ads)]
     return [BoundAd(classad2.parseOne(text + "\n", classad2.ParserType.Old)) for text in texts]

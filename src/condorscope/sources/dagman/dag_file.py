@@ -22,8 +22,8 @@ from condorscope.sources.dagman.statements import (
 from condorscope.sources.files.decoding import DamagedFile, clean_chunks, lines_of
 from condorscope.sources.files.user_files import Files, within
 
-MOST_NODES, _DEEPEST = 2_000_000, 50
-_WITHOUT_BEARING = {
+MOST_NODES, _MAX_DEPTH = 2_000_000, 50
+_IGNORED_COMMANDS = {
     *("PRIORITY", "DOT", "CONFIG", "JOBSTATE-LOG", "PRE-SKIP", "SAVE-POINT-FILE"),
     "SUBMIT-DESCRIPTION",
 }
@@ -32,6 +32,8 @@ _SUBMIT_FILE = ".condor.sub"
 
 @dataclass
 class Dag:
+    """What the DAG files of one submit define. Nodes are referred to by position in `nodes`."""
+
     nodes: list[Node] = field(default_factory=list)
     links: list[Link] = field(default_factory=list)
     weak_links: list[int] = field(default_factory=list)
@@ -50,7 +52,7 @@ class Dag:
 
 @dataclass
 class _Scope:
-    """The files that were submitted, or one splice."""
+    """A namespace of nodes: that of the files that were submitted, or that of one splice."""
 
     prefix: str
     folder: str
@@ -74,6 +76,7 @@ class _Parser:
         self._link_places: list[str] = []
 
     def read(self, path: str, scope: _Scope, place: str | None) -> None:
+        """Adds one file to the DAG. `place` is the line that names it, and None for the first."""
         try:
             file = self._files.open(
                 find_moved(self._files, path, self._top_folder) if place else path
@@ -84,25 +87,25 @@ class _Parser:
             reason = error if isinstance(error, Forbidden) else f"{path} is not there."
             raise BadDag(f"{place}: {reason}") from None
         with file:
-            facts = os.fstat(file.fileno())
-            if (facts.st_dev, facts.st_ino) in self._reading or len(self._reading) > _DEEPEST:
+            stat = os.fstat(file.fileno())
+            if (stat.st_dev, stat.st_ino) in self._reading or len(self._reading) > _MAX_DEPTH:
                 raise BadDag(f"{place}: {path} includes itself from here. Remove this line.")
-            self._reading.append((facts.st_dev, facts.st_ino))
+            self._reading.append((stat.st_dev, stat.st_ino))
             self.dag.files.append(path)
             later = []
             try:
                 for statement in statements(path, lines_of(clean_chunks(file))):
                     if statement.command in (*NODE_COMMANDS, "SUBDAG", "SPLICE"):
-                        self._take(statement, scope)
-                    elif statement.command not in _WITHOUT_BEARING:
+                        self._apply(statement, scope)
+                    elif statement.command not in _IGNORED_COMMANDS:
                         later.append(statement)
             except DamagedFile as error:
                 raise BadDag(f"{path}:1: {error}.") from None
             for statement in later:
-                self._take(statement, scope)
+                self._apply(statement, scope)
             self._reading.pop()
 
-    def _take(self, statement: Statement, scope: _Scope) -> None:
+    def _apply(self, statement: Statement, scope: _Scope) -> None:
         try:
             self._command(statement, scope)
         except (IndexError, ValueError, StopIteration):
@@ -116,7 +119,7 @@ class _Parser:
         if command in NODE_COMMANDS:
             self._node(place, "job" if command == "NODE" else command.lower(), words, scope)
         elif command in NODE_OPTIONS:
-            for number in self._named(place, node_named_in(statement), scope):
+            for number in self._nodes_named(place, node_named_in(statement), scope):
                 set_option(self.dag.nodes[number], statement)
         elif command in ("PARENT", "WEAK"):
             self._dependency(statement, scope)
@@ -127,17 +130,17 @@ class _Parser:
         elif command == "INCLUDE":
             self.read(within(scope.folder, unquoted(words[0])), scope, place)
         elif command == "CATEGORY":
-            for number in self._named(place, words[0], scope):
+            for number in self._nodes_named(place, words[0], scope):
                 self.dag.nodes[number].category = scope.category(words[1])
         elif command == "MAXJOBS":
             self.dag.throttles[scope.category(words[0])] = int(words[1][:9])
         elif command == "DONE":
-            self.dag.done.update(self._named(place, words[0], scope))
+            self.dag.done.update(self._nodes_named(place, words[0], scope))
         elif command == "NODE-STATUS-FILE":
             named = unquoted(words[0])
             self.dag.status_file = self.dag.status_file or (None if scope.prefix else named)
         elif command in ("PIN-IN", "PIN-OUT"):
-            pinned = self._named(place, words[0], scope)
+            pinned = self._nodes_named(place, words[0], scope)
             scope.pins.setdefault((command, int(words[1])), []).extend(pinned)
         elif command == "CONNECT":
             self._connect(place, words, scope)
@@ -178,7 +181,11 @@ class _Parser:
         inner.ends = [n for n in own if n not in children], [n for n in own if n not in parents]
         scope.splices[name] = inner
 
-    def _named(self, place: str, name: str, scope: _Scope, end: int = 0) -> list[int]:
+    def _nodes_named(self, place: str, name: str, scope: _Scope, end: int = 0) -> list[int]:
+        """Returns the nodes that a name stands for.
+
+        A splice stands for its first nodes, or with `end=1` for its last.
+        """
         if (own := scope.file_number + name) in scope.names:
             return [scope.names[own]]
         if own in scope.splices:
@@ -197,7 +204,11 @@ class _Parser:
         if middle in (0, len(words) - 1):
             raise ValueError
         parents, children = (
-            list(dict.fromkeys(n for name in names for n in self._named(place, name, scope, end)))
+            list(
+                dict.fromkeys(
+                    n for name in names for n in self._nodes_named(place, name, scope, end)
+                )
+            )
             for names, end in ((words[:middle], 1), (words[middle + 1 :], 0))
         )
         if not (parents and children):
@@ -221,6 +232,7 @@ class _Parser:
         self._link_places.append(place)
 
     def refuse_cycles(self) -> None:
+        """Raises BadDag, naming the line that closes a cycle, if there is one."""
         graph = NodeGraph(len(self.dag.nodes), self.dag.links)
         stuck = set(range(len(self.dag.nodes))) - set(graph.in_order())
         path: dict[int, int] = {}
@@ -239,7 +251,7 @@ class _Parser:
 
 
 def _options(words: list[str], scope: _Scope) -> tuple[set[str], str]:
-    """The flags that follow a node's or a splice's file, and the folder that it runs in."""
+    """Returns the flags that follow a node's or a splice's file, and the folder that it runs in."""
     flags, folder, rest = set(), scope.folder, iter(words)
     for word in map(keyword, rest):
         if word == "DIR":
@@ -250,7 +262,10 @@ def _options(words: list[str], scope: _Scope) -> tuple[set[str], str]:
 
 
 def find_moved(files: Files, path: str, folder: str) -> str:
-    """In a folder that was copied elsewhere, a path may be right only in its last parts."""
+    """Returns where `path` is now, if the DAG's folder was copied to `folder`.
+
+    It tries the path itself, and then ever shorter endings of it under `folder`.
+    """
     parts = path.replace("\\", "/").split("/")
     for candidate in (path, *(within(folder, "/".join(parts[n:])) for n in range(1, len(parts)))):
         try:
@@ -261,17 +276,17 @@ def find_moved(files: Files, path: str, folder: str) -> str:
     raise FileNotFoundError(path)
 
 
-def parse_dag(files: Files, paths: Sequence[tuple[str, str]], numbers_names: bool = True) -> Dag:
+def parse_dag(files: Files, paths: Sequence[tuple[str, str]], munge_names: bool = True) -> Dag:
     """Reads the files of one submit, each with the folder that its own paths start from.
 
-    With several files and `numbers_names`, each node's name starts with its file's number.
+    With several files and `munge_names`, each node's name starts with its file's number.
     Raises BadDag, or what opening the first file raises.
     """
     primary = paths[0][0]
     parser, scope = _Parser(files, os.path.dirname(primary)), _Scope("", "")
     for number, (path, folder) in enumerate(paths):
         scope.folder = folder
-        scope.file_number = f"{number}." if numbers_names and len(paths) > 1 else ""
+        scope.file_number = f"{number}." if munge_names and len(paths) > 1 else ""
         parser.read(path, scope, f"{primary} was submitted with another file" if number else None)
     parser.refuse_cycles()
     return parser.dag

@@ -9,22 +9,27 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from condorscope.sources.dagman.sections import (
-    TELLING_LINES,
+from condorscope.sources.dagman.attempts import (
+    QUEUED_AS,
+    SETTLING_EVENTS,
+    NodeAttempts,
+    cluster_key,
+)
+from condorscope.sources.dagman.run_section import (
+    RELEVANT_LINES,
     DagmanProcess,
     RunSection,
-    note_line,
+    apply_line,
     result_in,
 )
 from condorscope.sources.dagman.tail import Tail, local_time
-from condorscope.sources.dagman.tries import QUEUED_AS, SETTLING_EVENTS, NodeAttempts, cluster_key
 
 _STAMP = re.compile(
     r"(\d\d/\d\d(?:/\d\d)? [\d:]+|\d{4}-\d\d-\d\d[ T][\d:]+|\d{10})"
     r"(?:\.\d+)? (?:\([^)]*\) )*\s*(.*)"
 )
 _SETTLING = rf"Event: ULOG_({'|'.join(SETTLING_EVENTS.values())}) "
-_OF_THE_JOBS = (
+_JOB_LINES = (
     r"Event: ULOG_|job proc \(|POST Script of [nN]ode|Running in RECOVERY"
     r"|Submitting HTCondor Node|assigned HTCondor ID"
 )
@@ -45,8 +50,10 @@ def _split(piece: bytes) -> pa.Array:
     return pc.split_pattern(pa.array([piece], pa.binary()), "\n").values
 
 
-def _matching(lines: pa.Array, pattern: str, tail: Tail) -> Iterator[tuple[int, float | None, str]]:
-    """Each such line's position, time and text."""
+def _matching_lines(
+    lines: pa.Array, pattern: str, tail: Tail
+) -> Iterator[tuple[int, float | None, str]]:
+    """Yields the position, time and text of each line that matches the pattern."""
     positions = np.flatnonzero(np.asarray(pc.match_substring_regex(lines, pattern)))
     for position, line in zip(positions.tolist(), lines.take(positions).to_pylist(), strict=True):
         if found := _STAMP.match(line.decode(errors="replace").rstrip()):
@@ -54,6 +61,8 @@ def _matching(lines: pa.Array, pattern: str, tail: Tail) -> Iterator[tuple[int, 
 
 
 class DagmanOut:
+    """The runs in one dagman.out, as far as it has been read."""
+
     def __init__(self) -> None:
         self.tail = Tail()
         self.sections: list[RunSection] = []
@@ -63,23 +72,24 @@ class DagmanOut:
         self._ignores_next_exit = False
 
     def read(self, file: BinaryIO) -> None:
+        """Reads what the file has gained since the last call."""
         for offset, piece in self.tail.pieces(file, b"\n"):
             lines, counted = _split(piece), 0
             settling = np.cumsum(np.asarray(pc.match_substring_regex(lines, _SETTLING))).tolist()
             starts = np.cumsum(np.asarray(pc.binary_length(lines)) + 1)
-            for position, when, text in _matching(lines, TELLING_LINES, self.tail):
+            for position, when, text in _matching_lines(lines, RELEVANT_LINES, self.tail):
                 self._count_events(settling[position] - counted)
                 counted = settling[position]
-                self._line(offset + int(starts[position]), when, text)
+                self._apply_line(offset + int(starts[position]), when, text)
             self._count_events(settling[-1] - counted)
-            last = [when for _, when, _ in _matching(lines[-20:], r"^\d", self.tail) if when]
+            last = [when for _, when, _ in _matching_lines(lines[-20:], r"^\d", self.tail) if when]
             self.latest = last[-1] if last else self.latest
 
     def _count_events(self, events: int) -> None:
         if self.sections:
             self.sections[-1].events_read += events
 
-    def _line(self, offset: int, when: float | None, text: str) -> None:
+    def _apply_line(self, offset: int, when: float | None, text: str) -> None:
         if "STARTING UP" in text:
             named = re.search(r"_exec\.(\d{1,12}\b)\.", text)
             self._start(DagmanProcess(offset, when, int(named[1]) if named else None))
@@ -101,10 +111,13 @@ class DagmanOut:
         elif "EXITING WITH STATUS" in text and self._ignores_next_exit:
             self._ignores_next_exit = False
         else:
-            note_line(run, when, text)
+            apply_line(run, when, text)
 
     def _start(self, launch: DagmanProcess) -> None:
-        """Taken for a restart where it may be one. A later line says if that was wrong."""
+        """Notes that a DAGMan process started, taking it for a restart if it may be one.
+
+        A later line shows whether that was wrong.
+        """
         last = self.sections[-1] if self.sections else None
         if last and not last.has_ended and launch.cluster_id in (None, last.launch.cluster_id):
             last.resume(launch)
@@ -112,21 +125,24 @@ class DagmanOut:
             self.sections.append(RunSection([launch]))
 
     def jobs_of(self, file: BinaryIO, number: int) -> NodeAttempts:
-        """For a run whose nodes log is gone. These lines are many, so only on demand."""
+        """Returns the nodes' attempts in section `number`, for a run whose nodes log is gone.
+
+        The lines about jobs are most of the file, so `read` skips them.
+        """
         begin, *ends = (
             section.launches[0].offset for section in self.sections[number : number + 2]
         )
         tail, tries = self._jobs.get(begin) or (Tail(), NodeAttempts())
         tail.offset = tail.offset or begin
         for _, piece in tail.pieces(file, b"\n", ends[0] if ends else self.tail.offset):
-            for _, when, text in _matching(_split(piece), _OF_THE_JOBS, tail):
+            for _, when, text in _matching_lines(_split(piece), _JOB_LINES, tail):
                 tries = NodeAttempts() if text.startswith("Running in RECOVERY") else tries
-                _job_line(tries, tail, when, text)
+                _apply_job_line(tries, tail, when, text)
         self._jobs[begin] = tail, tries
         return tries
 
 
-def _job_line(tries: NodeAttempts, tail: Tail, when: float | None, text: str) -> None:
+def _apply_job_line(tries: NodeAttempts, tail: Tail, when: float | None, text: str) -> None:
     if event := _EVENT.match(text):
         kind, node, key, proc = event[1], event[2], cluster_key(event[3], event[5]), int(event[4])
         # In recovery it is long before the line's own time, and must not set the clock back.

@@ -6,13 +6,13 @@ from contextlib import contextmanager
 
 from condorscope.model.workflow import Node, WorkflowRun
 from condorscope.sources.dagman.dag_file import Dag
-from condorscope.sources.dagman.sections import RunSection
+from condorscope.sources.dagman.run_section import RunSection
 
 JOIN_NODE = "_condor_join_node"
 
 
 def join_names(dag: Dag, section: RunSection | None, seen: Collection[str]) -> list[str]:
-    """One for each of the DAG's joined links, or none if this run has no join nodes."""
+    """Returns the name of each joined link's join node, or nothing if this run made none."""
     settings = section.launch.settings if section else {}
     joins_seen = [name for name in seen if JOIN_NODE in name] if dag.joined_links else []
     # 23.x does not log the setting, but its total shows it.
@@ -28,7 +28,7 @@ def join_names(dag: Dag, section: RunSection | None, seen: Collection[str]) -> l
 
 @contextmanager
 def with_join_nodes(run: WorkflowRun, dag: Dag, names: list[str]) -> Iterator[None]:
-    """Within this the run has DAGMan's own graph. Afterwards the join nodes are only counted."""
+    """Gives the run DAGMan's own graph for a while. Afterwards its join nodes are only counted."""
     size, links = len(run.nodes), run.links
     run.links = list(links)
     for (link, _), name in zip(dag.joined_links, names, strict=False):

@@ -1,21 +1,21 @@
-"""Which runs a run goes on from, and each node's tries in one run."""
+"""Finds the earlier runs that a run rescues, and puts together each node's attempts in one run."""
 
 import os
 from dataclasses import replace
 
 from condorscope.model.workflow import NodeAttempt
-from condorscope.sources.dagman.sections import RunSection
-from condorscope.sources.dagman.tries import NodeAttempts
+from condorscope.sources.dagman.attempts import NodeAttempts
+from condorscope.sources.dagman.run_section import RunSection
 
 
 def written_at(run: RunSection, path: str) -> float | None:
-    """When that run last wrote a rescue or save file of that name."""
+    """Returns when the run last wrote a rescue or save file with the same name as `path`."""
     name = os.path.basename(path)
     return next((at for own, at in run.written.items() if os.path.basename(own) == name), None)
 
 
 def lineage(sections: list[RunSection]) -> list[int]:
-    """The positions of the last run and of those whose work it keeps, the oldest first."""
+    """Returns the positions of the last run and of those whose work it keeps, oldest first."""
     found = [len(sections) - 1] if sections else []
     while found and found[0] > 0 and (loaded := sections[found[0]].launch.loaded) is not None:
         earlier = range(found[0] - 1, -1, -1)
@@ -28,8 +28,11 @@ def lineage(sections: list[RunSection]) -> list[int]:
 
 
 def _merged(logged: list[NodeAttempt], unlogged: list[NodeAttempt]) -> list[NodeAttempt]:
-    """A PRE script that passed belongs to the next job. One that failed is a try by itself, as a
-    submit that failed is, along with a POST script that then ran with no job."""
+    """Merges one node's PRE scripts and failed submits, from dagman.out, with its logged jobs.
+
+    A PRE script that passed belongs to the next job. One that failed is an attempt by itself, as a
+    submit that failed is, along with a POST script that then ran with no job.
+    """
     merged, rest = [], logged[::-1]
     for own in unlogged:
         has_failed = bool(own.pre_result) or own.submit_failed
@@ -51,11 +54,14 @@ def _merged(logged: list[NodeAttempt], unlogged: list[NodeAttempt]) -> list[Node
     return merged + rest[::-1]
 
 
-def tries_of_run(
+def attempts_of_run(
     run: RunSection | None, logged: NodeAttempts, cluster: int | None
 ) -> dict[str, list[NodeAttempt]]:
-    """By node. A PRE script that is put off or run again after a restart is no new try, and nor
-    are an eviction or DAGMan's own further efforts to submit."""
+    """Returns each node's attempts in one run.
+
+    These make no new attempt: a PRE script that is deferred or run again after a restart, an
+    eviction, and DAGMan's own further efforts to submit.
+    """
     tries = dict(logged.by_node)
     for name, unlogged in run.unlogged.items() if run else ():
         tries[name] = _merged(tries.get(name, []), unlogged)

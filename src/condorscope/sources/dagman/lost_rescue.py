@@ -6,9 +6,9 @@ from itertools import pairwise
 from condorscope.model.workflow import Node, NodeAttempt
 from condorscope.sources.dagman.dag_file import Dag
 from condorscope.sources.dagman.lineage import written_at
+from condorscope.sources.dagman.node_status import failed_too_many
+from condorscope.sources.dagman.rescue_file import Rescue
 from condorscope.sources.dagman.run_files import LoggedDagRun
-from condorscope.sources.dagman.snapshots import Rescue
-from condorscope.sources.dagman.states import failed_too_many
 
 
 def _succeeded(node: Node, last: NodeAttempt, settings: Mapping[str, str]) -> bool:
@@ -22,7 +22,7 @@ def _failed(last: NodeAttempt) -> bool:
 
 
 def _weak_parents(dag: Dag) -> set[str]:
-    """The nodes all of whose children are weak ones. DAGMan writes them as done if they fail."""
+    """Returns the nodes that have only weak children. DAGMan writes them as done if they fail."""
     weak = set(dag.weak_links)
     found = {parent for link in weak for parent in dag.links[link][0]}
     for link, (parents, _) in enumerate(dag.links):
@@ -31,8 +31,8 @@ def _weak_parents(dag: Dag) -> set[str]:
     return {dag.nodes[number].name for number in found}
 
 
-def lost_rescue(dag: Dag, runs: Sequence[LoggedDagRun]) -> Rescue:
-    """The one that the last of these runs started from."""
+def reconstruct_rescue(dag: Dag, runs: Sequence[LoggedDagRun]) -> Rescue:
+    """Works out the rescue file that the last of these runs started from."""
     rescue, spared = Rescue(), _weak_parents(dag)
     nodes = {node.name: node for node in dag.nodes}
     for run, following in pairwise(runs):

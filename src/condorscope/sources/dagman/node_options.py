@@ -10,7 +10,7 @@ NODE_OPTIONS = ("RETRY", "SCRIPT", "ABORT-DAG-ON", "TOLERANCE")
 
 
 def _script(words: list[str]) -> tuple[str, str]:
-    """Its type and its node. `DEFER STATUS TIME` and `DEBUG FILE STREAM` may come first."""
+    """Returns a SCRIPT line's type and node. `DEFER` and `DEBUG` options may come before them."""
     while keyword(words[0]) in ("DEFER", "DEBUG"):
         words = words[3:]
     kind, node, _program, *_ = words
@@ -20,10 +20,12 @@ def _script(words: list[str]) -> tuple[str, str]:
 
 
 def node_named_in(statement: Statement) -> str:
+    """Returns the name of the node that one of these commands applies to."""
     return _script(statement.words)[1] if statement.command == "SCRIPT" else statement.words[0]
 
 
 def set_option(node: Node, statement: Statement) -> None:
+    """Applies a RETRY, SCRIPT, ABORT-DAG-ON or TOLERANCE command to a node."""
     _, command, words = statement
     if command == "SCRIPT":
         node.has_pre |= _script(words)[0] == "PRE"

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
+from condorscope.sources.dagman.attempts import QUEUED_AS, NodeAttempts, cluster_key
 from condorscope.sources.dagman.tail import Tail, local_time
-from condorscope.sources.dagman.tries import QUEUED_AS, NodeAttempts, cluster_key
 from condorscope.sources.files.events import notes_in
 
 _EVENT = re.compile(r"(\d\d\d) \((-?\d{1,12})\.(-?\d{1,12})\.(-?\d{1,12})\) ([\d/-]+[ T][\d:]+)")
@@ -17,6 +17,7 @@ _START_SECONDS = 30
 
 
 def _events(tail: Tail, file: BinaryIO) -> Iterator[tuple[re.Match[str], float | None, str]]:
+    """Yields the header, time and text of each event that the file has gained."""
     stamp, when = "", None
     for _, piece in tail.pieces(file, b"\n..."):
         for written in piece.decode(errors="replace").split("\n..."):
@@ -27,11 +28,14 @@ def _events(tail: Tail, file: BinaryIO) -> Iterator[tuple[re.Match[str], float |
 
 
 def _result(text: str) -> int | None:
+    """Returns an event's exit code, or its signal as a negative number."""
     found = _RESULT.search(text)
     return None if not found else int(found[1]) if found[1] else -int(found[2])
 
 
 class NodesLog:
+    """Each node's attempts, from as much of the nodes log as has been read."""
+
     def __init__(self) -> None:
         self.tail, self.tries = Tail(), NodeAttempts()
         self.latest: float | None = None
@@ -39,9 +43,11 @@ class NodesLog:
     def read(self, file: BinaryIO) -> None:
         for header, when, text in _events(self.tail, file):
             self.latest = when or self.latest
-            self._event(header[1], cluster_key(header[2], header[4]), int(header[3]), when, text)
+            self._apply_event(
+                header[1], cluster_key(header[2], header[4]), int(header[3]), when, text
+            )
 
-    def _event(self, number: str, key: str, proc: int, when: float | None, text: str) -> None:
+    def _apply_event(self, number: str, key: str, proc: int, when: float | None, text: str) -> None:
         if number in QUEUED_AS:
             current = self.tries.change(key, proc, QUEUED_AS[number], when)
             if current and number == "001" and (host := _SLOT.search(text) or _ALIAS.search(text)):
@@ -64,7 +70,10 @@ class NodesLog:
 
 
 class DagmanJobLog:
-    """From 25.x on, only this file names the job of every run, also of a sub-DAG's."""
+    """The events of DAGMan's own jobs.
+
+    From 25.x on, only this file names the job of every run, including a sub-DAG's.
+    """
 
     def __init__(self) -> None:
         self.tail = Tail()
@@ -80,6 +89,7 @@ class DagmanJobLog:
                 self.latest[int(header[2])] = header[1], when
 
     def cluster_started_at(self, when: float | None) -> int | None:
+        """Returns the cluster of the DAGMan job that began to execute at about that time."""
         gaps = ((abs(start - when), cluster) for start, cluster in self._starts) if when else ()
         gap, cluster = min(gaps, default=(0, None))
         return cluster if gap <= _START_SECONDS else None

@@ -11,16 +11,16 @@ from condorscope.model.workflow import Node, NodeAttempt, WorkflowRun
 from condorscope.runtime.memory import without_collection
 from condorscope.sources.dagman.dag_file import Dag, find_moved, parse_dag
 from condorscope.sources.dagman.join_nodes import JOIN_NODE, join_names, with_join_nodes
-from condorscope.sources.dagman.lost_rescue import lost_rescue
+from condorscope.sources.dagman.lost_rescue import reconstruct_rescue
+from condorscope.sources.dagman.node_status import Evidence, set_statuses
 from condorscope.sources.dagman.run_files import LoggedDagRun, RunFiles
-from condorscope.sources.dagman.sections import RunSection
+from condorscope.sources.dagman.run_section import RunSection
 from condorscope.sources.dagman.statements import BadDag
-from condorscope.sources.dagman.states import Evidence, settle_states
 from condorscope.sources.dagman.totals import check_totals
 from condorscope.sources.dagman.watched_files import FileStamp
 from condorscope.sources.files.user_files import Files
 
-_DEEPEST = 20
+_MAX_DEPTH = 20
 _NO_DAG_FILE = (
     "The DAG file is not there, so its dependencies, and nodes that never started, are unknown."
 )
@@ -33,7 +33,10 @@ _HELD, _REMOVED = "012", "009"
 
 
 def _longest_silence(section: RunSection | None) -> float:
-    """DAGMan writes at an interval, even with nothing to report. Jobs may be quiet for days."""
+    """Returns how long a live run's logs may go unwritten.
+
+    DAGMan writes at an interval, even with nothing to report. Jobs may be quiet for days.
+    """
     if section is None:
         return 14 * DAY
     interval = section.launch.settings.get("DAGMAN_PENDING_REPORT_INTERVAL", "")
@@ -41,9 +44,10 @@ def _longest_silence(section: RunSection | None) -> float:
 
 
 class DagReader:
-    """Keep it, and each `read` takes only what has changed.
+    """Reads a DAG and its logs. Each further `read` parses only what has changed.
 
-    With `earlier_run`, a DAGMan job's cluster, it reads that run from what later ones left of it.
+    `folder` is where DAGMan runs, and `ancestors` are the DAGs that this is a sub-DAG of. With
+    `earlier_run`, a DAGMan job's cluster, it reads that run from what later ones left of it.
     """
 
     def __init__(
@@ -51,24 +55,26 @@ class DagReader:
         files: Files,
         path: str,
         folder: str | None = None,
-        above: tuple[str, ...] = (),
+        ancestors: tuple[str, ...] = (),
         earlier_run: int | None = None,
     ) -> None:
-        self._files, self.path, self._above = files, path, above
+        self._files, self.path, self._ancestors = files, path, ancestors
         self._logs = RunFiles(files, path, folder, earlier_run)
-        self._is_earlier = earlier_run is not None
+        self._is_earlier_run = earlier_run is not None
         self._watched = self._logs.watched
         self._dag: Dag | None = None
-        self._parsed_as: object = None
+        self._parsed_with: object = None
         self._dag_stamps: dict[str, FileStamp | None] = {}
-        self._inner: dict[int, DagReader] = {}
+        self._subdag_readers: dict[int, DagReader] = {}
         self._run: WorkflowRun | None = None
 
     def has_changed(self) -> bool:
+        """Tells whether any file has changed since the last `read`."""
         own = self._run is None or self._watched.have_changed()
-        return own or any(inner.has_changed() for inner in self._inner.values())
+        return own or any(inner.has_changed() for inner in self._subdag_readers.values())
 
     def read(self) -> WorkflowRun:
+        """Returns the run, with its sub-DAGs. Raises BadDag, NotFound or Forbidden."""
         if self._run is None or self.has_changed():
             self._run, self._watched.refusals = None, []
             self._run = self._read()
@@ -76,25 +82,25 @@ class DagReader:
 
     def _read_dag(self, section: RunSection | None) -> Dag:
         settings = section.launch.settings if section else {}
-        how = self._logs.dag_files(), settings.get("DAGMAN_MUNGE_NODE_NAMES") != "False"
+        parse_options = self._logs.dag_files(), settings.get("DAGMAN_MUNGE_NODE_NAMES") != "False"
         is_same = all(self._watched.stamp(p) == stamp for p, stamp in self._dag_stamps.items())
-        if self._dag is None or not is_same or how != self._parsed_as:
+        if self._dag is None or not is_same or parse_options != self._parsed_with:
             try:
-                self._dag = parse_dag(self._files, *how)
+                self._dag = parse_dag(self._files, *parse_options)
             except FileNotFoundError:
                 self._dag = Dag(files=[self.path])
-            self._parsed_as, self._inner = how, {}
+            self._parsed_with, self._subdag_readers = parse_options, {}
             self._dag_stamps = {path: self._watched.stamp(path) for path in self._dag.files}
         return self._dag
 
     def _evidence(self, dag: Dag, runs: list[LoggedDagRun]) -> Evidence:
-        last, loaded = runs[-1], self._logs.loaded_rescue(runs) or lost_rescue(dag, runs)
+        last, loaded = runs[-1], self._logs.loaded_rescue(runs) or reconstruct_rescue(dag, runs)
         marked = {dag.nodes[number].name for number in dag.done}
         return Evidence(
             section=last.section,
             logged=last.logged,
             tries=last.tries,
-            status_file=None if self._is_earlier else self._logs.status_file(dag.status_file),
+            status_file=None if self._is_earlier_run else self._logs.status_file(dag.status_file),
             loaded=replace(loaded, done=loaded.done | marked),
             written=self._logs.written_rescue(last.section),
             halt_file=self._watched.stamp(self.path + ".halt") is not None,
@@ -147,11 +153,11 @@ class DagReader:
         )
         seen = [*evidence.tries, *evidence.loaded.done, *(status_file.nodes if status_file else ())]
         with with_join_nodes(run, dag, join_names(dag, section, seen)):
-            settle_states(run, evidence)
+            set_statuses(run, evidence)
         if section:
             check_totals(run, section, evidence.logged)
         self._follow_dagmans_job(run, evidence)
-        if self._is_earlier:
+        if self._is_earlier_run:
             run.notes.append(_EARLIER_RUN)
         else:
             self._read_subdags(dag, run)
@@ -159,7 +165,7 @@ class DagReader:
         return run
 
     def _follow_dagmans_job(self, run: WorkflowRun, evidence: Evidence) -> None:
-        """A DAGMan that is held, or removed while it is, does not say so in dagman.out."""
+        """Applies a hold of DAGMan's own job, or a removal while held, which dagman.out lacks."""
         event, when = self._logs.job_log.latest.get(run.cluster_id or 0, (None, None))
         if run.status == "halted":
             run.halt_file = evidence.halt_file
@@ -169,21 +175,21 @@ class DagReader:
             run.status, run.ended = "removed", when
 
     def _read_subdags(self, dag: Dag, run: WorkflowRun) -> None:
-        above = (*self._above, os.path.realpath(self.path))
+        ancestors = (*self._ancestors, os.path.realpath(self.path))
         for number, (path, folder) in dag.subdags.items():
             node = run.nodes[number]
             with suppress(FileNotFoundError, Forbidden):
                 moved = find_moved(self._files, path, os.path.dirname(self.path))
                 path, folder = moved, folder if moved == path else os.path.dirname(moved)
-            if os.path.realpath(path) in above or len(above) > _DEEPEST:
+            if os.path.realpath(path) in ancestors or len(ancestors) > _MAX_DEPTH:
                 raise BadDag(
                     f"{dag.places[number]}: {path} runs itself as a sub-DAG. Remove this line."
                 )
             try:
-                if number not in self._inner:
+                if number not in self._subdag_readers:
                     self._files.open(path).close()
-                    self._inner[number] = DagReader(self._files, path, folder, above)
-                node.subdag = self._inner[number].read()
+                    self._subdag_readers[number] = DagReader(self._files, path, folder, ancestors)
+                node.subdag = self._subdag_readers[number].read()
             except FileNotFoundError:
                 # An earlier node may yet write it.
                 self._watched.stamp(path)

@@ -16,10 +16,12 @@ _WORD = re.compile(rf"(?:{_QUOTED}|\S)+")
 
 
 class BadDag(UserError):
-    pass
+    """A DAG file that DAGMan would refuse. The message names the file and the line."""
 
 
 class Statement(NamedTuple):
+    """One command of a DAG file, with its continued lines joined."""
+
     # file:line
     place: str
     # In capitals, with a hyphen for an underscore.
@@ -28,11 +30,12 @@ class Statement(NamedTuple):
 
 
 def keyword(word: str) -> str:
+    """Returns a word in the form in which keywords are compared."""
     return word.upper().replace("_", "-")
 
 
 def unquoted(word: str) -> str:
-    """A file's name loses its quotes. A node's name keeps them."""
+    """Removes the quotes from a file's name. It is not for nodes' names, which keep theirs."""
     return re.sub(_QUOTED, lambda part: re.sub(r"\\(.)", r"\1", part[0][1:-1]), word)
 
 
@@ -41,7 +44,7 @@ def _words(line: str) -> list[str]:
 
 
 def statements(path: str, lines: Iterator[str]) -> Iterator[Statement]:
-    """Comments and blank lines count for nothing, also within a continued line."""
+    """Yields a file's commands. It skips comments and blank lines, even in a continued line."""
     stripped = enumerate(map(str.strip, lines), 1)
     numbered = ((n, line) for n, line in stripped if line and not line.startswith(("#", "//")))
     for number, first in numbered:

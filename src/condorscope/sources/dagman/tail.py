@@ -14,6 +14,7 @@ _CHUNK_BYTES, _HEAD_BYTES = 8 << 20, 256
 
 @lru_cache(maxsize=4096)
 def _minute(written: str) -> tuple[float, float] | None:
+    """Returns the earlier and the later instant that a local time, to the minute, can mean."""
     for form in ("%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M", "%m/%d/%y %H:%M"):
         try:
             return instants_of(datetime.strptime(written, form))  # noqa: DTZ007 - it is local
@@ -28,7 +29,7 @@ def _minute(written: str) -> tuple[float, float] | None:
 
 
 def local_time(written: str, clock: LogClock | None = None) -> float | None:
-    """The clock of a log that is read in order tells which pass of a repeated hour is meant."""
+    """Parses a log's time stamp. The `clock` tells which pass of a repeated hour is meant."""
     if written.isdecimal() and len(written) < 12:
         return float(written)
     if not (minute := _minute(written[:-3])) or not written[-2:].isdecimal():
@@ -43,13 +44,14 @@ class Tail:
         self.offset, self._head, self.clock = 0, b"", LogClock()
 
     def is_replaced(self, file: BinaryIO) -> bool:
+        """Tells whether the file has shrunk or begins differently since it was last read."""
         shrunk = os.fstat(file.fileno()).st_size < self.offset
         return shrunk or os.pread(file.fileno(), len(self._head), 0) != self._head
 
     def pieces(
         self, file: BinaryIO, ending: bytes, until: int | None = None
     ) -> Iterator[tuple[int, bytes]]:
-        """Each with its offset. What follows the last `ending` is left for later."""
+        """Yields the new bytes in pieces, with their offsets, as far as the last `ending`."""
         self._head = os.pread(file.fileno(), _HEAD_BYTES, 0)
         while piece := os.pread(
             file.fileno(), max(0, min(_CHUNK_BYTES, (until or 2**62) - self.offset)), self.offset

@@ -1,13 +1,14 @@
-"""Holds our count of a run's nodes against DAGMan's own. Where they differ, DAGMan is right."""
+"""Compares our count of a run's nodes with DAGMan's own. Where they differ, DAGMan is right."""
 
 from collections import Counter
 
 from condorscope.model.workflow import QUEUED, WorkflowRun, node_counts
-from condorscope.sources.dagman.sections import NodeTotals, RunSection
-from condorscope.sources.dagman.tries import NodeAttempts
+from condorscope.sources.dagman.attempts import NodeAttempts
+from condorscope.sources.dagman.run_section import NodeTotals, RunSection
 
 
 def _as_counts(totals: NodeTotals, ours: Counter[str], is_over: bool) -> Counter[str]:
+    """Converts DAGMan's table to counts by status. Our own counts divide up its "queued"."""
     counts = Counter(totals._asdict())
     queued = counts.pop("queued")
     if is_over:

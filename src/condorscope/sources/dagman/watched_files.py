@@ -13,12 +13,16 @@ T = TypeVar("T")
 
 
 class FileStamp(NamedTuple):
+    """What tells one version of a file from the next."""
+
     inode: int
     size: int
     modified: float
 
 
 class WatchedFiles:
+    """Opens files, and remembers the stamp of each, or that it was missing."""
+
     def __init__(self, files: Files) -> None:
         self._files = files
         self._stamps: dict[str, FileStamp | None] = {}
@@ -27,6 +31,7 @@ class WatchedFiles:
 
     @contextmanager
     def opened(self, path: str) -> Iterator[BinaryIO | None]:
+        """Opens a file for a `with` block. It gives None if the file is missing or forbidden."""
         file = None
         try:
             file = self._files.open(path)
@@ -34,10 +39,8 @@ class WatchedFiles:
             self.refusals.append(str(error))
         except FileNotFoundError:
             pass
-        facts = os.fstat(file.fileno()) if file else None
-        self._stamps[path] = (
-            FileStamp(facts.st_ino, facts.st_size, facts.st_mtime) if facts else None
-        )
+        stat = os.fstat(file.fileno()) if file else None
+        self._stamps[path] = FileStamp(stat.st_ino, stat.st_size, stat.st_mtime) if stat else None
         try:
             yield file
         finally:
@@ -45,15 +48,18 @@ class WatchedFiles:
                 file.close()
 
     def stamp(self, path: str) -> FileStamp | None:
+        """Starts to watch a file. Returns its stamp, or None if it cannot be opened."""
         with self.opened(path):
             return self._stamps[path]
 
     def whole(self, path: str, read: Callable[[BinaryIO], T]) -> T | None:
+        """Returns what `read` makes of a file, or None if it cannot be opened or is damaged."""
         with self.opened(path) as file, suppress(DamagedFile):
             return read(file) if file else None
         return None
 
     def have_changed(self) -> bool:
+        """Tells whether any file has changed, come or gone since it was last opened."""
         before, refusals = dict(self._stamps), list(self.refusals)
         changed = any(self.stamp(path) != stamp for path, stamp in before.items())
         self._stamps, self.refusals = before, refusals

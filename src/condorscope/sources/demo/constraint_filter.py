@@ -16,6 +16,8 @@ def _holds(clause: str, *values: object) -> bool:
 
 
 class ConstraintFilter:
+    """Tests ads against a constraint, and can rule out many by a few of their values."""
+
     def __init__(self, constraint: str) -> None:
         if job := _ONE_JOB.fullmatch(constraint):
             constraint = f"ClusterId == {int(job[1])} && ProcId == {int(job[2])} && {constraint}"
@@ -24,7 +26,7 @@ class ConstraintFilter:
         self._holds = lru_cache(maxsize=4096, typed=True)(_holds)
 
     def may_pass(self, known: Mapping[str, object]) -> bool:
-        """False if no ad with those values meets it."""
+        """Returns False if no ad with those values can match."""
         return all(
             self._holds(clause, *(known[name] for name in names))
             for clause, names in self._clauses
@@ -32,6 +34,7 @@ class ConstraintFilter:
         )
 
     def passing(self, ads: Iterable[Mapping[str, object]]) -> Iterator[Ad]:
+        """Yields the ads that match."""
         found: Iterator[Ad] = map(PlainAd, ads)
         return filter(self._passes, found) if self._clauses else found
 

@@ -23,7 +23,10 @@ def _ended_between(
 
 
 def finished_jobs(streams: Sequence[SubmissionStream], now: float) -> Iterator[SimulatedJob]:
-    """The newest first. A second's jobs come only once it is over, so that their order holds."""
+    """Yields the jobs of the last 36 hours, the newest first.
+
+    A second's jobs come only once that second is over, so that their order never changes.
+    """
     end, oldest, span = int(now), int(now) - KEPT_SECONDS, 60
     while end > oldest:
         start = max(end - span, oldest)
@@ -60,7 +63,7 @@ def _run(job: SimulatedJob, start: int, end: int) -> Values:
 
 
 def epoch_ads(world: SimulatedWorld, job: SimulatedJob) -> list[Values]:
-    """The newest first."""
+    """Returns the epoch record of each of a job's attempts, the newest first."""
     ad, evicted = job_ad(world, job, RUNNING, job.ends_at), _evicted_at(job)
     start = job.starts_at if evicted is None else evicted + 20
     last = {"NumShadowStarts": 1 + (evicted is not None), "EpochWriteDate": job.ends_at}
@@ -72,6 +75,7 @@ def epoch_ads(world: SimulatedWorld, job: SimulatedJob) -> list[Values]:
 
 
 def history_ad(world: SimulatedWorld, job: SimulatedJob) -> Values:
+    """Returns the ad that a schedd's history would have for a finished job."""
     runs = epoch_ads(world, job)
     walls = [int(str(r["EpochWriteDate"])) - int(str(r["JobCurrentStartDate"])) for r in runs]
     ad = {k: v for k, v in runs[0].items() if k not in _ONLY_WHILE_RUNNING} | {

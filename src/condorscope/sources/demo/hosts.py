@@ -56,5 +56,6 @@ def _target(world: SimulatedWorld, machine: SimulatedMachine, now: float) -> Scr
 
 
 def host_targets(world: SimulatedWorld, now: float) -> list[ScrapeTarget]:
+    """Returns a scrape of each of the pool's own Linux machines, a few of them faulty."""
     own = (m for m in world.machines if m.hardware.system == "LINUX" and not m.hardware.glidein)
     return [_target(world, machine, now) for machine in own]

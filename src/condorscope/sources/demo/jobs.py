@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from condorscope.sources.demo.world import (
     DOMAIN,
-    JobSequence,
+    JobLane,
     SimulatedWorld,
     SubmissionStream,
     chance,
@@ -33,11 +33,13 @@ Values = dict[str, object]
 
 
 def expression(text: str) -> str:
+    """Marks text as a ClassAd expression, as HTCondor's JSON does."""
     return f"/Expr({text})/"
 
 
 @cache
 def requirements(system: str, *more: str) -> str:
+    """Returns a job's usual Requirements for an operating system, with any further clauses."""
     sizes = (f"TARGET.{name} >= Request{name}" for name in ("Disk", "Memory", "Cpus"))
     return expression(" && ".join(f"({c})" for c in (f'TARGET.OpSys == "{system}"', *sizes, *more)))
 
@@ -47,7 +49,9 @@ def _run_share(luck: Any) -> Any:
 
 
 class SimulatedJob(NamedTuple):
-    lane: JobSequence
+    """The job of one lane in one round. All its times and figures follow from those two."""
+
+    lane: JobLane
     round_number: int
 
     @property
@@ -57,6 +61,7 @@ class SimulatedJob(NamedTuple):
 
     @property
     def is_swallowed(self) -> bool:
+        """Whether it runs on the black hole, and so fails within seconds."""
         return self.lane.machine.is_black_hole
 
     @property
@@ -88,18 +93,19 @@ class SimulatedJob(NamedTuple):
         return self.lane.chance(self.round_number, topic)
 
 
-def running_job(lane: JobSequence, now: float) -> SimulatedJob | None:
+def running_job(lane: JobLane, now: float) -> SimulatedJob | None:
     job = SimulatedJob(lane, int((now - EPOCH - lane.offset) // lane.stream.workload.round_seconds))
     return job if now < job.ends_at else None
 
 
 def queued_rounds(stream: SubmissionStream, now: float) -> range:
+    """Returns the rounds that may have a job in the queue now."""
     current = int((now - EPOCH) // stream.workload.round_seconds)
     return range(current - 1, current + ROUNDS_QUEUED + 1)
 
 
-def queued_jobs(lane: JobSequence, now: float) -> Iterator[tuple[SimulatedJob, int]]:
-    """Each with its JobStatus."""
+def queued_jobs(lane: JobLane, now: float) -> Iterator[tuple[SimulatedJob, int]]:
+    """Yields a lane's jobs that are in the queue, each with its JobStatus."""
     workload = lane.stream.workload
     if job := running_job(lane, now):
         yield job, RUNNING
@@ -110,7 +116,7 @@ def queued_jobs(lane: JobSequence, now: float) -> Iterator[tuple[SimulatedJob, i
 
 
 def end_times(stream: SubmissionStream, rounds: range) -> NDArray[np.int64]:
-    """Each job's `ends_at`: a row for each round, and a column for each lane."""
+    """Returns each job's `ends_at`, with a row for each round and a column for each lane."""
     seconds, numbers = stream.workload.round_seconds, np.array(rounds, np.int64)[:, None]
     offsets, salts = stream.offsets_and_salts
     lengths = (seconds * _run_share(chance(salts, numbers, _DURATION))).astype(np.int64)
@@ -120,7 +126,7 @@ def end_times(stream: SubmissionStream, rounds: range) -> NDArray[np.int64]:
 
 
 def _statuses(stream: SubmissionStream, now: float) -> NDArray[np.int64]:
-    """What `queued_jobs` gives, laid out as `end_times`, with 0 for no job."""
+    """Returns the statuses that `queued_jobs` gives, laid out as `end_times`, with 0 for no job."""
     workload, rounds = stream.workload, queued_rounds(stream, now)
     numbers, (offsets, salts) = np.array(rounds)[:, None], stream.offsets_and_salts
     current = (now - EPOCH - offsets) // workload.round_seconds
@@ -137,7 +143,7 @@ def count_by_status(stream: SubmissionStream, now: float) -> Counter[int]:
 def waiting_alike(
     world: SimulatedWorld, stream: SubmissionStream, now: float
 ) -> Iterator[tuple[Values, int]]:
-    """The first of each cluster's idle jobs, and of those with one hold, and their number."""
+    """Groups each cluster's waiting jobs by status and hold. Yields one ad and a count for each."""
     salts = stream.offsets_and_salts[1]
     for round_number, row in zip(queued_rounds(stream, now), _statuses(stream, now), strict=True):
         holds = (salts + round_number) % len(_HOLDS)
@@ -152,6 +158,7 @@ def cluster_of(world: SimulatedWorld, stream: SubmissionStream, round_number: in
 
 
 def identity(world: SimulatedWorld, job: SimulatedJob) -> Values:
+    """Returns a job's ClusterId, ProcId and GlobalJobId."""
     stream = job.lane.stream
     cluster = cluster_of(world, stream, job.round_number)
     return {
@@ -239,11 +246,12 @@ def run_attributes(job: SimulatedJob, now: float) -> Values:
 
 
 def dag_of(world: SimulatedWorld, stream: SubmissionStream, number: int) -> int:
+    """Returns the cluster of the DAGMan job of a stream's DAG with that number."""
     return _FIRST_DAG + number * len(world.streams) + stream.number
 
 
 def dagman_ads(world: SimulatedWorld, stream: SubmissionStream, now: float) -> Iterator[Values]:
-    """Those that have a node in the queue."""
+    """Yields the ads of the stream's DAGMan jobs that have a node in the queue."""
     current = int((now - EPOCH) // stream.workload.round_seconds)
     numbers = range(
         (current - 1) // ROUNDS_PER_DAG, (current + ROUNDS_QUEUED) // ROUNDS_PER_DAG + 1

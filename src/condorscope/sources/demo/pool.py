@@ -39,6 +39,8 @@ def _projected(ad: jobs.Values, attributes: Sequence[str]) -> jobs.Values:
 
 @dataclass(frozen=True)
 class SimulatedPool:
+    """The `PoolAccess` of the demo. With `stopped_at`, it shows the pool at that time."""
+
     cores: int
     seed: int
     stopped_at: float | None = None
@@ -56,10 +58,10 @@ class SimulatedPool:
     def collector_ads(
         self, collector: str, kind: AdKind, attributes: Sequence[str], constraint: str = "true"
     ) -> Iterable[Ad]:
-        sieve = ConstraintFilter(constraint)
+        ad_filter = ConstraintFilter(constraint)
         if kind is AdKind.SLOT:
-            return sieve.passing(slot_ads(self.world, self.as_of(), sieve))
-        return sieve.passing(_COLLECTOR_ADS[kind](self.world, self.as_of()))
+            return ad_filter.passing(slot_ads(self.world, self.as_of(), ad_filter))
+        return ad_filter.passing(_COLLECTOR_ADS[kind](self.world, self.as_of()))
 
     def job_groups(self, schedd: ScheddAddress) -> list[tuple[Ad, int]]:
         now = self.as_of()
@@ -83,12 +85,12 @@ class SimulatedPool:
     def like_jobs(
         self, schedd: ScheddAddress, constraint: str, attributes: Sequence[str]
     ) -> list[LikeJobs]:
-        now, world, sieve = self.as_of(), self.world, ConstraintFilter(constraint)
+        now, world, ad_filter = self.as_of(), self.world, ConstraintFilter(constraint)
         alike = [(ad, 1) for ad in stuck_ads(world, schedd.name, now)]
         for stream in self._streams(schedd):
             alike += ((ad, 1) for ad in jobs.dagman_ads(world, stream, now))
             alike += jobs.waiting_alike(world, stream, now)
-        met = ((found, count) for ad, count in alike for found in sieve.passing([ad]))
+        met = ((found, count) for ad, count in alike for found in ad_filter.passing([ad]))
         return group_locally(met, attributes)
 
     def daemon_settings(self, address: str, pattern: str, within: str | None) -> dict[str, str]:
@@ -122,17 +124,17 @@ class SimulatedPool:
     def history_files(self, schedd: ScheddAddress) -> dict[HistoryKind, Path]:
         return {}
 
-    def _job_ads(self, schedd: ScheddAddress, sieve: ConstraintFilter) -> Iterator[jobs.Values]:
+    def _job_ads(self, schedd: ScheddAddress, ad_filter: ConstraintFilter) -> Iterator[jobs.Values]:
         now, world = self.as_of(), self.world
         yield from stuck_ads(world, schedd.name, now)
         for stream in self._streams(schedd):
             yield from jobs.dagman_ads(world, stream, now)
             clusters = (jobs.cluster_of(world, stream, n) for n in jobs.queued_rounds(stream, now))
             owner = {"Owner": stream.workload.owner}
-            if not any(sieve.may_pass({"ClusterId": cluster, **owner}) for cluster in clusters):
+            if not any(ad_filter.may_pass({"ClusterId": cluster, **owner}) for cluster in clusters):
                 continue
             for lane in stream.lanes:
-                if sieve.may_pass({"ProcId": lane.proc_id}):
+                if ad_filter.may_pass({"ProcId": lane.proc_id}):
                     for job, status in jobs.queued_jobs(lane, now):
                         yield jobs.job_ad(world, job, status, now)
 
@@ -143,8 +145,8 @@ class SimulatedPool:
         constraint: str = "true",
         expected_jobs: int = 0,
     ) -> Iterator[list[Ad]]:
-        sieve = ConstraintFilter(constraint)
-        ads = sieve.passing(self._job_ads(schedd, sieve))
+        ad_filter = ConstraintFilter(constraint)
+        ads = ad_filter.passing(self._job_ads(schedd, ad_filter))
         yield list(islice(ads, _JOBS_PER_PAGE))
         while page := list(islice(ads, _JOBS_PER_PAGE)):
             yield page

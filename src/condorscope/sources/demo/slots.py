@@ -21,10 +21,11 @@ _DYNAMIC: Values = {"SlotID": 1, "SlotType": "Dynamic", "DynamicSlot": True}
 _UNCLAIMED: Values = {"State": "Unclaimed", "Activity": "Idle"}
 
 
-def slot_ads(world: SimulatedWorld, now: float, sieve: ConstraintFilter) -> Iterator[Values]:
-    with_dynamic = sieve.may_pass(_DYNAMIC)
+def slot_ads(world: SimulatedWorld, now: float, ad_filter: ConstraintFilter) -> Iterator[Values]:
+    """Yields the slots' ads. It skips those that the filter rules out early, and checks no more."""
+    with_dynamic = ad_filter.may_pass(_DYNAMIC)
     for machine in world.machines:
-        if not sieve.may_pass({"Machine": machine.name}):
+        if not ad_filter.may_pass({"Machine": machine.name}):
             continue
         shared, troubles = _machine_attributes(machine, now), _troubles(machine, now)
         slots = (

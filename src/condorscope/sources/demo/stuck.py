@@ -18,6 +18,7 @@ _WITH_GPUS = "countMatches(MY.RequireGPUs, TARGET.AvailableGPUs) >= RequestGPUs"
 
 
 def stuck_ads(world: SimulatedWorld, schedd: str, now: float) -> Iterator[Values]:
+    """Yields the ads of one schedd's jobs that can never start."""
     submitted = int(now) // 86400 * 86400
     for cluster, (owner, jobs, wants) in enumerate(
         _STUCK if world.machines else (), _FIRST_CLUSTER

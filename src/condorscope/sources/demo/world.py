@@ -19,6 +19,8 @@ CORES_PER_SCHEDD = 8_500
 
 @dataclass(frozen=True)
 class Workload:
+    """One user's kind of job. `weight` is how often it is chosen to fill a machine."""
+
     owner: str
     project: str
     command: str
@@ -50,6 +52,8 @@ WORKLOADS = (
 
 @dataclass(frozen=True)
 class Hardware:
+    """One kind of machine, and the site that it is at."""
+
     prefix: str
     site: str
     cores: int
@@ -86,7 +90,7 @@ class SubmissionStream:
     number: int
     workload: Workload
     schedd: str
-    lanes: list["JobSequence"] = field(default_factory=list)
+    lanes: list["JobLane"] = field(default_factory=list)
 
     @cached_property
     def offsets_and_salts(self) -> NDArray[np.int64]:
@@ -99,9 +103,11 @@ class SubmissionStream:
 
 @dataclass
 class SimulatedMachine:
+    """One machine, whose faults follow from its number."""
+
     number: int
     hardware: Hardware
-    lanes: list["JobSequence"] = field(default_factory=list)
+    lanes: list["JobLane"] = field(default_factory=list)
 
     @cached_property
     def name(self) -> str:
@@ -133,7 +139,9 @@ class SimulatedMachine:
 
 
 @dataclass(slots=True)
-class JobSequence:
+class JobLane:
+    """The part of a machine that runs one stream's jobs, one in each round."""
+
     machine: SimulatedMachine
     stream: SubmissionStream
     position: int
@@ -152,7 +160,7 @@ class JobSequence:
 
 
 def chance(salt: Any, round_number: Any, topic: int) -> Any:
-    """A number in [0, 1) that is fixed for a lane, round and topic. It takes arrays too."""
+    """Returns a number in [0, 1) that is fixed for a lane, round and topic. It takes arrays too."""
     mixed = (salt + round_number * 0x9E3779B1 + topic * 0x85EBCA77) & 0xFFFFFFFF
     mixed = (mixed ^ mixed >> 16) * 0x7FEB352D & 0xFFFFFFFF
     mixed = (mixed ^ mixed >> 15) * 0x846CA68B & 0xFFFFFFFF
@@ -161,6 +169,8 @@ def chance(salt: Any, round_number: Any, topic: int) -> Any:
 
 @dataclass(frozen=True)
 class SimulatedWorld:
+    """The parts of the simulated pool that do not change with time."""
+
     schedds: tuple[str, ...]
     machines: list[SimulatedMachine]
     streams: list[SubmissionStream]
@@ -168,6 +178,7 @@ class SimulatedWorld:
 
 @lru_cache(maxsize=1)
 def build_world(cores: int, seed: int) -> SimulatedWorld:
+    """Builds machines until they have that many cores, and fills them with workloads."""
     dice = random.Random(seed)
     schedds = tuple(
         f"ap{n + 1}.{DOMAIN}" for n in range(max(2, math.ceil(cores / CORES_PER_SCHEDD)))
@@ -185,7 +196,7 @@ def build_world(cores: int, seed: int) -> SimulatedWorld:
                 (workload.owner, schedd), SubmissionStream(len(streams), workload, schedd)
             )
             offset, salt = dice.randrange(workload.round_seconds), dice.getrandbits(32)
-            lane = JobSequence(machine, stream, len(machine.lanes), len(stream.lanes), offset, salt)
+            lane = JobLane(machine, stream, len(machine.lanes), len(stream.lanes), offset, salt)
             machine.lanes.append(lane)
             stream.lanes.append(lane)
         machines.append(machine)

@@ -1,4 +1,4 @@
-"""Any saved text as clean UTF-8 with LF line ends: gzip, UTF-16, CRLF and stray bytes undone."""
+"""Reads logs, dumps and DAG files as UTF-8 with LF line ends, however they were saved or packed."""
 
 import codecs
 import gzip
@@ -32,7 +32,7 @@ class FileProblem:
 
 
 class DamagedFile(Exception):
-    """Raised after everything before the damage has been given out."""
+    """A gzip file is cut off or corrupt. It is raised after the sound part has been yielded."""
 
 
 def clean_chunks(stream: BinaryIO) -> Iterator[bytes]:
@@ -52,6 +52,11 @@ def clean_chunks(stream: BinaryIO) -> Iterator[bytes]:
     yield cleaned(carried + decoder.decode(b"", final=True)).encode()
 
 
+def clean_text(stream: BinaryIO) -> str:
+    """Returns the whole of a file, as `clean_chunks` reads it."""
+    return b"".join(clean_chunks(stream)).decode()
+
+
 def _is_clean(chunk: bytes) -> bool:
     return chunk.isascii() and not any(stray in chunk for stray in (b"\r", b"\0", b"\x1a"))
 
@@ -68,6 +73,7 @@ def cleaned(text: str) -> str:
 
 
 def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    """Returns at least the first 64 bytes, if there are so many, and all the chunks again."""
     head = b""
     for chunk in chunks:
         head += chunk
@@ -135,7 +141,7 @@ def _gunzipped(chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def lines_of(chunks: Iterable[bytes]) -> Iterator[str]:
-    """Of a line that is larger than any record may be, the middle is left out."""
+    """Yields each line, without its end. A line longer than any record may be loses its middle."""
     rest = bytearray()
     for chunk in chunks:
         whole, newline, after = chunk.rpartition(b"\n")
@@ -148,5 +154,5 @@ def lines_of(chunks: Iterable[bytes]) -> Iterator[str]:
 
 
 def count_lines(text: bytes) -> int:
-    """Several times quicker than `bytes.count`."""
+    """Counts line ends, several times faster than `bytes.count` does."""
     return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))

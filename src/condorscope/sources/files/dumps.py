@@ -14,7 +14,8 @@ from condorscope.model.ads.texts import AdTexts
 from condorscope.sources.classad.literals import NAME, written_ad
 from condorscope.sources.files import events
 from condorscope.sources.files.decoding import DamagedFile, FileProblem, clean_chunks, count_lines
-from condorscope.sources.files.logged_jobs import LoggedJob, Values, logged_jobs
+from condorscope.sources.files.logged_attempts import Values
+from condorscope.sources.files.logged_jobs import LoggedJob, logged_jobs
 from condorscope.sources.files.long_format import AdBlock, read_long
 from condorscope.sources.files.nested_formats import Record, json_records, xml_records
 
@@ -26,20 +27,24 @@ _NESTED_START = re.compile(r"^\s*(?:\[\s*)?(\{|\]|<\?xml|<classads|<c>)", re.MUL
 
 @dataclass(frozen=True)
 class UnfinishedJobs:
-    """Jobs in an event log that had not ended."""
+    """The number of jobs in an event log that had not ended."""
 
     jobs: int
 
 
 class UnknownFormat(Exception):
-    pass
+    """The file is no history, dump of ads or event log."""
 
 
 Item = AdBlock | FileProblem | UnfinishedJobs
 
 
 def read_any(stream: BinaryIO, file: str, modified: float) -> Iterator[Item]:
-    """Raises UnknownFormat. `modified` dates an event log that gives no years."""
+    """Yields a file's ads in blocks, and its problems, whatever its format.
+
+    Raises UnknownFormat. `modified` is the file's time, which dates an event log that gives no
+    years.
+    """
     damage: list[FileProblem] = []
     chunks = _until_damage(stream, file, damage)
     head = b""
@@ -53,6 +58,7 @@ def read_any(stream: BinaryIO, file: str, modified: float) -> Iterator[Item]:
 
 
 def _until_damage(stream: BinaryIO, file: str, damage: list[FileProblem]) -> Iterator[bytes]:
+    """Yields the file's chunks. Damage ends them, and is added to `damage` and not raised."""
     line, held_back = 1, b""
     try:
         for chunk in clean_chunks(stream):
@@ -84,7 +90,10 @@ def _read(head: str, chunks: Iterator[bytes], file: str, modified: float) -> Ite
 def _plain_events(
     chunks: Iterable[bytes], file: str, modified: float
 ) -> Iterator[events.Event | FileProblem]:
-    """The year depends on the log's end, and a pipe can be read only once."""
+    """Reads a plain event log in two passes, since its year depends on its last event.
+
+    The first pass keeps a copy, because a pipe can be read only once.
+    """
     with tempfile.SpooledTemporaryFile(32 << 20) as copy:
 
         def copied() -> Iterator[bytes]:
@@ -98,6 +107,7 @@ def _plain_events(
 
 
 def block_of(records: Iterable[Record]) -> AdBlock:
+    """Turns JSON or XML records into a block of ads."""
     lines, ads = [], []
     for line, values in records:
         lines.append(line)
@@ -106,29 +116,31 @@ def block_of(records: Iterable[Record]) -> AdBlock:
 
 
 def _from_records(records: Iterable[Record | FileProblem]) -> Iterator[Item]:
-    waiting: list[Record] = []
+    pending: list[Record] = []
     for record in records:
         if isinstance(record, FileProblem):
             yield record
             continue
-        waiting.append(record)
-        if len(waiting) == _ADS_PER_BLOCK:
-            yield block_of(waiting)
-            waiting = []
-    yield block_of(waiting)
+        pending.append(record)
+        if len(pending) == _ADS_PER_BLOCK:
+            yield block_of(pending)
+            pending = []
+    yield block_of(pending)
 
 
 def _from_jobs(jobs: Iterable[LoggedJob | FileProblem]) -> Iterator[Item]:
+    """Yields the finished jobs and their attempts in blocks, and last the count of the others."""
+
     def known(values: Values) -> Values:
         return {name: value for name, value in values.items() if value is not None}
 
     def blocks() -> Iterator[AdBlock]:
-        yield block_of((job.line, known(job.ad)) for job in waiting)
-        runs = block_of((job.line, known(run)) for job in waiting for run in job.attempts)
+        yield block_of((job.line, known(job.ad)) for job in pending)
+        runs = block_of((job.line, known(run)) for job in pending for run in job.attempts)
         yield replace(runs, is_epochs=True)
-        waiting.clear()
+        pending.clear()
 
-    waiting: list[LoggedJob] = []
+    pending: list[LoggedJob] = []
     unfinished = 0
     for job in jobs:
         if isinstance(job, FileProblem):
@@ -136,8 +148,8 @@ def _from_jobs(jobs: Iterable[LoggedJob | FileProblem]) -> Iterator[Item]:
         elif not job.finished:
             unfinished += 1
         else:
-            waiting.append(job)
-            if len(waiting) == _ADS_PER_BLOCK:
+            pending.append(job)
+            if len(pending) == _ADS_PER_BLOCK:
                 yield from blocks()
     yield from blocks()
     yield UnfinishedJobs(unfinished)

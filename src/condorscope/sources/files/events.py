@@ -41,6 +41,8 @@ _INPUT_TRANSFERS = {
 
 
 class EventKind(IntEnum):
+    """HTCondor's numbers for the events that are read."""
+
     SUBMIT = 0
     EXECUTE = 1
     EVICTED = 4
@@ -62,6 +64,8 @@ class EventKind(IntEnum):
 
 @dataclass
 class Event:
+    """One event of a job. `values` has its attributes under the names of the JSON form."""
+
     kind: int
     cluster: int
     proc: int
@@ -83,7 +87,7 @@ class Event:
 
     @property
     def submit_notes(self) -> dict[str, str]:
-        """DAGNodeName and JobBatchName, as far as a submit event gives them."""
+        """The job's DAGNodeName and JobBatchName, as far as a submit event gives them."""
         structured = self.values.get("StructuredNotes")
         if isinstance(structured, dict):
             names = ("DAGNodeName", "JobBatchName")
@@ -92,7 +96,7 @@ class Event:
 
 
 def notes_in(text: str) -> dict[str, str]:
-    """DAGNodeName and JobBatchName from the text of a submit event, of any release."""
+    """Finds DAGNodeName and JobBatchName in the text of a submit event, of any release."""
     if node := _NODE_NOTE.search(text):
         return {"DAGNodeName": node[1]}
     return {name: re.sub(r"\\(.)", r"\1", value) for name, value in _NOTE.findall(text)}
@@ -109,14 +113,18 @@ def _event(
 
 
 class YearGuesser:
-    """Old logs give no year. The last event gets the latest that the file's date allows."""
+    """Dates the events of an old log, which gives no years.
+
+    It counts the New Years in the log, and gives the last event the latest year that the file's own
+    date allows.
+    """
 
     def __init__(self) -> None:
         self._years_passed = 0
         self._last: tuple[int, int, str] | None = None
 
-    def see(self, written: str) -> None:
-        """Takes each date in turn, on a first pass over the log."""
+    def observe(self, written: str) -> None:
+        """Takes the next date in the log, and notes whether a new year has begun."""
         if found := _NO_YEAR.fullmatch(written):
             month = int(found[1])
             # Events of several writers are a little out of order, also at New Year.
@@ -126,13 +134,14 @@ class YearGuesser:
             self._last = month, int(found[2]), found[3]
 
     def first_year(self, modified: float) -> int:
+        """Returns the year of the first event, once every date has been observed."""
         latest = datetime.fromtimestamp(modified) + timedelta(days=1)  # noqa: DTZ006
         ahead = self._last is not None and self._last[:2] > (latest.month, latest.day)
         return latest.year - ahead - self._years_passed
 
     def time(self, written: str, first_year: int) -> tuple[datetime, bool]:
-        """In local time, unless it says otherwise; and whether it gave its year."""
-        self.see(written)
+        """Parses the next date, in local time unless it has a zone. Also tells if it had a year."""
+        self.observe(written)
         if not (found := _NO_YEAR.fullmatch(written)):
             return datetime.fromisoformat(written), True
         year = first_year + self._years_passed
@@ -142,17 +151,19 @@ class YearGuesser:
 
 
 def first_year_of(chunks: Iterable[bytes], modified: float) -> int:
-    calendar = YearGuesser()
+    """Reads a whole plain log, and returns the year that its first event must be in."""
+    years = YearGuesser()
     for line in lines_of(chunks):
         if header := HEADER.match(line):
-            calendar.see(header[4])
-    return calendar.first_year(modified)
+            years.observe(header[4])
+    return years.first_year(modified)
 
 
 def plain_events(
     chunks: Iterable[bytes], file: str, first_year: int
 ) -> Iterator[Event | FileProblem]:
-    calendar, clock = YearGuesser(), LogClock()
+    """Yields the events of a log in the plain format, and a problem for each that is broken."""
+    years, clock = YearGuesser(), LogClock()
     event: Event | None = None
     body: list[str] = []
     size, skipping = 0, False
@@ -161,7 +172,7 @@ def plain_events(
             if event:
                 yield FileProblem(file, event.line, "this event is cut off; it is left out")
             try:
-                written, has_year = calendar.time(header[4], first_year)
+                written, has_year = years.time(header[4], first_year)
                 event = _event(map(int, header.groups()[:3]), number, written, clock, has_year)
             except (ValueError, OverflowError):
                 event, skipping = None, True
@@ -186,6 +197,7 @@ def plain_events(
 
 
 def _read_body(event: Event, body: list[str], file: str) -> Iterator[FileProblem]:
+    """Fills `event.values` from the event's lines, and yields what could not be read."""
     values, columns = event.values, None
     executes = event.kind in (EventKind.EXECUTE, EventKind.NODE_EXECUTE)
     if event.kind == EventKind.SUBMIT or executes:
@@ -244,7 +256,10 @@ def _number(written: str) -> float | None:
 
 
 def _read_resource(values: dict[str, Any], name: str, row: str, columns: dict[str, int]) -> bool:
-    """A missing figure is a blank, so with fewer than three, their places tell which they are."""
+    """Reads one row of the table of resources into `values`. Returns False if it cannot.
+
+    A missing figure is a blank, so with fewer than three, their columns tell which they are.
+    """
     # The ids under Assigned come last, and are no figures.
     figures = re.sub(r'\s["A-Za-z].*', "", row) if "Assigned" in columns else row
     cells = list(re.finditer(r"\S+", figures))[:3]
@@ -266,6 +281,7 @@ def _read_resource(values: dict[str, Any], name: str, row: str, columns: dict[st
 def nested_events(
     records: Iterable[Record | FileProblem], file: str
 ) -> Iterator[Event | FileProblem]:
+    """Yields the events of a log in the JSON or XML format."""
     clock = LogClock()
     for record in records:
         if isinstance(record, FileProblem):

@@ -26,6 +26,8 @@ _ROTATED = r"\.[0-9]{8}T[0-9]{6}"
 
 @dataclass(frozen=True)
 class HistoryChunk:
+    """Some whole records of a history, and the banner and offset at which to go on."""
+
     block: AdBlock
     problems: list[FileProblem]
     banner: str | None
@@ -43,7 +45,7 @@ def _rotated(path: Path) -> list[Path]:
 
 @contextmanager
 def _mapped(path: Path) -> Iterator[list[tuple[Path, mmap.mmap]]]:
-    """The oldest first. If they rotate while they are being opened, they are opened again."""
+    """Maps the history and its rotated files, oldest first. It starts over if they rotate."""
     while True:
         with ExitStack() as opened:
             rotated, files = _rotated(path), []
@@ -58,7 +60,7 @@ def _mapped(path: Path) -> Iterator[list[tuple[Path, mmap.mmap]]]:
 
 
 def _locate(files: list[tuple[Path, mmap.mmap]], cursor: Cursor) -> tuple[int, int] | None:
-    """The file and offset just after the cursor's record."""
+    """Returns the file's position and the offset just after the cursor's record, if it is there."""
     for number, (_, content) in reversed(list(enumerate(files))):
         if cursor.banner:
             banner = cursor.banner.encode("latin-1")
@@ -74,28 +76,28 @@ def _locate(files: list[tuple[Path, mmap.mmap]], cursor: Cursor) -> tuple[int, i
 
 
 def read_stretch(path: Path, cursor: Cursor) -> HistoryChunk:
-    """A bounded stretch of whole records. One that is half written is left for later."""
+    """Reads up to 16 MiB of records after the cursor. A half-written one is left for later."""
     try:
         with _mapped(path) as files:
-            return _next_stretch(path, files, cursor)
+            return _next_chunk(path, files, cursor)
     except OSError as error:
         raise SourceError(Cause.FILE, f"{error.filename or path}: {error.strerror}") from error
 
 
-def _end_of_next(content: mmap.mmap, offset: int) -> int:
-    """0 while that record is half written."""
+def _end_of_next_record(content: mmap.mmap, offset: int) -> int:
+    """Returns where the record at `offset` ends, or 0 while it is half written."""
     banner = content.find(BANNER, offset)
     return content.find(b"\n", banner + 1) + 1 if banner >= 0 else 0
 
 
-def _next_stretch(path: Path, files: list[tuple[Path, mmap.mmap]], cursor: Cursor) -> HistoryChunk:
+def _next_chunk(path: Path, files: list[tuple[Path, mmap.mmap]], cursor: Cursor) -> HistoryChunk:
     place = _locate(files, cursor)
     first, offset = place or (0, 0)
     text, file, more, skipped = b"", path, False, []
     for number, (file, content) in enumerate(files[first:], first):
         text = content[offset : offset + BLOCK_BYTES]
         text = text[: end_of_records(text, bannered=True)]
-        if not text and (after := _end_of_next(content, offset)):
+        if not text and (after := _end_of_next_record(content, offset)):
             # Or else the follower would stand before it for good.
             skipped = [FileProblem(f"{file}, from byte {offset}", 1, TOO_LARGE)]
             offset = content.rfind(BANNER, 0, after)
@@ -119,7 +121,7 @@ def _next_stretch(path: Path, files: list[tuple[Path, mmap.mmap]], cursor: Curso
 
 
 def newest_schedd(path: Path) -> str | None:
-    """Whose history this is."""
+    """Returns the name of the schedd that wrote the history's newest record."""
     with suppress(OSError), _mapped(path) as files:
         for _, content in reversed(files):
             start = content.rfind(b'GlobalJobId = "')

@@ -7,7 +7,7 @@ _DISORDER_SECONDS = 300
 
 
 def instants_of(local: datetime) -> tuple[float, float]:
-    """The earlier and the later instant that it can mean. They are mostly the same."""
+    """Returns the earlier and the later instant that a local time can mean, mostly the same."""
     first, second = local.timestamp(), local.replace(fold=1).timestamp()
     return first, max(first, second)
 
@@ -19,5 +19,6 @@ class LogClock:
         self._latest = 0.0
 
     def choose(self, earlier: float, later: float) -> float:
+        """Returns the earlier instant, unless the log has already gone well past it."""
         self._latest = later if earlier < self._latest - _DISORDER_SECONDS else earlier
         return self._latest

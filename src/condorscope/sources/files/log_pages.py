@@ -17,6 +17,8 @@ _CONTROL = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]")
 
 @dataclass(frozen=True)
 class LogMatch:
+    """A line of a log that has the text searched for."""
+
     # Where its line ends.
     end: int
     line: str
@@ -24,6 +26,8 @@ class LogMatch:
 
 @dataclass(frozen=True)
 class LogPage:
+    """One page of a log's text, or the matches in one part of it."""
+
     size: int
     # The bytes that are shown, or that were searched.
     start: int
@@ -38,7 +42,10 @@ def _text(content: bytes, encoding: str) -> str:
 
 
 def _lines_before(file: BinaryIO, end: int, most: int, encoding: str) -> tuple[int, bytes]:
-    """They start with a whole line, unless one line is longer than all."""
+    """Returns the offset and the bytes of the whole lines in the `most` bytes before `end`.
+
+    A line that is longer than that is given in part.
+    """
     newline = "\n".encode(encoding)
     start = max(0, end - most)
     start -= start % len(newline)
@@ -49,6 +56,7 @@ def _lines_before(file: BinaryIO, end: int, most: int, encoding: str) -> tuple[i
 
 
 def read_log(files: Files, path: str, end: int | None, find: str | None) -> LogPage:
+    """Returns the page that ends at byte `end`, or with `find`, the matching lines before it."""
     try:
         file = files.open(path)
     except FileNotFoundError:

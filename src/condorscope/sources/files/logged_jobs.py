@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 from condorscope.model.address import parse_address
 from condorscope.model.ads.ad import as_text
@@ -11,13 +10,17 @@ from condorscope.model.jobs.provisional_keys import provisional_key
 from condorscope.model.vocabulary import LOCAL_UNIVERSE, PARALLEL_UNIVERSE, SCHEDULER_UNIVERSE
 from condorscope.sources.files.decoding import FileProblem
 from condorscope.sources.files.events import Event, EventKind
-from condorscope.sources.files.logged_runs import LoggedAttempt, exit_of, measure
+from condorscope.sources.files.logged_attempts import (
+    LoggedAttempt,
+    Values,
+    exit_attributes,
+    record_sizes,
+)
 
 # Holds a logged job's key, or that of the job which an attempt belongs to.
 PROVISIONAL_KEY = "ProvisionalJobId"
-Values = dict[str, Any]
 _IDLE, _RUNNING, _REMOVED, _COMPLETED, _HELD = range(1, 6)
-_ENDS_A_RUN = {
+_ENDS_AN_ATTEMPT = {
     *(EventKind.EVICTED, EventKind.SHADOW_EXCEPTION, EventKind.RECONNECT_FAILED),
     *(EventKind.HELD, EventKind.ABORTED, EventKind.TERMINATED),
 }
@@ -33,23 +36,27 @@ _DAGMANS_OWN_LOG = re.compile(r"\.dagman\.log(\.gz)?$")
 
 @dataclass
 class LoggedJob:
+    """A job's ad and its attempts' epoch records, made from its events."""
+
     line: int
     finished: bool = False
     ad: Values = field(default_factory=dict)
     attempts: list[Values] = field(default_factory=list)
 
 
-class _Assembly:
+class _JobBuilder:
+    """Takes one job's events in their order, and builds its `job`."""
+
     def __init__(self, first: Event, is_dagmans_log: bool) -> None:
         self.job = LoggedJob(first.line, ad={"ClusterId": first.cluster, "ProcId": first.proc})
         self._first, self._is_dagmans_log = first, is_dagmans_log
-        self._runs: list[LoggedAttempt] = []
+        self._attempts: list[LoggedAttempt] = []
         self._submit_host: str | None = None
         self._suspended_at: float | None = None
 
     @property
-    def _under_way(self) -> LoggedAttempt | None:
-        return self._runs[-1] if self._runs and not self._runs[-1].has_ended else None
+    def _current_attempt(self) -> LoggedAttempt | None:
+        return self._attempts[-1] if self._attempts and not self._attempts[-1].has_ended else None
 
     def add(self, event: Event) -> None:
         ad, values = self.job.ad, event.values
@@ -67,14 +74,14 @@ class _Assembly:
             ad |= {f"Last{name}": values[name] for name in values if name.startswith("HoldReason")}
             ad["NumHolds"] = ad.get("NumHolds", 0) + 1
         if self._suspended_at and (
-            event.kind == EventKind.UNSUSPENDED or event.kind in _ENDS_A_RUN
+            event.kind == EventKind.UNSUSPENDED or event.kind in _ENDS_AN_ATTEMPT
         ):
             asleep, self._suspended_at = event.time - self._suspended_at, None
             ad["CumulativeSuspensionTime"] = ad.get("CumulativeSuspensionTime", 0) + asleep
         if event.kind in (EventKind.IMAGE_SIZE, EventKind.EVICTED, EventKind.TERMINATED):
             self._measure(values)
-        if event.kind in _ENDS_A_RUN:
-            self._end_run(event)
+        if event.kind in _ENDS_AN_ATTEMPT:
+            self._end_attempt(event)
         if event.kind in _STATUS_AFTER:
             ad["LastJobStatus"] = _STATUS_AFTER[EventKind(event.kind)]
         elif event.kind in (EventKind.TERMINATED, EventKind.ABORTED):
@@ -86,31 +93,31 @@ class _Assembly:
         self.job.ad |= event.submit_notes
 
     def _start(self, event: Event) -> None:
-        run = self._under_way
+        run = self._current_attempt
         if run is None or run.has_executed:
-            self._runs.append(run := LoggedAttempt(event))
+            self._attempts.append(run := LoggedAttempt(event))
         if event.kind != EventKind.FILE_TRANSFER:
             run.execute(event)
         if isinstance(slot := event.values.get("ExecuteProps"), dict):
             self._measure(slot)
 
     def _measure(self, values: Values) -> None:
-        measure(self.job.ad, values)
-        if run := self._under_way:
-            measure(run.ad, values)
+        record_sizes(self.job.ad, values)
+        if run := self._current_attempt:
+            record_sizes(run.ad, values)
 
-    def _end_run(self, event: Event) -> None:
-        if self._under_way is None and event.kind == EventKind.TERMINATED:
+    def _end_attempt(self, event: Event) -> None:
+        if self._current_attempt is None and event.kind == EventKind.TERMINATED:
             # Its execute event is missing, so it has no start and no run time.
-            self._runs.append(LoggedAttempt(None))
-        if run := self._under_way:
+            self._attempts.append(LoggedAttempt(None))
+        if run := self._current_attempt:
             run.end(event)
-        elif self._runs and event.kind in (EventKind.HELD, EventKind.ABORTED):
-            self._runs[-1].explain_eviction(event)
+        elif self._attempts and event.kind in (EventKind.HELD, EventKind.ABORTED):
+            self._attempts[-1].explain_eviction(event)
 
     def _universe(self, event: Event) -> Values:
-        """A log does not name it, but shows where the job ran."""
-        last = self._runs[-1] if self._runs else LoggedAttempt(None)
+        """Infers the job's universe, which no log names, from where it ran."""
+        last = self._attempts[-1] if self._attempts else LoggedAttempt(None)
         if self._is_dagmans_log:
             return {"JobUniverse": SCHEDULER_UNIVERSE, "Cmd": "condor_dagman"}
         if last.nodes:
@@ -130,27 +137,27 @@ class _Assembly:
         ad, completed = self.job.ad, event.kind == EventKind.TERMINATED
         universe = self._universe(event)
         # The last run's end may have been moved into the repeated hour's second pass.
-        ended = self._runs[-1].ad["EpochWriteDate"] if completed else event.time
+        ended = self._attempts[-1].ad["EpochWriteDate"] if completed else event.time
         ad |= {"MyType": "Job", "JobStatus": _COMPLETED if completed else _REMOVED, **universe}
         ad["EnteredCurrentStatus"] = ended
         if completed:
-            ad |= {"CompletionDate": ended, **exit_of(event)}
+            ad |= {"CompletionDate": ended, **exit_attributes(event)}
         else:
             ad["RemoveReason"] = event.values.get("Reason")
         key = provisional_key(
             f"{event.cluster}.{event.proc}", ad.get("QDate", event.time), self._first.year_is_known
         )
-        for number, run in enumerate(self._runs, 1):
+        for number, run in enumerate(self._attempts, 1):
             run.ad |= {"NumShadowStarts": number, PROVISIONAL_KEY: key, **universe}
             if universe.get("JobUniverse") in (SCHEDULER_UNIVERSE, LOCAL_UNIVERSE):
                 run.ad["RemoteHost"] = None
             self.job.attempts.append(run.ad)
-        self._add_up_runs()
+        self._add_up_attempts()
         ad[PROVISIONAL_KEY] = key
         self.job.finished = True
 
-    def _add_up_runs(self) -> None:
-        ad, runs, walls = self.job.ad, self.job.attempts, [run.seconds for run in self._runs]
+    def _add_up_attempts(self) -> None:
+        ad, runs, walls = self.job.ad, self.job.attempts, [run.seconds for run in self._attempts]
         # A log that lacks the submit event may lack earlier runs too.
         if runs or "QDate" in ad:
             ad["NumJobStarts"] = len(runs)
@@ -172,8 +179,8 @@ class _Assembly:
 def logged_jobs(
     events: Iterable[Event | FileProblem], file: str
 ) -> Iterator[LoggedJob | FileProblem]:
-    """Each job as it ends, and then those that did not."""
-    under_way: dict[tuple[int, int], _Assembly] = {}
+    """Yields each job as it ends, and then those that did not end."""
+    under_way: dict[tuple[int, int], _JobBuilder] = {}
     ended: set[tuple[int, int]] = set()
     is_dagmans_log = bool(_DAGMANS_OWN_LOG.search(file))
     for event in events:
@@ -195,9 +202,9 @@ def logged_jobs(
         elif job_id in ended:
             continue
         if job_id not in under_way:
-            under_way[job_id] = _Assembly(event, is_dagmans_log)
+            under_way[job_id] = _JobBuilder(event, is_dagmans_log)
         under_way[job_id].add(event)
         if under_way[job_id].job.finished:
             ended.add(job_id)
             yield under_way.pop(job_id).job
-    yield from (assembly.job for assembly in under_way.values())
+    yield from (builder.job for builder in under_way.values())

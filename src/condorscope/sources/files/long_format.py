@@ -36,6 +36,8 @@ _EPOCH_TIME = re.compile(r"CurrentTime *= *([0-9]+)")
 
 @dataclass(frozen=True)
 class AdBlock:
+    """Some ads that were read from a file together."""
+
     ads: AdTexts
     # Where each ad starts in its file.
     lines: Indices
@@ -52,17 +54,19 @@ def _is_expression(value: str) -> bool:
 
 
 def _are_expressions(values: pa.Array) -> Mask:
-    """Digits do not change whether a value parses, and few values differ in anything else."""
+    """Tells which values parse. Values that differ only in digits are parsed once."""
     _, offsets, characters = values.buffers()
     alike = pa.py_buffer(characters.to_pybytes().translate(_DIGITS_ALIKE))
     codes, shapes = encoded(pa.StringArray.from_buffers(len(values), offsets, alike))
-    sound = as_mask(pc.match_substring_regex(shapes, LITERAL))
-    others = np.flatnonzero(~sound)
-    sound[others] = [_is_expression(shape) for shape in shapes.take(others).to_pylist()]
-    return sound[codes]
+    valid = as_mask(pc.match_substring_regex(shapes, LITERAL))
+    others = np.flatnonzero(~valid)
+    valid[others] = [_is_expression(shape) for shape in shapes.take(others).to_pylist()]
+    return valid[codes]
 
 
 class _DistinctLines:
+    """Splits each distinct line into name and value, and has a mask for each kind of line."""
+
     def __init__(self, lines: pa.Array) -> None:
         # The added = gives every line two halves.
         has_sign = pc.match_substring(lines, "=")
@@ -79,16 +83,16 @@ class _DistinctLines:
 
         self.banner, self.other_record = named(r"^\*\*\*"), named(_OTHER_RECORD)
         self.blank = as_mask(pc.equal(pc.ascii_trim_whitespace(lines), ""))
-        self.sound = named(f"^{NAME}$")
+        self.valid = named(f"^{NAME}$")
         self.noise = named(_NOISE) & ~(named("^$") & as_mask(has_sign))
-        meant = np.flatnonzero(self.sound)
+        meant = np.flatnonzero(self.valid)
         if len(meant):
-            self.sound[meant] = _are_expressions(self.values.take(meant))
-        self.broken = ~(self.sound | self.noise | self.banner)
+            self.valid[meant] = _are_expressions(self.values.take(meant))
+        self.broken = ~(self.valid | self.noise | self.banner)
 
 
-def _joined_on(names: Indices, records: Indices) -> Mask:
-    """Where a new ad starts with nothing before it: its record's first two names come again."""
+def _unseparated_starts(names: Indices, records: Indices) -> Mask:
+    """Finds ads that follow another with no separator, by its first two names coming again."""
     starts = np.flatnonzero(np.diff(records, prepend=-1))
     first = np.repeat(starts, np.diff(starts, append=len(records)))
     again = np.flatnonzero((names == names[first])[:-1] & (first != np.arange(len(names)))[:-1])
@@ -100,15 +104,20 @@ def _joined_on(names: Indices, records: Indices) -> Mask:
 def parse_long(
     text: bytes, file: str = "", first_line: int = 1, bannered: bool = False, is_last: bool = True
 ) -> tuple[AdBlock, list[FileProblem]]:
+    """Parses ads in the long format. One that is broken or cut off is left out, and reported.
+
+    If `bannered`, only a banner ends an ad, and otherwise a blank line does too. `is_last` says
+    that the text ends its file, where an ad that is much shorter than the others counts as cut off.
+    """
     whole = pa.array([text], pa.binary()).cast(pa.string())
     codes, distinct = encoded(pc.split_pattern(whole, "\n").values)
     kinds = _DistinctLines(distinct)
     is_end = (kinds.banner if bannered else kinds.banner | kinds.blank)[codes]
     ends = np.flatnonzero(is_end)
     # From here on, only lines that are meant to be attributes.
-    places = np.flatnonzero((kinds.sound | kinds.broken)[codes]).astype(np.int32)
+    places = np.flatnonzero((kinds.valid | kinds.broken)[codes]).astype(np.int32)
     lines, records = codes[places], np.cumsum(is_end, dtype=np.int32)[places]
-    joined = _joined_on(kinds.name_codes[lines], records)
+    joined = _unseparated_starts(kinds.name_codes[lines], records)
     is_start = joined | (np.diff(records, prepend=-1) > 0)
     rows, starts = np.cumsum(is_start, dtype=np.int32) - 1, np.flatnonzero(is_start)
 
@@ -144,7 +153,7 @@ def parse_long(
 
 
 def _dated_by_banners(ads: AdTexts, banners: list[str]) -> AdTexts:
-    """The first versions with an epoch history gave a record's time only in its banner."""
+    """Adds EpochWriteDate, which the first releases with epoch histories had only in banners."""
     if (ads.codes("EpochWriteDate")[0] >= 0).all():
         return ads
     times = (_EPOCH_TIME.search(banner) for banner in banners)
@@ -153,7 +162,7 @@ def _dated_by_banners(ads: AdTexts, banners: list[str]) -> AdTexts:
 
 
 def end_of_records(text: bytes, bannered: bool) -> int:
-    """Where the last record that is surely whole ends; 0 if there is none."""
+    """Returns where the last record that is surely whole ends, or 0 if there is none."""
     if not bannered:
         blank = text.rfind(b"\n\n")
         return blank + 2 if blank >= 0 else 0
@@ -165,8 +174,8 @@ class _Skipped(NamedTuple):
     lines: int
 
 
-def _past_this_record(text: bytes, chunks: Iterator[bytes], bannered: bool) -> tuple[int, bytes]:
-    """How many lines it has, and what follows it. None of it is kept."""
+def _skip_record(text: bytes, chunks: Iterator[bytes], bannered: bool) -> tuple[int, bytes]:
+    """Reads past a record without keeping it. Returns its number of lines, and what follows it."""
     lines, record_end = 0, re.compile(rb"\n\*\*\*.*\n" if bannered else rb"\n\*\*\*.*\n|\n\n")
     for chunk in chain([b""], chunks):
         text += chunk
@@ -177,7 +186,7 @@ def _past_this_record(text: bytes, chunks: Iterator[bytes], bannered: bool) -> t
 
 
 def _cut_at_records(source: Iterable[bytes]) -> Iterator[tuple[bytes, bool] | _Skipped]:
-    """Each piece with whether the file has banners. A piece with no record's end is the last."""
+    """Yields blocks of whole records, each with whether the file has banners, and then the rest."""
     pending: list[bytes] = []
     size, due, bannered, chunks = 0, BLOCK_BYTES, False, iter(source)
     for chunk in chunks:
@@ -191,7 +200,7 @@ def _cut_at_records(source: Iterable[bytes]) -> Iterator[tuple[bytes, bool] | _S
             yield text[:end], bannered
             text = text[end:]
         elif size > LARGEST_RECORD:
-            lines, text = _past_this_record(text, chunks, bannered)
+            lines, text = _skip_record(text, chunks, bannered)
             yield _Skipped(lines)
         pending, size = [text], len(text)
         due = max(size + 1, BLOCK_BYTES)
@@ -200,11 +209,12 @@ def _cut_at_records(source: Iterable[bytes]) -> Iterator[tuple[bytes, bool] | _S
 
 
 def read_long(chunks: Iterable[bytes], file: str) -> Iterator[AdBlock | FileProblem]:
+    """Yields the ads of a long-format file of any size in blocks, and its problems."""
     line = 1
     parsing: deque[Future[tuple[AdBlock, list[FileProblem]]]] = deque()
 
-    def parsed(but: int) -> Iterator[AdBlock | FileProblem]:
-        while len(parsing) > but:
+    def parsed(leave: int) -> Iterator[AdBlock | FileProblem]:
+        while len(parsing) > leave:
             block, problems = parsing.popleft().result()
             yield from problems
             yield block
@@ -213,11 +223,11 @@ def read_long(chunks: Iterable[bytes], file: str) -> Iterator[AdBlock | FileProb
     with ThreadPoolExecutor(1) as thread:
         for piece in _cut_at_records(chunks):
             if isinstance(piece, _Skipped):
-                yield from parsed(but=0)
+                yield from parsed(leave=0)
                 yield FileProblem(file, line, TOO_LARGE)
                 line += piece.lines
             else:
                 parsing.append(thread.submit(parse_long, piece[0], file, line, piece[1]))
                 line += count_lines(piece[0])
-                yield from parsed(but=1)
-        yield from parsed(but=0)
+                yield from parsed(leave=1)
+        yield from parsed(leave=0)

@@ -29,6 +29,7 @@ def _refuse_deep(values: Iterable[Any], depth: int) -> None:
 def _records(
     chunks: Iterable[bytes], file: str, opening: str, decode: _Decoder
 ) -> Iterator[Record | FileProblem]:
+    """Yields each record that starts with `opening`. After a broken one it finds the next."""
     text, line, source = "", 1, iter(chunks)
     position, ended = 0, False
 
@@ -84,11 +85,13 @@ def _records(
 
 
 def json_records(chunks: Iterable[bytes], file: str) -> Iterator[Record | FileProblem]:
+    """Yields each JSON object of a file, with its line."""
     mended = (_ESCAPE.sub(rb"\\\\", chunk) if b"\\x" in chunk else chunk for chunk in chunks)
     return _records(mended, file, "{", json.JSONDecoder(strict=False).raw_decode)
 
 
 def xml_records(chunks: Iterable[bytes], file: str) -> Iterator[Record | FileProblem]:
+    """Yields each ClassAd of an XML file, with its line."""
     return _records(chunks, file, "<c>", _decode_xml)
 
 

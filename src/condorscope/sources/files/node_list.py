@@ -23,13 +23,15 @@ _MARK_WORDS = r"mark|state|status"
 
 @dataclass(frozen=True)
 class ListedNode:
+    """A machine in the node list. `mark` is `retired`, `maintenance` or None."""
+
     name: str
     cores: int | None = None
     mark: str | None = None
 
 
 def expand(pattern: str) -> list[str]:
-    """`node[01-03,7]` and the like. Raises ValueError, with the fix."""
+    """Returns the host names that a range such as `node[01-03,7]` stands for. Raises ValueError."""
     parts = _RANGE.split(pattern.lower().replace("\N{EN DASH}", "-").rstrip("."))
     choices = [_numbers(part) if n % 2 else [part] for n, part in enumerate(parts)]
     if prod(map(len, choices)) > _MOST_NAMES:
@@ -72,7 +74,7 @@ def _without_comment(line: str) -> str:
 
 @dataclass(frozen=True)
 class _Table:
-    """The columns that a header names. Others, such as a rack, are passed over."""
+    """The positions of the columns that a header names. Others, such as a rack, are ignored."""
 
     separator: str
     width: int
@@ -81,7 +83,7 @@ class _Table:
     mark: int | None
 
     @classmethod
-    def under(cls, header: str) -> "_Table | None":
+    def from_header(cls, header: str) -> "_Table | None":
         separator = next((sign for sign in "\t;,|" if sign in header), " ")
         titles = [re.sub(r"[ -]", "_", cell) for cell in _cells(header, separator)]
         name, cores, mark = (
@@ -91,7 +93,7 @@ class _Table:
         return None if name is None else cls(separator, len(titles), name, cores, mark)
 
     def fields(self, line: str) -> list[str] | None:
-        """The name, count and mark. None if the line does not follow the header."""
+        """Returns a line's name, count and mark, or None if it does not follow the header."""
         cells = _cells(line, self.separator)
         if len(cells) != self.width or not cells[self.name]:
             return None
@@ -114,6 +116,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def parse_node_list(lines: list[str], file: str) -> tuple[list[ListedNode], list[FileProblem]]:
+    """Returns the machines in a list, with or without a header, and the lines left out."""
     rows = [
         (number, fields)
         for number, line in enumerate(lines, 1)
@@ -127,7 +130,7 @@ def parse_node_list(lines: list[str], file: str) -> tuple[list[ListedNode], list
     headers = [n for n, (_, f) in enumerate(rows[:counted]) if _is_header(f)]
     nodes: dict[str, ListedNode] = {}
     problems = []
-    table = _Table.under(lines[rows[headers[-1]][0] - 1]) if headers else None
+    table = _Table.from_header(lines[rows[headers[-1]][0] - 1]) if headers else None
     for number, fields in rows[headers[-1] + 1 if headers else 0 :]:
         if _is_header(fields) or fields[0] in ("total", "sum"):
             continue
@@ -154,6 +157,7 @@ def _is_header(fields: list[str]) -> bool:
 
 
 def read_node_list(path: Path) -> tuple[list[ListedNode], list[FileProblem]]:
+    """Reads the node list. A file that cannot be read gives a problem, and does not raise."""
     try:
         with path.open("rb") as stream:
             return parse_node_list(list(lines_of(clean_chunks(stream))), str(path))

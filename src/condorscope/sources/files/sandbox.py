@@ -14,7 +14,7 @@ _LITERAL = re.compile(
 
 
 def read_small(path: Path) -> str:
-    """Its start. Empty for what is not a plain file, or is a link to another's."""
+    """Returns a file's first MiB, or nothing if it is unreadable, a link or not a regular file."""
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY)
     except OSError:
@@ -30,7 +30,7 @@ def read_small(path: Path) -> str:
 
 
 def literals(content: str) -> dict[str, object]:
-    """Strings and numbers, by lower-case name. Expressions are left out."""
+    """Returns an ad's strings and numbers, by lower-case name. Expressions are left out."""
     return {
         name.lower(): float(number) if number else string.replace('\\"', '"')
         for name, string, number in _LITERAL.findall(content)
@@ -38,7 +38,7 @@ def literals(content: str) -> dict[str, object]:
 
 
 def sandbox_ads(folder: Path) -> tuple[PlainAd, PlainAd]:
-    """The job's ad and its slot's, which the starter keeps up to date in a second file."""
+    """Returns the job's ad and its slot's, with the updates that the starter has written since."""
 
     def read(name: str) -> dict[str, object]:
         # Later versions put the sandbox one level down.
@@ -49,11 +49,12 @@ def sandbox_ads(folder: Path) -> tuple[PlainAd, PlainAd]:
 
 
 def glidein_settings(folder: Path) -> PlainAd:
-    """A glidein's own file has a name, a space and a value on each line."""
+    """Reads a glidein's `glidein_config`, which has a name, a space and a value on each line."""
     pairs = re.findall(r"^(\w+) +(.*?) *$", read_small(folder / "glidein_config"), re.M)
     return PlainAd(dict(pairs))
 
 
 def version_in(content: str) -> str | None:
+    """Finds HTCondor's version in a version string, or in the name of its library."""
     found = re.search(r"\$CondorVersion: ([0-9.]+)|libcondor_utils_([0-9]+_[0-9]+_[0-9]+)", content)
     return (found[1] or found[2].replace("_", ".")) if found else None

@@ -13,21 +13,24 @@ from condorscope.model.errors import Forbidden
 
 
 class Files(Protocol):
+    """A way to open users' files, with its own rule for which may be read."""
+
     def open(self, path: str) -> BinaryIO:
-        """Raises FileNotFoundError, or Forbidden with the reason."""
+        """Opens a file to read. Raises FileNotFoundError, or Forbidden with the reason."""
 
 
 def is_absolute(path: str) -> bool:
+    """Tells whether a path is absolute, on Unix or on Windows."""
     return bool(re.match(r"/|\\\\|[A-Za-z]:[\\/]", path))
 
 
 def within(folder: str, path: str) -> str:
-    """Of either system."""
+    """Joins a path to a folder, unless the path is absolute on Unix or on Windows."""
     return path if is_absolute(path) or not folder else f"{folder.rstrip('/')}/{path}"
 
 
-def _handle(path: str) -> int:
-    """O_PATH opens nothing, so a FIFO cannot block and a device is not touched."""
+def _path_descriptor(path: str) -> int:
+    """Opens a path with O_PATH, so that a FIFO cannot block and a device is not touched."""
     try:
         return os.open(path, os.O_PATH)
     except (FileNotFoundError, NotADirectoryError, ValueError):
@@ -36,7 +39,7 @@ def _handle(path: str) -> int:
         raise Forbidden(f"{path} cannot be opened: {error.strerror}.") from None
 
 
-def _reopened(handle: int, path: str) -> BinaryIO:
+def _open_regular(handle: int, path: str) -> BinaryIO:
     if not stat.S_ISREG(os.fstat(handle).st_mode):
         raise Forbidden(f"{path} is not a regular file.")
     try:
@@ -47,19 +50,22 @@ def _reopened(handle: int, path: str) -> BinaryIO:
 
 @dataclass(frozen=True)
 class OwnFiles:
-    """For a command, which has the rights of whoever runs it."""
+    """Opens any regular file. It is for commands, which have the rights of whoever runs them."""
 
     def open(self, path: str) -> BinaryIO:
-        handle = _handle(path)
+        handle = _path_descriptor(path)
         try:
-            return _reopened(handle, path)
+            return _open_regular(handle, path)
         finally:
             os.close(handle)
 
 
 @dataclass(frozen=True)
 class OwnerFiles:
-    """Only regular files of that owner, under the allowed folders, judged once opened."""
+    """Opens only a job owner's regular files under the allowed folders. It is for servers.
+
+    The checks are made on the opened file, so that swapping a link cannot get past them.
+    """
 
     owner: str
     folders: tuple[Path, ...]
@@ -96,6 +102,7 @@ class OwnerFiles:
         return any(Path(path).is_relative_to(os.path.realpath(folder)) for folder in self.folders)
 
     def require_folders(self) -> None:
+        """Raises Forbidden if the admin has allowed no folder at all."""
         if not self.folders:
             raise Forbidden(
                 "This server reads no job's files. An admin can allow folders in `files.folders`."
@@ -108,12 +115,12 @@ class OwnerFiles:
         # First by name, so that not even the existence of a file elsewhere is given away.
         if "\0" in local or not self._is_allowed(os.path.realpath(local)):
             raise outside
-        handle = _handle(local)
+        handle = _path_descriptor(local)
         try:
             if not self._is_allowed(os.readlink(f"/proc/self/fd/{handle}")):
                 raise outside
             if os.fstat(handle).st_uid != uid:
                 raise Forbidden(f"{path} does not belong to {self.owner}.")
-            return _reopened(handle, path)
+            return _open_regular(handle, path)
         finally:
             os.close(handle)

@@ -19,7 +19,7 @@ _WANTED_LINE = re.compile(rf"^(?:{'|'.join((*hosts.WANTED, hosts.CPU_SECONDS))})
 
 
 def target_url(written: str) -> httpx.URL:
-    """Raises ValueError."""
+    """Returns the URL to scrape for `HOST[:PORT]` or a URL. Raises ValueError."""
     try:
         url = httpx.URL(written if "://" in written else f"http://{written}")
     except httpx.InvalidURL:
@@ -32,7 +32,7 @@ def target_url(written: str) -> httpx.URL:
 
 
 def samples_in(content: str) -> list[HostSample]:
-    """Raises ValueError. Most of a Node Exporter's lines are never parsed."""
+    """Parses the wanted metrics of a scrape, and skips its other lines. Raises ValueError."""
     try:
         families = list(text_string_to_metric_families("\n".join(_WANTED_LINE.findall(content))))
     except (IndexError, TypeError, OverflowError) as error:
@@ -72,6 +72,8 @@ async def _scrape(http: httpx.AsyncClient, url: httpx.URL, seconds: float) -> Sc
 
 
 def scrape_all(written: Sequence[str], seconds: float) -> list[ScrapeTarget]:
+    """Scrapes each target for at most `seconds`. One that fails is returned as down."""
+
     async def together() -> list[ScrapeTarget]:
         limits = httpx.Limits(max_connections=_AT_ONCE, max_keepalive_connections=0)
         async with httpx.AsyncClient(limits=limits, timeout=None, trust_env=False) as http:

@@ -26,6 +26,8 @@ def without_credentials(url: str) -> str:
 
 @dataclass(frozen=True)
 class Prometheus:
+    """A Prometheus server. Its methods raise SourceError if an answer fails or may be partial."""
+
     url: str
     token_file: Path | None = None
     ca_file: Path | None = None
@@ -64,6 +66,7 @@ class Prometheus:
             raise SourceError(Cause.PROMETHEUS, f"it answered {response.status_code}") from None
 
     def targets(self, seconds: float) -> list[ScrapeTarget]:
+        """Returns the latest readings of each worker that the server scrapes."""
         own, cpu = self.selector, hosts.CPU_SECONDS
         idle = f'sum by (job, instance) (rate({cpu}{{mode=~"idle|iowait",{own}}}[5m]))'
         cpus = f'count by (job, instance) ({cpu}{{mode="idle",{own}}})'
@@ -95,7 +98,7 @@ class Prometheus:
     def means(
         self, query: str, start: int, step: int, count: int, seconds: float
     ) -> dict[str, list[float | None]]:
-        """Each series of the query, as its mean in each step."""
+        """Returns each series of a query as its mean in each of `count` steps from `start`."""
         found = self._ask(
             "query_range",
             seconds,

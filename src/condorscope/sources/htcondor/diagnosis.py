@@ -18,6 +18,7 @@ _SILENCE_SECONDS = 19.0
 
 @contextmanager
 def diagnosed(written_address: str) -> Iterator[None]:
+    """Turns an error of the bindings, about the daemon at that address, into a SourceError."""
     import htcondor2
 
     started = time.monotonic()
@@ -62,7 +63,7 @@ def _network_error(address: Address, where: str) -> SourceError | None:
 
 
 def _logged_error(collector: str) -> str:
-    """A failed collector query keeps its reason for the debug log, so ask again and listen."""
+    """Queries a collector again with debugging on, since only that log gives the reason."""
     import htcondor2
 
     with tempfile.TemporaryFile() as log:

@@ -9,7 +9,10 @@ from condorscope.sources.htcondor.pool_access import LikeJobs
 
 
 def group_locally(ads: Iterable[tuple[Ad, int]], attributes: Sequence[str]) -> list[LikeJobs]:
-    """Each ad comes with the number of jobs that it stands for."""
+    """Groups ads by these attributes and all that they refer to.
+
+    Each ad comes with the number of jobs that it stands for.
+    """
     groups: dict[tuple[tuple[str, str], ...], LikeJobs] = {}
     for ad, jobs in ads:
         values = {name.lower(): (name, value) for name, value in written_values(ad).items()}

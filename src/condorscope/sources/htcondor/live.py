@@ -29,7 +29,7 @@ from condorscope.sources.htcondor.pool_access import (
     LikeJobs,
     ScheddAddress,
 )
-from condorscope.sources.htcondor.pool_tokens import presenting
+from condorscope.sources.htcondor.pool_tokens import using_token
 
 # Nothing in the bindings streams, so a query's size is what bounds a worker's memory.
 JOBS_PER_PAGE = 15_000
@@ -47,14 +47,14 @@ _AD_TYPES = {
 
 
 def bindings() -> Any:
-    """Imported late: that reads the host's configuration, and exits if it is broken."""
+    """Imports htcondor2 late, since that reads the configuration and exits if it is broken."""
     import htcondor2
 
     return htcondor2
 
 
 def configured_collectors() -> list[str]:
-    """The collectors that this host's own HTCondor configuration names."""
+    """Returns the collectors that this host's own HTCondor configuration names."""
     named = os.environ.get("CONDOR_CONFIG")
     if named not in (None, "ONLY_ENV") and not os.access(str(named), os.R_OK):
         raise SourceError(
@@ -67,6 +67,7 @@ def configured_collectors() -> list[str]:
 
 
 def configured_histories() -> dict[HistoryKind, Path]:
+    """Returns the history files that this host's own HTCondor configuration names."""
     names = {HistoryKind.JOBS: "HISTORY", HistoryKind.EPOCHS: "JOB_EPOCH_HISTORY"}
     return {kind: Path(p) for kind, name in names.items() if (p := bindings().param.get(name))}
 
@@ -82,7 +83,10 @@ def _is_this_host(address: str) -> bool:
 
 
 def _in_part(part: int, parts: int) -> str:
-    """By id, so that a job which changes between parts is still read exactly once."""
+    """Returns the constraint for one of several parts of a queue or a history.
+
+    It goes by job id, so that a job which changes between parts is still read exactly once.
+    """
     return f"(ClusterId + ProcId) % {parts} == {part}" if parts > 1 else "true"
 
 
@@ -103,18 +107,20 @@ def _location(schedd: ScheddAddress) -> Any:
 
 @dataclass(frozen=True)
 class LivePool:
+    """The `PoolAccess` that queries real daemons."""
+
     # By a pool's name, and by each of its collectors.
     token_files: Mapping[str, Path] = field(default_factory=dict)
 
     @contextmanager
-    def _asking(self, address: str, within: str | None) -> Iterator[None]:
-        with presenting(self.token_files.get(within or "")), diagnosed(address):
+    def _querying(self, address: str, within: str | None) -> Iterator[None]:
+        with using_token(self.token_files.get(within or "")), diagnosed(address):
             yield
 
     def _query(
         self, schedd: ScheddAddress, constraint: str, attributes: Sequence[str], options: int = 0
     ) -> list[Ad]:
-        with self._asking(schedd.address, schedd.pool):
+        with self._querying(schedd.address, schedd.pool):
             ads = connect(schedd).query(constraint, projection=list(attributes), opts=options)
         return [BoundAd(ad) for ad in ads]
 
@@ -129,7 +135,7 @@ class LivePool:
         self, collector: str, kind: AdKind, attributes: Sequence[str], constraint: str = "true"
     ) -> Iterable[Ad]:
         ad_type = getattr(bindings().AdType, _AD_TYPES[kind])
-        with self._asking(collector, collector):
+        with self._querying(collector, collector):
             ads = bindings().Collector(collector).query(ad_type, constraint, list(attributes))
         return map(BoundAd, ads)
 
@@ -166,7 +172,7 @@ class LivePool:
             yield self._query(schedd, part if pages > 1 else constraint, attributes)
 
     def whole_job(self, schedd: ScheddAddress, constraint: str) -> Ad | None:
-        with self._asking(schedd.address, schedd.pool):
+        with self._querying(schedd.address, schedd.pool):
             return next(map(BoundAd, connect(schedd).query(constraint, limit=1)), None)
 
     def like_jobs(
@@ -178,7 +184,7 @@ class LivePool:
         ]
 
     def daemon_settings(self, address: str, pattern: str, within: str | None) -> dict[str, str]:
-        with self._asking(address, within):
+        with self._querying(address, within):
             settings = bindings().RemoteParam(_location(ScheddAddress("", address)))
             return {name: settings[name] for name in settings if re.fullmatch(pattern, name)}
 
@@ -191,7 +197,7 @@ class LivePool:
         if mark := query.stop_at:
             attempt = "" if mark.attempt is None else f" && NumShadowStarts =?= {mark.attempt}"
             since = parse_expression(is_job(mark.global_job_id) + attempt)
-        with self._asking(schedd.address, schedd.pool):
+        with self._querying(schedd.address, schedd.pool):
             ads = ask(
                 f"{_in_part(*query.part)} && ({query.constraint})",
                 list(attributes),
@@ -211,7 +217,7 @@ class LivePool:
         return HistoryLimits(*(v if isinstance(v, int) and v > 0 else usual for v, usual in pairs))
 
     def history_files(self, schedd: ScheddAddress) -> dict[HistoryKind, Path]:
-        """Named by this host's own configuration, never by what a schedd says."""
+        """Returns a local schedd's files, by this host's configuration and never by its word."""
         if not _is_this_host(schedd.address):
             return {}
         return {

@@ -11,6 +11,8 @@ from condorscope.model.history import HistoryKind, RecordMark
 
 
 class AdKind(StrEnum):
+    """The kinds of ad in a collector, by their MyType."""
+
     SLOT = "Machine"
     SCHEDD = "Scheduler"
     NEGOTIATOR = "Negotiator"
@@ -21,6 +23,8 @@ class AdKind(StrEnum):
 
 @dataclass(frozen=True)
 class ScheddAddress:
+    """What it takes to query a schedd without asking a collector where it is."""
+
     name: str
     address: str
     version: str | None = None
@@ -30,6 +34,8 @@ class ScheddAddress:
 
 @dataclass(frozen=True)
 class HistoryQuery:
+    """A request for at most `limit` records of a schedd's history, the newest first."""
+
     kind: HistoryKind
     limit: int
     # The scan goes from the newest record back, and ends before this one.
@@ -40,6 +46,8 @@ class HistoryQuery:
 
 
 class LikeJobs(NamedTuple):
+    """A group of queued jobs that agree in the attributes in `ad`."""
+
     ad: dict[str, str]
     jobs: int
     first_job_id: str
@@ -47,7 +55,7 @@ class LikeJobs(NamedTuple):
 
 @dataclass(frozen=True)
 class HistoryLimits:
-    """By default, the lowest that HTCondor has shipped."""
+    """How much history a schedd scans and keeps. The defaults are HTCondor's lowest."""
 
     scanned_records: int = 10_000
     file_bytes: int = 20 << 20
@@ -59,9 +67,9 @@ class HistoryLimits:
 
 
 class PoolAccess(Protocol):
-    """Sent to a worker process with each query, so it is small and picklable.
+    """The queries that a pool answers. A method that gets no answer raises SourceError.
 
-    A method that gets no answer raises SourceError.
+    An instance is sent to a worker process with each query, so it is small and picklable.
     """
 
     def collector_ads(
@@ -69,10 +77,10 @@ class PoolAccess(Protocol):
     ) -> Iterable[Ad]: ...
 
     def job_groups(self, schedd: ScheddAddress) -> list[tuple[Ad, int]]:
-        """Ads that each stand for some number of jobs of one owner, status and role."""
+        """Returns the queue as ads with counts, each for jobs of one owner, status and role."""
 
     def factory_ads(self, schedd: ScheddAddress) -> list[Ad]:
-        """The cluster ads of late materialization."""
+        """Returns the ads of the clusters that use late materialization."""
 
     def job_pages(
         self,
@@ -81,28 +89,31 @@ class PoolAccess(Protocol):
         constraint: str = "true",
         expected_jobs: int = 0,
     ) -> Iterator[list[Ad]]:
-        """Job ads, a bounded number at a time."""
+        """Yields the matching jobs' ads, a bounded number at a time."""
 
     def whole_job(self, schedd: ScheddAddress, constraint: str) -> Ad | None:
-        """One job that meets it."""
+        """Returns every attribute of one queued job that matches the constraint."""
 
     def like_jobs(
         self, schedd: ScheddAddress, constraint: str, attributes: Sequence[str]
     ) -> list[LikeJobs]:
-        """Jobs that agree in these attributes, and in all that their expressions lead to."""
+        """Groups the matching jobs by these attributes, and all that their expressions lead to."""
 
     def daemon_settings(self, address: str, pattern: str, within: str | None) -> dict[str, str]:
-        """Those whose whole name matches. `within` is the daemon's pool, or a collector of it."""
+        """Returns a daemon's configuration values whose whole name matches the pattern.
+
+        `within` is the daemon's pool, or a collector of it, and chooses the token.
+        """
 
     def history(
         self, schedd: ScheddAddress, query: HistoryQuery, attributes: Sequence[str]
     ) -> list[Ad]:
-        """The newest first. With no attributes, whole ads."""
+        """Returns history records, the newest first. With no attributes, they are whole ads."""
 
     def history_limits(self, schedd: ScheddAddress) -> HistoryLimits: ...
 
     def history_files(self, schedd: ScheddAddress) -> dict[HistoryKind, Path]:
-        """Those that can be read on this host."""
+        """Returns those of the schedd's history files that can be read on this host."""
 
     def as_of(self, schedd: ScheddAddress | None = None) -> float | None:
-        """When the answers of that schedd, or else of the collector, were true."""
+        """Returns when the answers of that schedd, or else of the collector, were true."""

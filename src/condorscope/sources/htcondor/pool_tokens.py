@@ -21,7 +21,7 @@ _METHODS = ("SEC_CLIENT_AUTHENTICATION_METHODS",)
 
 
 def read_token(file: Path) -> tuple[str, dict[str, Any]]:
-    """With its claims, which are not verified and serve only to explain a refusal."""
+    """Returns a file's token and its claims, which are not verified and only explain a refusal."""
     try:
         lines = map(str.strip, file.expanduser().read_text("utf-8-sig").splitlines())
         token = next(line for line in lines if line and not line.startswith("#"))
@@ -42,8 +42,11 @@ def _refusal(file: Path, claims: dict[str, Any]) -> SourceError:
 
 
 @contextmanager
-def presenting(file: Path | None) -> Iterator[None]:
-    """A schedd's bindings take no token, so it is put where they look for one."""
+def using_token(file: Path | None) -> Iterator[None]:
+    """Makes the bindings authenticate with this token alone, within a `with` block.
+
+    The Schedd class takes no token, so a copy is put in a folder where the bindings look for one.
+    """
     if file is None:
         yield
         return

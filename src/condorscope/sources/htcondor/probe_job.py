@@ -12,10 +12,12 @@ _WATCHED = ["JobStatus", "HoldReason", "HoldReasonCode", "ExitCode"]
 
 
 class SubmitRefused(Exception):
-    pass
+    """The schedd does not exist or did not accept the job. The message is the reason."""
 
 
 class ProbeSchedd:
+    """The schedd that the probe job goes to: the named one, or else this host's own."""
+
     def __init__(self, name: str | None) -> None:
         self._pool, condor = configured_collectors()[0], bindings()
         with diagnosed(self._pool):
@@ -28,6 +30,7 @@ class ProbeSchedd:
         self.version = "".join(re.findall(r"[0-9.]{5,}", location.get("CondorVersion", ""))[:1])
 
     def submit(self, script: Path, cores: int, memory_mb: int, minutes: int) -> str:
+        """Submits the script with spooling, and returns the job's id."""
         description = {
             "executable": str(script),
             "initialdir": str(script.parent),
@@ -61,7 +64,10 @@ class ProbeSchedd:
         return next(map(BoundAd, found), None)
 
     def is_too_large(self, cores: int, memory_mb: int) -> bool:
-        """For every slot, when empty. A pool with no slot may yet get some."""
+        """Tells whether no slot could hold the job even when empty.
+
+        A pool with no slot at all may yet get some, so there the answer is no.
+        """
         fits = f"(TotalSlotCpus ?: Cpus) >= {cores} && (TotalSlotMemory ?: Memory) >= {memory_mb}"
         with diagnosed(self._pool):
             kind = bindings().AdType.Startd

@@ -32,6 +32,8 @@ _Keyed = dict[object, Ad]
 
 @dataclass
 class Recording:
+    """The ads of all dumps, with the newest version of each that is in several."""
+
     collector_ads: dict[AdKind, _Keyed] = field(default_factory=lambda: defaultdict(dict))
     queues: dict[str, _Keyed] = field(default_factory=lambda: defaultdict(dict))
     problems: list[FileProblem] = field(default_factory=list)
@@ -55,6 +57,7 @@ def _kind(ad: Ad) -> AdKind | None:
 
 
 def _add(recording: Recording, ad: Ad, path: Path) -> bool:
+    """Files an ad under its schedd or its kind. Returns False if it is of no known kind."""
     is_job = (text(ad, "MyType") or "job").lower() == "job"
     if is_job and (ad.get("JobStatus") is not None or ad.get("ClusterId") is not None):
         global_id, cluster = text(ad, "GlobalJobId"), number(ad, "ClusterId")
@@ -72,6 +75,7 @@ def _add(recording: Recording, ad: Ad, path: Path) -> bool:
 
 @lru_cache(maxsize=1)
 def load_recording(paths: tuple[Path, ...]) -> Recording:
+    """Reads the dumps, once in each worker. Raises UserError for one that has no usable ad."""
     recording = Recording()
     for path in paths:
         useful = False
@@ -101,10 +105,12 @@ def _is_factory(ad: Ad) -> bool:
 
 @dataclass(frozen=True)
 class ReplayedPool:
+    """The `PoolAccess` that answers from saved dumps."""
+
     paths: tuple[Path, ...]
 
     def survey(self) -> tuple[list[str], list[FileProblem]]:
-        """The schedds whose queues were saved, and what could not be read."""
+        """Returns the schedds whose queues were saved, and what could not be read."""
         recording = load_recording(self.paths)
         return sorted(recording.queues), recording.problems
 

@@ -1,4 +1,4 @@
-"""An entry from its values, as people write them."""
+"""Makes a directory entry from column names and values as people write them."""
 
 import re
 from collections.abc import Mapping
@@ -25,6 +25,7 @@ _DEGREES = re.compile(r"([-+]?[0-9]{0,3}[.,]?[0-9]+(?:e[-+]?[0-9]{1,2})?) *°? *
 
 
 def column_named(heading: str) -> str | None:
+    """Returns the column that a heading means, such as `latitude` for `Lat (°)`."""
     return _COLUMNS.get(re.sub(r"\(.*\)|\[.*\]|[\W_]", "", heading.casefold()))
 
 
@@ -42,7 +43,7 @@ def _degrees(written: str, name: str, most: int, sides: str) -> float | None:
 def entry_of(
     kind: EntryKind, name: str, values: Mapping[str, str]
 ) -> tuple[DirectoryEntry, str | None]:
-    """With what is wrong with its coordinates, which it then lacks."""
+    """Returns the entry, and what is wrong with its coordinates. Bad coordinates are left out."""
     texts = {key: " ".join(values.get(key, "").split()) for key in TEXTS}
     known = [None if texts[key].lower() in _NO_VALUE else texts[key] for key in TEXTS]
     label, institution, description, lead, field = known

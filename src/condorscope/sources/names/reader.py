@@ -51,6 +51,8 @@ def _read(path: Path, named: Path) -> list[DirectoryEntry | FileProblem]:
 
 
 class DirectoryReader:
+    """Reads the name files and Topology checkouts. Later ones override `built_in` entries."""
+
     def __init__(self, paths: Sequence[Path], built_in: Sequence[DirectoryEntry] = ()) -> None:
         self._paths, self._built_in = paths, built_in
         self._lock = threading.Lock()
@@ -62,6 +64,7 @@ class DirectoryReader:
         return self._checkout_versions(named) if named.is_dir() else {named: _version(named)}
 
     def current(self) -> Directory:
+        """Returns the directory, after reading again each file that has changed."""
         with self._lock:
             files, before = {}, self._files
             for named in self._paths:

@@ -16,6 +16,7 @@ Found = Iterator[DirectoryEntry | FileProblem]
 
 
 def _header(cells: list[str]) -> list[str | None] | None:
+    """Returns the column that each cell names, or None if the row is no header."""
     columns = list(map(column_named, cells))
     known = [column for column in columns if column]
     is_header = len(set(known)) > 1 and not set(known).isdisjoint(_SUBJECTS)
@@ -29,6 +30,7 @@ def _rows(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
 
 
 def _subject(values: Mapping[str, str]) -> tuple[EntryKind, str]:
+    """Returns the kind and the name of what a row describes. Raises ValueError with the fix."""
     if values.get("kind"):
         if not (kind := _KINDS.get(values["kind"].casefold())):
             raise ValueError(f"{values['kind']!r} is no kind; write site, project or institution")
@@ -65,6 +67,7 @@ def _row_entry(header: list[str | None], cells: list[str]) -> tuple[DirectoryEnt
 
 
 def parse_csv(text: str, file: str) -> Found:
+    """Yields the entries and problems of a CSV file, with any usual delimiter."""
     try:
         tables = [_rows(text, delimiter) for delimiter in ",;\t|"]
     except csv.Error as error:
@@ -89,6 +92,7 @@ def parse_csv(text: str, file: str) -> Found:
 
 
 def parse_toml(text: str, file: str) -> Found:
+    """Yields the entries and problems of a TOML file of sites, projects and institutions."""
     try:
         content = tomllib.loads(text)
     except (ValueError, RecursionError) as error:

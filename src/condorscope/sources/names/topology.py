@@ -14,6 +14,7 @@ _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
 def topology_files(checkout: Path) -> list[Path]:
+    """Lists a checkout's files of sites, resources and projects, in the order to read them."""
     sites = checkout.glob("topology/*/*/*.yaml")
     own = (path for path in sites if not path.stem.endswith("_downtime"))
     projects = (path for path in checkout.glob("projects/*.yaml") if path.name[0] != "_")
@@ -22,6 +23,7 @@ def topology_files(checkout: Path) -> list[Path]:
 
 
 def parse_topology(text: str, path: Path, is_project: bool) -> Found:
+    """Yields the entries and problems of one of a checkout's YAML files."""
     try:
         content = yaml.load(text, _Loader) or {}
         values = {column_named(k) or "": v for k, v in content.items() if isinstance(v, str)}

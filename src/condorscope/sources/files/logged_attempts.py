@@ -18,7 +18,7 @@ _SAME_CAUSE_SECONDS = 5
 _NO_CAUSE_OF_ITS_OWN = (None, 0, 1009)
 
 
-def measure(ad: Values, logged: Values) -> None:
+def record_sizes(ad: Values, logged: Values) -> None:
     """Puts an event's sizes into an ad: the peak of what was used, and the latest of the rest."""
     values = {name.lower(): as_number(value) for name, value in logged.items()}
     for name in ("MemoryUsage", "ResidentSetSize", "DiskUsage"):
@@ -32,7 +32,8 @@ def measure(ad: Values, logged: Values) -> None:
         ad["GPUsAverageUsage"] = busy
 
 
-def exit_of(event: Event) -> Values:
+def exit_attributes(event: Event) -> Values:
+    """Returns the ad's attributes for how a job exited, if the event says that."""
     normally = event.values.get("TerminatedNormally")
     if not isinstance(normally, bool):
         return {}
@@ -59,7 +60,11 @@ def _host(event: Event) -> str | None:
 
 
 class LoggedAttempt:
-    """It starts as the schedd counts it: when its input begins to move, or else it executes."""
+    """One attempt, built from its events.
+
+    It starts when the schedd counts it as started: when its input begins to move, or else when it
+    executes.
+    """
 
     def __init__(self, start: Event | None) -> None:
         self._start = start
@@ -76,7 +81,7 @@ class LoggedAttempt:
         return None if start is None or end is None or end < start else float(end - start)
 
     def execute(self, event: Event) -> None:
-        """A parallel job logs each of its nodes, and then itself with no host."""
+        """Takes an execute event. A parallel job logs one for each node, then one with no host."""
         if not self.nodes:
             self.ad["RemoteHost"] = _host(event)
             self.address = as_text(event.values.get("ExecuteHost"))
@@ -87,13 +92,14 @@ class LoggedAttempt:
             self.has_executed = True
 
     def end(self, event: Event) -> None:
+        """Takes the event that ends the attempt: an exit, an eviction, a hold or a removal."""
         values = event.values
         self.has_ended = True
         self.is_in_a_slot |= "CpusProvisioned" in self.ad
         self.ad |= {"EpochWriteDate": event.time, **_cpu(values.get("RunRemoteUsage"))}
-        self._settle_repeated_hour(event)
+        self._resolve_repeated_hour(event)
         if event.kind == EventKind.TERMINATED or values.get("TerminatedAndRequeued"):
-            self.ad |= exit_of(event)
+            self.ad |= exit_attributes(event)
         elif event.kind in (EventKind.HELD, EventKind.ABORTED):
             self._stop(event)
         else:
@@ -103,8 +109,8 @@ class LoggedAttempt:
                 slot = re.search(r"\bslot[\d_]+@[\w.@-]*\w", as_text(values.get("Reason")) or "")
                 self.ad["RemoteHost"] = self.ad["RemoteHost"] or (slot[0] if slot else None)
 
-    def _settle_repeated_hour(self, end: Event) -> None:
-        """Where a time can mean two instants, the slot's own count of seconds tells which."""
+    def _resolve_repeated_hour(self, end: Event) -> None:
+        """Where a time can mean two instants, chooses by the slot's own count of seconds."""
         busy = as_number(end.values.get("TimeSlotBusyUsage"))
         if self._start and busy is not None:
             self.ad["JobCurrentStartDate"], self.ad["EpochWriteDate"] = min(
@@ -113,7 +119,7 @@ class LoggedAttempt:
             )
 
     def explain_eviction(self, event: Event) -> None:
-        """Takes the hold or the removal that follows this run's end."""
+        """Takes a hold or a removal just after an unexplained eviction as that eviction's cause."""
         is_unexplained = self.ad.get("VacateReasonCode") in _NO_CAUSE_OF_ITS_OWN
         evicted_at = self.ad.get("LastVacateTime")
         if is_unexplained and evicted_at and event.time - evicted_at <= _SAME_CAUSE_SECONDS:

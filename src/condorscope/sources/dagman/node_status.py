@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 from condorscope.model.jobs.endings import result_name
 from condorscope.model.workflow import IN_FLIGHT, Node, NodeAttempt, NodeGraph, WorkflowRun
-from condorscope.sources.dagman.sections import DagmanProcess, RunSection
-from condorscope.sources.dagman.snapshots import Rescue, StatusFile
-from condorscope.sources.dagman.tries import NodeAttempts
+from condorscope.sources.dagman.attempts import NodeAttempts
+from condorscope.sources.dagman.rescue_file import Rescue
+from condorscope.sources.dagman.run_section import DagmanProcess, RunSection
+from condorscope.sources.dagman.status_file import StatusFile
 
 _SETTLED = ("done", "failed", "futile")
 _CUT_SHORT = "The DAG ended while it was under way."
@@ -15,6 +16,8 @@ _CUT_SHORT = "The DAG ended while it was under way."
 
 @dataclass(frozen=True)
 class Evidence:
+    """All that the files say of one run, from which its nodes' statuses follow."""
+
     # None where there is no dagman.out.
     section: RunSection | None
     logged: NodeAttempts
@@ -28,6 +31,7 @@ class Evidence:
 
 
 def failed_too_many(node: Node, attempt: NodeAttempt, settings: Mapping[str, str]) -> bool:
+    """Tells whether more of an attempt's jobs failed than the node's tolerance allows."""
     setting = settings.get("DAGMAN_NODE_JOB_FAILURE_TOLERANCE", "")
     usual_tolerance = int(setting[:10]) if setting.isdecimal() else 0
     tolerance = usual_tolerance if node.tolerance is None else node.tolerance
@@ -36,7 +40,7 @@ def failed_too_many(node: Node, attempt: NodeAttempt, settings: Mapping[str, str
     return attempt.failed_jobs > tolerance
 
 
-def _overall(evidence: Evidence) -> str:
+def _run_status(evidence: Evidence) -> str:
     section, file = evidence.section, evidence.status_file
     if section and section.has_ended:
         return "removed" if section.removed else "failed" if section.exit_code else "done"
@@ -49,24 +53,29 @@ def _overall(evidence: Evidence) -> str:
     return "not_started"
 
 
-class _Judge:
+class _StatusResolver:
+    """Sets each node's status from the logs, the status and rescue files, and the graph."""
+
     def __init__(self, run: WorkflowRun, evidence: Evidence) -> None:
         self._run, self._evidence = run, evidence
         self._section = evidence.section or RunSection([DagmanProcess(0)])
         self._is_over = run.status in ("done", "failed", "removed")
         # Failed nodes below which DAGMan marks nothing futile, and starts no weak child.
-        self._silent: set[str] = set(self._section.retries_refused)
+        self._not_propagated: set[str] = set(self._section.retries_refused)
         self._file = self._own_status_file()
 
     def _own_status_file(self) -> StatusFile | None:
+        """Returns the node status file, unless an earlier run left it."""
         file, started = self._evidence.status_file, self._section.started
         if file and file.written_at and started:
             return file if file.written_at >= started else None
         agrees = file and self._is_over and (file.outcome == "done") == (self._run.status == "done")
         return None if file and file.outcome and not agrees else file
 
-    def _of_try(self, node: Node, last: NodeAttempt) -> tuple[str, int | None, str | None]:
-        """The status; and if it failed, the result that DAGMan goes by, and what happened."""
+    def _status_of_attempt(
+        self, node: Node, last: NodeAttempt
+    ) -> tuple[str, int | None, str | None]:
+        """Returns the status, the result that DAGMan goes by if it failed, and a note."""
         if last.post_result:
             return (
                 "failed",
@@ -121,15 +130,15 @@ class _Judge:
         if tries > retries or aborts or last.submit_failed:
             return False
         if section.final_started or (result is not None and result == node.unless_exit):
-            self._silent.add(node.name)
+            self._not_propagated.add(node.name)
             return False
         return not self._is_over
 
-    def _from_tries(self, node: Node) -> None:
+    def _apply_attempts(self, node: Node) -> None:
         section, logged = self._section, self._evidence.logged
         if not (own := self._evidence.tries.get(node.name)):
             return
-        node.status, result, node.detail = self._of_try(node, own[-1])
+        node.status, result, node.detail = self._status_of_attempt(node, own[-1])
         # The jobs that DAGMan removes as it exits end in the log, and it never learns of that.
         unread = logged.last_settling_event.get(node.name, 0) > section.events_read
         if self._is_over and section.totals and unread:
@@ -141,7 +150,7 @@ class _Judge:
         elif node.status == "failed" and self._will_retry(node, own, result):
             node.status = "pre" if node.has_pre else "ready"
 
-    def _from_status_file(self, node: Node, file: StatusFile) -> None:
+    def _apply_status_file(self, node: Node, file: StatusFile) -> None:
         if not (said := file.nodes.get(node.name)):
             return
         status, details, retries = said
@@ -159,15 +168,15 @@ class _Judge:
                 _CUT_SHORT if details.startswith("Was ") else details or None
             )
 
-    def settle(self) -> None:
+    def resolve(self) -> None:
         run, evidence, file = self._run, self._evidence, self._file
         written = evidence.written or Rescue()
         has_final = any(node.kind == "final" for node in run.nodes)
         all_done = run.status == "done" and not has_final and not self._section.aborted
         for node in run.nodes:
-            self._from_tries(node)
+            self._apply_attempts(node)
             if file:
-                self._from_status_file(node, file)
+                self._apply_status_file(node, file)
             if node.name in written.failed and node.status != "failed":
                 node.status, node.detail = "failed", None
             elif node.status != "done" and node.name not in written.failed:
@@ -185,10 +194,11 @@ class _Judge:
                 )
 
     def _follow_dependencies(self) -> None:
+        """Marks the waiting nodes below a failure as futile, and those that can start as ready."""
         run, section, nodes = self._run, self._section, self._run.nodes
         graph = NodeGraph(len(nodes), run.links, run.weak_links)
         failed = {n for n, node in enumerate(nodes) if node.status == "failed"}
-        failed -= {n for n in failed if nodes[n].name in self._silent}
+        failed -= {n for n in failed if nodes[n].name in self._not_propagated}
         for number in graph.blocked_by(list(failed)):
             if nodes[number].status == "waiting":
                 nodes[number].status = "futile"
@@ -217,10 +227,10 @@ class _Judge:
                 node.status = "pre" if node.has_pre and self._evidence.section else "ready"
 
 
-def settle_states(run: WorkflowRun, evidence: Evidence) -> None:
+def set_statuses(run: WorkflowRun, evidence: Evidence) -> None:
     """Sets the status of the run and of each node, and what DAGMan gave as the cause of its end."""
-    run.status, section = _overall(evidence), evidence.section
-    _Judge(run, evidence).settle()
+    run.status, section = _run_status(evidence), evidence.section
+    _StatusResolver(run, evidence).resolve()
     counted = [node for node in run.nodes if node.kind != "service"]
     if run.status == "running" and not section and all(n.status in _SETTLED for n in counted):
         deciding = [node for node in counted if node.kind == "final"] or counted

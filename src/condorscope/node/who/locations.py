@@ -18,6 +18,8 @@ _DEEPEST = 3
 
 @dataclass(frozen=True)
 class StartdLocation:
+    """A startd's process, a glidein's folder, or both."""
+
     startd: psutil.Process | None
     # A glidein's folder as it knows it, and the way to it from here.
     folder: str | None = None
@@ -33,30 +35,33 @@ def _glidein_folder(process: psutil.Process, named: str = "") -> str | None:
     return next((found[1] for path in paths if (found := _GLIDEIN.match(path))), None)
 
 
-def _way_to(process: psutil.Process, folder: str) -> Path:
+def _path_from_here(process: psutil.Process, folder: str) -> Path:
+    """Returns a path to a process's folder that also works from outside its container."""
     through = Path(f"/proc/{process.pid}/root")
     return Path(f"{through}{folder}") if os.access(through, os.X_OK) else Path(folder)
 
 
-def place_of(startd: psutil.Process) -> StartdLocation:
+def locate_startd(startd: psutil.Process) -> StartdLocation:
+    """Finds the glidein folder of a running startd, if it has one."""
     folder = _glidein_folder(startd, environment_of(startd).get("CONDOR_CONFIG", ""))
     with suppress(psutil.Error, IndexError):
         # Anyone can read a command line.
         found = None if folder else _GLIDEIN.match((startd.parent() or startd).cmdline()[0])
         folder = found[1] if found else folder
-    return StartdLocation(startd, folder, _way_to(startd, folder) if folder else None)
+    return StartdLocation(startd, folder, _path_from_here(startd, folder) if folder else None)
 
 
 def unstarted_glideins() -> list[StartdLocation]:
-    """A glidein tests its machine for some minutes before it has a startd."""
+    """Finds glideins by their other processes, since a startd comes only after some minutes."""
     found: dict[str, StartdLocation] = {}
     for process in psutil.process_iter():
         if not is_named(process, STARTD) and (folder := _glidein_folder(process)):
-            found.setdefault(folder, StartdLocation(None, folder, _way_to(process, folder)))
+            found.setdefault(folder, StartdLocation(None, folder, _path_from_here(process, folder)))
     return list(found.values())
 
 
 def glideins_under(path: Path, shown_as: Path, depth: int = _DEEPEST) -> Iterator[StartdLocation]:
+    """Yields the glidein folders down to `depth` below `path`, named as under `shown_as`."""
     if path.name.startswith("glide_"):
         yield StartdLocation(None, str(shown_as), path)
         return

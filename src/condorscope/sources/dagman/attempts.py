@@ -1,4 +1,4 @@
-"""Puts the events of one run together into each node's tries, from either of its logs."""
+"""Puts the events of one run together into each node's attempts, from either of its logs."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -23,12 +23,14 @@ SETTLING_EVENTS = {
 
 
 def cluster_key(cluster: str, subproc: str) -> str:
-    """A NOOP node's job is not real: it is in cluster 0, and told apart by its last number."""
+    """Returns the key of a job's cluster. NOOP nodes share cluster 0, and differ in `subproc`."""
     return cluster.lstrip("0") or f"noop{int(subproc)}"
 
 
 @dataclass(slots=True)
 class _Cluster:
+    """The jobs of one attempt that are still in the queue."""
+
     node: str
     attempt: NodeAttempt
     # Of the jobs in the queue.
@@ -48,7 +50,7 @@ class _Cluster:
             self.tally[before or ""] -= 1
             self.tally[state or ""] += 1
 
-    def settle(self, when: float | None) -> None:
+    def update_attempt(self, when: float | None) -> None:
         attempt, tally = self.attempt, self.tally
         if tally is None:
             state = next(iter(self.states.values()), None)
@@ -60,6 +62,8 @@ class _Cluster:
 
 
 class NodeAttempts:
+    """Each node's attempts in one run. The logs' readers call a method for each event."""
+
     def __init__(self) -> None:
         self.by_node: dict[str, list[NodeAttempt]] = {}
         self.skipped: set[str] = set()
@@ -77,7 +81,7 @@ class NodeAttempts:
             self.by_node.setdefault(node, []).append(attempt)
         return self._clusters[key]
 
-    def _count(self, node: str | None) -> None:
+    def _count_settling_event(self, node: str | None) -> None:
         self.settling_events += 1
         if node:
             self.last_settling_event[node] = self.settling_events
@@ -86,29 +90,31 @@ class NodeAttempts:
         cluster = self._cluster(node, key, when)
         cluster.attempt.jobs += proc not in cluster.states
         cluster.set_state(proc, "idle")
-        cluster.settle(when)
+        cluster.update_attempt(when)
 
     def expect(self, node: str, key: str, when: float | None) -> None:
-        """DAGMan has submitted a job, and not yet read its event."""
+        """Notes a job that DAGMan has submitted, and whose event it has not yet read."""
         self._cluster(node, key, when).attempt.queued_as = "idle"
 
     def open_factory(self, node: str, key: str, when: float | None) -> None:
+        """Notes a cluster whose jobs are materialized late. It is queued until it is closed."""
         cluster = self._cluster(node, key, when)
         cluster.is_open = True
-        cluster.settle(when)
+        cluster.update_attempt(when)
 
     def close_factory(self, key: str, when: float | None) -> None:
         cluster = self._clusters.get(key)
-        self._count(cluster.node if cluster else None)
+        self._count_settling_event(cluster.node if cluster else None)
         if cluster:
             cluster.is_open = False
-            cluster.settle(when)
+            cluster.update_attempt(when)
 
     def change(self, key: str, proc: int, state: str, when: float | None) -> NodeAttempt | None:
+        """Sets a queued job's state. Returns its attempt, or None for a job that is not known."""
         if not (cluster := self._clusters.get(key)) or proc not in cluster.states:
             return None
         cluster.set_state(proc, state)
-        cluster.settle(when)
+        cluster.update_attempt(when)
         if state == "running" and (cluster.attempt.jobs == 1 or not cluster.attempt.started):
             cluster.attempt.started = when
         return cluster.attempt
@@ -116,28 +122,29 @@ class NodeAttempts:
     def end(
         self, key: str, proc: int, when: float | None, result: int | None
     ) -> NodeAttempt | None:
-        """With no result, that job was removed. The first job to fail gives the try its result."""
+        """Notes a job's end, or with no result its removal. The first failure sets the result."""
         cluster = self._clusters.get(key)
         if not cluster or proc not in cluster.states:
-            self._count(None)
+            self._count_settling_event(None)
             return None
-        self._count(cluster.node)
+        self._count_settling_event(cluster.node)
         attempt = cluster.attempt
         if not attempt.failed_jobs:
             attempt.job_result, attempt.removed = result, result is None
         attempt.failed_jobs += result != 0
         cluster.set_state(proc, None)
-        cluster.settle(when)
+        cluster.update_attempt(when)
         return attempt
 
     def post(self, node: str, when: float | None, result: int) -> None:
-        """It also runs with no job: after a submit that failed, and maybe after a PRE script."""
-        self._count(node)
+        """Notes a POST script's end. One also runs after a failed submit or PRE script."""
+        self._count_settling_event(node)
         tries = self.by_node.setdefault(node, [])
         if not tries or tries[-1].post_result is not None:
             tries.append(NodeAttempt(jobs=0))
         tries[-1].post_ended, tries[-1].post_result = when, result
 
     def skip(self, node: str) -> None:
-        self._count(node)
+        """Notes that a node's PRE script returned its PRE_SKIP value."""
+        self._count_settling_event(node)
         self.skipped.add(node)

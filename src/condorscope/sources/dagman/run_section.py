@@ -9,9 +9,9 @@ from condorscope.model.workflow import NodeAttempt
 
 # DAGMan asks to be started again, as when its job is held or its schedd restarts.
 RESTART = 3
-_WHOLE = r"(\d{1,12}\b)"
+_INTEGER = r"(\d{1,12}\b)"
 # A line that matches none of these says nothing of the run.
-TELLING_LINES = "|".join(
+RELEVANT_LINES = "|".join(
     (
         *(r"STARTING UP", r" argv\[", r" setting: ", r"EXITING WITH STATUS", r"batch-id: <"),
         *(r"attribute DAGNodeName", r"DAGManJobId ?=", r"node log file is", r"truncating log"),
@@ -32,7 +32,7 @@ TELLING_LINES = "|".join(
 
 
 class NodeTotals(NamedTuple):
-    """A table under "Of N nodes total". Before 10.x, futile nodes count as waiting."""
+    """DAGMan's table under "Of N nodes total". Before 10.x, futile nodes count as waiting."""
 
     done: int
     pre: int
@@ -46,7 +46,7 @@ class NodeTotals(NamedTuple):
 
 @dataclass
 class DagmanProcess:
-    """One process of DAGMan."""
+    """What one DAGMan process logged as it started, at `offset` in dagman.out."""
 
     offset: int
     started: float | None = None
@@ -65,7 +65,7 @@ class DagmanProcess:
 
 @dataclass
 class RunSection:
-    """One run. A restart in recovery mode goes on with the same."""
+    """The part of dagman.out for one run. A restart in recovery mode belongs to the same run."""
 
     launches: list[DagmanProcess]
     ended: float | None = None
@@ -98,6 +98,7 @@ class RunSection:
 
     @property
     def launch(self) -> DagmanProcess:
+        """The run's latest DAGMan process."""
         return self.launches[-1]
 
     @property
@@ -105,6 +106,7 @@ class RunSection:
         return self.exit_code not in (None, RESTART)
 
     def resume(self, launch: DagmanProcess) -> None:
+        """Continues this run under a DAGMan process that was started again."""
         self.launches.append(launch)
         self.exit_code = self.ended = None
         self.removed = self.halted = False
@@ -112,12 +114,13 @@ class RunSection:
 
 
 def result_in(text: str) -> int:
-    """Of a line on how a job or a script ended."""
+    """Returns the exit code in a line on a job's or a script's end, or minus its signal."""
     found = re.search(r"(?:with|on) (status|signal) (-?\d{1,12}\b)", text)
     return 0 if not found else int(found[2]) * (-1 if found[1] == "signal" else 1)
 
 
-def note_line(run: RunSection, when: float | None, text: str) -> None:
+def apply_line(run: RunSection, when: float | None, text: str) -> None:
+    """Updates the run from one line of dagman.out, given without its time stamp."""
     if text[:1].isdecimal():
         figures = text.split()
         if len(figures) in (7, 8) and all(n.isdecimal() and len(n) < 13 for n in figures):
@@ -126,11 +129,11 @@ def note_line(run: RunSection, when: float | None, text: str) -> None:
     elif found := re.match(r"DAG status: (\d)", text):
         # 23.x leaves this at 0 while it is halted, and says so in a line of its own.
         run.halted |= found[1] == "6"
-    elif not _note_node(run, when, text) and not _note_launch(run.launch, text):
-        _note_run(run, when, text)
+    elif not _apply_node_line(run, when, text) and not _apply_process_line(run.launch, text):
+        _apply_run_line(run, when, text)
 
 
-def _note_node(run: RunSection, when: float | None, text: str) -> bool:
+def _apply_node_line(run: RunSection, when: float | None, text: str) -> bool:
     if found := re.match(r"Running PRE script of Node (\S+?)\.\.\.", text):
         own = run.unlogged.setdefault(node := found[1], [])
         # A script that DEFER has put off has no result yet.
@@ -161,25 +164,25 @@ def _note_node(run: RunSection, when: float | None, text: str) -> bool:
     return bool(found)
 
 
-def _note_launch(launch: DagmanProcess, text: str) -> bool:
+def _apply_process_line(launch: DagmanProcess, text: str) -> bool:
     if found := re.match(r"(DAGMAN_\w+) setting: (.*)", text):
         launch.settings[found[1]] = found[2]
         names = {"DAGMAN_MAX_JOBS_IDLE": "maxidle", "DAGMAN_MAX_JOBS_SUBMITTED": "maxjobs"}
-        if found[1] in names and re.fullmatch(_WHOLE, found[2]):
+        if found[1] in names and re.fullmatch(_INTEGER, found[2]):
             launch.throttles[names[found[1]]] = int(found[2])
     elif found := re.match(r'argv\[\d+\] == "(.*)"', text):
         # The arguments are logged after the settings that they override.
         flag = launch.arguments[-1].lower() if launch.arguments else ""
-        if flag in ("-maxjobs", "-maxidle") and re.fullmatch(_WHOLE, found[1]):
+        if flag in ("-maxjobs", "-maxidle") and re.fullmatch(_INTEGER, found[1]):
             launch.throttles[flag[1:]] = int(found[1])
         launch.arguments.append(found[1])
-    elif found := re.match(rf"(Maximum Idle|Maximum Submitted|Max jobs)\D*{_WHOLE}", text):
+    elif found := re.match(rf"(Maximum Idle|Maximum Submitted|Max jobs)\D*{_INTEGER}", text):
         launch.throttles["maxidle" if found[1] == "Maximum Idle" else "maxjobs"] = int(found[2])
-    elif found := re.match(rf"Workflow batch-id: <{_WHOLE}\.0>", text):
+    elif found := re.match(rf"Workflow batch-id: <{_INTEGER}\.0>", text):
         launch.batch_id = int(found[1])
     elif found := re.match(r"Warning: failed to get attribute DAGNodeName", text):
         launch.is_top_level = True
-    elif found := re.search(rf"condor_rm.*DAGManJobId[ ']*=\??=[ ']*{_WHOLE}", text):
+    elif found := re.search(rf"condor_rm.*DAGManJobId[ ']*=\??=[ ']*{_INTEGER}", text):
         launch.cluster_id = int(found[1])
     elif found := re.match(r"Default node log file is: <(.*)>", text):
         launch.nodes_log = found[1]
@@ -190,7 +193,7 @@ def _note_launch(launch: DagmanProcess, text: str) -> bool:
     return bool(found)
 
 
-def _note_run(run: RunSection, when: float | None, text: str) -> None:
+def _apply_run_line(run: RunSection, when: float | None, text: str) -> None:
     if found := re.search(r"EXITING WITH STATUS (-?\d{1,12}\b)", text):
         run.exit_code, run.ended = int(found[1]), when
     elif found := re.match(r"Writing (Rescue DAG|Save File) to (.*)\.\.\.", text):
