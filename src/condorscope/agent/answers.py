@@ -20,7 +20,7 @@ from condorscope.model.history import HistoryKind
 from condorscope.runtime.loop import ShuttingDown
 from condorscope.runtime.workers import Lane, WorkerPool
 from condorscope.settings.schema import Settings
-from condorscope.sources.files.history_files import newest_schedd, read_stretch
+from condorscope.sources.files.history_files import newest_schedd, read_history_chunk
 from condorscope.sources.files.log_pages import read_log
 from condorscope.sources.files.user_files import OwnerFiles
 from condorscope.sources.htcondor.live import configured_histories
@@ -28,7 +28,7 @@ from condorscope.sources.htcondor.live import configured_histories
 
 def history_stretch(path: Path, question: HistoryQuestion) -> HistoryStretch:
     """Runs in a worker. Secrets never leave this host."""
-    stretch = read_stretch(path, question.cursor)
+    stretch = read_history_chunk(path, question.cursor)
     ads = without_secrets(stretch.block.ads, question.with_environment)
     return HistoryStretch(
         ads.long_format().decode() if len(ads) else "",

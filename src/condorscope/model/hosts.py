@@ -130,7 +130,7 @@ def read_target(address: str, samples: Iterable[HostSample]) -> ScrapeTarget:
     return target
 
 
-def follow(target: ScrapeTarget, before: ScrapeTarget) -> None:
+def complete_from_previous(target: ScrapeTarget, before: ScrapeTarget) -> None:
     """Completes `target` from the scrape before it: CPU use, and its names if it gave none."""
     target.names = target.names or before.names
     if target.idle_and_all_seconds and before.idle_and_all_seconds and target.cpus == before.cpus:

@@ -74,7 +74,7 @@ class Node:
     tolerance: int | None = None
     tolerance_is_percent: bool = False
 
-    def unjudged(self, tries: list[NodeAttempt]) -> "Node":
+    def with_attempts(self, tries: list[NodeAttempt]) -> "Node":
         """Returns a copy with these attempts and no status. `replace` is too slow for 100,000."""
         return Node(
             self.name,

@@ -27,9 +27,14 @@ def test_a_failed_node_is_done_if_all_its_children_are_weak():
 
 
 def test_a_tolerance_forgives_jobs_and_a_post_script_must_have_run():
-    nodes = [Node("one", tolerance=1), Node("none"), Node("unjudged", has_post=True), Node("plain")]
+    nodes = [
+        Node("one", tolerance=1),
+        Node("none"),
+        Node("with_attempts", has_post=True),
+        Node("plain"),
+    ]
     third = NodeAttempt(job_result=3, jobs=3, failed_jobs=1)
-    found = after(Dag(nodes), one=[third], none=[third], unjudged=[PASSED], plain=[PASSED])
+    found = after(Dag(nodes), one=[third], none=[third], with_attempts=[PASSED], plain=[PASSED])
     assert found.done == {"one", "plain"}
 
 

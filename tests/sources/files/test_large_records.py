@@ -7,10 +7,10 @@ import json
 import pytest
 
 from condorscope.model.history import Cursor
-from condorscope.sources.files.decoding import LARGEST_RECORD, FileProblem
 from condorscope.sources.files.dumps import read_any
-from condorscope.sources.files.history_files import read_stretch
+from condorscope.sources.files.history_files import read_history_chunk
 from condorscope.sources.files.long_format import AdBlock
+from condorscope.sources.files.problems import LARGEST_RECORD, FileProblem
 from tests.support.ads import NOW, as_history, as_long, finished
 
 ADS = [finished(1), finished(2, Args="HUGE"), finished(3)]
@@ -45,8 +45,10 @@ def test_in_an_import(form):
 
 def test_in_a_history_that_is_followed(tmp_path):
     (path := tmp_path / "history").write_bytes(enlarged(FORMS["history"]))
-    stretches = [read_stretch(path, Cursor(0))]
+    stretches = [read_history_chunk(path, Cursor(0))]
     while (last := stretches[-1]).more:
-        stretches.append(read_stretch(path, Cursor(0, banner=last.banner, offset=last.offset)))
+        stretches.append(
+            read_history_chunk(path, Cursor(0, banner=last.banner, offset=last.offset))
+        )
     assert clusters(stretch.block for stretch in stretches) == ["1", "3"]
     assert sum(len(stretch.problems) for stretch in stretches) == 1

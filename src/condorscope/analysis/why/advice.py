@@ -12,7 +12,7 @@ from condorscope.model.ads.ad import as_number
 from condorscope.model.ads.texts import Indices, Mask
 from condorscope.model.units import formatting
 from condorscope.sources.classad.clauses import references, sole_reference
-from condorscope.sources.classad.matching import JOB, JobSlotMatcher, cards_of
+from condorscope.sources.classad.matching import JOB, JobSlotMatcher, available_gpus
 
 _LARGEST_SET_TRIED = 3
 # The unit, the submit command, and the step to which a startd rounds a request up.
@@ -112,7 +112,9 @@ class Adviser:
             return None
         codes, values = self._slots.codes("availablegpus")
         lists = [
-            cards_of(values[code].as_py()) for code in np.unique(codes[rows])[:200] if code >= 0
+            available_gpus(values[code].as_py())
+            for code in np.unique(codes[rows])[:200]
+            if code >= 0
         ]
         named = [r.name for r in references(wanted) if r.name.lower() not in self._pairing.job]
         offers = []

@@ -19,9 +19,9 @@ from condorscope.model.errors import UserError
 from condorscope.model.history import Gap, GapCause, HistoryKind, JobBatch, RecordMark, WriteCounts
 from condorscope.model.rows import with_column
 from condorscope.model.units.times import moment
-from condorscope.sources.files.decoding import FileProblem
 from condorscope.sources.files.dumps import Item, UnfinishedJobs, UnknownFormat, read_any
 from condorscope.sources.files.long_format import AdBlock
+from condorscope.sources.files.problems import FileProblem
 from condorscope.store.jobs import ADS_PER_FILE
 from condorscope.store.store import Store
 

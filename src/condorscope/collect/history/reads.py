@@ -10,7 +10,7 @@ from condorscope.model.history import Cursor, HistoryKind, JobBatch, RecordMark
 from condorscope.model.jobs.attempts import ATTEMPT_ATTRIBUTES
 from condorscope.sources.classad.evaluated_ads import EvaluatedAds
 from condorscope.sources.classad.to_texts import texts_of
-from condorscope.sources.files.history_files import HistoryChunk, read_stretch
+from condorscope.sources.files.history_files import HistoryChunk, read_history_chunk
 from condorscope.sources.htcondor.pool_access import HistoryQuery, PoolAccess, ScheddAddress
 
 _MARK_ATTRIBUTES = (
@@ -64,6 +64,6 @@ def fetch_records(
 def read_local_records(
     path: Path, kind: HistoryKind, cursor: Cursor, intake: AdIntake, pool: str
 ) -> tuple[HistoryRecords, HistoryChunk]:
-    stretch = read_stretch(path, cursor)
+    stretch = read_history_chunk(path, cursor)
     records = records_of(stretch.block.ads, kind, intake, pool)
     return records, replace(stretch, block=replace(stretch.block, ads=AdTexts(0, {})))

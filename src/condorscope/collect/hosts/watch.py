@@ -6,7 +6,7 @@ from condorscope.collect.freshness import Source
 from condorscope.collect.hosts.reads import HostReading, read_hosts
 from condorscope.collect.polling import SourcePoller, log_change
 from condorscope.collect.snapshot import Mode
-from condorscope.model.hosts import follow
+from condorscope.model.hosts import complete_from_previous
 from condorscope.runtime.loop import Loop
 from condorscope.runtime.workers import Lane
 
@@ -39,7 +39,7 @@ class HostWatch:
             earlier = {target.address: target for target in before.last.value.targets}
             for target in after.last.value.targets:
                 if target.address in earlier:
-                    follow(target, earlier[target.address])
+                    complete_from_previous(target, earlier[target.address])
         log_change("The source of workers' metrics", before, after)
         self.source = after
         self._changed()

@@ -196,7 +196,7 @@ class JobSlotMatcher:
         return {clause: where for clause, where in failing.items() if len(where)}
 
 
-def cards_of(value: str) -> list[dict[str, object]]:
+def available_gpus(value: str) -> list[dict[str, object]]:
     """Returns the nested ad of each GPU in the value of a slot's AvailableGPUs."""
     cards = _parsed(value).eval()
     ads = cards if isinstance(cards, list) else []

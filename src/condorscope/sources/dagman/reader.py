@@ -114,7 +114,7 @@ class DagReader:
         if self._dag_stamps[self.path] is not None:
             if not dag.nodes:
                 raise BadDag(f"{self.path}:1: this defines no node. Is it a DAG file?")
-            return [node.unjudged(tries.get(node.name, [])) for node in dag.nodes]
+            return [node.with_attempts(tries.get(node.name, [])) for node in dag.nodes]
         if not (evidence.section or tries or evidence.status_file):
             raise NotFound(f"{self.path} is not there, and nor are its logs. Check the path.")
         listed = evidence.status_file.nodes if evidence.status_file else ()

@@ -5,30 +5,16 @@ import gzip
 import io
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from typing import Any, BinaryIO
 
 import numpy as np
 
+from condorscope.sources.files.problems import LARGEST_RECORD
+
 CHUNK_BYTES = 1 << 20
-# Of one ad, event or line. Real ones have some thousand bytes.
-LARGEST_RECORD = 16 << 20
-TOO_LARGE = "the record that starts here is larger than 16 MiB; it is left out"
 _GZIP_MAGIC = b"\x1f\x8b"
-
-
-@dataclass(frozen=True)
-class FileProblem:
-    """Something in a file that could not be read."""
-
-    file: str
-    line: int
-    message: str
-
-    def __str__(self) -> str:
-        return f"{self.file}:{self.line}: {self.message}"
 
 
 class DamagedFile(Exception):

@@ -13,11 +13,12 @@ import numpy as np
 from condorscope.model.ads.texts import AdTexts
 from condorscope.sources.classad.literals import NAME, written_ad
 from condorscope.sources.files import events
-from condorscope.sources.files.decoding import DamagedFile, FileProblem, clean_chunks, count_lines
+from condorscope.sources.files.decoding import DamagedFile, clean_chunks, count_lines
 from condorscope.sources.files.logged_attempts import Values
 from condorscope.sources.files.logged_jobs import LoggedJob, logged_jobs
 from condorscope.sources.files.long_format import AdBlock, read_long
 from condorscope.sources.files.nested_formats import Record, json_records, xml_records
+from condorscope.sources.files.problems import FileProblem
 
 _ADS_PER_BLOCK = 2048
 _HEAD_BYTES = 1 << 16

@@ -9,9 +9,10 @@ from enum import IntEnum
 from itertools import takewhile
 from typing import Any
 
-from condorscope.sources.files.decoding import LARGEST_RECORD, TOO_LARGE, FileProblem, lines_of
+from condorscope.sources.files.decoding import lines_of
 from condorscope.sources.files.local_times import LogClock, instants_of
 from condorscope.sources.files.nested_formats import Record
+from condorscope.sources.files.problems import LARGEST_RECORD, TOO_LARGE, FileProblem
 
 HEADER = re.compile(
     r"([0-9]{3}) \(([0-9]{1,12})\.(-?[0-9]{1,12})\.-?[0-9]+\) "

@@ -12,7 +12,7 @@ from pathlib import Path
 from condorscope.model.causes import Cause
 from condorscope.model.errors import SourceError
 from condorscope.model.history import Cursor
-from condorscope.sources.files.decoding import TOO_LARGE, FileProblem, clean_chunks
+from condorscope.sources.files.decoding import clean_chunks
 from condorscope.sources.files.long_format import (
     BANNER,
     BLOCK_BYTES,
@@ -20,6 +20,7 @@ from condorscope.sources.files.long_format import (
     end_of_records,
     parse_long,
 )
+from condorscope.sources.files.problems import TOO_LARGE, FileProblem
 
 _ROTATED = r"\.[0-9]{8}T[0-9]{6}"
 
@@ -75,7 +76,7 @@ def _locate(files: list[tuple[Path, mmap.mmap]], cursor: Cursor) -> tuple[int, i
     return None
 
 
-def read_stretch(path: Path, cursor: Cursor) -> HistoryChunk:
+def read_history_chunk(path: Path, cursor: Cursor) -> HistoryChunk:
     """Reads up to 16 MiB of records after the cursor. A half-written one is left for later."""
     try:
         with _mapped(path) as files:

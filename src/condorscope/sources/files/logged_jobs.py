@@ -8,7 +8,6 @@ from condorscope.model.address import parse_address
 from condorscope.model.ads.ad import as_text
 from condorscope.model.jobs.provisional_keys import provisional_key
 from condorscope.model.vocabulary import LOCAL_UNIVERSE, PARALLEL_UNIVERSE, SCHEDULER_UNIVERSE
-from condorscope.sources.files.decoding import FileProblem
 from condorscope.sources.files.events import Event, EventKind
 from condorscope.sources.files.logged_attempts import (
     LoggedAttempt,
@@ -16,6 +15,7 @@ from condorscope.sources.files.logged_attempts import (
     exit_attributes,
     record_sizes,
 )
+from condorscope.sources.files.problems import FileProblem
 
 # Holds a logged job's key, or that of the job which an attempt belongs to.
 PROVISIONAL_KEY = "ProvisionalJobId"

@@ -20,7 +20,8 @@ import pyarrow.compute as pc
 from condorscope.model.ads.texts import AdTexts, Indices, Mask, as_mask, encoded
 from condorscope.sources.classad.evaluated_ads import LITERAL
 from condorscope.sources.classad.literals import NAME
-from condorscope.sources.files.decoding import LARGEST_RECORD, TOO_LARGE, FileProblem, count_lines
+from condorscope.sources.files.decoding import count_lines
+from condorscope.sources.files.problems import LARGEST_RECORD, TOO_LARGE, FileProblem
 
 BLOCK_BYTES = 16 << 20
 _SMALLEST_REAL_AD, _LONGEST_BANNER = 40, 4096

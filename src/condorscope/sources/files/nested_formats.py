@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from xml.etree import ElementTree
 
-from condorscope.sources.files.decoding import LARGEST_RECORD, TOO_LARGE, FileProblem
+from condorscope.sources.files.problems import LARGEST_RECORD, TOO_LARGE, FileProblem
 
 # A record, with the line on which it starts.
 Record = tuple[int, dict[str, Any]]

@@ -7,7 +7,8 @@ from itertools import product
 from math import prod
 from pathlib import Path
 
-from condorscope.sources.files.decoding import DamagedFile, FileProblem, clean_chunks, lines_of
+from condorscope.sources.files.decoding import DamagedFile, clean_chunks, lines_of
+from condorscope.sources.files.problems import FileProblem
 
 RETIRED, MAINTENANCE = "retired", "maintenance"
 _MARKS = {"retired": RETIRED, "maintenance": MAINTENANCE, "maint": MAINTENANCE, "active": None}

@@ -13,9 +13,9 @@ from condorscope.model.errors import SourceError, UserError
 from condorscope.model.history import HistoryKind
 from condorscope.sources.classad.expressions import satisfies
 from condorscope.sources.classad.to_texts import bound_ads
-from condorscope.sources.files.decoding import FileProblem
 from condorscope.sources.files.dumps import UnknownFormat, read_file
 from condorscope.sources.files.long_format import AdBlock
+from condorscope.sources.files.problems import FileProblem
 from condorscope.sources.htcondor.job_grouping import group_locally
 from condorscope.sources.htcondor.pool_access import (
     AdKind,

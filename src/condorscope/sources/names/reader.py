@@ -8,7 +8,8 @@ from pathlib import Path
 from cachetools import TTLCache, cached
 
 from condorscope.model.directory import Directory, DirectoryEntry
-from condorscope.sources.files.decoding import DamagedFile, FileProblem, cleaned, decompressed
+from condorscope.sources.files.decoding import DamagedFile, cleaned, decompressed
+from condorscope.sources.files.problems import FileProblem
 from condorscope.sources.files.saved_text import decode_saved
 from condorscope.sources.names.tables import parse_csv, parse_toml
 from condorscope.sources.names.topology import parse_topology, topology_files

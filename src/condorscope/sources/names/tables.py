@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Iterator, Mapping
 
 from condorscope.model.directory import DirectoryEntry, EntryKind
-from condorscope.sources.files.decoding import FileProblem
+from condorscope.sources.files.problems import FileProblem
 from condorscope.sources.names.entries import column_named, entry_of
 
 _KINDS = {word: kind for kind in EntryKind for word in (kind.value, f"{kind}s")}

@@ -5,7 +5,7 @@ from pathlib import Path
 import yaml
 
 from condorscope.model.directory import DirectoryEntry, EntryKind
-from condorscope.sources.files.decoding import FileProblem
+from condorscope.sources.files.problems import FileProblem
 from condorscope.sources.names.entries import column_named, entry_of
 from condorscope.sources.names.tables import Found
 
