@@ -271,7 +271,7 @@ def _gpu_property(ad: Ad, gpu_id: str, name: str) -> object:
 
 
 def _add_shares(card: GpuCard, slot: Slot, shares: int) -> None:
-    """Counts a slot's shares of a card. `free_shares` may be below 0 until its parent comes."""
+    """Adds a slot's shares to a card. `free_shares` can be below 0 until the parent comes."""
     if slot.slot_type != "partitionable" and slot.state in ("claimed", "preempting"):
         job = (slot.job_id, slot.global_job_id) if slot.runs_job else (None, None)
         card.holders.append(ClaimedSlot(slot.name, slot.remote_owner, *job))
