@@ -1,33 +1,39 @@
-"""Starts the parts of a running server, and ends them in order."""
+"""The one place where the parts are made, joined, started and stopped."""
 
 import logging
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from condorscope.analysis.backend import Backend
+from condorscope.analysis.failures.report import FailureInputs
 from condorscope.analysis.machines.core_blocks import blocks
-from condorscope.analysis.standing import BackgroundAnalyses
+from condorscope.auth.accounts import Accounts
+from condorscope.background import BlackHoleWatch, run_saving_loop
+from condorscope.collect.files.access_points import AccessPointFiles
 from condorscope.collect.freshness import clock
+from condorscope.collect.job_reader import JobReader
 from condorscope.collect.monitor import Monitor
 from condorscope.collect.on_demand import OnDemand
 from condorscope.collect.open_store import open_store
-from condorscope.collect.plan import WatchPlan, plan_demo, plan_live, plan_replay
+from condorscope.collect.plan import WatchPlan, plan_live, plan_replay
 from condorscope.collect.polling import SourcePoller
 from condorscope.collect.snapshot import Mode, Snapshot, StoreState
 from condorscope.collect.workers import worker_pool
+from condorscope.demo import past_trends_loop, plan_demo
 from condorscope.model.errors import SourceError, UserError
 from condorscope.outputs.feeds.configured import Feeds
 from condorscope.outputs.metrics.exposition import Exposition
-from condorscope.runtime.loop import Loop
+from condorscope.runtime.loop import Loop, stop_all
 from condorscope.runtime.memory import return_freed_memory
 from condorscope.runtime.workers import WorkerPool
 from condorscope.settings.schema import Settings
+from condorscope.sources.htcondor.live import LivePool
+from condorscope.sources.names.reader import DirectoryReader
 from condorscope.store.folder import DataFolder, FolderBusy
 from condorscope.store.store import Store
 from condorscope.web.app import create_app
@@ -47,13 +53,13 @@ _CHORE_SECONDS = 10
 log = logging.getLogger(__name__)
 
 
-def run_service(
+def run_server(
     settings: Settings, demo: bool, replay: Sequence[Path], data_was_named: bool
 ) -> None:
+    """Watches the pools and serves them, until SIGTERM or SIGINT."""
     check_exposure(settings)
     # A scrape gets the interpreter back several times, each after every busy thread has had it.
     sys.setswitchinterval(0.001)
-    exposition = Exposition(settings)
     with ExitStack() as stack:
         workers = stack.enter_context(worker_pool(settings.workers, settings.worker_memory_mb))
         plan = _plan(settings, demo, replay, workers)
@@ -62,27 +68,22 @@ def run_service(
         if plan.mode is not Mode.LIVE and not data_was_named:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="condorscope-")))
         store = stack.enter_context(_open_store(folder, plan.mode, settings, workers))
+
+        poller, exposition = SourcePoller(plan, settings, workers), Exposition(settings)
         monitor = Monitor(plan, settings, workers, partial(_prepare, exposition, settings), store)
-        poller = SourcePoller(plan, settings, workers)
         feeds = Feeds(poller, store, lambda: monitor.snapshot)
-        backend = Backend(
-            settings,
-            store,
-            workers,
-            lambda: replace(monitor.snapshot, feeds=feeds.states),
-            on_demand := OnDemand(poller),
+        services, loops = _join(
+            poller, store, exposition, lambda: replace(monitor.snapshot, feeds=feeds.states)
         )
-        app = create_app(services := Services(backend, exposition))
+        app = create_app(services)
         stack.enter_context(serving_on_socket(create_app(services, for_owner=True), folder))
         stack.enter_context(monitor)
         stack.enter_context(feeds)
-        # Other servers of a cluster change the accounts too.
-        for chore in (backend.accounts.refresh, on_demand.forget_old, return_freed_memory):
-            (loop := Loop(chore.__name__, chore, _CHORE_SECONDS)).start()
-            stack.callback(loop.stop)
-        if plan.mode is not Mode.REPLAY:
-            exposition.black_holes = stack.enter_context(BackgroundAnalyses(backend)).black_holes
-        if settings.access == "users" and not backend.accounts.users:
+        for loop in loops:
+            loop.start()
+        stack.callback(stop_all, loops)
+
+        if settings.access == "users" and not services.accounts.users:
             log.warning("Nobody can sign in yet. Run `condorscope user add LOGIN`.")
         for warning in plan.warnings[:20]:
             log.warning("%s", warning)
@@ -94,8 +95,58 @@ def run_service(
         serve_until_stopped(app, listener)
 
 
+@contextmanager
+def offline_services(settings: Settings, store: Store) -> Iterator[Services]:
+    """The parts for a command with no server: the store, no pool, and no loop."""
+    mode = Mode(store.folder.mode)
+    plan = plan_demo(settings) if mode is Mode.DEMO else WatchPlan(mode, LivePool({}), ())
+    snapshot = Snapshot(mode, (), (), store=StoreState(store.history.ledger, None))
+    with worker_pool(settings.workers, settings.worker_memory_mb) as workers:
+        poller = SourcePoller(plan, settings, workers)
+        yield _join(poller, store, Exposition(settings), lambda: snapshot)[0]
+
+
+def _join(
+    poller: SourcePoller, store: Store, exposition: Exposition, snapshot: Callable[[], Snapshot]
+) -> tuple[Services, list[Loop]]:
+    """Makes what the routes use, and the loops that a server runs beside them, not yet started."""
+    plan, settings, workers = poller.plan, poller.settings, poller.workers
+    daemons, accounts = OnDemand(poller), Accounts(store.accounts, settings.sign_in)
+    seconds, step = settings.search.seconds, settings.trend_step
+    files = AccessPointFiles(settings.files, plan.agents, workers, seconds, plan.mode is Mode.LIVE)
+
+    def job_reader() -> JobReader:
+        return JobReader(store.jobs, snapshot(), daemons, seconds)
+
+    black_holes = BlackHoleWatch(
+        lambda: FailureInputs(job_reader(), store.machines, store.workflows, workers), step
+    )
+    # Other servers on the same OpenSearch change the accounts too.
+    chores = accounts.refresh, daemons.forget_old, return_freed_memory
+    loops = [Loop(chore.__name__, chore, _CHORE_SECONDS) for chore in chores]
+    if plan.mode is not Mode.REPLAY:
+        loops += black_holes.loop, run_saving_loop(job_reader, files, store.workflows, step)
+    if plan.mode is Mode.DEMO:
+        loops.append(past_trends_loop(poller, store.trends, snapshot))
+    services = Services(
+        settings=settings,
+        store=store,
+        workers=workers,
+        snapshot=snapshot,
+        job_reader=job_reader,
+        daemons=daemons,
+        files=files,
+        accounts=accounts,
+        names=DirectoryReader(settings.accounting.names, plan.names),
+        exposition=exposition,
+        black_holes=black_holes.ongoing,
+        banner=plan.banner,
+    )
+    return services, loops
+
+
 def _prepare(exposition: Exposition, settings: Settings, snapshot: Snapshot) -> None:
-    """So that no scrape or page has to wait for these."""
+    """Works out what follows from a new snapshot, so that no scrape or page has to wait."""
     exposition.parts(snapshot, clock())
     if snapshot.is_large:
         blocks(snapshot, clock(), settings.mosaic)
@@ -110,16 +161,6 @@ def _open_store(folder: Path, mode: Mode, settings: Settings, workers: WorkerPoo
                 raise
             time.sleep(0.1)
     raise AssertionError
-
-
-@contextmanager
-def offline_services(settings: Settings, store: Store) -> Iterator[Services]:
-    """For a command with no server: the store, and no pool."""
-    snapshot = Snapshot(
-        Mode(store.folder.mode), (), (), store=StoreState(store.history.ledger, None)
-    )
-    with worker_pool(settings.workers, settings.worker_memory_mb) as workers:
-        yield Services(Backend(settings, store, workers, lambda: snapshot), Exposition(settings))
 
 
 def _plan(settings: Settings, demo: bool, replay: Sequence[Path], workers: WorkerPool) -> WatchPlan:

@@ -15,6 +15,8 @@ from condorscope.web.middleware.authentication import AuthenticatedRoute
 from tests.support.ads import Expr, as_long, child, finished, job, parent
 from tests.support.command import Server, condorscope, condorscope_json
 from tests.support.needs import eventually, free_port
+from condorscope.web.routes.modules import ROUTE_MODULES
+from importlib import import_module
 
 NOW = int(time.time())
 # In all that only alice may see.
@@ -67,9 +69,8 @@ ACCOUNTING = ("usage", "report", "map", "contributors", "sites", "projects", "fi
 
 
 def all_routes():
-    modules = [
-        own for own in vars(application).values() if ismodule(own) and hasattr(own, "routes")
-    ]
+    names = ["store_owner", *(each.name for each in ROUTE_MODULES)]
+    modules = [import_module(f"condorscope.web.routes.{name}") for name in names]
     return [route for module in modules for route in module.routes.routes]
 
 
@@ -148,6 +149,7 @@ def is_admitted(role, path):
 
 
 def test_no_route_is_outside_the_gate(site):
+    assert len(all_routes()) > 60
     assert all(isinstance(route, AuthenticatedRoute) for route in all_routes())
     known = {re.sub(":path", "", route.path) for route in all_routes()}
     assert set(site.server.api("openapi.json")["paths"]) <= known

@@ -4,6 +4,7 @@ from urllib.parse import unquote
 import pytest
 from playwright.sync_api import expect
 
+from condorscope.auth import policy
 from condorscope.auth.accounts import Accounts
 from condorscope.auth.viewer import Grant
 from condorscope.settings import load
@@ -121,13 +122,13 @@ def test_passwords(server, serve):
 
 
 def test_tokens_and_shares_outlast_a_restart_in_either_store(store):
-    accounts = Accounts(store, SignInSettings())
+    accounts = Accounts(store.accounts, SignInSettings())
     secret = accounts.add_token("x", "user", "bob", (), 1)[1]
     accounts.share(grant := Grant("ap", "alice", "run:alice", (4, 9)), "run:alice:4", ["bob"])
-    viewer = Accounts(store, SignInSettings()).viewer_with(secret)
+    viewer = Accounts(store.accounts, SignInSettings()).viewer_with(secret)
     assert (viewer.login, viewer.grants) == ("bob", (grant,))
     job = {"schedd": "ap", "owner": "alice", "workflow_id": "run:alice", "role": "work"}
-    assert [n for n in (3, 4, 9, 10) if viewer.sees_job(job | {"cluster_id": n})] == [4, 9]
+    assert [n for n in (3, 4, 9, 10) if policy.sees_job(viewer, job | {"cluster_id": n})] == [4, 9]
 
 
 def test_the_sites_server_holds_beside_a_users_own_file(tmp_path, monkeypatch):

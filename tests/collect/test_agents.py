@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from condorscope.agent.answers import history_stretch
-from condorscope.collect.agents import AgentRegistry
+from condorscope.collect.files.agents import AgentRegistry
 from condorscope.collect.history.passes import HistoryFollower
 from condorscope.collect.history.through_agent import read_through_agent
 from condorscope.collect.history.writes import GatheredWrites

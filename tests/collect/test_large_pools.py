@@ -10,10 +10,10 @@ from condorscope.collect import freshness
 from condorscope.collect.freshness import Reading, SourceState, derived
 from condorscope.collect.history import writes as history_writes
 from condorscope.collect.history.writes import GatheredWrites
-from condorscope.collect.plan import plan_demo
 from condorscope.collect.polling import SourcePoller
 from condorscope.collect.pool import watch as pool_watch
 from condorscope.collect.schedd.watch import pause_after_details
+from condorscope.demo import plan_demo
 from condorscope.model.causes import Cause
 from condorscope.model.errors import SourceError
 from condorscope.model.history import Cursor, HistoryKind

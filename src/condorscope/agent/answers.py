@@ -4,7 +4,7 @@ import base64
 from contextlib import suppress
 from pathlib import Path
 
-from condorscope.analysis.workflows.from_files import DagPlace, run_to_keep
+from condorscope.collect.files.dag_runs import DagPlace, pack_run
 from condorscope.model.ads.secrets import without_secrets
 from condorscope.model.agent_protocol import (
     FILES,
@@ -71,7 +71,7 @@ class AgentWork:
         if isinstance(question, DagQuestion):
             place = DagPlace(files, question.path, question.folder, question.cluster_id)
             run, is_over, posts = self._workers.companion.for_viewer(
-                run_to_keep, place, deadline=seconds
+                pack_run, place, deadline=seconds
             )
             return PackedRun(base64.b64encode(run).decode(), is_over, posts)
         return self._workers.for_viewer(

@@ -10,17 +10,18 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from condorscope.analysis.accounting.usage_totals import UsageTotals
-from condorscope.analysis.backend import Backend
+from condorscope.analysis.accounting.usage_totals import UsageInputs, UsageTotals
 from condorscope.analysis.jobs.queued import queued_jobs
 from condorscope.analysis.jobs.story import JOB_ID, jobs_with_id
 from condorscope.analysis.machines.core_blocks import blocks
 from condorscope.analysis.pool.health import SourceStatus
 from condorscope.analysis.workflows.keys import as_job, title_of
+from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.freshness import clock
 from condorscope.model.tables import rows_of
 from condorscope.model.units.times import DAY
+from condorscope.settings.sections.mosaic import MosaicSettings
 from condorscope.store.query import Selection
 
 Kind = Literal["job", "workflow", "user", "machine", "project", "site"]
@@ -66,17 +67,19 @@ def _named(kind: Kind, names: Iterable[str | None], text: str) -> Iterator[NameM
 
 
 class _Finder:
-    def __init__(self, backend: Backend, viewer: Viewer, queued: pa.Table) -> None:
-        self._backend, self._viewer, self._queued = backend, viewer, queued
+    """Looks a text up among jobs, workflows, users and machines."""
+
+    def __init__(self, inputs: UsageInputs, mosaic: MosaicSettings, viewer: Viewer) -> None:
+        self._reader, self._machines, self._mosaic = inputs.jobs, inputs.machines, mosaic
+        self._viewer, self.queues = viewer, queued_jobs(inputs.jobs, viewer)
         self._recent = Selection(since=time.time() - WORKFLOW_DAYS * DAY)
 
     def _counts(self, selection: Selection, *keys: str) -> pa.Table:
-        seconds = self._backend.settings.search.seconds
-        with self._backend.store.jobs.select(selection, self._queued, seconds) as selected:
+        with self._reader.select(selection, self.queues.jobs) as selected:
             return selected.counts(keys)
 
     def jobs(self, job_id: str, key: str | None = None, exact: bool = True) -> Iterator[NameMatch]:
-        for job in jobs_with_id(self._backend, self._viewer, job_id, asks_schedds=exact):
+        for job in jobs_with_id(self._reader, self._viewer, job_id, asks_schedds=exact):
             if key in (None, job.global_job_id):
                 status = job.outcome or job.status
                 yield NameMatch(
@@ -86,7 +89,7 @@ class _Finder:
     def _workflows(self, found: pa.Table, text: str) -> Iterator[NameMatch]:
         rows = rows_of(found.sort_by([("workflow_id", "descending"), ("schedd", "ascending")]))
         for (schedd, key), row in {(r["schedd"], r["workflow_id"]): r for r in rows}.items():
-            if schedd and key and self._viewer.sees_job(as_job(schedd, row["owner"], key)):
+            if schedd and key and policy.sees_job(self._viewer, as_job(schedd, row["owner"], key)):
                 name = title_of(key, {**row, "command": None})
                 exact = text in (key, name.casefold()) or key.partition(":")[2] == text
                 yield NameMatch("workflow", name, key, exact, schedd, row["owner"])
@@ -110,9 +113,9 @@ class _Finder:
         yield from _named("project", found["project"].to_pylist(), text)
 
     def machines(self, text: str) -> Iterator[NameMatch]:
-        backend, text = self._backend, text.rpartition("@")[2] or text
-        present = blocks(backend.snapshot(), clock(), backend.settings.mosaic)["machine"].unique()
-        names = {*present.to_pylist(), *backend.store.machines.latest(0)["machine"].to_pylist()}
+        text = text.rpartition("@")[2] or text
+        present = blocks(self._reader.snapshot, clock(), self._mosaic)["machine"].unique()
+        names = {*present.to_pylist(), *self._machines.latest(0)["machine"].to_pylist()}
         if found := list(_named("machine", names, text)):
             return iter(found)
         # Such as one that is known only from imported jobs.
@@ -126,10 +129,10 @@ def _runs_a_dag(found: pa.Table, cluster: int) -> bool:
 
 
 def _candidates(
-    backend: Backend, viewer: Viewer, typed: str, queued: pa.Table
+    finder: _Finder, inputs: UsageInputs, viewer: Viewer, typed: str
 ) -> Iterator[NameMatch]:
-    finder, text = _Finder(backend, viewer, queued), typed.casefold()
-    if viewer.sees_details:
+    text = typed.casefold()
+    if policy.sees_details(viewer):
         whole = _GLOBAL_JOB_ID.fullmatch(typed)
         if whole or JOB_ID.fullmatch(typed):
             yield from finder.jobs(whole[1], typed) if whole else finder.jobs(typed)
@@ -141,21 +144,21 @@ def _candidates(
         yield from finder.users_and_projects(text)
         yield from finder.machines(text)
         yield from finder.workflows(text)
-    totals = UsageTotals(backend, viewer, None, None)
+    totals = UsageTotals(inputs, viewer, None, None)
     yield from _named("project", (row.name for row in totals.rows("project", {})), text)
     yield from _named("site", (row.name for row in totals.rows("site", {})), text)
 
 
-def find(backend: Backend, viewer: Viewer, typed: str) -> NameMatches:
-    viewer.require(viewer.sees_accounting)
-    typed, queues = typed.strip(), queued_jobs(backend, viewer)
+def find(inputs: UsageInputs, mosaic: MosaicSettings, viewer: Viewer, typed: str) -> NameMatches:
+    """Everything that the viewer may see whose name or id holds the typed text."""
+    typed, finder = typed.strip(), _Finder(inputs, mosaic, viewer)
     by_kind: dict[Kind, list[NameMatch]] = {}
-    for match in dict.fromkeys(_candidates(backend, viewer, typed, queues.jobs) if typed else ()):
+    for match in dict.fromkeys(_candidates(finder, inputs, viewer, typed) if typed else ()):
         by_kind.setdefault(match.kind, []).append(match)
     shown = (sorted(own, key=lambda m: not m.exact)[:MOST_OF_A_KIND] for own in by_kind.values())
     return NameMatches(
         text=typed,
         matches=[match for own in shown for match in own],
         more={k: rest for k, own in by_kind.items() if (rest := len(own[MOST_OF_A_KIND:]))},
-        missing=queues.missing,
+        missing=finder.queues.missing,
     )

@@ -1,4 +1,4 @@
-"""Passwords, tokens and shares. They are kept in the store, and read from a copy in memory."""
+"""Users, tokens and shares. They are kept in the store, and read from a copy in memory."""
 
 import hashlib
 import re
@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import TypeAdapter
 
+from condorscope.auth import policy
 from condorscope.auth.viewer import Grant, Viewer, member
 from condorscope.model.errors import (
     LimitExceeded,
@@ -23,8 +24,7 @@ from condorscope.model.errors import (
 )
 from condorscope.model.units.times import DAY
 from condorscope.settings.sections.sign_in import SignInSettings
-from condorscope.store.records import Records
-from condorscope.store.store import Store
+from condorscope.store.records import AccountStore, Records
 
 T = TypeVar("T")
 TOKEN_START = "cst_"
@@ -35,6 +35,8 @@ _NAME = re.compile(r"@?[^\s,;@][^\s,;]{0,199}")
 
 @dataclass(frozen=True)
 class User:
+    """Someone who signs in with a password."""
+
     password_hash: str
     # Signs their sessions, so a new one ends them all.
     session_key: str = field(default_factory=lambda: secrets.token_hex(32))
@@ -42,6 +44,8 @@ class User:
 
 @dataclass(frozen=True)
 class Token:
+    """What is known of a bearer token. Its secret is stored only as a digest."""
+
     id: str
     name: str
     purpose: Purpose
@@ -54,6 +58,8 @@ class Token:
 
 @dataclass(frozen=True)
 class WorkflowShare:
+    """One workflow, and those whom its owner lets see it."""
+
     grant: Grant
     # The id in its address.
     workflow: str
@@ -62,6 +68,7 @@ class WorkflowShare:
 
 
 def checked_name(name: str) -> str:
+    """Returns the name of a user, group or schedd as it is, or raises UsageError."""
     if not _NAME.fullmatch(name) or not name.isprintable():
         raise UsageError(f"{name!r} is not a name. It has no space, comma or semicolon.")
     return name
@@ -72,8 +79,10 @@ def _digest(secret: str) -> str:
 
 
 class Accounts:
-    def __init__(self, store: Store, settings: SignInSettings) -> None:
-        self._store, self.settings, self._lock = store.accounts, settings, threading.RLock()
+    """The users, tokens and shares of one store. Each change is written through at once."""
+
+    def __init__(self, store: AccountStore, settings: SignInSettings) -> None:
+        self._store, self.settings, self._lock = store, settings, threading.RLock()
         self.users: dict[str, User] = {}
         # By the digest of the secret, which is itself never kept.
         self._tokens: dict[str, Token] = {}
@@ -93,7 +102,7 @@ class Accounts:
             self._is_loaded = True
 
     def refresh(self) -> None:
-        """While the store is down, the copy stands."""
+        """Reads the accounts again. While the store is down, the copy in memory stands."""
         with suppress(StoreError):
             self._load()
 
@@ -110,7 +119,7 @@ class Accounts:
         self._put(self._store.users, login, user)
 
     def remove_user(self, login: str) -> None:
-        """Also for a login of the proxy's, which has only tokens here."""
+        """Removes a user and their tokens. A login of the proxy's has only tokens here."""
         own = [key for key, token in self._tokens.items() if token.login == login]
         if login not in self.users and not own:
             raise NotFound(f"There is no user {login}.")
@@ -119,6 +128,7 @@ class Accounts:
         self._put(self._store.users, login, None)
 
     def viewer_of(self, login: str, more_groups: Collection[str] = ()) -> Viewer:
+        """The rights of a login. `more_groups` are those that a proxy has named."""
         settings = self.settings
         groups = {*more_groups, *(group for group, own in settings.groups.items() if login in own)}
         # A login that looks like a group is not that group.
@@ -130,6 +140,7 @@ class Accounts:
         return member(owners=owners, grants=tuple(share.grant for share in shares), login=login)
 
     def viewer_with(self, secret: str) -> Viewer:
+        """The rights of whoever presents a token's secret."""
         self.require_loaded()
         if (token := self._tokens.get(_digest(secret))) is None:
             raise NotSignedIn("This token is not known, and may have been revoked. Make a new one.")
@@ -142,7 +153,7 @@ class Accounts:
         )
 
     def tokens_of(self, viewer: Viewer) -> list[Token]:
-        own = (t for t in self._tokens.values() if viewer.is_admin or t.login == viewer.login)
+        own = (t for t in self._tokens.values() if policy.manages_token_of(viewer, t.login))
         return sorted(own, key=lambda token: token.created_at)
 
     def add_token(
@@ -153,7 +164,7 @@ class Accounts:
         schedds: Collection[str],
         days: float | None,
     ) -> tuple[Token, str]:
-        """With its secret."""
+        """Creates a token. Returns it with its secret, which is never stored."""
         secret, now = TOKEN_START + secrets.token_urlsafe(32), time.time()
         key, ends = _digest(secret), now + days * DAY if days else None
         with self._lock:
@@ -177,14 +188,14 @@ class Accounts:
         )
 
     def shares_of(self, viewer: Viewer) -> list[WorkflowShare]:
-        return [share for share in self._shares.values() if viewer.owns(share.grant.owner)]
+        return [share for share in self._shares.values() if policy.owns(viewer, share.grant.owner)]
 
     def readers_of(self, schedd: str, owner: str | None, workflow: str) -> tuple[str, ...]:
         share = self._shares.get(f"{schedd} {owner} {workflow}")
         return share.readers if share else ()
 
     def share(self, grant: Grant, workflow: str, readers: Collection[str]) -> WorkflowShare:
-        """With no readers, it is taken back."""
+        """Sets who may see a workflow. With no readers, the share is taken back."""
         names = tuple(dict.fromkeys(checked_name(self.settings.login_of(r)) for r in readers))
         key = f"{grant.schedd} {grant.owner} {workflow}"
         others = sum(s.grant.owner == grant.owner for k, s in self._shares.items() if k != key)

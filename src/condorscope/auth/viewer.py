@@ -1,15 +1,12 @@
-"""Who is asking. This is the one place that decides what they may see."""
+"""Who is asking, and which rights they have. `policy.py` says what follows from those rights."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
-
-from condorscope.model.errors import Forbidden, NotSignedIn
 
 
 @dataclass(frozen=True)
 class Grant:
-    """The jobs of one workflow."""
+    """The right to see the jobs of one workflow, which its owner has shared."""
 
     schedd: str
     owner: str
@@ -18,17 +15,11 @@ class Grant:
     # For a burst of condor_run jobs, which all have one id: its first and last cluster.
     clusters: tuple[int, int] | None = None
 
-    def covers(self, job: Mapping[str, Any]) -> bool:
-        if (job["schedd"], job["owner"]) != (self.schedd, self.owner):
-            return False
-        if self.clusters and not self.clusters[0] <= (job["cluster_id"] or -1) <= self.clusters[1]:
-            return False
-        runs_it = job["role"] == "dagman" and self.workflow_id == f"dag:{job['cluster_id']}"
-        return runs_it or job["workflow_id"] == self.workflow_id
-
 
 @dataclass(frozen=True)
 class Viewer:
+    """The person or program behind one request. Only `auth` reads these fields."""
+
     # Users, jobs, machines and addresses, rather than only totals.
     sees_details: bool = False
     sees_totals: bool = False
@@ -47,30 +38,17 @@ class Viewer:
     # Signing in could show them more.
     could_sign_in: bool = False
 
-    def require(self, allowed: bool) -> None:
-        if allowed:
-            return
-        if self.could_sign_in:
-            raise NotSignedIn("Sign in, or send a token: `condorscope login` saves one.")
-        if self.by_token:
-            raise Forbidden("This token is not for that.")
-        raise Forbidden("This server's `access` setting does not offer that.")
-
-    def require_details(self) -> None:
-        self.require(self.sees_details)
-
     @property
     def is_admin(self) -> bool:
         return self.owners is None
 
     def owns(self, owner: str | None) -> bool:
+        """Whether jobs with that Owner attribute count as this viewer's own."""
         return self.owners is None or owner in self.owners
-
-    def sees_job(self, job: Mapping[str, Any]) -> bool:
-        return self.owns(job["owner"]) or any(grant.covers(job) for grant in self.grants)
 
 
 def member(**more: Any) -> Viewer:
+    """A viewer who may open every page. `more` says whose jobs are theirs."""
     return Viewer(True, True, True, True, **more)
 
 

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Generic, TypeVar
 
+from cachetools import FIFOCache
+
 from condorscope.model.causes import Cause, Failure
 
 T = TypeVar("T")
@@ -83,18 +85,21 @@ class _Once:
         self.results: list[Any] = []
 
 
-def derived(readings: Sequence[Reading[Any]], key: Hashable, compute: Callable[[], R]) -> R:
+def derived(
+    readings: Sequence[Reading[Any]], key: Hashable, compute: Callable[[], R], version: int = 0
+) -> R:
     """Computes something from some readings once, however many ask at the same time.
 
-    The result is kept with the first reading, until the others have changed a few times.
+    The result is kept with the first reading, and goes with it. A change in another reading, or in
+    `version`, has it computed anew.
     """
     if not readings:
         return compute()
     with _deriving:
-        versions = readings[0].derived.setdefault((key, len(readings)), {})
-        once = versions.setdefault(tuple(reading.serial for reading in readings), _Once())
-        while len(versions) > _VERSIONS_KEPT:
-            del versions[next(iter(versions))]
+        if (own := (key, len(readings))) not in readings[0].derived:
+            readings[0].derived[own] = FIFOCache(_VERSIONS_KEPT)
+        serials = (version, *(reading.serial for reading in readings))
+        once = readings[0].derived[own].setdefault(serials, _Once())
     with once.lock:
         if not once.results:
             once.results.append(compute())

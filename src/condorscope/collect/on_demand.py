@@ -8,20 +8,22 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from condorscope.collect.agents import AgentRegistry
+from cachetools import TLRUCache
+
+from condorscope.collect.files.agents import AgentRegistry
 from condorscope.collect.freshness import Reading, clock
 from condorscope.collect.intake import AdIntake
 from condorscope.collect.polling import SourcePoller
 from condorscope.collect.pool.match_reads import SlotAds, read_slot_ads
 from condorscope.collect.schedd.reads import QueueDetail, read_detail
-from condorscope.collect.snapshot import PoolState, ScheddState
+from condorscope.collect.snapshot import PoolState, ScheddState, Snapshot
 from condorscope.model.ads.ad import text
 from condorscope.model.ads.secrets import is_hidden, without_secrets
 from condorscope.model.causes import Cause
 from condorscope.model.errors import SourceError
 from condorscope.model.history import HistoryKind
 from condorscope.model.slots import machine_of
-from condorscope.runtime.workers import Lane
+from condorscope.runtime.workers import Lane, WorkerPool
 from condorscope.sources.classad.expressions import equals
 from condorscope.sources.classad.to_texts import texts_of
 from condorscope.sources.htcondor.pool_access import (
@@ -84,22 +86,21 @@ def read_like_jobs(
 _LOOKUPS = (read_queued_ads, read_ads_of_machine)
 
 
+def _size(reading: Reading[Any]) -> int:
+    """An answer's share of the room: its jobs, but never less than an eighth or more than all."""
+    jobs = len(reading.value.jobs) if isinstance(reading.value, QueueDetail) else 0
+    return min(max(jobs, _REMEMBERED_JOBS // _REMEMBERED_EACH), _REMEMBERED_JOBS)
+
+
 class _Turns:
+    """Whose turn it is with one daemon, and its recent answers. `lock` guards both."""
+
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.free_at = 0.0
-        self.answers: dict[Hashable, Reading[Any]] = {}
-
-    def forget_old(self) -> None:
-        """The newest stays, whatever its size."""
-        kept: dict[Hashable, Reading[Any]] = {}
-        jobs = 0
-        for key, known in reversed(self.answers.items()):
-            jobs += len(known.value.jobs) if isinstance(known.value, QueueDetail) else 0
-            has_room = not kept or (len(kept) < _REMEMBERED_EACH and jobs <= _REMEMBERED_JOBS)
-            if has_room and clock() - known.received < known.good_for:
-                kept[key] = known
-        self.answers = dict(reversed(kept.items()))
+        self.answers: TLRUCache[Hashable, Reading[Any], float] = TLRUCache(
+            _REMEMBERED_JOBS, lambda key, answer, now: now + answer.good_for, clock, _size
+        )
 
 
 def _address_of(schedd: ScheddState) -> ScheddAddress:
@@ -126,6 +127,10 @@ class OnDemand:
         return self._poller.plan.access
 
     @property
+    def workers(self) -> WorkerPool:
+        return self._poller.workers
+
+    @property
     def agents(self) -> AgentRegistry:
         return self._poller.plan.agents
 
@@ -133,7 +138,7 @@ class OnDemand:
         """Or else a wide search would leave a copy of every queue behind."""
         for turns in list(self._turns.values()):
             if turns.lock.acquire(blocking=False):
-                turns.forget_old()
+                turns.answers.expire()
                 turns.lock.release()
 
     def matching_jobs(self, schedd: ScheddState, constraint: str) -> Reading[QueueDetail]:
@@ -181,8 +186,7 @@ class OnDemand:
         if not turns.lock.acquire(timeout=settings.search.seconds):
             raise SourceError(Cause.TIMED_OUT, "other searches keep it busy")
         try:
-            known = turns.answers.get(key)
-            if known and clock() - known.received < known.good_for:
+            if known := turns.answers.get(key):
                 return known
             # Viewers get at most half of the daemon's time.
             time.sleep(max(0, turns.free_at - clock()))
@@ -196,9 +200,29 @@ class OnDemand:
             )
             turns.free_at = clock() + answer.seconds
             good_for = min(settings.interval, 2) + 10 * answer.seconds
-            turns.answers.pop(key, None)
             turns.answers[key] = reading = Reading(answer.value, time.time(), good_for)
-            turns.forget_old()
             return reading
         finally:
             turns.lock.release()
+
+
+@dataclass(frozen=True)
+class WatchedPools:
+    """A server's `MatchSource`: the snapshot, whose slots' ads are mostly at hand already."""
+
+    snapshot: Snapshot
+    daemons: OnDemand
+
+    @property
+    def access(self) -> PoolAccess:
+        return self.daemons.access
+
+    @property
+    def workers(self) -> WorkerPool:
+        return self.daemons.workers
+
+    def snapshot_for(self, schedd: str | None, with_slots: bool, with_hosts: bool) -> Snapshot:
+        return self.snapshot
+
+    def slot_ads(self, pool: PoolState) -> SlotAds | None:
+        return self.daemons.slot_ads(pool)

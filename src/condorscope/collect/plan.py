@@ -1,18 +1,18 @@
-"""What to watch: the real pools, the simulated one, or saved dumps."""
+"""What to watch: the pools, how they are asked, and what else goes with them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from condorscope.collect.agents import AgentRegistry
+from condorscope.collect.files.agents import AgentRegistry
+from condorscope.collect.hosts.reads import HostReading, read_hosts
 from condorscope.collect.snapshot import Mode
 from condorscope.model.causes import Cause
+from condorscope.model.directory import DirectoryEntry
 from condorscope.model.errors import SourceError
 from condorscope.runtime.workers import WorkerPool
 from condorscope.settings.schema import Settings
 from condorscope.settings.sections.pools import PoolSettings
-from condorscope.sources.demo.daemons import CENTRAL_MANAGER
-from condorscope.sources.demo.pool import SimulatedPool
 from condorscope.sources.htcondor.live import LivePool, configured_collectors
 from condorscope.sources.htcondor.pool_access import PoolAccess
 from condorscope.sources.htcondor.replay import ReplayedPool
@@ -22,12 +22,20 @@ REPLAY_DEADLINE = 3600.0
 
 @dataclass(frozen=True)
 class WatchPlan:
+    """All that differs between real pools, saved dumps and any other source of ads."""
+
     mode: Mode
     access: PoolAccess
     pools: tuple[PoolSettings, ...]
     # None to watch whichever schedds the pools list.
     schedds: tuple[str, ...] | None = None
     warnings: tuple[str, ...] = ()
+    # Reads the workers' own metrics, with the arguments of `read_hosts`. None if nothing does.
+    read_hosts: Callable[..., HostReading] | None = None
+    # Sites and projects that are known without a file of names.
+    names: tuple[DirectoryEntry, ...] = ()
+    # What every page says at its top, where the pool is not a live one.
+    banner: str | None = None
     agents: AgentRegistry = field(default_factory=AgentRegistry)
 
 
@@ -39,7 +47,8 @@ def plan_live(settings: Settings, workers: WorkerPool) -> WatchPlan:
         if pool.token_file
         for name in (pool.name, *pool.collectors)
     }
-    return WatchPlan(Mode.LIVE, LivePool(tokens), pools, settings.schedds or None)
+    hosts = read_hosts if settings.hosts.are_read else None
+    return WatchPlan(Mode.LIVE, LivePool(tokens), pools, settings.schedds or None, read_hosts=hosts)
 
 
 def _configured_pool(workers: WorkerPool) -> PoolSettings:
@@ -55,13 +64,15 @@ def _configured_pool(workers: WorkerPool) -> PoolSettings:
     raise SourceError(Cause.NO_CONFIGURATION, detail)
 
 
-def plan_demo(settings: Settings) -> WatchPlan:
-    pool = PoolSettings(name="demo", collectors=(CENTRAL_MANAGER,))
-    return WatchPlan(Mode.DEMO, SimulatedPool(settings.demo.cores, settings.demo.seed), (pool,))
-
-
 def plan_replay(paths: Sequence[Path], workers: WorkerPool) -> WatchPlan:
     access = ReplayedPool(tuple(paths))
     schedds, problems = workers.call(access.survey, deadline=REPLAY_DEADLINE).value
     pool = PoolSettings(name="replay", collectors=("dumps",))
-    return WatchPlan(Mode.REPLAY, access, (pool,), tuple(schedds), tuple(map(str, problems)))
+    return WatchPlan(
+        Mode.REPLAY,
+        access,
+        (pool,),
+        tuple(schedds),
+        tuple(map(str, problems)),
+        banner="Replay of saved dumps",
+    )

@@ -8,21 +8,18 @@ from contextlib import suppress
 
 import pyarrow.compute as pc
 
-from condorscope.collect import demo_past
 from condorscope.collect.freshness import clock
 from condorscope.collect.polling import SourcePoller
 from condorscope.collect.pool.match_reads import read_machine_ads
 from condorscope.collect.snapshot import PoolState, Snapshot
-from condorscope.collect.trend_samples import JOBS, machine_step, sample, sample_machines
+from condorscope.collect.trend_samples import machine_step, sample, sample_machines
 from condorscope.model.errors import SourceError, StoreError
 from condorscope.model.tables import group_sums, rows_of, where
 from condorscope.model.units.times import DAY
 from condorscope.runtime.loop import Loop
 from condorscope.runtime.workers import Lane
-from condorscope.sources.demo.pool import SimulatedPool
 from condorscope.store.machines import MachineAd
 from condorscope.store.store import Store
-from condorscope.store.trends import TrendQuery
 
 _MACHINE_SECONDS, _TIDY_SECONDS = 600, 3600
 
@@ -39,7 +36,6 @@ class StoreMaintenance:
         self._machines_known: dict[str, set[str]] = {}
         self._sampled = self._machines_sampled = self._tidied = -math.inf
         self._failed = False
-        self._started_at = time.time()
         # More often than a step lasts, so that none goes without its sample.
         self.loops = (
             Loop("trends", self._sample, min(self._step / 3, poller.settings.interval)),
@@ -74,30 +70,11 @@ class StoreMaintenance:
             for pool in snapshot.pools:
                 with suppress(SourceError):
                     self._record_machines(pool)
-            if self._tidied == -math.inf:
-                self._give_the_demo_a_past()
             if clock() - self._tidied > _TIDY_SECONDS:
                 days = (retention.job_days, retention.trend_days)
                 self._store.tidy(time.time(), *(d * DAY if d else None for d in days))
                 self._tidied = clock()
         return None
-
-    def _give_the_demo_a_past(self) -> None:
-        plan, times = self._poller.plan, demo_past.past_times(self._started_at)
-        if (
-            not isinstance(plan.access, SimulatedPool)
-            or plan.access.cores > demo_past.LARGEST_POOL_CORES
-        ):
-            return
-        if self._store.trends.means(TrendQuery(JOBS, 0, self._started_at - self._step, 1)).whole:
-            return
-        with suppress(SourceError):
-            for start in times:
-                arguments = plan.access, plan.pools[0].name, self._poller.intake, start
-                samples = self._poller.workers.call(
-                    demo_past.sample_at, *arguments, deadline=60, lane=Lane.BULK
-                ).value
-                self._store.trends.add_samples(start, demo_past.STEP, demo_past.STEP, samples)
 
     def _record_machines(self, pool: PoolState) -> None:
         now, settings = clock(), self._poller.settings

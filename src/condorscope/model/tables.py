@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 
 _LARGE_TABLE_ROWS = 2000
 
+Row = dict[str, Any]
+
 
 def strict_sum(table: pa.Table, column: str) -> float | None:
     """Sums a column. The sum is None if any value is unknown."""

@@ -28,26 +28,8 @@ from condorscope.web.middleware.authentication import Authenticator
 from condorscope.web.middleware.rate_limit import RequestScheduler
 from condorscope.web.middleware.security_headers import RequestChecks
 from condorscope.web.rendering import page
+from condorscope.web.routes.modules import ROUTE_MODULES
 
-# The modules under `web/routes`. Each has a router named `routes`.
-ROUTE_MODULES = (
-    "probes",
-    "overview.endpoints",
-    "machines.endpoints",
-    "jobs.endpoints",
-    "waiting.endpoints",
-    "workflows.endpoints",
-    "failures.endpoints",
-    "gpus.endpoints",
-    "fair_share.endpoints",
-    "waste.endpoints",
-    "accounting.endpoints",
-    "search_box.endpoints",
-    "account.sign_in",
-    "account.tokens",
-    "account.sharing",
-    "agents",
-)
 _STATUS_OF: dict[type[Exception], int] = {
     NotSignedIn: 401,
     Forbidden: 403,
@@ -60,7 +42,7 @@ _STATUS_OF: dict[type[Exception], int] = {
 
 def create_app(services: Services, for_owner: bool = False) -> FastAPI:
     """`for_owner` is for the socket in the data folder, which only its owner can reach."""
-    settings = services.backend.settings
+    settings = services.settings
     app = FastAPI(
         title="Condorscope",
         version=__version__,
@@ -72,9 +54,10 @@ def create_app(services: Services, for_owner: bool = False) -> FastAPI:
         # Its redirect would lose the proxy's scheme and prefix.
         redirect_slashes=False,
     )
-    app.state.services, app.state.traffic = services, RequestScheduler(services.backend)
-    app.state.gate = Authenticator(settings, services.backend.accounts, for_owner)
-    for name in (*ROUTE_MODULES, *(["store_owner"] if for_owner else [])):
+    app.state.services = services
+    app.state.scheduler = RequestScheduler(services.snapshot, settings.interval)
+    app.state.authenticator = Authenticator(settings, services.accounts, for_owner)
+    for name in (*(each.name for each in ROUTE_MODULES), *(["store_owner"] if for_owner else [])):
         app.include_router(import_module(f"condorscope.web.routes.{name}").routes)
     app.add_route("/static/plotly.min.js", _plotly, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
@@ -105,7 +88,7 @@ def _explain(request: Request, error: Exception) -> Response:
         message = str(error)
     if request.url.path.startswith(("/api/", "/owner/", "/metrics")):
         response: Response = JSONResponse({"detail": message}, status)
-    elif status == HTTPStatus.UNAUTHORIZED and request.app.state.gate.takes_passwords:
+    elif status == HTTPStatus.UNAUTHORIZED and request.app.state.authenticator.takes_passwords:
         asked = (
             f"{quote(request.scope['path'])}?{request.url.query}"
             if request.method == "GET"

@@ -1,32 +1,58 @@
-"""What every route is given: the running services, and who is asking."""
+"""What a route can ask for as a parameter: the viewer, and each input of an analysis."""
 
-from dataclasses import dataclass
-from typing import Annotated
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
 from fastapi import Depends, Query, Request
 
-from condorscope.analysis.backend import Backend
+from condorscope.analysis.accounting.usage_totals import UsageInputs
+from condorscope.analysis.failures.black_holes import BlackHole
+from condorscope.analysis.why.explanation import JobExplainer
+from condorscope.analysis.why.waiting_jobs import WaitingJobs
+from condorscope.analysis.workflows.lookup import ServerLookup
+from condorscope.analysis.workflows.reading import WorkflowSources
+from condorscope.auth.accounts import Accounts
 from condorscope.auth.viewer import Viewer
+from condorscope.collect.files.access_points import AccessPointFiles
+from condorscope.collect.job_reader import JobReader
+from condorscope.collect.on_demand import OnDemand, WatchedPools
+from condorscope.collect.snapshot import Snapshot
 from condorscope.outputs.metrics.exposition import Exposition
+from condorscope.runtime.costly_answers import CostlyAnswers
+from condorscope.runtime.workers import WorkerPool
+from condorscope.settings.schema import Settings
+from condorscope.sources.names.reader import DirectoryReader
+from condorscope.store.store import Store
 
 
 @dataclass(frozen=True)
 class Services:
-    backend: Backend
+    """The running parts, as `server.py` joins them. A route takes only those that it needs."""
+
+    settings: Settings
+    store: Store
+    workers: WorkerPool
+    snapshot: Callable[[], Snapshot]
+    job_reader: Callable[[], JobReader]
+    daemons: OnDemand
+    files: AccessPointFiles
+    accounts: Accounts
+    names: DirectoryReader
     exposition: Exposition
+    black_holes: Callable[[], list[BlackHole] | None]
+    # What every page says at its top, where the pool is not a live one.
+    banner: str | None
+    waiting_jobs: CostlyAnswers[WaitingJobs] = field(default_factory=CostlyAnswers)
 
 
-async def _services(request: Request) -> Services:
-    services: Services = request.app.state.services
-    return services
+def _given(pick: Callable[[Services], object]) -> Any:
+    # Being async, it never waits for a thread.
+    async def dependency(request: Request) -> object:
+        return pick(request.app.state.services)
 
-
-Running = Annotated[Services, Depends(_services)]
-
-
-async def _backend(services: Running) -> Backend:
-    return services.backend
+    return Depends(dependency)
 
 
 async def _viewer(request: Request) -> Viewer:
@@ -34,16 +60,52 @@ async def _viewer(request: Request) -> Viewer:
     return viewer
 
 
-Data = Annotated[Backend, Depends(_backend)]
-Asking = Annotated[Viewer, Depends(_viewer)]
-Since = Annotated[str | None, Query(description="An ISO 8601 date or time, or an age such as 7d.")]
-Until = Annotated[str | None, Query(description="As `since`. It is itself left out.")]
-Values = Annotated[list[str], Query(default_factory=list, max_length=100)]
-Offset = Annotated[int, Query(ge=0, le=10**9)]
-
-
 async def _form(request: Request) -> dict[str, str]:
     return dict(parse_qsl((await request.body()).decode(errors="replace"), errors="replace"))
 
 
+TheViewer = Annotated[Viewer, Depends(_viewer)]
+TheSettings = Annotated[Settings, _given(lambda s: s.settings)]
+TheSnapshot = Annotated[Snapshot, _given(lambda s: s.snapshot())]
+TheStore = Annotated[Store, _given(lambda s: s.store)]
+TheJobs = Annotated[JobReader, _given(lambda s: s.job_reader())]
+TheWorkers = Annotated[WorkerPool, _given(lambda s: s.workers)]
+TheDaemons = Annotated[OnDemand, _given(lambda s: s.daemons)]
+TheFiles = Annotated[AccessPointFiles, _given(lambda s: s.files)]
+TheAccounts = Annotated[Accounts, _given(lambda s: s.accounts)]
+TheNames = Annotated[DirectoryReader, _given(lambda s: s.names)]
+TheExposition = Annotated[Exposition, _given(lambda s: s.exposition)]
+TheBlackHoles = Annotated[list[BlackHole] | None, _given(lambda s: s.black_holes())]
+TheWaitingJobs = Annotated[CostlyAnswers[WaitingJobs], _given(lambda s: s.waiting_jobs)]
+
+
+async def _explainer(jobs: TheJobs, settings: TheSettings) -> JobExplainer:
+    return JobExplainer(WatchedPools(jobs.snapshot, jobs.daemons), settings.hosts, jobs.seconds)
+
+
+async def _workflow_sources(
+    jobs: TheJobs, viewer: TheViewer, files: TheFiles, store: TheStore
+) -> WorkflowSources:
+    return WorkflowSources(ServerLookup(jobs, viewer), files, store.workflows)
+
+
+TheExplainer = Annotated[JobExplainer, Depends(_explainer)]
+TheWorkflows = Annotated[WorkflowSources, Depends(_workflow_sources)]
+
+Since = Annotated[str | None, Query(description="An ISO 8601 date or time, or an age such as 7d.")]
+Until = Annotated[str | None, Query(description="As `since`. It is itself left out.")]
+Values = Annotated[list[str], Query(default_factory=list, max_length=100)]
+Offset = Annotated[int, Query(ge=0, le=10**9)]
 Form = Annotated[dict[str, str], Depends(_form)]
+
+
+def _usage_inputs(
+    jobs: TheJobs, store: TheStore, names: TheNames, settings: TheSettings
+) -> UsageInputs:
+    zone, pools = settings.accounting.time_zone, [pool.name for pool in settings.pools]
+    return UsageInputs(
+        jobs, store.usage, store.trends, store.machines, names.current(), zone, pools
+    )
+
+
+TheUsage = Annotated[UsageInputs, Depends(_usage_inputs)]

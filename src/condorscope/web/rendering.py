@@ -87,16 +87,16 @@ def page(
     services: Services = request.app.state.services
     this_page = partial(links.changed_query, request.query_params.multi_items())
     twin = f"{json_twin}{this_page().rstrip('?')}" if json_twin else None
-    gate, root, viewer = request.app.state.gate, services.backend.settings.path_prefix, NOBODY
+    gate, root, viewer = request.app.state.authenticator, services.settings.path_prefix, NOBODY
     with suppress(UserError):
         viewer = gate.viewer_of(request)
     html = _templates.get_template(template).render(
         {"view": _VIEWS.get(template.partition("/")[0])} | values,
-        mode=services.backend.snapshot().mode,
+        mode=services.snapshot().mode,
         viewer=viewer,
         takes_passwords=gate.takes_passwords,
         root=root,
-        refresh_seconds=max(services.backend.settings.interval, 1),
+        refresh_seconds=max(services.settings.interval, 1),
         version=__version__,
         path=request.url.path,
         query=request.query_params,

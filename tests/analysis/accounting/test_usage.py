@@ -18,7 +18,7 @@ from condorscope.store.duckdb.store import EmbeddedStore
 from condorscope.store.folder import DataFolder
 from condorscope.store.machines import MachineAd
 from tests.support.ads import NOW, ScriptedPool, batch, finished, job, parent, snapshot_of, texts
-from tests.support.backend import backend_of
+from tests.support.inputs import usage_of
 
 HOUR = 3600
 
@@ -50,7 +50,7 @@ def attempt(ad, number, start, seconds, site):
 
 
 def totals(store, since=None, until=None, zone=None, settings=None, **pools):
-    return UsageTotals(backend_of(store, settings, **pools), LOCAL_USER, since, until, zone)
+    return UsageTotals(usage_of(store, settings, **pools), LOCAL_USER, since, until, zone)
 
 
 def hours(store, by, *period, field="core_hours", **more):
@@ -92,10 +92,10 @@ def test_a_running_job_counts_up_to_now_and_not_again_when_it_ends(store):
         JobStatus=2, ShadowBday=NOW - HOUR, JobCurrentStartDate=NOW - HOUR, ServerTime=NOW
     )
     queue = ScriptedPool(queues={"ap": [running | {"RemoteWallClockTime": 0.0}, job(2)]})
-    backend = backend_of(store, lab=queue)
+    inputs = usage_of(store, lab=queue)
 
     def figures():
-        rows = report(UsageTotals(backend, LOCAL_USER, None, None), "site", {}).rows
+        rows = report(UsageTotals(inputs, LOCAL_USER, None, None), "site", {}).rows
         return [(row.name, row.jobs, row.core_hours) for row in rows]
 
     assert figures() == [("lab", 1, 1)]
@@ -150,34 +150,37 @@ def test_slots_and_jobs_meet_at_one_site_and_an_outage_is_unknown_contribution(s
     def cores(site, entry_point=None):
         return [
             s.values[:4]
-            for s in profiles.giver(own, "site", site, entry_point).charts["cores"].series
+            for s in profiles.contributor_profile(own, "site", site, entry_point)
+            .charts["cores"]
+            .series
         ]
 
     assert cores("east") == [[12, 12, None, 12], [2, 2, None, 2]]
     assert cores("east", "ce2")[0] == [4, 4, None, 4]
-    assert profiles.giver(own, "site", "far").charts["cores"].is_empty
-    assert profiles.giver(own, "site", "east", "ce1").own.core_hours == 1
+    assert profiles.contributor_profile(own, "site", "far").charts["cores"].is_empty
+    assert profiles.contributor_profile(own, "site", "east", "ce1").own.core_hours == 1
 
 
 def test_editing_the_names_relabels_the_past_and_drops_nothing(store, tmp_path):
     store.history.write(batch(*(ran(n, NOW, n * HOUR, site) for n, site in enumerate("abc", 1))))
     names = tmp_path / "names.csv"
     names.write_text("site,label,institution,lat,lon\nA,Hill,North,43,-89\nb,Hill\n")
-    backend = backend_of(store, {"accounting": {"names": [names]}})
+    inputs = usage_of(store, {"accounting": {"names": [names]}})
 
     def by(kind):
         return {
-            r.name: r.core_hours
-            for r in UsageTotals(backend, LOCAL_USER, None, None).rows(kind, {})
+            r.name: r.core_hours for r in UsageTotals(inputs, LOCAL_USER, None, None).rows(kind, {})
         }
 
     assert (by("site"), by("contributor")) == ({"Hill": 3, "c": 3}, {"North": 3, "c": 3})
-    own = UsageTotals(backend, LOCAL_USER, None, None)
-    assert [(row.name, row.core_hours) for row in profiles.giver(own, "site", "a").parts] == [
+    own = UsageTotals(inputs, LOCAL_USER, None, None)
+    assert [
+        (row.name, row.core_hours) for row in profiles.contributor_profile(own, "site", "a").parts
+    ] == [
         ("b", 2),
         ("a", 1),
     ]
-    atlas = profiles.atlas(own)
+    atlas = profiles.site_map(own)
     assert [(m.contributor.name, m.latitude) for m in atlas.markers] == [("North", 43)]
     assert [site.name for site in atlas.unplaced_sites] == ["c"]
     names.write_text("kind,name,institution,field\nsite,c,South\nproject,stars,,Astronomy\n")

@@ -1,10 +1,10 @@
 import pytest
 
-from condorscope.analysis.backend import Backend
 from condorscope.analysis.jobs.waste import waste
 from condorscope.auth.viewer import LOCAL_USER
 from condorscope.settings.schema import Settings
 from tests.support.ads import NOW, ScriptedPool, batch, finished, job, snapshot_of
+from tests.support.inputs import reader_of
 
 HOUR = {"RemoteWallClockTime": 3600.0, "RemoteSysCpu": 0.0}
 
@@ -35,8 +35,10 @@ def wasted(store):
         for n, age in ((4, 7200), (5, 60))
     ]
     snapshot = snapshot_of(lab=ScriptedPool(queues={"ap": running}))
-    backend = Backend(Settings(), store, None, lambda: snapshot)
-    return lambda resource: waste(backend, LOCAL_USER, resource, None, "2026-01-01", None)
+    reader = reader_of(store, snapshot)
+    return lambda resource: waste(
+        reader, Settings().mosaic.young, LOCAL_USER, resource, None, "2026-01-01", None
+    )
 
 
 def test_cores(wasted):
@@ -64,8 +66,10 @@ def test_memory_and_gpus_leave_out_what_was_not_measured(wasted):
 def test_a_job_that_crashed_is_no_ground_for_a_smaller_request(store):
     small = {"RequestMemory": 16384, "MemoryProvisioned": 16384, "MemoryUsage": 3}
     store.history.write(batch(finished(1, ExitCode=1, **small), finished(2, Owner="bob", **small)))
-    backend = Backend(Settings(), store, None, snapshot_of)
-    found = waste(backend, LOCAL_USER, "memory_bytes", None, "2026-01-01", None)
+    reader = reader_of(store, snapshot_of())
+    found = waste(
+        reader, Settings().mosaic.young, LOCAL_USER, "memory_bytes", None, "2026-01-01", None
+    )
     advice = {"alice": None, "bob": "request_memory = 128 MB"}
     assert {user.owner: user.better for user in found.users} == advice
     assert {row.job.owner: row.better for row in found.jobs} == advice

@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import pytest
 
-from condorscope.analysis.backend import Backend
 from condorscope.analysis.machines.mosaic import MosaicView, mosaic
 from condorscope.auth.viewer import LOCAL_USER
 from condorscope.collect.pool.expected_machines import MachineRoster
@@ -32,8 +31,7 @@ class Lab:
         return self
 
     def drawn(self, **view):
-        backend = Backend(self.settings, None, None, lambda: self.snapshot)
-        return mosaic(backend, LOCAL_USER, MosaicView(**view))
+        return mosaic(self.snapshot, self.settings.mosaic, LOCAL_USER, MosaicView(**view))
 
     def legend(self, **view):
         return {entry.key: entry.cores for entry in self.drawn(**view).legend}

@@ -2,21 +2,21 @@ from collections import Counter
 
 import pytest
 
-from condorscope.analysis.backend import Backend
+from condorscope.analysis.workflows.detail import workflow_detail
 from condorscope.analysis.workflows.listing import list_workflows
 from condorscope.analysis.workflows.node_story import node_story
-from condorscope.analysis.workflows.served import workflow_detail, workflow_node
+from condorscope.analysis.workflows.reading import WorkflowReader
 from condorscope.analysis.workflows.stages import stage_names
 from condorscope.auth.viewer import LOCAL_USER
 from condorscope.model.workflow import Node, WorkflowRun
-from condorscope.settings.schema import Settings
 from tests.support.ads import NOW, ScriptedPool, batch, finished, job, snapshot_of
+from tests.support.inputs import reader_of, workflows_of
 
 DAGMAN = {"JobUniverse": 7, "Cmd": "/usr/bin/condor_dagman", "JobBatchName": "a.dag+1"}
 
 
 @pytest.fixture
-def backend(store):
+def reader(store):
     def node(name, **more):
         return {"DAGManJobId": 1, "DAGNodeName": name, "JobBatchName": "a.dag+1", **more}
 
@@ -38,12 +38,12 @@ def backend(store):
         job(13, JobBatchName="scan"),
     ]
     snapshot = snapshot_of(lab=ScriptedPool(queues={"ap": queue}))
-    return Backend(Settings(), store, None, lambda: snapshot)
+    return reader_of(store, snapshot)
 
 
-def test_dags_batches_clusters_and_bursts_are_listed_alike(backend):
+def test_dags_batches_clusters_and_bursts_are_listed_alike(reader, store):
     filters = dict.fromkeys(("owner", "kind", "status", "name"))
-    rows = list_workflows(backend, LOCAL_USER, filters, "2026-01-01", None, range(99)).workflows
+    rows = list_workflows(reader, LOCAL_USER, filters, "2026-01-01", None, range(99)).workflows
     assert {row.id: (row.status, row.total, row.done, row.failed, row.held) for row in rows} == {
         "dag:1": ("held", 9, 1, 0, 1),
         "batch:alice:scan": ("running", 3, 2, 0, 0),
@@ -53,13 +53,19 @@ def test_dags_batches_clusters_and_bursts_are_listed_alike(backend):
     }
     for row in rows:
         assert (
-            sum(workflow_detail(backend, LOCAL_USER, "ap", row.id).workflow.by_status.values())
+            sum(
+                workflow_detail(
+                    workflows_of(reader, store), reader, LOCAL_USER, "ap", row.id
+                ).workflow.by_status.values()
+            )
             == row.total
         )
 
 
-def test_from_ads_alone_nodes_with_no_job_are_waiting(backend):
-    workflow = workflow_detail(backend, LOCAL_USER, "ap", "dag:1").workflow
+def test_from_ads_alone_nodes_with_no_job_are_waiting(reader, store):
+    workflow = workflow_detail(
+        workflows_of(reader, store), reader, LOCAL_USER, "ap", "dag:1"
+    ).workflow
     assert [(n.name, n.status, n.attempts) for n in workflow.nodes] == [
         ("A", "done", 2),
         ("B", "held", 1),
@@ -93,10 +99,10 @@ def test_numbers_and_samples_name_items_unless_they_name_stages():
 
 def detail(store, key, *queue):
     snapshot = snapshot_of(lab=ScriptedPool(queues={"ap": list(queue)}))
-    backend = Backend(Settings(), store, None, lambda: snapshot)
+    reader = reader_of(store, snapshot)
     filters = dict.fromkeys(("owner", "kind", "status", "name"))
-    (row,) = list_workflows(backend, LOCAL_USER, filters, "2026-01-01", None, range(9)).workflows
-    return row, workflow_detail(backend, LOCAL_USER, "ap", key).workflow
+    (row,) = list_workflows(reader, LOCAL_USER, filters, "2026-01-01", None, range(9)).workflows
+    return row, workflow_detail(workflows_of(reader, store), reader, LOCAL_USER, "ap", key).workflow
 
 
 def test_from_ads_alone_what_a_failed_node_blocks_is_unknown(store):
@@ -125,8 +131,11 @@ def test_from_ads_alone_a_nodes_result_is_said_to_be_its_jobs(store):
     store.history.write(batch(finished(2, ExitCode=1, DAGManJobId=1, DAGNodeName="A")))
     queue = [job(1, JobStatus=2, **DAGMAN)]
     snapshot = snapshot_of(lab=ScriptedPool(queues={"ap": queue}))
-    backend = Backend(Settings(), store, None, lambda: snapshot)
-    assert "by its job alone" in workflow_node(backend, LOCAL_USER, "ap", "dag:1", "A").summary
+    reader = reader_of(store, snapshot)
+    assert (
+        "by its job alone"
+        in WorkflowReader(workflows_of(reader, store), LOCAL_USER, "ap", "dag:1").node("A").summary
+    )
 
 
 def test_a_futile_node_names_the_nodes_that_failed_above_it():

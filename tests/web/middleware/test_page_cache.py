@@ -6,7 +6,6 @@ import pytest
 from fastapi import Response
 
 from condorscope.model.errors import NotFound, RateLimited
-from condorscope.settings.schema import Settings
 from condorscope.web.middleware import page_cache
 from condorscope.web.middleware.rate_limit import MOST_SEARCHES, RequestScheduler
 from tests.support.command import condorscope
@@ -77,7 +76,7 @@ def test_a_page_that_can_no_longer_be_made_is_not_shown_again(monkeypatch):
 
 
 def test_searches_past_the_limit_are_refused_at_once_and_other_pages_are_not():
-    traffic = RequestScheduler(SimpleNamespace(settings=Settings()))
+    traffic = RequestScheduler(None, interval=15)
 
     async def readers():
         done = asyncio.Event()

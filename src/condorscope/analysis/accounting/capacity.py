@@ -32,7 +32,7 @@ def capacity_charts(
     since = min(max(totals.since, totals.watched_from), until - _SHORTEST_RANGE)
     query = TrendQuery("", since, until, MOST_POINTS)
     wanted = sorted({"", *(name for _, name in names)})
-    part = totals.backend.store.trends.merged_samples(
+    part = totals.inputs.trends.merged_samples(
         list(topics.values()), since, until, step_for(query), wanted
     )
     pools = {pool for pool, _ in names}

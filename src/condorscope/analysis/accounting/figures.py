@@ -7,6 +7,7 @@ from typing import Any
 
 from condorscope.analysis.pool.completeness import HistoryCompleteness
 from condorscope.analysis.pool.health import SourceStatus
+from condorscope.model.jobs.cpu_use import CpuUse
 from condorscope.model.jobs.usage_intervals import MEASURES
 
 METHOD = (
@@ -38,16 +39,14 @@ def figures_of(rows: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     for row in rows:
         for name in MEASURES:
             sums[name] += row[name]
-    measured = sums["measured_core_seconds"]
+    efficiency = CpuUse(sums["busy_core_seconds"], sums["measured_core_seconds"]).efficiency
     return {
         **{name: round(sums[name]) for name in ("jobs", "untimed_jobs")},
         **{
             f"{name}_hours": round(max(0, sums[f"{name}_seconds"]) / 3600, 9)
             for name in ("core", "gpu", "wasted_core", "estimated_core")
         },
-        "cpu_efficiency": round(sums["busy_core_seconds"] / measured, 6)
-        if measured > 1e-4
-        else None,
+        "cpu_efficiency": None if efficiency is None else round(efficiency, 6),
     }
 
 

@@ -1,6 +1,5 @@
 """All about one site, contributor or project, and the lists of them."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields, replace
 
 from condorscope.analysis.accounting.capacity import capacity_charts
@@ -11,6 +10,7 @@ from condorscope.analysis.pool.trends import Chart
 from condorscope.model.directory import DirectoryEntry, EntryKind
 from condorscope.model.errors import UsageError
 from condorscope.model.vocabulary import UNKNOWN_NAME
+from condorscope.runtime.parallel import both
 
 SORTED_BY = [each.name for each in fields(UsageRow)]
 
@@ -62,7 +62,7 @@ class ContributorProfile:
     basis: UsageBasis
 
 
-def giver(
+def contributor_profile(
     totals: UsageTotals, by: By, name: str, entry_point: str | None = None
 ) -> ContributorProfile:
     is_site, name = by == "site", totals.canonical(by, name)
@@ -70,18 +70,21 @@ def giver(
     filters: Filters = {**whole, "entry_point": entry_point} if entry_point else whole
     entry = totals.directory.find(EntryKind.SITE if is_site else EntryKind.INSTITUTION, name)
     own = next(iter(totals.rows(by, filters)), UsageRow(name=name))
-    # Each scans a different table, and waits for the store most of the time.
-    with ThreadPoolExecutor(1) as beside:
-        projects = beside.submit(totals.rows, "project", filters)
+
+    def without_projects() -> ContributorProfile:
         return ContributorProfile(
             entry=entry,
             contributor=totals.contributor_of(name) if is_site else name,
             own=own,
             charts=capacity_charts(totals, whole, entry_point),
             parts=totals.rows("entry_point" if is_site else "site", whole),
+            projects=[],
             basis=totals.basis(with_contributions=True),
-            projects=projects.result(),
         )
+
+    # Each scans a different table, and waits for the store most of the time.
+    profile, projects = both(without_projects, lambda: totals.rows("project", filters))
+    return replace(profile, projects=projects)
 
 
 @dataclass(frozen=True)
@@ -114,7 +117,7 @@ class SiteMap:
     basis: UsageBasis
 
 
-def atlas(totals: UsageTotals) -> SiteMap:
+def site_map(totals: UsageTotals) -> SiteMap:
     """A contributor with no coordinates of its own stands at its largest site that has some."""
     contributors, find = totals.rows("contributor", {}), totals.directory.find
     sites: dict[str, list[UsageRow]] = {}

@@ -3,32 +3,35 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from condorscope.analysis.backend import Backend
-from condorscope.analysis.jobs.queued import still_queued
-from condorscope.collect.freshness import Reading, clock
+from condorscope.collect.freshness import Reading, clock, derived
+from condorscope.collect.job_reader import JobReader
 from condorscope.collect.schedd.reads import QueueDetail
 from condorscope.model.jobs.usage_intervals import STRETCH_SCHEMA, ran_in_a_slot, stretches
 
 
-def _of_schedd(backend: Backend, pool: str, reading: Reading[QueueDetail]) -> pa.Table:
-    jobs = still_queued(backend, pool, reading)
-    if "stretches" not in reading.derived:
+def _of_schedd(reader: JobReader, pool: str, reading: Reading[QueueDetail]) -> pa.Table:
+    jobs = reader.still_queued(pool, reading)
+
+    def of_all() -> tuple[int, pa.Table]:
         ran = ran_in_a_slot(jobs)
         restarted = ran.filter(pc.greater(ran["starts"], 1)).select(["global_job_id"])
-        found = stretches(ran, backend.store.jobs.attempts_among(restarted))
-        reading.derived["stretches"] = len(jobs), found
-    count, found = reading.derived["stretches"]
-    if count != len(jobs):
-        found = found.filter(
-            pc.is_in(found["global_job_id"], jobs["global_job_id"].combine_chunks())
-        )
-        reading.derived["stretches"] = len(jobs), found
+        return len(jobs), stretches(ran, reader.stored.attempts_among(restarted))
+
+    count, whole = derived([reading], ("usage intervals", pool), of_all)
+
+    def of_the_rest() -> pa.Table:
+        keys = jobs["global_job_id"].combine_chunks()
+        return whole.filter(pc.is_in(whole["global_job_id"], keys))
+
+    # Jobs only ever leave a reading, so their number tells its versions apart.
+    is_whole = count == len(jobs)
+    found = whole if is_whole else derived([reading], ("rest", pool), of_the_rest, len(jobs))
     return found.select(STRETCH_SCHEMA.names)
 
 
-def queued_stretches(backend: Backend) -> pa.Table:
+def queued_stretches(reader: JobReader) -> pa.Table:
     """Take these after the stored ones: a job that ends in between then never counts twice."""
     now = clock()
-    readings = ((schedd.pool, schedd.fresh_detail(now)) for schedd in backend.snapshot().schedds)
-    found = (_of_schedd(backend, pool, reading) for pool, reading in readings if reading)
+    readings = ((schedd.pool, schedd.fresh_detail(now)) for schedd in reader.snapshot.schedds)
+    found = (_of_schedd(reader, pool, reading) for pool, reading in readings if reading)
     return pa.concat_tables([STRETCH_SCHEMA.empty_table(), *found])

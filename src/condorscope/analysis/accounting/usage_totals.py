@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, cached_property
 from itertools import pairwise
@@ -12,20 +13,22 @@ import pyarrow.compute as pc
 
 from condorscope.analysis.accounting.figures import UsageBasis, UsagePeriod, UsageRow, figures_of
 from condorscope.analysis.accounting.running import queued_stretches
-from condorscope.analysis.backend import Backend
 from condorscope.analysis.jobs.queued import queued_jobs
 from condorscope.analysis.pool.completeness import completeness
+from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
-from condorscope.model.directory import EntryKind
+from condorscope.collect.job_reader import JobReader
+from condorscope.model.directory import Directory, EntryKind
 from condorscope.model.jobs.usage_intervals import MEASURES, RunPlace
 from condorscope.model.rows import with_column
 from condorscope.model.tables import group_sums, rows_of
 from condorscope.model.units.periods import FORMATS, Unit, fitting_unit, period_edges, time_zone
 from condorscope.model.units.times import DAY, moment, parse_range
 from condorscope.model.vocabulary import UNKNOWN_NAME
+from condorscope.store.machines import MachineStore
 from condorscope.store.sql.usage import sum_stretches
-from condorscope.store.trends import KNOWN
-from condorscope.store.usage import UsageQuery
+from condorscope.store.trends import KNOWN, TrendStore
+from condorscope.store.usage import UsageQuery, UsageStore
 
 By = Literal["project", "owner", "site", "institution", "field", "contributor", "entry_point"]
 Filters = Mapping[By, str]
@@ -37,20 +40,39 @@ _STORED_AS: dict[By, str] = {
 _LARGEST = 7
 
 
+@dataclass(frozen=True)
+class UsageInputs:
+    """What usage is worked out from."""
+
+    # For the time that queued jobs have run so far.
+    jobs: JobReader
+    usage: UsageStore
+    # For the capacity that sites offered.
+    trends: TrendStore
+    # For the site of a machine whose jobs name none.
+    machines: MachineStore
+    directory: Directory
+    time_zone: str
+    # The pools in the settings, which stand in when no server runs.
+    configured_pools: Sequence[str] = ()
+
+
 class UsageTotals:
+    """The sums of one range of time, by any kind of name and under any filters."""
+
     def __init__(
         self,
-        backend: Backend,
+        inputs: UsageInputs,
         viewer: Viewer,
         since: str | None,
         until: str | None,
         zone: str | None = None,
     ) -> None:
-        self.backend, self._viewer, self.directory = backend, viewer, backend.names.current()
-        self.zone, now = time_zone(zone or backend.settings.accounting.time_zone), time.time()
+        self.inputs, self._viewer, self.directory = inputs, viewer, inputs.directory
+        self.zone, now = time_zone(zone or inputs.time_zone), time.time()
         start, end = parse_range(since, until, now, self.zone)
-        first, last = backend.store.usage.span() or (now, now)
-        if len(running := queued_stretches(backend)):
+        first, last = inputs.usage.span() or (now, now)
+        if len(running := queued_stretches(inputs.jobs)):
             first = min(first, pc.min(running["since"]).as_py())
         self.since, self.until = (
             first if start is None else start,
@@ -66,8 +88,8 @@ class UsageTotals:
         self._sites: Callable[[str], str] = cache(self._site_of)
 
     def _sums(self, query: UsageQuery) -> pa.Table:
-        stored = self.backend.store.usage.sums(query, self.backend.settings.search.seconds)
-        return pa.concat_tables([stored, sum_stretches(queued_stretches(self.backend), query)])
+        stored = self.inputs.usage.sums(query, self.inputs.jobs.seconds)
+        return pa.concat_tables([stored, sum_stretches(queued_stretches(self.inputs.jobs), query)])
 
     @cached_property
     def _whole_range(self) -> Callable[[str], pa.Table]:
@@ -75,11 +97,11 @@ class UsageTotals:
 
     @cached_property
     def _only_pool(self) -> str:
-        """An imported job knows no pool."""
-        snapshot, settings = self.backend.snapshot(), self.backend.settings
-        ledger = self.backend.store.history.ledger
+        """The pool of imported jobs, which name none: the only one, or else an empty name."""
+        snapshot = self.inputs.jobs.snapshot
+        ledger = snapshot.store.ledger if snapshot.store else None
         names = {coverage.pool for coverage in (ledger.coverage if ledger else ())}
-        names |= {pool.name for pool in snapshot.pools or settings.pools}
+        names.update([pool.name for pool in snapshot.pools] or self.inputs.configured_pools)
         return names.pop() if len(names) == 1 else ""
 
     def site_in_ads(self, place: RunPlace) -> str:
@@ -107,7 +129,7 @@ class UsageTotals:
     def _labels(self, by: By, stored: Sequence[str]) -> list[str]:
         if _STORED_AS[by] == "place":
             machines = {RunPlace.of(key).machine for key in stored} - {"", *self._machine_sites}
-            known = self.backend.store.machines.sites(sorted(machines)) if machines else {}
+            known = self.inputs.machines.sites(sorted(machines)) if machines else {}
             self._machine_sites |= dict.fromkeys(machines) | known
         return [self.label(by, name) for name in stored]
 
@@ -150,9 +172,7 @@ class UsageTotals:
 
     @cached_property
     def _capacity(self) -> list[dict[str, Any]]:
-        part = self.backend.store.trends.merged_samples(
-            ("cores", "gpus"), self.since, self.until, 0
-        )
+        part = self.inputs.trends.merged_samples(("cores", "gpus"), self.since, self.until, 0)
         return [row for row in rows_of(part) if not row["shared"]]
 
     @property
@@ -227,16 +247,16 @@ class UsageTotals:
         ]
 
     def basis(self, with_contributions: bool) -> UsageBasis:
-        snapshot, queues = self.backend.snapshot(), queued_jobs(self.backend, self._viewer)
+        snapshot, queues = self.inputs.jobs.snapshot, queued_jobs(self.inputs.jobs, self._viewer)
         return UsageBasis(
             since=moment(self.since),
             until=moment(self.until),
             time_zone=self.zone.key,
-            includes_queues=self.backend.on_demand is not None,
+            includes_queues=self.inputs.jobs.includes_queues,
             running_as_of=queues.as_of if self._is_open else None,
             missing=queues.missing,
             # A job that ended after the range may have run within it.
             history=completeness(snapshot, self._viewer, self.since),
             watched_share=self.watched_share if with_contributions else None,
-            warnings=self.directory.problems if self._viewer.sees_details else [],
+            warnings=policy.detail_or(self._viewer, self.directory.problems, list[str]()),
         )

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from condorscope.analysis.backend import Backend
 from condorscope.analysis.failures.black_holes import BlackHole, find_black_holes
 from condorscope.analysis.failures.endings import FIELDS, Ending, endings
 from condorscope.analysis.failures.groups import FailureGroup, group_failures, group_id
@@ -20,13 +20,18 @@ from condorscope.analysis.machines.host_series import ChosenSeries
 from condorscope.analysis.pool.completeness import HistoryCompleteness, completeness
 from condorscope.analysis.pool.health import SourceStatus
 from condorscope.analysis.pool.trends import Chart, Series
+from condorscope.auth import policy, public_fields
 from condorscope.auth.viewer import Viewer
+from condorscope.collect.job_reader import JobReader
 from condorscope.model.errors import NotFound, UsageError
 from condorscope.model.tables import rows_of
 from condorscope.model.units.times import DAY, moment, parse_range
 from condorscope.model.vocabulary import UNKNOWN_NAME
 from condorscope.runtime.memory import without_collection
+from condorscope.runtime.workers import WorkerPool
+from condorscope.store.machines import MachineStore
 from condorscope.store.query import Selection
+from condorscope.store.workflows import WorkflowStore
 
 MOST_JOBS = 300_000
 DIMENSIONS: dict[str, Callable[[Ending], str | None]] = {
@@ -89,6 +94,18 @@ class FailureReport(FailureFindings):
 
 
 @dataclass(frozen=True)
+class FailureInputs:
+    """What failures are found in, and the workers that do the finding."""
+
+    jobs: JobReader
+    # For each machine's operating system.
+    machines: MachineStore
+    # For the results of POST scripts.
+    workflows: WorkflowStore
+    workers: WorkerPool
+
+
+@dataclass(frozen=True)
 class _Evidence:
     jobs: pa.Table
     attempts: pa.Table
@@ -100,12 +117,13 @@ class _Evidence:
         found = endings(self.jobs, self.attempts, self.posts, self.systems)
         for ending in found:
             # The others quote a reason.
-            if ending.kind in ("hold", "restart") and not self.viewer.owns(ending.owner):
+            if ending.kind in ("hold", "restart") and not policy.owns(self.viewer, ending.owner):
                 ending.signature = f"a {ending.kind}"
         incidents = find_incidents(found)
-        if not self.viewer.is_admin:
+        if not policy.sees_everyones_jobs(self.viewer):
             for incident in incidents:
-                incident.shared.pop("path", None)
+                for trait in incident.shared.keys() - public_fields.INCIDENT_TRAITS:
+                    del incident.shared[trait]
         return found, incidents, find_black_holes(found)
 
 
@@ -151,7 +169,7 @@ def _findings(
 ) -> FailureFindings:
     found, incidents, holes = evidence.examined()
     # Everyone's jobs are evidence, also where only one user's are asked about.
-    owns = evidence.viewer.owns
+    owns = partial(policy.owns, evidence.viewer)
     groups = [g for g in group_failures(found, holes, owns) if not owner or owner in g.owners]
     last = [e for e in found if e.is_last and (not owner or e.owner == owner)]
     own = [ending for ending in last if owns(ending.owner)]
@@ -190,7 +208,7 @@ def _black_holes(evidence: _Evidence) -> list[BlackHole]:
 def _members(evidence: _Evidence, group: str) -> list[tuple[object, ...]]:
     found, _, holes = evidence.examined()
     names = {hole.machine for hole in holes}
-    found = [ending for ending in found if evidence.viewer.owns(ending.owner)]
+    found = [ending for ending in found if policy.owns(evidence.viewer, ending.owner)]
     own = {e.job["global_job_id"]: e for e in found if e.kind and group_id(e, names) == group}
     return [
         (*(e.job[name] for name in EXPORT_HEADER[:5]), e.machine, moment(e.time))
@@ -199,36 +217,33 @@ def _members(evidence: _Evidence, group: str) -> list[tuple[object, ...]]:
 
 
 def _gather(
-    backend: Backend, viewer: Viewer, since: str | None, until: str | None
+    inputs: FailureInputs, viewer: Viewer, since: str | None, until: str | None
 ) -> tuple[_Evidence, float, float, list[SourceStatus]]:
-    viewer.require_details()
-    now, store = time.time(), backend.store
+    now, reader = time.time(), inputs.jobs
     start, end = parse_range(since, until, now)
     end = min(end or now, now)
     start = end - DAY if start is None else start
-    queues = queued_jobs(backend, viewer)
+    queues = queued_jobs(reader, viewer)
     changed = queues.jobs["status_since"]
     queued = queues.jobs.filter(pc.and_(pc.greater_equal(changed, start), pc.less(changed, end)))
     queued = queued.filter(
         pc.or_kleene(pc.equal(queued["status"], "held"), pc.greater(queued["starts"], 0))
     )
     selection = Selection({"role": ["work"]}, start, end)
-    with store.jobs.select(selection, queued, backend.settings.search.seconds) as selected:
+    with reader.select(selection, queued) as selected:
         if cutoff := selected.start_of_last(MOST_JOBS):
             start = cutoff
-    with store.jobs.select(
-        replace(selection, since=start), queued, backend.settings.search.seconds
-    ) as selected:
+    with reader.select(replace(selection, since=start), queued) as selected:
         jobs = selected.fields(FIELDS, 2 * MOST_JOBS)
     named = (
         (row["machine"], re.search(r'^OpSys = "(.*)"', row["ad"], re.M))
-        for row in rows_of(store.machines.latest(start))
+        for row in rows_of(inputs.machines.latest(start))
     )
     systems = {machine: found[1] for machine, found in named if found}
     evidence = _Evidence(
         jobs,
-        store.jobs.troubled_attempts(start, end),
-        store.workflows.post_results(start),
+        reader.stored.troubled_attempts(start, end),
+        inputs.workflows.post_results(start),
         systems,
         viewer,
     )
@@ -236,7 +251,7 @@ def _gather(
 
 
 def failures(
-    backend: Backend,
+    inputs: FailureInputs,
     viewer: Viewer,
     since: str | None,
     until: str | None,
@@ -246,37 +261,33 @@ def failures(
     """By default, of the last 24 hours."""
     if by not in DIMENSIONS:
         raise UsageError(f"Failures can be shown by: {', '.join(DIMENSIONS)}.")
-    evidence, start, end, missing = _gather(backend, viewer, since, until)
+    evidence, start, end, missing = _gather(inputs, viewer, since, until)
     first = max(start, min(pc.min(evidence.jobs["finished_at"]).as_py() or start, end - 3600))
-    found = backend.workers.for_viewer(
-        _findings, evidence, by, owner, first, end, deadline=backend.settings.search.seconds
+    found = inputs.workers.for_viewer(
+        _findings, evidence, by, owner, first, end, deadline=inputs.jobs.seconds
     )
     return FailureReport(
         **vars(found),
         since=moment(start),
         until=moment(end),
-        only_own=not viewer.is_admin,
+        only_own=not policy.sees_everyones_jobs(viewer),
         shortened=len(evidence.jobs) >= MOST_JOBS,
         missing=missing,
-        history=completeness(backend.snapshot(), viewer, start, end),
+        history=completeness(inputs.jobs.snapshot, viewer, start, end),
     )
 
 
-def black_holes(backend: Backend, viewer: Viewer) -> list[BlackHole]:
+def black_holes(inputs: FailureInputs, viewer: Viewer) -> list[BlackHole]:
     """Those of `failures`, without the rest of its work."""
-    evidence = _gather(backend, viewer, None, None)[0]
-    return backend.workers.for_viewer(
-        _black_holes, evidence, deadline=backend.settings.search.seconds
-    )
+    evidence = _gather(inputs, viewer, None, None)[0]
+    return inputs.workers.for_viewer(_black_holes, evidence, deadline=inputs.jobs.seconds)
 
 
 def group_members(
-    backend: Backend, viewer: Viewer, group: str, since: str | None, until: str | None
+    inputs: FailureInputs, viewer: Viewer, group: str, since: str | None, until: str | None
 ) -> list[tuple[object, ...]]:
-    evidence = _gather(backend, viewer, since, until)[0]
-    rows = backend.workers.for_viewer(
-        _members, evidence, group, deadline=backend.settings.search.seconds
-    )
+    evidence = _gather(inputs, viewer, since, until)[0]
+    rows = inputs.workers.for_viewer(_members, evidence, group, deadline=inputs.jobs.seconds)
     if not rows:
         raise NotFound(f"There is no group {group} of failures in this range.")
     return rows

@@ -18,6 +18,7 @@ from condorscope.analysis.machines.presence import machines_with
 from condorscope.analysis.pool.health import SourceStatus, lapsed_pools
 from condorscope.analysis.pool.overview import narrowed
 from condorscope.analysis.why.answer import Verdict, WhyAnswer
+from condorscope.auth import policy, public_fields
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.freshness import clock
 from condorscope.collect.snapshot import Snapshot
@@ -81,7 +82,12 @@ def all_gpus(snapshot: Snapshot, settings: HostSettings, only: str | None = None
 def shown_gpu(viewer: Viewer, gpu: Gpu) -> Gpu:
     if not gpu.processes:
         return gpu
-    processes = [p if viewer.owns(p.owner) else replace(p, command=None) for p in gpu.processes]
+    processes = [
+        each
+        if policy.owns(viewer, each.owner)
+        else policy.only_public(each, public_fields.GPU_PROCESS)
+        for each in gpu.processes
+    ]
     return replace(gpu, processes=processes)
 
 
@@ -102,7 +108,6 @@ def list_gpus(
     page: range,
 ) -> GpuList:
     """`states` are call-outs, or states of a reading."""
-    viewer.require_details()
     snapshot, now = narrowed(everything, pool), clock()
     gpus = chosen = all_gpus(snapshot, settings)
     if name:

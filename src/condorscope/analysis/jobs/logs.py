@@ -3,15 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from condorscope.analysis.backend import Backend
-from condorscope.analysis.jobs.story import find_job
-from condorscope.analysis.workflows.from_files import dag_place
-from condorscope.auth.viewer import Viewer
+from condorscope.analysis.jobs.story import FoundJob
+from condorscope.collect.files.access_points import AccessPointFiles
+from condorscope.collect.files.dag_runs import dag_place
 from condorscope.model.ads.ad import text
-from condorscope.model.agent_protocol import LogQuestion
 from condorscope.model.errors import Forbidden, NotFound
 from condorscope.sources.classad.to_texts import bound_ad
-from condorscope.sources.files.log_pages import LogPage, read_log
+from condorscope.sources.files.log_pages import LogPage
 from condorscope.sources.files.user_files import OwnFiles, within
 
 LogKind = Literal["stdout", "stderr", "events", "dagman"]
@@ -42,29 +40,22 @@ def log_paths(ad: dict[str, str]) -> dict[str, str]:
 
 
 def job_log(
-    backend: Backend,
-    viewer: Viewer,
-    key: str,
+    files: AccessPointFiles,
+    found: FoundJob,
     kind: LogKind | None,
     end: int | None,
     find: str | None,
 ) -> JobLog:
-    found = find_job(backend, viewer, key)
+    """A page of one of a job's logs, or the reason why that log cannot be shown."""
     found.require_whole()
-    paths, page, refusal = log_paths(found.ad), None, None
+    job, paths, page, refusal = found.job, log_paths(found.ad), None, None
     chosen: str = kind or next(iter(paths), "stdout")
     try:
         if chosen not in paths:
             raise NotFound("This job has no such file: its submit file names none.")
-        files, schedd = backend.files_of(found.job.owner), found.job.schedd or ""
-        if backend.has_agent(schedd):
-            page = backend.ask_agent(
-                LogQuestion(schedd, files.owner, paths[chosen], end, find), LogPage
-            )
-        else:
-            page = backend.workers.for_viewer(
-                read_log, files, paths[chosen], end, find, deadline=backend.settings.search.seconds
-            )
+        page = files.log_page(job, paths[chosen], end, find)
     except (Forbidden, NotFound) as error:
         refusal = str(error)
-    return JobLog(key, found.job.job_id, found.as_of is not None, paths, chosen, page, refusal)
+    return JobLog(
+        job.global_job_id, job.job_id, found.as_of is not None, paths, chosen, page, refusal
+    )

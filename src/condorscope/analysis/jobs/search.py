@@ -8,12 +8,12 @@ from datetime import datetime
 
 import pyarrow as pa
 
-from condorscope.analysis.backend import Backend
-from condorscope.analysis.jobs.privacy import PRIVATE_FIELDS, shown, shown_table
 from condorscope.analysis.jobs.queued import QueuedJobs, queued_jobs
 from condorscope.analysis.pool.completeness import HistoryCompleteness, completeness
 from condorscope.analysis.pool.health import SourceStatus
+from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
+from condorscope.collect.job_reader import JobReader
 from condorscope.model.errors import LimitExceeded, UsageError
 from condorscope.model.jobs.job import JOB_SCHEMA, Job
 from condorscope.model.rows import from_table
@@ -78,35 +78,26 @@ class SearchResult:
     unread_jobs: int = 0
 
 
-def _is_limited(viewer: Viewer, search: JobSearch) -> bool:
-    """Which jobs are found, and in which order, would give away what is hidden."""
-    named = {search.order.field, *(name for name, values in search.filters.items() if values)}
-    is_private = bool((search.constraint or "").strip() or named & set(PRIVATE_FIELDS))
-    return not viewer.is_admin and is_private
+def _limited_to(viewer: Viewer, search: JobSearch) -> list[str] | None:
+    has_constraint = bool((search.constraint or "").strip())
+    return policy.searchable_owners(viewer, search.filters, search.order.field, has_constraint)
 
 
-def _searchable_owners(viewer: Viewer, search: JobSearch) -> list[str]:
-    asked = tuple(list(search.filters.get(name, ())) for name in ("schedd", "workflow_id"))
-    sharing = (
-        g.owner for g in viewer.grants if asked == ([g.schedd], [g.workflow_id]) and not g.clusters
-    )
-    owners, wanted = {*(viewer.owners or ()), *sharing}, search.filters.get("owner")
-    return sorted(owners & set(wanted) if wanted else owners)
-
-
-def _prepare(backend: Backend, viewer: Viewer, search: JobSearch) -> tuple[Selection, QueuedJobs]:
-    viewer.require_details()
+def _prepare(
+    reader: JobReader, viewer: Viewer, search: JobSearch, keeps_environment: bool
+) -> tuple[Selection, QueuedJobs]:
+    """Turns a search into what the store is asked, and the queued jobs that it finds."""
     now, written = time.time(), (search.constraint or "").strip()
     since, until = parse_range(search.since, search.until, now)
-    environment = viewer.owns_the_store and backend.settings.history.keep_environment
+    environment = keeps_environment and policy.may_search_environment(viewer)
     constraint = parse_constraint(search.constraint or "", environment) if written else None
     equal = {
         name: [None if value == UNKNOWN_NAME else value for value in values]
         for name, values in search.filters.items()
         if values
     }
-    if _is_limited(viewer, search):
-        equal["owner"] = list(owners := _searchable_owners(viewer, search))
+    if (owners := _limited_to(viewer, search)) is not None:
+        equal["owner"] = list(owners)
         if constraint:
             # Nor is it evaluated on others' ads, where the time that it took could tell.
             whose = " || ".join(equals("Owner", owner) for owner in owners) or "false"
@@ -115,7 +106,7 @@ def _prepare(backend: Backend, viewer: Viewer, search: JobSearch) -> tuple[Selec
     if "outcome" in equal or (since or 0) > now or (until or now) < now:
         queued = QueuedJobs(JOB_SCHEMA.empty_table(), None, [])
     else:
-        queued = queued_jobs(backend, viewer, constraint.canonical if constraint else None)
+        queued = queued_jobs(reader, viewer, constraint.canonical if constraint else None)
     return Selection(equal, since, until, constraint), queued
 
 
@@ -140,12 +131,17 @@ def _facets(selected: SelectedJobs, selection: Selection) -> dict[str, Facet]:
 
 
 def search_jobs(
-    backend: Backend, viewer: Viewer, search: JobSearch, limit: int, offset: int, with_facets: bool
+    reader: JobReader,
+    viewer: Viewer,
+    search: JobSearch,
+    limit: int,
+    offset: int,
+    with_facets: bool,
+    keeps_environment: bool = False,
 ) -> SearchResult:
-    selection, queued = _prepare(backend, viewer, search)
-    with backend.store.jobs.select(
-        selection, queued.jobs, backend.settings.search.seconds
-    ) as selected:
+    """One page of the jobs that a search finds, with their number and their facets."""
+    selection, queued = _prepare(reader, viewer, search, keeps_environment)
+    with reader.select(selection, queued.jobs) as selected:
         facets = _facets(selected, selection) if with_facets else {}
         if facets and not facets["status"].more_values:
             found = sum(value.jobs for value in facets["status"].values)
@@ -155,32 +151,34 @@ def search_jobs(
     return SearchResult(
         total=None if queued.missing or selected.unread_jobs else found,
         found=found,
-        jobs=[shown(viewer, job) for job in jobs],
+        jobs=[policy.shown_job(viewer, job) for job in jobs],
         facets=facets,
-        includes_queues=backend.on_demand is not None,
+        includes_queues=reader.includes_queues,
         queues_as_of=queued.as_of,
         missing=queued.missing,
-        history=completeness(backend.snapshot(), viewer, selection.since, selection.until),
-        only_own=_is_limited(viewer, search),
+        history=completeness(reader.snapshot, viewer, selection.since, selection.until),
+        only_own=_limited_to(viewer, search) is not None,
         unread_jobs=selected.unread_jobs,
     )
 
 
 def export_jobs(
-    backend: Backend, viewer: Viewer, search: JobSearch, limit: int | None
+    reader: JobReader,
+    viewer: Viewer,
+    search: JobSearch,
+    limit: int | None,
+    most_jobs: int,
+    keeps_environment: bool,
 ) -> Iterator[pa.Table]:
-    """The first table is empty, and comes once nothing can be refused any more."""
-    selection, queued = _prepare(backend, viewer, search)
-    limits = backend.settings.search
-    with backend.store.jobs.select(
-        selection, queued.jobs, limits.seconds, streams=True
-    ) as selected:
+    """Streams all that a search finds. An empty table comes first, after the last refusal."""
+    selection, queued = _prepare(reader, viewer, search, keeps_environment)
+    with reader.select(selection, queued.jobs, streams=True) as selected:
         found = int(known_sum(selected.counts([]), "jobs"))
-        if not viewer.owns_the_store and min(found, limit or found) > limits.max_export_jobs:
+        if not policy.may_export_without_limit(viewer) and min(found, limit or found) > most_jobs:
             raise LimitExceeded(
-                f"{found:,} jobs are more than an export may hold ({limits.max_export_jobs:,}). "
+                f"{found:,} jobs are more than an export may hold ({most_jobs:,}). "
                 "Narrow the search, or run `condorscope jobs` on the server."
             )
         tables = selected.stream(search.order, limit)
         yield JOB_SCHEMA.empty_table()
-        yield from (shown_table(viewer, table) for table in tables)
+        yield from (policy.shown_jobs(viewer, table) for table in tables)

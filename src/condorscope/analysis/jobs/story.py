@@ -4,12 +4,15 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import partial
 
-from condorscope.analysis.backend import Backend
-from condorscope.analysis.jobs.privacy import may_see, without_private
+from condorscope.analysis.jobs.queued import queued_jobs
 from condorscope.analysis.jobs.search import JobSearch, search_jobs
 from condorscope.analysis.jobs.sizing import RequestFit, fits
+from condorscope.analysis.workflows.keys import dagman_above, dagman_job
+from condorscope.auth import policy, public_fields
 from condorscope.auth.viewer import Viewer
+from condorscope.collect.job_reader import JobReader
 from condorscope.model.ads.ad import text
 from condorscope.model.ads.secrets import is_hidden
 from condorscope.model.errors import Forbidden, NotFound, SourceError, Unavailable, UsageError
@@ -17,12 +20,15 @@ from condorscope.model.jobs.attempts import Attempt
 from condorscope.model.jobs.endings import exit_name, signal_name
 from condorscope.model.jobs.job import Job
 from condorscope.model.rows import from_table
+from condorscope.model.tables import Row
 from condorscope.model.units import formatting
 from condorscope.model.units.times import moment
 from condorscope.model.vocabulary import UNKNOWN, Outcome
 from condorscope.sources.classad.expressions import is_job
 from condorscope.sources.classad.to_texts import bound_ad
+from condorscope.store.jobs import JobStore
 
+CLUSTER_ID = re.compile(r"[0-9]{1,12}")
 JOB_ID = re.compile(r"[0-9]{1,12}\.[0-9]{1,12}")
 _MOST_NAMESAKES = 100
 ON_A_MACHINE = ("running", "transferring_output", "suspended")
@@ -59,7 +65,7 @@ class JobStory:
 
 
 def jobs_with_id(
-    backend: Backend,
+    reader: JobReader,
     viewer: Viewer,
     job_id: str,
     schedd: str | None = None,
@@ -67,27 +73,27 @@ def jobs_with_id(
 ) -> list[Job]:
     """Several schedds can have a job with one id."""
     search = JobSearch(filters={"job_id": [job_id], "schedd": [schedd] if schedd else []})
-    jobs = search_jobs(backend, viewer, search, _MOST_NAMESAKES, 0, False).jobs
+    jobs = search_jobs(reader, viewer, search, _MOST_NAMESAKES, 0, False).jobs
     if not jobs and asks_schedds:
         # It may be newer than the last reading of its queue.
         cluster, proc = map(int, job_id.split("."))
         search = replace(search, constraint=f"ClusterId == {cluster} && ProcId == {proc}")
-        jobs = search_jobs(backend, viewer, search, _MOST_NAMESAKES, 0, False).jobs
+        jobs = search_jobs(reader, viewer, search, _MOST_NAMESAKES, 0, False).jobs
     return jobs
 
 
-def keys_of(backend: Backend, viewer: Viewer, job_id: str, schedd: str | None = None) -> list[str]:
-    jobs = jobs_with_id(backend, viewer, job_id, schedd)
+def keys_of(reader: JobReader, viewer: Viewer, job_id: str, schedd: str | None = None) -> list[str]:
+    jobs = jobs_with_id(reader, viewer, job_id, schedd)
     # Where a schedd has used an id before, the job in its queue is the one that is meant.
     queued = {job.schedd for job in jobs if job.outcome is None}
     return [j.global_job_id for j in jobs if j.outcome is None or j.schedd not in queued]
 
 
-def resolved_key(backend: Backend, viewer: Viewer, key: str, schedd: str | None) -> str:
-    """The GlobalJobId, from that or from 123.0."""
+def _global_job_id(reader: JobReader, viewer: Viewer, key: str, schedd: str | None) -> str:
+    """Turns an id such as 123.0 into a GlobalJobId, and leaves any other key as it is."""
     if not JOB_ID.fullmatch(key):
         return key
-    keys = keys_of(backend, viewer, key, schedd)
+    keys = keys_of(reader, viewer, key, schedd)
     if not keys:
         raise NotFound(f"No job {key} is known. Check its id.")
     if len(keys) > 1:
@@ -95,23 +101,26 @@ def resolved_key(backend: Backend, viewer: Viewer, key: str, schedd: str | None)
     return keys[0]
 
 
-def find_job(backend: Backend, viewer: Viewer, key: str) -> FoundJob:
-    viewer.require_details()
-    found = _whole_job(backend, key)
-    if may_see(backend, viewer, vars(found.job)):
+def find_job(reader: JobReader, viewer: Viewer, key: str, schedd: str | None = None) -> FoundJob:
+    """Finds a job by its GlobalJobId or as 123.0, and hides what the viewer may not see."""
+    found = _whole_job(reader, _global_job_id(reader, viewer, key, schedd))
+
+    def dagman(schedd: str, cluster: int) -> Row | None:
+        return dagman_job(reader, queued_jobs(reader, viewer).jobs, schedd, cluster)
+
+    if policy.sees_job(viewer, vars(found.job), partial(dagman_above, dagman)):
         return found
-    return FoundJob(without_private(found.job), {}, found.as_of, hidden=True)
+    return FoundJob(policy.only_public(found.job, public_fields.JOB), {}, found.as_of, hidden=True)
 
 
-def _whole_job(backend: Backend, key: str) -> FoundJob:
-    if stored := backend.store.jobs.job(key):
+def _whole_job(reader: JobReader, key: str) -> FoundJob:
+    if stored := reader.stored.job(key):
         ad = {name: value for name, value in stored[1].items() if not is_hidden(name)}
         return FoundJob(from_table(Job, stored[0])[0], ad, None)
-    schedds = [s for s in backend.snapshot().schedds if key.startswith(s.name + "#")]
-    for schedd in schedds if backend.on_demand else ():
-        assert backend.on_demand
+    schedds = [s for s in reader.snapshot.schedds if key.startswith(s.name + "#")]
+    for schedd in schedds:
         try:
-            answer = backend.on_demand.whole_ads(schedd, is_job(key))
+            answer = reader.daemons.whole_ads(schedd, is_job(key))
         except SourceError as error:
             raise Unavailable(
                 f"This job is not among the finished ones, and its schedd {schedd.name} cannot "
@@ -126,21 +135,22 @@ def _whole_job(backend: Backend, key: str) -> FoundJob:
     raise NotFound(f"The job {key} is in no queue, and not among the finished ones. {hint}")
 
 
-def job_story(backend: Backend, found: FoundJob) -> JobStory:
+def job_story(stored: JobStore, found: FoundJob) -> JobStory:
+    """Adds to a job its attempts, a summary in words, and its use against its request."""
     job, key = found.job, found.job.global_job_id
-    attempts = [
-        _explained(run, job) for run in from_table(Attempt, backend.store.jobs.attempts(key))
-    ]
+    attempts = [_explained(run, job) for run in from_table(Attempt, stored.attempts(key))]
     last = _last_attempt(job)
     if last and not any(
         a.number >= last.number or a.started_at == last.started_at for a in attempts
     ):
         attempts.append(last)
+    if found.hidden:
+        attempts = [policy.only_public(each, public_fields.ATTEMPT) for each in attempts]
     return JobStory(
         job=job,
         as_of=found.as_of,
         summary=summary_of(found),
-        attempts=[replace(run, reason=None) for run in attempts] if found.hidden else attempts,
+        attempts=attempts,
         unrecorded_attempts=max(0, (job.starts or 0) - len(attempts)),
         resources=fits(job),
         ad=found.ad,

@@ -6,20 +6,22 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from condorscope.analysis.backend import Backend
-from condorscope.analysis.jobs.privacy import shown
 from condorscope.analysis.pool.completeness import HistoryCompleteness, completeness
 from condorscope.analysis.pool.health import SourceStatus
 from condorscope.analysis.pool.overview import OwnerJobs, queue_figures
 from condorscope.analysis.pool.queues import JobTally
 from condorscope.analysis.pool.trends import Chart, trends
+from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.freshness import clock
+from condorscope.collect.job_reader import JobReader
+from condorscope.model.jobs.cpu_use import CpuUse
 from condorscope.model.jobs.job import Job
 from condorscope.model.rows import from_table
 from condorscope.model.units.times import moment, parse_range
 from condorscope.model.vocabulary import Outcome, Role
 from condorscope.store.query import Order, Selection, Sum
+from condorscope.store.trends import TrendStore
 
 DEFAULT_RANGE = "7d"
 _RECENT_JOBS = 10
@@ -54,14 +56,14 @@ class FinishedUsage:
 
 
 def use_of(sums: Mapping[str, Any]) -> FinishedUsage:
-    measured, held, lost = sums["measured"], sums["memory_held"], sums["lost_core_seconds"]
+    held, lost = sums["memory_held"], sums["lost_core_seconds"]
     nothing = None if sums["jobs"] else 0.0
     return FinishedUsage(
         jobs=sums["jobs"],
         untimed_jobs=sums["jobs"] - int(sums["timed_jobs"] or 0),
         core_hours=nothing if sums["core_hours"] is None else sums["core_hours"],
         gpu_hours=nothing if sums["gpu_hours"] is None else sums["gpu_hours"],
-        cpu_efficiency=sums["busy"] / measured if measured else None,
+        cpu_efficiency=CpuUse(sums["busy"] or 0, sums["measured"] or 0).efficiency,
         memory_efficiency=sums["memory_used"] / held if held else None,
         idle_core_hours=nothing if sums["idle"] is None else sums["idle"],
         lost_core_hours=nothing if lost is None else lost / 3600,
@@ -84,22 +86,26 @@ class UserSummary:
 
 
 def user_summary(
-    backend: Backend, viewer: Viewer, owner: str, since: str | None, until: str | None
+    reader: JobReader,
+    stored_trends: TrendStore,
+    viewer: Viewer,
+    owner: str,
+    since: str | None,
+    until: str | None,
 ) -> UserSummary:
-    viewer.require_details()
     since = since or (None if until else DEFAULT_RANGE)
     start, end = parse_range(since, until, time.time())
-    snapshot, store, seconds = backend.snapshot(), backend.store, backend.settings.search.seconds
+    snapshot = reader.snapshot
     figures = queue_figures(snapshot, clock(), viewer)
     queue = None
     if queues := figures.total or figures.partial:
         own = (row for row in queues.owners or () if row.owner == owner)
         queue = next(own, OwnerJobs(owner, JobTally(), None))
-    with store.jobs.select(Selection({"owner": [owner]}, start, end), seconds=seconds) as selected:
+    with reader.select(Selection({"owner": [owner]}, start, end)) as selected:
         outcomes = {row["outcome"]: row["jobs"] for row in selected.counts(["outcome"]).to_pylist()}
         recent = from_table(Job, selected.page(Order(), _RECENT_JOBS))
     work = Selection({"owner": [owner], "role": [Role.WORK.value]}, start, end)
-    with store.jobs.select(work, seconds=seconds) as selected:
+    with reader.select(work) as selected:
         use = use_of(selected.sums([], USE_SUMS).to_pylist()[0])
     return UserSummary(
         owner=owner,
@@ -107,9 +113,9 @@ def user_summary(
         until=moment(end),
         queue=queue,
         missing=figures.missing,
-        chart=trends(backend, viewer, since, until, owner=owner).charts["jobs"],
+        chart=trends(stored_trends, viewer, since, until, owner=owner).charts["jobs"],
         outcomes={outcome.value: outcomes.get(outcome, 0) for outcome in Outcome},
         use=use,
-        recent=[shown(viewer, job) for job in recent],
+        recent=[policy.shown_job(viewer, job) for job in recent],
         history=completeness(snapshot, viewer, start, end),
     )

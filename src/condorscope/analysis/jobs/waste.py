@@ -7,13 +7,13 @@ from typing import Literal
 
 import pyarrow.compute as pc
 
-from condorscope.analysis.backend import Backend
-from condorscope.analysis.jobs.privacy import shown
 from condorscope.analysis.jobs.queued import queued_jobs
 from condorscope.analysis.jobs.sizing import SETTLED_SECONDS, RequestFit, fit, fits
 from condorscope.analysis.pool.completeness import HistoryCompleteness, completeness
 from condorscope.analysis.pool.health import SourceStatus
+from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
+from condorscope.collect.job_reader import JobReader
 from condorscope.model.jobs.job import REQUESTED, Job
 from condorscope.model.rows import from_table
 from condorscope.model.tables import rows_of, where
@@ -79,19 +79,19 @@ def _wasteful(job: Job, resource: Resource) -> WastefulJob:
 
 
 def waste(
-    backend: Backend,
+    reader: JobReader,
+    young_seconds: float,
     viewer: Viewer,
     resource: Resource,
     owner: str | None,
     since: str | None,
     until: str | None,
 ) -> WasteReport:
-    viewer.require_details()
     start, end = parse_range(since or (None if until else DEFAULT_RANGE), until, time.time())
     idle, held, factors = _FIELDS[resource]
-    queues = queued_jobs(backend, viewer)
+    queues = queued_jobs(reader, viewer)
     running = where(queues.jobs, status="running")[: None if end is None else 0]
-    settled = min(SETTLED_SECONDS, backend.settings.mosaic.young)
+    settled = min(SETTLED_SECONDS, young_seconds)
     running = running.filter(pc.greater_equal(running["last_wall_seconds"], settled))
     selection = Selection({"role": ["work"], **({"owner": [owner]} if owner else {})}, start, end)
     seconds = "last_wall_seconds" if resource == "memory_bytes" else "wall_seconds"
@@ -105,7 +105,7 @@ def waste(
         "request": Sum((REQUESTED[resource],), (idle,), largest=True),
         "use": Sum(factors, (idle,), largest=True),
     }
-    with backend.store.jobs.select(selection, running, backend.settings.search.seconds) as selected:
+    with reader.select(selection, running) as selected:
         rows = rows_of(selected.sums(["owner"], sums))
         longest = {"seconds": Sum(("last_wall_seconds",), (idle,), largest=True)}
         outcomes = rows_of(selected.sums(["owner", "outcome"], longest))
@@ -137,7 +137,9 @@ def waste(
         until=moment(end),
         unmeasured_jobs=int(sum((row["holding"] or 0) - (row["measured"] or 0) for row in rows)),
         users=users,
-        jobs=[_wasteful(shown(viewer, job), resource) for job in jobs if getattr(job, idle)],
+        jobs=[
+            _wasteful(policy.shown_job(viewer, job), resource) for job in jobs if getattr(job, idle)
+        ],
         missing=queues.missing if end is None else [],
-        history=completeness(backend.snapshot(), viewer, start, end),
+        history=completeness(reader.snapshot, viewer, start, end),
     )

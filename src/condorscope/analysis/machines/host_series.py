@@ -1,12 +1,12 @@
 """The series that an admin has chosen, on another chart's time axis."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import lru_cache
-from time import monotonic
+
+from cachetools.func import ttl_cache
 
 from condorscope.analysis.pool.trends import Chart, Series
 from condorscope.model.errors import SourceError
+from condorscope.runtime.parallel import side_by_side
 from condorscope.settings.sections.hosts import HostSettings, SeriesSettings
 from condorscope.sources.hosts.prometheus import Prometheus
 
@@ -26,11 +26,11 @@ class ChosenSeries:
     trouble: str | None = None
 
 
-@lru_cache(maxsize=64)
+@ttl_cache(maxsize=64, ttl=_REUSE_SECONDS)
 def _lines(
-    server: Prometheus, query: str, start: int, step: int, count: int, period: int
+    server: Prometheus, query: str, start: int, step: int, count: int
 ) -> dict[str, list[float | None]] | str:
-    """`period` only ends the cache's entry."""
+    """Asks Prometheus for a query's lines, or returns why it gave none."""
     try:
         return server.means(query, start, step, count, _SECONDS)
     except SourceError as error:
@@ -44,7 +44,7 @@ def chosen_series(settings: HostSettings, axis: Chart) -> list[ChosenSeries]:
     steps = int(start.timestamp()), axis.step_seconds, len(axis.series[0].values)
 
     def read(wanted: SeriesSettings) -> ChosenSeries:
-        lines = _lines(server, wanted.query, *steps, int(monotonic() / _REUSE_SECONDS))
+        lines = _lines(server, wanted.query, *steps)
         if isinstance(lines, str):
             return ChosenSeries(wanted.title, wanted.unit, None, trouble=lines)
         names = sorted(lines, key=lambda name: -max((v or 0 for v in lines[name]), default=0))
@@ -52,5 +52,4 @@ def chosen_series(settings: HostSettings, axis: Chart) -> list[ChosenSeries]:
         chart = Chart(start, axis.step_seconds, shown)
         return ChosenSeries(wanted.title, wanted.unit, chart, len(names) - len(shown))
 
-    with ThreadPoolExecutor(len(settings.series)) as threads:
-        return list(threads.map(read, settings.series))
+    return side_by_side(read, settings.series, len(settings.series))

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from condorscope.analysis.backend import Backend
 from condorscope.analysis.machines.core_blocks import JOB_STATES, blocks
 from condorscope.analysis.pool.health import SourceStatus, lapsed_pools
 from condorscope.analysis.pool.overview import narrowed
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.freshness import clock
+from condorscope.collect.snapshot import Snapshot
 from condorscope.model.ads.columns import Column, when
 from condorscope.model.ads.texts import as_indices, as_mask, encoded
 from condorscope.model.tables import group_sums, rows_of
@@ -193,10 +193,10 @@ def _shades(table: pa.Table, keys: Column, settings: MosaicSettings) -> list[int
     return shades
 
 
-def mosaic(backend: Backend, viewer: Viewer, view: MosaicView) -> Mosaic:
-    viewer.require_details()
-    everything, now, settings = backend.snapshot(), clock(), backend.settings.mosaic
-    snapshot = narrowed(everything, view.pool)
+def mosaic(
+    everything: Snapshot, settings: MosaicSettings, viewer: Viewer, view: MosaicView
+) -> Mosaic:
+    snapshot, now = narrowed(everything, view.pool), clock()
     table = blocks(snapshot, now, settings)
     if text := (view.filter or "").strip():
         machines = pc.unique(table["machine"].filter(_holds(table, text).array))

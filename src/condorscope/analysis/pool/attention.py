@@ -17,6 +17,7 @@ from condorscope.analysis.pool.health import (
     schedd_load,
 )
 from condorscope.analysis.pool.queues import queue_facts
+from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.snapshot import Mode, Snapshot
 from condorscope.model.causes import Cause
@@ -132,7 +133,7 @@ def _machines(
         if len(machines) > 1:
             yield Finding(condition, f"{len(machines):,} machines {of_several}")
         elif machines:
-            name = machines.pop() if viewer.sees_details else None
+            name = policy.detail_or(viewer, machines.pop(), None)
             yield Finding(condition, f"{name or 'A machine'} {of_one}", name)
 
 

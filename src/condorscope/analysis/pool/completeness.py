@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from condorscope.analysis.pool.health import SourceKind, SourceStatus, lapsed_sources
+from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.freshness import clock
 from condorscope.collect.snapshot import Snapshot
@@ -38,12 +39,12 @@ def completeness(
     ledger, failure = (store.ledger, store.failure) if store else (None, None)
     gaps = [gap for gap in (ledger.gaps if ledger else ()) if _overlaps(gap, since, until)]
     behind = [s for s in lapsed_sources(snapshot, now, viewer) if s.kind is SourceKind.HISTORY]
-    said = failure and f"{failure if viewer.sees_details else failure.summary}. {failure.advice}"
+    said = failure and f"{policy.shown_failure(viewer, failure)}. {failure.advice}"
     return HistoryCompleteness(
         store_failure=said or None,
         behind=[s for s in behind if not (until and s.as_of and s.as_of.timestamp() > until)],
         gap_count=len(gaps),
-        gaps=gaps if viewer.sees_details else None,
+        gaps=policy.detail_or(viewer, gaps, None),
         late_starts=[
             coverage
             for coverage in (ledger.coverage if ledger else ())

@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass, replace
 
-from condorscope.analysis.backend import Backend
 from condorscope.analysis.pool.health import SourceStatus, lapsed_pools
 from condorscope.analysis.pool.overview import narrowed
 from condorscope.analysis.pool.trends import Chart, chart, named_chart, trend_range
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.freshness import clock
 from condorscope.collect.pool.shares import LimitUse, SubmitterShare, limit_use, shares
+from condorscope.collect.snapshot import Snapshot
 from condorscope.collect.trend_samples import LIMITS, PRESENT, SHARES
+from condorscope.store.trends import TrendStore
 
 _LINES = 6
 
@@ -27,7 +28,8 @@ class FairShare:
 
 
 def fair_share(
-    backend: Backend,
+    everything: Snapshot,
+    store: TrendStore,
     viewer: Viewer,
     pool: str | None,
     name: str | None,
@@ -36,9 +38,7 @@ def fair_share(
 ) -> FairShare:
     """Of one pool, by default the first: each has its own negotiator, and priorities have no sum.
     The charts are of `name`, or else of those who use the most."""
-    viewer.require_details()
-    everything, now, store = backend.snapshot(), clock(), backend.store
-    pools = [known.name for known in everything.pools]
+    now, pools = clock(), [known.name for known in everything.pools]
     snapshot = narrowed(everything, pool or next(iter(pools), None))
     state = snapshot.pools[0] if snapshot.pools else None
     reading = state.ads.fresh(now) if state else None

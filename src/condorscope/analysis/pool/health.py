@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
+from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.freshness import Source, SourceState
 from condorscope.collect.pool.reads import PoolReading
@@ -70,8 +71,7 @@ class SourceStatus:
 def source_status(named: NamedSource, now: float, viewer: Viewer) -> SourceStatus:
     source, state = named.source, named.source.state(now)
     failure = Failure(Cause.OVERDUE) if state is SourceState.STALE else source.failure
-    if failure and not viewer.sees_details:
-        failure = replace(failure, detail="")
+    failure = failure and policy.shown_failure(viewer, failure)
     return SourceStatus(
         pool=named.pool,
         kind=named.kind,
@@ -144,7 +144,7 @@ def feed_status(feed: FeedState, viewer: Viewer) -> FeedStatus:
         up=feed.is_up,
         lag_seconds=max(0, time.time() - feed.caught_up_at),
         pending_jobs=feed.pending_jobs,
-        last_error=(str(error) if viewer.sees_details else error.summary) if error else None,
+        last_error=str(policy.shown_failure(viewer, error)) if error else None,
         last_error_at=moment(feed.last_error_at),
         advice=error.advice if error and not feed.is_up else None,
     )

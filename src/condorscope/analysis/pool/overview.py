@@ -21,11 +21,13 @@ from condorscope.analysis.pool.health import (
     schedd_load,
     source_status,
 )
-from condorscope.analysis.pool.queues import CpuUse, JobTally, queue_facts, tally
+from condorscope.analysis.pool.queues import JobTally, queue_facts, tally
+from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.snapshot import Mode, Snapshot
 from condorscope.model.daemons import TransferQueue
 from condorscope.model.errors import NotFound
+from condorscope.model.jobs.cpu_use import CpuUse
 from condorscope.model.units.times import moment
 
 
@@ -132,15 +134,17 @@ def overview(everything: Snapshot, now: float, viewer: Viewer, pool: str | None 
         for user in live_users(reading)
     ]
     disk = snapshot.store.disk if snapshot.store else None
-    unread = f"{len(snapshot.warnings)} ads in the dumps could not be read"
+    unread = (
+        [f"{len(snapshot.warnings)} ads in the dumps could not be read"]
+        if snapshot.warnings
+        else []
+    )
     return Overview(
         mode=snapshot.mode,
         generated_at=moment(time.time()),
         pool=pool or None,
         pools=[known.name for known in everything.pools],
-        warnings=list(snapshot.warnings)
-        if viewer.sees_details or not snapshot.warnings
-        else [unread],
+        warnings=policy.detail_or(viewer, list(snapshot.warnings), unread),
         sources=sources,
         queues=queue_figures(snapshot, now, viewer),
         slots=_slot_figures(snapshot, now, lapsed_pools(snapshot, now, viewer)),
@@ -157,7 +161,7 @@ def overview(everything: Snapshot, now: float, viewer: Viewer, pool: str | None 
             for name, reading in readings
             for n in live_negotiators(reading)
         ],
-        user_priorities=priorities if viewer.sees_details else None,
+        user_priorities=policy.detail_or(viewer, priorities, None),
         history=completeness(snapshot, viewer),
         feeds=[feed_status(feed, viewer) for feed in snapshot.feeds],
         disk_free_bytes=disk.free_bytes if disk else None,
@@ -203,7 +207,7 @@ def _queues(snapshot: Snapshot, now: float, viewer: Viewer) -> QueueTotals:
     held = sum((f.held_by_reason for f in facts), Counter[str]())
     return QueueTotals(
         jobs=overall,
-        owners=owners if viewer.sees_details else None,
+        owners=policy.detail_or(viewer, owners, None),
         details_as_of=moment(min((d.as_of for d in details if whole and d.as_of), default=None)),
         held_by_reason=dict(held.most_common()) if whole else None,
         oldest_idle_since=moment(

@@ -9,6 +9,8 @@ import pyarrow.compute as pc
 
 from condorscope.collect.freshness import Reading, derived
 from condorscope.collect.schedd.reads import QueueCounts, QueueDetail
+from condorscope.model.ads.columns import Column, table_of
+from condorscope.model.jobs.cpu_use import CpuUse, cpu_terms
 from condorscope.model.jobs.job import REQUESTED
 from condorscope.model.tables import group_sums, rows_of, where
 from condorscope.model.vocabulary import (
@@ -57,23 +59,6 @@ def tally(queues: Sequence[Reading[QueueCounts]]) -> tuple[JobTally, dict[str, J
     return overall, owners
 
 
-@dataclass
-class CpuUse:
-    """Over the running jobs that have a believable reading."""
-
-    busy_cores: float = 0.0
-    measured_cores: float = 0.0
-
-    def __add__(self, other: "CpuUse") -> "CpuUse":
-        return CpuUse(
-            self.busy_cores + other.busy_cores, self.measured_cores + other.measured_cores
-        )
-
-    @property
-    def efficiency(self) -> float | None:
-        return self.busy_cores / self.measured_cores if self.measured_cores else None
-
-
 @dataclass(frozen=True)
 class ResourceRequests:
     """Of the jobs whose request is a number. One that depends on the machine is unsized."""
@@ -103,9 +88,9 @@ def _queue_facts(jobs: pa.Table, as_of: float) -> QueueFacts:
     lately = where(jobs, status="held").filter(
         pc.field("status_since") >= as_of - _NEW_HOLD_SECONDS
     )
-    running = where(work, status="running").select(["owner", "cores", "cpu_efficiency_now"])
-    busy = pc.multiply(running["cpu_efficiency_now"], running["cores"])
-    measured = running.append_column("busy_cores", busy).filter(busy.is_valid())
+    running = where(work, status="running")
+    terms = cpu_terms(Column(running["cpu_efficiency_now"]), Column(running["cores"]))
+    measured = table_of(owner=Column(running["owner"]), **terms).filter(terms["busy"].known().array)
     return QueueFacts(
         held_by_reason=Counter({row["hold_reason"]: row["count"] for row in held}),
         newly_held=len(lately.filter(~pc.field("hold_reason").isin(WANTED_HOLDS))),
@@ -114,8 +99,8 @@ def _queue_facts(jobs: pa.Table, as_of: float) -> QueueFacts:
             s: _requests(where(work, status=s)) for s in ("idle", "running", "held")
         },
         cpu_by_owner={
-            row["owner"] or UNKNOWN_NAME: CpuUse(row["busy_cores"], row["cores"])
-            for row in rows_of(group_sums(measured, ["owner"], ["busy_cores", "cores"]))
+            row["owner"] or UNKNOWN_NAME: CpuUse(row["busy"], row["measured"])
+            for row in rows_of(group_sums(measured, ["owner"], list(terms)))
         },
     )
 

@@ -5,13 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from condorscope.analysis.backend import Backend
+from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.trend_samples import JOBS, JOBS_BY_OWNER, PRESENT, USED
 from condorscope.model.units.times import DAY, moment, parse_range
 from condorscope.model.vocabulary import JOB_STATUSES, RESOURCES
-from condorscope.store.store import Store
-from condorscope.store.trends import TrendQuery, TrendRows
+from condorscope.store.trends import TrendQuery, TrendRows, TrendStore
 
 MOST_POINTS = 400
 _SHORTEST_RANGE = 600
@@ -70,29 +69,33 @@ def chart_of(
 
 
 def chart(
-    store: Store,
+    store: TrendStore,
     query: TrendQuery,
     always: Iterable[str] = (),
     if_any: Iterable[str] = (),
     needs: str | None = None,
 ) -> Chart:
     """A line for each series."""
-    rows = store.trends.means(query)
+    rows = store.means(query)
     found = set(rows.means["series"].to_pylist())
     series = [*always, *(name for name in if_any if name in found)]
     return chart_of(rows, query, {name: ("", name) for name in series}, needs)
 
 
 def named_chart(
-    store: Store, query: TrendQuery, series: str, names: Sequence[str], needs: str | None = None
+    store: TrendStore,
+    query: TrendQuery,
+    series: str,
+    names: Sequence[str],
+    needs: str | None = None,
 ) -> Chart:
     """A line for each name."""
-    rows = store.trends.means(replace(query, names=names))
+    rows = store.means(replace(query, names=names))
     return chart_of(rows, query, {name: (name, series) for name in names}, needs)
 
 
 def trend_range(
-    store: Store, topic: str, since: str | None, until: str | None, pool: str | None = None
+    store: TrendStore, topic: str, since: str | None, until: str | None, pool: str | None = None
 ) -> TrendQuery:
     """By default the last day, or as much of it as was watched."""
     now = time.time()
@@ -103,17 +106,17 @@ def trend_range(
     )
     if start is None:
         # Only the marks of what was watched, which have no name.
-        first = min(store.trends.means(replace(query, name="")).whole, default=end)
+        first = min(store.means(replace(query, name="")).whole, default=end)
         query = replace(query, since=max(query.since, min(first, end - _SHORTEST_RANGE)))
     return query
 
 
-def job_chart(store: Store, query: TrendQuery, owner: str | None) -> Chart:
+def job_chart(store: TrendStore, query: TrendQuery, owner: str | None) -> Chart:
     query = replace(query, topic=JOBS_BY_OWNER if owner else JOBS, name=owner)
     return chart(store, query, MAIN_STATUSES, JOB_STATUSES.values())
 
 
-def resource_charts(store: Store, query: TrendQuery) -> dict[str, Chart]:
+def resource_charts(store: TrendStore, query: TrendQuery) -> dict[str, Chart]:
     charts = {}
     for resource in RESOURCES:
         charts[resource] = chart(store, replace(query, topic=resource), ("capacity", "allocated"))
@@ -124,7 +127,7 @@ def resource_charts(store: Store, query: TrendQuery) -> dict[str, Chart]:
 
 
 def trends(
-    backend: Backend,
+    store: TrendStore,
     viewer: Viewer,
     since: str | None = None,
     until: str | None = None,
@@ -134,9 +137,9 @@ def trends(
 ) -> Trends:
     """Slots have no owner, and queues no site, so each of those leaves out the other's charts."""
     if owner or site:
-        viewer.require_details()
-    query = trend_range(backend.store, JOBS, since, until, pool)
-    charts = {} if site else {"jobs": job_chart(backend.store, query, owner)}
+        policy.require_details(viewer)
+    query = trend_range(store, JOBS, since, until, pool)
+    charts = {} if site else {"jobs": job_chart(store, query, owner)}
     if not owner:
-        charts |= resource_charts(backend.store, replace(query, name=site))
+        charts |= resource_charts(store, replace(query, name=site))
     return Trends(moment(query.since), moment(query.until), charts)

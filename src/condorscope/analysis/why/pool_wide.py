@@ -46,7 +46,7 @@ _FREE_REASONS = {
 
 
 @dataclass
-class StuckGroup:
+class WaitingGroup:
     verdict: Verdict
     cause: str
     summary: str
@@ -138,7 +138,7 @@ def analyse(
     queues: Mapping[str, tuple[Situation, list[LikeJobs]]],
     whole: bool,
     seconds: float,
-) -> tuple[list[StuckGroup], list[FreeCores]]:
+) -> tuple[list[WaitingGroup], list[FreeCores]]:
     """The largest groups come first, so that running out of time leaves out the fewest jobs."""
     deadline = time.monotonic() + seconds
     alike = sorted(
@@ -147,7 +147,7 @@ def analyse(
     idle: list[Mapping[str, str]] = [group.ad for group, _ in alike if needs_slots(group.ad)]
     by_requirements = list({ad.get("Requirements"): ad for ad in idle}.values())
     demands = {pool.name: _Demand(prepared_judge(access, pool, by_requirements)) for pool in pools}
-    groups: dict[object, StuckGroup] = {}
+    groups: dict[object, WaitingGroup] = {}
     owners: dict[object, Counter[str]] = {}
     for like, schedd in alike:
         situation = queues[schedd][0]
@@ -161,7 +161,7 @@ def analyse(
                 demands[pool].add(finding, found)
         key = finding.cause, tuple(finding.blocking) or _title(finding)
         if key not in groups:
-            groups[key] = StuckGroup(
+            groups[key] = WaitingGroup(
                 verdict=finding.verdict,
                 cause=finding.cause,
                 summary=_title(finding),

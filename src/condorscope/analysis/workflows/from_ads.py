@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 from condorscope.model.jobs.endings import result_name
+from condorscope.model.tables import Row
 from condorscope.model.workflow import QUEUED, Link, Node, NodeAttempt, WorkflowRun
 
-Row = dict[str, Any]
 FIELDS = (
     *("job_id", "cluster_id", "proc_id", "role", "status", "outcome", "exit_code", "exit_signal"),
     *("submitted_at", "last_started_at", "finished_at", "transfer_seconds", "machine", "command"),

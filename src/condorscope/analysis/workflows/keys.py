@@ -1,14 +1,15 @@
 """How a workflow's id leads to its jobs and its name."""
 
 import re
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import pyarrow as pa
 
-from condorscope.analysis.backend import Backend
-from condorscope.analysis.workflows.from_ads import Row
+from condorscope.collect.job_reader import JobReader
 from condorscope.model.errors import LimitExceeded
-from condorscope.model.tables import rows_of
+from condorscope.model.jobs.job import JOB_SCHEMA, Job
+from condorscope.model.tables import Row, rows_of
 from condorscope.store.query import Selection
 
 MOST_JOBS = 1_000_000
@@ -17,11 +18,10 @@ BURST_PAUSE = 1800
 
 
 def jobs_with(
-    backend: Backend, queued: pa.Table, names: tuple[str, ...], **equal: list[Any]
+    reader: JobReader, queued: pa.Table, names: tuple[str, ...], **equal: list[Any]
 ) -> list[Row]:
-    with backend.store.jobs.select(
-        Selection(equal), queued, backend.settings.search.seconds
-    ) as selected:
+    """The named fields of all jobs that have the given values, in the order of submission."""
+    with reader.select(Selection(equal), queued) as selected:
         table = selected.fields(names, MOST_JOBS + 1)
     if len(table) > MOST_JOBS:
         raise LimitExceeded(
@@ -50,8 +50,8 @@ def bursts_of(rows: list[Row]) -> dict[int, list[Row]]:
 
 def title_of(key: str, row: Row) -> str:
     kind, _, rest = key.partition(":")
-    plain = {"run": "condor_run", "cluster": f"{row['command'] or 'Cluster'} {rest}"}
-    return plain.get(kind) or row["workflow"] or f"DAG {rest}"
+    unnamed = f"{row['command'] or 'Cluster'} {rest}" if kind == "cluster" else f"DAG {rest}"
+    return "condor_run" if kind == "run" else row["workflow"] or unnamed
 
 
 def split_key(key: str) -> tuple[str, int | None]:
@@ -70,3 +70,27 @@ def as_job(schedd: str, owner: str | None, key: str) -> Row:
         "cluster_id": cluster,
         "role": None,
     }
+
+
+def workflow_key(job: Job) -> str:
+    """The id of the DAG that a DAGMan job runs, or of the workflow that another job is part of."""
+    return f"dag:{job.cluster_id}" if job.role == "dagman" else job.workflow_id or ""
+
+
+def dag_cluster(key: str) -> int | None:
+    """The cluster of the DAGMan job, if a workflow's id is that of a DAG."""
+    found = re.fullmatch(r"dag:([0-9]{1,12})", key)
+    return int(found[1]) if found else None
+
+
+def dagman_job(reader: JobReader, queued: pa.Table, schedd: str, cluster: int) -> Row | None:
+    """The latest DAGMan job with that cluster id, queued or finished."""
+    own: dict[str, list[Any]] = {"schedd": [schedd], "cluster_id": [cluster], "role": ["dagman"]}
+    jobs = jobs_with(reader, queued, tuple(JOB_SCHEMA.names), **own)
+    return jobs[-1] if jobs else None
+
+
+def dagman_above(find: Callable[[str, int], Row | None], job: Mapping[str, Any]) -> Row | None:
+    """The DAGMan job that submitted a job, which `find` looks up by schedd and cluster."""
+    cluster = dag_cluster(job["workflow_id"] or "")
+    return None if cluster in (None, job["cluster_id"]) else find(job["schedd"], cluster or 0)

@@ -9,11 +9,10 @@ from datetime import datetime
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from condorscope.analysis.backend import Backend
 from condorscope.analysis.jobs.queued import queued_jobs
 from condorscope.analysis.pool.completeness import HistoryCompleteness, completeness
 from condorscope.analysis.pool.health import SourceStatus
-from condorscope.analysis.workflows.from_ads import FIELDS, Row, dag_counts, dag_status, nodes_of
+from condorscope.analysis.workflows.from_ads import FIELDS, dag_counts, dag_status, nodes_of
 from condorscope.analysis.workflows.keys import (
     MOST_JOBS,
     as_job,
@@ -23,9 +22,11 @@ from condorscope.analysis.workflows.keys import (
 )
 from condorscope.analysis.workflows.timing import estimated_finish
 from condorscope.analysis.workflows.without_dag import plain_status, unseen_jobs
+from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
+from condorscope.collect.job_reader import JobReader
 from condorscope.model.jobs.job import JOB_SCHEMA
-from condorscope.model.tables import rows_of
+from condorscope.model.tables import Row, rows_of
 from condorscope.model.units.times import moment, parse_range
 from condorscope.model.workflow import Node
 from condorscope.store.query import Selection, Sum
@@ -133,7 +134,7 @@ def _plain_row(key: str, parts: list[Row], now: float) -> WorkflowRow:
 
 
 def _lately_ended(
-    backend: Backend, queued: pa.Table, dagmen: Sequence[Row]
+    reader: JobReader, queued: pa.Table, dagmen: Sequence[Row]
 ) -> dict[tuple[str, str], list[Node]]:
     """By DAG under way, the nodes with a job that ended since DAGMan last counted."""
     live = [job for job in dagmen if not job["outcome"]]
@@ -142,7 +143,7 @@ def _lately_ended(
     since = min(job["dag_counted_at"] or job["submitted_at"] or 0 for job in live)
     own = Selection({"dagman_cluster_id": [job["cluster_id"] for job in live]}, since)
     names = (*FIELDS, "schedd", "workflow_id")
-    with backend.store.jobs.select(own, None, backend.settings.search.seconds) as selected:
+    with reader.select(own) as selected:
         ended = selected.fields(names, MOST_JOBS)
     # Such a node may have more jobs in the queue, or a new try.
     more = queued.filter(
@@ -163,11 +164,10 @@ def _held_nodes(queued: pa.Table) -> Counter[tuple[str, str]]:
 
 
 def _parts(
-    backend: Backend, queued: pa.Table, selection: Selection
+    reader: JobReader, queued: pa.Table, selection: Selection
 ) -> dict[tuple[str, str], list[Row]]:
     """By workflow, its jobs in sets of like ones. Also those from before the range."""
-    seconds = backend.settings.search.seconds
-    with backend.store.jobs.select(selection, queued, seconds) as selected:
+    with reader.select(selection, queued) as selected:
         active = selected.counts(["schedd", "workflow_id"]).drop_null()
     groups: dict[tuple[str, str], list[Row]] = {
         (r["schedd"], r["workflow_id"]): [] for r in rows_of(active)
@@ -184,19 +184,19 @@ def _parts(
     for is_batch, more_keys in ((False, []), (True, ["cluster_id"])):
         if own := [key for key in ids if key.startswith("batch:") == is_batch]:
             whole = Selection({**selection.equal, "workflow_id": own})
-            with backend.store.jobs.select(whole, queued, seconds) as selected:
+            with reader.select(whole, queued) as selected:
                 for part in rows_of(selected.sums([*keys, *more_keys], ends)):
                     groups.get((part["schedd"], part["workflow_id"]), []).append(part)
     return groups
 
 
-def _all_rows(backend: Backend, queued: pa.Table, selection: Selection) -> list[WorkflowRow]:
-    now, seconds = time.time(), backend.settings.search.seconds
-    with backend.store.jobs.select(
-        replace(selection, equal={**selection.equal, "role": ["dagman"]}), queued, seconds
+def _all_rows(reader: JobReader, queued: pa.Table, selection: Selection) -> list[WorkflowRow]:
+    now = time.time()
+    with reader.select(
+        replace(selection, equal={**selection.equal, "role": ["dagman"]}), queued
     ) as selected:
         dagmen = rows_of(selected.fields(JOB_SCHEMA.names, MOST_JOBS))
-    groups, lately = _parts(backend, queued, selection), _lately_ended(backend, queued, dagmen)
+    groups, lately = _parts(reader, queued, selection), _lately_ended(reader, queued, dagmen)
     rows, held = [], _held_nodes(queued)
     for job in dagmen:
         dag = job["schedd"], f"dag:{job['cluster_id']}"
@@ -210,7 +210,7 @@ def _all_rows(backend: Backend, queued: pa.Table, selection: Selection) -> list[
             rows += [_plain_row(key, parts, now)] if parts else []
             continue
         jobs = jobs_with(
-            backend,
+            reader,
             queued,
             (*FIELDS, "schedd", "owner", "workflow"),
             schedd=[schedd],
@@ -233,7 +233,7 @@ def _all_rows(backend: Backend, queued: pa.Table, selection: Selection) -> list[
 
 
 def list_workflows(
-    backend: Backend,
+    reader: JobReader,
     viewer: Viewer,
     filters: dict[str, str | None],
     since: str | None,
@@ -241,22 +241,19 @@ def list_workflows(
     page: range,
 ) -> WorkflowList:
     """`filters` has owner, kind, status, and `name`: a part of the name or id."""
-    viewer.require_details()
     start, end = parse_range(since or (None if until else "24h"), until, time.time())
-    queues = queued_jobs(backend, viewer)
-    owners = [filters["owner"]] if filters["owner"] else None
-    if not viewer.is_admin:
-        owners = owners or sorted(
-            {*(viewer.owners or ()), *(grant.owner for grant in viewer.grants)}
-        )
+    queues = queued_jobs(reader, viewer)
+    owners = [filters["owner"]] if filters["owner"] else policy.workflow_owners(viewer)
     selection = Selection({} if owners is None else {"owner": owners}, start, end)
     rows = [
         row
-        for row in _all_rows(backend, queues.jobs, selection)
-        if viewer.sees_job(as_job(row.schedd, row.owner, row.id))
+        for row in _all_rows(reader, queues.jobs, selection)
+        if policy.sees_job(viewer, as_job(row.schedd, row.owner, row.id))
         if all(filters[name] in (None, "", getattr(row, name)) for name in ("kind", "status"))
         if (filters["name"] or "").lower() in f"{row.name} {row.id} {row.owner}".lower()
     ]
-    history = completeness(backend.snapshot(), viewer, start, end)
+    history = completeness(reader.snapshot, viewer, start, end)
     shown = rows[page.start : page.stop]
-    return WorkflowList(len(rows), shown, queues.missing, history, not viewer.is_admin)
+    return WorkflowList(
+        len(rows), shown, queues.missing, history, not policy.sees_everyones_jobs(viewer)
+    )

@@ -4,12 +4,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from condorscope.analysis.backend import Backend
-from condorscope.analysis.jobs.story import FoundJob, find_job, resolved_key
 from condorscope.analysis.why.answer import Verdict, WhyAnswer
-from condorscope.analysis.why.served import why
+from condorscope.analysis.why.explanation import JobExplainer
 from condorscope.analysis.workflows.node_story import NodeStory
-from condorscope.analysis.workflows.served import workflow_detail, workflow_node
+from condorscope.analysis.workflows.reading import WorkflowSources, workflow_of_job
 from condorscope.analysis.workflows.summary import Workflow
 from condorscope.auth.viewer import Viewer
 from condorscope.model.errors import NotFound
@@ -78,24 +76,27 @@ def why_of_dag(dagman: WhyAnswer, workflow: Workflow, ask: Ask) -> WhyAnswer:
     )
 
 
-def why_with_workflow(
-    backend: Backend, viewer: Viewer, found: FoundJob, node: str | None = None
+def why_of_job(
+    explainer: JobExplainer,
+    sources: WorkflowSources,
+    viewer: Viewer,
+    key: str,
+    schedd: str | None,
+    node: str | None,
 ) -> WhyAnswer:
-    """For a running DAGMan job, or a node of any, the answer is about the DAG."""
-    job, answer = found.job, why(backend, found)
+    """The answer of `why`. For a running DAGMan job, or a `node` of any, it is about the DAG."""
+    found = sources.jobs.job(key, schedd)
+    job, answer = found.job, explainer.why(found)
     if not node and (job.role, job.status) != ("dagman", "running"):
         return answer
-    schedd = job.schedd or ""
-    key = f"dag:{job.cluster_id}" if job.role == "dagman" else job.workflow_id or ""
+    workflow = workflow_of_job(sources, viewer, job)
 
     def ask(name: str) -> tuple[NodeStory, WhyAnswer | None]:
-        story = workflow_node(backend, viewer, schedd, key, name)
+        story = workflow.node(name)
         with suppress(NotFound):
             if story.waiting_job:
-                own = resolved_key(backend, viewer, story.waiting_job, schedd)
-                return story, why(backend, find_job(backend, viewer, own))
+                cluster = story.waiting_job.partition(".")[0]
+                return story, explainer.why(sources.jobs.job(cluster, job.schedd))
         return story, None
 
-    if node:
-        return why_of_node(answer, *ask(node))
-    return why_of_dag(answer, workflow_detail(backend, viewer, schedd, key).workflow, ask)
+    return why_of_node(answer, *ask(node)) if node else why_of_dag(answer, workflow.summary(), ask)

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from condorscope.analysis.workflows.from_ads import Row, node_of
+from condorscope.analysis.workflows.from_ads import node_of
+from condorscope.model.tables import Row
 from condorscope.model.workflow import QUEUED, WorkflowRun
 
 # A factory makes its next job within seconds of room for it.

@@ -23,7 +23,8 @@ def dag(
     config: options.ConfigFile = None,
 ) -> None:
     """Show a workflow's progress, failures and critical path."""
-    from condorscope.cli.dag_output import follow, print_workflow, workflow_source
+    from condorscope.cli.dag_output import follow, print_workflow
+    from condorscope.cli.dag_source import workflow_source
 
     flags = {"pool": pool, "server": server}
     with workflow_source(target, schedd, flags, config) as read:

@@ -51,7 +51,7 @@ def serve(
     """Watch the pool, and serve its pages and metrics."""
     os.environ.update(PLAIN_ALLOCATOR)
     limit_heaps(4)
-    from condorscope.server import run_service
+    from condorscope.server import run_server
     from condorscope.settings.load import load_settings
 
     if sum(map(bool, (demo, replay, pool or schedd))) > 1:
@@ -70,4 +70,4 @@ def serve(
         "names": names,
         "demo_cores": demo_cores,
     }
-    run_service(load_settings(flags, config), demo, replay or [], data_was_named=data is not None)
+    run_server(load_settings(flags, config), demo, replay or [], data_was_named=data is not None)

@@ -2,7 +2,6 @@
 
 import re
 from typing import Annotated
-from urllib.parse import quote
 
 import typer
 
@@ -33,21 +32,24 @@ def why(
     )
     if not found:
         raise UsageError(f"{job_id!r} is not a job id. Write it as 123.0.")
-    cluster, proc, schedd = int(found[2]), int(found[3]) if found[3] else None, schedd or found[1]
+    cluster, proc, schedd = int(found[2]), found[3], schedd or found[1]
+    key = f"{cluster}.{int(proc)}" if proc else str(cluster)
     settings = load_settings({"pool": pool, "server": server, "deadline": deadline}, config)
     if settings.server and not pool:
-        from condorscope.cli.connection import connect
+        from condorscope.server_client import remote
 
-        with connect(settings, data_was_named=False) as client:
-            answer = client.get(
-                WhyAnswer, f"why/{quote(f'{cluster}.{proc or 0}')}", schedd=schedd, node=node
-            )
+        with remote(settings) as client:
+            answer = client.get(WhyAnswer, f"why/{key}", schedd=schedd, node=node)
     else:
-        from condorscope.analysis.why.direct import pool_at_hand
-        from condorscope.analysis.workflows.direct import why_at_hand
+        from condorscope.analysis.why.explanation import JobExplainer
+        from condorscope.analysis.workflows.reading import direct_sources
+        from condorscope.analysis.workflows.why import why_of_job
+        from condorscope.auth.viewer import LOCAL_USER
+        from condorscope.collect.direct import open_direct_pool
 
-        with pool_at_hand(settings) as at_hand:
-            answer = why_at_hand(at_hand, cluster, proc, schedd, node)
+        with open_direct_pool(settings) as direct:
+            explainer = JobExplainer(direct, settings.hosts, settings.search.seconds)
+            answer = why_of_job(explainer, direct_sources(direct), LOCAL_USER, key, schedd, node)
     if as_json:
         print(to_json(answer))
         return

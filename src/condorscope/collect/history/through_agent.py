@@ -10,7 +10,7 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from condorscope.collect.agents import AgentRegistry
+from condorscope.collect.files.agents import AgentRegistry
 from condorscope.collect.history.passes import HistoryFollower, PassResult
 from condorscope.collect.history.reads import HistoryRecords, records_of
 from condorscope.collect.intake import AdIntake

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from condorscope.model.errors import SourceError
 from condorscope.model.hosts import ScrapeTarget
 from condorscope.settings.sections.hosts import HostSettings
-from condorscope.sources.demo.hosts import host_targets
-from condorscope.sources.demo.pool import SimulatedPool
 from condorscope.sources.hosts.exporters import scrape_all
 from condorscope.sources.htcondor.pool_access import PoolAccess
 
@@ -21,8 +19,6 @@ class HostReading:
 
 
 def read_hosts(access: PoolAccess, settings: HostSettings, seconds: float) -> HostReading:
-    if isinstance(access, SimulatedPool):
-        return HostReading(now := access.as_of(), host_targets(access.world, now))
     targets, trouble = scrape_all(settings.all_targets, seconds), None
     try:
         targets += settings.server.targets(seconds) if settings.server else ()

@@ -1,12 +1,12 @@
 """Keeps the workers' own metrics at hand."""
 
 from collections.abc import Callable
+from functools import partial
 
 from condorscope.collect.freshness import Source
-from condorscope.collect.hosts.reads import HostReading, read_hosts
+from condorscope.collect.hosts.reads import HostReading
 from condorscope.collect.polling import SourcePoller, log_change
-from condorscope.collect.snapshot import Mode
-from condorscope.model.hosts import complete_from_previous
+from condorscope.model.hosts import follow
 from condorscope.runtime.loop import Loop
 from condorscope.runtime.workers import Lane
 
@@ -17,15 +17,15 @@ SCRAPE_SECONDS = 10
 class HostWatch:
     def __init__(self, poller: SourcePoller, changed: Callable[[], None]) -> None:
         self._poller, self._changed = poller, changed
-        mode = poller.plan.mode
-        is_wanted = mode is Mode.DEMO or (mode is Mode.LIVE and poller.settings.hosts.are_read)
-        self.source: Source[HostReading] | None = Source() if is_wanted else None
-        self.loops = (Loop("hosts", self._read, poller.settings.interval),) if is_wanted else ()
+        read = poller.plan.read_hosts
+        self.source: Source[HostReading] | None = Source() if read else None
+        interval = poller.settings.interval
+        self.loops = (Loop("hosts", partial(self._read, read), interval),) if read else ()
 
     def _pause_after(self, seconds: float) -> float:
         return max(self._poller.settings.interval, min(5 * seconds, 30))
 
-    def _read(self) -> float:
+    def _read(self, read_hosts: Callable[..., HostReading]) -> float:
         before = self.source or Source()
         after = self._poller.ask(
             before,

@@ -26,12 +26,14 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 class Exposition:
     def __init__(self, settings: Settings) -> None:
         self._caps = settings.metrics
-        self.black_holes: Callable[[], list[BlackHole] | None] = lambda: None
         self._declared = declared_metrics(settings)
         self._headers = {m: header(m) for m in (*catalog.ALL, *self._declared.values())}
 
-    def render(self, snapshot: Snapshot, now: float) -> bytes:
-        parts = self.parts(snapshot, now)
+    def render(
+        self, snapshot: Snapshot, now: float, black_holes: list[BlackHole] | None = None
+    ) -> bytes:
+        """The body of `/metrics`. With `black_holes` as None, their series are left out."""
+        parts = [*self.parts(snapshot, now), black_hole_samples(black_holes, self._caps).lines()]
         body = []
         for metric, metric_header in self._headers.items():
             if lines := [found for part in parts if (found := part.get(metric))]:
@@ -52,7 +54,6 @@ class Exposition:
                 fresh, (snapshot.expected, known), presence_samples, snapshot, now, self._caps
             )
         )
-        parts.append(black_hole_samples(self.black_holes(), self._caps).lines())
         if self._caps.compatibility:
             parts += compatibility_lines(snapshot, now)
         return parts

@@ -2,9 +2,10 @@
 
 from collections import Counter
 
-from condorscope.analysis.pool.queues import ALL_STATUSES, CpuUse, queue_facts
+from condorscope.analysis.pool.queues import ALL_STATUSES, queue_facts
 from condorscope.collect.freshness import Reading
 from condorscope.collect.schedd.reads import QueueCounts, QueueDetail
+from condorscope.model.jobs.cpu_use import CpuUse
 from condorscope.outputs.metrics import catalog
 from condorscope.outputs.metrics.samples import Labels, Samples, folded
 from condorscope.settings.sections.metrics import MetricsSettings
@@ -38,12 +39,12 @@ def detail_samples(queue: Reading[QueueDetail], schedd: Labels, caps: MetricsSet
             if unsized := requests.unsized_jobs[resource]:
                 samples.set(catalog.UNSIZED, (*schedd, status, resource), unsized)
 
-    sizes = {owner: use.measured_cores for owner, use in facts.cpu_by_owner.items()}
+    sizes = {owner: use.measured for owner, use in facts.cpu_by_owner.items()}
     uses: dict[str, CpuUse] = {}
     for owner, label in folded(sizes, caps.max_owners).items():
         uses[label] = uses.get(label, CpuUse()) + facts.cpu_by_owner[owner]
     for label, use in uses.items():
-        samples.set(catalog.BUSY_CORES, (*schedd, label), use.busy_cores)
-        samples.set(catalog.MEASURED_CORES, (*schedd, label), use.measured_cores)
+        samples.set(catalog.BUSY_CORES, (*schedd, label), use.busy)
+        samples.set(catalog.MEASURED_CORES, (*schedd, label), use.measured)
         samples.set(catalog.CPU_EFFICIENCY, (*schedd, label), use.efficiency)
     return samples

@@ -10,8 +10,10 @@ from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import TypeAdapter
 
+from condorscope.auth import policy
 from condorscope.auth.accounts import TOKEN_START, Accounts
 from condorscope.auth.passwords import Passwords
+from condorscope.auth.sessions import login_of_session
 from condorscope.auth.viewer import LOCAL_USER, NOBODY, PUBLIC, STORE_OWNER, STRANGER, Viewer
 from condorscope.model.errors import Forbidden, UsageError
 from condorscope.runtime.secret_files import read_password
@@ -19,17 +21,6 @@ from condorscope.settings.schema import Settings
 from condorscope.web.middleware.rate_limit import RequestScheduler
 
 COOKIE = "condorscope"
-Rule = Callable[[Viewer], bool]
-_ACCOUNTING = r"(/api/v1)?/(usage.*|report|map|find|(contributor|site|project)s(/.*)?)"
-# By a route's path. Any other needs `sees_details`, so a new one is never open by mistake.
-_RULES: tuple[tuple[str, Rule], ...] = (
-    (r"/healthz|/readyz|/login", lambda viewer: True),
-    (r"/metrics", lambda viewer: viewer.sees_metrics),
-    (r"/|/api/v1/(status|trends)", lambda viewer: viewer.sees_totals),
-    (_ACCOUNTING, lambda viewer: viewer.sees_accounting),
-    (r"/api/v1/agent/.*", lambda viewer: bool(viewer.speaks_for)),
-    (r"/owner/.*", lambda viewer: viewer.owns_the_store),
-)
 
 
 class Authenticator:
@@ -84,7 +75,7 @@ class Authenticator:
         if self._access == "proxy" and (viewer := self._named_by_proxy(request)):
             return viewer
         if self.takes_passwords and (
-            login := self.passwords.login_in(request.cookies.get(COOKIE, ""))
+            login := login_of_session(self._accounts, request.cookies.get(COOKIE, ""))
         ):
             return self._accounts.viewer_of(login)
         return replace(PUBLIC if self._own.public else NOBODY, could_sign_in=True)
@@ -100,9 +91,8 @@ def _is_from_another_site(request: Request) -> bool:
 
 def admit(request: Request, path: str) -> None:
     """`path` is the route's own, with its parameters' names."""
-    viewer: Viewer = request.app.state.gate.viewer_of(request)
-    rules = (rule for pattern, rule in _RULES if re.fullmatch(pattern, path))
-    viewer.require(next(rules, lambda viewer: viewer.sees_details)(viewer))
+    viewer: Viewer = request.app.state.authenticator.viewer_of(request)
+    policy.require_route(viewer, path)
     if request.method not in ("GET", "HEAD") and _is_from_another_site(request):
         raise Forbidden("This was sent by another site's page. Use Condorscope's own form.")
     request.state.viewer = viewer
@@ -116,8 +106,8 @@ class AuthenticatedRoute(APIRoute):
 
         async def guarded(request: Request) -> Response:
             admit(request, self.path)
-            traffic: RequestScheduler = request.app.state.traffic
-            return await traffic.answer(request, self.path, handle)
+            scheduler: RequestScheduler = request.app.state.scheduler
+            return await scheduler.answer(request, self.path, handle)
 
         return guarded
 

@@ -2,10 +2,10 @@
 
 import asyncio
 import logging
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass
 
+from cachetools import LRUCache
 from fastapi import Response
 from fastapi.exceptions import RequestValidationError
 
@@ -43,6 +43,10 @@ class _Made:
     seconds: float
 
     @property
+    def size(self) -> int:
+        return len(self.response.body)
+
+    @property
     def age(self) -> float:
         return clock() - self.started
 
@@ -52,11 +56,12 @@ class PageCache:
 
     def __init__(self, interval: float) -> None:
         self._interval = interval
-        self._made: OrderedDict[Hashable, _Made] = OrderedDict()
-        self._making: dict[Hashable, asyncio.Task[_Made]] = {}
+        self.forget()
 
     def forget(self) -> None:
-        self._made, self._making = OrderedDict(), {}
+        """Drops every page, also those that are being made."""
+        self._made: LRUCache[Hashable, _Made] = LRUCache(_KEPT_BYTES, lambda made: made.size)
+        self._making: dict[Hashable, asyncio.Task[_Made]] = {}
 
     async def get(self, key: Hashable, make: Maker) -> Response:
         made = self._made.get(key)
@@ -86,11 +91,8 @@ class PageCache:
         finally:
             del making[key]
             kept.pop(key, None)
-        if made.response.status_code == 200:
+        if made.response.status_code == 200 and made.size <= _KEPT_BYTES:
             kept[key] = made
-            excess = sum(len(each.response.body) for each in kept.values()) - _KEPT_BYTES
-            while excess > 0:
-                excess -= len(kept.popitem(last=False)[1].response.body)
         return made
 
     def _dated(self, made: _Made) -> Response:

@@ -6,7 +6,7 @@ from functools import partial
 
 from fastapi import Request, Response
 
-from condorscope.analysis.backend import Backend
+from condorscope.collect.snapshot import Snapshot
 from condorscope.model.errors import RateLimited
 from condorscope.web.middleware.page_cache import PageCache, freshness
 
@@ -18,8 +18,8 @@ MOST_SEARCHES = 16
 
 
 class RequestScheduler:
-    def __init__(self, backend: Backend) -> None:
-        self._backend, self._pages = backend, PageCache(backend.settings.interval)
+    def __init__(self, snapshot: Callable[[], Snapshot], interval: float) -> None:
+        self._snapshot, self._pages = snapshot, PageCache(interval)
         self._searches = 0
 
     async def answer(self, request: Request, path: str, handle: Handler) -> Response:
@@ -31,7 +31,7 @@ class RequestScheduler:
                     self._pages.forget()
         is_search = bool(request.query_params.get("constraint"))
         make = partial(self._search, handle, request) if is_search else partial(handle, request)
-        if _NEVER_SHARED.fullmatch(path) or not (snapshot := self._backend.snapshot()).is_large:
+        if _NEVER_SHARED.fullmatch(path) or not (snapshot := self._snapshot()).is_large:
             return await make()
         key = request.scope["path"], request.url.query, request.state.viewer, freshness(snapshot)
         return await self._pages.get(key, make)

@@ -5,7 +5,7 @@ from fastapi.responses import PlainTextResponse
 
 from condorscope.collect.freshness import clock
 from condorscope.outputs.metrics.exposition import CONTENT_TYPE
-from condorscope.web.context import Running
+from condorscope.web.context import TheBlackHoles, TheExposition, TheSnapshot
 from condorscope.web.middleware.authentication import router
 
 # These are async so that they never queue behind pages for a thread.
@@ -13,10 +13,10 @@ routes = router(default_response_class=PlainTextResponse)
 
 
 @routes.get("/metrics", summary="Prometheus metrics")
-async def metrics(services: Running) -> Response:
-    return Response(
-        services.exposition.render(services.backend.snapshot(), clock()), media_type=CONTENT_TYPE
-    )
+async def metrics(
+    exposition: TheExposition, snapshot: TheSnapshot, holes: TheBlackHoles
+) -> Response:
+    return Response(exposition.render(snapshot, clock(), holes), media_type=CONTENT_TYPE)
 
 
 @routes.get("/healthz", summary="200 while the server runs, whatever the pool does")
@@ -25,7 +25,7 @@ async def healthz() -> Response:
 
 
 @routes.get("/readyz", summary="200 once every source has answered or failed, else 503")
-async def readyz(services: Running) -> Response:
-    if services.backend.snapshot().ready:
+async def readyz(snapshot: TheSnapshot) -> Response:
+    if snapshot.ready:
         return PlainTextResponse("ready\n")
     return PlainTextResponse("waiting for the first answers\n", status_code=503)

@@ -13,7 +13,7 @@ from condorscope.collect.intake import AdIntake
 from condorscope.model.ads.texts import AdTexts
 from condorscope.model.history import Gap, JobBatch, WriteCounts
 from condorscope.store.verification import Verification
-from condorscope.web.context import Data
+from condorscope.web.context import TheAccounts, TheSettings, TheStore
 from condorscope.web.middleware.authentication import router
 
 routes = router(prefix="/owner", include_in_schema=False)
@@ -47,29 +47,29 @@ class GapChange:
 
 
 @routes.get("/import")
-def import_rules(backend: Data) -> ImportRules:
-    gaps = list(IntoStore(backend.store).gaps())
-    return ImportRules(backend.store.folder.mode, AdIntake.of(backend.settings), gaps)
+def import_rules(store: TheStore, settings: TheSettings) -> ImportRules:
+    gaps = list(IntoStore(store).gaps())
+    return ImportRules(store.folder.mode, AdIntake.of(settings), gaps)
 
 
 @routes.post("/import")
-def write(backend: Data, content: Annotated[bytes, Body()]) -> WriteCounts:
-    return IntoStore(backend.store).write(_unpacked(content))
+def write(store: TheStore, content: Annotated[bytes, Body()]) -> WriteCounts:
+    return IntoStore(store).write(_unpacked(content))
 
 
 @routes.post("/gaps")
-def replace_gap(backend: Data, change: GapChange) -> None:
-    backend.store.history.replace_gap(change.gap, change.rest)
+def replace_gap(store: TheStore, change: GapChange) -> None:
+    store.history.replace_gap(change.gap, change.rest)
 
 
 @routes.post("/backup")
-def backup(backend: Data, destination: Path) -> int:
-    return backend.store.backup(destination)
+def backup(store: TheStore, destination: Path) -> int:
+    return store.backup(destination)
 
 
 @routes.post("/verify")
-def verify(backend: Data, repair: bool) -> Verification:
-    return backend.store.verify(repair)
+def verify(store: TheStore, repair: bool) -> Verification:
+    return store.verify(repair)
 
 
 @dataclass(frozen=True)
@@ -79,15 +79,15 @@ class Credentials:
 
 
 @routes.get("/users")
-def users(backend: Data) -> list[str]:
-    return sorted(backend.accounts.users)
+def users(accounts: TheAccounts) -> list[str]:
+    return sorted(accounts.users)
 
 
 @routes.put("/users")
-def set_password(backend: Data, given: Credentials) -> None:
-    Passwords(backend.accounts).set(backend.settings.sign_in.login_of(given.login), given.password)
+def set_password(accounts: TheAccounts, given: Credentials) -> None:
+    Passwords(accounts).set(accounts.settings.login_of(given.login), given.password)
 
 
 @routes.delete("/users")
-def remove_user(backend: Data, login: str) -> None:
-    backend.accounts.remove_user(backend.settings.sign_in.login_of(login))
+def remove_user(accounts: TheAccounts, login: str) -> None:
+    accounts.remove_user(accounts.settings.login_of(login))

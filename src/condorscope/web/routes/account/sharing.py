@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from fastapi import Response
 from fastapi.responses import RedirectResponse
 
-from condorscope.analysis.workflows.served import grant_of
+from condorscope.analysis.workflows.reading import WorkflowReader
+from condorscope.auth import policy
 from condorscope.auth.accounts import WorkflowShare
-from condorscope.model.errors import Forbidden
 from condorscope.web import links
-from condorscope.web.context import Asking, Data, Form
+from condorscope.web.context import Form, TheAccounts, TheViewer, TheWorkflows
 from condorscope.web.middleware.authentication import router
 
 routes = router()
@@ -28,26 +28,32 @@ def _shown(share: WorkflowShare) -> ShareRequest:
 
 
 @routes.get("/api/v1/sharing", summary="The workflows that you share")
-def shared(backend: Data, viewer: Asking) -> list[ShareRequest]:
-    return [_shown(share) for share in backend.accounts.shares_of(viewer)]
+def shared(accounts: TheAccounts, viewer: TheViewer) -> list[ShareRequest]:
+    return [_shown(share) for share in accounts.shares_of(viewer)]
 
 
 @routes.put("/api/v1/sharing", summary="Say who sees a workflow of yours, with its jobs and logs")
-def share(backend: Data, viewer: Asking, wanted: ShareRequest) -> ShareRequest:
-    if viewer.login is None and not viewer.owns_the_store:
-        raise Forbidden("This server has no sign-in, so there is nobody to share with.")
+def share(
+    accounts: TheAccounts, sources: TheWorkflows, viewer: TheViewer, wanted: ShareRequest
+) -> ShareRequest:
+    policy.require_sign_in_for_sharing(viewer)
     # One whose jobs are no longer stored can still be taken back.
-    known = {(s.grant.schedd, s.workflow): s.grant for s in backend.accounts.shares_of(viewer)}
+    known = {(s.grant.schedd, s.workflow): s.grant for s in accounts.shares_of(viewer)}
     grant = None if wanted.readers else known.get((wanted.schedd, wanted.workflow))
-    grant = grant or grant_of(backend, viewer, wanted.schedd, wanted.workflow)
-    return _shown(backend.accounts.share(grant, wanted.workflow, wanted.readers))
+    grant = grant or WorkflowReader(sources, viewer, wanted.schedd, wanted.workflow).grant()
+    return _shown(accounts.share(grant, wanted.workflow, wanted.readers))
 
 
 @routes.post("/sharing", include_in_schema=False)
-def share_form(backend: Data, viewer: Asking, form: Form) -> Response:
+def share_form(
+    accounts: TheAccounts, sources: TheWorkflows, viewer: TheViewer, form: Form
+) -> Response:
     readers = [] if "stop" in form else form.get("readers", "").replace(",", " ").split()
     done = share(
-        backend, viewer, ShareRequest(form.get("schedd", ""), form.get("workflow", ""), readers)
+        accounts,
+        sources,
+        viewer,
+        ShareRequest(form.get("schedd", ""), form.get("workflow", ""), readers),
     )
     back = (
         "/account" if form.get("stop") == "account" else links.workflow(done.workflow, done.schedd)

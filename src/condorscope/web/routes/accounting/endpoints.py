@@ -8,10 +8,11 @@ from fastapi.responses import HTMLResponse
 from condorscope.analysis.accounting import profiles
 from condorscope.analysis.accounting.report import UsageReport, report
 from condorscope.analysis.accounting.usage_totals import By, Filters, UsageTotals
+from condorscope.auth import policy
 from condorscope.model.units.periods import Unit
 from condorscope.outputs.report_columns import report_csv
 from condorscope.web import links
-from condorscope.web.context import Asking, Data, Since, Until
+from condorscope.web.context import Since, TheUsage, TheViewer, Until
 from condorscope.web.middleware.authentication import as_file, router
 from condorscope.web.rendering import page
 
@@ -21,26 +22,33 @@ Zone = Annotated[str | None, Query(description="Of dates and periods, such as Eu
 Search = Annotated[str | None, Query(description="Part of a name, an institution or a field.")]
 
 
-def _all_books(
-    backend: Data, viewer: Asking, since: Since = None, until: Until = None, time_zone: Zone = None
+def _all_time(
+    inputs: TheUsage,
+    viewer: TheViewer,
+    since: Since = None,
+    until: Until = None,
+    time_zone: Zone = None,
 ) -> UsageTotals:
-    viewer.require(viewer.sees_accounting)
-    return UsageTotals(backend, viewer, since, until, time_zone)
+    return UsageTotals(inputs, viewer, since, until, time_zone)
 
 
-def _totals(
-    backend: Data, viewer: Asking, since: Since = None, until: Until = None, time_zone: Zone = None
+def _past_year(
+    inputs: TheUsage,
+    viewer: TheViewer,
+    since: Since = None,
+    until: Until = None,
+    time_zone: Zone = None,
 ) -> UsageTotals:
-    return _all_books(backend, viewer, since or (None if until else _USUAL_RANGE), until, time_zone)
+    return UsageTotals(inputs, viewer, since or (None if until else _USUAL_RANGE), until, time_zone)
 
 
-PastYear = Annotated[UsageTotals, Depends(_totals)]
+PastYear = Annotated[UsageTotals, Depends(_past_year)]
 
 
 @routes.get("/api/v1/usage", summary="A report of usage. By default, of all that is stored")
 def usage(
-    totals: Annotated[UsageTotals, Depends(_all_books)],
-    viewer: Asking,
+    totals: Annotated[UsageTotals, Depends(_all_time)],
+    viewer: TheViewer,
     by: By = "project",
     every: Unit | None = None,
     project: str | None = None,
@@ -51,7 +59,7 @@ def usage(
     field: str | None = None,
 ) -> UsageReport:
     if by == "owner" or owner:
-        viewer.require_details()
+        policy.require_details(viewer)
     given: dict[By, str | None] = {"project": project, "owner": owner, "site": site, "field": field}
     given |= {"contributor": contributor, "institution": institution}
     filters: Filters = {kind: name for kind, name in given.items() if name}
@@ -112,7 +120,7 @@ _add_list("project")
 def site(
     totals: PastYear, name: str, entry_point: str | None = None
 ) -> profiles.ContributorProfile:
-    return profiles.giver(totals, "site", name, entry_point)
+    return profiles.contributor_profile(totals, "site", name, entry_point)
 
 
 @routes.get("/sites/{name:path}", include_in_schema=False)
@@ -130,7 +138,7 @@ def site_page(
 
 @routes.get("/api/v1/contributors/{name:path}", summary="The same for an institution's sites")
 def contributor(totals: PastYear, name: str) -> profiles.ContributorProfile:
-    return profiles.giver(totals, "contributor", name)
+    return profiles.contributor_profile(totals, "contributor", name)
 
 
 @routes.get("/contributors/{name:path}", include_in_schema=False)
@@ -157,10 +165,10 @@ def project_page(request: Request, totals: PastYear, name: str) -> HTMLResponse:
 
 
 @routes.get("/api/v1/map", summary="Where the contributors are")
-def atlas(totals: PastYear) -> profiles.SiteMap:
-    return profiles.atlas(totals)
+def site_map(totals: PastYear) -> profiles.SiteMap:
+    return profiles.site_map(totals)
 
 
 @routes.get("/map", include_in_schema=False)
 def map_page(request: Request, totals: PastYear) -> HTMLResponse:
-    return page(request, "accounting/map.html", json_twin="/api/v1/map", atlas=atlas(totals))
+    return page(request, "accounting/map.html", json_twin="/api/v1/map", atlas=site_map(totals))

@@ -1,37 +1,55 @@
 """Failures, as a page, as JSON and as CSV."""
 
 from dataclasses import replace
+from typing import Annotated
 
-from fastapi import Request, Response
+from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse
 
 from condorscope.analysis.failures.report import (
     DIMENSIONS,
     EXPORT_HEADER,
+    FailureInputs,
     FailureReport,
     failures,
     group_members,
 )
 from condorscope.analysis.machines.host_series import chosen_series
 from condorscope.outputs.exports import csv_lines
-from condorscope.web.context import Asking, Data, Since, Until
+from condorscope.web.context import (
+    Since,
+    TheJobs,
+    TheSettings,
+    TheStore,
+    TheViewer,
+    TheWorkers,
+    Until,
+)
 from condorscope.web.middleware.authentication import as_file, router
 from condorscope.web.rendering import page
 
 routes = router()
 
 
+async def _inputs(jobs: TheJobs, store: TheStore, workers: TheWorkers) -> FailureInputs:
+    return FailureInputs(jobs, store.machines, store.workflows, workers)
+
+
+Inputs = Annotated[FailureInputs, Depends(_inputs)]
+
+
 @routes.get("/api/v1/failures", summary="Failure rates, groups, incidents and black holes")
 def failure_report(
-    backend: Data,
-    viewer: Asking,
+    inputs: Inputs,
+    settings: TheSettings,
+    viewer: TheViewer,
     since: Since = None,
     until: Until = None,
     by: str = "owner",
     owner: str | None = None,
 ) -> FailureReport:
-    found = failures(backend, viewer, since, until, by, owner)
-    return replace(found, series=chosen_series(backend.settings.hosts, found.chart))
+    found = failures(inputs, viewer, since, until, by, owner)
+    return replace(found, series=chosen_series(settings.hosts, found.chart))
 
 
 @routes.get(
@@ -40,24 +58,17 @@ def failure_report(
     **as_file("text/csv"),
 )
 def failure_export(
-    backend: Data, viewer: Asking, group: str = "", since: Since = None, until: Until = None
+    inputs: Inputs, viewer: TheViewer, group: str = "", since: Since = None, until: Until = None
 ) -> Response:
-    rows = group_members(backend, viewer, group, since, until)
+    rows = group_members(inputs, viewer, group, since, until)
     headers = {"Content-Disposition": 'attachment; filename="failures.csv"'}
     return Response("".join(csv_lines(EXPORT_HEADER, rows)), media_type="text/csv", headers=headers)
 
 
 @routes.get("/failures", include_in_schema=False)
 def failures_page(
-    request: Request,
-    backend: Data,
-    viewer: Asking,
-    since: Since = None,
-    until: Until = None,
-    by: str = "owner",
-    owner: str | None = None,
+    request: Request, result: Annotated[FailureReport, Depends(failure_report)], by: str = "owner"
 ) -> HTMLResponse:
-    result = failure_report(backend, viewer, since, until, by, owner)
     return page(
         request,
         "failures/failures.html",

@@ -6,7 +6,13 @@ from fastapi import Query, Request
 from fastapi.responses import HTMLResponse
 
 from condorscope.analysis.gpus.listing import GpuList, list_gpus
-from condorscope.web.context import Asking, Data, Offset, Values
+from condorscope.web.context import (
+    Offset,
+    TheSettings,
+    TheSnapshot,
+    TheViewer,
+    Values,
+)
 from condorscope.web.middleware.authentication import router
 from condorscope.web.rendering import page
 
@@ -16,8 +22,9 @@ _PER_PAGE = 200
 
 @routes.get("/api/v1/gpus", summary="Each physical card, with its jobs and its reading")
 def gpus(
-    backend: Data,
-    viewer: Asking,
+    snapshot: TheSnapshot,
+    settings: TheSettings,
+    viewer: TheViewer,
     state: Values,
     pool: str | None = None,
     name: Annotated[str | None, Query(description="Part of a machine, card or owner.")] = None,
@@ -25,14 +32,15 @@ def gpus(
     offset: Offset = 0,
 ) -> GpuList:
     rows = range(offset, offset + limit)
-    return list_gpus(backend.snapshot(), backend.settings.hosts, viewer, pool, name, state, rows)
+    return list_gpus(snapshot, settings.hosts, viewer, pool, name, state, rows)
 
 
 @routes.get("/gpus", include_in_schema=False)
 def gpus_page(
     request: Request,
-    backend: Data,
-    viewer: Asking,
+    snapshot: TheSnapshot,
+    settings: TheSettings,
+    viewer: TheViewer,
     state: Values,
     pool: str | None = None,
     name: str | None = None,
@@ -42,8 +50,8 @@ def gpus_page(
         request,
         "gpus/gpus.html",
         json_twin="/api/v1/gpus",
-        result=gpus(backend, viewer, state, pool, name, _PER_PAGE, offset),
-        pools=[known.name for known in backend.snapshot().pools],
+        result=gpus(snapshot, settings, viewer, state, pool, name, _PER_PAGE, offset),
+        pools=[known.name for known in snapshot.pools],
         offset=offset,
         page_size=_PER_PAGE,
     )

@@ -15,21 +15,22 @@ from condorscope.analysis.jobs.search import (
     export_jobs,
     search_jobs,
 )
-from condorscope.analysis.jobs.story import (
-    JOB_ID,
-    JobStory,
-    find_job,
-    job_story,
-    keys_of,
-    resolved_key,
-)
+from condorscope.analysis.jobs.story import JOB_ID, JobStory, find_job, job_story, keys_of
 from condorscope.analysis.jobs.user_summary import DEFAULT_RANGE, UserSummary, user_summary
-from condorscope.analysis.why.served import why
 from condorscope.model.errors import LimitExceeded, Unavailable, UsageError
 from condorscope.outputs import job_exports
 from condorscope.outputs.job_columns import COLUMNS, chosen_columns
 from condorscope.web import links
-from condorscope.web.context import Asking, Data, Since, Until, Values
+from condorscope.web.context import (
+    Since,
+    TheExplainer,
+    TheJobs,
+    TheSettings,
+    TheStore,
+    TheViewer,
+    Until,
+    Values,
+)
 from condorscope.web.middleware.authentication import as_file, router
 from condorscope.web.rendering import page
 
@@ -61,18 +62,8 @@ def _search(
     sort: Annotated[str, Query(description="A field; after a minus, descending.")] = "-finished_at",
 ) -> JobSearch:
     given = (
-        status,
-        outcome,
-        owner,
-        project,
-        machine,
-        pool,
-        schedd,
-        site,
-        workflow,
-        role,
-        job_id,
-        workflow_id,
+        *(status, outcome, owner, project, machine, pool, schedd, site),
+        *(workflow, role, job_id, workflow_id),
     )
     filters = {name: [v for v in values if v] for name, values in zip(FILTERS, given, strict=True)}
     return JobSearch(constraint, filters, since, until, sort)
@@ -83,14 +74,17 @@ Search = Annotated[JobSearch, Depends(_search)]
 
 @routes.get("/api/v1/jobs", summary="Search queued and finished jobs")
 def jobs(
-    backend: Data,
-    viewer: Asking,
+    reader: TheJobs,
+    settings: TheSettings,
+    viewer: TheViewer,
     search: Search,
     limit: Annotated[int, Query(ge=0, le=10_000)] = JOBS_PER_PAGE,
     offset: Annotated[int, Query(ge=0, le=DEEPEST_OFFSET)] = 0,
     facets: bool = True,
 ) -> SearchResult:
-    return search_jobs(backend, viewer, search, limit, offset, facets)
+    return search_jobs(
+        reader, viewer, search, limit, offset, facets, settings.history.keep_environment
+    )
 
 
 @routes.get(
@@ -99,15 +93,23 @@ def jobs(
     **as_file(*_MEDIA_TYPES.values()),
 )
 def export(
-    backend: Data,
-    viewer: Asking,
+    reader: TheJobs,
+    settings: TheSettings,
+    viewer: TheViewer,
     search: Search,
     form: Literal["csv", "parquet", "arrow"],
     columns: Values,
     limit: Annotated[int | None, Query(ge=0, lt=2**53)] = None,
 ) -> StreamingResponse:
     names = [column.name for column in chosen_columns(columns)] if columns else list(COLUMNS)
-    found = export_jobs(backend, viewer, search, limit)
+    found = export_jobs(
+        reader,
+        viewer,
+        search,
+        limit,
+        settings.search.max_export_jobs,
+        settings.history.keep_environment,
+    )
     # Whatever is refused is refused before the first byte is sent.
     tables: Iterator[pa.Table] = chain([next(found)], found)
     if form == "csv":
@@ -121,15 +123,16 @@ def export(
 @routes.get("/jobs", include_in_schema=False)
 def jobs_page(
     request: Request,
-    backend: Data,
-    viewer: Asking,
+    reader: TheJobs,
+    settings: TheSettings,
+    viewer: TheViewer,
     search: Search,
     columns: Values,
     offset: Annotated[int, Query(ge=0, le=DEEPEST_OFFSET)] = 0,
 ) -> HTMLResponse:
     result, refusal = None, None
     try:
-        result = search_jobs(backend, viewer, search, JOBS_PER_PAGE, offset, with_facets=True)
+        result = jobs(reader, settings, viewer, search, JOBS_PER_PAGE, offset)
     except (UsageError, LimitExceeded) as error:
         refusal = str(error)
     return page(
@@ -149,22 +152,27 @@ def jobs_page(
 
 
 @routes.get("/api/v1/jobs/{key:path}", summary="One job, by its GlobalJobId or as 123.0")
-def job(backend: Data, viewer: Asking, key: str, schedd: str | None = None) -> JobStory:
-    return job_story(backend, find_job(backend, viewer, resolved_key(backend, viewer, key, schedd)))
+def job(reader: TheJobs, viewer: TheViewer, key: str, schedd: str | None = None) -> JobStory:
+    return job_story(reader.stored, find_job(reader, viewer, key, schedd))
 
 
 @routes.get("/jobs/{key:path}", include_in_schema=False)
 def job_page(
-    request: Request, backend: Data, viewer: Asking, key: str, schedd: str | None = None
+    request: Request,
+    reader: TheJobs,
+    explainer: TheExplainer,
+    viewer: TheViewer,
+    key: str,
+    schedd: str | None = None,
 ) -> Response:
     if JOB_ID.fullmatch(key):
-        keys = keys_of(backend, viewer, key, schedd)
+        keys = keys_of(reader, viewer, key, schedd)
         return RedirectResponse(links.job(keys[0]) if len(keys) == 1 else links.jobs(job_id=key))
-    found = find_job(backend, viewer, key)
+    found = find_job(reader, viewer, key)
     answer, refusal = None, None
     try:
         answer = (
-            why(backend, found)
+            explainer.why(found)
             if found.job.status in ("idle", "held") and not found.hidden
             else None
         )
@@ -174,7 +182,7 @@ def job_page(
         request,
         "jobs/job.html",
         json_twin=f"/api/v1{links.job(key)}",
-        story=job_story(backend, found),
+        story=job_story(reader.stored, found),
         why=answer,
         why_refusal=refusal,
     )
@@ -182,16 +190,20 @@ def job_page(
 
 @routes.get("/api/v1/users/{owner:path}", summary="One user's queue, outcomes and efficiency")
 def user(
-    backend: Data, viewer: Asking, owner: str, since: Since = None, until: Until = None
+    reader: TheJobs,
+    store: TheStore,
+    viewer: TheViewer,
+    owner: str,
+    since: Since = None,
+    until: Until = None,
 ) -> UserSummary:
-    return user_summary(backend, viewer, owner, since, until)
+    return user_summary(reader, store.trends, viewer, owner, since, until)
 
 
 @routes.get("/users/{owner:path}", include_in_schema=False)
 def user_page(
     request: Request,
-    backend: Data,
-    viewer: Asking,
+    summary: Annotated[UserSummary, Depends(user)],
     owner: str,
     since: Since = None,
     until: Until = None,
@@ -200,7 +212,7 @@ def user_page(
         request,
         "jobs/user.html",
         json_twin=f"/api/v1{links.user(owner)}",
-        user=user_summary(backend, viewer, owner, since, until),
+        user=summary,
         period={"since": since or (None if until else DEFAULT_RANGE), "until": until},
         columns=[column for column in chosen_columns([]) if column.name != "owner"],
     )

@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Literal
+from typing import Annotated, Literal
 
-from fastapi import Request
+from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
 
 from condorscope.analysis.pool.attention import attention
@@ -13,7 +13,15 @@ from condorscope.analysis.pool.overview import Overview, narrowed, overview
 from condorscope.analysis.pool.trends import Trends, trends
 from condorscope.collect.freshness import clock
 from condorscope.model.errors import Unavailable
-from condorscope.web.context import Asking, Data, Running, Since, Until
+from condorscope.web.context import (
+    Since,
+    TheBlackHoles,
+    TheSettings,
+    TheSnapshot,
+    TheStore,
+    TheViewer,
+    Until,
+)
 from condorscope.web.middleware.authentication import router
 from condorscope.web.rendering import page
 
@@ -22,32 +30,37 @@ _USERS_SHOWN = 20
 
 
 @routes.get("/api/v1/status", summary="Jobs, slots, daemons and the state of each source")
-def status(services: Running, viewer: Asking, pool: str | None = None) -> Overview:
-    snapshot, now, settings = services.backend.snapshot(), clock(), services.backend.settings
-    holes = services.exposition.black_holes() or ()
-    found = attention(narrowed(snapshot, pool), now, viewer, settings, holes)
+def status(
+    snapshot: TheSnapshot,
+    settings: TheSettings,
+    holes: TheBlackHoles,
+    viewer: TheViewer,
+    pool: str | None = None,
+) -> Overview:
+    now = clock()
+    found = attention(narrowed(snapshot, pool), now, viewer, settings, holes or ())
     return replace(overview(snapshot, now, viewer, pool), attention=found)
 
 
 @routes.get("/api/v1/trends", summary="Jobs, capacity, allocation and use over time")
 def trend_charts(
-    backend: Data,
-    viewer: Asking,
+    store: TheStore,
+    viewer: TheViewer,
     since: Since = None,
     until: Until = None,
     pool: str | None = None,
     owner: str | None = None,
     site: str | None = None,
 ) -> Trends:
-    return trends(backend, viewer, since, until, pool, owner, site)
+    return trends(store.trends, viewer, since, until, pool, owner, site)
 
 
 @routes.get("/", include_in_schema=False)
 def overview_page(
     request: Request,
-    services: Running,
-    backend: Data,
-    viewer: Asking,
+    present: Annotated[Overview, Depends(status)],
+    store: TheStore,
+    viewer: TheViewer,
     pool: str | None = None,
     users: Literal["all", "top"] = "top",
     since: Since = None,
@@ -56,12 +69,12 @@ def overview_page(
     charts = None
     # The present is shown without the store too, under a notice that says what is wrong with it.
     with suppress(Unavailable):
-        charts = trends(backend, viewer, since, until, pool)
+        charts = trends(store.trends, viewer, since, until, pool)
     return page(
         request,
         "overview/overview.html",
         json_twin="/api/v1/status",
-        overview=status(services, viewer, pool),
+        overview=present,
         trends=charts,
         slot_states=SLOT_STATES,
         users_shown=None if users == "all" else _USERS_SHOWN,

@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
-from fastapi import Query, Request, Response
+from fastapi import Depends, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
 from condorscope.analysis.search_box import WORKFLOW_DAYS, NameMatches, find
 from condorscope.web import links
-from condorscope.web.context import Asking, Data
+from condorscope.web.context import TheSettings, TheUsage, TheViewer
 from condorscope.web.middleware.authentication import router
 from condorscope.web.rendering import page
 
@@ -16,13 +16,14 @@ Text = Annotated[str, Query(max_length=500, description="A job id, or part of a 
 
 
 @routes.get("/api/v1/find", summary="The jobs, workflows, users, machines and projects so named")
-def matches(backend: Data, viewer: Asking, q: Text = "") -> NameMatches:
-    return find(backend, viewer, q)
+def matches(
+    inputs: TheUsage, settings: TheSettings, viewer: TheViewer, q: Text = ""
+) -> NameMatches:
+    return find(inputs, settings.mosaic, viewer, q)
 
 
 @routes.get("/find", include_in_schema=False)
-def find_page(request: Request, backend: Data, viewer: Asking, q: Text = "") -> Response:
-    found = find(backend, viewer, q)
+def find_page(request: Request, found: Annotated[NameMatches, Depends(matches)]) -> Response:
     if found.meant:
         return RedirectResponse(links.of_match(found.meant))
     return page(

@@ -1,35 +1,43 @@
 """Why one job waits, and all waiting jobs by cause, as pages and as JSON."""
 
-from fastapi import Request
+from functools import partial
+from typing import Annotated
+
+from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
 
-from condorscope.analysis.jobs.story import find_job, resolved_key
 from condorscope.analysis.why.answer import WhyAnswer
-from condorscope.analysis.why.served import WaitingJobs, stuck_jobs
-from condorscope.analysis.workflows.why import why_with_workflow
-from condorscope.web.context import Asking, Data
+from condorscope.analysis.why.waiting_jobs import WaitingJobs, shown_waiting_jobs, waiting_jobs
+from condorscope.analysis.workflows.why import why_of_job
+from condorscope.web.context import TheExplainer, TheJobs, TheViewer, TheWaitingJobs, TheWorkflows
 from condorscope.web.middleware.authentication import router
 from condorscope.web.rendering import page
 
 routes = router()
 
 
-@routes.get("/api/v1/why/{key:path}", summary="Why a job is not running")
+@routes.get("/api/v1/why/{key:path}", summary="Why a job, or a cluster, is not running")
 def why_job(
-    backend: Data, viewer: Asking, key: str, schedd: str | None = None, node: str | None = None
+    explainer: TheExplainer,
+    sources: TheWorkflows,
+    viewer: TheViewer,
+    key: str,
+    schedd: str | None = None,
+    node: str | None = None,
 ) -> WhyAnswer:
-    found = find_job(backend, viewer, resolved_key(backend, viewer, key, schedd))
-    return why_with_workflow(backend, viewer, found, node)
+    return why_of_job(explainer, sources, viewer, key, schedd, node)
 
 
 @routes.get("/api/v1/waiting", summary="Idle and held jobs by cause, and why cores are free")
-def waiting(backend: Data, viewer: Asking, pool: str | None = None) -> WaitingJobs:
-    return stuck_jobs(backend, viewer, pool)
+def waiting(
+    jobs: TheJobs, answers: TheWaitingJobs, viewer: TheViewer, pool: str | None = None
+) -> WaitingJobs:
+    everyones = answers.get(
+        pool, partial(waiting_jobs, jobs.snapshot, jobs.daemons, jobs.seconds, pool)
+    )
+    return shown_waiting_jobs(viewer, everyones)
 
 
 @routes.get("/waiting", include_in_schema=False)
-def waiting_page(
-    request: Request, backend: Data, viewer: Asking, pool: str | None = None
-) -> HTMLResponse:
-    stuck = stuck_jobs(backend, viewer, pool)
+def waiting_page(request: Request, stuck: Annotated[WaitingJobs, Depends(waiting)]) -> HTMLResponse:
     return page(request, "waiting/waiting.html", json_twin="/api/v1/waiting", stuck=stuck)

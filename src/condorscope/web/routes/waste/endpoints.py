@@ -1,10 +1,12 @@
 """Waste, as a page and as JSON."""
 
-from fastapi import Request
+from typing import Annotated
+
+from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
 
 from condorscope.analysis.jobs.waste import Resource, WasteReport, waste
-from condorscope.web.context import Asking, Data, Since, Until
+from condorscope.web.context import Since, TheJobs, TheSettings, TheViewer, Until
 from condorscope.web.middleware.authentication import router
 from condorscope.web.rendering import page
 
@@ -13,25 +15,19 @@ routes = router()
 
 @routes.get("/api/v1/waste", summary="Who holds what they do not use")
 def wasted(
-    backend: Data,
-    viewer: Asking,
+    jobs: TheJobs,
+    settings: TheSettings,
+    viewer: TheViewer,
     resource: Resource = "cores",
     owner: str | None = None,
     since: Since = None,
     until: Until = None,
 ) -> WasteReport:
-    return waste(backend, viewer, resource, owner, since, until)
+    return waste(jobs, settings.mosaic.young, viewer, resource, owner, since, until)
 
 
 @routes.get("/waste", include_in_schema=False)
 def waste_page(
-    request: Request,
-    backend: Data,
-    viewer: Asking,
-    resource: Resource = "cores",
-    owner: str | None = None,
-    since: Since = None,
-    until: Until = None,
+    request: Request, result: Annotated[WasteReport, Depends(wasted)], owner: str | None = None
 ) -> HTMLResponse:
-    result = waste(backend, viewer, resource, owner, since, until)
     return page(request, "waste/waste.html", json_twin="/api/v1/waste", result=result, owner=owner)

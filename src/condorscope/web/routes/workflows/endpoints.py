@@ -2,24 +2,30 @@
 
 from typing import Annotated, Literal
 
-from fastapi import Query, Request, Response
+from fastapi import Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from condorscope.analysis.jobs.logs import JobLog, LogKind, job_log
-from condorscope.analysis.jobs.story import resolved_key
+from condorscope.analysis.jobs.story import find_job
+from condorscope.analysis.workflows.detail import WorkflowDetail, workflow_detail
 from condorscope.analysis.workflows.keys import split_key
 from condorscope.analysis.workflows.listing import WorkflowList, list_workflows
 from condorscope.analysis.workflows.node_story import NodeStory
-from condorscope.analysis.workflows.served import (
-    WorkflowDetail,
-    workflow_detail,
-    workflow_node,
-)
+from condorscope.analysis.workflows.reading import WorkflowReader
 from condorscope.outputs.exports import compact_json
 from condorscope.outputs.workflow_drawing import graph_drawing, grid_data, nested
 from condorscope.runtime.memory import without_collection
 from condorscope.web import links
-from condorscope.web.context import Asking, Data, Offset, Since, Until
+from condorscope.web.context import (
+    Offset,
+    Since,
+    TheAccounts,
+    TheFiles,
+    TheJobs,
+    TheViewer,
+    TheWorkflows,
+    Until,
+)
 from condorscope.web.middleware.authentication import router
 from condorscope.web.rendering import page
 
@@ -31,8 +37,8 @@ Find = Annotated[str | None, Query(max_length=500, description="Text, in any let
 
 @routes.get("/api/v1/workflows", summary="DAGs, batches and clusters, with their progress")
 def workflows(
-    backend: Data,
-    viewer: Asking,
+    jobs: TheJobs,
+    viewer: TheViewer,
     name: str | None = None,
     owner: str | None = None,
     kind: Literal["dag", "batch", "cluster", "run"] | None = None,
@@ -43,14 +49,14 @@ def workflows(
     offset: Offset = 0,
 ) -> WorkflowList:
     filters = {"name": name, "owner": owner, "kind": kind, "status": status}
-    return list_workflows(backend, viewer, filters, since, until, range(offset, offset + limit))
+    return list_workflows(jobs, viewer, filters, since, until, range(offset, offset + limit))
 
 
 @routes.get("/workflows", include_in_schema=False)
 def workflows_page(
     request: Request,
-    backend: Data,
-    viewer: Asking,
+    jobs: TheJobs,
+    viewer: TheViewer,
     name: str | None = None,
     owner: str | None = None,
     kind: Literal["dag", "batch", "cluster", "run"] | None = None,
@@ -59,7 +65,7 @@ def workflows_page(
     until: Until = None,
     offset: Offset = 0,
 ) -> HTMLResponse:
-    result = workflows(backend, viewer, name, owner, kind, status, since, until, _PER_PAGE, offset)
+    result = workflows(jobs, viewer, name, owner, kind, status, since, until, _PER_PAGE, offset)
     values = {"result": result, "offset": offset, "page_size": _PER_PAGE}
     return page(request, "workflows/workflows.html", 200, "/api/v1/workflows", **values)
 
@@ -70,12 +76,17 @@ def workflows_page(
     summary="One workflow, or one `node` of it",
 )
 def workflow(
-    backend: Data, viewer: Asking, schedd: str, key: str, node: str | None = None
+    sources: TheWorkflows,
+    jobs: TheJobs,
+    viewer: TheViewer,
+    schedd: str,
+    key: str,
+    node: str | None = None,
 ) -> Response:
     found = (
-        workflow_node(backend, viewer, schedd, key, node)
+        WorkflowReader(sources, viewer, schedd, key).node(node)
         if node
-        else workflow_detail(backend, viewer, schedd, key)
+        else workflow_detail(sources, jobs, viewer, schedd, key)
     )
     return Response(compact_json(found), media_type="application/json")
 
@@ -83,8 +94,10 @@ def workflow(
 @routes.get("/workflows/{schedd}/{key:path}", include_in_schema=False)
 def workflow_page(
     request: Request,
-    backend: Data,
-    viewer: Asking,
+    sources: TheWorkflows,
+    jobs: TheJobs,
+    accounts: TheAccounts,
+    viewer: TheViewer,
     schedd: str,
     key: str,
     node: str | None = None,
@@ -92,7 +105,7 @@ def workflow_page(
 ) -> Response:
     twin = f"/api/v1{links.workflow(key, schedd)}"
     if node:
-        story = workflow_node(backend, viewer, schedd, key, node)
+        story = WorkflowReader(sources, viewer, schedd, key).node(node)
         if not key.startswith("dag:"):
             return RedirectResponse(links.job_by_id(story.name, schedd))
         return page(
@@ -105,7 +118,7 @@ def workflow_page(
             node=node,
         )
     with without_collection():
-        detail = workflow_detail(backend, viewer, schedd, key)
+        detail = workflow_detail(sources, jobs, viewer, schedd, key)
     shown = nested(detail.workflow, sub)
     return page(
         request,
@@ -115,7 +128,7 @@ def workflow_page(
         workflow=shown,
         stored_id=split_key(key)[0],
         prefix=f"{sub}/" if sub else "",
-        readers=backend.accounts.readers_of(schedd, detail.owner, key),
+        readers=accounts.readers_of(schedd, detail.owner, key),
         inner=[node for node in shown.nodes if node.subdag],
         grid=grid_data(shown),
         drawing=graph_drawing(shown),
@@ -124,29 +137,26 @@ def workflow_page(
 
 @routes.get("/api/v1/logs/{key:path}", summary="A page of a job's log, or a search of it")
 def log(
-    backend: Data,
-    viewer: Asking,
+    jobs: TheJobs,
+    files: TheFiles,
+    viewer: TheViewer,
     key: str,
     file: LogKind | None = None,
     end: End = None,
     find: Find = None,
     schedd: str | None = None,
 ) -> JobLog:
-    return job_log(backend, viewer, resolved_key(backend, viewer, key, schedd), file, end, find)
+    return job_log(files, find_job(jobs, viewer, key, schedd), file, end, find)
 
 
 @routes.get("/logs/{key:path}", include_in_schema=False)
 def log_page(
     request: Request,
-    backend: Data,
-    viewer: Asking,
+    found: Annotated[JobLog, Depends(log)],
     key: str,
-    file: LogKind | None = None,
     end: End = None,
     find: Find = None,
-    schedd: str | None = None,
 ) -> HTMLResponse:
-    found = log(backend, viewer, key, file, end, find, schedd)
     return page(
         request,
         "workflows/log.html",

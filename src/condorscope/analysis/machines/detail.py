@@ -1,0 +1,142 @@
+"""All about one machine: its cores, cards, recent jobs and the changes in its ad."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import pyarrow as pa
+
+from condorscope.analysis.gpus.cards import Gpu
+from condorscope.analysis.gpus.listing import all_gpus, shown_gpu
+from condorscope.analysis.machines.core_blocks import CoreBlock, blocks
+from condorscope.analysis.machines.host_readings import HostLoad, host_load
+from condorscope.analysis.machines.host_targets import matched_targets
+from condorscope.analysis.machines.listing import (
+    Machine,
+    machine_table,
+)
+from condorscope.analysis.pool.completeness import HistoryCompleteness, completeness
+from condorscope.analysis.pool.health import SourceStatus, lapsed_pools
+from condorscope.analysis.pool.trends import Chart, chart, trend_range
+from condorscope.auth import policy
+from condorscope.auth.viewer import Viewer
+from condorscope.collect.freshness import clock
+from condorscope.collect.job_reader import JobReader
+from condorscope.collect.snapshot import Snapshot
+from condorscope.collect.trend_samples import BY_MACHINE
+from condorscope.model.errors import NotFound, SourceError
+from condorscope.model.jobs.job import Job
+from condorscope.model.rows import from_table
+from condorscope.model.tables import rows_of, where
+from condorscope.model.units.times import moment, parse_range
+from condorscope.model.vocabulary import Outcome
+from condorscope.settings.sections.hosts import HostSettings
+from condorscope.settings.sections.mosaic import MosaicSettings
+from condorscope.store.machines import MachineStore
+from condorscope.store.query import Order, Selection
+from condorscope.store.trends import TrendStore
+
+
+@dataclass(frozen=True)
+class AdVersion:
+    since: datetime | None
+    changes: dict[str, str]
+
+
+@dataclass(frozen=True)
+class MachineDetail:
+    name: str
+    # Null for one that is known only from the jobs that it ran.
+    machine: Machine | None
+    blocks: list[CoreBlock]
+    gpus: list[Gpu]
+    # From its Node Exporter. Null if it has none.
+    host: HostLoad | None
+    missing: list[SourceStatus]
+    charts: dict[str, Chart]
+    since: datetime | None
+    outcomes: dict[str, int]
+    recent: list[Job]
+    history: HistoryCompleteness
+    versions: list[AdVersion]
+    # By slot name. Null if the collector could not be asked.
+    ads: dict[str, dict[str, str]] | None
+
+
+def _own_blocks(snapshot: Snapshot, settings: MosaicSettings, name: str) -> pa.Table:
+    return where(blocks(snapshot, clock(), settings), machine=name.lower())
+
+
+def machine_blocks(snapshot: Snapshot, settings: MosaicSettings, name: str) -> list[CoreBlock]:
+    """What is on each core of one machine."""
+    return from_table(CoreBlock, _own_blocks(snapshot, settings, name))
+
+
+def _versions(stored: MachineStore, name: str) -> list[AdVersion]:
+    versions: list[AdVersion] = []
+    before: dict[str, str] = {}
+    for row in reversed(rows_of(stored.versions(name))):
+        ad = dict(line.split(" = ", 1) for line in row["ad"].split("\n") if line)
+        changes = {n: ad.get(n, "undefined") for n in (*ad, *before) if ad.get(n) != before.get(n)}
+        if changes:
+            versions.append(AdVersion(moment(row["since"]), changes))
+        before = ad
+    return versions[::-1]
+
+
+def machine_detail(
+    reader: JobReader,
+    stored_ads: MachineStore,
+    stored_trends: TrendStore,
+    mosaic: MosaicSettings,
+    hosts: HostSettings,
+    viewer: Viewer,
+    name: str,
+    since: str | None,
+    until: str | None,
+    with_ads: bool = True,
+) -> MachineDetail:
+    snapshot, now, name = reader.snapshot, clock(), name.lower()
+    cells = _own_blocks(snapshot, mosaic, name)
+    rows = from_table(Machine, machine_table(snapshot, now, cells))
+    start, end = parse_range(since or (None if until else "24h"), until, time.time())
+    with reader.select(Selection({"machine": [name]}, start, end)) as selected:
+        outcomes = {row["outcome"]: row["jobs"] for row in rows_of(selected.counts(["outcome"]))}
+    with reader.select(Selection({"machine": [name]}, until=end)) as selected:
+        recent = from_table(Job, selected.page(Order(), 10))
+    versions = _versions(stored_ads, name)
+    if not (rows or recent or versions):
+        raise NotFound(f"No machine is named {name}. The list of machines can be searched.")
+    ads = None
+    targets = matched_targets(snapshot, now, hosts.names).by_machine.get(name, [])
+    for pool in snapshot.pools:
+        if with_ads and rows and pool.name == rows[0].pool and pool.fresh_slots(now):
+            with suppress(SourceError):
+                ads = reader.daemons.ads_of_machine(pool, name)
+    query = trend_range(
+        stored_trends, BY_MACHINE["cores"], since, until, rows[0].pool if rows else None
+    )
+    return MachineDetail(
+        name=name,
+        machine=rows[0] if rows else None,
+        blocks=from_table(CoreBlock, cells),
+        gpus=[shown_gpu(viewer, gpu) for gpu in all_gpus(snapshot, hosts, name)],
+        host=host_load(targets, time.time(), hosts.stale_after),
+        missing=lapsed_pools(snapshot, now, viewer),
+        charts={
+            resource: chart(
+                stored_trends,
+                replace(query, topic=topic, name=name),
+                ("capacity", "allocated"),
+                needs="capacity",
+            )
+            for resource, topic in BY_MACHINE.items()
+        },
+        since=moment(start),
+        outcomes={outcome.value: outcomes.get(outcome, 0) for outcome in Outcome},
+        recent=[policy.shown_job(viewer, job) for job in recent],
+        history=completeness(snapshot, viewer, start, end),
+        versions=versions,
+        ads=ads,
+    )

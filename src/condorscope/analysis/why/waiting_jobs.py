@@ -1,0 +1,96 @@
+"""All idle and held jobs of a pool by cause, and why its free cores stay free."""
+
+import time
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from condorscope.analysis.pool.health import (
+    NamedSource,
+    SourceKind,
+    SourceStatus,
+    lapsed_pools,
+    source_status,
+)
+from condorscope.analysis.pool.overview import narrowed
+from condorscope.analysis.why.answer import Situation
+from condorscope.analysis.why.pool_wide import (
+    HELD_ATTRIBUTES,
+    PLAIN_CAUSES,
+    FreeCores,
+    WaitingGroup,
+    analyse,
+    job_attributes_of,
+)
+from condorscope.analysis.why.situation import pool_facts, situation
+from condorscope.auth import policy, public_fields
+from condorscope.auth.viewer import LOCAL_USER, Viewer
+from condorscope.collect.freshness import Source, clock
+from condorscope.collect.on_demand import OnDemand
+from condorscope.collect.snapshot import ScheddState, Snapshot
+from condorscope.model.causes import Failure
+from condorscope.model.errors import SourceError
+from condorscope.model.units import formatting
+from condorscope.model.units.times import moment
+from condorscope.runtime.parallel import side_by_side
+from condorscope.sources.htcondor.pool_access import LikeJobs
+
+
+@dataclass(frozen=True)
+class WaitingJobs:
+    as_of: datetime | None
+    pools: list[str]
+    missing: list[SourceStatus]
+    groups: list[WaitingGroup]
+    free_cores: list[FreeCores]
+
+
+def shown_waiting_jobs(viewer: Viewer, waiting: WaitingJobs) -> WaitingJobs:
+    """Hides the texts of others' groups, which can quote requirements or the path in a hold."""
+
+    def shown(group: WaitingGroup) -> WaitingGroup:
+        if all(policy.owns(viewer, owner) for owner in group.owners):
+            return group
+        is_plain = group.cause in PLAIN_CAUSES
+        summary = group.summary if is_plain else f"{formatting.label(group.cause)}."
+        return replace(policy.only_public(group, public_fields.WAITING_GROUP), summary=summary)
+
+    return replace(waiting, groups=list(map(shown, waiting.groups)))
+
+
+def waiting_jobs(
+    everything: Snapshot, daemons: OnDemand, seconds: float, pool: str | None
+) -> WaitingJobs:
+    """Asks every schedd, and judges each set of like jobs. Show it by `shown_waiting_jobs`."""
+    snapshot, now, as_of, viewer = narrowed(everything, pool), clock(), time.time(), LOCAL_USER
+    facts = [(p, pool_facts(everything, p, daemons.slot_ads(p))) for p in everything.pools]
+    pools = [known for _, known in facts if known]
+    attributes = job_attributes_of(pools)
+
+    def read(schedd: ScheddState) -> list[LikeJobs] | Failure:
+        try:
+            idle = daemons.like_jobs(schedd, "JobStatus == 1", attributes)
+            return idle + daemons.like_jobs(schedd, "JobStatus == 5", HELD_ATTRIBUTES)
+        except SourceError as error:
+            return error.failure
+
+    missing = lapsed_pools(snapshot, now, viewer)
+    queues: dict[str, tuple[Situation, list[LikeJobs]]] = {}
+    answers = side_by_side(read, snapshot.schedds)
+    for schedd, answer in zip(snapshot.schedds, answers, strict=True):
+        if isinstance(answer, Failure):
+            down: Source[None] = Source(failure=answer)
+            named = NamedSource(schedd.pool, SourceKind.JOB_COUNTS, schedd.name, down)
+            missing.append(source_status(named, now, viewer))
+        else:
+            earlier = queues.get(schedd.name, (None, []))[1]
+            queues[schedd.name] = situation(everything, schedd, facts), earlier + answer
+    groups, free = daemons.workers.for_viewer(
+        analyse, daemons.access, pools, queues, not missing, seconds / 3, deadline=seconds
+    )
+    return WaitingJobs(
+        as_of=moment(min([as_of, *(p.slot_ads.as_of for p in pools if p.slot_ads.as_of)])),
+        pools=[known.name for known in everything.pools],
+        missing=missing,
+        groups=groups,
+        free_cores=[cores for cores in free if pool in (None, "", cores.pool)],
+    )

@@ -1,0 +1,68 @@
+"""One workflow for its page, with its earlier runs and what the server's data lacks."""
+
+from dataclasses import dataclass
+
+from condorscope.analysis.jobs.queued import queued_jobs
+from condorscope.analysis.pool.completeness import HistoryCompleteness, completeness
+from condorscope.analysis.pool.health import SourceStatus
+from condorscope.analysis.workflows.keys import (
+    jobs_with,
+)
+from condorscope.analysis.workflows.listing import WorkflowRow, dag_row
+from condorscope.analysis.workflows.reading import WorkflowReader, WorkflowSources
+from condorscope.analysis.workflows.summary import Workflow
+from condorscope.auth import policy
+from condorscope.auth.viewer import Viewer
+from condorscope.collect.job_reader import JobReader
+from condorscope.model.jobs.job import JOB_SCHEMA
+from condorscope.model.tables import Row
+
+
+@dataclass(frozen=True)
+class WorkflowDetail:
+    schedd: str
+    id: str
+    owner: str | None
+    dagman_job: str | None
+    # files, kept or ads
+    source: str
+    workflow: Workflow
+    earlier_runs: list[WorkflowRow]
+    missing: list[SourceStatus]
+    history: HistoryCompleteness
+
+
+def _earlier_runs(reader: JobReader, dagman: Row) -> list[WorkflowRow]:
+    """The last ten DAGs before this one with the same owner, folder and name."""
+
+    def stem(job: Row) -> object:
+        return (job["workflow"] or "").rpartition("+")[0] or job["workflow"], job["dag_node"]
+
+    same = {name: [dagman[name]] for name in ("schedd", "owner", "working_folder", "role")}
+    jobs = jobs_with(reader, JOB_SCHEMA.empty_table(), tuple(JOB_SCHEMA.names), **same)
+    earlier = [
+        job
+        for job in jobs
+        if stem(job) == stem(dagman) and job["cluster_id"] < dagman["cluster_id"]
+    ]
+    return [dag_row(job, [], {}, 0) for job in earlier[:-11:-1]]
+
+
+def workflow_detail(
+    sources: WorkflowSources, reader: JobReader, viewer: Viewer, schedd: str, key: str
+) -> WorkflowDetail:
+    found = WorkflowReader(sources, viewer, schedd, key)
+    workflow, dagman = found.summary(), found.dagman
+    start = workflow.started_at.timestamp() if workflow.started_at else None
+    is_own = policy.owns(viewer, found.owner)
+    return WorkflowDetail(
+        schedd=schedd,
+        id=key,
+        owner=found.owner,
+        dagman_job=dagman["global_job_id"] if dagman else None,
+        source=found.source,
+        workflow=workflow,
+        earlier_runs=_earlier_runs(reader, dagman) if dagman and is_own else [],
+        missing=[each for each in queued_jobs(reader, viewer).missing if each.name == schedd],
+        history=completeness(reader.snapshot, viewer, start),
+    )

@@ -1,0 +1,122 @@
+"""Finds the jobs of a workflow: among a server's jobs, or by asking the schedd."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import Protocol
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from condorscope.analysis.jobs.queued import QueuedJobs, queued_jobs
+from condorscope.analysis.jobs.story import CLUSTER_ID, FoundJob, find_job
+from condorscope.analysis.workflows.from_ads import FIELDS
+from condorscope.analysis.workflows.keys import dagman_job, jobs_with, workflow_key
+from condorscope.auth.viewer import Viewer
+from condorscope.collect.direct import DirectPool, LocatedAd
+from condorscope.collect.intake import AdIntake
+from condorscope.collect.job_reader import JobReader
+from condorscope.model.ads.texts import AdTexts
+from condorscope.model.errors import NotFound
+from condorscope.model.jobs.job import Job, have_started
+from condorscope.model.rows import from_table, with_column
+from condorscope.model.tables import Row, rows_of, where
+from condorscope.model.units.times import moment
+
+
+class JobLookup(Protocol):
+    """All that `why` and `dag` need to know of jobs, wherever those come from."""
+
+    # What a run that is pieced together from these jobs may lack.
+    caveats: Sequence[str]
+
+    def job(self, key: str, schedd: str | None) -> FoundJob:
+        """Finds job 123.0. For a cluster, 123, it finds the first job that waits, or else any."""
+
+    def workflow_of(self, job: Job) -> str:
+        """The id of the workflow that a job runs, or is part of."""
+
+    def dagman(self, schedd: str, cluster: int) -> Row | None: ...
+
+    def ad_of(self, dagman: Row) -> dict[str, str]: ...
+
+    def jobs_of(self, schedd: str, workflow_id: str) -> list[Row]:
+        """The jobs with that `workflow_id`, in the order of their submission."""
+
+
+class ServerLookup:
+    """Looks in the store and in the last readings of the queues."""
+
+    caveats: Sequence[str] = ()
+
+    def __init__(self, reader: JobReader, viewer: Viewer) -> None:
+        self.reader, self._viewer = reader, viewer
+
+    @cached_property
+    def queues(self) -> QueuedJobs:
+        return queued_jobs(self.reader, self._viewer)
+
+    def job(self, key: str, schedd: str | None) -> FoundJob:
+        if CLUSTER_ID.fullmatch(key):
+            own = where(self.queues.jobs, cluster_id=int(key))
+            own = where(own, schedd=schedd) if schedd else own
+            waiting = own.filter(pc.invert(have_started(own)))
+            key += f".{pc.min((waiting if len(waiting) else own)['proc_id']).as_py() or 0}"
+        return find_job(self.reader, self._viewer, key, schedd)
+
+    def workflow_of(self, job: Job) -> str:
+        return workflow_key(job)
+
+    def dagman(self, schedd: str, cluster: int) -> Row | None:
+        return dagman_job(self.reader, self.queues.jobs, schedd, cluster)
+
+    def ad_of(self, dagman: Row) -> dict[str, str]:
+        return find_job(self.reader, self._viewer, dagman["global_job_id"]).ad
+
+    def jobs_of(self, schedd: str, workflow_id: str) -> list[Row]:
+        names, queued = (*FIELDS, "owner", "workflow"), self.queues.jobs
+        return jobs_with(self.reader, queued, names, schedd=[schedd], workflow_id=[workflow_id])
+
+
+class ScheddLookup:
+    """Asks the schedd's queue and history. It remembers each job, so it serves one answer."""
+
+    caveats: Sequence[str] = (
+        "Finished jobs are those that the schedd's history still has within its reach.",
+    )
+
+    def __init__(self, pool: DirectPool) -> None:
+        self._pool = pool
+        self._found: dict[tuple[str, str | None], LocatedAd] = {}
+
+    def _find(self, job_id: str, schedd: str | None) -> tuple[LocatedAd, pa.Table]:
+        found = self._found.get((job_id, schedd)) or self._pool.find(job_id, schedd)
+        row = AdIntake().rows(AdTexts.from_dicts([found.ad]))
+        self._found[row["job_id"][0].as_py(), found.schedd] = found
+        return found, with_column(row, "schedd", pa.array([found.schedd]))
+
+    def job(self, key: str, schedd: str | None) -> FoundJob:
+        found, row = self._find(key, schedd)
+        job = replace(from_table(Job, row)[0], pool=found.pool)
+        return FoundJob(job, found.ad, moment(time.time()) if found.in_queue else None)
+
+    def workflow_of(self, job: Job) -> str:
+        """A batch counts as its one cluster, since its others could be anywhere in the history."""
+        key = workflow_key(job)
+        return key if key.startswith("dag:") else f"cluster:{job.cluster_id}"
+
+    def dagman(self, schedd: str, cluster: int) -> Row | None:
+        with suppress(NotFound):
+            (job,) = rows_of(self._find(f"{cluster}.0", schedd)[1])
+            return job if job["role"] == "dagman" else None
+        return None
+
+    def ad_of(self, dagman: Row) -> dict[str, str]:
+        return self._find(dagman["job_id"], dagman["schedd"])[0].ad
+
+    def jobs_of(self, schedd: str, workflow_id: str) -> list[Row]:
+        kind, _, cluster = workflow_id.partition(":")
+        attribute = "DAGManJobId" if kind == "dag" else "ClusterId"
+        return self._pool.jobs(schedd, f"{attribute} == {int(cluster)}")

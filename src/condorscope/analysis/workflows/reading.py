@@ -1,0 +1,176 @@
+"""Reads one workflow from its best source: its files, a stored copy of them, or its jobs' ads.
+
+A server and a command with no server both do so here, and differ only in their `WorkflowSources`.
+"""
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Protocol, TypeVar
+
+from condorscope.analysis.workflows.from_ads import dag_run
+from condorscope.analysis.workflows.from_files import node_from_files, summary_from_files
+from condorscope.analysis.workflows.keys import (
+    bursts_of,
+    dag_cluster,
+    dagman_above,
+    split_key,
+    title_of,
+)
+from condorscope.analysis.workflows.lookup import JobLookup, ScheddLookup
+from condorscope.analysis.workflows.node_story import NodeStory, node_story
+from condorscope.analysis.workflows.summary import Workflow, summarize
+from condorscope.analysis.workflows.without_dag import plain_run
+from condorscope.auth import policy
+from condorscope.auth.viewer import Grant, Viewer
+from condorscope.collect.direct import DirectPool
+from condorscope.collect.files.access_points import OwnDagFiles
+from condorscope.collect.files.dag_runs import DagPlace, OtherRun, RunSource
+from condorscope.model.errors import NotFound, UserError
+from condorscope.model.jobs.job import Job
+from condorscope.model.tables import Row
+from condorscope.model.vocabulary import UNKNOWN_NAME
+from condorscope.model.workflow import WorkflowRun
+from condorscope.store.workflows import WorkflowStore
+
+T = TypeVar("T")
+_DEEPEST_SUBDAG = 10
+
+
+class DagFiles(Protocol):
+    """`AccessPointFiles` in a server, and `OwnDagFiles` in a command."""
+
+    def locate(self, dagman: Row, ad: Callable[[], Mapping[str, str]]) -> RunSource | None: ...
+
+    def read(self, function: Callable[..., T], *arguments: object) -> T: ...
+
+
+@dataclass(frozen=True)
+class WorkflowSources:
+    """Where workflows are read from. With no server there are no stored runs."""
+
+    jobs: JobLookup
+    files: DagFiles
+    stored: WorkflowStore | None
+
+
+def direct_sources(pool: DirectPool) -> WorkflowSources:
+    """The sources of a command with no server. They serve one answer, and then turn stale."""
+    return WorkflowSources(ScheddLookup(pool), OwnDagFiles(), None)
+
+
+class WorkflowReader:
+    """One workflow that the viewer may see. Any other raises NotFound."""
+
+    def __init__(self, sources: WorkflowSources, viewer: Viewer, schedd: str, key: str) -> None:
+        self._sources, self._viewer, self._schedd, self._key = sources, viewer, schedd, key
+        self._dag_cluster = dag_cluster(key)
+        self.dagman = None
+        if self._dag_cluster is not None:
+            self.dagman = sources.jobs.dagman(schedd, self._dag_cluster)
+        self.owner: str | None = self.dagman["owner"] if self.dagman else None
+        # Where the last answer came from: files, kept or ads.
+        self.source = "ads"
+        self._why_no_files = ""
+        self._clusters: tuple[int, int] | None = None
+        above = partial(dagman_above, sources.jobs.dagman)
+        if self.dagman and not policy.sees_job(viewer, self.dagman, above):
+            raise self._unknown()
+
+    def _unknown(self) -> NotFound:
+        """The same as for one that is another's, since an id can hold a private name."""
+        sees_all = policy.sees_everyones_jobs(self._viewer)
+        hint = "" if sees_all else " If it is another's, they can share it."
+        return NotFound(f"No workflow {self._key} is known on {self._schedd}.{hint}")
+
+    def summary(self) -> Workflow:
+        workflow = self._from_files(summary_from_files) or (summarize(self._ads_run, time.time()),)
+        if not self._why_no_files:
+            return workflow[0]
+        is_copy = self.source == "kept"
+        said = "This is a copy kept from its files" if is_copy else "Its files were not read"
+        return replace(workflow[0], notes=[*workflow[0].notes, f"{said}: {self._why_no_files}"])
+
+    def node(self, name: str) -> NodeStory:
+        found = self._from_files(node_from_files, name)
+        if story := found[0] if found else node_story(self._ads_run, name, time.time()):
+            return story
+        raise NotFound(f"This workflow has no node {name}, or none with a job yet.")
+
+    def grant(self) -> Grant:
+        """What sharing this workflow would let its readers see. Only its owner may ask."""
+        if not self.dagman:
+            self._run_from_ads(self._key, None)
+        stored_id = split_key(self._key)[0]
+        grant = Grant(self._schedd, self.owner or UNKNOWN_NAME, stored_id, self._clusters)
+        policy.require_may_share(self._viewer, grant)
+        return grant
+
+    def _from_files(self, function: Callable[..., T], *more: object) -> tuple[T] | None:
+        """Applies a function to the run in the DAG's files, or their copy. None if neither is."""
+        if not (dagman := self.dagman):
+            return None
+        sources, place, earlier = self._sources, None, None
+
+        def read(source: RunSource, label: str) -> tuple[T]:
+            answer = sources.files.read(function, source, dagman, *more)
+            self.source = label
+            return (answer,)
+
+        try:
+            if place := sources.files.locate(dagman, partial(sources.jobs.ad_of, dagman)):
+                return read(place, "files")
+        except UserError as error:
+            self._why_no_files = str(error)
+            if isinstance(error, OtherRun) and isinstance(place, DagPlace):
+                earlier = replace(place, is_earlier=True)
+        stored = sources.stored.load_run(dagman["global_job_id"]) if sources.stored else None
+        if stored and (stored.is_finished or not dagman["outcome"]):
+            return read(stored.data, "kept")
+        with suppress(UserError):
+            if earlier:
+                found, self._why_no_files = read(earlier, "files"), ""
+                return found
+        return None
+
+    @cached_property
+    def _ads_run(self) -> WorkflowRun:
+        run = self._run_from_ads(self._key, self.dagman)
+        return replace(run, notes=[*run.notes, *self._sources.jobs.caveats])
+
+    def _is_shown(self, job: Row, workflow_id: str) -> bool:
+        if self.dagman:
+            # Anyone can write another's DAG into a job's ad.
+            return bool(job["owner"] == self.owner)
+        deciding = {"schedd": self._schedd, "workflow_id": workflow_id, "role": None}
+        return policy.sees_job(self._viewer, job | deciding)
+
+    def _run_from_ads(self, key: str, dagman: Row | None, depth: int = 0) -> WorkflowRun:
+        jobs, (stored_id, first) = self._sources.jobs, split_key(key)
+        rows = jobs.jobs_of(self._schedd, stored_id)
+        if first is not None:
+            rows = bursts_of(rows).get(first, [])
+        if not policy.sees_everyones_jobs(self._viewer):
+            rows = [row for row in rows if self._is_shown(row, stored_id)]
+        if not rows and not dagman:
+            raise self._unknown()
+        self.owner = self.owner or rows[0]["owner"]
+        if key.startswith("run:"):
+            self._clusters = rows[0]["cluster_id"], rows[-1]["cluster_id"]
+        name = title_of(key, dagman or rows[0])
+        if self._dag_cluster is None:
+            return plain_run(name, rows, time.time())
+        run = dag_run(name, dagman, [r for r in rows if f"dag:{r['cluster_id']}" != key])
+        for node in run.nodes if depth < _DEEPEST_SUBDAG else ():
+            if node.kind == "subdag" and (job_id := node.tries[-1].job_id):
+                cluster = int(job_id.partition(".")[0])
+                inner = jobs.dagman(self._schedd, cluster)
+                node.subdag = self._run_from_ads(f"dag:{cluster}", inner, depth + 1)
+        return run
+
+
+def workflow_of_job(sources: WorkflowSources, viewer: Viewer, job: Job) -> WorkflowReader:
+    """Opens the DAG that a DAGMan job runs, or the workflow that any other job is part of."""
+    return WorkflowReader(sources, viewer, job.schedd or "", sources.jobs.workflow_of(job))

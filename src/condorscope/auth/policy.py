@@ -1,0 +1,230 @@
+"""Every decision on what a viewer may open, see or change. No other module tests their rights.
+
+A route needs a viewer who sees details unless `_ROUTES` says otherwise, and a field of another's
+job is hidden unless `public_fields.py` lists it. So nothing new is open by mistake.
+"""
+
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from condorscope.auth import public_fields
+from condorscope.auth.viewer import Grant, Viewer
+from condorscope.model.causes import Failure
+from condorscope.model.errors import Forbidden, NotSignedIn
+from condorscope.model.jobs.job import JOB_SCHEMA, Job
+from condorscope.model.rows import with_column
+from condorscope.model.tables import rows_of
+
+T = TypeVar("T")
+U = TypeVar("U")
+JobFields = Mapping[str, Any]
+
+PRIVATE_JOB_FIELDS = frozenset(JOB_SCHEMA.names) - public_fields.JOB
+# The fields of a job that decide who may see it.
+DECIDING_FIELDS = ("schedd", "owner", "role", "cluster_id", "workflow_id")
+_DEEPEST_SUBDAG = 10
+
+_ACCOUNTING = r"(/api/v1)?/(usage.*|report|map|find|(contributor|site|project)s(/.*)?)"
+_ROUTES: dict[str, Callable[[Viewer], bool]] = {
+    r"/healthz|/readyz|/login": lambda viewer: True,
+    r"/metrics": lambda viewer: viewer.sees_metrics,
+    r"/|/api/v1/(status|trends)": lambda viewer: viewer.sees_totals,
+    _ACCOUNTING: lambda viewer: viewer.sees_accounting,
+    r"/api/v1/agent/.*": lambda viewer: bool(viewer.speaks_for),
+    r"/owner/.*": lambda viewer: viewer.owns_the_store,
+}
+
+
+def _require(viewer: Viewer, is_allowed: bool) -> None:
+    if is_allowed:
+        return
+    if viewer.could_sign_in:
+        raise NotSignedIn("Sign in, or send a token: `condorscope login` saves one.")
+    if viewer.by_token:
+        raise Forbidden("This token is not for that.")
+    raise Forbidden("This server's `access` setting does not offer that.")
+
+
+# Routes, and totals against details
+
+
+def may_open(viewer: Viewer, route: str) -> bool:
+    """Whether they may use a route, which is given as declared, such as `/jobs/{key:path}`."""
+    rules = (rule for pattern, rule in _ROUTES.items() if re.fullmatch(pattern, route))
+    return next(rules, sees_details)(viewer)
+
+
+def require_route(viewer: Viewer, route: str) -> None:
+    _require(viewer, may_open(viewer, route))
+
+
+def sees_details(viewer: Viewer) -> bool:
+    """Whether they see users, jobs, machines and addresses, rather than only totals."""
+    return viewer.sees_details
+
+
+def require_details(viewer: Viewer) -> None:
+    """Refuses a parameter that asks an otherwise open route about one user or site."""
+    _require(viewer, viewer.sees_details)
+
+
+def detail_or(viewer: Viewer, detail: T, otherwise: U) -> T | U:
+    """Picks a value that names users, machines or files, or its stand-in for other viewers."""
+    return detail if viewer.sees_details else otherwise
+
+
+def shown_failure(viewer: Viewer, failure: Failure) -> Failure:
+    """Takes a failure's addresses and paths out for a viewer who sees only totals."""
+    return failure if viewer.sees_details else replace(failure, detail="")
+
+
+# Others' jobs
+
+
+def sees_everyones_jobs(viewer: Viewer) -> bool:
+    return viewer.is_admin
+
+
+def owns(viewer: Viewer, owner: str | None) -> bool:
+    """Whether they see all of that owner's commands, paths, ads and logs."""
+    return viewer.owns(owner)
+
+
+def _covers(grant: Grant, job: JobFields) -> bool:
+    if (job["schedd"], job["owner"]) != (grant.schedd, grant.owner):
+        return False
+    if grant.clusters and not grant.clusters[0] <= (job["cluster_id"] or -1) <= grant.clusters[1]:
+        return False
+    runs_it = job["role"] == "dagman" and grant.workflow_id == f"dag:{job['cluster_id']}"
+    return runs_it or job["workflow_id"] == grant.workflow_id
+
+
+def sees_job(
+    viewer: Viewer,
+    job: JobFields,
+    dagman_of: Callable[[JobFields], JobFields | None] = lambda job: None,
+) -> bool:
+    """Whether a job is their own or shared with them. It needs the job's `DECIDING_FIELDS`.
+
+    `dagman_of` finds the DAGMan job that runs a job, so that a share reaches into sub-DAGs.
+    """
+    if viewer.owns(job["owner"]):
+        return True
+    grants = [g for g in viewer.grants if (g.schedd, g.owner) == (job["schedd"], job["owner"])]
+    for _ in range(_DEEPEST_SUBDAG + 1 if grants else 0):
+        if any(_covers(grant, job) for grant in grants):
+            return True
+        if (above := dagman_of(job)) is None or above["owner"] != job["owner"]:
+            break
+        job = above
+    return False
+
+
+def only_public(row: T, public: Collection[str]) -> T:
+    """Copies a dataclass with all but the listed fields emptied: lists to [], the rest to None."""
+    hidden: dict[str, Any] = {
+        name: [] if isinstance(value, list) else None
+        for name, value in vars(row).items()
+        if name not in public
+    }
+    return replace(row, **hidden)  # type: ignore[type-var]
+
+
+def shown_job(viewer: Viewer, job: Job) -> Job:
+    """The job, without its private fields unless it is theirs or shared with them."""
+    return job if sees_job(viewer, vars(job)) else only_public(job, public_fields.JOB)
+
+
+def shown_jobs(viewer: Viewer, jobs: pa.Table) -> pa.Table:
+    """Does what `shown_job` does, for a table of jobs."""
+    if viewer.is_admin:
+        return jobs
+    rows = rows_of(jobs.select(DECIDING_FIELDS))
+    seen = pa.array((sees_job(viewer, row) for row in rows), pa.bool_())
+    for name in PRIVATE_JOB_FIELDS:
+        jobs = with_column(jobs, name, pc.if_else(seen, jobs[name], None))
+    return jobs
+
+
+# Searches
+
+
+def searchable_owners(
+    viewer: Viewer, filters: Mapping[str, Sequence[str]], sorted_by: str, has_constraint: bool
+) -> list[str] | None:
+    """The owners to whose jobs a search is limited, or None if it may cover everyone's.
+
+    Which jobs a question about a private field finds, and in which order, gives that field away.
+    """
+    named = {sorted_by, *(name for name, values in filters.items() if values)}
+    if viewer.owners is None or not (has_constraint or named & PRIVATE_JOB_FIELDS):
+        return None
+    asked = tuple(list(filters.get(name, ())) for name in ("schedd", "workflow_id"))
+    sharing = (
+        g.owner for g in viewer.grants if asked == ([g.schedd], [g.workflow_id]) and not g.clusters
+    )
+    owners, wanted = {*viewer.owners, *sharing}, filters.get("owner")
+    return sorted(owners & set(wanted) if wanted else owners)
+
+
+def workflow_owners(viewer: Viewer) -> list[str] | None:
+    """The owners who may have a workflow that this viewer can see, or None for everyone."""
+    if viewer.owners is None:
+        return None
+    return sorted({*viewer.owners, *(grant.owner for grant in viewer.grants)})
+
+
+def may_search_environment(viewer: Viewer) -> bool:
+    """A job's environment can hold secrets, so only who could read the store's files may."""
+    return viewer.owns_the_store
+
+
+def may_export_without_limit(viewer: Viewer) -> bool:
+    return viewer.owns_the_store
+
+
+# Tokens and sharing
+
+
+def require_sign_in_for_tokens(viewer: Viewer) -> None:
+    """With `access` as local, anyone could otherwise make a token that outlasts that setting."""
+    if viewer.login is None and not viewer.owns_the_store:
+        raise Forbidden("This needs a sign-in. On the server, use `condorscope token`.")
+
+
+def require_may_make_token(viewer: Viewer, login: str | None) -> None:
+    """`login` is whose token it would be, or None for one of the site."""
+    require_sign_in_for_tokens(viewer)
+    if viewer.by_token:
+        raise Forbidden("A token cannot make another. Sign in, and open /account.")
+    if not viewer.is_admin and login != viewer.login:
+        raise Forbidden("Only an admin can make a token for the site, or for another user.")
+
+
+def manages_token_of(viewer: Viewer, login: str | None) -> bool:
+    return viewer.is_admin or login == viewer.login
+
+
+def session_login(viewer: Viewer) -> str | None:
+    """Who is signed in, unless they came with a token, which has no session to end."""
+    return None if viewer.by_token else viewer.login
+
+
+def require_sign_in_for_sharing(viewer: Viewer) -> None:
+    if viewer.login is None and not viewer.owns_the_store:
+        raise Forbidden("This server has no sign-in, so there is nobody to share with.")
+
+
+def require_may_share(viewer: Viewer, grant: Grant) -> None:
+    if not viewer.owns(grant.owner):
+        raise Forbidden(f"Only {grant.owner} can say who sees this workflow.")
+
+
+def schedds_of_agent(viewer: Viewer) -> tuple[str, ...]:
+    """The schedds that this caller's token lets it answer for."""
+    return viewer.speaks_for

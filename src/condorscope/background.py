@@ -1,0 +1,66 @@
+"""Analyses that go on whether or not anyone looks: black holes, and saving DAGs' runs."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+
+from condorscope.analysis.failures.black_holes import BlackHole
+from condorscope.analysis.failures.report import FailureInputs, black_holes
+from condorscope.analysis.pool.completeness import completeness
+from condorscope.analysis.workflows.stored_runs import save_runs
+from condorscope.auth.viewer import LOCAL_USER
+from condorscope.collect.files.access_points import AccessPointFiles
+from condorscope.collect.freshness import clock
+from condorscope.collect.job_reader import JobReader
+from condorscope.model.errors import UserError
+from condorscope.runtime.loop import Loop
+from condorscope.store.workflows import WorkflowStore
+
+_SHARE_OF_TIME = 0.05
+# More, since a run that is overwritten before it was saved is gone for good.
+_SHARE_FOR_SAVING = 0.2
+
+
+def _pause(started: float, step: float, share: float) -> float:
+    """How long from `started` until the next round, so that rounds take that share of the time."""
+    return max(step, min((clock() - started) / share, 900))
+
+
+class BlackHoleWatch:
+    """Looks for black holes at every step, for the overview and the metrics."""
+
+    def __init__(self, inputs: Callable[[], FailureInputs], step: float) -> None:
+        self._inputs, self._step = inputs, step
+        self._holes: list[BlackHole] = []
+        self._good_until = -math.inf
+        self.loop = Loop("black holes", self._find, step)
+
+    def ongoing(self) -> list[BlackHole] | None:
+        """The machines that are black holes now, or None if that is not known."""
+        return self._holes if clock() < self._good_until else None
+
+    def _find(self) -> float:
+        started, inputs = clock(), self._inputs()
+        snapshot = inputs.jobs.snapshot
+        if not snapshot.ready or any(s.history and s.history.starting for s in snapshot.schedds):
+            return 1
+        with suppress(UserError):
+            self._holes = [hole for hole in black_holes(inputs, LOCAL_USER) if hole.ongoing]
+            if not completeness(self._inputs().jobs.snapshot, LOCAL_USER).store_failure:
+                self._good_until = clock() + 2.5 * _pause(started, self._step, _SHARE_OF_TIME)
+        return _pause(started, self._step, _SHARE_OF_TIME)
+
+
+def run_saving_loop(
+    reader: Callable[[], JobReader], files: AccessPointFiles, stored: WorkflowStore, step: float
+) -> Loop:
+    """A loop that stores what each recent DAG's files say, before a later run overwrites them."""
+
+    def save() -> float:
+        started = clock()
+        if files.any_offered:
+            with suppress(UserError):
+                save_runs(reader(), files, stored)
+        return _pause(started, step, _SHARE_FOR_SAVING)
+
+    return Loop("workflow runs", save, step)

@@ -1,0 +1,85 @@
+"""Finds the workflow that `dag` was given: by its files, through a server, or from the schedd."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.parse import quote
+
+from condorscope.analysis.workflows.summary import Workflow, summarize
+from condorscope.model.errors import UsageError
+from condorscope.sources.dagman.reader import DagReader
+from condorscope.sources.dagman.snapshots import read_arguments, values_of
+from condorscope.sources.files.decoding import DamagedFile
+from condorscope.sources.files.user_files import OwnFiles
+
+_COMPANION = re.compile(
+    r"\.(dagman\.(out|log)|nodes\.log|condor\.sub|metrics)$|(_multi)?\.rescue[0-9]+$"
+)
+
+
+def _dag_file(target: str) -> str:
+    if not os.path.isdir(target):
+        return os.path.abspath(_COMPANION.sub("", target))
+    found = sorted(map(str, Path(target).absolute().glob("*.dag")))
+    started = [path for path in found if os.path.exists(path + ".dagman.out")]
+    for candidates in (found, started):
+        if len(candidates) == 1:
+            return candidates[0]
+    raise UsageError(
+        f"{target} has {len(found)} files that end in .dag. Name the one that you mean."
+    )
+
+
+def _first_of_its_submit(path: str) -> str:
+    """Where several DAG files went into one submit, the logs are named after the first."""
+    if os.path.exists(path + ".dagman.out"):
+        return path
+    for submit_file in sorted(Path(path).parent.glob("*.condor.sub")):
+        with suppress(OSError, DamagedFile), submit_file.open("rb") as file:
+            others = values_of("-dag", read_arguments(file))[1:]
+            if any(path.endswith("/" + os.path.normpath(other).lstrip("/")) for other in others):
+                return str(submit_file).removesuffix(".condor.sub")
+    return path
+
+
+@contextmanager
+def workflow_source(
+    target: str, schedd: str | None, flags: Mapping[str, object], config: Path | None
+) -> Iterator[Callable[[], Workflow]]:
+    job = re.fullmatch(r"([0-9]{1,12})(?:\.([0-9]{1,12}))?", target)
+    if not job or os.path.exists(target):
+        reader = DagReader(OwnFiles(), _first_of_its_submit(_dag_file(target)))
+        yield lambda: summarize(reader.read(), time.time())
+        return
+    from condorscope.settings.load import load_settings
+
+    settings = load_settings(flags, config)
+    job_id = f"{int(job[1])}.{int(job[2] or 0)}"
+    if settings.server and not flags["pool"]:
+        from condorscope.analysis.jobs.story import JobStory
+        from condorscope.analysis.workflows.detail import WorkflowDetail
+        from condorscope.analysis.workflows.keys import workflow_key
+        from condorscope.server_client import remote
+
+        with remote(settings) as client:
+            found = client.get(JobStory, f"jobs/{job_id}", schedd=schedd).job
+            parts = (quote(part, safe="") for part in (found.schedd or "-", workflow_key(found)))
+            address = f"workflows/{'/'.join(parts)}"
+            yield lambda: client.get(WorkflowDetail, address).workflow
+        return
+    from condorscope.analysis.workflows.reading import direct_sources, workflow_of_job
+    from condorscope.auth.viewer import LOCAL_USER
+    from condorscope.collect.direct import open_direct_pool
+
+    with open_direct_pool(settings) as pool:
+
+        def read() -> Workflow:
+            sources = direct_sources(pool)
+            return workflow_of_job(
+                sources, LOCAL_USER, sources.jobs.job(job_id, schedd).job
+            ).summary()
+
+        yield read

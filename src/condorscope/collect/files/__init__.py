@@ -1,0 +1,1 @@
+"""Reads users' files on an access point: directly, or through its agent."""

@@ -1,0 +1,94 @@
+"""Plugs the simulated pool into the server. Only `server.py` imports this."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import TypeVar
+
+from condorscope.collect.freshness import Reading, Source, clock
+from condorscope.collect.hosts.reads import HostReading
+from condorscope.collect.intake import AdIntake
+from condorscope.collect.plan import WatchPlan
+from condorscope.collect.polling import SourcePoller
+from condorscope.collect.pool.reads import read_pool
+from condorscope.collect.schedd.reads import read_counts
+from condorscope.collect.snapshot import Mode, PoolState, ScheddState, Snapshot
+from condorscope.collect.trend_samples import JOBS, sample, sample_machines
+from condorscope.model.errors import SourceError, StoreError
+from condorscope.model.units.times import DAY
+from condorscope.runtime.loop import Loop
+from condorscope.runtime.workers import Lane
+from condorscope.settings.schema import Settings
+from condorscope.settings.sections.hosts import HostSettings
+from condorscope.settings.sections.pools import PoolSettings
+from condorscope.sources.demo.daemons import CENTRAL_MANAGER
+from condorscope.sources.demo.history import KEPT_SECONDS
+from condorscope.sources.demo.hosts import host_targets
+from condorscope.sources.demo.names import ENTRIES
+from condorscope.sources.demo.pool import SimulatedPool
+from condorscope.sources.htcondor.pool_access import ScheddAddress
+from condorscope.store.trends import TrendQuery, TrendSample, TrendStore
+
+T = TypeVar("T")
+_STEP = 1800
+_LARGEST_POOL_WITH_A_PAST = 20_000
+# Steps back from now in which the monitor is taken to have been down.
+_OUTAGE = range(18, 21)
+
+
+def _read_hosts(pool: SimulatedPool, settings: HostSettings, seconds: float) -> HostReading:
+    return HostReading(now := pool.as_of(), host_targets(pool.world, now))
+
+
+def plan_demo(settings: Settings) -> WatchPlan:
+    return WatchPlan(
+        Mode.DEMO,
+        SimulatedPool(settings.demo.cores, settings.demo.seed),
+        (PoolSettings(name="demo", collectors=(CENTRAL_MANAGER,)),),
+        read_hosts=_read_hosts,
+        names=tuple(ENTRIES),
+        banner="Simulated pool",
+    )
+
+
+def _answered(value: T) -> Source[T]:
+    return Source[T]().answered(Reading(value, None, good_for=_STEP), 0)
+
+
+def _sample_at(
+    present: SimulatedPool, name: str, intake: AdIntake, when: float
+) -> list[TrendSample]:
+    """Samples the pool as it was at some time. It runs in a worker."""
+    pool = replace(present, stopped_at=when)
+    ads = _answered(read_pool(pool, name, (), intake.naming))
+    addresses = (ScheddAddress(schedd, "") for schedd in pool.world.schedds)
+    schedds = tuple(
+        ScheddState(a.name, (name,), a, _answered(read_counts(pool, a)), Source())
+        for a in addresses
+    )
+    snapshot = Snapshot(Mode.DEMO, (PoolState(name, ads, {}, True),), schedds)
+    return sample(snapshot, clock()) + sample_machines(snapshot, clock())
+
+
+def past_trends_loop(
+    poller: SourcePoller, trends: TrendStore, snapshot: Callable[[], Snapshot]
+) -> Loop:
+    """A loop that gives the demo's charts a past, once the present has been read."""
+    plan, started = poller.plan, time.time()
+
+    def fill() -> float | None:
+        if not snapshot().ready:
+            return 1
+        before = TrendQuery(JOBS, 0, started - poller.settings.trend_step, 1)
+        with suppress(SourceError, StoreError):
+            if poller.settings.demo.cores > _LARGEST_POOL_WITH_A_PAST or trends.means(before).whole:
+                return None
+            for back in (n for n in range(1, KEPT_SECONDS // _STEP) if n not in _OUTAGE):
+                start = (started // _STEP - back) * _STEP
+                arguments = plan.access, plan.pools[0].name, poller.intake, start
+                found = poller.workers.call(_sample_at, *arguments, deadline=60, lane=Lane.BULK)
+                trends.add_samples(start, _STEP, _STEP, found.value)
+        return None
+
+    return Loop("the demo's past", fill, 365 * DAY)

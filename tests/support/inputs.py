@@ -1,0 +1,33 @@
+"""The inputs of analyses, over a store and scripted pools, with no server."""
+
+from dataclasses import replace
+
+from condorscope.analysis.accounting.usage_totals import UsageInputs
+from condorscope.analysis.workflows.lookup import ServerLookup
+from condorscope.analysis.workflows.reading import WorkflowSources
+from condorscope.auth.viewer import LOCAL_USER
+from condorscope.collect.files.access_points import AccessPointFiles
+from condorscope.collect.files.agents import AgentRegistry
+from condorscope.collect.job_reader import JobReader
+from condorscope.collect.snapshot import StoreState
+from condorscope.settings.schema import Settings
+from condorscope.sources.names.reader import DirectoryReader
+from tests.support.ads import snapshot_of
+
+
+def reader_of(store, snapshot):
+    return JobReader(store.jobs, snapshot, None, 60)
+
+
+def workflows_of(reader, store):
+    """No folder is on offer, so each workflow is read from its ads."""
+    files = AccessPointFiles(Settings().files, AgentRegistry(), None, 60, True)
+    return WorkflowSources(ServerLookup(reader, LOCAL_USER), files, store.workflows)
+
+
+def usage_of(store, settings=None, **pools):
+    snapshot = replace(snapshot_of(**pools), store=StoreState(store.history.ledger, None))
+    own = Settings(**settings or {}).accounting
+    names = DirectoryReader(own.names, ()).current()
+    reader = reader_of(store, snapshot)
+    return UsageInputs(reader, store.usage, store.trends, store.machines, names, own.time_zone)
