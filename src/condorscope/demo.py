@@ -49,6 +49,7 @@ def plan_demo(settings: Settings) -> WatchPlan:
         read_hosts=_read_hosts,
         names=tuple(ENTRIES),
         banner="Simulated pool",
+        is_simulated=True,
     )
 
 

@@ -141,6 +141,7 @@ def _join(
         exposition=exposition,
         black_holes=black_holes.ongoing,
         banner=plan.banner,
+        is_simulated=plan.is_simulated,
     )
     return services, loops
 

@@ -2,7 +2,7 @@
 
 import re
 import time
-from inspect import ismodule
+from importlib import import_module
 from types import SimpleNamespace
 from urllib.parse import quote
 
@@ -10,13 +10,11 @@ import httpx
 import pytest
 
 from condorscope.settings.schema import Settings
-from condorscope.web import app as application
 from condorscope.web.middleware.authentication import AuthenticatedRoute
+from condorscope.web.routes.modules import ROUTE_MODULES
 from tests.support.ads import Expr, as_long, child, finished, job, parent
 from tests.support.command import Server, condorscope, condorscope_json
 from tests.support.needs import eventually, free_port
-from condorscope.web.routes.modules import ROUTE_MODULES
-from importlib import import_module
 
 NOW = int(time.time())
 # In all that only alice may see.

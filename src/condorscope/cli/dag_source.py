@@ -10,8 +10,8 @@ from urllib.parse import quote
 
 from condorscope.analysis.workflows.summary import Workflow, summarize
 from condorscope.model.errors import UsageError
+from condorscope.sources.dagman.arguments import read_arguments, values_of
 from condorscope.sources.dagman.reader import DagReader
-from condorscope.sources.dagman.snapshots import read_arguments, values_of
 from condorscope.sources.files.decoding import DamagedFile
 from condorscope.sources.files.user_files import OwnFiles
 

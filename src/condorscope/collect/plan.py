@@ -36,6 +36,8 @@ class WatchPlan:
     names: tuple[DirectoryEntry, ...] = ()
     # What every page says at its top, where the pool is not a live one.
     banner: str | None = None
+    # Titles, reports and pictures then say so, since they can be passed on without the page.
+    is_simulated: bool = False
     agents: AgentRegistry = field(default_factory=AgentRegistry)
 
 

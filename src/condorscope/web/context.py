@@ -42,8 +42,9 @@ class Services:
     names: DirectoryReader
     exposition: Exposition
     black_holes: Callable[[], list[BlackHole] | None]
-    # What every page says at its top, where the pool is not a live one.
+    # Both are those of the `WatchPlan`.
     banner: str | None
+    is_simulated: bool
     waiting_jobs: CostlyAnswers[WaitingJobs] = field(default_factory=CostlyAnswers)
 
 

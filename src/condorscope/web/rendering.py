@@ -25,6 +25,7 @@ from condorscope.outputs.exports import compact_json
 from condorscope.outputs.job_columns import state_of
 from condorscope.web import common_view, links
 from condorscope.web.context import Services
+from condorscope.web.routes.modules import menu
 
 _WEB = Path(__file__).parent
 _VIEWS = {
@@ -87,14 +88,21 @@ def page(
     services: Services = request.app.state.services
     this_page = partial(links.changed_query, request.query_params.multi_items())
     twin = f"{json_twin}{this_page().rstrip('?')}" if json_twin else None
-    gate, root, viewer = request.app.state.authenticator, services.settings.path_prefix, NOBODY
+    authenticator, root, viewer = (
+        request.app.state.authenticator,
+        services.settings.path_prefix,
+        NOBODY,
+    )
     with suppress(UserError):
-        viewer = gate.viewer_of(request)
+        viewer = authenticator.viewer_of(request)
     html = _templates.get_template(template).render(
         {"view": _VIEWS.get(template.partition("/")[0])} | values,
         mode=services.snapshot().mode,
+        banner=services.banner,
+        is_simulated=services.is_simulated,
+        menu=menu(viewer, request.url.path),
         viewer=viewer,
-        takes_passwords=gate.takes_passwords,
+        takes_passwords=authenticator.takes_passwords,
         root=root,
         refresh_seconds=max(services.settings.interval, 1),
         version=__version__,

@@ -11,8 +11,8 @@ from condorscope.model.ads.ad import text
 from condorscope.model.errors import NotFound
 from condorscope.model.workflow import WorkflowRun
 from condorscope.sources.classad.to_texts import bound_ad
+from condorscope.sources.dagman.arguments import split_arguments, values_of
 from condorscope.sources.dagman.reader import DagReader
-from condorscope.sources.dagman.snapshots import split_arguments, values_of
 from condorscope.sources.files.user_files import Files, within
 
 _RUN = TypeAdapter(WorkflowRun)

@@ -12,7 +12,7 @@ from condorscope.store.opensearch.schema import Indices, NewerFormat
 from condorscope.store.opensearch.state import StateIndex
 
 
-class Database:
+class OpenSearchDatabase:
     """What all subjects of the store share: the client, the indices and the write lock.
 
     `recover` runs before the first use, and again after a write whose outcome is not known.

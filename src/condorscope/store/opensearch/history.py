@@ -26,7 +26,7 @@ from condorscope.store.history import (
     gap_from,
     gap_row,
 )
-from condorscope.store.opensearch.database import Database
+from condorscope.store.opensearch.database import OpenSearchDatabase
 from condorscope.store.opensearch.filters import all_of, bounded, equal, known
 from condorscope.store.opensearch.job_writes import JobWriter
 
@@ -40,7 +40,7 @@ def stream_key(stream: HistoryStream) -> str:
 class OpenSearchHistory(HistoryStore):
     """Implements `HistoryStore`. There is no transaction, so every step can be repeated."""
 
-    def __init__(self, database: Database, jobs: JobWriter) -> None:
+    def __init__(self, database: OpenSearchDatabase, jobs: JobWriter) -> None:
         self._database, self._jobs, self._writer = database, jobs, database.writer
         self._client, self._indices, self._state = database.client, database.indices, database.state
         self.ledger: Ledger | None = None

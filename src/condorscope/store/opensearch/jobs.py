@@ -13,7 +13,7 @@ from condorscope.model.jobs.job import JOB_SCHEMA
 from condorscope.model.units.times import DAY
 from condorscope.opensearch_client.documents import Json, as_table
 from condorscope.store.jobs import JobStore, NextJobs, Runner
-from condorscope.store.opensearch.database import Database
+from condorscope.store.opensearch.database import OpenSearchDatabase
 from condorscope.store.opensearch.filters import all_of, bounded, equal, none_of, with_ids
 from condorscope.store.opensearch.job_writes import JobWriter, attempts_of
 from condorscope.store.opensearch.selection import KEEP_ALIVE, OpenSearchSelection
@@ -23,7 +23,7 @@ from condorscope.store.query import Selection
 class OpenSearchJobs(JobStore):
     """Implements `JobStore` on the monthly indices of jobs and attempts."""
 
-    def __init__(self, database: Database, writer: JobWriter, run: Runner) -> None:
+    def __init__(self, database: OpenSearchDatabase, writer: JobWriter, run: Runner) -> None:
         self._database, self._indices = database, database.indices
         self._writer, self._run = writer, run
 

@@ -6,7 +6,7 @@ import pyarrow as pa
 
 from condorscope.opensearch_client.documents import BulkAction, Json, as_table, document_id
 from condorscope.store.machines import MachineAd, MachineStore
-from condorscope.store.opensearch.database import Database
+from condorscope.store.opensearch.database import OpenSearchDatabase
 from condorscope.store.opensearch.filters import all_of, bounded, equal, one_of
 from condorscope.store.sql import machines
 from condorscope.store.sql.session import scratch_session
@@ -26,7 +26,7 @@ def _key(version: Json) -> str:
 class OpenSearchMachines(MachineStore):
     """Implements `MachineStore` on the index of machines. Their sites are in the state index."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: OpenSearchDatabase) -> None:
         self._database, self._client, self._state = database, database.client, database.state
         self._index = database.indices.machines
 

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from condorscope.store.opensearch.database import Database
+from condorscope.store.opensearch.database import OpenSearchDatabase
 from condorscope.store.records import Records
 
 
 class OpenSearchRecords(Records):
     """Implements `Records` on the documents of one kind in the state index."""
 
-    def __init__(self, database: Database, kind: str) -> None:
+    def __init__(self, database: OpenSearchDatabase, kind: str) -> None:
         self._database, self.stored_kind = database, f"note {kind}"
 
     def load(self) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from condorscope.store.folder import DataFolder
 from condorscope.store.jobs import Runner, in_this_process
 from condorscope.store.migrations.opensearch import recompute_outdated, upgrade
 from condorscope.store.migrations.recomputing import Evaluator
-from condorscope.store.opensearch.database import Database
+from condorscope.store.opensearch.database import OpenSearchDatabase
 from condorscope.store.opensearch.filters import bounded
 from condorscope.store.opensearch.history import OpenSearchHistory
 from condorscope.store.opensearch.job_writes import JobWriter
@@ -40,7 +40,9 @@ class OpenSearchStore(Store):
         evaluate: Evaluator | None = None,
     ) -> None:
         self.folder, self._evaluate = folder, evaluate
-        self.database = database = Database(endpoint, prefix, folder.identity, self._recover)
+        self.database = database = OpenSearchDatabase(
+            endpoint, prefix, folder.identity, self._recover
+        )
         # Copied trends stand apart, so that another `migrate` can replace them.
         self.copied_writer = f"{database.writer}-copied"
         self.job_writer = JobWriter(database.client, database.indices, database.writer)

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from condorscope.model.units.times import DAY
 from condorscope.opensearch_client.client import composite_buckets
 from condorscope.opensearch_client.documents import BulkAction, Json
-from condorscope.store.opensearch.database import Database
+from condorscope.store.opensearch.database import OpenSearchDatabase
 from condorscope.store.opensearch.filters import all_of, bounded, one_of
 from condorscope.store.opensearch.history import OpenSearchHistory
 from condorscope.store.sql import trends
@@ -81,7 +81,7 @@ def _rows(documents: Sequence[Json]) -> pa.Table:
 class OpenSearchTrends(TrendStore):
     """Implements `TrendStore`. Each server writes and thins only its own documents."""
 
-    def __init__(self, database: Database, history: OpenSearchHistory) -> None:
+    def __init__(self, database: OpenSearchDatabase, history: OpenSearchHistory) -> None:
         self._database, self._history = database, history
         self._client, self._index = database.client, database.indices.trends
 

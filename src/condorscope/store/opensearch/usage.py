@@ -8,7 +8,7 @@ from condorscope.model.jobs.usage_intervals import COUNTS, MEASURES
 from condorscope.model.units.times import DAY
 from condorscope.opensearch_client.client import PAGE
 from condorscope.opensearch_client.documents import Json, as_table
-from condorscope.store.opensearch.database import Database
+from condorscope.store.opensearch.database import OpenSearchDatabase
 from condorscope.store.opensearch.filters import all_of, any_of, bounded, one_of
 from condorscope.store.sql.usage import summed
 from condorscope.store.usage import USAGE_SCHEMA, UsageQuery, UsageStore
@@ -57,7 +57,7 @@ def _search(query: UsageQuery, stretches: Json, sums: Json, after: Json | None) 
 class OpenSearchUsage(UsageStore):
     """Implements `UsageStore` by aggregations over the nested field `usage` of the jobs."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: OpenSearchDatabase) -> None:
         self._database = database
 
     def sums(self, query: UsageQuery, seconds: float | None = None) -> pa.Table:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 
 from condorscope.opensearch_client.documents import BulkAction
-from condorscope.store.opensearch.database import Database
+from condorscope.store.opensearch.database import OpenSearchDatabase
 from condorscope.store.workflows import StoredRun, WorkflowStore
 
 _RUN, _RUN_OVER, _POSTS = "run", "run over", "posts"
@@ -14,7 +14,7 @@ _RUN, _RUN_OVER, _POSTS = "run", "run over", "posts"
 class OpenSearchWorkflows(WorkflowStore):
     """Implements `WorkflowStore` with three documents for each run in the state index."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: OpenSearchDatabase) -> None:
         self._database, self._state = database, database.state
 
     def putting_run(

@@ -1,9 +1,9 @@
 """What the page of waiting jobs needs worked out."""
 
-from condorscope.analysis.why.pool_wide import FreeCores, StuckGroup
+from condorscope.analysis.why.pool_wide import FreeCores, WaitingGroup
 
 
-def suggestion(group: StuckGroup) -> str | None:
+def suggestion(group: WaitingGroup) -> str | None:
     """Returns a group's first suggestion, unless its jobs only have to wait their turn."""
     only_waits = group.verdict in ("busy", "will_start")
     return None if only_waits else next(iter(group.suggestions), None)
