@@ -287,7 +287,7 @@ def _add_shares(card: GpuCard, slot: Slot, shares: int) -> None:
 
 
 class GpuCards:
-    """Gathers the pool's GPUs from slot ads, by machine and id, since ids repeat across machines."""
+    """Gathers the pool's GPUs from slot ads. An id is unique only within its machine."""
 
     def __init__(self) -> None:
         self._cards: dict[tuple[str, str], GpuCard] = {}

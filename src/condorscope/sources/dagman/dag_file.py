@@ -27,6 +27,7 @@ _IGNORED_COMMANDS = {
     *("PRIORITY", "DOT", "CONFIG", "JOBSTATE-LOG", "PRE-SKIP", "SAVE-POINT-FILE"),
     "SUBMIT-DESCRIPTION",
 }
+_FIRST_PASS = {*NODE_COMMANDS, "SUBDAG", "SPLICE"}
 _SUBMIT_FILE = ".condor.sub"
 
 
@@ -95,7 +96,7 @@ class _Parser:
             later = []
             try:
                 for statement in statements(path, lines_of(clean_chunks(file))):
-                    if statement.command in (*NODE_COMMANDS, "SUBDAG", "SPLICE"):
+                    if statement.command in _FIRST_PASS:
                         self._apply(statement, scope)
                     elif statement.command not in _IGNORED_COMMANDS:
                         later.append(statement)
@@ -197,20 +198,20 @@ class _Parser:
             "file is cut off."
         )
 
+    def _all_named(self, place: str, names: list[str], scope: _Scope, end: int) -> list[int]:
+        found: list[int] = []
+        for name in names:
+            found += self._nodes_named(place, name, scope, end)
+        return list(dict.fromkeys(found)) if len(found) > 1 else found
+
     def _dependency(self, statement: Statement, scope: _Scope) -> None:
         place, is_weak = statement.place, statement.command == "WEAK"
         words = statement.words[1:] if is_weak else statement.words
-        middle = next(n for n, word in enumerate(words) if word.upper() == "CHILD")
+        middle = list(map(str.upper, words)).index("CHILD")
         if middle in (0, len(words) - 1):
             raise ValueError
-        parents, children = (
-            list(
-                dict.fromkeys(
-                    n for name in names for n in self._nodes_named(place, name, scope, end)
-                )
-            )
-            for names, end in ((words[:middle], 1), (words[middle + 1 :], 0))
-        )
+        parents = self._all_named(place, words[:middle], scope, end=1)
+        children = self._all_named(place, words[middle + 1 :], scope, end=0)
         if not (parents and children):
             return
         if is_weak:

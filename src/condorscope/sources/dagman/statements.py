@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from condorscope.model.errors import UserError
 
 NODE_COMMANDS = ("JOB", "NODE", "FINAL", "SERVICE", "PROVISIONER")
 _MAY_HAVE_A_DESCRIPTION = (*NODE_COMMANDS, "SUBMIT-DESCRIPTION")
+# How a submit description within the DAG file begins.
+_INLINE = ("{", "@=")
 # The rest of these lines is not made of words.
 _FREE_TEXT = ("VARS", "SET-JOB-ATTR", "ENV")
 _QUOTED = r'"(?:[^"\\]|\\.)*"' + r"|'(?:[^'\\]|\\.)*'"
@@ -29,6 +32,7 @@ class Statement(NamedTuple):
     words: list[str]
 
 
+@lru_cache(maxsize=256)
 def keyword(word: str) -> str:
     """Returns a word in the form in which keywords are compared."""
     return word.upper().replace("_", "-")
@@ -43,21 +47,28 @@ def _words(line: str) -> list[str]:
     return _WORD.findall(line) if '"' in line or "'" in line else line.split()
 
 
+def _continued(place: str, first: str, following: Iterator[tuple[int, str]]) -> str:
+    """Joins a line that ends in a backslash with those that continue it."""
+    parts = [first]
+    while parts[-1].endswith("\\"):
+        if (more := next(following, None)) is None:
+            raise BadDag(f"{place}: this line goes on, and the file ends. Is it cut off?")
+        parts[-1:] = parts[-1][:-1], more[1]
+    return " ".join(parts)
+
+
 def statements(path: str, lines: Iterator[str]) -> Iterator[Statement]:
     """Yields a file's commands. It skips comments and blank lines, even in a continued line."""
     stripped = enumerate(map(str.strip, lines), 1)
     numbered = ((n, line) for n, line in stripped if line and not line.startswith(("#", "//")))
     for number, first in numbered:
-        place, parts = f"{path}:{number}", [first]
-        while parts[-1].endswith("\\"):
-            if (more := next(numbered, None)) is None:
-                raise BadDag(f"{place}: this line goes on, and the file ends. Is it cut off?")
-            parts[-1:] = parts[-1][:-1], more[1]
-        written, *rest = " ".join(parts).split(maxsplit=1)
+        place = f"{path}:{number}"
+        whole = _continued(place, first, numbered) if first[-1] == "\\" else first
+        written, *rest = whole.split(maxsplit=1)
         if (command := keyword(written)) in _FREE_TEXT:
             continue
         words = _words(rest[0]) if rest else []
-        if command in _MAY_HAVE_A_DESCRIPTION and words[1:] and words[1].startswith(("{", "@=")):
+        if command in _MAY_HAVE_A_DESCRIPTION and len(words) > 1 and words[1].startswith(_INLINE):
             closing = "}" if words[1][0] == "{" else "@" + words[1][2:]
             last = next((line for _, line in numbered if line.split()[0] == closing), None)
             if last is None:
