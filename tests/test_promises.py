@@ -2,20 +2,27 @@
 
 import json
 import lzma
+import shutil
 import signal
 import subprocess
 import tarfile
 import time
 from datetime import date, timedelta
 from pathlib import Path
+from typing import get_type_hints
+from unittest.mock import MagicMock
 
 import duckdb
 import pytest
 
-from condorscope.store import folder as embedded_format
+from condorscope.model.ads.naming import Naming
+from condorscope.model.ads.texts import AdTexts
+from condorscope.model.jobs.attempts import Attempt
+from condorscope.model.jobs.job import JOB_ATTRIBUTES, Job, job_table
+from condorscope.sources.classad.evaluated_ads import EvaluatedAds
 from condorscope.store.duckdb.store import EmbeddedStore
 from condorscope.store.folder import DataFolder
-from condorscope.store.opensearch import schema as opensearch_format
+from condorscope.store.migrations.steps import FORMAT_VERSION, STEPS
 from tests.support.command import COMMAND, condorscope, condorscope_json
 from tests.support.pool import AP1
 from tools.public_surface import surface
@@ -36,7 +43,7 @@ def test_all_that_a_release_offered_is_still_there(demo):
 
 
 def test_there_is_a_sample_of_every_format():
-    assert embedded_format.FORMAT_VERSION == opensearch_format.FORMAT_VERSION == len(SAMPLES)
+    assert len(SAMPLES) == FORMAT_VERSION, "Add a sample, as tests/data/stores/README.md says."
 
 
 def unpacked(sample, folder):
@@ -128,9 +135,7 @@ def test_an_upgraded_database_has_a_new_ones_tables_and_its_jobs_keep_their_numb
     condorscope("jobs", "--count", "--data", old)
     with EmbeddedStore(DataFolder(tmp_path / "new")):
         pass
-    columns = (
-        "SELECT table_name, column_name, data_type FROM duckdb_columns() ORDER BY 1, column_index"
-    )
+    columns = "SELECT table_name, column_name, data_type FROM duckdb_columns() ORDER BY ALL"
     assert query(old, columns) == query(tmp_path / "new", columns)
     assert query(old, numbers) == before
 
@@ -151,3 +156,70 @@ def test_an_upgrade_that_is_killed_carries_on(tmp_path, line, seconds):
         count(*) FILTER (project LIKE '%jane%') FROM jobs"""
     # DAGMan's own job ran in no slot.
     assert query(folder, sums) == [(JOBS, JOBS - 1, 0)]
+
+
+@pytest.mark.parametrize(("row_type", "kind"), [(Job, "job"), (Attempt, "attempt")])
+def test_every_field_came_with_the_first_format_or_with_a_step(row_type, kind, tmp_path):
+    first = {name for name, *_ in query(unpacked(SAMPLES[0], tmp_path), f"DESCRIBE {kind}s")}
+    later = {name: hint for name, hint in get_type_hints(row_type).items() if name not in first}
+    by_steps = {}
+    for step in STEPS.values():
+        by_steps |= getattr(step, f"{kind}_fields")
+    lacking = ", ".join(f'"{n}": {hint}' for n, hint in later.items() if by_steps.get(n) != hint)
+    assert not lacking, (
+        f"Existing stores lack a field of {row_type.__name__}. Add this line to STEPS in "
+        f"store/migrations/steps.py: {FORMAT_VERSION + 1}: Step({kind}_fields={{{lacking}}}),"
+    )
+
+
+def test_a_queue_is_asked_for_each_attribute_that_a_formula_reads():
+    ads = MagicMock(wraps=EvaluatedAds(AdTexts(0, {})))
+    ads.__len__.return_value = 0
+    job_table(ads, Naming(), 0)
+    read = {call.args[0] for call in ads.method_calls}
+    assert "GlobalJobId" in read
+    lacking = read - {*JOB_ATTRIBUTES, *Naming().job_attributes}
+    assert not lacking, (
+        f"Queued jobs lack {lacking}. Add it to JOB_ATTRIBUTES in model/jobs/job.py."
+    )
+
+
+@pytest.fixture(scope="module")
+def next_release(tmp_path_factory):
+    """The environment that runs a copy of the source, in which `Job` has one more field."""
+    source = Path(__file__).parents[1] / "src"
+    shutil.copytree(source, copy := tmp_path_factory.mktemp("next") / "src")
+    step = f'{FORMAT_VERSION + 1}: Step(job_fields={{"user_cpu": float | None}}),'
+    for file, before, line in (
+        ("model/jobs/job.py", "    cpu_seconds: float | None\n", "    user_cpu: float | None"),
+        ("model/jobs/job.py", "        cpu_seconds=", 'user_cpu=ads.number("RemoteUserCpu"),'),
+        ("store/migrations/steps.py", "}\nFORMAT_VERSION", step),
+    ):
+        text = (path := copy / "condorscope" / file).read_text()
+        assert text.count(before) == 1
+        path.write_text(text.replace(before, f"{line}\n{before}"))
+    return {"PYTHONPATH": str(copy)}
+
+
+@each_sample
+def test_a_step_fills_in_a_new_field_in_a_data_folder(sample, next_release, tmp_path):
+    folder = unpacked(sample, tmp_path / "data")
+    count = "jobs", "--count", "--data", folder
+    assert condorscope(*count, environment=next_release).stdout == f"{JOBS}\n"
+    assert query(folder, "SELECT user_cpu FROM jobs WHERE job_id = '100.7'") == [(280.0,)]
+    assert query(folder, "SELECT count(user_cpu) FROM jobs") == [(JOBS,)]
+    assert f"has format {FORMAT_VERSION + 1}" in condorscope(*count, status=1).stderr
+
+
+@each_sample
+def test_a_step_fills_in_a_new_field_in_indices(sample, next_release, opensearch, prefix):
+    restore(opensearch, sample, prefix)
+    named = {"CONDORSCOPE_STORE_URL": opensearch.url, "CONDORSCOPE_STORE_INDEX_PREFIX": prefix}
+    first, second = (condorscope("jobs", "--count", environment=named | next_release) for _ in "12")
+    assert first.stdout == second.stdout == f"{JOBS}\n"
+    assert ("Working out" in first.stderr, "Working out" in second.stderr) == (True, False)
+    jobs = {job["job_id"]: job for job in opensearch.documents(f"{prefix}-jobs").values()}
+    assert jobs["100.7"]["user_cpu"] == 280.0
+    # A search finds the field only if the old indices' mappings have gained it.
+    found = opensearch.http.get(f"/{prefix}-jobs/_count", params={"q": "_exists_:user_cpu"})
+    assert found.json()["count"] == JOBS

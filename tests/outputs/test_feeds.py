@@ -14,8 +14,8 @@ from condorscope.model.causes import Cause, Failure
 from condorscope.opensearch_client.endpoint import Endpoint
 from condorscope.outputs.feeds.finished_jobs import FinishedJobsFeed
 from condorscope.outputs.feeds.graphite import path_part, points
-from condorscope.outputs.feeds.opensearch import OpenSearchSink
-from condorscope.outputs.feeds.redis import RedisQueue
+from condorscope.outputs.feeds.opensearch_sink import OpenSearchSink
+from condorscope.outputs.feeds.redis import RedisSink
 from condorscope.settings.sections.redis_feed import RedisFeedSettings
 from tests.support.ads import (
     Expr,
@@ -61,7 +61,7 @@ def port(tmp_path):
 
 
 def queue(port, **more):
-    return RedisQueue(RedisFeedSettings(url=f"127.0.0.1:{port}", **more))
+    return RedisSink(RedisFeedSettings(url=f"127.0.0.1:{port}", **more))
 
 
 def drained(port):
@@ -183,9 +183,7 @@ def test_redis_with_tls_and_a_password(embedded, tmp_path):
         ):
             password.write_text(text)
             own = {"url": f"rediss://127.0.0.1:{secure}", "password_file": password}
-            (
-                feed := feed_to(embedded, RedisQueue(RedisFeedSettings(**own, ca_file=trusted)))
-            ).step()
+            (feed := feed_to(embedded, RedisSink(RedisFeedSettings(**own, ca_file=trusted)))).step()
             assert (feed.state.last_error and feed.state.last_error.cause) == cause
 
 

@@ -23,7 +23,9 @@ from condorscope.sources.files.logged_jobs import PROVISIONAL_KEY
 
 
 @dataclass(frozen=True)
-class SortedAds:
+class IntakeResult:
+    """The ads that can be stored, as a batch, and an account of the others."""
+
     batch: JobBatch
     queued_jobs: int = 0
     other_ads: int = 0
@@ -33,6 +35,8 @@ class SortedAds:
 
 @dataclass(frozen=True)
 class AdIntake:
+    """Derives rows from ads, by the site's settings for names and secrets."""
+
     naming: Naming = field(default_factory=Naming)
     keep_environment: bool = False
 
@@ -44,7 +48,7 @@ class AdIntake:
         return cls(naming, settings.history.keep_environment)
 
     def rows(self, ads: AdTexts, pool: str | None = None) -> pa.Table:
-        """Each with a key, unless it has no job id either."""
+        """Returns a `Job` row for each ad. One with no GlobalJobId gets a key from its job id."""
         evaluated = EvaluatedAds(ads)
         jobs = job_table(evaluated, self.naming, time.time())
         if jobs["global_job_id"].null_count:
@@ -62,11 +66,14 @@ class AdIntake:
         return with_column(jobs, "pool", pa.repeat(pa.scalar(pool, pa.string()), len(jobs)))
 
     def queued(self, ads: AdTexts) -> pa.Table:
-        """A job that has ended can stay in the queue, and has no outcome until it leaves."""
+        """Returns rows for jobs in a queue. These have no outcome, even if they have ended."""
         jobs = self.rows(without_secrets(ads))
         return with_column(jobs, "outcome", pa.nulls(len(jobs), pa.string()))
 
-    def jobs(self, ads: AdTexts, pool: str | None = None, from_history: bool = False) -> SortedAds:
+    def jobs(
+        self, ads: AdTexts, pool: str | None = None, from_history: bool = False
+    ) -> IntakeResult:
+        """Picks the finished jobs out of any ads. With `from_history`, every job has finished."""
         ads = without_secrets(ads, self.keep_environment)
         jobs = self.rows(ads, pool)
         if from_history:
@@ -85,25 +92,26 @@ class AdIntake:
         )
         usable = is_job & keyed & (finished | has_status)
         keep = usable & finished
-        return SortedAds(
+        return IntakeResult(
             JobBatch(jobs.filter(keep), ads.filter(keep)),
             queued_jobs=int((usable & ~finished).sum()),
             other_ads=int((~is_job).sum()),
             unusable=np.flatnonzero(is_job & ~usable).astype(np.int32),
         )
 
-    def attempts(self, ads: AdTexts) -> SortedAds:
+    def attempts(self, ads: AdTexts) -> IntakeResult:
+        """Turns epoch records into attempts."""
         evaluated = EvaluatedAds(without_secrets(ads))
         attempts = attempt_table(evaluated, self.naming, time.time())
         key = Column(attempts["global_job_id"]).otherwise(evaluated.text(PROVISIONAL_KEY))
         attempts = with_column(attempts, "global_job_id", key.array)
         usable = as_mask(pc.and_(key.known().array, attempts["number"].is_valid()).combine_chunks())
         unusable = np.flatnonzero(~usable).astype(np.int32)
-        return SortedAds(JobBatch(attempts=attempts.filter(usable)), unusable=unusable)
+        return IntakeResult(JobBatch(attempts=attempts.filter(usable)), unusable=unusable)
 
 
 def _all_finished(jobs: pa.Table) -> pa.Table:
-    """A job in the history has left the queue, whatever its last status says."""
+    """Marks every job as finished, with an unknown outcome if its last status gives none."""
     if not jobs["outcome"].null_count:
         return jobs
     left = Column(jobs["outcome"]).known()

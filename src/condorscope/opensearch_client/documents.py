@@ -15,17 +15,23 @@ Json = dict[str, Any]
 
 
 class BulkAction(NamedTuple):
+    """One write of a bulk request."""
+
     # create, index, update or delete
     action: str
     index_name: str
     id: str
     document: Json | None = None
 
+    def lines(self) -> tuple[Json, Json | None]:
+        return {self.action: {"_index": self.index_name, "_id": self.id}}, self.document
+
 
 _LONGEST_ID = 500
 
 
 def document_id(*parts: object) -> str:
+    """Joins parts to an id, which is hashed if it is empty or too long for OpenSearch."""
     key = "\x1f".join(map(str, parts))
     encoded = key.encode(errors="replace")
     return key if 0 < len(encoded) <= _LONGEST_ID else hashlib.sha256(encoded).hexdigest()
@@ -35,13 +41,14 @@ UNDATED = "undated"
 
 
 def month_of(moment: float | None) -> str:
+    """Returns the suffix of the monthly index for a time, such as `2026.09`."""
     if moment is None or not 0 <= moment <= LAST_INSTANT:
         return UNDATED
     return time.strftime("%Y.%m", time.gmtime(moment))
 
 
 def as_documents(table: pa.Table) -> list[Json]:
-    """JSON has no infinity, and a null would only take room."""
+    """Turns rows into documents. Nulls are left out, and so is infinity, which JSON lacks."""
     documents: list[Json] = [{} for _ in range(len(table))]
     for name, values in zip(table.column_names, table.columns, strict=True):
         if values.null_count == len(values):

@@ -6,6 +6,8 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Endpoint:
+    """An OpenSearch server's URL, with the credentials and the CA to use for it."""
+
     url: str
     username: str | None = None
     password_file: Path | None = None

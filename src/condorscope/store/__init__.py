@@ -1,1 +1,1 @@
-"""Finished jobs, their ads, and trends. No SQL lives elsewhere."""
+"""What is kept on disk or in OpenSearch. `store.py` names the interface of each subject."""

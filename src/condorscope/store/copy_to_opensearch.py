@@ -1,4 +1,4 @@
-"""Copies the embedded store into a cluster. It can be stopped and run again at any point."""
+"""Copies the embedded store into OpenSearch. It can be stopped and run again at any point."""
 
 import json
 from collections.abc import Callable
@@ -25,7 +25,7 @@ _CHECKPOINT = "migration"
 def migrate(
     source: EmbeddedStore, target: OpenSearchStore, report: Callable[[int, int], None]
 ) -> WriteCounts:
-    """`report` gets how many jobs are done, and how many there are."""
+    """Copies all that is not copied yet. `report` gets how many jobs are done, and of how many."""
     checkpoints, writer = OpenSearchRecords(target.database, _CHECKPOINT), target.database.writer
     seq, written = checkpoints.load().get(writer, -1), WriteCounts()
     total = source.jobs.count_after(-1)[0]
@@ -50,15 +50,15 @@ def migrate(
     return written
 
 
-def _unless_there(target: OpenSearchStore, writes: list[BulkAction]) -> None:
-    """What a server has written to the cluster since is newer."""
+def _write_if_absent(target: OpenSearchStore, writes: list[BulkAction]) -> None:
+    """Writes only the documents that are absent, since what a server has written is newer."""
     target.database.client.write(
         [w._replace(action="create") for w in writes if w.action != "delete"]
     )
 
 
 def _copy_other_attempts(session: Session, target: OpenSearchStore) -> WriteCounts:
-    """Those of jobs that have not finished."""
+    """Copies the attempts of jobs that have not finished."""
     attempts = session.table("FROM attempts WHERE key_hash NOT IN (SELECT key_hash FROM jobs)")
     written = WriteCounts()
     for start in range(0, len(attempts), ADS_PER_FILE):
@@ -80,10 +80,10 @@ def _copy_machines(session: Session, target: OpenSearchStore) -> None:
     )
     for some in versions.to_batches(10_000):
         target.database.client.write(
-            [target.machines.putting(version) for version in some.to_pylist()]
+            [target.machines.action_for(version) for version in some.to_pylist()]
         )
     sites = session.rows("FROM machine_sites")
-    _unless_there(target, [target.database.state.putting(SITE, *site) for site in sites])
+    _write_if_absent(target, [target.database.state.action_for(SITE, *site) for site in sites])
 
 
 def _copy_runs(session: Session, target: OpenSearchStore) -> None:
@@ -94,25 +94,27 @@ def _copy_runs(session: Session, target: OpenSearchStore) -> None:
         )
         schedd, results = posts[0][0] if posts else "", dict(post[1:] for post in posts)
         target.database.client.write(
-            target.workflows.putting_run(key, schedd, packed, is_over, results, at)
+            target.workflows.action_for_run(key, schedd, packed, is_over, results, at)
         )
 
 
 def _copy_ledger(session: Session, target: OpenSearchStore) -> None:
     state, ledger = target.database.state, read_ledger(session)
-    target.database.client.write([target.history.putting_gap(gap) for gap in ledger.gaps])
+    target.database.client.write([target.history.action_for_gap(gap) for gap in ledger.gaps])
     counts = {
         counter_key(HistoryStream(pool, schedd, HistoryKind.JOBS), outcome): jobs
         for (pool, schedd, outcome), jobs in ledger.finished.items()
     }
-    writes = [state.putting(COUNTS, target.database.writer, {"seq": -1, "jobs": counts})]
+    writes = [state.action_for(COUNTS, target.database.writer, {"seq": -1, "jobs": counts})]
     for kind, key, value in session.rows("FROM notes"):
         writes.append(
-            state.putting(
+            state.action_for(
                 OpenSearchRecords(target.database, kind).stored_kind, key, json.loads(value)
             )
         )
     for pool, schedd, kind, since, cursor in session.rows("FROM cursors"):
         stored = {"covered_since": since, "cursor": json.loads(cursor)}
-        writes.append(state.putting(CURSOR, stream_key(HistoryStream(pool, schedd, kind)), stored))
-    _unless_there(target, writes)
+        writes.append(
+            state.action_for(CURSOR, stream_key(HistoryStream(pool, schedd, kind)), stored)
+        )
+    _write_if_absent(target, writes)

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from condorscope.model.errors import UserError
+from condorscope.store.migrations.steps import FORMAT_VERSION
 
-FORMAT_VERSION = 2
 FORMAT_FILE, DATABASE_FILE, ADS_FOLDER = "format.json", "condorscope.duckdb", "ads"
 REAL = "live"
 _SOCKET = "server.sock"
@@ -23,7 +23,7 @@ _AD_FILE = re.compile(r"[0-9]{12}\.parquet")
 
 
 class FolderBusy(UserError):
-    pass
+    """Another process holds the data folder's lock."""
 
 
 class PartMissing(UserError):
@@ -38,12 +38,14 @@ class PartMissing(UserError):
 
 
 class DiskSpace(NamedTuple):
+    """The room on the file system that holds the data folder."""
+
     free_bytes: int
     size_bytes: int
 
 
 def write_durably(path: Path, content: bytes | memoryview) -> None:
-    """The file is whole or absent, also after a power cut."""
+    """Writes a file so that it is either whole or absent, also after a power cut."""
     descriptor, name = tempfile.mkstemp(".partial", f"{path.name}.", path.parent)
     partial = Path(name)
     try:
@@ -69,24 +71,27 @@ def _opened(folder: Path) -> Iterator[int]:
 
 @contextmanager
 def socket_address(folder: Path) -> Iterator[str]:
-    """Where the folder's server listens. An address holds 108 bytes, which a path may exceed."""
+    """Yields a short path to the server's socket, since an address holds only 108 bytes."""
     with _opened(folder) as descriptor:
         yield f"/proc/self/fd/{descriptor}/{_SOCKET}"
 
 
 def stored_parts(folder: Path) -> list[str]:
-    """The names of what an embedded store has written there, format.json aside."""
+    """Names what an embedded store has written in a folder, apart from format.json."""
     parts = [name for name in (DATABASE_FILE, _WRITE_AHEAD_LOG) if (folder / name).exists()]
     has_ads = any(_AD_FILE.fullmatch(path.name) for path in (folder / ADS_FOLDER).glob("*"))
     return [*parts, f"{ADS_FOLDER}/"] if has_ads else parts
 
 
 class DataFolder:
-    """`mode` is live, demo or replay. None takes what the folder holds, or live if it is new."""
+    """A data folder that this process has checked and locked.
+
+    `mode` is live, demo or replay. None takes what the folder holds, or live if it is new.
+    """
 
     def __init__(self, path: Path, mode: str | None = None) -> None:
         self.path, self.mode = path, mode or REAL
-        # Tells apart the servers that write to one cluster.
+        # Tells apart the servers that write to one OpenSearch.
         self.identity = uuid.uuid4().hex
         # What format.json says. It is empty while there is none.
         self._marker: dict[str, object] = {}
@@ -110,6 +115,7 @@ class DataFolder:
             ) from None
 
     def _check(self, wanted: str | None) -> None:
+        """Reads format.json, and refuses a folder that lacks it, is newer, or has another mode."""
         marker = self.path / FORMAT_FILE
         # In this order, since another process that makes the folder writes the marker first.
         parts = stored_parts(self.path)
@@ -141,6 +147,7 @@ class DataFolder:
             )
 
     def too_new(self, version: int) -> str:
+        """Returns the message that refuses a format from a later release."""
         return (
             f"{self.path} has format {version}, and this Condorscope reads up to "
             f"{FORMAT_VERSION}. Nothing was changed. Upgrade Condorscope."

@@ -19,7 +19,7 @@ from condorscope.model.units.times import moment
 
 @dataclass(frozen=True)
 class HistoryStream:
-    """One of a schedd's histories. Namesakes in two pools have one each."""
+    """The job history or the epoch history of one schedd in one pool."""
 
     pool: str
     schedd: str
@@ -28,18 +28,22 @@ class HistoryStream:
 
 @dataclass(frozen=True)
 class HistoryProgress:
+    """Where a history's cursor moves to with a write, and any gap that was found before it."""
+
     stream: HistoryStream
     cursor: Cursor
-    # Kept from the first pass only.
+    # From when on the history is stored. Only the first pass sets this.
     covered_since: float | None = None
     gap: Gap | None = None
 
 
 def cursor_from(fields: dict[str, Any]) -> Cursor:
+    """Makes a cursor from the JSON in which it is stored."""
     return replace(Cursor(**fields), marks=tuple(RecordMark(*mark) for mark in fields["marks"]))
 
 
 def gap_row(gap: Gap) -> list[Any]:
+    """Returns a gap as the list of values in which it is stored. `gap_from` reads it back."""
     since, until = (time.timestamp() if time else None for time in (gap.since, gap.until))
     return [gap.pool, gap.schedd, since, until, gap.after_job, gap.before_job, gap.cause.value]
 
@@ -50,7 +54,7 @@ def gap_from(row: Sequence[Any]) -> Gap:
 
 
 class JobWrite(NamedTuple):
-    """The arguments of `Store.write`."""
+    """The arguments of `HistoryStore.write`."""
 
     batch: JobBatch
     progress: HistoryProgress | None = None

@@ -17,25 +17,28 @@ class SelectedJobs(Protocol):
     unread_jobs: int
 
     def counts(self, keys: Sequence[str]) -> pa.Table:
-        """Jobs by those fields, as `jobs`."""
+        """Groups the jobs by these fields, with the size of each group in the column `jobs`."""
 
-    def counts_by_each(self, keys: Sequence[str]) -> dict[str, pa.Table]: ...
+    def counts_by_each(self, keys: Sequence[str]) -> dict[str, pa.Table]:
+        """Returns `counts` by each of these fields alone."""
 
     def counts_since(self, times: Sequence[float]) -> list[int]:
-        """The queued jobs count in each."""
+        """Counts the jobs that finished from each time on. Queued jobs count in each."""
 
     def sums(self, keys: Sequence[str], sums: Mapping[str, Sum]) -> pa.Table:
-        """By those fields, with their number of jobs as `jobs`."""
+        """Groups the jobs by these fields, with a column for each sum and `jobs` for the size."""
 
     def fields(self, names: Sequence[str], limit: int) -> pa.Table:
-        """Of up to so many jobs, in no order."""
+        """Returns these fields of at most `limit` jobs, in no order."""
 
     def start_of_last(self, jobs: int) -> float | None:
-        """From when on only so many of the jobs finished. None if there are no more than that."""
+        """Returns the time after which only so many jobs finished, or None if no more did."""
 
-    def page(self, order: Order, limit: int, offset: int = 0) -> pa.Table: ...
+    def page(self, order: Order, limit: int, offset: int = 0) -> pa.Table:
+        """Returns one page of the sorted jobs."""
 
-    def stream(self, order: Order, limit: int | None) -> Iterator[pa.Table]: ...
+    def stream(self, order: Order, limit: int | None) -> Iterator[pa.Table]:
+        """Yields the sorted jobs in parts, for an export."""
 
 
 class NextJobs(NamedTuple):
@@ -45,6 +48,7 @@ class NextJobs(NamedTuple):
     batch: JobBatch
 
 
+# How many ads fill a file of the embedded store, and so the best size for a batch.
 ADS_PER_FILE = 4096
 
 
@@ -57,6 +61,7 @@ class Runner(Protocol):
 
 
 def in_this_process(function: Callable[..., Any], /, *arguments: Any, deadline: float) -> Any:
+    """A `Runner` that calls the function directly, and so cannot stop it."""
     return function(*arguments)
 
 

@@ -7,6 +7,8 @@ import pyarrow as pa
 
 
 class MachineAd(NamedTuple):
+    """What one machine advertises at present."""
+
     pool: str
     machine: str
     site: str | None

@@ -36,19 +36,21 @@ class Selection:
 
 @dataclass(frozen=True)
 class Order:
+    """How to sort jobs. Unknown values come last, and ties go by job id."""
+
     field: str = "finished_at"
     descending: bool = True
 
 
 @dataclass(frozen=True)
 class Sum:
-    """The product of `fields`, over the jobs that have them all and `only_with` too."""
+    """The sum of the product of `fields`, over the jobs that have them and `only_with` too."""
 
     fields: tuple[str, ...]
     only_with: tuple[str, ...] = ()
     # Only jobs in which these are above zero.
     positive: tuple[str, ...] = ()
-    # That product, rather than the sum.
+    # These ask for the largest or the smallest product, rather than the sum.
     largest: bool = False
     smallest: bool = False
 
@@ -58,6 +60,7 @@ class Sum:
 
 
 def column(name: str) -> str:
+    """Returns the name of a job's field, after checking that it is one and so is safe in SQL."""
     if name not in JOB_SCHEMA.names:
         raise ValueError(f"a job has no field {name}")
     return name

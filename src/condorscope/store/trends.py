@@ -10,6 +10,8 @@ from condorscope.model.units.times import DAY
 
 
 class TrendSample(NamedTuple):
+    """The value of one series, such as `running`, for one name, such as an owner, at one source."""
+
     topic: str
     pool: str
     source: str
@@ -22,18 +24,22 @@ class TrendSample(NamedTuple):
 
 @dataclass(frozen=True)
 class TrendQuery:
+    """Asks for a topic's series over a period, in at most `most_points` buckets."""
+
     topic: str
     since: float
     until: float
     most_points: int
     pool: str | None = None
     name: str | None = None
-    # Each of these apart.
+    # Gives a series for each of these names, rather than their sum.
     names: Sequence[str] | None = None
 
 
 @dataclass(frozen=True)
 class TrendRows:
+    """The answer to a `TrendQuery`, in buckets of `step` seconds."""
+
     step: int
     # By bucket start. A bucket is whole if every expected source was known for some of it.
     whole: dict[int, bool]
@@ -45,10 +51,12 @@ _STEPS = (1, 2, 5, 10, 30, 60, 120, 300, 900, 1800, 3600, 7200, 21600, 43200, DA
 
 
 def step_for(query: TrendQuery, stored_step: int = 1) -> int:
+    """Chooses the length of a query's buckets in seconds: a round one, `stored_step` at least."""
     finest = max((query.until - query.since) / query.most_points, stored_step)
     return next((s for s in _STEPS if s >= finest), int(finest) + 1)
 
 
+# These two series say for how long a source was watched, and for how long it answered.
 EXPECTED, KNOWN = "(expected)", "(known)"
 
 

@@ -18,6 +18,8 @@ USAGE_SCHEMA = pa.schema(
 
 @dataclass(frozen=True)
 class UsageQuery:
+    """Asks for usage by one dimension, such as `owner`, in consecutive periods."""
+
     by: str
     # Each period lies between two of these.
     edges: Sequence[float]

@@ -298,16 +298,17 @@ def test_commands_print_the_same_after_migrate(opensearch, prefix, tmp_path):
 def test_sums_by_group_follow_after_key_past_short_pages(opensearch_store, monkeypatch):
     """As from a server, or a proxy, that gives fewer buckets than were asked for."""
     opensearch_store.history.write(batch(*(finished(n, Owner=f"user{n}") for n in range(7))))
-    call = opensearch_store.database.client.call
+    (connection,) = opensearch_store.database.client.api.transport.connection_pool.connections
+    request, shortened = connection.perform_request, []
 
-    def with_small_pages(method, path, body=None, **more):
-        text = body.decode() if isinstance(body, bytes) else json.dumps(body)
-        text = re.sub(r'("composite": \{"size": )\d+', r"\g<1>2", text)
-        return call(
-            method, path, text.encode() if isinstance(body, bytes) else json.loads(text), **more
-        )
+    def with_small_pages(method, path, parameters, body, **more):
+        body, changes = re.subn(rb'("composite":\{"size":)\d+', rb"\g<1>2", body or b"")
+        shortened.append(changes)
+        return request(method, path, parameters, body or None, **more)
 
-    monkeypatch.setattr(opensearch_store.database.client, "call", with_small_pages)
+    monkeypatch.setattr(connection, "perform_request", with_small_pages)
     with opensearch_store.jobs.select(Selection()) as selected:
         assert len(selected.counts(["owner"])) == 7
     assert len(opensearch_store.usage.sums(UsageQuery("owner", [NOW - DAY, NOW + DAY]))) == 7
+    # Seven groups take four pages, for each of the two questions.
+    assert sum(shortened) >= 8

@@ -23,6 +23,7 @@ _NAMES_OF_THINGS = re.compile(r".*(name|site|group|user|owner|project|host|machi
 
 
 def _value(field: str, value: object) -> str:
+    """Writes a field's value as a ClassAd literal, undoing `condor_adstash`'s cast to text."""
     is_unknown = field.islower() and not _NAMES_OF_THINGS.fullmatch(field)
     if is_unknown and isinstance(value, str):
         if _IS_NUMBER.fullmatch(value) and not re.match(r"-?0[0-9]", value):
@@ -33,6 +34,7 @@ def _value(field: str, value: object) -> str:
 
 
 def ad_of(document: Json) -> dict[str, str]:
+    """Turns a document back into an ad, with each value as ClassAd text."""
     ad = {}
     for field, value in document.items():
         if field in _NOT_OF_THE_AD or value is None or not _IS_NAME.fullmatch(field):
@@ -59,10 +61,10 @@ def _blocks(documents: list[Json], first: int) -> Iterator[AdBlock]:
 def read_index(
     endpoint: Endpoint, index: str, report: Callable[[int, int], None]
 ) -> Iterator[AdBlock]:
-    """`report` gets how many documents are read, and how many there are."""
+    """Yields an index's ads. `report` gets how many documents are read, and of how many."""
     try:
         with closing(OpenSearchClient(endpoint)) as client:
-            total, read = client.whole(client.call("GET", f"/{index}/_count"))["count"], 0
+            total, read = client.count(index), 0
             if not total:
                 raise UserError(f"{endpoint.url} has no document in {index}. Check the name.")
             for hits in client.pages(index, {}):

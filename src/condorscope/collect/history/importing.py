@@ -30,7 +30,7 @@ _PROBLEMS_KEPT = 1000
 
 
 class ImportDestination(Protocol):
-    """The store, or the server that holds it."""
+    """Where an import writes: the store, or the server that holds it."""
 
     def write(self, batch: JobBatch) -> WriteCounts: ...
 
@@ -41,6 +41,8 @@ class ImportDestination(Protocol):
 
 @dataclass(frozen=True)
 class IntoStore:
+    """An `ImportDestination` that is the store. A job gets the pool of its schedd, if known."""
+
     store: Store
 
     def write(self, batch: JobBatch) -> WriteCounts:
@@ -60,6 +62,8 @@ class IntoStore:
 
 @dataclass
 class ImportResult(WriteCounts):
+    """What an import stored, and what it left out."""
+
     files: int = 0
     unfinished_jobs: int = 0
     other_ads: int = 0
@@ -71,7 +75,7 @@ class ImportResult(WriteCounts):
 
 
 def files_under(paths: Iterable[Path]) -> list[tuple[Path, bool]]:
-    """Each with whether it was named itself. A history comes after its rotated files."""
+    """Lists files, each with whether it was named itself. A history follows its rotated files."""
     found = []
     for path in paths:
         if path.is_dir():
@@ -86,7 +90,10 @@ def files_under(paths: Iterable[Path]) -> list[tuple[Path, bool]]:
 
 
 class _GapEdges:
-    """History files are taken to follow one another with none missing between them."""
+    """Watches an import for the jobs on both sides of each gap.
+
+    It takes the history files to follow one another, with none missing between them.
+    """
 
     def __init__(self, gaps: Sequence[Gap]) -> None:
         self._gaps = gaps
@@ -102,6 +109,7 @@ class _GapEdges:
             self._oldest[schedd] = min(known, marks[0], key=lambda mark: mark.time or 0)
 
     def settle(self, destination: ImportDestination) -> int:
+        """Closes or shortens the gaps that the import covered, and returns how many it closed."""
         closed = 0
         for gap in self._gaps:
             if gap.before_job not in self._seen:
@@ -120,7 +128,7 @@ class _GapEdges:
 
 
 class Importer:
-    """`watch` wraps each file's stream, to follow progress. `report` gets each problem."""
+    """Runs one import. `watch` wraps each file's stream, and `report` gets each problem."""
 
     def __init__(
         self,
@@ -137,10 +145,11 @@ class Importer:
         self.result = ImportResult()
 
     def run(self, files: Sequence[tuple[Path, bool]]) -> ImportResult:
+        """Imports the files that `files_under` listed."""
         return self.take((str(path), self._items(path, was_named)) for path, was_named in files)
 
     def take(self, sources: Iterable[tuple[str, Iterable[Item]]]) -> ImportResult:
-        """Each source has a name, for problems."""
+        """Imports parsed items. Each source has a name, by which its problems are reported."""
         # One block is written while the next is parsed.
         with ThreadPoolExecutor(1) as self._writer:
             for name, items in sources:
@@ -211,6 +220,7 @@ class Importer:
             self._submit(taken.batch)
 
     def _submit(self, batch: JobBatch | None) -> None:
+        """Waits for the write that is under way, and starts the next if there is a batch."""
         if self._writing:
             self.result.add(self._writing.result())
         self._writing = self._writer.submit(self._destination.write, batch) if batch else None

@@ -38,12 +38,16 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class PassResult:
+    """How much was new in one pass, which decides how soon the next is due."""
+
     new_records: int = 0
     text_bytes: int = 0
 
 
 @dataclass(frozen=True)
 class HistoryFollower:
+    """Reads one history on from its cursor, and stores what it finds."""
+
     writes: GatheredWrites
     stream: HistoryStream
     intake: AdIntake
@@ -56,6 +60,7 @@ class HistoryFollower:
         return self.writes.store
 
     def gap_before(self, cursor: Cursor, before: RecordMark, cause: GapCause) -> Gap | None:
+        """Logs and returns the gap between the cursor and a record. Epochs have no gaps."""
         # Without its epoch records a job is still whole, and its ad sums up its attempts.
         if self.stream.kind is HistoryKind.EPOCHS:
             return None
@@ -77,31 +82,33 @@ class HistoryFollower:
     def write(
         self, batch: JobBatch, counted: bool, progress: HistoryProgress | None = None
     ) -> None:
+        """Stores a batch. If it is `counted`, its new jobs add to the schedd's counters."""
         self.writes.write(JobWrite(batch, progress, self.stream if counted else None))
 
     def read_files(self, path: Path) -> PassResult:
+        """Makes one pass over a history's local files, the rotated ones included."""
         stored = self.store.history.cursor(self.stream)
         cursor, read = stored or Cursor(time.time(), backfilling=True), 0
         while True:
-            records, stretch = self.call(
+            records, chunk = self.call(
                 read_local_records, path, self.stream.kind, cursor, self.intake, self.stream.pool
             )
-            for problem in stretch.problems:
+            for problem in chunk.problems:
                 log.warning("%s", problem)
             gap, oldest = None, records.marks[0] if records.marks else None
             # With no record to look for, only a full set of files shows that some are gone.
-            may_have_lost = cursor.marks or stretch.rotated_files >= self.limits.rotated_files
-            if stored and oldest and may_have_lost and not stretch.continues:
+            may_have_lost = cursor.marks or chunk.rotated_files >= self.limits.rotated_files
+            if stored and oldest and may_have_lost and not chunk.continues:
                 gap = self.gap_before(cursor, oldest, GapCause.ROTATION)
             moved = Cursor(
                 cursor.began_at,
                 (
                     *records.marks[:-3:-1],
-                    *(cursor.marks if stretch.continues or not oldest else ()),
+                    *(cursor.marks if chunk.continues or not oldest else ()),
                 )[:2],
-                stretch.banner,
-                stretch.offset,
-                backfilling=cursor.backfilling and stretch.more,
+                chunk.banner,
+                chunk.offset,
+                backfilling=cursor.backfilling and chunk.more,
             )
             if moved != stored:
                 since = oldest.time if oldest else cursor.began_at
@@ -109,12 +116,15 @@ class HistoryFollower:
                 self.write(records.batch, not cursor.backfilling, progress)
             stored = cursor = moved
             read += len(records.marks)
-            if not stretch.more:
+            if not chunk.more:
                 return PassResult(read)
 
     def read_remote(self, access: PoolAccess, schedd: ScheddAddress, most: int) -> PassResult:
-        """Lists the new records, then fetches them. Each query checks the other, since one
-        that runs while the files rotate can skip a file."""
+        """Makes one pass by remote queries, of at most `most` records.
+
+        It lists the new records and then fetches them. Each query checks the other, since one
+        that runs while the files rotate can skip a file.
+        """
         stored = self.store.history.cursor(self.stream)
         cursor = stored or Cursor(time.time())
         newest, stop_at = (*cursor.marks, None, None)[:2]
@@ -160,7 +170,11 @@ class HistoryFollower:
         wanted: list[RecordMark],
         counted: bool,
     ) -> tuple[set[RecordMark], JobBatch, int]:
-        """Stores all but the last part, which commits with the cursor."""
+        """Fetches the wanted records in parts, and stores all but the last part.
+
+        It returns the records that came, that part, which is to commit with the cursor, and
+        the size of their text.
+        """
         parts = math.ceil(len(wanted) / RECORDS_PER_QUERY)
         fetched: set[RecordMark] = set()
         last, text_bytes, rest = JobBatch(), 0, 0.0

@@ -21,6 +21,8 @@ _MARK_ATTRIBUTES = (
 
 @dataclass(frozen=True)
 class HistoryRecords:
+    """Records of a history, both as marks for the cursor and as a batch for the store."""
+
     # In the order in which they came.
     marks: list[RecordMark]
     batch: JobBatch
@@ -28,6 +30,7 @@ class HistoryRecords:
 
 
 def marks_of(ads: AdTexts, kind: HistoryKind) -> list[RecordMark]:
+    """Returns the mark of each record that has a GlobalJobId."""
     columns, is_epoch = EvaluatedAds(ads), kind is HistoryKind.EPOCHS
     keys = columns.text("GlobalJobId").array.to_pylist()
     attempts = columns.number("NumShadowStarts").whole().array.to_pylist()
@@ -48,12 +51,14 @@ def records_of(ads: AdTexts, kind: HistoryKind, intake: AdIntake, pool: str) -> 
 def list_records(
     access: PoolAccess, schedd: ScheddAddress, query: HistoryQuery
 ) -> list[RecordMark]:
+    """Asks a schedd only which records it has, the newest first."""
     return marks_of(texts_of(access.history(schedd, query, _MARK_ATTRIBUTES)), query.kind)
 
 
 def fetch_records(
     access: PoolAccess, schedd: ScheddAddress, query: HistoryQuery, intake: AdIntake, pool: str
 ) -> HistoryRecords:
+    """Asks a schedd for the records themselves."""
     is_epoch = query.kind is HistoryKind.EPOCHS
     attributes = (*ATTEMPT_ATTRIBUTES, *intake.naming.job_attributes) if is_epoch else ()
     ads = access.history(schedd, query, attributes)
@@ -64,6 +69,7 @@ def fetch_records(
 def read_local_records(
     path: Path, kind: HistoryKind, cursor: Cursor, intake: AdIntake, pool: str
 ) -> tuple[HistoryRecords, HistoryChunk]:
-    stretch = read_history_chunk(path, cursor)
-    records = records_of(stretch.block.ads, kind, intake, pool)
-    return records, replace(stretch, block=replace(stretch.block, ads=AdTexts(0, {})))
+    """Reads the next chunk of a history's files. The chunk is returned without its ads."""
+    chunk = read_history_chunk(path, cursor)
+    records = records_of(chunk.block.ads, kind, intake, pool)
+    return records, replace(chunk, block=replace(chunk.block, ads=AdTexts(0, {})))

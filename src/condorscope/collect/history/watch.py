@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 def next_wait(interval: float, result: PassResult, seconds: float, limits: HistoryLimits) -> float:
-    """`seconds` is the time in which the result's records piled up."""
+    """Returns the wait before the next pass. The result's records piled up in `seconds`."""
     share = max(result.new_records / limits.scanned_records, result.text_bytes / limits.kept_bytes)
     if not result.new_records:
         return interval
@@ -37,6 +37,11 @@ def next_wait(interval: float, result: PassResult, seconds: float, limits: Histo
 
 
 class HistoryWatch:
+    """Follows one history on a loop: by its files if it can, or else by an agent or by queries.
+
+    `whereabouts` returns the schedd's pool, and its address unless it is down.
+    """
+
     def __init__(
         self,
         name: str,
@@ -87,6 +92,7 @@ class HistoryWatch:
         return wait
 
     def _passed(self, result: PassResult, started: float) -> float:
+        """Records a pass that succeeded, and returns the wait before the next."""
         interval, seconds = self._poller.settings.interval, clock() - started
         value = HistoryReading(time.time(), from_files=self._file is not None)
         good_for = STALE_AFTER_INTERVALS * interval + 2 * seconds
@@ -96,7 +102,7 @@ class HistoryWatch:
         return min(next_wait(interval, result, waited, self._limits), 2 * waited + _SHORTEST_WAIT)
 
     def _is_early(self) -> bool:
-        """The schedd has not had the time to answer once."""
+        """Says whether the schedd has not yet had the time to answer once."""
         return clock() - self._last_pass < self._poller.settings.query_deadline
 
     def _follow(self) -> PassResult:

@@ -15,13 +15,15 @@ _LARGE_WRITE = 1000
 
 
 class GatheredWrites:
+    """Gathers small writes for a few seconds when there are many histories, and stores them."""
+
     def __init__(self, store: Store) -> None:
         self.store, self._lock = store, threading.Lock()
         self._streams: set[object] = set()
         self._waiting: list[tuple[JobWrite, Future[None]]] = []
 
     def write(self, write: JobWrite) -> None:
-        """Returns once it is stored, and raises if it is not."""
+        """Returns once the write is stored, and raises if it is not."""
         size, done = len(write.batch.jobs) + len(write.batch.attempts), Future[None]()
         with self._lock:
             self._streams.update([write.progress.stream] if write.progress else [])

@@ -15,11 +15,12 @@ from condorscope.model.ads.texts import AdTexts, Indices
 from condorscope.opensearch_client.documents import Json, as_documents
 from condorscope.sources.classad.evaluated_ads import EvaluatedAds, Unevaluated
 
-OURS = "condorscope"
+# The object in each document that holds the derived fields.
+DERIVED_FIELDS = "condorscope"
 _LONGEST_TEXT = 256
 _KINDS = {bool: "boolean", int: "double", float: "double"}
 # These are objects in the index, so an attribute of that name would be refused.
-_TAKEN = (OURS, "metadata")
+_TAKEN = (DERIVED_FIELDS, "metadata")
 
 
 def _text(value: object) -> str:
@@ -63,6 +64,7 @@ _CONVERT: dict[str, Callable[[Any], object]] = {
 
 
 def _typed(field: str, kind: str, value: object) -> tuple[str, object]:
+    """Returns a field's name and value. What does not fit its type gets a suffix, as text."""
     if value is None:
         return field, None
     if isinstance(value, Unevaluated):
@@ -74,7 +76,7 @@ def _typed(field: str, kind: str, value: object) -> tuple[str, object]:
 
 
 def _fill(documents: list[Json], codes: Indices, fields: list[tuple[str, object]]) -> None:
-    """Most values repeat, so each was converted once."""
+    """Gives each document the field at its code in `fields`. Each value was converted once."""
     fields = [*fields, ("", None)]
     for document, code in zip(documents, codes.tolist(), strict=True):
         name, value = fields[code]
@@ -89,10 +91,10 @@ def _stamped(document: Json, moment: float) -> Json:
 
 
 def job_documents(ads: AdTexts, jobs: pa.Table, read_at: float | None = None) -> list[Json]:
-    """`read_at` is for jobs in the queue."""
+    """Returns a document for each job. `read_at` is when they were read, if they are queued."""
     ads = without_secrets(ads)
     evaluated = EvaluatedAds(ads)
-    documents: list[Json] = [{OURS: own} for own in as_documents(jobs)]
+    documents: list[Json] = [{DERIVED_FIELDS: own} for own in as_documents(jobs)]
     for attribute in ads.attributes.values():
         # A dot would make an object of it.
         field, kind = adstash.field_of(attribute.name.replace(".", "_"))
@@ -106,7 +108,7 @@ def job_documents(ads: AdTexts, jobs: pa.Table, read_at: float | None = None) ->
 def _with_derived(job: Json, read_at: float | None) -> Json:
     slot = job.get("RemoteHost") or job.get("LastRemoteHost") or "UNKNOWN@UNKNOWN"
     job |= {
-        "ScheddName": job[OURS]["global_job_id"].partition("#")[0],
+        "ScheddName": job[DERIVED_FIELDS]["global_job_id"].partition("#")[0],
         "StartdSlot": slot.partition("@")[0],
         "StartdName": slot.rpartition("@")[2],
         "Status": adstash.STATUSES.get(job.get("JobStatus", -1), "Unknown"),
@@ -116,14 +118,14 @@ def _with_derived(job: Json, read_at: float | None) -> Json:
 
 
 def job_document_id(job: Json) -> str:
-    return f"{job[OURS]['global_job_id']}#{job['RecordTime']}"
+    return f"{job[DERIVED_FIELDS]['global_job_id']}#{job['RecordTime']}"
 
 
 def slot_documents(ads: AdTexts, slots: pa.Table, pool: str, read_at: float) -> list[Json]:
-    """`condor_adstash` has no such documents, so attributes keep their spelling and type."""
+    """Returns a document for each slot, in which attributes keep their spelling and type."""
     ads = without_secrets(ads)
     evaluated = EvaluatedAds(ads)
-    documents: list[Json] = [{OURS: own | {"pool": pool}} for own in as_documents(slots)]
+    documents: list[Json] = [{DERIVED_FIELDS: own | {"pool": pool}} for own in as_documents(slots)]
     for attribute in ads.attributes.values():
         field = attribute.name.replace(".", "_")
         codes, values = evaluated.values(attribute.name)

@@ -9,27 +9,31 @@ from condorscope.model.ads.texts import as_mask
 from condorscope.model.history import JobBatch
 from condorscope.opensearch_client.documents import Json
 from condorscope.outputs.feeds.documents import job_documents
-from condorscope.outputs.feeds.feed import Feed
+from condorscope.outputs.feeds.feed import Feed, FeedInputs
 from condorscope.store.store import Store
 
-_JOBS_AT_ONCE = 4096
+_JOBS_AT_ONCE, _LONGEST_WAIT = 4096, 5
 
 
 class Sink(Protocol):
+    """Where finished jobs go. It is pickled for a worker, and raises SourceError if it fails."""
+
     def room(self) -> int | None:
-        """How many more it takes now, if there is a limit. This shows too that it answers."""
+        """Checks that the server answers. Returns how many jobs it takes now, or None for any."""
 
     def send(self, documents: Sequence[Json]) -> None: ...
 
 
 def send_jobs(sink: Sink, batch: JobBatch) -> None:
-    """Runs in a worker. A job from an event log is held back, since its ad would repeat it."""
+    """Sends jobs, in a worker. Those from event logs are left out, as their ads may follow."""
     batch = batch.filter(~as_mask(batch.jobs["provisional"].combine_chunks()))
     if len(batch.jobs):
         sink.send(job_documents(batch.ads, batch.jobs))
 
 
 class FinishedJobsFeed(Feed):
+    """Sends each stored job to a sink at least once, and keeps its position in the store."""
+
     def __init__(
         self,
         name: str,
@@ -45,11 +49,12 @@ class FinishedJobsFeed(Feed):
         self._seq: int | None = None
 
     def _start(self) -> int:
-        if (kept := self._store.positions.feeds.load().get(self._key)) is None:
+        """Returns the sequence number of the last job that was sent, or that is to be skipped."""
+        if (position := self._store.positions.feeds.load().get(self._key)) is None:
             return self._advance(-1 if self._backfill else self._store.jobs.count_after(-1)[1])
-        if self._store.jobs.count_after(kept["seq"])[0]:
-            self.state = replace(self.state, caught_up_at=kept["at"])
-        return int(kept["seq"])
+        if self._store.jobs.count_after(position["seq"])[0]:
+            self.state = replace(self.state, caught_up_at=position["at"])
+        return int(position["seq"])
 
     def _advance(self, seq: int) -> int:
         self._store.positions.feeds.save(self._key, {"seq": seq, "at": self.state.caught_up_at})
@@ -73,3 +78,9 @@ class FinishedJobsFeed(Feed):
             # In memory first: if the store refuses the cursor, the jobs are not sent again.
             self._seq = some.seqs[-1]
             self._advance(self._seq)
+
+
+def finished_jobs_feed(name: str, inputs: FeedInputs, sink: Sink, backfill: bool) -> Feed:
+    """Makes a server's feed to a sink. With `backfill`, it starts with the oldest stored job."""
+    interval = min(inputs.settings.interval, _LONGEST_WAIT)
+    return FinishedJobsFeed(name, interval, inputs.store, sink, backfill, inputs.in_worker)

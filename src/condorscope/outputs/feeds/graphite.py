@@ -1,11 +1,14 @@
 """Sends counts of jobs and slots to Carbon, in its plaintext protocol."""
 
 import hashlib
+import math
 import re
 import socket
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+
+from cachetools import TTLCache
 
 from condorscope.analysis.pool.capacity import SLOT_STATES
 from condorscope.analysis.pool.queues import JobTally, tally
@@ -15,7 +18,7 @@ from condorscope.model.address import parse_address
 from condorscope.model.causes import Cause
 from condorscope.model.errors import SourceError
 from condorscope.model.tables import group_sums, rows_of
-from condorscope.outputs.feeds.feed import Feed
+from condorscope.outputs.feeds.feed import Feed, FeedInputs
 from condorscope.settings.sections.graphite_feed import GraphiteFeedSettings
 
 _PORT, _SECONDS = 2003, 30
@@ -27,7 +30,7 @@ Point = tuple[str, int]
 
 
 def path_part(name: str) -> str:
-    """Two names never share a path."""
+    """Turns a name into one safe part of a path. Two names never get the same part."""
     if _PLAIN.fullmatch(name) and len(name) <= _LONGEST_PART:
         return name.replace("_", "__").replace(".", "_")
     digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:8]
@@ -39,7 +42,7 @@ def _jobs(path: str, jobs: JobTally) -> Iterator[Point]:
 
 
 def _totals(path: str, snapshot: Snapshot, now: float) -> Iterator[Point]:
-    """Each only if all that it sums is known."""
+    """Yields the totals of jobs and of slots, each only if all that it sums is known."""
     if snapshot.queues_are_whole(now):
         yield from _jobs(path, _tally(snapshot, now)[0])
     readings = [reading for pool in snapshot.pools if (reading := pool.fresh_slots(now))]
@@ -56,6 +59,7 @@ def _tally(snapshot: Snapshot, now: float) -> tuple[JobTally, dict[str, JobTally
 
 
 def points(snapshot: Snapshot, now: float, earlier_owners: Iterable[str] = ()) -> Iterator[Point]:
+    """Yields every path with its count. Those of `earlier_owners` who have no job get 0."""
     yield from _totals("", snapshot, now)
     for pool in snapshot.pools:
         yield from _totals(f"pools.{path_part(pool.name)}.", snapshot.of_pool(pool.name), now)
@@ -70,16 +74,21 @@ def points(snapshot: Snapshot, now: float, earlier_owners: Iterable[str] = ()) -
             yield from _jobs(f"owners.{path_part(owner)}.", jobs)
 
 
-class Graphite(Feed):
+def feeds(inputs: FeedInputs) -> Iterator[Feed]:
+    yield GraphiteFeed(inputs.settings.graphite_feed, inputs.snapshot)
+
+
+class GraphiteFeed(Feed):
+    """Sends the present counts to Carbon once in each interval."""
+
     def __init__(self, settings: GraphiteFeedSettings, snapshot: Callable[[], Snapshot]) -> None:
         super().__init__("graphite", settings.interval)
         self._settings, self._snapshot = settings, snapshot
-        self._owners: dict[str, float] = {}
+        self._owners: TTLCache[str, None] = TTLCache(math.inf, _OWNER_SECONDS)
 
     def _deliver(self) -> float | None:
         snapshot, now, date = self._snapshot(), clock(), int(time.time())
-        self._owners = {name: at for name, at in self._owners.items() if now - at < _OWNER_SECONDS}
-        self._owners |= dict.fromkeys(_tally(snapshot, now)[1], now)
+        self._owners.update(dict.fromkeys(_tally(snapshot, now)[1]))
         prefix, written = self._settings.prefix, self._settings.address or ""
         lines = (f"{prefix}.{path} {n} {date}\n" for path, n in points(snapshot, now, self._owners))
         address = parse_address(written, _PORT)

@@ -24,6 +24,7 @@ _RARE = "(rare)"
 
 
 def write_ads(path: Path, ads: AdTexts) -> None:
+    """Writes ads to a new Parquet file, with a checksum on each page."""
     ranked = sorted(ads.attributes, key=lambda name: -len(ads.attributes[name].rows))
     columns, repetitive = {}, []
     for name in sorted(ranked[:_MOST_COLUMNS]):
@@ -53,6 +54,8 @@ def write_ads(path: Path, ads: AdTexts) -> None:
 
 
 class DamagedAds(StoreError):
+    """A file of ads is missing or cannot be read."""
+
     def __init__(self, path: Path, cause: str) -> None:
         super().__init__(Failure(Cause.STORE, f"{path}: {cause}"))
         self.cause = cause
@@ -70,7 +73,7 @@ def _naming_damage(path: Path) -> Iterator[None]:
 
 
 class AdFile:
-    """Raises DamagedAds."""
+    """One Parquet file of ads. Opening and reading it raise DamagedAds if it is not whole."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -87,7 +90,7 @@ class AdFile:
         self.size: int = metadata.num_rows
 
     def read(self, wanted: Collection[str] | None = None) -> AdTexts:
-        """`wanted` is in lower case. More may come."""
+        """Reads at least the `wanted` attributes, named in lower case, or else all."""
         names = [n for n in self._names if wanted is None or n.lower() in wanted or n == _RARE]
         with _naming_damage(self._path):
             table = self._file.read(names, use_threads=False)
@@ -115,7 +118,7 @@ def read_whole_file(path: Path, size: int) -> None:
 
 
 def scan(paths: Sequence[Path], matcher: Matcher) -> list[bytes | None]:
-    """A bit for each ad of each file, or None for a damaged file.
+    """Returns for each file a bit for each ad that says if it matches, or None if it is damaged.
 
     This is the slow part of a search, and runs in a worker.
     """
@@ -136,4 +139,5 @@ def scan(paths: Sequence[Path], matcher: Matcher) -> list[bytes | None]:
 
 
 def scan_staged(size: int, cells: pa.Table, matcher: Matcher) -> bytes:
+    """Does what `scan` does, for the newest ads, which are in no file yet."""
     return np.packbits(matcher.matching(AdTexts.from_cells(size, cells))).tobytes()

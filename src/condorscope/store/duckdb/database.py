@@ -15,7 +15,7 @@ from condorscope.model.causes import Cause, Failure
 from condorscope.model.errors import TIME_LIMIT, LimitExceeded, StoreError
 from condorscope.store.duckdb.schema import CREATE
 from condorscope.store.folder import ADS_FOLDER, DATABASE_FILE, DataFolder, PartMissing
-from condorscope.store.migrations.embedded import upgrade
+from condorscope.store.migrations.duckdb_tables import upgrade
 from condorscope.store.sql.session import OFFLINE, Session
 
 _DISK_ERRORS = (
@@ -25,9 +25,11 @@ _DISK_ERRORS = (
 
 
 class Database:
+    """The DuckDB file. Reads run side by side, and writes one at a time."""
+
     def __init__(self, folder: DataFolder, memory_mb: int) -> None:
         self.folder, self.disk = folder, folder.disk()
-        # Of the last write.
+        # Why the last write failed, if it did.
         self.failure: Failure | None = None
         self._settings: dict[str, Any] = {
             "memory_limit": f"{memory_mb}MB",
@@ -91,6 +93,7 @@ class Database:
 
     @contextmanager
     def outside_transaction(self) -> Iterator[Session]:
+        """Opens a session, and turns DuckDB's errors of disk and memory into ours."""
         try:
             with self._session() as session:
                 yield session
@@ -109,6 +112,7 @@ class Database:
 
     @contextmanager
     def reading(self, seconds: float | None = None) -> Iterator[Session]:
+        """Opens a transaction to read in, which raises LimitExceeded after `seconds`."""
         with self.outside_transaction() as session:
             timer = threading.Timer(seconds or 0, session.connection.interrupt)
             if seconds:
@@ -123,6 +127,7 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Session]:
+        """Opens a transaction that commits at the end, and records in `failure` how it went."""
         with self._write_lock:
             try:
                 with self.outside_transaction() as session:
@@ -138,6 +143,7 @@ class Database:
             self.failure = None
 
     def close(self) -> None:
+        """Interrupts the reads that are under way, and closes the file once they have ended."""
         with self._write_lock, self._state:
             self._closed = True
             for session in self._sessions:

@@ -1,4 +1,4 @@
-"""Each schedd's cursor, the gaps in its history, and its counts of finished jobs."""
+"""Writes batches to the embedded store, with their cursors, gaps and counts of finished jobs."""
 
 import json
 from collections import Counter

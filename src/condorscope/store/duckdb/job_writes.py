@@ -11,10 +11,10 @@ from condorscope.model.history import JobBatch, WriteCounts
 from condorscope.model.jobs.attempts import ATTEMPT_SCHEMA
 from condorscope.model.jobs.usage_intervals import JOB_FIELDS, stretches
 from condorscope.model.units.times import DAY
+from condorscope.store.deduplication import FOR_MATCHING, Deduplication, Rows, by_certainty
 from condorscope.store.duckdb import usage
 from condorscope.store.duckdb.schema import KEY_HASH
 from condorscope.store.duckdb.whole_ads import WholeAds
-from condorscope.store.job_choice import FOR_MATCHING, BatchChoice, Rows, by_certainty
 from condorscope.store.sql.selection import COUNTED_BY
 from condorscope.store.sql.session import Session
 
@@ -22,6 +22,7 @@ _HASH = KEY_HASH.format("global_job_id")
 
 
 def count_jobs(session: Session, where: str, values: Sequence[object], sign: int) -> None:
+    """Adds the jobs that `where` selects to `job_counts`, or with a `sign` of -1 subtracts them."""
     session.run(
         f"INSERT INTO job_counts SELECT floor(finished_at / {DAY}), {', '.join(COUNTED_BY)}, "
         f"{sign} * count(*) FROM jobs WHERE {where} GROUP BY ALL",
@@ -30,13 +31,14 @@ def count_jobs(session: Session, where: str, values: Sequence[object], sign: int
 
 
 def delete_jobs(session: Session, where: str, values: Sequence[object] = ()) -> None:
+    """Deletes jobs, along with their usage and their share of `job_counts`."""
     count_jobs(session, where, values, -1)
     usage.remove(session, session.table(f"SELECT seq FROM jobs WHERE {where}", values))
     session.run(f"DELETE FROM jobs WHERE {where}", values)
 
 
 def stored_among(session: Session, keys: pa.Table, columns: str = "global_job_id") -> pa.Table:
-    """By hash first, so that the keys themselves are read only where one is likely to be."""
+    """Returns the stored jobs with these keys. Their hashes narrow the search first."""
     lowest, highest = session.rows(
         f"SELECT min(seq), max(seq) FROM jobs WHERE key_hash IN (SELECT {_HASH} FROM keys)",
         keys=keys,
@@ -51,10 +53,14 @@ def stored_among(session: Session, keys: pa.Table, columns: str = "global_job_id
 def attempts_among(session: Session, keys: pa.Table) -> pa.Table:
     if not len(keys):
         return ATTEMPT_SCHEMA.empty_table()
-    return session.table(
-        f"SELECT * EXCLUDE key_hash FROM attempts WHERE key_hash IN (SELECT {_HASH} FROM keys)",
-        keys=keys,
-    ).cast(ATTEMPT_SCHEMA)
+    return (
+        session.table(
+            f"FROM attempts WHERE key_hash IN (SELECT {_HASH} FROM keys)",
+            keys=keys,
+        )
+        .select(ATTEMPT_SCHEMA.names)
+        .cast(ATTEMPT_SCHEMA)
+    )
 
 
 def _add_usage(session: Session, jobs: pa.Table) -> None:
@@ -64,14 +70,14 @@ def _add_usage(session: Session, jobs: pa.Table) -> None:
 
 
 def insert_jobs(session: Session, rows: pa.Table) -> None:
-    """`rows` also have `attribute_count` and a rising `seq`, in whose range no job is stored."""
+    """Inserts jobs with `attribute_count` and a rising `seq`, in whose range none is stored."""
     session.run(f"INSERT INTO jobs BY NAME SELECT *, {_HASH} key_hash FROM rows", rows=rows)
     count_jobs(session, "seq BETWEEN ? AND ?", [rows["seq"][n].as_py() for n in (0, -1)], 1)
     _add_usage(session, rows)
 
 
-def _place_usage_anew(session: Session, attempts: pa.Table) -> None:
-    """An attempt's record can come after its job's."""
+def _recompute_usage(session: Session, attempts: pa.Table) -> None:
+    """Works out the usage of these attempts' jobs again, as an attempt can come after its job."""
     jobs = stored_among(session, attempts, ", ".join(("seq", *JOB_FIELDS)))
     if len(jobs := jobs.filter(pc.greater(jobs["starts"], 1))):
         usage.remove(session, jobs.select(["seq"]))
@@ -79,7 +85,7 @@ def _place_usage_anew(session: Session, attempts: pa.Table) -> None:
 
 
 def write_batch(session: Session, ads: WholeAds, batch: JobBatch) -> tuple[WriteCounts, pa.Table]:
-    """Also returns the jobs that are new."""
+    """Stores a batch, and returns the counts and the jobs that are new."""
     written, new = WriteCounts(), [batch.jobs[:0]]
     for some in by_certainty(batch):
         part, added = _write_jobs(session, ads, batch.filter(some))
@@ -88,14 +94,14 @@ def write_batch(session: Session, ads: WholeAds, batch: JobBatch) -> tuple[Write
     if len(batch.attempts):
         written.new_attempts = _write_attempts(session, batch.attempts)
     if written.new_attempts:
-        _place_usage_anew(session, batch.attempts.select(["global_job_id"]))
+        _recompute_usage(session, batch.attempts.select(["global_job_id"]))
     return written, pa.concat_tables(new)
 
 
 def _write_jobs(session: Session, ads: WholeAds, batch: JobBatch) -> tuple[WriteCounts, pa.Table]:
     columns = "global_job_id, seq AS handle, attribute_count"
     stored = stored_among(session, batch.jobs.select(["global_job_id"]), columns)
-    choice = BatchChoice(batch, stored, partial(_namesakes, session))
+    choice = Deduplication(batch, stored, partial(_same_job_ids, session))
     if choice.replacing:
         session.run(
             "DELETE FROM attempts WHERE global_job_id IN "
@@ -112,7 +118,8 @@ def _write_jobs(session: Session, ads: WholeAds, batch: JobBatch) -> tuple[Write
     return choice.written, batch.jobs.filter(choice.new)
 
 
-def _namesakes(session: Session, incoming: pa.Table, only_provisional: bool) -> Rows:
+def _same_job_ids(session: Session, incoming: pa.Table, only_provisional: bool) -> Rows:
+    """Returns the stored jobs that have the same ClusterId and ProcId as an incoming one."""
     if only_provisional and not session.value("SELECT 1 FROM jobs WHERE provisional LIMIT 1"):
         return []
     rows: Rows = session.table(

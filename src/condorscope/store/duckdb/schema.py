@@ -1,11 +1,11 @@
-"""The tables. A change here needs a new format version and a migration."""
+"""The embedded store's tables. A change here needs a step in `migrations/steps.py`."""
 
 import pyarrow as pa
 
 from condorscope.model.jobs.attempts import ATTEMPT_SCHEMA
 from condorscope.model.jobs.job import JOB_SCHEMA
 from condorscope.model.jobs.usage_intervals import MEASURES, STRETCH_SCHEMA
-from condorscope.store.folder import FORMAT_VERSION
+from condorscope.store.migrations.steps import FORMAT_VERSION
 from condorscope.store.sql.selection import COUNTED_BY
 
 _SQL_TYPES = {pa.string(): "TEXT", pa.float64(): "DOUBLE", pa.int64(): "BIGINT", pa.bool_(): "BOOL"}

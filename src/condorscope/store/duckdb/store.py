@@ -24,7 +24,7 @@ from condorscope.store.duckdb.trends import DuckDbTrends
 from condorscope.store.duckdb.whole_ads import WholeAds
 from condorscope.store.folder import ADS_FOLDER, DATABASE_FILE, DataFolder, DiskSpace, PartMissing
 from condorscope.store.jobs import Runner, in_this_process
-from condorscope.store.migrations.embedded_jobs import recompute_outdated
+from condorscope.store.migrations.duckdb_jobs import recompute_outdated
 from condorscope.store.migrations.recomputing import Evaluator
 from condorscope.store.records import AccountStore, PositionStore
 from condorscope.store.sql import machines, trends
@@ -35,6 +35,8 @@ from condorscope.store.verification import Verification
 
 
 class EmbeddedStore(Store):
+    """The default store. If the disk fails it on opening, it opens with `failure` set."""
+
     def __init__(
         self,
         folder: DataFolder,
@@ -178,13 +180,13 @@ class EmbeddedStore(Store):
 
 
 def _refuse_question_mark(folder: Path) -> None:
-    """DuckDB takes it for the start of a URL's query, and puts its log in another folder."""
+    """Refuses a path with `?`, which DuckDB takes for a URL's query and so misplaces its log."""
     if "?" in str(folder.resolve()):
         raise UserError(f"The database cannot be kept in {folder}. Name a path with no ? in it.")
 
 
 def _merge_counts(session: Session) -> None:
-    """Each write adds its own rows."""
+    """Merges the rows of `job_counts` that have the same keys, since each write adds its own."""
     keys = f"day, {', '.join(COUNTED_BY)}"
     days = session.table(
         f"SELECT DISTINCT day FROM (SELECT {keys} FROM job_counts GROUP BY ALL HAVING count(*) > 1)"

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from functools import lru_cache
 
 import pyarrow as pa
 
@@ -11,7 +12,7 @@ from condorscope.store.duckdb.database import Database
 from condorscope.store.sql import trends
 from condorscope.store.trends import TrendQuery, TrendRows, TrendSample, TrendStore
 
-_WORTH_REMEMBERING = 7 * DAY
+_WORTH_REMEMBERING, _SUMS_REMEMBERED = 7 * DAY, 128
 # Only sums older than this are remembered, so only a sample older than this spoils them.
 _SETTLED_AFTER = 3600
 
@@ -21,10 +22,15 @@ class DuckDbTrends(TrendStore):
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._past_trends: dict[tuple[object, ...], pa.Table] = {}
+        self.forget_sums()
 
     def forget_sums(self) -> None:
-        self._past_trends = {}
+        """Starts a new cache, so that a read that is under way cannot put an old sum into it."""
+        self._sum_of_days = lru_cache(_SUMS_REMEMBERED)(self._read_sum)
+
+    def _read_sum(self, topics: tuple[str, ...], since: float, until: float) -> pa.Table:
+        with self._database.reading() as session:
+            return trends.read_merged(session, topics, since, until, 0, ())
 
     def add_samples(
         self, start: float, seconds: float, step: int, samples: Sequence[TrendSample]
@@ -34,11 +40,11 @@ class DuckDbTrends(TrendStore):
             rows = trends.sample_rows(session, start, seconds, step, samples)
             session.run("INSERT INTO trends FROM rows", rows=rows)
         if start < time.time() - _SETTLED_AFTER:
-            self._past_trends = {}
+            self.forget_sums()
 
     def means(self, query: TrendQuery) -> TrendRows:
         with self._database.reading() as session:
-            return trends.read_trend(session, query)
+            return trends.read_means(session, query)
 
     def merged_samples(
         self,
@@ -48,18 +54,15 @@ class DuckDbTrends(TrendStore):
         step: int,
         names: Sequence[str] = (),
     ) -> pa.Table:
-        first, end = (
-            math.ceil(since / DAY) * DAY,
-            min(until, time.time() - _SETTLED_AFTER) // DAY * DAY,
-        )
+        first = math.ceil(since / DAY) * DAY
+        end = min(until, time.time() - _SETTLED_AFTER) // DAY * DAY
+        if step or names or end - first < _WORTH_REMEMBERING:
+            with self._database.reading() as session:
+                return trends.read_merged(session, topics, since, until, step, names)
+        # Each page of accounting sums a year of every site, and the past days do not change.
+        past = self._sum_of_days(tuple(topics), first, end)
         with self._database.reading() as session:
-            if step or names or end - first < _WORTH_REMEMBERING:
-                return trends.read_part(session, topics, since, until, step, names)
-            # Each page of accounting sums a year of every site, and the past days do not change.
-            remembered, key = self._past_trends, (*topics, first, end)
-            if (past := remembered.get(key)) is None:
-                past = remembered[key] = trends.read_part(session, topics, first, end, 0, ())
             edges = ((since, first), (end, until))
-            parts = [past, *(trends.read_part(session, topics, a, b, 0, ()) for a, b in edges)]
+            parts = [past, *(trends.read_merged(session, topics, a, b, 0, ()) for a, b in edges)]
             session.register(trends=pa.concat_tables(parts))
-            return trends.read_part(session, topics, since, until, 0, ())
+            return trends.read_merged(session, topics, since, until, 0, ())

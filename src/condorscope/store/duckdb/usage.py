@@ -35,6 +35,7 @@ def _add_to_days(session: Session, source: str, sign: int) -> None:
 
 
 def add(session: Session, stretches: pa.Table) -> None:
+    """Stores rows of usage, each with its job's `seq`, and adds them to the days' sums."""
     if len(stretches):
         session.register(added=stretches.select(["seq", *STRETCH_SCHEMA.names]))
         session.run("INSERT INTO usage FROM added")
@@ -42,13 +43,14 @@ def add(session: Session, stretches: pa.Table) -> None:
 
 
 def remove(session: Session, seqs: pa.Table) -> None:
+    """Deletes the usage of the jobs with these `seq`, and subtracts it from the days' sums."""
     session.register(removed=seqs)
     _add_to_days(session, "usage WHERE seq IN (FROM removed)", -1)
     session.run("DELETE FROM usage WHERE seq IN (FROM removed)")
 
 
 def merge_days(session: Session) -> None:
-    """Each write adds its own rows."""
+    """Merges the rows of `usage_days` that have the same keys, since each write adds its own."""
     repeated = "SELECT day FROM usage_days GROUP BY dimension, name, day HAVING count(*) > 1"
     days = session.table(f"SELECT DISTINCT day FROM ({repeated})")
     merged = session.table(

@@ -14,13 +14,13 @@ _IN_FILE = "FROM jobs WHERE seq >= $1 AND seq < $1 + $2"
 
 
 def read_every_table(session: Session) -> None:
-    """DuckDB tests a block's checksum as it reads it, and raises if that fails."""
+    """Reads all tables, so that DuckDB tests each block's checksum and raises if one is wrong."""
     for table in TABLES:
         session.rows(f"SELECT bit_xor(hash(COLUMNS(*))) FROM {table}")
 
 
 def damaged_files(session: Session, ads: WholeAds) -> dict[tuple[int, int], DamagedStoreFile]:
-    """By each one's first sequence number and its number of ads."""
+    """Finds the damaged files of ads, keyed by their first sequence number and their size."""
     found = {}
     for first, size in session.rows("FROM ad_files ORDER BY first_seq"):
         try:
@@ -46,14 +46,14 @@ def jobs_without_ads(session: Session) -> int:
 
 
 def mark_ads_as_lost(session: Session, first: int, size: int) -> None:
-    """Any ad that is imported is then fuller than the stored one, and takes its place."""
+    """Gives a file's jobs no attributes, so that any ad that is imported replaces theirs."""
     session.run(
         f"UPDATE jobs SET attribute_count = 0 WHERE seq IN (SELECT seq {_IN_FILE})", [first, size]
     )
 
 
 def stand_ins(session: Session, first: int, size: int) -> AdTexts:
-    """An ad for each place in a lost file, which says that it is none."""
+    """Returns an ad for each place in a lost file, which says that the real one is lost."""
     ads = [{"CondorscopeAdIsLost": "true"} for _ in range(size)]
     for seq, *ids in session.rows(f"SELECT seq, cluster_id, proc_id {_IN_FILE}", [first, size]):
         named = zip(("ClusterId", "ProcId"), ids, strict=True)

@@ -5,12 +5,12 @@ import os
 import threading
 import time
 import uuid
-from collections import OrderedDict
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from cachetools import LRUCache
 
 from condorscope.model.ads.texts import AdTexts, Mask, joined
 from condorscope.model.errors import LimitExceeded
@@ -26,10 +26,12 @@ log = logging.getLogger(__name__)
 
 
 class WholeAds:
+    """The stored ads. The newest are staged in the table `staged_ads` until they fill a file."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         # Files never change, so what a search found in one holds for good.
-        self._found: OrderedDict[str, dict[tuple[int, int], bytes]] = OrderedDict()
+        self._found: LRUCache[str, dict[tuple[int, int], bytes]] = LRUCache(_SEARCHES_REMEMBERED)
         self._found_lock = threading.Lock()
         self._last_written: Path | None = None
 
@@ -37,7 +39,7 @@ class WholeAds:
         return self.folder / f"{first_seq:012}.parquet"
 
     def append(self, session: Session, ads: AdTexts) -> int:
-        """Returns the first one's sequence number."""
+        """Stores ads under the next sequence numbers, and returns the first of those."""
         ((first, first_staged),) = session.rows("FROM sequence")
         end = first + len(ads)
         if end - first_staged < ADS_PER_FILE:
@@ -56,7 +58,7 @@ class WholeAds:
         return int(first)
 
     def _write_file(self, path: Path, ads: AdTexts) -> None:
-        """Replaces only what this process wrote there, in a transaction that then failed."""
+        """Writes a file of ads. It overwrites only what this process's failed transaction left."""
         if path != self._last_written and os.path.lexists(path):
             aside = path.rename(f"{path}.unlisted-{uuid.uuid4().hex[:8]}")
             log.warning("The database does not list %s, so it is kept as %s", path, aside.name)
@@ -64,7 +66,7 @@ class WholeAds:
         self._last_written = path
 
     def replace_file(self, first_seq: int, ads: AdTexts) -> None:
-        """The one that is there is kept under another name."""
+        """Writes a file of ads anew, and keeps the old one under another name."""
         path = self.path(first_seq)
         with suppress(FileNotFoundError):
             path.rename(f"{path}.damaged-{uuid.uuid4().hex[:8]}")
@@ -82,7 +84,7 @@ class WholeAds:
         return first
 
     def end_of_file(self, session: Session, seq: int) -> int:
-        """Where the next file after this sequence number begins, or the staged ads, or they end."""
+        """Returns the first sequence number past the file, or the staged ads, that hold `seq`."""
         starts = """SELECT first_seq FROM ad_files
             UNION ALL SELECT unnest([first_staged_seq, next_seq]) FROM sequence"""
         return int(
@@ -90,7 +92,7 @@ class WholeAds:
         )
 
     def around(self, session: Session, seq: int) -> tuple[int, AdTexts]:
-        """A run of ads that has this one, with the number of its first."""
+        """Returns the first sequence number and the ads of a range that includes `seq`."""
         if (first := self._file_of(session, seq)) is not None:
             return first, AdFile(self.path(first)).read()
         end = session.value("SELECT next_seq FROM sequence")
@@ -105,16 +107,13 @@ class WholeAds:
     def matching(
         self, session: Session, matcher: Matcher, among: range, run: Runner, seconds: float
     ) -> tuple[Mask, list[tuple[int, int]]]:
-        """By sequence number; and the first number and the size of each file that is damaged.
+        """Says by sequence number which ads match, looking at least at those in `among`.
 
-        Only those in `among` are sure to be looked at.
+        It also returns the first number and the size of each file that is damaged.
         """
         deadline = time.monotonic() + seconds
         with self._found_lock:
             found = self._found.setdefault(matcher.written, {})
-            self._found.move_to_end(matcher.written)
-            while len(self._found) > _SEARCHES_REMEMBERED:
-                self._found.popitem(last=False)
         ((end, first_staged),) = session.rows("FROM sequence")
         files = session.rows(
             "FROM ad_files WHERE first_seq < ? AND first_seq + ads > ?", [among.stop, among.start]
@@ -142,6 +141,7 @@ class WholeAds:
         return matches, damaged
 
     def forget_unused(self, session: Session) -> None:
+        """Deletes the staged ads that no job has, and lists such files as obsolete."""
         session.run("DELETE FROM staged_ads WHERE seq NOT IN (SELECT seq FROM jobs)")
         session.run("""
             INSERT INTO obsolete_ad_files SELECT first_seq FROM ad_files WHERE first_seq NOT IN

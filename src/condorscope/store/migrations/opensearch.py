@@ -1,4 +1,4 @@
-"""The steps from each format of the OpenSearch indices to the next. Each can be repeated."""
+"""Applies the steps to the OpenSearch indices, and recomputes jobs. All of it can be repeated."""
 
 import logging
 
@@ -7,32 +7,19 @@ from condorscope.model.jobs.job import JOB_SCHEMA
 from condorscope.opensearch_client.client import OpenSearchClient
 from condorscope.opensearch_client.documents import BulkAction, as_documents, as_table
 from condorscope.store.migrations.recomputing import Evaluator, RecomputingProgress, recomputed
-from condorscope.store.opensearch.filters import none_of
+from condorscope.store.migrations.steps import FORMAT_VERSION, STEPS
+from condorscope.store.opensearch.filters import bounded, known, none_of
 from condorscope.store.opensearch.job_writes import JobWriter
-from condorscope.store.opensearch.schema import FORMAT_VERSION, Indices
+from condorscope.store.opensearch.schema import Indices
 
-# Every job that format 2's formulas made has this field.
-_OUTDATED = none_of({"exists": {"field": "time_implausible"}})
+_LAST_RECOMPUTED = max(number for number, step in STEPS.items() if step.recomputes_jobs)
+# A job's `format` says which formulas made it. Format 2 may lack that, but has a field of its own.
+_OUTDATED = none_of(
+    bounded("format", gte=_LAST_RECOMPUTED) if _LAST_RECOMPUTED > 2 else known("time_implausible")
+)
 _LONGEST_STEP_SECONDS = 3600
 
 log = logging.getLogger(__name__)
-
-
-def _to_format_2(client: OpenSearchClient, indices: Indices) -> None:
-    """Format 1 took the owner's hold or removal for an eviction."""
-    for command, change in {
-        "via condor_hold": "ctx._source.ending = 'held'; ctx._source.hold_reason = 'user_request'",
-        "via condor_rm": "ctx._source.ending = 'removed'",
-    }.items():
-        body = {"query": {"prefix": {"reason": command}}, "script": {"source": change}}
-        path = f"/{indices.attempts}/_update_by_query"
-        client.call(
-            "POST", path, body, seconds=_LONGEST_STEP_SECONDS, refresh=True, conflicts="proceed"
-        )
-
-
-# By the format that each leads to. New fields need no step: the mappings are always renewed.
-STEPS = {2: _to_format_2}
 
 
 def upgrade(client: OpenSearchClient, indices: Indices) -> None:
@@ -41,21 +28,27 @@ def upgrade(client: OpenSearchClient, indices: Indices) -> None:
     if version == FORMAT_VERSION:
         return
     indices.install()
-    for step in range(version + 1, FORMAT_VERSION + 1) if version else ():
-        log.info("Upgrading the OpenSearch indices to format %d", step)
-        STEPS[step](client, indices)
+    for number in range(version + 1, FORMAT_VERSION + 1) if version else ():
+        log.info("Upgrading the OpenSearch indices to format %d", number)
+        for update in STEPS[number].opensearch:
+            client.api.update_by_query(
+                index=indices.name_of(update.index_kind),
+                body={"query": update.query, "script": {"source": update.script}},
+                refresh=True,
+                conflicts="proceed",
+                request_timeout=_LONGEST_STEP_SECONDS,
+            )
     indices.record_version()
 
 
 def recompute_outdated(
     client: OpenSearchClient, indices: Indices, jobs: JobWriter, evaluate: Evaluator
 ) -> None:
-    """Also finds what a server of an earlier release has written since the upgrade.
+    """Recomputes the jobs that earlier formulas made, also those written since the upgrade.
 
     Each job keeps its writer and sequence number, so no feed sends it again.
     """
-    count = {"query": _OUTDATED, "size": 0, "track_total_hits": True}
-    if not (total := client.search(indices.jobs, count)["hits"]["total"]["value"]):
+    if not (total := client.count(indices.jobs, _OUTDATED)):
         return
     progress = RecomputingProgress(total)
     for hits in client.pages(indices.jobs, {"query": _OUTDATED}):
@@ -64,7 +57,7 @@ def recompute_outdated(
         rows = recomputed(as_table(documents, JOB_SCHEMA), evaluate(ads))
         usage, blank = jobs.usage_of(rows), dict.fromkeys(JOB_SCHEMA.names)
         changes = (
-            blank | row | {"usage": usage.get(row["global_job_id"], [])}
+            blank | row | {"usage": usage.get(row["global_job_id"], []), "format": FORMAT_VERSION}
             for row in as_documents(rows)
         )
         client.write(

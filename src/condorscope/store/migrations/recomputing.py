@@ -1,5 +1,4 @@
-"""Works a stored job's derived columns out again from its ad, so that a corrected formula also
-corrects the past. Both stores use this."""
+"""Works out stored jobs' fields again from their ads, for both stores."""
 
 import logging
 import time
@@ -23,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def _projects(stored: Column, ads: AdColumns) -> Column:
-    """The stored ones, unless format 1 cut them out of AccountingGroup at its last dot."""
+    """Keeps the stored projects, unless format 1 cut them from AccountingGroup at its last dot."""
     submitter = ads.text("AccountingGroup")
     was_cut = stored.equals(submitter.extract(r"^(?P<it>.+)\.[^.]+$").otherwise(submitter))
     for name in ("ProjectName", "AcctGroup"):
@@ -32,7 +31,7 @@ def _projects(stored: Column, ads: AdColumns) -> Column:
 
 
 def recomputed(stored: pa.Table, ads: AdColumns) -> pa.Table:
-    """The rows that today's formulas give for stored jobs. `ads` has the ad of each."""
+    """Returns the rows that today's formulas give for stored jobs. `ads` has the ad of each."""
     jobs = job_table(ads, Naming(), time.time())
     columns = {name: Column(stored[name]) for name in _KEPT}
     columns["project"] = _projects(Column(stored["project"].combine_chunks()), ads)
@@ -46,7 +45,7 @@ def recomputed(stored: pa.Table, ads: AdColumns) -> pa.Table:
 
 
 class RecomputingProgress:
-    """Logs how far it has come, every few seconds."""
+    """Logs how many jobs have been recomputed, every few seconds."""
 
     def __init__(self, total: int) -> None:
         self._total, self._done, self._reported = total, 0, time.monotonic()

@@ -1,4 +1,4 @@
-"""Parts of queries."""
+"""Builds the clauses of OpenSearch queries."""
 
 import math
 from collections.abc import Iterable
@@ -27,7 +27,7 @@ def equal(field: str, value: object) -> Json:
 
 
 def one_of(field: str, values: Iterable[object]) -> Json:
-    """None stands for unknown."""
+    """Matches a field that has one of the values, where None stands for unknown."""
     wanted = set(values)
     listed = {"terms": {field: list(wanted - {None})}}
     return any_of(listed, none_of(known(field))) if None in wanted else listed
@@ -38,7 +38,7 @@ def with_ids(keys: Iterable[str]) -> Json:
 
 
 def bounded(field: str, **bounds: float | None) -> Json:
-    """`bounds` are gt, gte, lt and lte. None is no bound."""
+    """Matches a field within `bounds`, which are gt, gte, lt and lte. None is no bound."""
     given = {
         name: at if math.isfinite(at) else math.copysign(1e18, at)
         for name, at in bounds.items()

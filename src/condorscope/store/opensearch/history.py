@@ -1,4 +1,4 @@
-"""Cursors, gaps and counts of finished jobs, as documents."""
+"""Writes batches to OpenSearch, with their cursors, gaps and counts of finished jobs."""
 
 import json
 from collections import Counter
@@ -74,29 +74,30 @@ class OpenSearchHistory(HistoryStore):
     def replace_gap(self, gap: Gap, rest: Gap | None) -> None:
         with self.updating_ledger():
             if rest:
-                self._client.write([self.putting_gap(rest)])
+                self._client.write([self.action_for_gap(rest)])
             if not rest or rest.before_job != gap.before_job:
-                self._client.write([self.putting_gap(gap, keep=False)])
+                self._client.write([self.action_for_gap(gap, keep=False)])
 
     def cursor(self, stream: HistoryStream) -> Cursor | None:
         self._database.ready()
         stored = self._state.get(CURSOR, stream_key(stream))
         return cursor_from(stored["cursor"]) if stored else None
 
-    def putting_gap(self, gap: Gap, keep: bool = True) -> BulkAction:
+    def action_for_gap(self, gap: Gap, keep: bool = True) -> BulkAction:
+        """Returns the write that records a gap, or without `keep` removes it."""
         row, key = gap_row(gap), json.dumps([gap.pool, gap.before_job])
-        return self._state.putting(GAP, key, row if keep else None, at=row[3])
+        return self._state.action_for(GAP, key, row if keep else None, at=row[3])
 
     def _advance(self, progress: HistoryProgress) -> None:
         # The gap first, since nothing would find it again once the cursor is past it.
         if progress.gap:
-            self._client.write([self.putting_gap(progress.gap)])
+            self._client.write([self.action_for_gap(progress.gap)])
         key = stream_key(progress.stream)
         before = self._state.get(CURSOR, key) or {"covered_since": progress.covered_since}
         self._state.put(CURSOR, key, before | {"cursor": asdict(progress.cursor)})
 
     def update_counters(self) -> None:
-        """From the jobs themselves, so that a write that broke off is still counted once."""
+        """Counts from the stored jobs themselves, so that a write that broke off counts once."""
         stored = self._state.get(COUNTS, self._writer) or {"seq": -1, "jobs": {}}
         uncounted = all_of(
             equal("writer", self._writer), bounded("seq", gt=stored["seq"]), known("counted_for")
@@ -107,10 +108,11 @@ class OpenSearchHistory(HistoryStore):
             self._state.put(COUNTS, self._writer, after)
 
     def cover_from(self, limit: float) -> None:
+        """Records that retention has left nothing of any history before `limit`."""
         for key, stored in self._state.all(CURSOR).items():
             if stored["covered_since"] is not None and stored["covered_since"] < limit:
                 change = {"doc": {"value": {"covered_since": limit}}}
-                write = self._state.putting(CURSOR, key, stored)
+                write = self._state.action_for(CURSOR, key, stored)
                 self._client.write([write._replace(action="update", document=change)])
 
     def read_ledger(self) -> None:

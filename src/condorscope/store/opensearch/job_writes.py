@@ -25,8 +25,9 @@ from condorscope.opensearch_client.documents import (
     document_id,
     month_of,
 )
+from condorscope.store.deduplication import FOR_MATCHING, Deduplication, Rows, by_certainty
 from condorscope.store.history import HistoryStream
-from condorscope.store.job_choice import FOR_MATCHING, BatchChoice, Rows, by_certainty
+from condorscope.store.migrations.steps import FORMAT_VERSION
 from condorscope.store.opensearch.filters import all_of, bounded, equal, one_of, with_ids
 from condorscope.store.opensearch.schema import Indices
 
@@ -43,13 +44,15 @@ def _handle(hit: Json) -> str:
 
 
 class JobWriter:
+    """Writes jobs and attempts. Each job gets this server's name and a rising sequence number."""
+
     def __init__(self, client: OpenSearchClient, indices: Indices, writer: str) -> None:
         self._client, self._indices, self._writer = client, indices, writer
         # Every job of this writer up to this number can be read, and no more will join them.
         self.settled_seq = -1
 
     def settle(self) -> None:
-        """At the start, and after a write whose outcome is not known."""
+        """Finds `settled_seq`, at the start and after a write whose outcome is not known."""
         self._indices.refresh()
         body = {"query": equal("writer", self._writer), "size": 1, "sort": [{"seq": "desc"}]}
         for hit in self._client.search(self._indices.jobs, body | {"_source": False})["hits"][
@@ -60,7 +63,7 @@ class JobWriter:
     def write(
         self, batch: JobBatch, count_for: HistoryStream | None, seqs: Sequence[int] | None = None
     ) -> WriteCounts:
-        """`seqs` are the jobs' numbers in the store that they are copied from."""
+        """Stores a batch. `seqs` are the jobs' numbers if they are copied from another store."""
         if seqs is None:
             # By the clock, so that they rise even after retention has removed every job.
             first = max(self.settled_seq + 1, time.time_ns() // 1000)
@@ -70,7 +73,7 @@ class JobWriter:
             written.add(self._write_jobs(batch.filter(some), np.array(seqs)[some], count_for))
         if len(batch.attempts):
             written.new_attempts = self._write_attempts(batch.attempts)
-            self._place_usage_anew(pc.unique(batch.attempts["global_job_id"]).to_pylist())
+            self._recompute_usage(pc.unique(batch.attempts["global_job_id"]).to_pylist())
         self.settled_seq = max([self.settled_seq, *seqs[-1:]])
         return written
 
@@ -80,7 +83,7 @@ class JobWriter:
         keys = batch.jobs["global_job_id"].to_pylist()
         hits = self._client.hits(self._indices.jobs, with_ids(keys), _STORED.names)
         stored = as_table([hit["_source"] | {"handle": _handle(hit)} for hit in hits], _STORED)
-        choice = BatchChoice(batch, stored, self._namesakes)
+        choice = Deduplication(batch, stored, self._same_job_ids)
         # Removed first: a write that breaks off is repeated, but nothing would find a double.
         self._remove(list(choice.replacing.values()))
         kept, writes = batch.filter(choice.keep), []
@@ -91,7 +94,7 @@ class JobWriter:
         ):
             key = job["global_job_id"]
             job |= {"ad": ad, "attribute_count": size, "usage": usage.get(key, [])}
-            job |= {"writer": self._writer, "seq": seq}
+            job |= {"writer": self._writer, "seq": seq, "format": FORMAT_VERSION}
             if count_for and new:
                 job["counted_for"] = counter_key(count_for, job.get("outcome"))
             index = f"{self._indices.jobs}-{month_of(job.get('finished_at'))}"
@@ -105,7 +108,8 @@ class JobWriter:
                 written.known_jobs += 1
         return written
 
-    def _namesakes(self, incoming: pa.Table, only_provisional: bool) -> Rows:
+    def _same_job_ids(self, incoming: pa.Table, only_provisional: bool) -> Rows:
+        """Returns the stored jobs that may have the ClusterId and ProcId of an incoming one."""
         ids = (one_of(name, incoming[name].to_pylist()) for name in ("cluster_id", "proc_id"))
         query = all_of(*ids, *([equal("provisional", True)] if only_provisional else []))
         return [
@@ -120,7 +124,7 @@ class JobWriter:
         self._client.write([BulkAction("delete", index, document_id(key)) for index, key in places])
 
     def usage_of(self, jobs: pa.Table) -> dict[str, list[Json]]:
-        """Each job's stretches of usage, by its key."""
+        """Returns each job's rows of usage, by its GlobalJobId."""
         jobs = jobs.select(JOB_FIELDS)
         restarted = jobs["global_job_id"].filter(pc.greater(jobs["starts"], 1)).to_pylist()
         found = stretches(jobs, attempts_of(self._client, self._indices, restarted))
@@ -151,8 +155,8 @@ class JobWriter:
         self._indices.make(write.index_name for write in writes)
         return sum(self._client.write(writes))
 
-    def _place_usage_anew(self, keys: Sequence[str]) -> None:
-        """An attempt's record can come after its job's."""
+    def _recompute_usage(self, keys: Sequence[str]) -> None:
+        """Works out these jobs' usage again, since an attempt can come after its job."""
         restarted = all_of(with_ids(keys), bounded("starts", gt=1))
         if hits := self._client.hits(self._indices.jobs, restarted, JOB_FIELDS):
             usage = self.usage_of(as_table([hit["_source"] for hit in hits], JOB_SCHEMA))
@@ -166,4 +170,5 @@ class JobWriter:
 
 
 def counter_key(stream: HistoryStream, outcome: str | None) -> str:
+    """Returns the name of the counter of a schedd's jobs with one outcome."""
     return json.dumps([stream.pool, stream.schedd, outcome])

@@ -38,22 +38,19 @@ class OpenSearchJobs(JobStore):
         seconds: float | None = None,
         streams: bool = False,
     ) -> Iterator[OpenSearchSelection]:
-        client, path = self._database.ready(), "/_search/point_in_time"
-        moment = client.call(
-            "POST",
-            f"/{self._indices.jobs}{path}",
-            keep_alive=KEEP_ALIVE,
-            allow_partial_pit_creation=False,
+        client = self._database.ready()
+        point_in_time = client.api.create_pit(
+            index=self._indices.jobs, keep_alive=KEEP_ALIVE, allow_partial_pit_creation=False
         )["pit_id"]
         try:
             selected = OpenSearchSelection(
-                client, moment, selection, queued, None if streams else seconds
+                client, point_in_time, selection, queued, None if streams else seconds
             )
             selected.apply_constraint(self._run, seconds or DAY)
             yield selected
         finally:
             with suppress(StoreError):
-                client.call("DELETE", path, {"pit_id": [moment]})
+                client.api.delete_pit(body={"pit_id": [point_in_time]})
 
     def finished_among(self, keys: pa.Table, since: float | None = None) -> pa.Array:
         wanted = set(keys["global_job_id"].to_pylist())
@@ -65,10 +62,7 @@ class OpenSearchJobs(JobStore):
         return pa.array(wanted & {job["global_job_id"] for job in jobs}, pa.string())
 
     def _count(self, query: Json) -> int:
-        answer = self._database.ready().call(
-            "POST", f"/{self._indices.jobs}/_count", {"query": query}
-        )
-        return int(self._database.client.whole(answer)["count"])
+        return self._database.ready().count(self._indices.jobs, query)
 
     def job(self, global_job_id: str) -> tuple[pa.Table, dict[str, str]] | None:
         jobs = self._database.ready().documents(self._indices.jobs, with_ids([global_job_id]))[:1]

@@ -1,4 +1,4 @@
-"""What machines said of themselves: a document for each stretch of time without a change."""
+"""Keeps machines' ads in OpenSearch, with a document for each version."""
 
 from collections.abc import Sequence
 
@@ -34,7 +34,7 @@ class OpenSearchMachines(MachineStore):
         self._database.ready()
         return self._state.some(SITE, names)
 
-    def putting(self, version: Json) -> BulkAction:
+    def action_for(self, version: Json) -> BulkAction:
         return BulkAction("index", self._index, _key(version), version)
 
     def record(self, now: float, seen: Sequence[MachineAd]) -> None:
@@ -49,13 +49,13 @@ class OpenSearchMachines(MachineStore):
         for machine in seen:
             old, new = latest.get(machine[:2]), machine._asdict()
             if old and all(old.get(name) == new[name] for name in ("site", "cores", "ad")):
-                writes.append(self.putting(old | {"until": now}))
+                writes.append(self.action_for(old | {"until": now}))
                 continue
-            writes.append(self.putting(new | {"since": now, "until": now, "latest": True}))
+            writes.append(self.action_for(new | {"since": now, "until": now, "latest": True}))
             if machine.site is not None:
-                writes.append(self._state.putting(SITE, machine.machine, machine.site))
+                writes.append(self._state.action_for(SITE, machine.machine, machine.site))
             if old and old["since"] != now:
-                superseded.append(self.putting(old | {"latest": False}))
+                superseded.append(self.action_for(old | {"latest": False}))
         self._client.write(writes)
         self._client.write(superseded)
 
@@ -73,6 +73,7 @@ class OpenSearchMachines(MachineStore):
         return self._table(equal("machine", machine)).sort_by([("since", "descending")])
 
     def thin(self, now: float, keep_seconds: float | None) -> None:
+        """Deletes the old versions that the embedded store would delete."""
         old = bounded("until", lt=now - min(machines.IN_FULL_SECONDS, keep_seconds or now))
         versions = self._client.documents(self._index, old, {"excludes": ["ad"]})
         with scratch_session() as session:

@@ -1,4 +1,4 @@
-"""The indices and their templates. A change here needs a new format version and a migration."""
+"""The indices and their templates. A change here needs a step in `migrations/steps.py`."""
 
 from collections.abc import Iterable
 
@@ -8,10 +8,10 @@ from condorscope.model.errors import UserError
 from condorscope.model.jobs.attempts import ATTEMPT_SCHEMA
 from condorscope.model.jobs.job import JOB_SCHEMA
 from condorscope.model.jobs.usage_intervals import STRETCH_SCHEMA
-from condorscope.opensearch_client.client import OpenSearchClient
+from condorscope.opensearch_client.client import OpenSearchClient, tolerating
 from condorscope.opensearch_client.documents import UNDATED, BulkAction, Json
+from condorscope.store.migrations.steps import FORMAT_VERSION
 
-FORMAT_VERSION = 2
 MOST_TERMS, DEEPEST_HIT = 1_000_000, 120_000
 # A longer text would pass Lucene's limit on a term, and be refused. It is still kept, whole.
 _TEXT = {"type": "keyword", "ignore_above": 8191}
@@ -26,7 +26,7 @@ def _fields(schema: pa.Schema) -> Json:
 # What is not listed is kept and not indexed. So is the ad, whatever attributes users invent.
 _MONTHLY = {
     "jobs": _fields(JOB_SCHEMA)
-    | {"writer": _TEXT, "seq": _WHOLE, "counted_for": _TEXT}
+    | {"writer": _TEXT, "seq": _WHOLE, "format": _WHOLE, "counted_for": _TEXT}
     | {"usage": {"type": "nested", "properties": _fields(STRETCH_SCHEMA)}},
     "attempts": _fields(ATTEMPT_SCHEMA),
 }
@@ -48,22 +48,30 @@ _SETTINGS = {
 
 
 class NewerFormat(UserError):
-    pass
+    """The indices were written by a later release."""
 
 
 class Indices:
+    """Names the store's indices, and makes them."""
+
     def __init__(self, client: OpenSearchClient, prefix: str) -> None:
         self._client, self._prefix = client, prefix
         # The first two are aliases.
         self.jobs, self.attempts, self.trends, self.machines, self.state = (
-            f"{prefix}-{name}" for name in (*_MONTHLY, *_SINGLE)
+            self.name_of(kind) for kind in (*_MONTHLY, *_SINGLE)
         )
         self._made: set[str] = set()
 
+    def name_of(self, kind: str) -> str:
+        return f"{self._prefix}-{kind}"
+
     def version(self) -> int:
-        """Their format, or 0 if there are none yet. Raises NewerFormat."""
+        """Returns the indices' format, or 0 if there are none yet. Raises NewerFormat."""
         self._made.clear()
-        marker = self._client.call("GET", f"/{self.state}/_doc/format", tolerate="found")
+        marker = {}
+        # The answer is `index_not_found_exception` or `"found": false`.
+        with tolerating("found"):
+            marker = self._client.api.get(index=self.state, id="format")
         if (version := marker.get("_source", {}).get("version", 0)) > FORMAT_VERSION:
             raise NewerFormat(
                 f"The indices {self._prefix}-* have format {version}, and this Condorscope reads "
@@ -74,7 +82,7 @@ class Indices:
     def install(self) -> None:
         """Puts the templates, and gives the indices that are there the fields that they lack."""
         for kind, fields in (_MONTHLY | _SINGLE).items():
-            name, monthly = f"{self._prefix}-{kind}", kind in _MONTHLY
+            name, monthly = self.name_of(kind), kind in _MONTHLY
             template: Json = {
                 "settings": _SETTINGS,
                 "mappings": {"dynamic": False, "properties": fields},
@@ -83,18 +91,21 @@ class Indices:
             patterns = [f"{name}-*.*", f"{name}-{UNDATED}"] if monthly else [name]
             body = {"index_patterns": patterns, "template": template}
             # Templates that could match one name must differ in priority.
-            self._client.call("PUT", f"/_index_template/{name}", body | {"priority": len(name)})
+            self._client.api.indices.put_index_template(
+                name=name, body=body | {"priority": len(name)}
+            )
             self.make([f"{name}-{UNDATED}" if monthly else name])
-            self._client.call("PUT", f"/{name}/_mapping", template["mappings"])
+            self._client.api.indices.put_mapping(index=name, body=template["mappings"])
 
     def record_version(self) -> None:
         self._client.write([BulkAction("index", self.state, "format", {"version": FORMAT_VERSION})])
 
     def make(self, names: Iterable[str]) -> None:
-        """A cluster may be set not to make an index on its first write."""
+        """Makes the indices that are absent, since a server may be set not to on a first write."""
         for name in set(names) - self._made:
-            self._client.call("PUT", f"/{name}", tolerate="resource_already_exists_exception")
+            self._client.create_index(name)
             self._made.add(name)
 
     def refresh(self) -> None:
-        self._client.call("POST", f"/{self.jobs},{self.attempts},{self.state}/_refresh")
+        """Makes all that was written visible to searches."""
+        self._client.api.indices.refresh(index=[self.jobs, self.attempts, self.state])

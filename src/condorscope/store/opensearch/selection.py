@@ -1,4 +1,4 @@
-"""Answers a selection: the cluster for its jobs, and DuckDB in memory for the queued ones."""
+"""Answers a selection: by OpenSearch for stored jobs, and by DuckDB in memory for queued ones."""
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -31,7 +31,7 @@ _PRODUCT = "double p = 1; for (f in params.fields) { p *= doc[f].value } return 
 
 
 def matches_among(ads: Sequence[str], matcher: Matcher) -> list[int]:
-    """This is the slow part of a search, and runs in a worker."""
+    """Returns the positions of the ads that match. It is slow, and so runs in a worker."""
     positions: list[int] = np.flatnonzero(matcher.matching(AdTexts.from_long_texts(ads))).tolist()
     return positions
 
@@ -54,19 +54,19 @@ def _aggregation(part: Sum) -> Json:
 
 
 class OpenSearchSelection:
-    """`moment` is the id of a point in time."""
+    """Implements `SelectedJobs` on a point in time of the indices of jobs."""
 
     unread_jobs = 0
 
     def __init__(
         self,
         client: OpenSearchClient,
-        moment: str,
+        point_in_time: str,
         selection: Selection,
         queued: pa.Table | None,
         seconds: float | None,
     ) -> None:
-        self._client, self._moment, self._seconds = client, moment, seconds
+        self._client, self._point_in_time, self._seconds = client, point_in_time, seconds
         self._selection = selection
         self._queued = JOB_SCHEMA.empty_table() if queued is None else queued
         self._query = all_of(
@@ -75,9 +75,9 @@ class OpenSearchSelection:
         )
 
     def _search(self, **body: Any) -> Json:
-        moment = {"id": self._moment, "keep_alive": KEEP_ALIVE}
-        usual = {"query": self._query, "size": 0, "pit": moment, "track_total_hits": False}
-        return self._client.search("", usual | body, self._seconds)
+        point_in_time = {"id": self._point_in_time, "keep_alive": KEEP_ALIVE}
+        usual = {"query": self._query, "size": 0, "pit": point_in_time, "track_total_hits": False}
+        return self._client.search(None, usual | body, self._seconds)
 
     def _pages(self, sort: list[Json], source: object, size: int = PAGE) -> Iterator[list[Json]]:
         after: Json = {}
@@ -102,7 +102,7 @@ class OpenSearchSelection:
             yield SqlSelection(session, selection, self._queued if queued is None else queued)
 
     def apply_constraint(self, run: Runner, seconds: float) -> None:
-        """Only ClassAd evaluation gives HTCondor's answer, so every candidate's ad is read."""
+        """Narrows the selection by reading every ad, as only ClassAd evaluation is exact."""
         if (matcher := self._selection.constraint) is None:
             return
         started, read, keys = time.monotonic(), 0, list[str]()
@@ -180,6 +180,7 @@ class OpenSearchSelection:
     def _merged(
         self, order: Order, hits: list[Json], queued: pa.Table, most: int | None
     ) -> pa.Table:
+        """Sorts stored and queued jobs into one table, cut off after `most` if any are queued."""
         stored = as_table([hit["_source"] for hit in hits], JOB_SCHEMA)
         if not len(queued):
             return stored

@@ -9,18 +9,20 @@ from condorscope.store.opensearch.filters import all_of, bounded, equal
 
 
 class StateIndex:
+    """Keeps JSON values by kind and key."""
+
     def __init__(self, client: OpenSearchClient, index: str) -> None:
         self._client, self._index = client, index
 
-    def putting(self, kind: str, key: str, value: Any, at: float | None = None) -> BulkAction:
-        """None removes it. `at` is for retention."""
+    def action_for(self, kind: str, key: str, value: Any, at: float | None = None) -> BulkAction:
+        """Returns the write that stores a value, or deletes it if None. Retention goes by `at`."""
         if value is None:
             return BulkAction("delete", self._index, document_id(kind, key))
         document = {"kind": kind, "key": key, "value": value, "at": at}
         return BulkAction("index", self._index, document_id(kind, key), document)
 
     def put(self, kind: str, key: str, value: Any, at: float | None = None) -> None:
-        self._client.write([self.putting(kind, key, value, at)])
+        self._client.write([self.action_for(kind, key, value, at)])
 
     def _read(self, query: Json) -> dict[str, Any]:
         return {d["key"]: d["value"] for d in self._client.documents(self._index, query)}

@@ -98,7 +98,7 @@ class OpenSearchStore(Store):
         self.database.state.delete_before(limit)
 
     def verify(self, repair: bool) -> Verification:
-        """OpenSearch tests its own files, so what is left to ask is whether every shard answers."""
+        """Checks that every shard answers. OpenSearch tests its own files."""
         client, indices = self.database.ready(), self.database.indices
         for index in (indices.attempts, indices.trends, indices.machines, indices.state):
             client.search(index, {"size": 0})
@@ -107,6 +107,6 @@ class OpenSearchStore(Store):
 
     def backup(self, destination: Path) -> int:
         raise UserError(
-            "With `store.url` set, the data is in OpenSearch. Back it up with that cluster's "
+            "With `store.url` set, the data is in OpenSearch. Back it up with OpenSearch's own "
             "snapshots."
         )

@@ -65,7 +65,7 @@ def _packed(rows: pa.Table) -> str:
 
 
 def _current(hits: Sequence[Json]) -> list[Json]:
-    """A merged document is written before those that it replaces are removed."""
+    """Returns the documents that no merged one replaces. For a moment, both are stored."""
     replaced = {old for hit in hits for old in hit["_source"].get("replaces", ())}
     return [hit["_source"] for hit in hits if hit["_id"] not in replaced]
 
@@ -97,7 +97,7 @@ class OpenSearchTrends(TrendStore):
     def means(self, query: TrendQuery) -> TrendRows:
         self._database.ready()
         with self._reading([query.topic], query.since, query.until) as session:
-            return trends.read_trend(session, query)
+            return trends.read_means(session, query)
 
     def merged_samples(
         self,
@@ -109,10 +109,10 @@ class OpenSearchTrends(TrendStore):
     ) -> pa.Table:
         self._database.ready()
         with self._reading(topics, since, until) as session:
-            return trends.read_part(session, topics, since, until, step, names)
+            return trends.read_merged(session, topics, since, until, step, names)
 
-    def _putting(self, writer: str, rows: pa.Table, replaces: Sequence[str] = ()) -> BulkAction:
-        """`rows` are of one topic."""
+    def _action_for(self, writer: str, rows: pa.Table, replaces: Sequence[str] = ()) -> BulkAction:
+        """Returns the write that stores rows of one topic as one document."""
         packed, starts = _packed(rows), pc.min_max(rows["start"]).as_py()
         key = hashlib.sha256((writer + packed).encode()).hexdigest()[:32]
         expected = rows.filter(pc.equal(rows["series"], EXPECTED))
@@ -130,14 +130,17 @@ class OpenSearchTrends(TrendStore):
         return BulkAction("index", self._index, key, document)
 
     def add(self, writer: str, rows: pa.Table) -> None:
+        """Stores rows of `trends` as one writer's, with a document for each topic."""
         topics = pc.unique(rows["topic"])
         parts = (rows.filter(pc.equal(rows["topic"], topic)) for topic in topics)
-        self._client.write([self._putting(writer, part) for part in parts])
+        self._client.write([self._action_for(writer, part) for part in parts])
 
     def forget(self, writer: str) -> None:
+        """Deletes all documents of one writer."""
         self._client.delete_matching(self._index, one_of("writer", [writer]))
 
     def _spans(self, topics: Sequence[str]) -> pa.Table:
+        """Returns when each server first and last sampled each of its sources."""
         keys = [{name: {"terms": {"field": name}}} for name in ("topic", "writer", "sources")]
         ends = {"first": {"min": {"field": "first"}}, "last": {"max": {"field": "last"}}}
         body = {"size": 0, "query": one_of("topic", topics)}
@@ -154,7 +157,7 @@ class OpenSearchTrends(TrendStore):
 
     @contextmanager
     def _reading(self, topics: Sequence[str], since: float, until: float) -> Iterator[Session]:
-        """With a table `trends`, in which a source that two servers watch stands once."""
+        """Opens a session with a table `trends`, where a source of two servers stands once."""
         overlapping = bounded("last", gte=since), bounded("first", lt=until)
         hits = self._client.hits(self._index, all_of(one_of("topic", topics), *overlapping))
         rows, spans = _rows(_current(hits)), self._spans(topics)
@@ -165,6 +168,7 @@ class OpenSearchTrends(TrendStore):
             yield session
 
     def thin(self, writers: Sequence[str], now: float, keep_seconds: float | None) -> None:
+        """Applies retention, and merges these writers' documents into one a topic and day."""
         oldest = now - keep_seconds if keep_seconds else None
         if oldest is not None:
             self._client.delete_matching(self._index, bounded("last", lt=oldest))
@@ -191,6 +195,6 @@ class OpenSearchTrends(TrendStore):
             trends.thin(session, now, keep_seconds)
             rows = session.table("FROM trends ORDER BY ALL")
         if len(rows):
-            self._client.write([merged := self._putting(writer, rows, ids)])
+            self._client.write([merged := self._action_for(writer, rows, ids)])
             ids = [old for old in ids if old != merged.id]
         self._client.write([BulkAction("delete", self._index, old) for old in ids])

@@ -1,4 +1,4 @@
-"""Sums of usage, from the stretches that each job's document holds."""
+"""Sums usage from the rows of usage that each job's document holds."""
 
 from itertools import pairwise
 
@@ -24,7 +24,7 @@ _SHARE = """
 
 
 def _parts(low: float, high: float) -> list[tuple[Json, Json]]:
-    """Stretches within the period, and those that an edge cuts; each with how to sum them."""
+    """Returns a filter and how to sum, for rows within a period and for those that an edge cuts."""
     within = all_of(bounded(_SINCE, gte=low), bounded(_UNTIL, gt=low, lte=high))
     parts: list[tuple[Json, Json]] = [(within, {n: {"field": f"usage.{n}"} for n in MEASURES})]
     # No stretch passes midnight UTC.

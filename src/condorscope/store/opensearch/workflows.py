@@ -17,7 +17,7 @@ class OpenSearchWorkflows(WorkflowStore):
     def __init__(self, database: OpenSearchDatabase) -> None:
         self._database, self._state = database, database.state
 
-    def putting_run(
+    def action_for_run(
         self,
         key: str,
         schedd: str,
@@ -26,13 +26,14 @@ class OpenSearchWorkflows(WorkflowStore):
         posts: Mapping[int, int],
         at: float,
     ) -> list[BulkAction]:
+        """Returns the writes that store a run, in the order in which they must be made."""
         run = {"packed": base64.b64encode(data).decode(), "is_over": is_finished}
         return [
-            self._state.putting(
+            self._state.action_for(
                 _POSTS, key, {"schedd": schedd, "results": list(posts.items())}, at
             ),
-            self._state.putting(_RUN, key, run, at),
-            self._state.putting(_RUN_OVER, key, is_finished or None, at),
+            self._state.action_for(_RUN, key, run, at),
+            self._state.action_for(_RUN_OVER, key, is_finished or None, at),
         ]
 
     def save_run(
@@ -41,7 +42,9 @@ class OpenSearchWorkflows(WorkflowStore):
         if self.load_run(key) != (data, is_finished):
             with self._database.writing():
                 # One by one, so that a run is marked as over only once it is stored.
-                for write in self.putting_run(key, schedd, data, is_finished, posts, time.time()):
+                for write in self.action_for_run(
+                    key, schedd, data, is_finished, posts, time.time()
+                ):
                     self._database.client.write([write])
 
     def load_run(self, key: str) -> StoredRun | None:

@@ -1,4 +1,4 @@
-"""What machines said of themselves: a row for each stretch of time in which it did not change."""
+"""Reads and thins a table `machine_ads`, which has a row for each version of a machine's ad."""
 
 import pyarrow as pa
 
@@ -10,11 +10,12 @@ LATEST = "QUALIFY row_number() OVER (PARTITION BY pool, machine ORDER BY since D
 
 
 def latest(session: Session, seen_since: float) -> pa.Table:
+    """Does the work of `MachineStore.latest`."""
     return session.table(f"FROM machine_ads WHERE until >= ? {LATEST}", [seen_since])
 
 
 def thin(session: Session, now: float, keep_seconds: float | None) -> None:
-    """Past a month, a machine keeps its last ad of each day, and a glidein none."""
+    """Deletes old versions. Past a month, a machine keeps one for each day, and a glidein none."""
     if keep_seconds:
         session.run("DELETE FROM machine_ads WHERE until < ?", [now - keep_seconds])
     session.run(

@@ -26,6 +26,8 @@ def _order(order: Order) -> str:
 
 
 class SqlSelection:
+    """Implements `SelectedJobs` on a session that has the tables `jobs` and `job_counts`."""
+
     def __init__(self, session: Session, selection: Selection, queued: pa.Table | None) -> None:
         self._session, self._selection = session, selection
         self._values: dict[str, object] = {}
@@ -38,7 +40,7 @@ class SqlSelection:
         session.register(queued=self._queued)
 
     def _narrow_queued(self) -> None:
-        """Once, here, rather than in each query. A copy of many jobs would cost more than that."""
+        """Filters a long queue once, rather than in each query, if little of it is left to copy."""
         jobs = self._queued
         for name, values in self._selection.equal.items():
             is_wanted = pc.is_in(jobs[column(name)], pa.array(values, jobs[name].type))
@@ -47,6 +49,7 @@ class SqlSelection:
         self._queued = jobs
 
     def _bound(self, value: object) -> str:
+        """Makes a value a parameter, and returns its placeholder."""
         self._values[name := f"v{len(self._values):03}"] = value
         return f"${name}"
 
@@ -87,13 +90,14 @@ class SqlSelection:
         self._where += " AND attribute_count > 0" if self.unread_jobs else ""
 
     def _everything(self, columns: str) -> str:
+        """Returns a subquery of the selected jobs, both stored and queued."""
         return (
             f"(SELECT {columns} FROM jobs WHERE {self._where} "
             f"UNION ALL SELECT {columns} FROM queued WHERE {self._equal})"
         )
 
     def _counted(self, keys: Sequence[str]) -> str:
-        """Rows of those keys, each standing for `jobs` jobs. Whole days come from `job_counts`."""
+        """Returns a subquery of these keys and `jobs`. Whole days come from `job_counts`."""
         selection, columns = self._selection, "".join(f"{column(key)}, " for key in keys)
         parts = [f"queued WHERE {self._equal}"]
         counted = []

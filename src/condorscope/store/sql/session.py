@@ -16,7 +16,7 @@ OFFLINE: dict[str, Any] = {
 
 
 class Session:
-    """One transaction."""
+    """Runs SQL on one connection. A keyword argument makes an Arrow table known by that name."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self.connection = connection
@@ -38,6 +38,7 @@ class Session:
         return rows
 
     def value(self, sql: str, values: Sequence[object] = (), **tables: pa.Table) -> Any:
+        """Returns the first value of the first row, or None if there is no row."""
         rows = self.rows(sql, values, **tables)
         return rows[0][0] if rows else None
 
@@ -49,6 +50,6 @@ def _scratch() -> duckdb.DuckDBPyConnection:
 
 @contextmanager
 def scratch_session() -> Iterator[Session]:
-    """For queries of tables in memory."""
+    """Opens a session that has no tables, for queries of Arrow tables."""
     with _scratch().cursor() as own:
         yield Session(own)

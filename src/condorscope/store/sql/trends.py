@@ -1,4 +1,4 @@
-"""Figures over time, each with how long its source was expected and how long it was known."""
+"""Reads and thins a table `trends`, in which `amount` is a value times the seconds that it held."""
 
 import math
 from collections.abc import Sequence
@@ -18,6 +18,7 @@ THINNING = ((2 * DAY, 900, ""), (30 * DAY, 3600, ""), (7 * DAY, DAY, "machine_")
 def sample_rows(
     session: Session, start: float, seconds: float, step: int, samples: Sequence[TrendSample]
 ) -> pa.Table:
+    """Turns samples into rows of `trends`. A zero needs no row."""
     return session.table(
         "SELECT topic, pool, source, shared, name, series, ?::BIGINT AS start, ?::INT AS step, "
         "value * ? AS amount FROM samples WHERE value != 0",
@@ -27,6 +28,7 @@ def sample_rows(
 
 
 def thin(session: Session, now: float, keep_seconds: float | None) -> None:
+    """Deletes samples past their retention, and merges old ones into longer steps."""
     if keep_seconds:
         session.run("DELETE FROM trends WHERE start < ?", [now - keep_seconds])
     for age, step, topics in THINNING:
@@ -40,7 +42,7 @@ def thin(session: Session, now: float, keep_seconds: float | None) -> None:
         session.run(f"DELETE FROM trends WHERE {due}")
 
 
-def read_part(
+def read_merged(
     session: Session,
     topics: Sequence[str],
     since: float,
@@ -48,6 +50,7 @@ def read_part(
     step: int,
     names: Sequence[str],
 ) -> pa.Table:
+    """Does the work of `TrendStore.merged_samples`."""
     named = f"AND name IN ({', '.join('?' * len(names))})" if names else ""
     return session.table(
         f"""SELECT topic, pool, source, shared, name, series, min(start) AS start,
@@ -59,12 +62,14 @@ def read_part(
 
 
 def trend_within(part: pa.Table, query: TrendQuery) -> TrendRows:
+    """Answers a query from samples that `TrendStore.merged_samples` returned."""
     with scratch_session() as session:
         session.register(trends=part)
-        return read_trend(session, query)
+        return read_means(session, query)
 
 
-def read_trend(session: Session, query: TrendQuery) -> TrendRows:
+def read_means(session: Session, query: TrendQuery) -> TrendRows:
+    """Does the work of `TrendStore.means`."""
     scope = "topic = ? AND start >= ? AND start < ? AND " + (
         "pool = ?" if query.pool else "NOT shared"
     )

@@ -1,4 +1,4 @@
-"""Sums of usage over any periods. Whole days of one dimension are kept summed already."""
+"""Sums rows of usage over any periods, sharing a row between the periods that it spans."""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -28,7 +28,7 @@ _CLIPPED = ", ".join(
 
 
 def _cuts(edges: Sequence[float]) -> pa.Table:
-    """Each part of a day that lies in one period."""
+    """Returns a row for each part of a day that lies in one period."""
     rows = [
         (day, period, float(max(low, day * DAY)), float(min(high, (day + 1) * DAY)))
         for period, (low, high) in enumerate(pairwise(edges))
@@ -38,6 +38,7 @@ def _cuts(edges: Sequence[float]) -> pa.Table:
 
 
 def read_sums(session: Session, query: UsageQuery, has_days: bool) -> pa.Table:
+    """Answers a query from the table `usage`, and with `has_days` from `usage_days` too."""
     cuts = _cuts(query.edges)
     days = cuts["day"].to_pylist()
     where, values = f"day BETWEEN {days[0]} AND {days[-1]}", list[object]()
@@ -63,7 +64,7 @@ def read_sums(session: Session, query: UsageQuery, has_days: bool) -> pa.Table:
 
 
 def sum_stretches(stretches: pa.Table, query: UsageQuery) -> pa.Table:
-    """The same answer, for stretches that are not stored."""
+    """Answers a query from rows of usage that are not stored, such as those of running jobs."""
     if not len(stretches):
         return USAGE_SCHEMA.empty_table()
     with scratch_session() as session:
@@ -72,6 +73,7 @@ def sum_stretches(stretches: pa.Table, query: UsageQuery) -> pa.Table:
 
 
 def summed(parts: pa.Table) -> pa.Table:
+    """Merges the rows of `USAGE_SCHEMA` that have the same name and period."""
     with scratch_session() as session:
         sums = f"SELECT name, period, {SUMS} FROM parts GROUP BY ALL {ANY_LEFT}"
         return session.table(sums, parts=parts).cast(USAGE_SCHEMA)

@@ -1,4 +1,4 @@
-"""Which of a batch's jobs are new, and which take the place of one that is stored."""
+"""Decides which of a batch's jobs are new, and which take the place of a stored one."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -19,22 +19,23 @@ Rows = list[dict[str, Any]]
 
 
 def by_certainty(batch: JobBatch) -> Iterator[Mask]:
-    """Those that say the most come first, so that the others can be matched to them."""
+    """Splits a batch, best-known jobs first, so that the others can be matched to those."""
     provisional = as_mask(batch.jobs["provisional"].combine_chunks())
     dated = as_mask(batch.jobs["submitted_at"].combine_chunks().is_valid())
     parts = ~provisional, provisional & dated, provisional & ~dated
     return (some for some in parts if some.any())
 
 
-class BatchChoice:
-    """A `handle` is how the store finds a job again.
+class Deduplication:
+    """Which of a batch's jobs to store, as `keep`, and which stored jobs they are `replacing`.
 
-    `stored` has the `global_job_id`, `handle` and `attribute_count` of the jobs that it knows.
-    `namesakes` gives the stored jobs with the same job ids, or only the provisional ones.
+    `stored` has the `global_job_id`, `handle` and `attribute_count` of the jobs that the store
+    knows. A handle is whatever the store finds a job by. `same_job_ids` returns the stored jobs
+    with the same job ids as some others, or only the provisional ones among them.
     """
 
     def __init__(
-        self, batch: JobBatch, stored: pa.Table, namesakes: Callable[[pa.Table, bool], Rows]
+        self, batch: JobBatch, stored: pa.Table, same_job_ids: Callable[[pa.Table, bool], Rows]
     ) -> None:
         keys, self.sizes = batch.jobs["global_job_id"].combine_chunks(), batch.ads.sizes()
         self.keep: Mask = np.zeros(len(keys), np.bool_)
@@ -55,13 +56,13 @@ class BatchChoice:
         incoming = batch.jobs.select(FOR_MATCHING).append_column("position", positions)
         if len(incoming := incoming.filter(self.keep)):
             only_provisional = not pc.any(incoming["provisional"]).as_py()
-            self._settle_provisional(incoming, namesakes(incoming, only_provisional))
+            self._settle_provisional(incoming, same_job_ids(incoming, only_provisional))
 
-    def _settle_provisional(self, incoming: pa.Table, namesakes: Rows) -> None:
+    def _settle_provisional(self, incoming: pa.Table, same_job_ids: Rows) -> None:
         """A job from an event log and its ad are one job. The ad stays, whichever came first."""
         keep, replacing = self.keep, self.replacing
         candidates: dict[tuple[int, int], Rows] = {}
-        for row in namesakes:
+        for row in same_job_ids:
             candidates.setdefault((row["cluster_id"], row["proc_id"]), []).append(row)
         pairs = []
         for new in incoming.to_pylist() if candidates else ():

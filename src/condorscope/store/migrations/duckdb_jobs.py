@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 def recompute_outdated(database: Database, ads: WholeAds, evaluate: Evaluator) -> None:
-    """Each job keeps its sequence number, so no feed sends it again."""
+    """Recomputes what is left to do. Jobs keep their sequence numbers, so no feed repeats them."""
     with database.reading() as session:
         spans = session.rows("FROM outdated_jobs")
         if not spans:
