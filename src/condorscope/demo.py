@@ -14,7 +14,7 @@ from condorscope.collect.polling import SourcePoller
 from condorscope.collect.pool.reads import read_pool
 from condorscope.collect.schedd.reads import read_counts
 from condorscope.collect.snapshot import Mode, PoolState, ScheddState, Snapshot
-from condorscope.collect.trend_samples import JOBS, sample, sample_machines
+from condorscope.collect.trend_samples import JOBS, sample_machines, sample_pools
 from condorscope.model.errors import SourceError, StoreError
 from condorscope.model.units.times import DAY
 from condorscope.runtime.loop import Loop
@@ -69,7 +69,7 @@ def _sample_at(
         for a in addresses
     )
     snapshot = Snapshot(Mode.DEMO, (PoolState(name, ads, {}, True),), schedds)
-    return sample(snapshot, clock()) + sample_machines(snapshot, clock())
+    return sample_pools(snapshot, clock()) + sample_machines(snapshot, clock())
 
 
 def past_trends_loop(

@@ -21,6 +21,8 @@ T = TypeVar("T")
 
 
 class ServerClient:
+    """Calls a server, and turns its refusals into the errors that a command prints."""
+
     def __init__(self, http: httpx.Client, where: str) -> None:
         self._http, self._where = http, where
         # This command runs the routes itself, with its own settings.
@@ -54,6 +56,7 @@ class ServerClient:
     def call(
         self, kind: type[T], method: str, path: str, parameters: Mapping[str, Any], **more: Any
     ) -> T:
+        """Sends a request, and reads the JSON of its answer as a `kind`."""
         with self.stream(method, path, parameters, **more) as response:
             try:
                 return TypeAdapter(kind).validate_json(response.read())
@@ -74,7 +77,7 @@ def _url_of(settings: Settings) -> httpx.URL:
 
 
 def saved_token_file(settings: Settings) -> Path:
-    """One for each server, so that none is sent another's token."""
+    """Where `login` saves the token: a file for each server, so that none gets another's."""
     name = quote(str(_url_of(settings)).rstrip("/"), safe="")
     return platformdirs.user_config_path("condorscope") / "tokens" / name
 
@@ -93,6 +96,7 @@ def _token(settings: Settings) -> str | None:
 def remote(
     settings: Settings, token: str | None = None, seconds: float = 600
 ) -> Iterator[ServerClient]:
+    """Connects to the server in the settings, with the given token or else the saved one."""
     url, token = _url_of(settings), token or _token(settings)
     if token is not None and not re.fullmatch(rf"{TOKEN_START}[\w-]+", token, re.ASCII):
         raise UsageError(f"That is not a token of Condorscope, which starts with {TOKEN_START}.")

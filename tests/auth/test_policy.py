@@ -10,8 +10,8 @@ import httpx
 import pytest
 
 from condorscope.settings.schema import Settings
-from condorscope.web.middleware.authentication import AuthenticatedRoute
 from condorscope.web.routes.modules import ROUTE_MODULES
+from condorscope.web.routing import AuthenticatedRoute
 from tests.support.ads import Expr, as_long, child, finished, job, parent
 from tests.support.command import Server, condorscope, condorscope_json
 from tests.support.needs import eventually, free_port

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from condorscope.analysis.pool.trends import chart, job_chart, resource_charts
 from condorscope.collect.freshness import clock
-from condorscope.collect.trend_samples import sample, samples_of
+from condorscope.collect.trend_samples import sample_pools, samples_of
 from condorscope.model.causes import Cause, Failure
 from condorscope.store.machines import MachineAd
 from condorscope.store.trends import TrendQuery
@@ -18,7 +18,7 @@ def record(store, minute, down=False, **jobs):
         *others, last = snapshot.schedds
         last = replace(last, counts=last.counts.failed(Failure(Cause.REFUSED)))
         snapshot = replace(snapshot, schedds=(*others, last))
-    store.trends.add_samples(60 * minute, 60, 60, sample(snapshot, clock()))
+    store.trends.add_samples(60 * minute, 60, 60, sample_pools(snapshot, clock()))
 
 
 def idle(store, until, points=400):
@@ -49,7 +49,7 @@ def test_thinning_keeps_the_means(store):
 def test_capacity_allocation_and_use_by_site_count_a_shared_startd_once(store):
     east = [parent(8, Cpus=6, GLIDEIN_Site="east"), child(GLIDEIN_Site="east", CpusUsage=0.5)]
     pools = {"a": ScriptedPool(east), "b": ScriptedPool([*east, parent(4, machine="other")])}
-    store.trends.add_samples(0, 60, 60, sample(snapshot_of(**pools), clock()))
+    store.trends.add_samples(0, 60, 60, sample_pools(snapshot_of(**pools), clock()))
 
     def cores(**scope):
         lines = resource_charts(store, TrendQuery("", 0, 59, 9, **scope))["cores"].series

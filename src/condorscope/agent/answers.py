@@ -27,7 +27,7 @@ from condorscope.sources.htcondor.live import configured_histories
 
 
 def history_stretch(path: Path, question: HistoryQuestion) -> HistoryStretch:
-    """Runs in a worker. Secrets never leave this host."""
+    """Reads on in a history file, in a worker. Secrets are taken out before they leave."""
     stretch = read_history_chunk(path, question.cursor)
     ads = without_secrets(stretch.block.ads, question.with_environment)
     return HistoryStretch(
@@ -37,7 +37,9 @@ def history_stretch(path: Path, question: HistoryQuestion) -> HistoryStretch:
     )
 
 
-class AgentWork:
+class AgentAnswerer:
+    """Answers the server's questions about history files, DAG files and logs."""
+
     def __init__(self, settings: Settings, workers: WorkerPool) -> None:
         self._settings, self._workers = settings, workers
         self._configured: dict[HistoryKind, Path] = {}
@@ -46,6 +48,7 @@ class AgentWork:
         self._histories: dict[str, dict[HistoryKind, Path]] = {}
 
     def offers(self, schedds: list[str]) -> dict[str, list[str]]:
+        """For each schedd, which of its histories and files this host can read."""
         history, found = self._settings.history, dict[str, dict[HistoryKind, Path]]()
         named = {HistoryKind.JOBS: history.files, HistoryKind.EPOCHS: history.epoch_files}
         for schedd in schedds:

@@ -8,7 +8,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from condorscope.agent.answers import AgentWork
+from condorscope.agent.answers import AgentAnswerer
 from condorscope.collect.workers import worker_pool
 from condorscope.model.agent_protocol import AgentPoll, AgentTasks, Question
 from condorscope.model.errors import NotSignedIn, UsageError, UserError
@@ -23,7 +23,9 @@ log = logging.getLogger(__name__)
 
 
 class _Agent:
-    def __init__(self, client: ServerClient, work: AgentWork, threads: ThreadPoolExecutor) -> None:
+    def __init__(
+        self, client: ServerClient, work: AgentAnswerer, threads: ThreadPoolExecutor
+    ) -> None:
         self._client, self._work, self._threads = client, work, threads
         self._call, self._looked_at = AgentPoll(uuid.uuid4().hex), 0.0
 
@@ -67,6 +69,7 @@ class _Agent:
 
 
 def run_agent(settings: Settings) -> None:
+    """Asks the server for questions and answers them, until SIGTERM or SIGINT."""
     if settings.token_file is None:
         raise UsageError(
             "An agent needs --token-file. On the server, run "
@@ -79,4 +82,4 @@ def run_agent(settings: Settings) -> None:
         ThreadPoolExecutor(_AT_ONCE) as threads,
         worker_pool(settings.workers, settings.worker_memory_mb) as workers,
     ):
-        _Agent(client, AgentWork(settings, workers), threads).run()
+        _Agent(client, AgentAnswerer(settings, workers), threads).run()

@@ -51,6 +51,10 @@ def _holder_of(folder: Path, stack: ExitStack) -> ServerClient | None:
 def server_or_store(
     settings: Settings, create: bool = False, as_it_is: bool = False
 ) -> Iterator[ServerClient | Store]:
+    """Connects to the server that holds the data folder, or opens the store if none does.
+
+    `create` allows a folder with nothing in it yet. `as_it_is` skips migration, for `verify`.
+    """
     memory_mb = min(settings.store.memory_mb, _IMPORT_MB) if create else settings.store.memory_mb
     folder, deadline, said = settings.data_folder, time.monotonic() + _WAIT_SECONDS, False
     with suppress(PermissionError):
@@ -82,11 +86,13 @@ def server_or_store(
 
 @contextmanager
 def as_owner(settings: Settings, create: bool = False) -> Iterator[ServerClient]:
+    """Reaches the data folder's routes with all rights, whether or not a server runs on it."""
     with server_or_store(settings, create) as found, ExitStack() as stack:
         yield found if isinstance(found, ServerClient) else _own_server(settings, found, stack)
 
 
 def connect(settings: Settings, data_was_named: bool) -> AbstractContextManager[ServerClient]:
+    """Reaches the server in the settings, or the data folder if there is none or it was named."""
     return remote(settings) if settings.server and not data_was_named else as_owner(settings)
 
 

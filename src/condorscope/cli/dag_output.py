@@ -22,6 +22,7 @@ def _counts(by_status: Mapping[str, int]) -> str:
 
 
 def follow(read: Callable[[], Workflow]) -> Workflow:
+    """Reads a workflow until it has ended, and notes each change of its counts on stderr."""
     said = ""
     while True:
         started, workflow = time.monotonic(), read()

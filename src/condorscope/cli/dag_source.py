@@ -49,6 +49,7 @@ def _first_of_its_submit(path: str) -> str:
 def workflow_source(
     target: str, schedd: str | None, flags: Mapping[str, object], config: Path | None
 ) -> Iterator[Callable[[], Workflow]]:
+    """Gives a function that reads the workflow as it is at each call."""
     job = re.fullmatch(r"([0-9]{1,12})(?:\.([0-9]{1,12}))?", target)
     if not job or os.path.exists(target):
         reader = DagReader(OwnFiles(), _first_of_its_submit(_dag_file(target)))

@@ -12,7 +12,7 @@ from condorscope.runtime.memory import collect_seldom
 
 
 def _start_and_end_sooner() -> None:
-    """A fifth of a short command went on collecting what imports make, and on idle threads."""
+    """Saves a fifth of a short command's time: garbage collection, and numpy's idle threads."""
     collect_seldom()
     atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

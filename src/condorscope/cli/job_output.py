@@ -42,7 +42,7 @@ def _tables(client: ServerClient, search: Mapping[str, object]) -> Iterator[pa.T
         yield from map(pa.table, reader)
 
 
-def say_gaps(history: HistoryCompleteness) -> None:
+def warn_of_gaps(history: HistoryCompleteness) -> None:
     if history.store_failure:
         note(f"Nothing new can be stored: {history.store_failure}")
     for source in history.behind:
@@ -54,7 +54,7 @@ def say_gaps(history: HistoryCompleteness) -> None:
         note(f"There are {history.gap_count:,} gaps in all.")
 
 
-def say_what_is_missing(result: SearchResult) -> None:
+def warn_of_what_is_missing(result: SearchResult) -> None:
     if not result.includes_queues:
         note("No server is running, so these are finished jobs only.")
     for source in result.missing:
@@ -62,7 +62,7 @@ def say_what_is_missing(result: SearchResult) -> None:
     if result.unread_jobs:
         unread = formatting.plural(result.unread_jobs, "job")
         note(f"Not searched, as their ads cannot be read: {unread}. Run `condorscope verify`.")
-    say_gaps(result.history)
+    warn_of_gaps(result.history)
 
 
 def write_jobs(
@@ -71,7 +71,7 @@ def write_jobs(
     parquet: Path | None,
     csv: Sequence[str] | None,
 ) -> None:
-    """As JSON, unless one of the others is given."""
+    """Streams all jobs of a search: to a Parquet file, as CSV with those columns, or as JSON."""
     tables = _tables(client, search)
     if parquet is None:
         body = job_exports.as_csv(tables, csv) if csv else job_exports.as_json(tables)

@@ -26,7 +26,7 @@ def print_section(title: str, lines: Sequence[str]) -> None:
 def print_table(
     header: Sequence[str], rows: Iterable[Sequence[str]], numbers: Collection[int] = ()
 ) -> None:
-    """`numbers` are the columns to align on the right."""
+    """Prints rows under their titles. The columns in `numbers` are aligned on the right."""
     from rich.cells import cell_len
 
     lines = [[printable(cell) for cell in row] for row in (header, *rows)]

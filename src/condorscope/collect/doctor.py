@@ -21,6 +21,8 @@ _AT_ONCE = 16
 
 @dataclass(frozen=True)
 class DaemonCheck:
+    """The result of trying one collector or schedd."""
+
     kind: str
     name: str
     pool: str | None
@@ -32,6 +34,8 @@ class DaemonCheck:
 
 @dataclass(frozen=True)
 class DoctorReport:
+    """All that `doctor` tried. It is `ok` if every check is."""
+
     ok: bool
     checks: list[DaemonCheck]
 

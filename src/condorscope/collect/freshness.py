@@ -22,11 +22,13 @@ _VERSIONS_KEPT = 3
 
 
 def clock() -> float:
-    """Never jumps with the date, and keeps running while the machine sleeps."""
+    """Seconds on a clock that never jumps with the date, and runs on while the machine sleeps."""
     return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
 class SourceState(StrEnum):
+    """A source is stale when its last answer is too old, and down when it has failed since."""
+
     FRESH = "fresh"
     STALE = "stale"
     DOWN = "down"
@@ -34,6 +36,8 @@ class SourceState(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class Reading(Generic[T]):
+    """One answer of a source. It may be shown for `good_for` seconds after it was received."""
+
     value: T
     as_of: float | None
     good_for: float
@@ -44,12 +48,14 @@ class Reading(Generic[T]):
     derived: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     def age(self, now: float) -> float | None:
-        """None for a dump, which is shown as of its own date."""
+        """Seconds since it was received, or None for a dump, which is shown with its own date."""
         return None if math.isinf(self.good_for) else max(0.0, now - self.received)
 
 
 @dataclass(frozen=True)
 class Source(Generic[T]):
+    """What is known of one thing that is read again and again: its last answer, or failure."""
+
     last: Reading[T] | None = None
     failure: Failure | None = field(default=Failure(Cause.STARTING))
     failing_since: float | None = field(default_factory=time.time)
@@ -76,6 +82,7 @@ class Source(Generic[T]):
         )
 
     def fresh(self, now: float) -> Reading[T] | None:
+        """The last answer if it may be shown now, and otherwise None."""
         return self.last if self.state(now) is SourceState.FRESH else None
 
 

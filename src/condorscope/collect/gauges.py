@@ -9,6 +9,8 @@ from condorscope.sources.classad.expressions import evaluate, referenced_attribu
 
 @dataclass(frozen=True)
 class Gauge:
+    """A declared gauge: the sum of an expression over the ads that meet a constraint."""
+
     name: str
     constraint: str
     sum: str
@@ -22,7 +24,7 @@ class Gauge:
 
 @dataclass
 class GaugeSums:
-    """A group's sum is None where one of its ads gave no number."""
+    """A gauge's value for each group. It is None where an ad of the group gave no number."""
 
     sums: dict[tuple[str, ...], float | None] = field(default_factory=dict)
     unevaluated_ads: int = 0

@@ -25,7 +25,10 @@ from condorscope.store.store import Store
 
 
 class Monitor:
-    """`prepare` sees each snapshot before readers do, and can fill its caches."""
+    """Runs all watches, and replaces `snapshot` whenever one of them has news.
+
+    `prepare` sees each snapshot before readers do, and can fill its caches.
+    """
 
     def __init__(
         self,

@@ -40,6 +40,8 @@ _REMEMBERED_EACH, _REMEMBERED_JOBS = 8, 10_000
 
 @dataclass(frozen=True)
 class QueuedAds:
+    """Queued jobs as rows, and the whole ad of each."""
+
     detail: QueueDetail
     ads: list[dict[str, str]]
 
@@ -47,7 +49,7 @@ class QueuedAds:
 def read_queued_ads(
     access: PoolAccess, schedd: ScheddAddress, intake: AdIntake, constraint: str
 ) -> QueuedAds:
-    """Runs in a worker."""
+    """Reads the whole ad of one job that meets a constraint. It runs in a worker."""
     found = access.whole_job(schedd, constraint)
     ads = without_secrets(texts_of([found] if found else []))
     detail = QueueDetail(access.as_of(schedd), intake.queued(ads), {})
@@ -116,7 +118,7 @@ def _collector_of(pool: PoolState) -> str:
 
 
 class OnDemand:
-    """A method raises SourceError if the daemon gives no answer."""
+    """Asks daemons on a viewer's behalf. A method raises SourceError if there is no answer."""
 
     def __init__(self, poller: SourcePoller) -> None:
         self._poller = poller
@@ -135,7 +137,7 @@ class OnDemand:
         return self._poller.plan.agents
 
     def forget_old(self) -> None:
-        """Or else a wide search would leave a copy of every queue behind."""
+        """Drops expired answers, or a wide search would leave a copy of every queue behind."""
         for turns in list(self._turns.values()):
             if turns.lock.acquire(blocking=False):
                 turns.answers.expire()
@@ -149,7 +151,7 @@ class OnDemand:
         return self._ask(_address_of(schedd), read_detail, size, (), intake, constraint)
 
     def whole_ads(self, schedd: ScheddState, constraint: str) -> QueuedAds:
-        """Of one job that meets it."""
+        """The whole ad of one queued job that meets a constraint."""
         return self._ask(
             _address_of(schedd), read_queued_ads, self._poller.intake, constraint
         ).value
@@ -166,7 +168,7 @@ class OnDemand:
         return self._ask(_collector_of(pool), read_ads_of_machine, machine).value
 
     def slot_ads(self, pool: PoolState) -> SlotAds | None:
-        """Those at hand, or else read now. None if the collector gives no answer."""
+        """A pool's slot ads: those at hand, or else read now. None if the collector is silent."""
         with suppress(SourceError):
             return (
                 pool.slot_ads.fresh(clock()) or self._ask(_collector_of(pool), read_slot_ads, ())

@@ -42,6 +42,7 @@ class WatchPlan:
 
 
 def plan_live(settings: Settings, workers: WorkerPool) -> WatchPlan:
+    """Plans to watch the pools in the settings, or the one in this host's configuration."""
     pools = settings.pools or (_configured_pool(workers),)
     tokens = {
         name: pool.token_file
@@ -67,6 +68,7 @@ def _configured_pool(workers: WorkerPool) -> PoolSettings:
 
 
 def plan_replay(paths: Sequence[Path], workers: WorkerPool) -> WatchPlan:
+    """Plans to show saved dumps, which are read here once to find their schedds."""
     access = ReplayedPool(tuple(paths))
     schedds, problems = workers.call(access.survey, deadline=REPLAY_DEADLINE).value
     pool = PoolSettings(name="replay", collectors=("dumps",))

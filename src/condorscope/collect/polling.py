@@ -1,4 +1,4 @@
-"""The loop that every source runs in, and how one question is put to it."""
+"""How one question is put to a source: its deadline, and how long its answer stays fresh."""
 
 import logging
 import math
@@ -23,11 +23,16 @@ log = logging.getLogger(__name__)
 
 
 def rest_after(seconds: float, share: float, longest: float, trifling: float = 0.0) -> float:
-    """So that reading takes about that share of the time. The trifling part of a read is free."""
+    """The pause after a read, so that reading takes about `share` of the time.
+
+    The first `trifling` seconds of a read cost no pause, and none lasts longer than `longest`.
+    """
     return min(max(0.0, seconds - trifling) / share, longest)
 
 
 class Dated(Protocol):
+    """An answer that says when it was true."""
+
     @property
     def as_of(self) -> float | None: ...
 
@@ -37,6 +42,8 @@ T = TypeVar("T", bound=Dated)
 
 @dataclass(frozen=True)
 class SourcePoller:
+    """Runs the reads of a plan's sources in workers."""
+
     plan: WatchPlan
     settings: Settings
     workers: WorkerPool
@@ -51,7 +58,7 @@ class SourcePoller:
         ]
 
     def is_settled(self, source: Source[T]) -> bool:
-        """A dump does not change, so it is read once."""
+        """Whether a source need not be read again, as a dump that was read once."""
         return self.plan.mode is Mode.REPLAY and source.failure is None
 
     def patience(self, source: Source[T]) -> float:
@@ -66,9 +73,10 @@ class SourcePoller:
         pause_after: Callable[[float], float] = lambda seconds: 0,
         lane: Lane | None = None,
     ) -> Source[T]:
-        """`pause_after` is the rest that the caller takes after a read of so many seconds.
+        """Calls a read function in a worker, and returns the source with its answer or failure.
 
-        A read in a lane of its own is a slow one, and gets more time.
+        `pause_after` is the rest that the caller takes after a read of so many seconds, which the
+        answer has to outlast. A read in a `lane` of its own is a slow one, and gets more time.
         """
         replaying = self.plan.mode is Mode.REPLAY
         deadline, patience = self.settings.query_deadline, self.patience(source)
@@ -98,7 +106,7 @@ class SourcePoller:
 
 
 def log_change(name: str, before: Source[T], after: Source[T]) -> None:
-    """Once for each new cause, not at every interval."""
+    """Logs that a source went down or came back: once for each cause, not at every interval."""
     was = None if before.failure is None or before.starting else before.failure.cause
     if after.failure and after.failure.cause is not was:
         log.warning("%s is down: %s. %s", name, after.failure, after.failure.advice)

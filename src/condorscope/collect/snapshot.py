@@ -18,6 +18,8 @@ _MANY_JOBS_AND_SLOTS = 50_000
 
 
 class Mode(StrEnum):
+    """Where the ads come from: real pools, the simulation, or saved dumps."""
+
     LIVE = "live"
     DEMO = "demo"
     REPLAY = "replay"
@@ -25,6 +27,8 @@ class Mode(StrEnum):
 
 @dataclass(frozen=True)
 class PoolState:
+    """What is known of one pool: its ads, each of its collectors, and what matching needs."""
+
     name: str
     ads: Source[PoolReading]
     collectors: dict[str, Source[CollectorReading]]
@@ -41,18 +45,23 @@ class PoolState:
         return next((name for name, source in self.collectors.items() if source.fresh(now)), None)
 
     def fresh_slots(self, now: float) -> Reading[PoolReading] | None:
+        """The pool's last reading, if it is fresh and has slots. A dump may have none."""
         reading = self.ads.fresh(now)
         return reading if reading and reading.value.slots is not None else None
 
 
 @dataclass(frozen=True)
 class HistoryReading:
+    """Up to when a schedd's history has been stored."""
+
     as_of: float
     from_files: bool
 
 
 @dataclass(frozen=True)
 class StoreState:
+    """The store's health, and how complete its history is. `failure` is that of the last write."""
+
     ledger: Ledger | None
     failure: Failure | None
     disk: DiskSpace | None = None
@@ -60,6 +69,8 @@ class StoreState:
 
 @dataclass(frozen=True)
 class FeedState:
+    """How far one feed has come with its deliveries."""
+
     name: str
     # When it last had nothing left to deliver, or else when it began.
     caught_up_at: float
@@ -72,6 +83,8 @@ class FeedState:
 
 @dataclass(frozen=True)
 class ScheddState:
+    """What is known of one schedd's queue and history."""
+
     name: str
     # Every pool that lists it. It is counted under the first.
     pools: tuple[str, ...]
@@ -86,11 +99,14 @@ class ScheddState:
         return self.pools[0]
 
     def fresh_detail(self, now: float) -> Reading[QueueDetail] | None:
+        """The schedd's jobs, if they are fresh and the schedd still answers."""
         return self.detail.fresh(now) if self.counts.fresh(now) else None
 
 
 @dataclass(frozen=True)
 class ExpectedMachine:
+    """A machine that should be in the pool, since it is listed or was seen before."""
+
     name: str
     # None if it is listed, and has never been seen.
     pool: str | None = None
@@ -103,6 +119,8 @@ class ExpectedMachine:
 
 @dataclass(frozen=True, eq=False)
 class ExpectedMachines:
+    """All machines that should be there, by name."""
+
     machines: Mapping[str, ExpectedMachine] = field(default_factory=dict)
     # What could not be read from the node list.
     problems: tuple[str, ...] = ()
@@ -110,6 +128,8 @@ class ExpectedMachines:
 
 @dataclass(frozen=True)
 class Snapshot:
+    """The state of every source at one moment."""
+
     mode: Mode
     pools: tuple[PoolState, ...]
     schedds: tuple[ScheddState, ...]
@@ -133,7 +153,7 @@ class Snapshot:
 
     @property
     def ready(self) -> bool:
-        """Every source has answered or failed once."""
+        """Whether every source has answered or failed once."""
         return not any(pool.ads.starting for pool in self.pools) and not any(
             schedd.counts.starting or (schedd.detail.starting and schedd.counts.failure is None)
             for schedd in self.schedds
@@ -141,17 +161,19 @@ class Snapshot:
 
     @property
     def is_large(self) -> bool:
-        """Short of this, every page is quick to make anew."""
+        """Whether the pool is so large that pages are slow to make, and are worth sharing."""
         jobs = sum(s.counts.last.value.total for s in self.schedds if s.counts.last)
         slots = sum(len(p.ads.last.value.slots or ()) for p in self.pools if p.ads.last)
         return jobs + slots >= _MANY_JOBS_AND_SLOTS
 
     def queues_are_whole(self, now: float) -> bool:
+        """Whether every schedd is known and fresh, so that a sum over them is a total."""
         return all(pool.schedds_known for pool in self.pools) and all(
             schedd.counts.fresh(now) for schedd in self.schedds
         )
 
     def of_pool(self, name: str) -> "Snapshot":
+        """Narrows the snapshot to one pool, and the schedds that report to it."""
         return replace(
             self,
             pools=tuple(pool for pool in self.pools if pool.name == name),

@@ -12,7 +12,7 @@ from condorscope.collect.freshness import clock
 from condorscope.collect.polling import SourcePoller
 from condorscope.collect.pool.match_reads import read_machine_ads
 from condorscope.collect.snapshot import PoolState, Snapshot
-from condorscope.collect.trend_samples import machine_step, sample, sample_machines
+from condorscope.collect.trend_samples import machine_step, sample_machines, sample_pools
 from condorscope.model.errors import SourceError, StoreError
 from condorscope.model.tables import group_sums, rows_of, where
 from condorscope.model.units.times import DAY
@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 
 
 class StoreMaintenance:
+    """Two loops: one samples trends, and one records machines and deletes what is old."""
+
     def __init__(
         self, poller: SourcePoller, store: Store, snapshot: Callable[[], Snapshot]
     ) -> None:
@@ -50,7 +52,9 @@ class StoreMaintenance:
             return
         self._sampled = start
         try:
-            self._store.trends.add_samples(start, self._step, self._step, sample(snapshot, clock()))
+            self._store.trends.add_samples(
+                start, self._step, self._step, sample_pools(snapshot, clock())
+            )
             step = machine_step(len(snapshot.expected.machines), self._step)
             if (start := start // step * step) != self._machines_sampled:
                 self._machines_sampled = start

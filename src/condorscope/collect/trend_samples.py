@@ -27,6 +27,7 @@ Values = Mapping[tuple[str, str], float] | None
 def samples_of(
     topic: str, pool: str, source: str, shared: bool, values: Values
 ) -> Iterator[TrendSample]:
+    """One source's samples, with the marks that say it was expected, and known if it was."""
     yield TrendSample(topic, pool, source, shared, "", EXPECTED, 1)
     if values is not None:
         yield TrendSample(topic, pool, source, shared, "", KNOWN, 1)
@@ -34,7 +35,8 @@ def samples_of(
             yield TrendSample(topic, pool, source, shared, name, series, value)
 
 
-def sample(snapshot: Snapshot, now: float) -> list[TrendSample]:
+def sample_pools(snapshot: Snapshot, now: float) -> list[TrendSample]:
+    """Samples jobs, shares and slots. What an earlier pool lists too is marked as shared."""
     samples = list(_jobs(snapshot, now))
     earlier: list[pa.Array] = []
     for pool in snapshot.pools:
@@ -113,12 +115,12 @@ def _shares(pool: PoolState, now: float) -> Iterator[TrendSample]:
 
 
 def machine_step(machines: int, step: int) -> int:
-    """The more machines, the fewer samples of each."""
+    """The seconds between samples of each machine, which grow with their number."""
     return next((s for s in (step, 300, 900) if s >= max(step, machines / 2)), 3600)
 
 
 def sample_machines(snapshot: Snapshot, now: float) -> list[TrendSample]:
-    """Glideins are too many, and gone too soon."""
+    """Samples each machine but glideins, which are too many and gone too soon."""
     samples: list[TrendSample] = []
     for pool in snapshot.pools:
         reading = pool.fresh_slots(now)
@@ -144,7 +146,7 @@ def _by_site(slots: pa.Table | None, columns: Mapping[str, str]) -> Values:
 
 
 def _measured(slots: pa.Table | None, column: str) -> Values:
-    """A job that has just started has no reading yet. If most have none, use is unknown."""
+    """Sums use by site. It is unknown if most jobs have only just started, and lack a reading."""
     if slots is None:
         return None
     busy = where(slots, runs_job=True, backfill=False)

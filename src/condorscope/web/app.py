@@ -25,8 +25,11 @@ from condorscope.model.errors import (
 )
 from condorscope.web.context import Services
 from condorscope.web.middleware.authentication import Authenticator
+from condorscope.web.middleware.body_limit import BodyLimit
+from condorscope.web.middleware.host_check import HostCheck
+from condorscope.web.middleware.path_prefix import PathPrefix
 from condorscope.web.middleware.rate_limit import RequestScheduler
-from condorscope.web.middleware.security_headers import RequestChecks
+from condorscope.web.middleware.security_headers import SecurityHeaders
 from condorscope.web.rendering import page
 from condorscope.web.routes.modules import ROUTE_MODULES
 
@@ -41,7 +44,7 @@ _STATUS_OF: dict[type[Exception], int] = {
 
 
 def create_app(services: Services, for_owner: bool = False) -> FastAPI:
-    """`for_owner` is for the socket in the data folder, which only its owner can reach."""
+    """Makes the application. With `for_owner`, it is the one on the data folder's socket."""
     settings = services.settings
     app = FastAPI(
         title="Condorscope",
@@ -63,7 +66,12 @@ def create_app(services: Services, for_owner: bool = False) -> FastAPI:
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     for kind in (UserError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
-    app.add_middleware(RequestChecks, settings=settings, for_owner=for_owner)
+    # The last to be added is the first to see a request.
+    if not for_owner:
+        app.add_middleware(BodyLimit)
+        app.add_middleware(PathPrefix, prefix=settings.path_prefix)
+    app.add_middleware(HostCheck, settings=settings)
+    app.add_middleware(SecurityHeaders)
     return app
 
 

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 
 def check_exposure(settings: Settings) -> None:
+    """Refuses settings that would show users' jobs to the network with no sign-in."""
     if not settings.listens_on_loopback and settings.access == "local":
         raise UsageError(
             f"Listening on {settings.listen} would show every user's jobs to the network. "
@@ -71,7 +72,7 @@ def _server(app: FastAPI) -> uvicorn.Server:
 
 @contextmanager
 def serving_on_socket(app: FastAPI, folder: Path) -> Iterator[None]:
-    """Only the user who runs this, and root, can connect."""
+    """Serves on a socket in the folder, to which only this user and root can connect."""
     with socket_address(folder) as address, socket.socket(socket.AF_UNIX) as listener:
         if Path(address).is_socket():
             Path(address).unlink()

@@ -13,7 +13,7 @@ from condorscope.analysis.accounting.usage_totals import UsageTotals
 from condorscope.auth.viewer import LOCAL_USER
 from condorscope.collect.freshness import clock
 from condorscope.collect.intake import AdIntake
-from condorscope.collect.trend_samples import sample
+from condorscope.collect.trend_samples import sample_pools
 from condorscope.store.duckdb.store import EmbeddedStore
 from condorscope.store.folder import DataFolder
 from condorscope.store.machines import MachineAd
@@ -130,7 +130,7 @@ def test_slots_and_jobs_meet_at_one_site_and_an_outage_is_unknown_contribution(s
         parent(2, machine="n3"),
     ]
     for hour in (0, 1, 3):
-        samples = sample(snapshot_of(lab=ScriptedPool(slots)), clock())
+        samples = sample_pools(snapshot_of(lab=ScriptedPool(slots)), clock())
         store.trends.add_samples(start + hour * HOUR, HOUR, HOUR, samples)
     store.machines.record(start, [MachineAd("lab", "node1.example", "east", True, 8, "")])
     entered = ran(2, start, HOUR, MachineAttrGLIDEIN_Entry_Name0="ce1")

@@ -35,7 +35,7 @@ def failures(
     """Say what fails, and whose fault it is. By default, in the last 24 hours."""
     from condorscope.analysis.failures.report import FailureReport
     from condorscope.cli.connection import connect
-    from condorscope.cli.job_output import say_gaps
+    from condorscope.cli.job_output import warn_of_gaps
     from condorscope.outputs.exports import csv_lines, to_json
     from condorscope.settings.load import load_settings
 
@@ -50,7 +50,7 @@ def failures(
                 sys.stdout.buffer.write(response.read())
             return
         found = client.get(FailureReport, "failures", by=by, owner=owner, **period)
-    say_gaps(found.history)
+    warn_of_gaps(found.history)
     for source in found.missing:
         note(f"The held jobs of {source.name} are missing ({source.reason}).")
     if found.shortened:

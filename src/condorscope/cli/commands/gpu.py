@@ -33,6 +33,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def gpu(arguments: list[str]) -> None:
+    """Runs the command. It uses argparse, since loading Typer would double its start."""
     given = _parser().parse_args(arguments)
     listed = " ".join(given.expect).replace(",", " ").split()
     for uuid in listed:

@@ -41,7 +41,7 @@ def jobs(
     """Search queued and finished jobs, the newest first."""
     from condorscope.analysis.jobs.search import SearchResult
     from condorscope.cli.connection import connect
-    from condorscope.cli.job_output import print_job_table, say_what_is_missing, write_jobs
+    from condorscope.cli.job_output import print_job_table, warn_of_what_is_missing, write_jobs
     from condorscope.outputs.job_columns import COLUMNS, chosen_columns
     from condorscope.settings.load import load_settings
     from condorscope.sources.classad.constraints import parse_constraint
@@ -55,7 +55,7 @@ def jobs(
     settings = load_settings({"data": data, "server": server}, config)
     with connect(settings, data_was_named=data is not None) as client:
         result = client.get(SearchResult, "jobs", limit=0, facets=False, **search)
-        say_what_is_missing(result)
+        warn_of_what_is_missing(result)
         if count:
             print(result.found)
         elif as_json or as_csv or parquet:

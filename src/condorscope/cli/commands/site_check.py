@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 _COLOURS = {"pass": "green", "fail": "red", "skipped": "yellow"}
 
 
-class System(StrEnum):
+class BatchSystemName(StrEnum):
+    """The values of the flag that names the batch system."""
+
     SLURM = "slurm"
     HTCONDOR = "htcondor"
 
@@ -45,7 +47,9 @@ def site_check(
     user: Annotated[str | None, _option("NAME", "The grid's account. By default, yours.")] = None,
     port: Annotated[int, _option("N", "The SSH port.", min=1, max=65535)] = 22,
     jump: Annotated[str | None, _option("[USER@]HOST[:PORT]", "The jump host.")] = None,
-    probe: Annotated[System | None, typer.Option(help="Submit one short job to this.")] = None,
+    probe: Annotated[
+        BatchSystemName | None, typer.Option(help="Submit one short job to this.")
+    ] = None,
     partition: Annotated[str | None, _option("NAME", "Its Slurm partition.")] = None,
     schedd: Annotated[str | None, _option("NAME", "Its schedd. By default, this host's.")] = None,
     cores: Annotated[int, _option("N", "The cores that it asks for.", min=1, max=10**6)] = 1,
@@ -71,11 +75,11 @@ def site_check(
         raise UsageError("--min-space, --memory, --hours and --wait take numbers.")
     if remote and probe:
         raise UsageError("Run --probe on the login node, and --remote from outside.")
-    if partition and probe is System.HTCONDOR:
+    if partition and probe is BatchSystemName.HTCONDOR:
         raise UsageError("HTCondor has no partitions. Leave out --partition.")
     if remote and not (identity and os.access(identity, os.R_OK)):
         raise UsageError("--remote needs --identity FILE, a private key that you may read.")
-    if probe is System.SLURM and not shutil.which("sbatch"):
+    if probe is BatchSystemName.SLURM and not shutil.which("sbatch"):
         raise UsageError("sbatch is not on the PATH. Run this on Slurm's login node.")
     named_user, _, named_host = (remote or "").rpartition("@")
     site = survey.Site(
@@ -112,8 +116,8 @@ def _address(written: str) -> Address:
     return address
 
 
-def _system(kind: System | None, schedd: str | None) -> "BatchSystem":
-    if kind is System.SLURM:
+def _system(kind: BatchSystemName | None, schedd: str | None) -> "BatchSystem":
+    if kind is BatchSystemName.SLURM:
         from condorscope.node.site_check.slurm import Slurm
 
         return Slurm()

@@ -28,7 +28,7 @@ class _Open:
 
 
 class AgentRegistry:
-    """`schedds` are always those of the caller's token."""
+    """Passes questions to agents, which fetch them. `schedds` are those of a caller's token."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -37,6 +37,7 @@ class AgentRegistry:
         self._open: dict[str, _Open] = {}
 
     def offers(self, schedd: str | None, what: str) -> bool:
+        """Whether that schedd's agent has called lately, and offers a history or its files."""
         heard = self._heard.get(schedd or "")
         return heard is not None and clock() - heard[0] < _AWAY_SECONDS and what in heard[2]
 
@@ -44,10 +45,12 @@ class AgentRegistry:
         return any(self.offers(schedd, what) for schedd in list(self._heard))
 
     def hear(self, schedds: Collection[str], call: AgentPoll) -> None:
+        """Notes that an agent has called, and what it offers."""
         for schedd in schedds:
             self._heard[schedd] = clock(), call.instance, call.offers.get(schedd, [])
 
     def take(self, schedds: Collection[str], instance: str) -> dict[str, Question]:
+        """Hands an agent the questions for its schedds that it has not had yet."""
         taken = {}
         with self._lock:
             for key, own in self._open.items():
@@ -58,12 +61,13 @@ class AgentRegistry:
         return taken
 
     def settle(self, schedds: Collection[str], key: str, answer: AgentAnswer) -> None:
+        """Takes an agent's answer, and wakes whoever asked."""
         if (own := self._open.get(key)) and own.question.schedd in schedds:
             own.answer = answer
             own.answered.set()
 
     def ask(self, question: Question, kind: type[T], seconds: float) -> T:
-        """Raises what the agent refused it with, or SourceError."""
+        """Waits for an agent's answer. Raises the agent's refusal, or SourceError for silence."""
         key, own, deadline = secrets.token_hex(16), _Open(question), clock() + seconds
         with self._lock:
             self._open[key] = own

@@ -12,6 +12,8 @@ from condorscope.sources.htcondor.pool_access import PoolAccess
 
 @dataclass(frozen=True)
 class HostReading:
+    """What all workers' exporters said at one time."""
+
     as_of: float
     targets: list[ScrapeTarget]
     # Why Prometheus gave nothing, where other targets still did.
@@ -19,6 +21,7 @@ class HostReading:
 
 
 def read_hosts(access: PoolAccess, settings: HostSettings, seconds: float) -> HostReading:
+    """Scrapes the listed exporters and asks Prometheus. It fails only if none gives anything."""
     targets, trouble = scrape_all(settings.all_targets, seconds), None
     try:
         targets += settings.server.targets(seconds) if settings.server else ()

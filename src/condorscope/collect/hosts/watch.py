@@ -15,6 +15,8 @@ SCRAPE_SECONDS = 10
 
 
 class HostWatch:
+    """Reads the workers' metrics at every interval. `source` is None where none are set up."""
+
     def __init__(self, poller: SourcePoller, changed: Callable[[], None]) -> None:
         self._poller, self._changed = poller, changed
         read = poller.plan.read_hosts

@@ -42,6 +42,8 @@ class _Names:
 
 
 class MachineRoster:
+    """Remembers the machines that were seen or listed, so that one can be missed."""
+
     def __init__(self, settings: MachineSettings, store: Store | None) -> None:
         self._settings = settings
         self._seen: dict[str, ExpectedMachine] = {}
@@ -63,7 +65,7 @@ class MachineRoster:
         self._seen[name] = ExpectedMachine(name, pool, site, cores, last_seen=when)
 
     def update(self, pools: Iterable[PoolState]) -> ExpectedMachines:
-        """The same object for as long as nothing has changed."""
+        """Takes in the pools' slots. It returns the same object while nothing has changed."""
         changed, watched = self._read_list(), set()
         for pool in pools:
             watched.add(pool.name)

@@ -38,6 +38,8 @@ _OTHER_SETTINGS = {"arc_gahp_command_limit", "detected_cpus_limit"}
 
 @dataclass(frozen=True)
 class SlotAds:
+    """The attributes that matching needs, of all static and partitionable slots."""
+
     as_of: float | None
     ads: AdTexts
     # In lower case. One of these that is not in `ads` is in no slot's ad.
@@ -46,12 +48,14 @@ class SlotAds:
 
 @dataclass(frozen=True)
 class NegotiatorLimits:
+    """The concurrency limits in a negotiator's configuration."""
+
     as_of: float | None
     # By the setting's name, in lower case.
     settings: dict[str, float]
 
     def cap(self, name: str) -> float | None:
-        """None where there is none worth the name."""
+        """A limit's cap, or None if it has only HTCondor's default, which is out of reach."""
         group = name.partition(".")[0] if "." in name else None
         keys = f"{name}_limit", f"concurrency_limit_default_{group}", "concurrency_limit_default"
         cap = next((self.settings[key] for key in keys if key in self.settings), None)
@@ -81,7 +85,7 @@ def read_limits(access: PoolAccess, negotiator: str, pool: str) -> NegotiatorLim
 
 
 def read_update_interval(access: PoolAccess, collector: str, pool: str) -> float | None:
-    """A pool's hosts mostly share their configuration, so this spares asking the workers."""
+    """Asks the collector for UPDATE_INTERVAL, which a pool's workers mostly share with it."""
     return _numbers(access.daemon_settings(collector, "UPDATE_INTERVAL", pool)).get(
         "update_interval"
     )
@@ -108,7 +112,7 @@ _LOWER_KEY = {name.lower() for name in _KEY}
 
 
 def _gpus(access: PoolAccess, collector: str) -> AdTexts:
-    """The cards' ads, written out: a slot refers to them by names that differ on each machine."""
+    """Writes out the ads of each slot's cards, whose attribute names differ on each machine."""
     found = []
     for ad in access.collector_ads(
         collector, AdKind.SLOT, (), f"{_NOT_DYNAMIC} && AssignedGPUs isnt undefined"
@@ -126,6 +130,7 @@ def _gpus(access: PoolAccess, collector: str) -> AdTexts:
 
 
 def read_slot_ads(access: PoolAccess, collector: str, wanted: Iterable[str]) -> SlotAds:
+    """Reads the attributes that most jobs ask about, and those in `wanted`."""
     empty = SlotAds(access.as_of(), AdTexts(0, {}), frozenset())
     found = complete_slot_ads(access, collector, empty, [*_USUAL_ATTRIBUTES, *wanted])
     ads = found.ads
@@ -137,7 +142,7 @@ def read_slot_ads(access: PoolAccess, collector: str, wanted: Iterable[str]) -> 
 def complete_slot_ads(
     access: PoolAccess, collector: str, known: SlotAds, wanted: Iterable[str]
 ) -> SlotAds:
-    """With those attributes too, and all that their expressions lead to."""
+    """Adds the wanted attributes to slot ads, and all that their expressions refer to."""
     ads, asked = known.ads, set(known.asked)
     missing = {name.lower(): name for name in wanted if name.lower() not in asked}
     missing.pop("availablegpus", None)
@@ -167,7 +172,7 @@ def _custom_resources(ads: AdTexts) -> set[str]:
 
 
 def at_full_size(ads: AdTexts) -> AdTexts:
-    """Each partitionable slot as it is with no job on it."""
+    """Rewrites each partitionable slot's ad as it would be with no job on it."""
     columns = EvaluatedAds(ads)
     is_parent = as_mask(
         (columns.flag("PartitionableSlot") | columns.text("SlotType").equals("Partitionable")).array
@@ -189,7 +194,7 @@ def read_attribute_names(access: PoolAccess, collector: str, constraint: str) ->
 
 
 def read_machine_ads(access: PoolAccess, collector: str, wanted: Sequence[str]) -> dict[str, str]:
-    """A machine's slots agree on these, so its first speaks for it."""
+    """Reads some attributes of each machine from its first slot, in the long format."""
     ads = access.collector_ads(collector, AdKind.SLOT, ["Name", "Machine", *wanted], _NOT_DYNAMIC)
     first = {
         machine_of(ad): ad

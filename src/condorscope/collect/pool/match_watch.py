@@ -29,6 +29,8 @@ def _pause_after(seconds: float) -> float:
 
 
 class MatchWatch:
+    """Reads one pool's slot ads and its negotiator's limits, each in a loop."""
+
     def __init__(
         self, poller: SourcePoller, pool: Callable[[], PoolState], changed: Callable[[], None]
     ) -> None:
@@ -45,6 +47,7 @@ class MatchWatch:
         )
 
     def want(self, names: Iterable[str]) -> None:
+        """Has those slot attributes read too from now on, since some job refers to them."""
         if more := set(islice(set(names) - self.wanted, _MOST_WANTED - len(self.wanted))):
             self.wanted = self.wanted | more
             # Until they are at hand, each answer that needs one asks the collector for it.

@@ -1,4 +1,4 @@
-"""What workers read from a pool. Each function here runs in a worker process."""
+"""Reads a pool's ads from its collector. Each function here runs in a worker process."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -27,6 +27,8 @@ _SLOTS_AT_A_TIME = 5000
 
 @dataclass(frozen=True)
 class PoolReading:
+    """All slots and daemons of a pool, as one collector lists them."""
+
     as_of: float | None
     collector: daemons.Daemon | None
     # None where a dump holds no slots.
@@ -42,6 +44,8 @@ class PoolReading:
 
 @dataclass(frozen=True)
 class CollectorReading:
+    """A collector's own ad, which is enough to tell that it is up."""
+
     as_of: float | None
     collector: daemons.Daemon | None
 

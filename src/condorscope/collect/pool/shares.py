@@ -11,7 +11,7 @@ from condorscope.model.tables import group_sums, rows_of
 
 @dataclass(frozen=True)
 class SubmitterShare:
-    """Quota, use and demand are in slot weights: cores, unless the pool says otherwise."""
+    """A user's or group's quota, use and demand, in slot weights, which are mostly cores."""
 
     name: str
     is_group: bool
@@ -26,6 +26,8 @@ class SubmitterShare:
 
 @dataclass(frozen=True)
 class LimitUse:
+    """How much of one concurrency limit is taken."""
+
     name: str
     used: float
     # Null where it has none, or the negotiator did not say.
@@ -33,6 +35,7 @@ class LimitUse:
 
 
 def shares(pool: PoolReading) -> list[SubmitterShare]:
+    """Joins the accountant's records to the submitters' demand. The largest user comes first."""
     demand: defaultdict[str, float] = defaultdict(float)
     for submitter in pool.submitters:
         if not is_overdue(submitter.heard_at, pool.as_of):
@@ -62,13 +65,13 @@ def shares(pool: PoolReading) -> list[SubmitterShare]:
 
 
 def group_of(submitter: str, groups: list[str]) -> str | None:
-    """A submitter is `group.user@domain`, and groups nest with dots too."""
+    """The innermost group of a submitter, whose name is `group.subgroup.user@domain`."""
     within = (group for group in groups if submitter.lower().startswith(group.lower() + "."))
     return max(within, key=len, default=None)
 
 
 def limit_use(pool: PoolReading, limits: NegotiatorLimits | None) -> list[LimitUse]:
-    """Each claimed slot names the limits that its job holds."""
+    """Sums the concurrency limits that the claimed slots say their jobs hold."""
     used = dict.fromkeys(limits.named if limits else (), 0.0)
     if pool.slots is None:
         return []

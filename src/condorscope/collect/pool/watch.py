@@ -24,9 +24,9 @@ def _pause_after(seconds: float) -> float:
 
 
 class PoolWatch:
-    """One collector is read in full. The others are only greeted, until it fails or hangs.
+    """Reads one collector in full, and only checks the others until that one fails or hangs.
 
-    A large pool is read less often, and its collector greeted in between.
+    A large pool is read less often, and its collector is checked in between.
     """
 
     def __init__(
@@ -119,7 +119,7 @@ class PoolWatch:
 def _still_filling(
     before: Reading[PoolReading] | None, now: Reading[PoolReading]
 ) -> Failure | None:
-    """A restarted collector answers at once, with the few ads that it has had so far."""
+    """Tells a restarted collector, which answers at once with the few ads that it has so far."""
     if before is None or now.value.startds >= before.value.startds:
         return None
     if now.as_of is None or before.as_of is None or before.value.collector is None:

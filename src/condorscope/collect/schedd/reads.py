@@ -22,6 +22,8 @@ _USUAL = AdIntake()
 
 @dataclass(frozen=True)
 class QueueCounts:
+    """A queue's jobs, counted by the schedd. This is cheap, and is read at every interval."""
+
     as_of: float | None
     counts: list[JobCount]
     unmaterialized: dict[str, int]
@@ -33,12 +35,14 @@ class QueueCounts:
 
 @dataclass(frozen=True)
 class QueueDetail:
+    """A row of `Job` for each queued job. This costs the schedd more, and may be read seldom."""
+
     as_of: float | None
     jobs: pa.Table
     gauges: dict[str, GaugeSums]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """On its arrival from a worker. A job that waits has no value in half of the columns."""
+        """Shares the memory of empty columns on arrival. A waiting job has half of them empty."""
         vars(self).update(state, jobs=sharing_nulls(state["jobs"]))
 
 
@@ -58,6 +62,8 @@ def read_detail(
     intake: AdIntake = _USUAL,
     constraint: str = "true",
 ) -> QueueDetail:
+    """Reads a queue's jobs a page at a time. `expected_jobs` sizes the pages."""
+
     def matching(gauge: Gauge) -> Iterable[Ad]:
         for page in access.job_pages(schedd, gauge.attributes, gauge.constraint, expected_jobs):
             yield from page
@@ -73,7 +79,7 @@ def read_detail(
 
 
 def _started_first(jobs: pa.Table) -> pa.Table:
-    """In batches of their own, so that the server can drop finished ones and copy little else."""
+    """Puts started jobs in batches of their own, so that dropping finished ones copies little."""
     started = have_started(jobs)
     return pa.concat_tables(
         [jobs.filter(started).combine_chunks(), jobs.filter(pc.invert(started))]

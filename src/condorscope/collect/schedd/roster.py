@@ -10,6 +10,8 @@ from condorscope.sources.htcondor.pool_access import ScheddAddress
 
 @dataclass
 class ScheddSighting:
+    """A schedd's ad, as one pool last listed it."""
+
     daemon: Daemon
     # When the pool first answered without it.
     missing_since: float | None = None
@@ -17,6 +19,8 @@ class ScheddSighting:
 
 @dataclass(eq=False)
 class ExpectedSchedd:
+    """A schedd that should answer. `listed` says that the settings name it."""
+
     name: str
     listed: bool = False
     sightings: dict[str, ScheddSighting] = field(default_factory=dict)
@@ -43,6 +47,7 @@ class ScheddRoster:
         return tuple(pool for pool in self._pools if pool in entry.sightings) or tuple(self._pools)
 
     def update(self, pool: str, advertised: Sequence[Daemon], now: float) -> None:
+        """Takes in the schedds that one pool lists now."""
         seen = set()
         for daemon in sorted(advertised, key=lambda daemon: daemon.heard_at or 0):
             if self._listed is None or daemon.name.lower() in self._listed:
@@ -57,7 +62,7 @@ class ScheddRoster:
         self._locate()
 
     def forget(self, pool: str, now: float, answering: set[ExpectedSchedd]) -> None:
-        """Only a pool that answers can say that a schedd has left it."""
+        """Drops the schedds that a pool has not listed for long. The pool must be answering."""
         for entry in list(self.entries):
             since = entry.sightings[pool].missing_since if pool in entry.sightings else None
             if since is None or now - since < self._forget_after:

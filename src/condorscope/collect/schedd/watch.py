@@ -29,6 +29,8 @@ def pause_after_details(seconds: float, jobs: int, share: float) -> float:
 
 
 class ScheddWatch:
+    """The loops of one schedd: its counts, its jobs and its histories."""
+
     def __init__(
         self,
         entry: ExpectedSchedd,
@@ -64,10 +66,11 @@ class ScheddWatch:
         self.loops += (history.loop for history in self._histories.values())
 
     def _answering_address(self) -> ScheddAddress | None:
-        """A history query has no time-out of its own, so a silent schedd gets none."""
+        """The address while the schedd answers. A history query has no time-out of its own."""
         return self.entry.address if self.counts.failure is None else None
 
     def follow_address(self) -> None:
+        """Asks again at once if the schedd has moved."""
         if self.entry.address != self._asked_at:
             self._counts_loop.wake()
 

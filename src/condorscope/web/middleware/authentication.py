@@ -2,13 +2,9 @@
 
 import hmac
 import re
-from collections.abc import Callable, Coroutine
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
 
-from fastapi import APIRouter, Request, Response
-from fastapi.routing import APIRoute
-from pydantic import TypeAdapter
+from fastapi import Request
 
 from condorscope.auth import policy
 from condorscope.auth.accounts import TOKEN_START, Accounts
@@ -18,12 +14,13 @@ from condorscope.auth.viewer import LOCAL_USER, NOBODY, PUBLIC, STORE_OWNER, STR
 from condorscope.model.errors import Forbidden, UsageError
 from condorscope.runtime.secret_files import read_password
 from condorscope.settings.schema import Settings
-from condorscope.web.middleware.rate_limit import RequestScheduler
 
 COOKIE = "condorscope"
 
 
 class Authenticator:
+    """Tells who sent a request: by its token, its cookie, the proxy's header or `access`."""
+
     def __init__(self, settings: Settings, accounts: Accounts, for_owner: bool) -> None:
         self._access, self._own, self._for_owner = settings.access, settings.sign_in, for_owner
         self._accounts, self.passwords = accounts, Passwords(accounts)
@@ -46,6 +43,7 @@ class Authenticator:
         return has_secret and request.client is not None and self._own.is_proxy(request.client.host)
 
     def address_of(self, request: Request) -> str:
+        """The client's address, which only a trusted proxy may name in its place."""
         forwarded = request.headers.get("x-forwarded-for", "").rpartition(",")[2].strip()
         if forwarded and self._is_from_proxy(request):
             return forwarded[:100]
@@ -63,7 +61,7 @@ class Authenticator:
         return self._accounts.viewer_of(self._own.login_of(login), re.findall(r"[^\s,;]+", groups))
 
     def viewer_of(self, request: Request) -> Viewer:
-        """The mode holds on loopback too: a proxy there could be anyone's way in."""
+        """Finds the viewer. Loopback earns no more rights, since a proxy there could be public."""
         if self._for_owner:
             return STORE_OWNER
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
@@ -82,7 +80,7 @@ class Authenticator:
 
 
 def _is_from_another_site(request: Request) -> bool:
-    """A browser sends one of these headers with each form, and no page can forge them."""
+    """Tells a forged form by the headers that a browser adds, and that no page can set."""
     if site := request.headers.get("sec-fetch-site"):
         return site not in ("same-origin", "none")
     origin = request.headers.get("origin")
@@ -90,46 +88,9 @@ def _is_from_another_site(request: Request) -> bool:
 
 
 def admit(request: Request, path: str) -> None:
-    """`path` is the route's own, with its parameters' names."""
+    """Refuses a request, or notes its viewer in it. `path` is the route's, as declared."""
     viewer: Viewer = request.app.state.authenticator.viewer_of(request)
     policy.require_route(viewer, path)
     if request.method not in ("GET", "HEAD") and _is_from_another_site(request):
         raise Forbidden("This was sent by another site's page. Use Condorscope's own form.")
     request.state.viewer = viewer
-
-
-class AuthenticatedRoute(APIRoute):
-    """Admits a request before its body is read."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def guarded(request: Request) -> Response:
-            admit(request, self.path)
-            scheduler: RequestScheduler = request.app.state.scheduler
-            return await scheduler.answer(request, self.path, handle)
-
-        return guarded
-
-
-@dataclass(frozen=True)
-class ErrorBody:
-    detail: str
-
-
-_REFUSAL = {
-    "description": "The cause, and the fix",
-    "content": {"application/json": {"schema": TypeAdapter(ErrorBody).json_schema()}},
-}
-
-
-def as_file(*media_types: str) -> dict[str, Any]:
-    """The options of a route that gives no JSON."""
-    content: dict[str, Any] = {kind.partition(";")[0]: {} for kind in media_types}
-    return {"response_class": Response, "responses": {200: {"content": content}}}
-
-
-def router(**options: Any) -> APIRouter:
-    return APIRouter(
-        route_class=AuthenticatedRoute, responses={"4XX": _REFUSAL, 503: _REFUSAL}, **options
-    )

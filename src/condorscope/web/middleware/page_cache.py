@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 def freshness(snapshot: Snapshot) -> Hashable:
-    """A page never outlives the state of a source: what has gone down is not shown as up."""
+    """Each source's state, as part of a page's key, so that what is down is never shown as up."""
     now = clock()
     slots = (pool.ads.state(now) for pool in snapshot.pools)
     return (*slots, *((s.counts.state(now), s.detail.state(now)) for s in snapshot.schedds))
@@ -52,7 +52,7 @@ class _Made:
 
 
 class PageCache:
-    """Used only on the event loop, so it needs no lock."""
+    """Keeps rendered pages by key. It is used only on the event loop, so it needs no lock."""
 
     def __init__(self, interval: float) -> None:
         self._interval = interval
@@ -64,6 +64,7 @@ class PageCache:
         self._making: dict[Hashable, asyncio.Task[_Made]] = {}
 
     async def get(self, key: Hashable, make: Maker) -> Response:
+        """Returns the kept page, or has `make` render it, once for all who ask meanwhile."""
         made = self._made.get(key)
         if made is None or made.age > self._due_at_age(made):
             can_wait = made is not None and self._will_do_meanwhile(made)
@@ -108,7 +109,7 @@ class PageCache:
 
 
 def _note_fault(task: asyncio.Task[_Made]) -> None:
-    """Nobody may be waiting for it. The next reader then makes the page, and gets the refusal."""
+    """Logs the fault of a renewal, for which no reader may be waiting."""
     fault = None if task.cancelled() else task.exception()
     if fault and not isinstance(fault, UserError | RequestValidationError):
         log.error("A page could not be made", exc_info=fault)

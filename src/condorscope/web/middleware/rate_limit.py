@@ -18,6 +18,8 @@ MOST_SEARCHES = 16
 
 
 class RequestScheduler:
+    """Limits the searches that run at once, and shares a large pool's pages."""
+
     def __init__(self, snapshot: Callable[[], Snapshot], interval: float) -> None:
         self._snapshot, self._pages = snapshot, PageCache(interval)
         self._searches = 0

@@ -9,7 +9,7 @@ from condorscope.collect.files.agents import CALL_SECONDS
 from condorscope.collect.freshness import clock
 from condorscope.model.agent_protocol import AgentAnswer, AgentPoll, AgentTasks
 from condorscope.web.context import TheFiles, TheViewer
-from condorscope.web.middleware.authentication import router
+from condorscope.web.routing import router
 
 routes = router(prefix="/api/v1/agent", include_in_schema=False)
 _LOOK_SECONDS = 0.05

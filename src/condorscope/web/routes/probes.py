@@ -6,7 +6,7 @@ from fastapi.responses import PlainTextResponse
 from condorscope.collect.freshness import clock
 from condorscope.outputs.metrics.exposition import CONTENT_TYPE
 from condorscope.web.context import TheBlackHoles, TheExposition, TheSnapshot
-from condorscope.web.middleware.authentication import router
+from condorscope.web.routing import router
 
 # These are async so that they never queue behind pages for a thread.
 routes = router(default_response_class=PlainTextResponse)

@@ -14,12 +14,13 @@ from condorscope.model.ads.texts import AdTexts
 from condorscope.model.history import Gap, JobBatch, WriteCounts
 from condorscope.store.verification import Verification
 from condorscope.web.context import TheAccounts, TheSettings, TheStore
-from condorscope.web.middleware.authentication import router
+from condorscope.web.routing import router
 
 routes = router(prefix="/owner", include_in_schema=False)
 
 
 def packed(batch: JobBatch) -> bytes:
+    """Writes a batch of jobs as Arrow streams, for the route that imports them."""
     sink = pa.BufferOutputStream()
     for table in (batch.jobs, batch.ads.cells(), batch.attempts):
         with pa.ipc.new_stream(sink, table.schema) as writer:
@@ -35,6 +36,8 @@ def _unpacked(content: bytes) -> JobBatch:
 
 @dataclass(frozen=True)
 class ImportRules:
+    """What `import` needs to know of the store, to prepare jobs as the server would."""
+
     mode: str
     intake: AdIntake
     gaps: list[Gap]
@@ -42,6 +45,8 @@ class ImportRules:
 
 @dataclass(frozen=True)
 class GapChange:
+    """A gap in the history, and what is left of it after an import."""
+
     gap: Gap
     rest: Gap | None
 
@@ -74,6 +79,8 @@ def verify(store: TheStore, repair: bool) -> Verification:
 
 @dataclass(frozen=True)
 class Credentials:
+    """A login and its new password."""
+
     login: str
     password: str
 

@@ -10,13 +10,15 @@ from condorscope.auth import policy
 from condorscope.auth.accounts import WorkflowShare
 from condorscope.web import links
 from condorscope.web.context import Form, TheAccounts, TheViewer, TheWorkflows
-from condorscope.web.middleware.authentication import router
+from condorscope.web.routing import router
 
 routes = router()
 
 
 @dataclass(frozen=True)
 class ShareRequest:
+    """A workflow, and who may see it."""
+
     schedd: str
     workflow: str
     # Logins, and groups after an @. None of them takes it back.

@@ -12,8 +12,9 @@ from condorscope.model.errors import Forbidden, NotFound, NotSignedIn, RateLimit
 from condorscope.model.units.times import DAY
 from condorscope.settings.schema import Settings
 from condorscope.web.context import Form, TheAccounts, TheSettings, TheViewer
-from condorscope.web.middleware.authentication import COOKIE, Authenticator, router
+from condorscope.web.middleware.authentication import COOKIE, Authenticator
 from condorscope.web.rendering import page
+from condorscope.web.routing import router
 
 routes = router(include_in_schema=False)
 # Anything else could lead to another site.

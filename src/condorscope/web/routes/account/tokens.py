@@ -12,14 +12,16 @@ from condorscope.auth.accounts import Purpose, Token, checked_name
 from condorscope.model.errors import NotFound, UsageError
 from condorscope.model.units.times import moment
 from condorscope.web.context import Form, TheAccounts, TheSettings, TheViewer
-from condorscope.web.middleware.authentication import router
 from condorscope.web.rendering import page
+from condorscope.web.routing import router
 
 routes = router()
 USUAL_DAYS = 365
 
 
 class TokenRequest(BaseModel):
+    """The token to make."""
+
     name: str = Field(min_length=1, max_length=100, description="What it is for.")
     purpose: Purpose = "user"
     login: str | None = Field(None, description="An admin can make one for another user.")
@@ -31,6 +33,8 @@ class TokenRequest(BaseModel):
 
 @dataclass(frozen=True)
 class ShownToken:
+    """A token, as its owner or an admin sees it."""
+
     id: str
     name: str
     purpose: Purpose

@@ -13,8 +13,8 @@ from condorscope.model.units.periods import Unit
 from condorscope.outputs.report_columns import report_csv
 from condorscope.web import links
 from condorscope.web.context import Since, TheUsage, TheViewer, Until
-from condorscope.web.middleware.authentication import as_file, router
 from condorscope.web.rendering import page
+from condorscope.web.routing import as_file, router
 
 routes = router()
 _USUAL_RANGE = "1y"

@@ -25,8 +25,8 @@ from condorscope.web.context import (
     TheWorkers,
     Until,
 )
-from condorscope.web.middleware.authentication import as_file, router
 from condorscope.web.rendering import page
+from condorscope.web.routing import as_file, router
 
 routes = router()
 

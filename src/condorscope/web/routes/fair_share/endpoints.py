@@ -7,8 +7,8 @@ from fastapi.responses import HTMLResponse
 
 from condorscope.analysis.pool.fair_share import FairShare, fair_share
 from condorscope.web.context import Since, TheSnapshot, TheStore, TheViewer, Until
-from condorscope.web.middleware.authentication import router
 from condorscope.web.rendering import page
+from condorscope.web.routing import router
 
 routes = router()
 

@@ -13,8 +13,8 @@ from condorscope.web.context import (
     TheViewer,
     Values,
 )
-from condorscope.web.middleware.authentication import router
 from condorscope.web.rendering import page
+from condorscope.web.routing import router
 
 routes = router()
 _PER_PAGE = 200

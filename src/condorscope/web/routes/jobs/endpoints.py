@@ -31,8 +31,8 @@ from condorscope.web.context import (
     Until,
     Values,
 )
-from condorscope.web.middleware.authentication import as_file, router
 from condorscope.web.rendering import page
+from condorscope.web.routing import as_file, router
 
 routes = router()
 JOBS_PER_PAGE, DEEPEST_OFFSET = 50, 100_000

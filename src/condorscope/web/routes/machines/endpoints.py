@@ -23,8 +23,8 @@ from condorscope.web.context import (
     Until,
     Values,
 )
-from condorscope.web.middleware.authentication import router
 from condorscope.web.rendering import page
+from condorscope.web.routing import router
 
 routes = router()
 _PER_PAGE = 100

@@ -8,8 +8,8 @@ from fastapi.responses import HTMLResponse
 from condorscope.analysis.machines.mosaic import Mosaic, MosaicView, mosaic
 from condorscope.outputs.exports import compact_json
 from condorscope.web.context import TheSettings, TheSnapshot, TheViewer
-from condorscope.web.middleware.authentication import router
 from condorscope.web.rendering import page
+from condorscope.web.routing import router
 
 routes = router()
 

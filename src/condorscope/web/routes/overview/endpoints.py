@@ -22,8 +22,8 @@ from condorscope.web.context import (
     TheViewer,
     Until,
 )
-from condorscope.web.middleware.authentication import router
 from condorscope.web.rendering import page
+from condorscope.web.routing import router
 
 routes = router()
 _USERS_SHOWN = 20

@@ -8,8 +8,8 @@ from fastapi.responses import RedirectResponse
 from condorscope.analysis.search_box import WORKFLOW_DAYS, NameMatches, find
 from condorscope.web import links
 from condorscope.web.context import TheSettings, TheUsage, TheViewer
-from condorscope.web.middleware.authentication import router
 from condorscope.web.rendering import page
+from condorscope.web.routing import router
 
 routes = router()
 Text = Annotated[str, Query(max_length=500, description="A job id, or part of a name.")]

@@ -10,8 +10,8 @@ from condorscope.analysis.why.answer import WhyAnswer
 from condorscope.analysis.why.waiting_jobs import WaitingJobs, shown_waiting_jobs, waiting_jobs
 from condorscope.analysis.workflows.why import why_of_job
 from condorscope.web.context import TheExplainer, TheJobs, TheViewer, TheWaitingJobs, TheWorkflows
-from condorscope.web.middleware.authentication import router
 from condorscope.web.rendering import page
+from condorscope.web.routing import router
 
 routes = router()
 

@@ -7,8 +7,8 @@ from fastapi.responses import HTMLResponse
 
 from condorscope.analysis.jobs.waste import Resource, WasteReport, waste
 from condorscope.web.context import Since, TheJobs, TheSettings, TheViewer, Until
-from condorscope.web.middleware.authentication import router
 from condorscope.web.rendering import page
+from condorscope.web.routing import router
 
 routes = router()
 

@@ -26,8 +26,8 @@ from condorscope.web.context import (
     TheWorkflows,
     Until,
 )
-from condorscope.web.middleware.authentication import router
 from condorscope.web.rendering import page
+from condorscope.web.routing import router
 
 routes = router()
 _PER_PAGE = 50
