@@ -23,5 +23,5 @@ def test_text_cannot_become_a_spreadsheet_formula():
 
 
 def test_a_long_list_is_cut_short_and_its_rest_counted():
-    assert formatting.first_few(["a", "b"], 2) == "a, b"
-    assert formatting.first_few(["a", "b", *["c"] * 1200], 2) == "a, b and 1,200 more"
+    assert formatting.short_list(["a", "b"], 2) == "a, b"
+    assert formatting.short_list(["a", "b", *["c"] * 1200], 2) == "a, b and 1,200 more"

@@ -55,7 +55,7 @@ def test_another_owners_file_an_unknown_owner_and_no_folders(home):
             files.open(f"{home}/out")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
 def test_pages_from_the_tail_and_a_search_cover_each_line_once(tmp_path, monkeypatch, encoding):
     monkeypatch.setattr(log_pages, "PAGE_BYTES", 100)
     monkeypatch.setattr(log_pages, "_SEARCH_BYTES", 100)

@@ -20,7 +20,7 @@ def plural(value: float | None, noun: str) -> str:
     return f"{count(value)} {noun}{'' if value == 1 else 's'}"
 
 
-def first_few(names: Sequence[str], shown: int) -> str:
+def short_list(names: Sequence[str], shown: int) -> str:
     """Lists the first `shown` names and counts the rest, as in `a, b and 3 more`."""
     more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
     return ", ".join(names[:shown]) + more
