@@ -7,14 +7,32 @@ from pathlib import Path
 from typing import Any
 
 import typer.main
+from pydantic import TypeAdapter
 
 from condorscope.cli.main import app
+from condorscope.collect.doctor import DoctorReport
+from condorscope.collect.history.importing import ImportResult
+from condorscope.model.history import WriteCounts
 from condorscope.node.gpu.metrics import CATALOG
+from condorscope.node.gpu.reading import GpuReading
+from condorscope.node.site_check.survey import Readiness
+from condorscope.node.who.survey import Survey
 from condorscope.outputs.metrics.catalog import SECTIONS
 from condorscope.settings.schema import Settings
+from condorscope.store.verification import Verification
 from tests.support.command import Server, condorscope
 
 Schema = dict[str, Any]
+# What `--json` prints, for the commands whose result no route gives.
+_PRINTED = {
+    "doctor": DoctorReport,
+    "gpu": GpuReading,
+    "import": ImportResult,
+    "migrate": WriteCounts,
+    "site-check": Readiness,
+    "verify": Verification,
+    "who": Survey,
+}
 
 
 def _commands(command: Any, path: str) -> Iterator[str]:
@@ -58,6 +76,12 @@ def _routes(openapi: Schema) -> Iterator[str]:
                     yield from _fields(content.get("schema", {}), named, f"{route} {part}")
 
 
+def _printed() -> Iterator[str]:
+    for command, kind in _PRINTED.items():
+        schema = TypeAdapter(kind).json_schema(mode="serialization")
+        yield from _fields(schema, schema.get("$defs", {}), f"json {command} ")
+
+
 def surface(openapi: Schema) -> set[str]:
     settings = Settings.model_json_schema()
     labels = {metric.name: metric.labels for section in SECTIONS.values() for metric in section}
@@ -68,6 +92,7 @@ def surface(openapi: Schema) -> set[str]:
         *(f"command condorscope gpu {flag}" for flag in gpu_flags),
         *_fields(settings, settings["$defs"], "setting "),
         *_routes(openapi),
+        *_printed(),
         *(f"metric {name} {label}".strip() for name, own in labels.items() for label in ("", *own)),
     }
 
