@@ -5,8 +5,9 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from condorscope.analysis.failures.black_holes import BlackHole
-from condorscope.analysis.failures.report import FailureInputs, black_holes
-from condorscope.analysis.pool.completeness import completeness
+from condorscope.analysis.failures.evidence import FailureInputs
+from condorscope.analysis.failures.report import black_holes
+from condorscope.analysis.pool.completeness import history_completeness
 from condorscope.analysis.workflows.stored_runs import save_runs
 from condorscope.auth.viewer import LOCAL_USER
 from condorscope.collect.files.access_points import AccessPointFiles
@@ -46,7 +47,7 @@ class BlackHoleWatch:
             return 1
         with suppress(UserError):
             self._holes = [hole for hole in black_holes(inputs, LOCAL_USER) if hole.ongoing]
-            if not completeness(self._inputs().jobs.snapshot, LOCAL_USER).store_failure:
+            if not history_completeness(self._inputs().jobs.snapshot, LOCAL_USER).store_failure:
                 self._good_until = clock() + 2.5 * _pause(started, self._step, _SHARE_OF_TIME)
         return _pause(started, self._step, _SHARE_OF_TIME)
 

@@ -10,8 +10,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from condorscope.analysis.failures.report import FailureInputs
-from condorscope.analysis.machines.core_blocks import blocks
+from condorscope.analysis.failures.evidence import FailureInputs
+from condorscope.analysis.machines.core_blocks import core_block_table
 from condorscope.auth.accounts import Accounts
 from condorscope.background import BlackHoleWatch, run_saving_loop
 from condorscope.collect.files.access_points import AccessPointFiles
@@ -150,7 +150,7 @@ def _prepare(exposition: Exposition, settings: Settings, snapshot: Snapshot) -> 
     """Works out what follows from a new snapshot, so that no scrape or page has to wait."""
     exposition.parts(snapshot, clock())
     if snapshot.is_large:
-        blocks(snapshot, clock(), settings.mosaic)
+        core_block_table(snapshot, clock(), settings.mosaic)
 
 
 def _open_store(folder: Path, mode: Mode, settings: Settings, workers: WorkerPool) -> Store:

@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from condorscope.analysis.pool.trends import chart, job_chart, resource_charts
+from condorscope.analysis.pool.trends import job_chart, resource_charts, series_chart
 from condorscope.collect.freshness import clock
 from condorscope.collect.trend_samples import sample_pools, samples_of
 from condorscope.model.causes import Cause, Failure
@@ -43,7 +43,7 @@ def test_thinning_keeps_the_means(store):
     store.tidy(31 * DAY, None, None)
     assert idle(store, 1799).values == [4]
     store.tidy(31 * DAY, None, 30 * DAY)
-    assert chart(store, TrendQuery("jobs", 0, 1799, 9), ["idle"]).is_empty
+    assert series_chart(store, TrendQuery("jobs", 0, 1799, 9), ["idle"]).is_empty
 
 
 def test_capacity_allocation_and_use_by_site_count_a_shared_startd_once(store):

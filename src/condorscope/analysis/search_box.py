@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 from condorscope.analysis.accounting.usage_totals import UsageInputs, UsageTotals
 from condorscope.analysis.jobs.queued import queued_jobs
 from condorscope.analysis.jobs.story import JOB_ID, jobs_with_id
-from condorscope.analysis.machines.core_blocks import blocks
+from condorscope.analysis.machines.core_blocks import core_block_table
 from condorscope.analysis.pool.health import SourceStatus
-from condorscope.analysis.workflows.keys import as_job, title_of
+from condorscope.analysis.workflows.keys import stand_in_job, title_of
 from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.freshness import clock
@@ -89,7 +89,11 @@ class _Finder:
     def _workflows(self, found: pa.Table, text: str) -> Iterator[NameMatch]:
         rows = rows_of(found.sort_by([("workflow_id", "descending"), ("schedd", "ascending")]))
         for (schedd, key), row in {(r["schedd"], r["workflow_id"]): r for r in rows}.items():
-            if schedd and key and policy.sees_job(self._viewer, as_job(schedd, row["owner"], key)):
+            if (
+                schedd
+                and key
+                and policy.sees_job(self._viewer, stand_in_job(schedd, row["owner"], key))
+            ):
                 name = title_of(key, {**row, "command": None})
                 exact = text in (key, name.casefold()) or key.partition(":")[2] == text
                 yield NameMatch("workflow", name, key, exact, schedd, row["owner"])
@@ -114,7 +118,7 @@ class _Finder:
 
     def machines(self, text: str) -> Iterator[NameMatch]:
         text = text.rpartition("@")[2] or text
-        present = blocks(self._reader.snapshot, clock(), self._mosaic)["machine"].unique()
+        present = core_block_table(self._reader.snapshot, clock(), self._mosaic)["machine"].unique()
         names = {*present.to_pylist(), *self._machines.latest(0)["machine"].to_pylist()}
         if found := list(_named("machine", names, text)):
             return iter(found)
@@ -149,7 +153,9 @@ def _candidates(
     yield from _named("site", (row.name for row in totals.rows("site", {})), text)
 
 
-def find(inputs: UsageInputs, mosaic: MosaicSettings, viewer: Viewer, typed: str) -> NameMatches:
+def search_names(
+    inputs: UsageInputs, mosaic: MosaicSettings, viewer: Viewer, typed: str
+) -> NameMatches:
     """Everything that the viewer may see whose name or id holds the typed text."""
     typed, finder = typed.strip(), _Finder(inputs, mosaic, viewer)
     by_kind: dict[Kind, list[NameMatch]] = {}

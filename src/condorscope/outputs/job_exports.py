@@ -29,7 +29,7 @@ def as_json(tables: Iterable[pa.Table]) -> Iterator[bytes]:
     yield b"[]\n" if lead == b"[\n" else b"\n]\n"
 
 
-class _Outlet(io.RawIOBase):
+class _ChunkSink(io.RawIOBase):
     def __init__(self) -> None:
         self.written: list[bytes] = []
 
@@ -45,8 +45,10 @@ class _Outlet(io.RawIOBase):
         return b"".join(written)
 
 
-def _through(open_writer: Callable[[_Outlet], Any], tables: Iterable[pa.Table]) -> Iterator[bytes]:
-    outlet = _Outlet()
+def _stream_through(
+    open_writer: Callable[[_ChunkSink], Any], tables: Iterable[pa.Table]
+) -> Iterator[bytes]:
+    outlet = _ChunkSink()
     with open_writer(outlet) as writer:
         for table in filter(len, tables):
             writer.write_table(table)
@@ -57,8 +59,10 @@ def _through(open_writer: Callable[[_Outlet], Any], tables: Iterable[pa.Table]) 
 def as_parquet(tables: Iterable[pa.Table]) -> Iterator[bytes]:
     schema = with_dates(Job, JOB_SCHEMA.empty_table()).schema
     dated = (with_dates(Job, table) for table in tables)
-    return _through(lambda outlet: pq.ParquetWriter(outlet, schema, compression="zstd"), dated)
+    return _stream_through(
+        lambda outlet: pq.ParquetWriter(outlet, schema, compression="zstd"), dated
+    )
 
 
 def as_arrow(tables: Iterable[pa.Table]) -> Iterator[bytes]:
-    return _through(lambda outlet: pa.ipc.new_stream(outlet, JOB_SCHEMA), tables)
+    return _stream_through(lambda outlet: pa.ipc.new_stream(outlet, JOB_SCHEMA), tables)

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from condorscope.analysis.accounting import profiles
-from condorscope.analysis.accounting.report import report
+from condorscope.analysis.accounting.report import usage_report
 from condorscope.analysis.accounting.usage_totals import UsageTotals
 from condorscope.auth.viewer import LOCAL_USER
 from condorscope.collect.freshness import clock
@@ -55,7 +55,8 @@ def totals(store, since=None, until=None, zone=None, settings=None, **pools):
 
 def hours(store, by, *period, field="core_hours", **more):
     return {
-        row.name: getattr(row, field) for row in report(totals(store, *period, **more), by, {}).rows
+        row.name: getattr(row, field)
+        for row in usage_report(totals(store, *period, **more), by, {}).rows
     }
 
 
@@ -63,7 +64,9 @@ def test_a_job_over_new_year_is_split_and_counted_once(store):
     store.history.write(
         batch(ran(1, at("2025-12-31T22:00"), 5 * HOUR, RequestCpus=4, RequestGPUs=1))
     )
-    years = [report(totals(store, f"{y}", f"{y + 1}"), "project", {}).total for y in (2025, 2026)]
+    years = [
+        usage_report(totals(store, f"{y}", f"{y + 1}"), "project", {}).total for y in (2025, 2026)
+    ]
     assert [(y.core_hours, y.gpu_hours, y.jobs) for y in years] == [(8, 2, 0), (12, 3, 1)]
     assert hours(store, "owner", "2025", "2026", "Europe/Berlin") == {"alice": 4}
 
@@ -95,7 +98,7 @@ def test_a_running_job_counts_up_to_now_and_not_again_when_it_ends(store):
     inputs = usage_of(store, lab=queue)
 
     def figures():
-        rows = report(UsageTotals(inputs, LOCAL_USER, None, None), "site", {}).rows
+        rows = usage_report(UsageTotals(inputs, LOCAL_USER, None, None), "site", {}).rows
         return [(row.name, row.jobs, row.core_hours) for row in rows]
 
     assert figures() == [("lab", 1, 1)]
@@ -115,7 +118,7 @@ def test_what_used_no_pool_cores_is_left_out_and_an_unknown_time_is_not_zero(sto
             ran(6, NOW, HOUR, JobStatus=3, CommittedTime=0, CompletionDate=None),
         )
     )
-    rows = report(totals(store), "owner", {}).rows
+    rows = usage_report(totals(store), "owner", {}).rows
     assert [(r.name, r.jobs, r.untimed_jobs, r.core_hours, r.wasted_core_hours) for r in rows] == [
         ("alice", 1, 0, 1, 1),
         ("bob", 2, 2, 0, 0),
@@ -139,7 +142,7 @@ def test_slots_and_jobs_meet_at_one_site_and_an_outage_is_unknown_contribution(s
     )
     store.tidy(start + 99 * 86400, None, None)
     own = totals(store, "2026-03-01", "2026-03-01T04:00")
-    rows = report(own, "site", {}).rows
+    rows = usage_report(own, "site", {}).rows
     assert [(row.name, row.contributed_core_hours, row.core_hours) for row in rows] == [
         ("east", 36, 3),
         ("far", None, 1),
@@ -238,12 +241,12 @@ def test_every_grouping_and_every_month_adds_up_to_what_arithmetic_gives(jobs, z
             for start, length, *_ in jobs
         ]
         for by in ("project", "owner", "site"):
-            found = report(year, by, {}, "month")
+            found = usage_report(year, by, {}, "month")
             for parts in (found.rows, found.periods, year.rows(by, {})):
                 assert sum(part.core_hours for part in parts) == expected(firsts[0], firsts[-1])
                 assert sum(part.jobs for part in parts) == sum(ended)
             assert [p.core_hours for p in found.periods] == list(map(expected, firsts, firsts[1:]))
-        days = report(year, "site", {"owner": "bob"}, "day").periods
+        days = usage_report(year, "site", {"owner": "bob"}, "day").periods
         assert len(days) == 365
         bob = sum(row.core_hours for row in year.rows("owner", {}) if row.name == "bob")
         assert sum(day.core_hours for day in days) == pytest.approx(bob)

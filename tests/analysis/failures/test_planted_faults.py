@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from condorscope.analysis.failures.black_holes import find_black_holes
-from condorscope.analysis.failures.endings import Ending, masked
+from condorscope.analysis.failures.endings import Ending, mask_specifics
 from condorscope.analysis.failures.groups import group_failures
 from condorscope.analysis.failures.incidents import find_incidents
 from condorscope.model.jobs.endings import exit_name
@@ -126,7 +126,9 @@ def test_ids_hosts_and_paths_are_masked_and_codes_are_named():
         f"Error from slot1_{n}@n{n}.x.org: reading {path}: (errno 2) job {n}.0 on 10.0.0.{n}"
         for n, path in ((1, "/a/b.dat"), (22, "C:\\c\\d"))
     )
-    assert set(map(masked, reasons)) == {"Error from HOST: reading PATH: (errno 2) job N on N"}
+    assert set(map(mask_specifics, reasons)) == {
+        "Error from HOST: reading PATH: (errno 2) job N on N"
+    }
     assert (
         exit_name(-1073741819) == exit_name(3221225477) == "exit code 0xC0000005 (ACCESS_VIOLATION)"
     )

@@ -1,6 +1,6 @@
 import pytest
 
-from condorscope.analysis.jobs.waste import waste
+from condorscope.analysis.jobs.waste import waste_report
 from condorscope.auth.viewer import LOCAL_USER
 from condorscope.settings.schema import Settings
 from tests.support.ads import NOW, ScriptedPool, batch, finished, job, snapshot_of
@@ -36,7 +36,7 @@ def wasted(store):
     ]
     snapshot = snapshot_of(lab=ScriptedPool(queues={"ap": running}))
     reader = reader_of(store, snapshot)
-    return lambda resource: waste(
+    return lambda resource: waste_report(
         reader, Settings().mosaic.young, LOCAL_USER, resource, None, "2026-01-01", None
     )
 
@@ -67,7 +67,7 @@ def test_a_job_that_crashed_is_no_ground_for_a_smaller_request(store):
     small = {"RequestMemory": 16384, "MemoryProvisioned": 16384, "MemoryUsage": 3}
     store.history.write(batch(finished(1, ExitCode=1, **small), finished(2, Owner="bob", **small)))
     reader = reader_of(store, snapshot_of())
-    found = waste(
+    found = waste_report(
         reader, Settings().mosaic.young, LOCAL_USER, "memory_bytes", None, "2026-01-01", None
     )
     advice = {"alice": None, "bob": "request_memory = 128 MB"}

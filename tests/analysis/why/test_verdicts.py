@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from condorscope.analysis.why.answer import PoolFacts, Situation
-from condorscope.analysis.why.one_job import explain
-from condorscope.analysis.why.pool_wide import analyse
+from condorscope.analysis.why.one_job import explain_job
+from condorscope.analysis.why.pool_wide import diagnose_queues
 from condorscope.collect.pool.match_reads import read_slot_ads
 from condorscope.collect.pool.shares import SubmitterShare
 from condorscope.sources.htcondor.pool_access import LikeJobs
@@ -37,7 +37,7 @@ def situation(*slots, shares=(), **more):
 
 def why(ad, *slots, **more):
     pool, known = situation(*slots, **more)
-    return explain(pool, ad, "ap", known)[0]
+    return explain_job(pool, ad, "ap", known)[0]
 
 
 def test_the_smallest_set_of_three_clauses():
@@ -113,11 +113,11 @@ def test_why_cores_are_free():
         machine("owned", cores=32, State="Owner", Start=False),
     )
     queues = {"ap": (known, [LikeJobs(waiting('OpSys == "LINUX"'), 7, "1.0")])}
-    groups, free = analyse(pool, known.pools, queues, True, 60)
+    groups, free = diagnose_queues(pool, known.pools, queues, True, 60)
     assert [(group.verdict, group.owners) for group in groups] == [("will_start", {"alice": 7})]
     reasons = ["matchable", "stranded", "too_small", "refusing", "unwanted", "unavailable"]
     assert {row.reason: row.cores for row in free} == {r: 2**n for n, r in enumerate(reasons)}
-    out_of_time = analyse(pool, known.pools, queues, True, -1)
+    out_of_time = diagnose_queues(pool, known.pools, queues, True, -1)
     assert (out_of_time[0][0].cause, out_of_time[1][1].reason) == ("not_analysed", "unknown")
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pyarrow as pa
 
 from condorscope.analysis.accounting.usage_totals import Filters, UsageTotals
-from condorscope.analysis.pool.trends import MOST_POINTS, Chart, chart_of
+from condorscope.analysis.pool.trends import MOST_POINTS, Chart, chart_from_rows
 from condorscope.collect.trend_samples import by_entry_point
 from condorscope.model.jobs.usage_intervals import RunPlace
 from condorscope.model.vocabulary import RESOURCES
@@ -45,6 +45,8 @@ def capacity_charts(
     part = part.filter(pa.array(own, pa.bool_()))
     lines = {series: ("", series) for series in ("capacity", "allocated")}
     return {
-        resource: chart_of(trend_within(part, replace(query, topic=topic)), query, lines, None)
+        resource: chart_from_rows(
+            trend_within(part, replace(query, topic=topic)), query, lines, None
+        )
         for resource, topic in topics.items()
     }

@@ -34,7 +34,7 @@ class UsageFigures:
     untimed_jobs: int = 0
 
 
-def figures_of(rows: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+def usage_figures(rows: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
     sums = dict.fromkeys(MEASURES, 0.0)
     for row in rows:
         for name in MEASURES:

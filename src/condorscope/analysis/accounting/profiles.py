@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields, replace
 
 from condorscope.analysis.accounting.capacity import capacity_charts
 from condorscope.analysis.accounting.figures import UsageBasis, UsageFigures, UsageRow
-from condorscope.analysis.accounting.report import UsageReport, report
+from condorscope.analysis.accounting.report import UsageReport, usage_report
 from condorscope.analysis.accounting.usage_totals import By, Filters, UsageTotals
 from condorscope.analysis.pool.trends import Chart
 from condorscope.model.directory import DirectoryEntry, EntryKind
@@ -24,11 +24,11 @@ class UsageList:
     basis: UsageBasis
 
 
-def listing(totals: UsageTotals, by: By, search: str | None, sort: str) -> UsageList:
+def list_usage(totals: UsageTotals, by: By, search: str | None, sort: str) -> UsageList:
     field, part = sort.removeprefix("-"), (search or "").strip().casefold()
     if field not in SORTED_BY:
         raise UsageError(f"They can be sorted by: {', '.join(SORTED_BY)}.")
-    whole = report(totals, by, {}, over_time=False)
+    whole = usage_report(totals, by, {}, over_time=False)
     rows = [
         row
         for row in whole.rows
@@ -94,10 +94,10 @@ class ProjectProfile:
     usage: UsageReport
 
 
-def project(totals: UsageTotals, name: str) -> ProjectProfile:
+def project_profile(totals: UsageTotals, name: str) -> ProjectProfile:
     entry = totals.directory.find(EntryKind.PROJECT, name)
     entry = replace(entry, institution=totals.directory.institution_of(entry))
-    return ProjectProfile(entry, report(totals, "site", {"project": name}))
+    return ProjectProfile(entry, usage_report(totals, "site", {"project": name}))
 
 
 @dataclass(frozen=True)

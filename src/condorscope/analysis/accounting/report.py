@@ -8,7 +8,7 @@ from condorscope.analysis.accounting.figures import (
     UsageFigures,
     UsagePeriod,
     UsageRow,
-    figures_of,
+    usage_figures,
 )
 from condorscope.analysis.accounting.usage_totals import By, Filters, UsageTotals
 from condorscope.model.jobs.usage_intervals import MEASURES
@@ -28,7 +28,7 @@ class UsageReport:
     method: tuple[str, ...] = METHOD
 
 
-def report(
+def usage_report(
     totals: UsageTotals, by: By, filters: Filters, every: Unit | None = None, over_time: bool = True
 ) -> UsageReport:
     edges, unit = totals.periods(every)
@@ -38,7 +38,7 @@ def report(
         by=by,
         filters={kind: totals.canonical(kind, name) for kind, name in filters.items()},
         rows=rows,
-        total=UsageFigures(**figures_of(rows_of(group_sums(sums, [], MEASURES)))),
+        total=UsageFigures(**usage_figures(rows_of(group_sums(sums, [], MEASURES)))),
         period_unit=unit,
         periods=totals.over_time(sums, rows, edges, unit) if over_time else [],
         basis=totals.basis({by, *filters} <= {"site", "contributor"}),

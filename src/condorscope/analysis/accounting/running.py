@@ -9,7 +9,7 @@ from condorscope.collect.schedd.reads import QueueDetail
 from condorscope.model.jobs.usage_intervals import STRETCH_SCHEMA, ran_in_a_slot, stretches
 
 
-def _of_schedd(reader: JobReader, pool: str, reading: Reading[QueueDetail]) -> pa.Table:
+def _schedd_intervals(reader: JobReader, pool: str, reading: Reading[QueueDetail]) -> pa.Table:
     jobs = reader.still_queued(pool, reading)
 
     def of_all() -> tuple[int, pa.Table]:
@@ -29,9 +29,9 @@ def _of_schedd(reader: JobReader, pool: str, reading: Reading[QueueDetail]) -> p
     return found.select(STRETCH_SCHEMA.names)
 
 
-def queued_stretches(reader: JobReader) -> pa.Table:
+def queued_usage_intervals(reader: JobReader) -> pa.Table:
     """Take these after the stored ones: a job that ends in between then never counts twice."""
     now = clock()
     readings = ((schedd.pool, schedd.fresh_detail(now)) for schedd in reader.snapshot.schedds)
-    found = (_of_schedd(reader, pool, reading) for pool, reading in readings if reading)
+    found = (_schedd_intervals(reader, pool, reading) for pool, reading in readings if reading)
     return pa.concat_tables([STRETCH_SCHEMA.empty_table(), *found])

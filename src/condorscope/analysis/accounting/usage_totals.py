@@ -11,10 +11,10 @@ from typing import Any, Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from condorscope.analysis.accounting.figures import UsageBasis, UsagePeriod, UsageRow, figures_of
-from condorscope.analysis.accounting.running import queued_stretches
+from condorscope.analysis.accounting.figures import UsageBasis, UsagePeriod, UsageRow, usage_figures
+from condorscope.analysis.accounting.running import queued_usage_intervals
 from condorscope.analysis.jobs.queued import queued_jobs
-from condorscope.analysis.pool.completeness import completeness
+from condorscope.analysis.pool.completeness import history_completeness
 from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.job_reader import JobReader
@@ -72,7 +72,7 @@ class UsageTotals:
         self.zone, now = time_zone(zone or inputs.time_zone), time.time()
         start, end = parse_range(since, until, now, self.zone)
         first, last = inputs.usage.span() or (now, now)
-        if len(running := queued_stretches(inputs.jobs)):
+        if len(running := queued_usage_intervals(inputs.jobs)):
             first = min(first, pc.min(running["since"]).as_py())
         self.since, self.until = (
             first if start is None else start,
@@ -89,7 +89,9 @@ class UsageTotals:
 
     def _sums(self, query: UsageQuery) -> pa.Table:
         stored = self.inputs.usage.sums(query, self.inputs.jobs.seconds)
-        return pa.concat_tables([stored, sum_stretches(queued_stretches(self.inputs.jobs), query)])
+        return pa.concat_tables(
+            [stored, sum_stretches(queued_usage_intervals(self.inputs.jobs), query)]
+        )
 
     @cached_property
     def _whole_range(self) -> Callable[[str], pa.Table]:
@@ -215,7 +217,7 @@ class UsageTotals:
         """The largest first."""
         sums = self.sums(by, filters) if sums is None else sums
         rows = {
-            row["name"]: UsageRow(name=row["name"], **figures_of([row]))
+            row["name"]: UsageRow(name=row["name"], **usage_figures([row]))
             for row in rows_of(group_sums(sums, ["name"], MEASURES))
         }
         if {by, *filters} <= {"site", "contributor"}:
@@ -241,7 +243,7 @@ class UsageTotals:
                 until=moment(until),
                 label=datetime.fromtimestamp(since, self.zone).strftime(FORMATS[unit]),
                 core_hours_by_name={name: hours.get((number, name), 0) for name in largest},
-                **figures_of(totals.get(number, ())),
+                **usage_figures(totals.get(number, ())),
             )
             for number, (since, until) in enumerate(pairwise(edges))
         ]
@@ -256,7 +258,7 @@ class UsageTotals:
             running_as_of=queues.as_of if self._is_open else None,
             missing=queues.missing,
             # A job that ended after the range may have run within it.
-            history=completeness(snapshot, self._viewer, self.since),
+            history=history_completeness(snapshot, self._viewer, self.since),
             watched_share=self.watched_share if with_contributions else None,
             warnings=policy.detail_or(self._viewer, self.directory.problems, list[str]()),
         )

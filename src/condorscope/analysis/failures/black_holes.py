@@ -43,7 +43,7 @@ class _Tally(NamedTuple):
     runs: int
 
 
-class _Elsewhere:
+class _OtherMachines:
     def __init__(self, endings: Sequence[Ending]) -> None:
         self._by_work: dict[Hashable, list[Ending]] = {}
         for ending in endings:
@@ -94,7 +94,7 @@ class _Elsewhere:
         return max(usual, lately), wide.runs
 
 
-def _worst_stretch(own: Sequence[Ending], elsewhere: _Elsewhere) -> Sequence[Ending]:
+def _worst_streak(own: Sequence[Ending], elsewhere: _OtherMachines) -> Sequence[Ending]:
     best, score, start = (0, 0, 0), 0, 0
     for number, ending in enumerate(own):
         score += -3 if not ending.kind else elsewhere.is_fast(ending)
@@ -106,7 +106,7 @@ def _worst_stretch(own: Sequence[Ending], elsewhere: _Elsewhere) -> Sequence[End
 
 
 def _log_odds(
-    stretch: Sequence[Ending], elsewhere: _Elsewhere, machine: str
+    stretch: Sequence[Ending], elsewhere: _OtherMachines, machine: str
 ) -> tuple[float, float, int]:
     """A black hole against work that fails by itself. The latter learns from each failure, so
     that many failures of work which is hardly seen elsewhere prove no more than a few."""
@@ -137,13 +137,13 @@ def _log_odds(
 def find_black_holes(endings: Sequence[Ending]) -> list[BlackHole]:
     """Failures that an incident explains are no machine's own."""
     placed = [ending for ending in endings if ending.machine]
-    elsewhere, by_machine = _Elsewhere(placed), dict[str, list[Ending]]()
+    elsewhere, by_machine = _OtherMachines(placed), dict[str, list[Ending]]()
     for ending in placed:
         if ending.incident is None:
             by_machine.setdefault(ending.machine or "", []).append(ending)
     holes = []
     for machine, own in by_machine.items():
-        stretch = _worst_stretch(own, elsewhere)
+        stretch = _worst_streak(own, elsewhere)
         failures = [ending for ending in stretch if ending.kind]
         if len(failures) < FEWEST_FAILURES:
             continue

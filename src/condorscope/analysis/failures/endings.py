@@ -57,14 +57,14 @@ def _work(owner: str | None, command: str | None) -> tuple[str, str | None]:
 
 
 @lru_cache(maxsize=65536)
-def masked(reason: str) -> str:
+def mask_specifics(reason: str) -> str:
     """Without the ids, hosts and paths in which like failures differ."""
     for pattern, word in _MASKS:
         reason = pattern.sub(word, reason)
     return reason[:300]
 
 
-def _of_job(job: Mapping[str, Any], post: int | None) -> tuple[str | None, str | None] | None:
+def _job_failure(job: Mapping[str, Any], post: int | None) -> tuple[str | None, str | None] | None:
     if post is not None:
         return ("post", f"POST script: {result_name(post)}") if post else (None, None)
     if job["outcome"] == "succeeded":
@@ -74,15 +74,15 @@ def _of_job(job: Mapping[str, Any], post: int | None) -> tuple[str | None, str |
     if job["outcome"] == "killed":
         return "signal", signal_name(job["exit_signal"])
     if job["status"] in ("held", "removed") and job["hold_reason"] not in (None, *WANTED_HOLDS):
-        return "hold", f"held: {masked(job['hold_message'] or job['hold_reason'])}"
+        return "hold", f"held: {mask_specifics(job['hold_message'] or job['hold_reason'])}"
     return None
 
 
-def _of_attempt(run: Mapping[str, Any], seconds: float | None) -> tuple[str, str] | None:
+def _attempt_failure(run: Mapping[str, Any], seconds: float | None) -> tuple[str, str] | None:
     if run["ending"] in ("removed", "stopped") or run["hold_reason"] in WANTED_HOLDS:
         return None
     if run["ending"] == "held":
-        return "hold", f"held: {masked(run['reason'] or 'no reason given')}"
+        return "hold", f"held: {mask_specifics(run['reason'] or 'no reason given')}"
     if (
         run["ending"] in ("evicted", "unknown")
         and seconds is not None
@@ -98,7 +98,7 @@ def _of_attempt(run: Mapping[str, Any], seconds: float | None) -> tuple[str, str
     return None
 
 
-def endings(
+def list_endings(
     jobs: pa.Table,
     attempts: pa.Table,
     posts: Mapping[tuple[str, int], int],
@@ -113,7 +113,7 @@ def endings(
             posts.get((job["schedd"], job["cluster_id"])),
             job["finished_at"] or job["status_since"],
         )
-        if when and (said := _of_job(job, post)):
+        if when and (said := _job_failure(job, post)):
             found.append(
                 Ending(job, when, job["machine"], job["last_wall_seconds"], *said, post_result=post)
             )
@@ -126,7 +126,7 @@ def endings(
             and (run["started_at"] or 0) >= (job["last_started_at"] or 0)
         )
         seconds = run["ended_at"] - run["started_at"] if run["started_at"] else None
-        if job and not is_own and (failure := _of_attempt(run, seconds)):
+        if job and not is_own and (failure := _attempt_failure(run, seconds)):
             found.append(
                 Ending(job, run["ended_at"], run["machine"], seconds, *failure, is_last=False)
             )

@@ -41,7 +41,7 @@ def group_id(ending: Ending, holes: set[str]) -> str:
     return hashlib.sha256(repr((ending.signature, work, setting)).encode()).hexdigest()[:12]
 
 
-class _Tallies:
+class _RunCounts:
     """Runs and failures, by work and machine."""
 
     def __init__(self, endings: Sequence[Ending]) -> None:
@@ -52,7 +52,7 @@ class _Tallies:
             self.by_machine[machine][work, failed] = self.by_work[work][machine, failed] = runs
 
 
-def _blame(own: Sequence[Ending], tallies: _Tallies, holes: set[str]) -> tuple[str, list[str]]:
+def _blame(own: Sequence[Ending], tallies: _RunCounts, holes: set[str]) -> tuple[str, list[str]]:
     machines, works = {ending.machine for ending in own} - {None}, {ending.work for ending in own}
     same: Counter[bool] = Counter()
     other: Counter[bool] = Counter()
@@ -98,7 +98,7 @@ def _node_of(job: Mapping[str, Any]) -> tuple[object, ...]:
     return job["schedd"], job["owner"], job["working_folder"], dag, job["dag_node"]
 
 
-def _mended_nodes(endings: Sequence[Ending]) -> set[tuple[object, ...]]:
+def _succeeded_nodes(endings: Sequence[Ending]) -> set[tuple[object, ...]]:
     """Those that succeeded in the end. To submit their DAG again would repeat finished work."""
     last = {_node_of(e.job): e for e in endings if e.is_last and e.job["dag_node"]}
     return {node for node, ending in last.items() if not ending.kind}
@@ -147,12 +147,12 @@ def group_failures(
     is_shown: Callable[[str], bool] = lambda owner: True,
 ) -> list[FailureGroup]:
     """Everyone's jobs are evidence, and only those of the owners that are shown are members."""
-    holes, tallies = {hole.machine for hole in black_holes}, _Tallies(endings)
+    holes, tallies = {hole.machine for hole in black_holes}, _RunCounts(endings)
     members: dict[str, list[Ending]] = {}
     for ending in endings:
         if ending.kind and is_shown(ending.owner):
             members.setdefault(group_id(ending, holes), []).append(ending)
-    groups, mended = [], _mended_nodes(endings)
+    groups, mended = [], _succeeded_nodes(endings)
     for key, own in members.items():
         jobs = {ending.job["global_job_id"]: ending.owner for ending in own}
         commands = {ending.work[1] for ending in own}

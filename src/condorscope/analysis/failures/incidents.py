@@ -37,7 +37,7 @@ def _traits(ending: Ending) -> set[tuple[str, str]]:
     return {(kind, value) for kind, value in traits if value}
 
 
-def _shared(failures: Sequence[Ending], successes: Sequence[Ending]) -> dict[str, str]:
+def _shared_traits(failures: Sequence[Ending], successes: Sequence[Ending]) -> dict[str, str]:
     """What most failures have, and the jobs that succeeded do not have as often."""
     among = [
         Counter(t for e in some[:: len(some) // 2000 + 1] for t in _traits(e))
@@ -61,7 +61,7 @@ def _failing_machines(endings: Sequence[Ending]) -> int:
     return len({machine for owner, machine in pairs if owner != worst[0][0]})
 
 
-def _raised_steps(steps: dict[int, list[Ending]]) -> Iterator[int]:
+def _steps_with_excess_failures(steps: dict[int, list[Ending]]) -> Iterator[int]:
     counts = {
         step: (_failing_machines(own), len({e.machine or e.job["job_id"] for e in own}))
         for step, own in steps.items()
@@ -87,7 +87,7 @@ def find_incidents(endings: Sequence[Ending]) -> list[Incident]:
     for ending in endings:
         steps.setdefault(int(ending.time // _STEP), []).append(ending)
     periods: list[list[int]] = []
-    for step in _raised_steps(steps) if steps else ():
+    for step in _steps_with_excess_failures(steps) if steps else ():
         if periods and step - periods[-1][1] <= _STEPS_BRIDGED:
             periods[-1][1] = step
         else:
@@ -96,7 +96,7 @@ def find_incidents(endings: Sequence[Ending]) -> list[Incident]:
     for first, last in periods:
         during = [ending for step in range(first, last + 1) for ending in steps.get(step, ())]
         failures, successes = [e for e in during if e.kind], [e for e in during if not e.kind]
-        shared = _shared(
+        shared = _shared_traits(
             failures, successes if len(successes) >= 20 else [e for e in endings if not e.kind]
         )
         exposed = [e for e in during if _traits(e) >= shared.items()]

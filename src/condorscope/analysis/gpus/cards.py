@@ -60,7 +60,7 @@ class Gpu:
     processes: list[GpuProcess] | None = None
 
 
-def _measured(offer: GpuCard, cards: Sequence[Card]) -> Card | None:
+def _matching_card(offer: GpuCard, cards: Sequence[Card]) -> Card | None:
     for written in filter(None, (offer.uuid, offer.gpu_id)):
         # Old drivers name an instance MIG-GPU-uuid/1/0.
         parent = written.removeprefix("MIG-").partition("/")[0]
@@ -102,7 +102,7 @@ def _call_outs(gpu: Gpu, missing: bool) -> list[GpuWarning]:
     return [call_out for call_out, holds in holding.items() if holds]
 
 
-def _row(blank: Gpu, offers: Sequence[GpuCard], card: Card | None) -> Gpu:
+def _gpu_row(blank: Gpu, offers: Sequence[GpuCard], card: Card | None) -> Gpu:
     gpu = replace(blank, ids=[offer.gpu_id for offer in offers])
     gpu.uuid = card.uuid if card else offers[0].uuid
     gpu.name = (card.name if card else None) or next((offer.model for offer in offers), None)
@@ -135,7 +135,7 @@ def physical_cards(
     joined: dict[str, list[GpuCard]] = {card.uuid: [] for card in reading.cards}
     lone: dict[str, list[GpuCard]] = {}
     for offer in sorted(offers, key=lambda offer: offer.gpu_id):
-        if card := _measured(offer, reading.cards):
+        if card := _matching_card(offer, reading.cards):
             joined[card.uuid].append(offer)
         else:
             lone.setdefault(offer.uuid or offer.gpu_id, []).append(offer)
@@ -143,6 +143,10 @@ def physical_cards(
     is_sure = all(_is_named_by_uuid(own[0]) for own in lone.values())
     cards = sorted(reading.cards, key=lambda card: (card.index is None, card.index, card.uuid))
     return [
-        *(_row(blank, joined[card.uuid], card) for card in cards if is_sure or joined[card.uuid]),
-        *(_row(blank, own, None) for own in lone.values()),
+        *(
+            _gpu_row(blank, joined[card.uuid], card)
+            for card in cards
+            if is_sure or joined[card.uuid]
+        ),
+        *(_gpu_row(blank, own, None) for own in lone.values()),
     ]

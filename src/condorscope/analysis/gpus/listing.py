@@ -11,12 +11,12 @@ from condorscope.analysis.machines.host_readings import (
     GpuReadingStatus,
     ReadingState,
     gpu_reading,
-    source_trouble,
+    host_source_failure,
 )
 from condorscope.analysis.machines.host_targets import matched_targets
 from condorscope.analysis.machines.presence import machines_with
 from condorscope.analysis.pool.health import SourceStatus, lapsed_pools
-from condorscope.analysis.pool.overview import narrowed
+from condorscope.analysis.pool.overview import narrow_to_pool
 from condorscope.analysis.why.answer import Verdict, WhyAnswer
 from condorscope.auth import policy, public_fields
 from condorscope.auth.viewer import Viewer
@@ -67,7 +67,7 @@ def all_gpus(snapshot: Snapshot, settings: HostSettings, only: str | None = None
                 pool_of[card.machine] = pool.name
     measured = {name for name, own in targets.items() if any(target.cards for target in own)}
     shown = {pool.name for pool in snapshot.pools}
-    has_source = snapshot.hosts is not None and source_trouble(snapshot, now) is None
+    has_source = snapshot.hosts is not None and host_source_failure(snapshot, now) is None
     found = []
     for name in sorted(measured | offers.keys()):
         if only in (None, name) and (pool_of.get(name) in shown or not snapshot.everything):
@@ -108,7 +108,7 @@ def list_gpus(
     page: range,
 ) -> GpuList:
     """`states` are call-outs, or states of a reading."""
-    snapshot, now = narrowed(everything, pool), clock()
+    snapshot, now = narrow_to_pool(everything, pool), clock()
     gpus = chosen = all_gpus(snapshot, settings)
     if name:
         chosen = [gpu for gpu in chosen if _mentions(gpu, name.strip().lower())]
@@ -131,7 +131,7 @@ def list_gpus(
             for t in matched_targets(snapshot, now, settings.names).unmatched
         ],
         reads_hosts=snapshot.hosts is not None,
-        hosts_trouble=source_trouble(snapshot, now),
+        hosts_trouble=host_source_failure(snapshot, now),
         missing=missing,
     )
 

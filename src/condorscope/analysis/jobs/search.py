@@ -9,7 +9,7 @@ from datetime import datetime
 import pyarrow as pa
 
 from condorscope.analysis.jobs.queued import QueuedJobs, queued_jobs
-from condorscope.analysis.pool.completeness import HistoryCompleteness, completeness
+from condorscope.analysis.pool.completeness import HistoryCompleteness, history_completeness
 from condorscope.analysis.pool.health import SourceStatus
 from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
@@ -156,7 +156,7 @@ def search_jobs(
         includes_queues=reader.includes_queues,
         queues_as_of=queued.as_of,
         missing=queued.missing,
-        history=completeness(reader.snapshot, viewer, selection.since, selection.until),
+        history=history_completeness(reader.snapshot, viewer, selection.since, selection.until),
         only_own=_limited_to(viewer, search) is not None,
         unread_jobs=selected.unread_jobs,
     )

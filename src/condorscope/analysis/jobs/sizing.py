@@ -42,7 +42,9 @@ def request_line(resource: str, amount: float) -> str:
     return f"request_{resource.removesuffix('_bytes')} = {size}"
 
 
-def fit(resource: str, requested: float | None, used: float | None, is_final: bool) -> RequestFit:
+def fit_request(
+    resource: str, requested: float | None, used: float | None, is_final: bool
+) -> RequestFit:
     if requested is None or used is None:
         return RequestFit(resource, requested, used)
     if resource in ("cores", "gpus"):
@@ -66,7 +68,7 @@ def has_shown_its_needs(job: Job) -> bool:
     )
 
 
-def fits(job: Job) -> list[RequestFit]:
+def request_fits(job: Job) -> list[RequestFit]:
     if job.role != Role.WORK:
         return []
     is_final = has_shown_its_needs(job)
@@ -74,15 +76,19 @@ def fits(job: Job) -> list[RequestFit]:
     busy_gpus = None if job.gpu_efficiency is None else job.gpu_efficiency * (job.gpus or 0)
     # A request above the slot's size has grown since, as an expression for the next attempt does.
     asked, held = job.memory_requested_bytes, job.memory_bytes
-    memory = fit(
+    memory = fit_request(
         "memory_bytes",
         min(asked, held) if asked and held else asked,
         job.memory_used_bytes,
         is_final,
     )
     return [
-        fit("cores", job.requested_cores, busy, is_final),
+        fit_request("cores", job.requested_cores, busy, is_final),
         replace(memory, requested=asked, held=held),
-        fit("disk_bytes", job.disk_requested_bytes, job.disk_used_bytes, is_final),
-        *([fit("gpus", job.requested_gpus, busy_gpus, is_final)] if job.requested_gpus else []),
+        fit_request("disk_bytes", job.disk_requested_bytes, job.disk_used_bytes, is_final),
+        *(
+            [fit_request("gpus", job.requested_gpus, busy_gpus, is_final)]
+            if job.requested_gpus
+            else []
+        ),
     ]

@@ -8,7 +8,7 @@ from functools import partial
 
 from condorscope.analysis.jobs.queued import queued_jobs
 from condorscope.analysis.jobs.search import JobSearch, search_jobs
-from condorscope.analysis.jobs.sizing import RequestFit, fits
+from condorscope.analysis.jobs.sizing import RequestFit, request_fits
 from condorscope.analysis.workflows.keys import dagman_above, dagman_job
 from condorscope.auth import policy, public_fields
 from condorscope.auth.viewer import Viewer
@@ -82,7 +82,9 @@ def jobs_with_id(
     return jobs
 
 
-def keys_of(reader: JobReader, viewer: Viewer, job_id: str, schedd: str | None = None) -> list[str]:
+def global_job_ids(
+    reader: JobReader, viewer: Viewer, job_id: str, schedd: str | None = None
+) -> list[str]:
     jobs = jobs_with_id(reader, viewer, job_id, schedd)
     # Where a schedd has used an id before, the job in its queue is the one that is meant.
     queued = {job.schedd for job in jobs if job.outcome is None}
@@ -93,7 +95,7 @@ def _global_job_id(reader: JobReader, viewer: Viewer, key: str, schedd: str | No
     """Turns an id such as 123.0 into a GlobalJobId, and leaves any other key as it is."""
     if not JOB_ID.fullmatch(key):
         return key
-    keys = keys_of(reader, viewer, key, schedd)
+    keys = global_job_ids(reader, viewer, key, schedd)
     if not keys:
         raise NotFound(f"No job {key} is known. Check its id.")
     if len(keys) > 1:
@@ -138,7 +140,7 @@ def _whole_job(reader: JobReader, key: str) -> FoundJob:
 def job_story(stored: JobStore, found: FoundJob) -> JobStory:
     """Adds to a job its attempts, a summary in words, and its use against its request."""
     job, key = found.job, found.job.global_job_id
-    attempts = [_explained(run, job) for run in from_table(Attempt, stored.attempts(key))]
+    attempts = [_with_stop_cause(run, job) for run in from_table(Attempt, stored.attempts(key))]
     last = _last_attempt(job)
     if last and not any(
         a.number >= last.number or a.started_at == last.started_at for a in attempts
@@ -149,16 +151,16 @@ def job_story(stored: JobStore, found: FoundJob) -> JobStory:
     return JobStory(
         job=job,
         as_of=found.as_of,
-        summary=summary_of(found),
+        summary=job_summary(found),
         attempts=attempts,
         unrecorded_attempts=max(0, (job.starts or 0) - len(attempts)),
-        resources=fits(job),
+        resources=request_fits(job),
         ad=found.ad,
         hidden=found.hidden,
     )
 
 
-def _explained(run: Attempt, job: Job) -> Attempt:
+def _with_stop_cause(run: Attempt, job: Job) -> Attempt:
     """Tells from what became of the job whether an attempt was stopped by a hold or a removal."""
     if run.ending != "stopped":
         return run
@@ -199,7 +201,7 @@ def _last_attempt(job: Job) -> Attempt | None:
     )
 
 
-def summary_of(found: FoundJob) -> str:
+def job_summary(found: FoundJob) -> str:
     job, ad = found.job, bound_ad(found.ad)
     where = f" on {job.machine}" if job.machine else ""
     ran = f" after {formatting.duration(job.last_wall_seconds)}" if job.last_wall_seconds else ""

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from condorscope.analysis.pool.completeness import HistoryCompleteness, completeness
+from condorscope.analysis.pool.completeness import HistoryCompleteness, history_completeness
 from condorscope.analysis.pool.health import SourceStatus
 from condorscope.analysis.pool.overview import OwnerJobs, queue_figures
 from condorscope.analysis.pool.queues import JobTally
-from condorscope.analysis.pool.trends import Chart, trends
+from condorscope.analysis.pool.trends import Chart, pool_trends
 from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.freshness import clock
@@ -55,7 +55,7 @@ class FinishedUsage:
     lost_core_hours: float | None
 
 
-def use_of(sums: Mapping[str, Any]) -> FinishedUsage:
+def finished_usage(sums: Mapping[str, Any]) -> FinishedUsage:
     held, lost = sums["memory_held"], sums["lost_core_seconds"]
     nothing = None if sums["jobs"] else 0.0
     return FinishedUsage(
@@ -106,16 +106,16 @@ def user_summary(
         recent = from_table(Job, selected.page(Order(), _RECENT_JOBS))
     work = Selection({"owner": [owner], "role": [Role.WORK.value]}, start, end)
     with reader.select(work) as selected:
-        use = use_of(selected.sums([], USE_SUMS).to_pylist()[0])
+        use = finished_usage(selected.sums([], USE_SUMS).to_pylist()[0])
     return UserSummary(
         owner=owner,
         since=moment(start),
         until=moment(end),
         queue=queue,
         missing=figures.missing,
-        chart=trends(stored_trends, viewer, since, until, owner=owner).charts["jobs"],
+        chart=pool_trends(stored_trends, viewer, since, until, owner=owner).charts["jobs"],
         outcomes={outcome.value: outcomes.get(outcome, 0) for outcome in Outcome},
         use=use,
         recent=[policy.shown_job(viewer, job) for job in recent],
-        history=completeness(snapshot, viewer, start, end),
+        history=history_completeness(snapshot, viewer, start, end),
     )

@@ -8,8 +8,8 @@ from typing import Literal
 import pyarrow.compute as pc
 
 from condorscope.analysis.jobs.queued import queued_jobs
-from condorscope.analysis.jobs.sizing import SETTLED_SECONDS, RequestFit, fit, fits
-from condorscope.analysis.pool.completeness import HistoryCompleteness, completeness
+from condorscope.analysis.jobs.sizing import SETTLED_SECONDS, RequestFit, fit_request, request_fits
+from condorscope.analysis.pool.completeness import HistoryCompleteness, history_completeness
 from condorscope.analysis.pool.health import SourceStatus
 from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
@@ -71,14 +71,15 @@ class WasteReport:
 def _wasteful(job: Job, resource: Resource) -> WastefulJob:
     idle, held, _ = _FIELDS[resource]
     own = next(
-        (each for each in fits(job) if each.resource == resource), RequestFit(resource, None, None)
+        (each for each in request_fits(job) if each.resource == resource),
+        RequestFit(resource, None, None),
     )
     return WastefulJob(
         job, getattr(job, idle), own.requested, own.used, own.line, getattr(job, held)
     )
 
 
-def waste(
+def waste_report(
     reader: JobReader,
     young_seconds: float,
     viewer: Viewer,
@@ -126,7 +127,7 @@ def waste(
             wasted_share=row["wasted"] * 3600 / row["held"] if row["held"] else None,
             largest_request=row["request"],
             largest_use=row["use"],
-            better=fit(resource, row["request"], row["use"], row["owner"] in proven).line,
+            better=fit_request(resource, row["request"], row["use"], row["owner"] in proven).line,
         )
         for row in sorted(rows, key=lambda row: -(row["wasted"] or 0))[:_SHOWN]
         if row["wasted"]
@@ -141,5 +142,5 @@ def waste(
             _wasteful(policy.shown_job(viewer, job), resource) for job in jobs if getattr(job, idle)
         ],
         missing=queues.missing if end is None else [],
-        history=completeness(reader.snapshot, viewer, start, end),
+        history=history_completeness(reader.snapshot, viewer, start, end),
     )

@@ -11,7 +11,7 @@ from condorscope.analysis.machines.presence import (
     AbsentMachine,
     Presence,
     absent_machines,
-    heard_slots,
+    slots_with_silence,
 )
 from condorscope.analysis.pool.capacity import started_jobs
 from condorscope.collect.freshness import Reading, derived
@@ -168,7 +168,7 @@ def _absent_blocks(absent: Sequence[AbsentMachine]) -> pa.Table:
     return pa.Table.from_pylist(rows, BLOCK_SCHEMA)
 
 
-def _marked(blocks: pa.Table, snapshot: Snapshot) -> pa.Table:
+def _with_maintenance_marks(blocks: pa.Table, snapshot: Snapshot) -> pa.Table:
     """A machine that is marked is never red."""
     marked = pa.array([n for n, m in snapshot.expected.machines.items() if m.mark], pa.string())
     is_marked = Column(pc.is_in(blocks["machine"], marked))
@@ -179,7 +179,7 @@ def _marked(blocks: pa.Table, snapshot: Snapshot) -> pa.Table:
     return blocks
 
 
-def blocks(snapshot: Snapshot, now: float, settings: MosaicSettings) -> pa.Table:
+def core_block_table(snapshot: Snapshot, now: float, settings: MosaicSettings) -> pa.Table:
     """By machine, the largest jobs first."""
     fresh = {
         pool.name: (pool, reading) for pool in snapshot.pools if (reading := pool.fresh_slots(now))
@@ -189,11 +189,11 @@ def blocks(snapshot: Snapshot, now: float, settings: MosaicSettings) -> pa.Table
     def build() -> pa.Table:
         tables, seen = [_absent_blocks(absent_machines(snapshot, now))], pa.array([], pa.string())
         for name, (pool, reading) in fresh.items():
-            slots = heard_slots(snapshot, pool, reading)
+            slots = slots_with_silence(snapshot, pool, reading)
             own = kept(slots, pc.invert(pc.is_in(slots["startd"], seen)))
             tables.append(_slot_blocks(name, own.combine_chunks(), queues, settings))
             seen = pa.concat_arrays([seen, pc.unique(slots["startd"])])
-        table = _marked(pa.concat_tables(tables), snapshot)
+        table = _with_maintenance_marks(pa.concat_tables(tables), snapshot)
         keys = table.select(["machine", "cores", "slot"]).append_column(
             "idle", table["job_id"].is_null()
         )

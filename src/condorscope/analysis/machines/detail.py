@@ -9,16 +9,16 @@ import pyarrow as pa
 
 from condorscope.analysis.gpus.cards import Gpu
 from condorscope.analysis.gpus.listing import all_gpus, shown_gpu
-from condorscope.analysis.machines.core_blocks import CoreBlock, blocks
+from condorscope.analysis.machines.core_blocks import CoreBlock, core_block_table
 from condorscope.analysis.machines.host_readings import HostLoad, host_load
 from condorscope.analysis.machines.host_targets import matched_targets
 from condorscope.analysis.machines.listing import (
     Machine,
     machine_table,
 )
-from condorscope.analysis.pool.completeness import HistoryCompleteness, completeness
+from condorscope.analysis.pool.completeness import HistoryCompleteness, history_completeness
 from condorscope.analysis.pool.health import SourceStatus, lapsed_pools
-from condorscope.analysis.pool.trends import Chart, chart, trend_range
+from condorscope.analysis.pool.trends import Chart, series_chart, trend_range
 from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.freshness import clock
@@ -65,7 +65,7 @@ class MachineDetail:
 
 
 def _own_blocks(snapshot: Snapshot, settings: MosaicSettings, name: str) -> pa.Table:
-    return where(blocks(snapshot, clock(), settings), machine=name.lower())
+    return where(core_block_table(snapshot, clock(), settings), machine=name.lower())
 
 
 def machine_blocks(snapshot: Snapshot, settings: MosaicSettings, name: str) -> list[CoreBlock]:
@@ -125,7 +125,7 @@ def machine_detail(
         host=host_load(targets, time.time(), hosts.stale_after),
         missing=lapsed_pools(snapshot, now, viewer),
         charts={
-            resource: chart(
+            resource: series_chart(
                 stored_trends,
                 replace(query, topic=topic, name=name),
                 ("capacity", "allocated"),
@@ -136,7 +136,7 @@ def machine_detail(
         since=moment(start),
         outcomes={outcome.value: outcomes.get(outcome, 0) for outcome in Outcome},
         recent=[policy.shown_job(viewer, job) for job in recent],
-        history=completeness(snapshot, viewer, start, end),
+        history=history_completeness(snapshot, viewer, start, end),
         versions=versions,
         ads=ads,
     )

@@ -71,7 +71,7 @@ class HostLoad:
     available_memory_bytes: float | None = None
 
 
-def _dated(target: ScrapeTarget, now: float, stale_after: float) -> GpuReadingStatus:
+def _reading_by_age(target: ScrapeTarget, now: float, stale_after: float) -> GpuReadingStatus:
     if not target.gpu_dates:
         return GpuReadingStatus(ReadingState.UNDATED, None, target.cards)
     if max(target.gpu_dates) > now + _SKEW_SECONDS:
@@ -87,7 +87,9 @@ def gpu_reading(
     targets: Sequence[ScrapeTarget], now: float, stale_after: float
 ) -> GpuReadingStatus:
     """Of one machine's targets, the one with the best reading counts."""
-    readings = [_dated(t, now, stale_after) for t in targets if t.cards and not t.driver_failed]
+    readings = [
+        _reading_by_age(t, now, stale_after) for t in targets if t.cards and not t.driver_failed
+    ]
     if readings:
         return min(readings, key=lambda r: (r.state is not ReadingState.FRESH, r.age_seconds or 0))
     for state, holds in (
@@ -101,7 +103,7 @@ def gpu_reading(
     return GpuReadingStatus(ReadingState.NO_TARGET)
 
 
-def source_trouble(snapshot: Snapshot, now: float) -> str | None:
+def host_source_failure(snapshot: Snapshot, now: float) -> str | None:
     if snapshot.hosts is None:
         return None
     if reading := snapshot.hosts.fresh(now):

@@ -7,11 +7,11 @@ from datetime import datetime
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from condorscope.analysis.machines.core_blocks import blocks
+from condorscope.analysis.machines.core_blocks import core_block_table
 from condorscope.analysis.machines.presence import Presence
 from condorscope.analysis.pool.capacity import distinct_slots
 from condorscope.analysis.pool.health import SourceStatus, lapsed_pools
-from condorscope.analysis.pool.overview import narrowed
+from condorscope.analysis.pool.overview import narrow_to_pool
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.freshness import clock
 from condorscope.collect.on_demand import OnDemand
@@ -136,10 +136,10 @@ def list_machines(
     sort: str,
     page: range,
 ) -> MachineList:
-    snapshot, now, field = narrowed(everything, pool), clock(), sort.removeprefix("-")
+    snapshot, now, field = narrow_to_pool(everything, pool), clock(), sort.removeprefix("-")
     if field not in _SCHEMA.names:
         raise UsageError(f"Machines can be sorted by: {', '.join(_SCHEMA.names)}.")
-    table = machine_table(snapshot, now, blocks(snapshot, now, settings))
+    table = machine_table(snapshot, now, core_block_table(snapshot, now, settings))
     if constraint and constraint.strip():
         table = table.filter(
             Column(table["machine"]).among(_machines_meeting(daemons, snapshot, constraint)).array

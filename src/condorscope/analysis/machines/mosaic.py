@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from condorscope.analysis.machines.core_blocks import JOB_STATES, blocks
+from condorscope.analysis.machines.core_blocks import JOB_STATES, core_block_table
 from condorscope.analysis.pool.health import SourceStatus, lapsed_pools
-from condorscope.analysis.pool.overview import narrowed
+from condorscope.analysis.pool.overview import narrow_to_pool
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.freshness import clock
 from condorscope.collect.snapshot import Snapshot
@@ -110,14 +110,14 @@ class Mosaic:
     blocks: MosaicBlocks
 
 
-def _holds(table: pa.Table, text: str) -> Column:
+def _contains_text(table: pa.Table, text: str) -> Column:
     found = Column(pa.repeat(False, len(table)))
     for name in ("machine", "site", "owner", "project"):
         found |= Column(table[name]).call("match_substring", pattern=text, ignore_case=True)
     return found.otherwise(False)
 
 
-def _keys(table: pa.Table, colour: ColourBy) -> Column:
+def _legend_keys(table: pa.Table, colour: ColourBy) -> Column:
     state = Column(table["state"])
     is_job = (
         state.among(JOB_STATES) & Column(table["wall_seconds"]).known()
@@ -196,17 +196,17 @@ def _shades(table: pa.Table, keys: Column, settings: MosaicSettings) -> list[int
 def mosaic(
     everything: Snapshot, settings: MosaicSettings, viewer: Viewer, view: MosaicView
 ) -> Mosaic:
-    snapshot, now = narrowed(everything, view.pool), clock()
-    table = blocks(snapshot, now, settings)
+    snapshot, now = narrow_to_pool(everything, view.pool), clock()
+    table = core_block_table(snapshot, now, settings)
     if text := (view.filter or "").strip():
-        machines = pc.unique(table["machine"].filter(_holds(table, text).array))
+        machines = pc.unique(table["machine"].filter(_contains_text(table, text).array))
         table = table.filter(pc.is_in(table["machine"], machines))
-    keys = _keys(table, view.colour)
+    keys = _legend_keys(table, view.colour)
     legend = _legend(table, keys)
     lit = None
     if text := (view.highlight or "").strip():
         exact = keys.equals(text) | Column(table["job_id"]).equals(text)
-        chosen = exact if text in _LABELS else exact | _holds(table, text)
+        chosen = exact if text in _LABELS else exact | _contains_text(table, text)
         lit = np.flatnonzero(as_mask(chosen.array)).tolist()
 
     codes, names = encoded(table["machine"])

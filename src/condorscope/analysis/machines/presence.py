@@ -31,7 +31,7 @@ class AbsentMachine:
     presence: Presence
 
 
-def patience(pool: PoolState, mean_gaps: pa.ChunkedArray | float = 0.0) -> pa.ChunkedArray:
+def longest_silence(pool: PoolState, mean_gaps: pa.ChunkedArray | float = 0.0) -> pa.ChunkedArray:
     """Two updates, and a little. A startd that has always reported less often gets longer."""
     interval = pc.max_element_wise(mean_gaps, float(pool.update_interval or USUAL_UPDATE_SECONDS))
     return pc.add(pc.multiply(interval, 2.1), 2.0)
@@ -45,7 +45,9 @@ def collector_clock(pool: PoolReading) -> float:
     return max(filter(None, [*times, slots]), default=0.0)
 
 
-def heard_slots(snapshot: Snapshot, pool: PoolState, reading: Reading[PoolReading]) -> pa.Table:
+def slots_with_silence(
+    snapshot: Snapshot, pool: PoolState, reading: Reading[PoolReading]
+) -> pa.Table:
     """The slots, each with whether its startd is `silent`."""
 
     def judge() -> pa.Table:
@@ -57,7 +59,7 @@ def heard_slots(snapshot: Snapshot, pool: PoolState, reading: Reading[PoolReadin
         startds = own.aggregate([("heard_at", "max"), ("mean_update_seconds", "max")])
         quiet = pc.subtract(collector_clock(reading.value), startds["heard_at_max"])
         silent = startds["startd"].filter(
-            pc.greater(quiet, patience(pool, startds["mean_update_seconds_max"]))
+            pc.greater(quiet, longest_silence(pool, startds["mean_update_seconds_max"]))
         )
         # A dump does not say how often its startds reported.
         silent = silent[:0] if snapshot.mode is Mode.REPLAY else silent
@@ -72,7 +74,7 @@ def machines_with(
     """Those that have such a slot among `heard_slots`."""
 
     def find() -> frozenset[str]:
-        names = values_where(heard_slots(snapshot, pool, reading), "machine", **wanted)
+        names = values_where(slots_with_silence(snapshot, pool, reading), "machine", **wanted)
         return frozenset(names.unique().to_pylist())
 
     return derived([reading], ("machines", pool.update_interval, *wanted.items()), find)
@@ -83,7 +85,7 @@ def _has_heard_from_all(pool: PoolState, reading: Reading[PoolReading]) -> bool:
     own = reading.value.collector
     if own is None or own.started_at is None:
         return own is not None or reading.value.as_of is None or not pool.collectors
-    return bool(collector_clock(reading.value) - own.started_at > patience(pool).as_py() / 2)
+    return bool(collector_clock(reading.value) - own.started_at > longest_silence(pool).as_py() / 2)
 
 
 def absent_machines(snapshot: Snapshot, now: float) -> list[AbsentMachine]:

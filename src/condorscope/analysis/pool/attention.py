@@ -45,7 +45,7 @@ def attention(
         *_schedds(snapshot, now),
         *_matching(snapshot, now),
         *_machines(snapshot, now, viewer, settings, black_holes),
-        *_own_state(snapshot),
+        *_feeds_and_store(snapshot),
     ]
     return sorted(found, key=lambda finding: list(Condition).index(finding.condition))
 
@@ -137,7 +137,7 @@ def _machines(
             yield Finding(condition, f"{name or 'A machine'} {of_one}", name)
 
 
-def _own_state(snapshot: Snapshot) -> Iterator[Finding]:
+def _feeds_and_store(snapshot: Snapshot) -> Iterator[Finding]:
     for feed in snapshot.feeds:
         if (lag := time.time() - feed.caught_up_at) > limits.FEED_LAG_SECONDS:
             said = f"The feed {feed.name} is {duration(lag)} behind"

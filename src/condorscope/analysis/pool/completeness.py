@@ -32,7 +32,7 @@ def _overlaps(gap: Gap, since: float | None, until: float | None) -> bool:
     return not ends_before and (until is None or seconds(gap.since, 0) < until)
 
 
-def completeness(
+def history_completeness(
     snapshot: Snapshot, viewer: Viewer, since: float | None = None, until: float | None = None
 ) -> HistoryCompleteness:
     now, store = clock(), snapshot.store

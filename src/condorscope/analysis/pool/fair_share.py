@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from condorscope.analysis.pool.health import SourceStatus, lapsed_pools
-from condorscope.analysis.pool.overview import narrowed
-from condorscope.analysis.pool.trends import Chart, chart, named_chart, trend_range
+from condorscope.analysis.pool.overview import narrow_to_pool
+from condorscope.analysis.pool.trends import Chart, chart_by_name, series_chart, trend_range
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.freshness import clock
 from condorscope.collect.pool.shares import LimitUse, SubmitterShare, limit_use, shares
@@ -39,7 +39,7 @@ def fair_share(
     """Of one pool, by default the first: each has its own negotiator, and priorities have no sum.
     The charts are of `name`, or else of those who use the most."""
     now, pools = clock(), [known.name for known in everything.pools]
-    snapshot = narrowed(everything, pool or next(iter(pools), None))
+    snapshot = narrow_to_pool(everything, pool or next(iter(pools), None))
     state = snapshot.pools[0] if snapshot.pools else None
     reading = state.ads.fresh(now) if state else None
     caps = state.limits.fresh(now) if state else None
@@ -48,19 +48,19 @@ def fair_share(
     query = trend_range(store, SHARES, since, until, state.name if state else None)
     if name:
         own = replace(query, name=name)
-        charts = {"use": chart(store, own, ("use", "idle_demand"), ("quota",))}
-        charts["priority"] = chart(store, own, (), ("priority",), needs=PRESENT)
+        charts = {"use": series_chart(store, own, ("use", "idle_demand"), ("quota",))}
+        charts["priority"] = series_chart(store, own, (), ("priority",), needs=PRESENT)
     else:
         users = [share.name for share in found if not share.is_group][:_LINES]
         charts = {
-            series: named_chart(
+            series: chart_by_name(
                 store, query, series, users, PRESENT if series == "priority" else None
             )
             for series in ("use", "idle_demand", "priority")
         }
     if limits:
         fullest = sorted(limits, key=lambda limit: -limit.used)[:_LINES]
-        charts["limits"] = named_chart(
+        charts["limits"] = chart_by_name(
             store, replace(query, topic=LIMITS), "use", [f.name for f in fullest]
         )
     return FairShare(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from condorscope.analysis.pool.capacity import Capacity, capacity
-from condorscope.analysis.pool.completeness import HistoryCompleteness, completeness
+from condorscope.analysis.pool.completeness import HistoryCompleteness, history_completeness
 from condorscope.analysis.pool.conditions import Finding
 from condorscope.analysis.pool.health import (
     FeedStatus,
@@ -21,7 +21,7 @@ from condorscope.analysis.pool.health import (
     schedd_load,
     source_status,
 )
-from condorscope.analysis.pool.queues import JobTally, queue_facts, tally
+from condorscope.analysis.pool.queues import JobTally, queue_facts, tally_jobs
 from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.snapshot import Mode, Snapshot
@@ -115,7 +115,7 @@ class Overview:
     attention: list[Finding] = field(default_factory=list)
 
 
-def narrowed(snapshot: Snapshot, pool: str | None) -> Snapshot:
+def narrow_to_pool(snapshot: Snapshot, pool: str | None) -> Snapshot:
     if not pool:
         return snapshot
     names = [known.name for known in snapshot.pools]
@@ -125,7 +125,7 @@ def narrowed(snapshot: Snapshot, pool: str | None) -> Snapshot:
 
 
 def overview(everything: Snapshot, now: float, viewer: Viewer, pool: str | None = None) -> Overview:
-    snapshot = narrowed(everything, pool)
+    snapshot = narrow_to_pool(everything, pool)
     sources = [source_status(named, now, viewer) for named in named_sources(snapshot, now)]
     readings = [(p.name, reading.value) for p in snapshot.pools if (reading := p.ads.fresh(now))]
     priorities = [
@@ -162,7 +162,7 @@ def overview(everything: Snapshot, now: float, viewer: Viewer, pool: str | None 
             for n in live_negotiators(reading)
         ],
         user_priorities=policy.detail_or(viewer, priorities, None),
-        history=completeness(snapshot, viewer),
+        history=history_completeness(snapshot, viewer),
         feeds=[feed_status(feed, viewer) for feed in snapshot.feeds],
         disk_free_bytes=disk.free_bytes if disk else None,
         disk_size_bytes=disk.size_bytes if disk else None,
@@ -195,7 +195,7 @@ def _queues(snapshot: Snapshot, now: float, viewer: Viewer) -> QueueTotals:
     details = [detail for schedd in snapshot.schedds if (detail := schedd.fresh_detail(now))]
     whole = len(details) == len(counts)
     facts = [queue_facts(detail) for detail in details] if whole else []
-    overall, by_owner = tally(counts)
+    overall, by_owner = tally_jobs(counts)
     owners = [
         OwnerJobs(
             owner,

@@ -45,7 +45,7 @@ class JobTally:
             self.running_dagman_jobs += jobs if status == "running" else 0
 
 
-def tally(queues: Sequence[Reading[QueueCounts]]) -> tuple[JobTally, dict[str, JobTally]]:
+def tally_jobs(queues: Sequence[Reading[QueueCounts]]) -> tuple[JobTally, dict[str, JobTally]]:
     """Overall, and by owner."""
     overall = JobTally()
     owners: dict[str, JobTally] = {}

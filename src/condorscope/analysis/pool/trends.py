@@ -44,7 +44,7 @@ class Trends:
     charts: dict[str, Chart]
 
 
-def chart_of(
+def chart_from_rows(
     rows: TrendRows, query: TrendQuery, lines: Mapping[str, tuple[str, str]], needs: str | None
 ) -> Chart:
     """`lines` gives each line's name and series. Where `needs` has no value, it has none."""
@@ -68,7 +68,7 @@ def chart_of(
     return Chart(moment(starts.start), rows.step, list(map(line, lines)))
 
 
-def chart(
+def series_chart(
     store: TrendStore,
     query: TrendQuery,
     always: Iterable[str] = (),
@@ -79,10 +79,10 @@ def chart(
     rows = store.means(query)
     found = set(rows.means["series"].to_pylist())
     series = [*always, *(name for name in if_any if name in found)]
-    return chart_of(rows, query, {name: ("", name) for name in series}, needs)
+    return chart_from_rows(rows, query, {name: ("", name) for name in series}, needs)
 
 
-def named_chart(
+def chart_by_name(
     store: TrendStore,
     query: TrendQuery,
     series: str,
@@ -91,7 +91,7 @@ def named_chart(
 ) -> Chart:
     """A line for each name."""
     rows = store.means(replace(query, names=names))
-    return chart_of(rows, query, {name: (name, series) for name in names}, needs)
+    return chart_from_rows(rows, query, {name: (name, series) for name in names}, needs)
 
 
 def trend_range(
@@ -113,20 +113,22 @@ def trend_range(
 
 def job_chart(store: TrendStore, query: TrendQuery, owner: str | None) -> Chart:
     query = replace(query, topic=JOBS_BY_OWNER if owner else JOBS, name=owner)
-    return chart(store, query, MAIN_STATUSES, JOB_STATUSES.values())
+    return series_chart(store, query, MAIN_STATUSES, JOB_STATUSES.values())
 
 
 def resource_charts(store: TrendStore, query: TrendQuery) -> dict[str, Chart]:
     charts = {}
     for resource in RESOURCES:
-        charts[resource] = chart(store, replace(query, topic=resource), ("capacity", "allocated"))
+        charts[resource] = series_chart(
+            store, replace(query, topic=resource), ("capacity", "allocated")
+        )
         if resource in USED:
-            used = chart(store, replace(query, topic=USED[resource]), ("used",))
+            used = series_chart(store, replace(query, topic=USED[resource]), ("used",))
             charts[resource].series.extend(() if used.is_empty else used.series)
     return charts
 
 
-def trends(
+def pool_trends(
     store: TrendStore,
     viewer: Viewer,
     since: str | None = None,

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from condorscope.analysis.gpus.listing import with_gpu_facts
-from condorscope.analysis.jobs.story import FoundJob, summary_of
+from condorscope.analysis.jobs.story import FoundJob, job_summary
 from condorscope.analysis.why.answer import Verdict, WhyAnswer
-from condorscope.analysis.why.one_job import asks_for_gpus, explain, needs_slots
-from condorscope.analysis.why.situation import pool_facts, situation
+from condorscope.analysis.why.one_job import asks_for_gpus, explain_job, needs_slots
+from condorscope.analysis.why.situation import pool_facts, schedd_situation
 from condorscope.collect.pool.match_reads import SlotAds
 from condorscope.collect.snapshot import PoolState, Snapshot
 from condorscope.runtime.workers import Lane, WorkerPool
@@ -50,9 +50,9 @@ class JobExplainer:
             return _not_waiting(found)
         pools = [pool for pool in snapshot.pools if waits and pool.name in schedd.pools]
         facts = [(pool, pool_facts(snapshot, pool, source.slot_ads(pool))) for pool in pools]
-        arguments = source.access, found.ad, schedd.name, situation(snapshot, schedd, facts)
+        arguments = source.access, found.ad, schedd.name, schedd_situation(snapshot, schedd, facts)
         answer, attributes_used = source.workers.for_viewer(
-            explain, *arguments, deadline=self.seconds, lane=Lane.LOOKUP
+            explain_job, *arguments, deadline=self.seconds, lane=Lane.LOOKUP
         )
         for pool in pools:
             pool.want(attributes_used.get(pool.name, ()))
@@ -66,7 +66,7 @@ def _not_waiting(found: FoundJob) -> WhyAnswer:
     return WhyAnswer(
         Verdict.NOT_WAITING,
         job.status,
-        summary_of(found),
+        job_summary(found),
         job_id=job.job_id,
         global_job_id=job.global_job_id,
         schedd=job.schedd,

@@ -72,7 +72,7 @@ def _ending(job: Ad) -> str | None:
     return None if code is None else exit_name(int(code))
 
 
-def find(
+def diagnose(
     values: Mapping[str, str], situation: Situation, judges: Iterable[PoolJudge]
 ) -> tuple[Diagnosis, dict[str, SlotMatches]]:
     job = bound_ad(dict(values))
@@ -116,13 +116,13 @@ def _commands(finding: Diagnosis, job_id: str, schedd: str | None) -> list[str]:
     return commands
 
 
-def explain(
+def explain_job(
     access: PoolAccess, values: Mapping[str, str], schedd: str | None, situation: Situation
 ) -> tuple[WhyAnswer, dict[str, frozenset[str]]]:
     """Also gives, by pool, the slot attributes that it took."""
     job = bound_ad(dict(values))
     judges = [prepared_judge(access, pool, [values]) for pool in situation.pools]
-    finding = find(values, situation, judges)[0]
+    finding = diagnose(values, situation, judges)[0]
     job_id = f"{job.get('ClusterId')}.{job.get('ProcId')}"
     evidence = list(finding.evidence)
     rejection = limits.recent_rejection(job, situation.now)

@@ -9,7 +9,7 @@ import numpy as np
 
 from condorscope.analysis.why.answer import Diagnosis, PoolFacts, Situation, Verdict
 from condorscope.analysis.why.judging import PoolJudge, SlotMatches
-from condorscope.analysis.why.one_job import find, needs_slots, prepared_judge
+from condorscope.analysis.why.one_job import diagnose, needs_slots, prepared_judge
 from condorscope.model.ads.ad import MIB, text
 from condorscope.model.ads.texts import Mask, as_mask
 from condorscope.model.slots import SMALLEST_USEFUL_MEMORY
@@ -132,7 +132,7 @@ def _title(finding: Diagnosis) -> str:
     return _TITLES[finding.verdict] if finding.cause in ("full", "free_slots") else finding.summary
 
 
-def analyse(
+def diagnose_queues(
     access: PoolAccess,
     pools: Sequence[PoolFacts],
     queues: Mapping[str, tuple[Situation, list[LikeJobs]]],
@@ -154,7 +154,7 @@ def analyse(
         if time.monotonic() > deadline and needs_slots(like.ad):
             finding, whole = _NOT_ANALYSED, False
         else:
-            finding, matches = find(
+            finding, matches = diagnose(
                 like.ad, situation, [demands[p.name].judge for p in situation.pools]
             )
             for pool, found in matches.items():

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable
 
-from condorscope.analysis.machines.presence import heard_slots
+from condorscope.analysis.machines.presence import slots_with_silence
 from condorscope.analysis.pool.health import live_negotiators, schedd_load
 from condorscope.analysis.why.answer import PoolFacts, Situation
 from condorscope.collect.freshness import clock
@@ -31,7 +31,7 @@ def pool_facts(snapshot: Snapshot, pool: PoolState, slot_ads: SlotAds | None) ->
         return None
     # Caps change seldom, so the last that the negotiator gave will do.
     caps = pool.limits.last.value if pool.limits.last else None
-    silent = values_where(heard_slots(snapshot, pool, reading), "name", silent=True)
+    silent = values_where(slots_with_silence(snapshot, pool, reading), "name", silent=True)
     return PoolFacts(
         name=pool.name,
         collector=collector,
@@ -44,7 +44,7 @@ def pool_facts(snapshot: Snapshot, pool: PoolState, slot_ads: SlotAds | None) ->
     )
 
 
-def situation(
+def schedd_situation(
     snapshot: Snapshot, schedd: ScheddState, facts: Iterable[tuple[PoolState, PoolFacts | None]]
 ) -> Situation:
     own = [(pool, known) for pool, known in facts if pool.name in schedd.pools]

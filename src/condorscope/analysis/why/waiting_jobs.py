@@ -11,17 +11,17 @@ from condorscope.analysis.pool.health import (
     lapsed_pools,
     source_status,
 )
-from condorscope.analysis.pool.overview import narrowed
+from condorscope.analysis.pool.overview import narrow_to_pool
 from condorscope.analysis.why.answer import Situation
 from condorscope.analysis.why.pool_wide import (
     HELD_ATTRIBUTES,
     PLAIN_CAUSES,
     FreeCores,
     WaitingGroup,
-    analyse,
+    diagnose_queues,
     job_attributes_of,
 )
-from condorscope.analysis.why.situation import pool_facts, situation
+from condorscope.analysis.why.situation import pool_facts, schedd_situation
 from condorscope.auth import policy, public_fields
 from condorscope.auth.viewer import LOCAL_USER, Viewer
 from condorscope.collect.freshness import Source, clock
@@ -61,7 +61,12 @@ def waiting_jobs(
     everything: Snapshot, daemons: OnDemand, seconds: float, pool: str | None
 ) -> WaitingJobs:
     """Asks every schedd, and judges each set of like jobs. Show it by `shown_waiting_jobs`."""
-    snapshot, now, as_of, viewer = narrowed(everything, pool), clock(), time.time(), LOCAL_USER
+    snapshot, now, as_of, viewer = (
+        narrow_to_pool(everything, pool),
+        clock(),
+        time.time(),
+        LOCAL_USER,
+    )
     facts = [(p, pool_facts(everything, p, daemons.slot_ads(p))) for p in everything.pools]
     pools = [known for _, known in facts if known]
     attributes = job_attributes_of(pools)
@@ -83,9 +88,9 @@ def waiting_jobs(
             missing.append(source_status(named, now, viewer))
         else:
             earlier = queues.get(schedd.name, (None, []))[1]
-            queues[schedd.name] = situation(everything, schedd, facts), earlier + answer
+            queues[schedd.name] = schedd_situation(everything, schedd, facts), earlier + answer
     groups, free = daemons.workers.for_viewer(
-        analyse, daemons.access, pools, queues, not missing, seconds / 3, deadline=seconds
+        diagnose_queues, daemons.access, pools, queues, not missing, seconds / 3, deadline=seconds
     )
     return WaitingJobs(
         as_of=moment(min([as_of, *(p.slot_ads.as_of for p in pools if p.slot_ads.as_of)])),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from condorscope.analysis.jobs.queued import queued_jobs
-from condorscope.analysis.pool.completeness import HistoryCompleteness, completeness
+from condorscope.analysis.pool.completeness import HistoryCompleteness, history_completeness
 from condorscope.analysis.pool.health import SourceStatus
 from condorscope.analysis.workflows.keys import (
     jobs_with,
@@ -64,5 +64,5 @@ def workflow_detail(
         workflow=workflow,
         earlier_runs=_earlier_runs(reader, dagman) if dagman and is_own else [],
         missing=[each for each in queued_jobs(reader, viewer).missing if each.name == schedd],
-        history=completeness(reader.snapshot, viewer, start),
+        history=history_completeness(reader.snapshot, viewer, start),
     )

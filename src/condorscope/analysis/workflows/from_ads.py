@@ -25,7 +25,7 @@ def _has_ended(job: Row) -> bool:
     return job["finished_at"] is not None or bool(job["outcome"])
 
 
-def _try(rows: Sequence[Row]) -> NodeAttempt:
+def _node_attempt(rows: Sequence[Row]) -> NodeAttempt:
     """Of the jobs of one cluster."""
 
     def times(name: str) -> list[float]:
@@ -58,7 +58,7 @@ def _try(rows: Sequence[Row]) -> NodeAttempt:
 
 def node_of(name: str, clusters: Sequence[Sequence[Row]], stage: str | None) -> Node:
     tries, kind = (
-        list(map(_try, clusters)),
+        list(map(_node_attempt, clusters)),
         "subdag" if clusters[-1][0]["role"] == "dagman" else "job",
     )
     last = tries[-1]

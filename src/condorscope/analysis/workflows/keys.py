@@ -60,7 +60,7 @@ def split_key(key: str) -> tuple[str, int | None]:
     return (burst[1], int(burst[2])) if burst else (key, None)
 
 
-def as_job(schedd: str, owner: str | None, key: str) -> Row:
+def stand_in_job(schedd: str, owner: str | None, key: str) -> Row:
     """Enough of a job of that workflow to tell who may see it."""
     stored_id, cluster = split_key(key)
     return {

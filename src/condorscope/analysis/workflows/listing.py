@@ -10,18 +10,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from condorscope.analysis.jobs.queued import queued_jobs
-from condorscope.analysis.pool.completeness import HistoryCompleteness, completeness
+from condorscope.analysis.pool.completeness import HistoryCompleteness, history_completeness
 from condorscope.analysis.pool.health import SourceStatus
 from condorscope.analysis.workflows.from_ads import FIELDS, dag_counts, dag_status, nodes_of
 from condorscope.analysis.workflows.keys import (
     MOST_JOBS,
-    as_job,
     bursts_of,
     jobs_with,
+    stand_in_job,
     title_of,
 )
 from condorscope.analysis.workflows.timing import estimated_finish
-from condorscope.analysis.workflows.without_dag import plain_status, unseen_jobs
+from condorscope.analysis.workflows.without_dag import status_without_dag, unseen_jobs
 from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.job_reader import JobReader
@@ -104,7 +104,7 @@ def dag_row(job: Row, lately: Sequence[Node], jobs: Mapping[str, int], now: floa
     )
 
 
-def _plain_row(key: str, parts: list[Row], now: float) -> WorkflowRow:
+def _row_without_dagman(key: str, parts: list[Row], now: float) -> WorkflowRow:
     counts, kind = _by_status(parts), key.partition(":")[0]
     clusters: dict[int | None, list[Row]] = {}
     for part in parts if kind != "dag" else ():
@@ -114,7 +114,7 @@ def _plain_row(key: str, parts: list[Row], now: float) -> WorkflowRow:
             max(p[n] or 0 for p in own) for n in ("size", "last_proc", "last")
         )
         counts += unseen_jobs(int(size), int(last_proc), _by_status(own), ended, now)
-    status = plain_status(counts)
+    status = status_without_dag(counts)
     begin = min((p["first"] for p in parts if p["first"]), default=None)
     ends = [] if status in ("running", "held") else [p["last"] for p in parts if p["last"]]
     left = 0 if counts["held"] else counts["running"] + counts["waiting"]
@@ -163,7 +163,7 @@ def _held_nodes(queued: pa.Table) -> Counter[tuple[str, str]]:
     return Counter((row["schedd"], row["workflow_id"]) for row in rows_of(nodes))
 
 
-def _parts(
+def _job_groups(
     reader: JobReader, queued: pa.Table, selection: Selection
 ) -> dict[tuple[str, str], list[Row]]:
     """By workflow, its jobs in sets of like ones. Also those from before the range."""
@@ -196,7 +196,7 @@ def _all_rows(reader: JobReader, queued: pa.Table, selection: Selection) -> list
         replace(selection, equal={**selection.equal, "role": ["dagman"]}), queued
     ) as selected:
         dagmen = rows_of(selected.fields(JOB_SCHEMA.names, MOST_JOBS))
-    groups, lately = _parts(reader, queued, selection), _lately_ended(reader, queued, dagmen)
+    groups, lately = _job_groups(reader, queued, selection), _lately_ended(reader, queued, dagmen)
     rows, held = [], _held_nodes(queued)
     for job in dagmen:
         dag = job["schedd"], f"dag:{job['cluster_id']}"
@@ -207,7 +207,7 @@ def _all_rows(reader: JobReader, queued: pa.Table, selection: Selection) -> list
         rows.append(dag_row(job, lately.get(dag, []), +counts, now))
     for (schedd, key), parts in groups.items():
         if not key.startswith("run:"):
-            rows += [_plain_row(key, parts, now)] if parts else []
+            rows += [_row_without_dagman(key, parts, now)] if parts else []
             continue
         jobs = jobs_with(
             reader,
@@ -222,7 +222,7 @@ def _all_rows(reader: JobReader, queued: pa.Table, selection: Selection) -> list
                 j | alone | {"first": j["submitted_at"], "last": j["finished_at"]} for j in burst
             ]
             if any((part["last"] or now) >= (selection.since or 0) for part in parts):
-                rows.append(_plain_row(f"{key}:{first}", parts, now))
+                rows.append(_row_without_dagman(f"{key}:{first}", parts, now))
     return sorted(
         rows,
         key=lambda row: (
@@ -248,11 +248,11 @@ def list_workflows(
     rows = [
         row
         for row in _all_rows(reader, queues.jobs, selection)
-        if policy.sees_job(viewer, as_job(row.schedd, row.owner, row.id))
+        if policy.sees_job(viewer, stand_in_job(row.schedd, row.owner, row.id))
         if all(filters[name] in (None, "", getattr(row, name)) for name in ("kind", "status"))
         if (filters["name"] or "").lower() in f"{row.name} {row.id} {row.owner}".lower()
     ]
-    history = completeness(reader.snapshot, viewer, start, end)
+    history = history_completeness(reader.snapshot, viewer, start, end)
     shown = rows[page.start : page.stop]
     return WorkflowList(
         len(rows), shown, queues.missing, history, not policy.sees_everyones_jobs(viewer)

@@ -20,7 +20,7 @@ class NodeStory:
     waiting_job: str | None
 
 
-def _failed_above(run: WorkflowRun, graph: NodeGraph, number: int) -> str:
+def _failed_ancestors(run: WorkflowRun, graph: NodeGraph, number: int) -> str:
     seen, above = {number}, [number]
     for each in above:
         if run.nodes[each].status == "futile":
@@ -52,7 +52,7 @@ def node_story(run: WorkflowRun, name: str, now: float) -> NodeStory | None:
         node.tries[-1].pre_started if node.status == "pre" else node.tries[-1].ended
     )
     has_ended = run.status in ("done", "failed", "removed") and node.status in ("waiting", "ready")
-    cause = _failed_above(run, graph, number) if node.status == "futile" else ""
+    cause = _failed_ancestors(run, graph, number) if node.status == "futile" else ""
     summary = {
         "waiting": f"It waits for {plural(len(parents), 'unfinished parent')}: {listed}."
         if parents

@@ -22,7 +22,7 @@ from condorscope.analysis.workflows.keys import (
 from condorscope.analysis.workflows.lookup import JobLookup, ScheddLookup
 from condorscope.analysis.workflows.node_story import NodeStory, node_story
 from condorscope.analysis.workflows.summary import Workflow, summarize
-from condorscope.analysis.workflows.without_dag import plain_run
+from condorscope.analysis.workflows.without_dag import run_without_dag
 from condorscope.auth import policy
 from condorscope.auth.viewer import Grant, Viewer
 from condorscope.collect.direct import DirectPool
@@ -161,7 +161,7 @@ class WorkflowReader:
             self._clusters = rows[0]["cluster_id"], rows[-1]["cluster_id"]
         name = title_of(key, dagman or rows[0])
         if self._dag_cluster is None:
-            return plain_run(name, rows, time.time())
+            return run_without_dag(name, rows, time.time())
         run = dag_run(name, dagman, [r for r in rows if f"dag:{r['cluster_id']}" != key])
         for node in run.nodes if depth < _DEEPEST_SUBDAG else ():
             if node.kind == "subdag" and (job_id := node.tries[-1].job_id):

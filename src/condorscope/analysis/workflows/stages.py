@@ -23,7 +23,7 @@ def depths_of(graph: NodeGraph) -> list[int]:
     return depths
 
 
-class _Splitter:
+class _NameSplitter:
     """Parts nodes by one word of their names after another, while the words name kinds of work."""
 
     def __init__(self, names: dict[int, list[str]], depths: list[int], keeps_digits: bool) -> None:
@@ -69,7 +69,7 @@ def _by_name(nodes: list[Node], depths: list[int], most: int) -> dict[int, str] 
     }
     first_words = {number: own[:1] for number, own in names.items()}
     for words, keeps_digits in ((names, True), (names, False), (first_words, False)):
-        stages = list(_Splitter(words, depths, keeps_digits).split(list(names), (), 0))
+        stages = list(_NameSplitter(words, depths, keeps_digits).split(list(names), (), 0))
         labels = {label for label, _ in stages}
         # One first word for nodes on several levels says nothing of their stages.
         says_nothing = words is first_words and len(labels) == 1 and any(depths)

@@ -187,7 +187,12 @@ def summarize(run: WorkflowRun, clock: float) -> Workflow:
         critical_path=[node.name for node in path],
         critical_seconds=timing.critical_seconds(path, run.pauses, now),
         timeline=timing.timeline(
-            [span for node in nodes for each in node.tries for span in timing.spans(each, now)]
+            [
+                span
+                for node in nodes
+                for each in node.tries
+                for span in timing.phase_spans(each, now)
+            ]
         ),
         stragglers=stragglers,
         failed=_failed(run, graph),

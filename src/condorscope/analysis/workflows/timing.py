@@ -12,7 +12,7 @@ PHASES = ("scripts", "queue_wait", "transfer", "run")
 _TIMELINE_STEPS = 200
 
 
-def spans(each: NodeAttempt, now: float | None) -> list[tuple[str, float, float]]:
+def phase_spans(each: NodeAttempt, now: float | None) -> list[tuple[str, float, float]]:
     """A try's phases. `now` ends the one that is under way."""
     ended = each.ended or (now if each.queued_as == "running" else None)
     waits = each.queued_as in ("idle", "held")
@@ -58,7 +58,7 @@ def critical_seconds(
 ) -> dict[str, float]:
     seconds = dict.fromkeys(PHASES, 0.0)
     for node in nodes:
-        for phase, start, end in spans(node.tries[-1], now):
+        for phase, start, end in phase_spans(node.tries[-1], now):
             seconds[phase] += end - start
     if not nodes or not (begin := nodes[0].tries[0].began):
         return {}

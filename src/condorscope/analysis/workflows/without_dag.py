@@ -11,7 +11,7 @@ from condorscope.model.workflow import QUEUED, WorkflowRun
 _MATERIALIZING_SECONDS = 300
 
 
-def plain_status(counts: Mapping[str, int]) -> str:
+def status_without_dag(counts: Mapping[str, int]) -> str:
     """From its jobs' number in each status."""
     if any(counts.get(status) for status in ("running", "idle")):
         return "running"
@@ -38,7 +38,7 @@ def unseen_jobs(
     return Counter({fate: to_come}) + Counter(unknown=missing - to_come)
 
 
-def plain_run(name: str, rows: Sequence[Row], now: float) -> WorkflowRun:
+def run_without_dag(name: str, rows: Sequence[Row], now: float) -> WorkflowRun:
     nodes = [node_of(row["job_id"], [[row]], row["command"]) for row in rows]
     clusters: dict[int, list[int]] = {}
     for number, (node, row) in enumerate(zip(nodes, rows, strict=True)):
@@ -54,7 +54,7 @@ def plain_run(name: str, rows: Sequence[Row], now: float) -> WorkflowRun:
             max(rows[n]["finished_at"] or 0 for n in own),
             now,
         )
-    status = plain_status(Counter(node.status for node in nodes) + unlisted)
+    status = status_without_dag(Counter(node.status for node in nodes) + unlisted)
     tries = [node.tries[0] for node in nodes]
     ends = [] if status in ("running", "held") else [t.ended for t in tries if t.ended]
     return WorkflowRun(

@@ -26,7 +26,7 @@ def monitoring(
 ) -> None:
     """Write alert rules, Grafana dashboards and a scrape configuration to a folder."""
     from condorscope.outputs.exports import to_json
-    from condorscope.outputs.monitoring.folder import contents, write_folder
+    from condorscope.outputs.monitoring.folder import monitoring_files, write_folder
     from condorscope.settings.connections import server_url
     from condorscope.settings.load import load_settings
     from condorscope.sources.hosts.exporters import target_url
@@ -40,7 +40,7 @@ def monitoring(
     nodes = [
         str(target_url(target).copy_with(userinfo=b"")) for target in settings.hosts.all_targets
     ]
-    write_folder(folder, files := contents(folder, own, source, nodes), overwrite)
+    write_folder(folder, files := monitoring_files(folder, own, source, nodes), overwrite)
     if not nodes:
         note("The job `node` has no target. List your Node Exporters in `hosts.targets`.")
     said = (

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from cachetools import TTLCache
 
 from condorscope.analysis.pool.capacity import SLOT_STATES
-from condorscope.analysis.pool.queues import JobTally, tally
+from condorscope.analysis.pool.queues import JobTally, tally_jobs
 from condorscope.collect.freshness import clock
 from condorscope.collect.snapshot import Snapshot
 from condorscope.model.address import parse_address
@@ -55,7 +55,9 @@ def _totals(path: str, snapshot: Snapshot, now: float) -> Iterator[Point]:
 
 
 def _tally(snapshot: Snapshot, now: float) -> tuple[JobTally, dict[str, JobTally]]:
-    return tally([counts for schedd in snapshot.schedds if (counts := schedd.counts.fresh(now))])
+    return tally_jobs(
+        [counts for schedd in snapshot.schedds if (counts := schedd.counts.fresh(now))]
+    )
 
 
 def points(snapshot: Snapshot, now: float, earlier_owners: Iterable[str] = ()) -> Iterator[Point]:
@@ -67,7 +69,7 @@ def points(snapshot: Snapshot, now: float, earlier_owners: Iterable[str] = ()) -
         # Two pools can each have a schedd of one name.
         queues = [schedd.counts.fresh(now) for schedd in snapshot.schedds if schedd.name == name]
         if all(queues):
-            yield from _jobs(f"schedds.{path_part(name)}.", tally([*filter(None, queues)])[0])
+            yield from _jobs(f"schedds.{path_part(name)}.", tally_jobs([*filter(None, queues)])[0])
     if snapshot.queues_are_whole(now):
         owners = dict.fromkeys(earlier_owners, JobTally()) | _tally(snapshot, now)[1]
         for owner, jobs in owners.items():

@@ -7,7 +7,7 @@ from condorscope.collect.pool.reads import PoolReading
 from condorscope.model.daemons import Daemon, Schedd
 from condorscope.model.vocabulary import OTHERS
 from condorscope.outputs.metrics import catalog
-from condorscope.outputs.metrics.samples import Samples, folded
+from condorscope.outputs.metrics.samples import Samples, capped_labels
 from condorscope.settings.sections.metrics import MetricsSettings
 
 
@@ -46,7 +46,7 @@ def negotiation_samples(reading: PoolReading, pool: str, caps: MetricsSettings) 
     sizes: Counter[str] = Counter()
     for submitter in submitters:
         sizes[submitter.name] += int(sum(submitter.jobs.values()))
-    label = folded(sizes, caps.max_owners)
+    label = capped_labels(sizes, caps.max_owners)
     for submitter in submitters:
         for status, jobs in submitter.jobs.items():
             labels = pool, submitter.schedd, label[submitter.name], status

@@ -7,7 +7,7 @@ from condorscope.collect.freshness import Reading
 from condorscope.collect.schedd.reads import QueueCounts, QueueDetail
 from condorscope.model.jobs.cpu_use import CpuUse
 from condorscope.outputs.metrics import catalog
-from condorscope.outputs.metrics.samples import Labels, Samples, folded
+from condorscope.outputs.metrics.samples import Labels, Samples, capped_labels
 from condorscope.settings.sections.metrics import MetricsSettings
 
 
@@ -16,7 +16,7 @@ def count_samples(queue: QueueCounts, schedd: Labels, caps: MetricsSettings) -> 
     sizes = Counter(queue.unmaterialized)
     for count in queue.counts:
         sizes[count.owner] += count.jobs
-    label = folded(sizes, caps.max_owners)
+    label = capped_labels(sizes, caps.max_owners)
     for status in ALL_STATUSES:
         samples.set(catalog.SCHEDD_JOBS, (*schedd, status), 0)
     for owner, status, role, jobs in queue.counts:
@@ -41,7 +41,7 @@ def detail_samples(queue: Reading[QueueDetail], schedd: Labels, caps: MetricsSet
 
     sizes = {owner: use.measured for owner, use in facts.cpu_by_owner.items()}
     uses: dict[str, CpuUse] = {}
-    for owner, label in folded(sizes, caps.max_owners).items():
+    for owner, label in capped_labels(sizes, caps.max_owners).items():
         uses[label] = uses.get(label, CpuUse()) + facts.cpu_by_owner[owner]
     for label, use in uses.items():
         samples.set(catalog.BUSY_CORES, (*schedd, label), use.busy)

@@ -78,7 +78,7 @@ class Samples:
         return {m: _lines(m, series) for m, series in self._series.items()}
 
 
-def folded(weights: Mapping[str, float], cap: int) -> dict[str, str]:
+def capped_labels(weights: Mapping[str, float], cap: int) -> dict[str, str]:
     """Each name's label: its own for the `cap` heaviest, and one shared by the rest."""
     ranked = sorted(weights, key=lambda name: (-weights[name], name))
     return {name: name if rank < cap else OTHERS for rank, name in enumerate(ranked)}

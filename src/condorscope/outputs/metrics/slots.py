@@ -12,7 +12,7 @@ from condorscope.collect.schedd.reads import QueueDetail
 from condorscope.model.tables import group_sums, rows_of, strict_sum
 from condorscope.model.vocabulary import OTHERS, RESOURCES
 from condorscope.outputs.metrics import catalog
-from condorscope.outputs.metrics.samples import Metric, Samples, folded
+from condorscope.outputs.metrics.samples import Metric, Samples, capped_labels
 from condorscope.settings.sections.metrics import MetricsSettings
 
 
@@ -28,10 +28,10 @@ def slot_samples(reading: Reading[PoolReading], pool: str, caps: MetricsSettings
     samples.set(catalog.UNCOUNTED_SLOTS, (pool, "malformed"), totals.malformed_slots)
     samples.set(catalog.UNCOUNTED_SLOTS, (pool, "offline"), totals.offline_slots)
     samples.set(catalog.UNCOUNTED_SLOTS, (pool, "orphaned"), totals.orphaned_dynamic_slots)
-    for model, label in folded(totals.gpu_cards, caps.max_groups).items():
+    for model, label in capped_labels(totals.gpu_cards, caps.max_groups).items():
         samples.add(catalog.GPU_CARDS, (pool, label), totals.gpu_cards[model])
 
-    platform = folded({p.platform: p.total for p in totals.platforms}, caps.max_groups)
+    platform = capped_labels({p.platform: p.total for p in totals.platforms}, caps.max_groups)
     keys = ["platform", "slot_type", "backfill", "state", "activity"]
     for row in rows_of(group_sums(reading.value.slots, keys)):
         kind = platform[row["platform"]], row["slot_type"], str(row["backfill"]).lower()

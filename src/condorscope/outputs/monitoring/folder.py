@@ -24,7 +24,9 @@ def _scrape_job(name: str, urls: Sequence[str]) -> dict[str, object]:
     return {"job_name": name, "static_configs": targets}
 
 
-def contents(folder: Path, url: str, prometheus: str, nodes: Sequence[str]) -> dict[str, str]:
+def monitoring_files(
+    folder: Path, url: str, prometheus: str, nodes: Sequence[str]
+) -> dict[str, str]:
     source = {"name": "Prometheus", "uid": "prometheus", "type": "prometheus", "access": "proxy"}
     provider = {"name": "condorscope", "folder": "HTCondor", "type": "file"}
     settings = {

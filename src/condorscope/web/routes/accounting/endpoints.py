@@ -6,7 +6,7 @@ from fastapi import Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
 from condorscope.analysis.accounting import profiles
-from condorscope.analysis.accounting.report import UsageReport, report
+from condorscope.analysis.accounting.report import UsageReport, usage_report
 from condorscope.analysis.accounting.usage_totals import By, Filters, UsageTotals
 from condorscope.auth import policy
 from condorscope.model.units.periods import Unit
@@ -63,7 +63,7 @@ def usage(
     given: dict[By, str | None] = {"project": project, "owner": owner, "site": site, "field": field}
     given |= {"contributor": contributor, "institution": institution}
     filters: Filters = {kind: name for kind, name in given.items() if name}
-    return report(totals, by, filters, every)
+    return usage_report(totals, by, filters, every)
 
 
 Reported = Annotated[UsageReport, Depends(usage)]
@@ -92,7 +92,7 @@ def _add_list(by: By) -> None:
     def listed(
         totals: PastYear, name: Search = None, sort: str = "-core_hours"
     ) -> profiles.UsageList:
-        return profiles.listing(totals, by, name, sort)
+        return profiles.list_usage(totals, by, name, sort)
 
     def list_page(
         request: Request,
@@ -155,7 +155,7 @@ def contributor_page(request: Request, totals: PastYear, name: str) -> HTMLRespo
 
 @routes.get("/api/v1/projects/{name:path}", summary="One project, and the sites that served it")
 def project(totals: PastYear, name: str) -> profiles.ProjectProfile:
-    return profiles.project(totals, name)
+    return profiles.project_profile(totals, name)
 
 
 @routes.get("/projects/{name:path}", include_in_schema=False)

@@ -6,13 +6,13 @@ from typing import Annotated
 from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse
 
+from condorscope.analysis.failures.evidence import FailureInputs
+from condorscope.analysis.failures.rates import DIMENSIONS
 from condorscope.analysis.failures.report import (
-    DIMENSIONS,
     EXPORT_HEADER,
-    FailureInputs,
     FailureReport,
-    failures,
     group_members,
+    report_failures,
 )
 from condorscope.analysis.machines.host_series import chosen_series
 from condorscope.outputs.exports import csv_lines
@@ -48,7 +48,7 @@ def failure_report(
     by: str = "owner",
     owner: str | None = None,
 ) -> FailureReport:
-    found = failures(inputs, viewer, since, until, by, owner)
+    found = report_failures(inputs, viewer, since, until, by, owner)
     return replace(found, series=chosen_series(settings.hosts, found.chart))
 
 

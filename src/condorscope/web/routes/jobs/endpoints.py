@@ -15,7 +15,7 @@ from condorscope.analysis.jobs.search import (
     export_jobs,
     search_jobs,
 )
-from condorscope.analysis.jobs.story import JOB_ID, JobStory, find_job, job_story, keys_of
+from condorscope.analysis.jobs.story import JOB_ID, JobStory, find_job, global_job_ids, job_story
 from condorscope.analysis.jobs.user_summary import DEFAULT_RANGE, UserSummary, user_summary
 from condorscope.model.errors import LimitExceeded, Unavailable, UsageError
 from condorscope.outputs import job_exports
@@ -166,7 +166,7 @@ def job_page(
     schedd: str | None = None,
 ) -> Response:
     if JOB_ID.fullmatch(key):
-        keys = keys_of(reader, viewer, key, schedd)
+        keys = global_job_ids(reader, viewer, key, schedd)
         return RedirectResponse(links.job(keys[0]) if len(keys) == 1 else links.jobs(job_id=key))
     found = find_job(reader, viewer, key)
     answer, refusal = None, None

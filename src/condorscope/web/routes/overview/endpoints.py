@@ -9,8 +9,8 @@ from fastapi.responses import HTMLResponse
 
 from condorscope.analysis.pool.attention import attention
 from condorscope.analysis.pool.capacity import SLOT_STATES
-from condorscope.analysis.pool.overview import Overview, narrowed, overview
-from condorscope.analysis.pool.trends import Trends, trends
+from condorscope.analysis.pool.overview import Overview, narrow_to_pool, overview
+from condorscope.analysis.pool.trends import Trends, pool_trends
 from condorscope.collect.freshness import clock
 from condorscope.model.errors import Unavailable
 from condorscope.web.context import (
@@ -38,7 +38,7 @@ def status(
     pool: str | None = None,
 ) -> Overview:
     now = clock()
-    found = attention(narrowed(snapshot, pool), now, viewer, settings, holes or ())
+    found = attention(narrow_to_pool(snapshot, pool), now, viewer, settings, holes or ())
     return replace(overview(snapshot, now, viewer, pool), attention=found)
 
 
@@ -52,7 +52,7 @@ def trend_charts(
     owner: str | None = None,
     site: str | None = None,
 ) -> Trends:
-    return trends(store.trends, viewer, since, until, pool, owner, site)
+    return pool_trends(store.trends, viewer, since, until, pool, owner, site)
 
 
 @routes.get("/", include_in_schema=False)
@@ -69,7 +69,7 @@ def overview_page(
     charts = None
     # The present is shown without the store too, under a notice that says what is wrong with it.
     with suppress(Unavailable):
-        charts = trends(store.trends, viewer, since, until, pool)
+        charts = pool_trends(store.trends, viewer, since, until, pool)
     return page(
         request,
         "overview/overview.html",

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Depends, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
-from condorscope.analysis.search_box import WORKFLOW_DAYS, NameMatches, find
+from condorscope.analysis.search_box import WORKFLOW_DAYS, NameMatches, search_names
 from condorscope.web import links
 from condorscope.web.context import TheSettings, TheUsage, TheViewer
 from condorscope.web.rendering import page
@@ -19,7 +19,7 @@ Text = Annotated[str, Query(max_length=500, description="A job id, or part of a 
 def matches(
     inputs: TheUsage, settings: TheSettings, viewer: TheViewer, q: Text = ""
 ) -> NameMatches:
-    return find(inputs, settings.mosaic, viewer, q)
+    return search_names(inputs, settings.mosaic, viewer, q)
 
 
 @routes.get("/find", include_in_schema=False)

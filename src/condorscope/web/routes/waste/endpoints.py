@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
 
-from condorscope.analysis.jobs.waste import Resource, WasteReport, waste
+from condorscope.analysis.jobs.waste import Resource, WasteReport, waste_report
 from condorscope.web.context import Since, TheJobs, TheSettings, TheViewer, Until
 from condorscope.web.rendering import page
 from condorscope.web.routing import router
@@ -23,7 +23,7 @@ def wasted(
     since: Since = None,
     until: Until = None,
 ) -> WasteReport:
-    return waste(jobs, settings.mosaic.young, viewer, resource, owner, since, until)
+    return waste_report(jobs, settings.mosaic.young, viewer, resource, owner, since, until)
 
 
 @routes.get("/waste", include_in_schema=False)
