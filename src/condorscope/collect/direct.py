@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from condorscope.collect.freshness import Reading, Source
-from condorscope.collect.hosts.reads import read_hosts
+from condorscope.collect.hosts.reads import HostReading, read_hosts
 from condorscope.collect.intake import AdIntake
 from condorscope.collect.on_demand import read_finished_ad, read_queued_ads
 from condorscope.collect.plan import WatchPlan, plan_live
@@ -122,12 +122,14 @@ class DirectPool:
         pools, counts = self._roster.pools_of(entry), _answered(QueueCounts(None, [], {}))
         if with_slots:
             self._pools = [self._with_slot_ads(p) if p.name in pools else p for p in self._pools]
-        reads_hosts = with_hosts and hosts.are_read
+        extras: dict[type, Source[Any]] = {}
+        if with_hosts and hosts.are_read:
+            extras[HostReading] = self._ask(read_hosts, hosts, _HOST_SECONDS)
         return Snapshot(
             Mode.LIVE,
             tuple(self._pools),
             (ScheddState(entry.name, pools, entry.address, counts, Source()),),
-            hosts=self._ask(read_hosts, hosts, _HOST_SECONDS) if reads_hosts else None,
+            extra_sources=extras,
         )
 
     def slot_ads(self, pool: PoolState) -> SlotAds | None:

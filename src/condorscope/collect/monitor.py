@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Self
 
+from condorscope.collect.extra_watches import EXTRA_WATCHES
 from condorscope.collect.freshness import Source, clock
 from condorscope.collect.history.writes import GatheredWrites
-from condorscope.collect.hosts.watch import HostWatch
 from condorscope.collect.plan import WatchPlan
 from condorscope.collect.polling import SourcePoller
 from condorscope.collect.pool.expected_machines import MachineRoster
@@ -60,7 +60,9 @@ class Monitor:
             )
             for name in self._pool_states
         }
-        self._hosts = HostWatch(self._poller, self._publisher.wake)
+        self._extras = {
+            kind: watch(self._poller, self._publisher.wake) for kind, watch in EXTRA_WATCHES.items()
+        }
         self._machines = MachineRoster(settings.machines, store)
         self.snapshot = self._take_snapshot()
         self._maintenance_loops: tuple[Loop, ...] = ()
@@ -87,7 +89,7 @@ class Monitor:
             self._publisher,
             *pool_loops,
             *match_loops,
-            *self._hosts.loops,
+            *(loop for watch in self._extras.values() for loop in watch.loops),
             *self._maintenance_loops,
         ]
 
@@ -148,7 +150,7 @@ class Monitor:
             self._plan.warnings,
             store,
             expected,
-            self._hosts.source,
+            {kind: watch.source for kind, watch in self._extras.items() if watch.source},
         )
 
     def _with_matching(self, pool: PoolState) -> PoolState:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import Any, TypeVar
 
 from condorscope.collect.freshness import Reading, Source
 from condorscope.collect.hosts.reads import HostReading
@@ -14,6 +15,7 @@ from condorscope.model.history import Ledger
 from condorscope.sources.htcondor.pool_access import ScheddAddress
 from condorscope.store.folder import DiskSpace
 
+T = TypeVar("T")
 _MANY_JOBS_AND_SLOTS = 50_000
 
 
@@ -137,11 +139,19 @@ class Snapshot:
     warnings: tuple[str, ...] = ()
     store: StoreState | None = None
     expected: ExpectedMachines = field(default_factory=ExpectedMachines)
-    # None where workers' own metrics are not read.
-    hosts: Source[HostReading] | None = None
+    # Those of `EXTRA_WATCHES` that are turned on, by the class of their readings.
+    extra_sources: Mapping[type, Source[Any]] = field(default_factory=dict)
     feeds: tuple[FeedState, ...] = ()
     # What this is narrowed from, if it is.
     everything: "Snapshot | None" = None
+
+    def source_of(self, kind: type[T]) -> Source[T] | None:
+        """The source whose readings are of that class, or None if it is not turned on."""
+        return self.extra_sources.get(kind)
+
+    @property
+    def hosts(self) -> Source[HostReading] | None:
+        return self.source_of(HostReading)
 
     @property
     def all_pools(self) -> tuple[PoolState, ...]:

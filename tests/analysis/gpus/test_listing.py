@@ -16,7 +16,8 @@ from tests.support.gpus import A, B
 def listed(slots, *targets, **settings):
     snapshot = snapshot_of(lab=ScriptedPool(slots))
     if targets:
-        snapshot = replace(snapshot, hosts=answered(HostReading(time.time(), list(targets))))
+        hosts = answered(HostReading(time.time(), list(targets)))
+        snapshot = replace(snapshot, extra_sources={HostReading: hosts})
     return list_gpus(snapshot, HostSettings(**settings), LOCAL_USER, None, None, (), range(99))
 
 

@@ -1,0 +1,26 @@
+"""The sources other than pools and schedds. A new one adds one line here."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+from condorscope.collect.freshness import Source
+from condorscope.collect.hosts.reads import HostReading
+from condorscope.collect.hosts.watch import HostWatch
+from condorscope.collect.polling import SourcePoller
+from condorscope.runtime.loop import Loop
+
+
+class ExtraWatch(Protocol):
+    """Reads one source in its loops, and calls the function that it was made with after each."""
+
+    # None where the settings do not turn it on.
+    source: Source[Any] | None
+
+    @property
+    def loops(self) -> Sequence[Loop]: ...
+
+
+# By the class of its readings, which is what `Snapshot.source_of` takes.
+EXTRA_WATCHES: dict[type, Callable[[SourcePoller, Callable[[], None]], ExtraWatch]] = {
+    HostReading: HostWatch,
+}
