@@ -46,11 +46,25 @@ def _group_of(item):
     return 2, "demo" if "demo" in item.fixturenames else item.path.stem
 
 
+def _is_quick(item):
+    """It needs no service and no other program, and its file starts no command or server."""
+    fixtures = {"serve", "browser", "new_pool", "small_disk", "corpus", "driver"}
+    helpers = {"condorscope", "condorscope_json", "Server", "program", "conda_prefix"}
+    return (
+        _group_of(item) == (2, item.path.stem)
+        and fixtures.isdisjoint(item.fixturenames)
+        and helpers.isdisjoint(vars(item.module))
+        and not item.get_closest_marker("slow")
+    )
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     items.sort(key=_group_of)
     for item in items:
         item.add_marker(pytest.mark.xdist_group(_group_of(item)[1]))
+        if _is_quick(item):
+            item.add_marker(pytest.mark.quick)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -11,7 +11,7 @@ from condorscope.outputs.monitoring.folder import SHIPPED
 from monitoring.generate import generated
 from tests.support.command import condorscope
 from tests.support.dashboards import BOARDS, queries
-from tests.support.needs import eventually, free_port, program
+from tests.support.needs import eventually, eventually_passes, free_port, program
 from tests.support.services import node_exporter, prometheus
 
 RULES = yaml.safe_load((SHIPPED / "rules.yml").read_text())["groups"][0]["rules"]
@@ -145,7 +145,7 @@ def test_every_query_gives_data_and_none_once_its_source_is_gone(serve, driver, 
 
     with prometheus(tmp_path, jobs) as scraper:
         with node_exporter(tmp_path, port):
-            eventually(all_have_data, 150)
+            eventually_passes(all_have_data, 150)
             host = socket.gethostname().partition(".")[0]
             busy = "Host CPU busy", "{{nodename}}"
             assert 0 <= scraper.values(queries("machines", host=host)[busy])[0] <= 1

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from tests.support.command import condorscope_json
-from tests.support.needs import eventually
+from tests.support.needs import eventually, eventually_passes
 from tests.support.pool import AP1, AP2
 
 SETTINGS = """
@@ -42,7 +42,7 @@ def test_core_hours_are_those_of_condor_history(new_pool, serve):
         def agree():
             assert by("site") == pytest.approx({"Basement": hours.total()}, abs=1e-8)
 
-        eventually(agree, 20)
+        eventually_passes(agree, 20)
         assert by("owner") == pytest.approx(dict(hours), abs=1e-8)
         assert by("project", "jobs") == {"Stars": 3, "cells": 1, "(unknown)": 2}
         total = condorscope_json("report", "--server", server.url)["total"]

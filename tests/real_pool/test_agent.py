@@ -6,7 +6,7 @@ from urllib.parse import quote
 import pytest
 
 from tests.support.command import COMMAND, condorscope
-from tests.support.needs import eventually, free_port
+from tests.support.needs import eventually, eventually_passes, free_port
 from tests.support.pool import AP1, AP2
 from tests.support.services import running
 
@@ -83,12 +83,12 @@ def test_an_agent_killed_at_random_delivers_every_job_once(pool, site):
         end_jobs(30)
     pool.wait_until_drained()
     with site.agent() as agent:
-        eventually(whole, 90)
+        eventually_passes(whole, 90)
         site.server.stop()
         end_jobs(50)
         pool.wait_until_drained()
         site.start()
-        eventually(whole, 90)
+        eventually_passes(whole, 90)
         agent.terminate()
         assert agent.wait(30) == 0
     assert len(pool.history(AP1, "GlobalJobId")) == 60 + 5 * 70 + 40 + 50

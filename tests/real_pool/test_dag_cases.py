@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import dagman_account as dagman
 from tests.support.command import condorscope, condorscope_json
-from tests.support.needs import eventually
+from tests.support.needs import eventually, eventually_passes
 from tests.support.pool import AP1, OLDEST
 
 pytestmark = pytest.mark.both_releases
@@ -96,7 +96,7 @@ def test_the_list_counts_nodes_that_ended_since_dagman_last_renewed_its_ad(pool,
         assert (workflow["status"], workflow["by_status"]["done"]) == ("held", 3)
         assert row["estimated_finish"] is workflow["estimated_finish"] is None
 
-    eventually(check)
+    eventually_passes(check)
     assert pool.run("condor_q", "-allusers", cluster, "-af", "DAG_NodesDone").split()[0] == "0"
     pool.clear()
 
@@ -118,7 +118,7 @@ def test_a_cluster_counts_the_jobs_that_are_yet_to_be_materialized(pool, server)
             row = listed(server, key)
             assert (row["status"], row["done"], row["failed"], row["total"]) == (status, 1, 0, 5)
 
-        eventually(check)
+        eventually_passes(check)
 
     shows("running", done=1, running=1, waiting=3)
     pool.run("condor_rm", cluster, owner="dana")

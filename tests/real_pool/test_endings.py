@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.command import condorscope, condorscope_json
-from tests.support.needs import eventually
+from tests.support.needs import eventually, eventually_passes
 from tests.support.pool import AP1, OLDEST
 
 pytestmark = pytest.mark.both_releases
@@ -157,7 +157,7 @@ def test_each_attempt_ends_as_it_was_made_to(jobs, source, serve, tmp_path):
         expected = {name: job[3] for name, job in JOBS.items() if job[3] is not None}
         assert {name: [a["ending"] for a in attempts(name)] for name in expected} == expected
 
-    eventually(check, 20)
+    eventually_passes(check, 20)
     assert [a["exit_code"] for a in attempts("requeued")] == [1, 0]
     if pool.release != OLDEST:
         assert "draining" in attempts("drained")[0]["reason"]

@@ -11,7 +11,7 @@ from condorscope.collect.plan import plan_live
 from condorscope.runtime.workers import WorkerPool
 from condorscope.settings.schema import Settings
 from tests.support.ads import scrape_of
-from tests.support.needs import eventually, free_port
+from tests.support.needs import eventually, eventually_passes, free_port
 from tests.support.pool import AP1, AP2
 
 INTERVAL = 2
@@ -41,7 +41,7 @@ def wait_until_whole(scrape):
         assert figures.total("allusers_jobs_by_owner_status", owner="alice") == 6
         assert (figures.value("pool_up"), figures.value("pool_capacity_cores")) == (1, 16)
 
-    eventually(check, 90)
+    eventually_passes(check, 90)
 
 
 def after_three_intervals(server):

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.command import condorscope, condorscope_json
-from tests.support.needs import eventually, program
+from tests.support.needs import eventually, eventually_passes, program
 from tests.support.pool import AP1, AP2
 from tests.support.services import prometheus
 
@@ -68,7 +68,7 @@ def test_daemon_health_and_priorities(server):
         assert scrape.value("user_priority", user="alice@localhost") >= 500
         assert scrape.value("submitter_jobs", submitter="alice@localhost", job_status="idle") == 5
 
-    eventually(check)
+    eventually_passes(check)
 
 
 def test_a_pool_given_twice_counts_each_job_and_core_once(busy_pool, serve):

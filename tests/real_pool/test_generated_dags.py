@@ -20,7 +20,7 @@ from condorscope.sources.files.user_files import OwnFiles
 from tests.support import dagman_account as dagman
 from tests.support.command import Server
 from tests.support.dag_generator import generate
-from tests.support.needs import eventually
+from tests.support.needs import eventually, eventually_passes
 from tests.support.pool import AP1
 
 RANGES = [part.split("-") for part in os.environ.get("TEST_DAG_SEEDS", "0-3").split(",")]
@@ -140,12 +140,14 @@ class Trial:
             def agrees(name=name, view=view):
                 self.check_files(name, view(), has_ended)
 
-            eventually(agrees, PATIENCE if name == "the server" else 0 if has_ended else 30, 2)
+            eventually_passes(
+                agrees, PATIENCE if name == "the server" else 0 if has_ended else 30, 2
+            )
 
         def ads_agree():
             self.check_ads(has_ended)
 
-        eventually(ads_agree, PATIENCE, 3)
+        eventually_passes(ads_agree, PATIENCE, 3)
 
     def interfere(self):
         action, cluster = self.case.midway, self.runs[-1]

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests.support.command import condorscope_json
 from tests.support.gpus import card_row
-from tests.support.needs import eventually, free_port
+from tests.support.needs import eventually, eventually_passes, free_port
 from tests.support.pool import AP1
 from tests.support.services import node_exporter, prometheus
 
@@ -77,7 +77,7 @@ def test_a_real_exporter_carries_the_file_to_the_page(pool, driver, serve, page,
             for answer in (server.api(f"why/{waiting}"), direct):
                 assert "no share left to match: 1. The most is 4 GiB" in str(answer["evidence"])
 
-        eventually(names_the_card)
+        eventually_passes(names_the_card)
 
         machine = f"machines/{claims[0]['Machine']}"
         eventually(lambda: server.api(machine)["host"]["cpu_busy"] is not None)

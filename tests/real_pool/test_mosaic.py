@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.needs import eventually
+from tests.support.needs import eventually, eventually_passes
 from tests.support.pool import AP1
 
 # A tile is 16 squares wide. Gives the middle and colour of a square in its first row.
@@ -39,7 +39,7 @@ def test_a_busy_loop_is_green_a_sleeper_blue_and_an_absent_machine_red(pool, ser
             entry["key"]: entry["cores"] for entry in server.api("mosaic")["legend"]
         } == expected
 
-    eventually(legend, 120)
+    eventually_passes(legend, 120)
     page.goto(server.url + "/mosaic")
     squares = [square(page, *place) for place in ((0, 0), (0, 1), (0, 2), (1, 0))]
     assert [colour for _, colour in squares] == ["blue", "blue", "green", "red"]

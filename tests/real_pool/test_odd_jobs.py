@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.needs import eventually
+from tests.support.needs import eventually, eventually_passes
 from tests.support.pool import AP1, AP2
 
 
@@ -25,7 +25,7 @@ def test_late_materialization_is_counted(pool, server, limit):
         assert scrape.total("jobs", owner=limit) == 4
         assert scrape.total("jobs_unmaterialized", owner=limit) == 46
 
-    eventually(check)
+    eventually_passes(check)
 
 
 def test_dagman_is_told_apart_from_its_nodes(pool, server):
@@ -56,7 +56,7 @@ def test_odd_owners_and_malformed_ads_spoil_nothing_else(pool, server, page):
         assert scrape.value("pool_uncounted_slots", reason="malformed") == 1
         assert scrape.value("pool_capacity_cores") == 16
 
-    eventually(check)
+    eventually_passes(check)
     page.goto(server.url)
     for owner in owners:
         expect(page.get_by_role("rowheader", name=owner, exact=True)).to_be_visible()
@@ -79,4 +79,4 @@ def test_a_data_slot_is_no_job(pool, server):
         ] == [3]
         assert server.api("status")["slots"]["total"]["slots_running_jobs"] == 3
 
-    eventually(check)
+    eventually_passes(check)

@@ -8,7 +8,7 @@ import redis
 
 from condorscope.outputs.monitoring.folder import SHIPPED
 from tests.support.dashboards import queries
-from tests.support.needs import eventually, free_port
+from tests.support.needs import eventually, eventually_passes, free_port
 from tests.support.pool import AP1, AP2
 from tests.support.services import prometheus
 from tests.support.stacks import alertmanager, carbon, redis_server
@@ -74,7 +74,7 @@ def test_points_and_present_ads_arrive(pool, serve, opensearch, prefix, tmp_path
         assert slots == sorted(pool.run("condor_status", "-af", "Name", "State").splitlines())
         assert sum(own["condorscope"]["allocated_cores"] for own in newest("machines")) == 2
 
-    eventually(arrived)
+    eventually_passes(arrived)
     pool.clear()
 
 
@@ -132,5 +132,5 @@ def test_outages_in_a_stream_of_jobs_lose_none(pool, serve, opensearch, prefix, 
         )
 
     with redis_server(tmp_path, port), redis.Redis("127.0.0.1", port) as reader:
-        eventually(all_arrived, 90)
+        eventually_passes(all_arrived, 90)
     assert storing.api("jobs")["total"] == len(expected) >= 300

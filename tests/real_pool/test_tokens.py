@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 
 from tests.support.command import condorscope_json
-from tests.support.needs import eventually, free_port
+from tests.support.needs import eventually_passes, free_port
 from tests.support.pool import AP1
 
 # Both pools have one trust domain, so only the right choice of token gets in.
@@ -53,7 +53,7 @@ def test_each_pool_gets_its_own_token(pools, serve, tmp_path):
     # One worker asks both, so having no token for one must not spoil the other.
     for given, first in ((own[0], "fresh"), ((*own[0][:2], None), "down")):
         server = serve("--interval", 2, *settings(tmp_path, given, own[1]))
-        eventually(partial(check, server, first))
+        eventually_passes(partial(check, server, first))
         server.stop()
 
 

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.command import Server, condorscope, condorscope_json
-from tests.support.needs import eventually
+from tests.support.needs import eventually, eventually_passes
 from tests.support.pool import AP1, AP2
 
 POLICY = """
@@ -146,7 +146,7 @@ def test_a_stuck_job_gets_the_right_verdict_and_clause(server, stuck, kind):
         assert (answer.json()["verdict"], answer.json()["blocking"]) == (verdict, blocking)
         assert said in answer.text
 
-    eventually(check, 40)
+    eventually_passes(check, 40)
 
 
 def test_the_command_needs_no_server(pool, stuck):
@@ -183,7 +183,7 @@ def test_fair_share_has_the_quota_and_the_limit(server):
         assert answer["limits"] == [{"name": "license", "used": 1, "cap": 1}]
         assert server.scrape().value("concurrency_limit_cap", limit="license") == 1
 
-    eventually(check)
+    eventually_passes(check)
 
 
 def test_following_a_suggestion_makes_the_job_run(pool, server, stuck):

@@ -40,17 +40,24 @@ def is_gone(process):
     return True
 
 
-def eventually(check, seconds=60, pause=0.2):
-    """Repeats until `check` returns something true, or no longer fails its assertions."""
+def eventually_passes(check, seconds=60, pause=0.2):
+    """Repeats `check` until it no longer fails its own assertions, and returns its result."""
     deadline = time.monotonic() + seconds
     while True:
         try:
-            result = check()
-            # A lambda cannot assert, so its None is a value.
-            has_asserted = result is None and getattr(check, "__name__", "") != "<lambda>"
-            assert has_asserted or result, f"{check} stayed {result!r}"
-            return result
+            return check()
         except AssertionError:
             if time.monotonic() > deadline:
                 raise
         time.sleep(pause)
+
+
+def eventually(check, seconds=60, pause=0.2):
+    """Repeats `check` until it returns something true, and returns that. None is not true."""
+
+    def is_true():
+        result = check()
+        assert result, f"{check} stayed {result!r}"
+        return result
+
+    return eventually_passes(is_true, seconds, pause)
