@@ -33,11 +33,13 @@ _WORKFLOW_FIELDS = ("schedd", "workflow_id", "owner", "workflow")
 
 @dataclass(frozen=True)
 class NameMatch:
+    """A job, workflow, user, machine, project or site that matches the typed text."""
+
     kind: Kind
     name: str
     # What its own route takes: a GlobalJobId, a workflow's id, or else the name.
     key: str
-    # It is what was typed, and does not only contain it.
+    # True if the name is what was typed, and does not only contain it.
     exact: bool
     schedd: str | None = None
     owner: str | None = None
@@ -46,6 +48,8 @@ class NameMatch:
 
 @dataclass(frozen=True)
 class NameMatches:
+    """Everything whose name or id matches the typed text."""
+
     text: str
     matches: list[NameMatch]
     # Of each kind, how many more there are.
@@ -54,7 +58,7 @@ class NameMatches:
 
     @property
     def meant(self) -> NameMatch | None:
-        """The one that leaves no doubt."""
+        """The only exact match, or else the only match. None if there is a choice."""
         best = [match for match in self.matches if match.exact] or self.matches
         return best[0] if len(best) == 1 else None
 
@@ -112,7 +116,7 @@ class _Finder:
 
     def users_and_projects(self, text: str) -> Iterator[NameMatch]:
         found = self._counts(Selection(), "owner", "project")
-        # As HTCondor's own tools print a user.
+        # HTCondor's own tools print a user as name@domain.
         yield from _named("user", found["owner"].to_pylist(), text.partition("@")[0] or text)
         yield from _named("project", found["project"].to_pylist(), text)
 
@@ -122,9 +126,11 @@ class _Finder:
         names = {*present.to_pylist(), *self._machines.latest(0)["machine"].to_pylist()}
         if found := list(_named("machine", names, text)):
             return iter(found)
-        # Such as one that is known only from imported jobs.
+        # A machine may be known only from its jobs, as when those were imported.
         selections = Selection({"machine": [text]}), self._recent
-        ran_jobs = (self._counts(own, "machine")["machine"].to_pylist() for own in selections)
+        ran_jobs = (
+            self._counts(selection, "machine")["machine"].to_pylist() for selection in selections
+        )
         return _named("machine", chain(*ran_jobs), text)
 
 
@@ -161,10 +167,12 @@ def search_names(
     by_kind: dict[Kind, list[NameMatch]] = {}
     for match in dict.fromkeys(_candidates(finder, inputs, viewer, typed) if typed else ()):
         by_kind.setdefault(match.kind, []).append(match)
-    shown = (sorted(own, key=lambda m: not m.exact)[:MOST_OF_A_KIND] for own in by_kind.values())
+    shown = (
+        sorted(of_kind, key=lambda m: not m.exact)[:MOST_OF_A_KIND] for of_kind in by_kind.values()
+    )
     return NameMatches(
         text=typed,
-        matches=[match for own in shown for match in own],
-        more={k: rest for k, own in by_kind.items() if (rest := len(own[MOST_OF_A_KIND:]))},
+        matches=[match for of_kind in shown for match in of_kind],
+        more={k: rest for k, of_kind in by_kind.items() if (rest := len(of_kind[MOST_OF_A_KIND:]))},
         missing=finder.queues.missing,
     )

@@ -28,6 +28,7 @@ def _csv_cell(value: object) -> object:
 
 
 def csv_lines(header: Sequence[str], rows: Iterable[Iterable[object]]) -> Iterator[str]:
+    """Yields the header and each row as CSV lines, with spreadsheet formulas defused."""
     buffer = io.StringIO()
     writer = csv.writer(buffer)
     for row in (line for part in ([header], rows) for line in part):

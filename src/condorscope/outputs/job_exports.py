@@ -30,6 +30,8 @@ def as_json(tables: Iterable[pa.Table]) -> Iterator[bytes]:
 
 
 class _ChunkSink(io.RawIOBase):
+    """A file that holds what is written to it until that is drained."""
+
     def __init__(self) -> None:
         self.written: list[bytes] = []
 
@@ -48,6 +50,7 @@ class _ChunkSink(io.RawIOBase):
 def _stream_through(
     open_writer: Callable[[_ChunkSink], Any], tables: Iterable[pa.Table]
 ) -> Iterator[bytes]:
+    """Writes tables through an Arrow or Parquet writer, and yields the bytes after each."""
     outlet = _ChunkSink()
     with open_writer(outlet) as writer:
         for table in filter(len, tables):

@@ -19,6 +19,7 @@ _SHORTEST_RANGE = 600
 def capacity_charts(
     totals: UsageTotals, filters: Filters, entry_point: str | None
 ) -> dict[str, Chart]:
+    """Charts the capacity and allocation of the filtered sites, one chart for each resource."""
     offers = totals.slot_places(filters)
     places, topics = {place for place, _ in offers}, {resource: resource for resource in RESOURCES}
     names = {(place.pool, place.site) for place in places}
@@ -32,21 +33,21 @@ def capacity_charts(
     since = min(max(totals.since, totals.watched_from), until - _SHORTEST_RANGE)
     query = TrendQuery("", since, until, MOST_POINTS)
     wanted = sorted({"", *(name for _, name in names)})
-    part = totals.inputs.trends.merged_samples(
+    samples = totals.inputs.trends.merged_samples(
         list(topics.values()), since, until, step_for(query), wanted
     )
     pools = {pool for pool, _ in names}
-    rows = zip(*(part[name].to_pylist() for name in ("pool", "name", "series")), strict=True)
-    # A site that no slot ever named has no capacity that is known, and not one of zero.
-    own = [
+    rows = zip(*(samples[name].to_pylist() for name in ("pool", "name", "series")), strict=True)
+    # The capacity of a site that no slot ever named is unknown, and not zero.
+    is_wanted = [
         pool in pools if series in (EXPECTED, KNOWN) else (pool, name) in names
         for pool, name, series in rows
     ]
-    part = part.filter(pa.array(own, pa.bool_()))
+    samples = samples.filter(pa.array(is_wanted, pa.bool_()))
     lines = {series: ("", series) for series in ("capacity", "allocated")}
     return {
         resource: chart_from_rows(
-            trend_within(part, replace(query, topic=topic)), query, lines, None
+            trend_within(samples, replace(query, topic=topic)), query, lines, None
         )
         for resource, topic in topics.items()
     }

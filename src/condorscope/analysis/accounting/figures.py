@@ -23,18 +23,21 @@ METHOD = (
 
 @dataclass(kw_only=True)
 class UsageFigures:
+    """The jobs and hours of some usage, over all attempts."""
+
     jobs: int = 0
     core_hours: float = 0
     gpu_hours: float = 0
-    # Both are part of `core_hours`.
+    # The wasted and the estimated hours are both part of `core_hours`.
     wasted_core_hours: float = 0
     estimated_core_hours: float = 0
     cpu_efficiency: float | None = None
-    # Their ads give no usable run time or cores, so the hours lack them.
+    # Jobs whose ads give no usable run time or cores, so that the hours lack them.
     untimed_jobs: int = 0
 
 
 def usage_figures(rows: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    """Sums rows of usage seconds into the keyword arguments of `UsageFigures`."""
     sums = dict.fromkeys(MEASURES, 0.0)
     for row in rows:
         for name in MEASURES:
@@ -52,20 +55,24 @@ def usage_figures(rows: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
 
 @dataclass(kw_only=True)
 class UsageRow(UsageFigures):
+    """The usage of one project, owner, site or other name."""
+
     name: str
     institution: str | None = None
     field: str | None = None
-    # Of a site or a contributor, in the time that was watched. Null if none was.
+    # What a site or a contributor offered while its slots were watched. Null if they never were.
     contributed_core_hours: float | None = None
     contributed_gpu_hours: float | None = None
 
 
 @dataclass(kw_only=True)
 class UsagePeriod(UsageFigures):
+    """The usage within one period of a report, such as a day or a month."""
+
     since: datetime | None
     until: datetime | None
     label: str
-    # Of the largest rows.
+    # Only the report's largest rows are named here.
     core_hours_by_name: dict[str, float]
 
 
@@ -83,5 +90,5 @@ class UsageBasis:
     history: HistoryCompleteness
     # The share of the range in which every pool's slots were known. Null where that is not asked.
     watched_share: float | None
-    # What could not be read from the files of names.
+    # Problems in the files that name sites, projects and institutions.
     warnings: list[str]

@@ -1,4 +1,4 @@
-"""All about one site, contributor or project, and the lists of them."""
+"""The profile of a site, a contributor or a project, the lists of them, and the site map."""
 
 from dataclasses import dataclass, fields, replace
 
@@ -17,21 +17,24 @@ SORTED_BY = [each.name for each in fields(UsageRow)]
 
 @dataclass(frozen=True)
 class UsageList:
+    """All sites, projects or other names of one kind, each with its usage."""
+
     by: By
-    # Of all rows, whatever the search.
+    # The total covers all rows, whatever the search.
     total: UsageFigures
     rows: list[UsageRow]
     basis: UsageBasis
 
 
 def list_usage(totals: UsageTotals, by: By, search: str | None, sort: str) -> UsageList:
+    """Lists the names that contain `search`. Rows that lack the sort field come last."""
     field, part = sort.removeprefix("-"), (search or "").strip().casefold()
     if field not in SORTED_BY:
         raise UsageError(f"They can be sorted by: {', '.join(SORTED_BY)}.")
-    whole = usage_report(totals, by, {}, over_time=False)
+    report = usage_report(totals, by, {}, over_time=False)
     rows = [
         row
-        for row in whole.rows
+        for row in report.rows
         if any(part in (text or "").casefold() for text in (row.name, row.institution, row.field))
     ]
 
@@ -43,7 +46,7 @@ def list_usage(totals: UsageTotals, by: By, search: str | None, sort: str) -> Us
         (r for r in rows if getattr(r, field) is not None), key=key, reverse=sort != field
     )
     return UsageList(
-        by, whole.total, known + [r for r in rows if getattr(r, field) is None], whole.basis
+        by, report.total, known + [r for r in rows if getattr(r, field) is None], report.basis
     )
 
 
@@ -53,10 +56,10 @@ class ContributorProfile:
 
     entry: DirectoryEntry
     contributor: str
-    # Its contribution, and all that ran on it.
+    # What it contributed, and the usage of all jobs that ran on it.
     own: UsageRow
     charts: dict[str, Chart]
-    # Of a contributor its sites, and of a site its entry points.
+    # A contributor's sites, or a site's entry points.
     parts: list[UsageRow]
     projects: list[UsageRow]
     basis: UsageBasis
@@ -65,36 +68,40 @@ class ContributorProfile:
 def contributor_profile(
     totals: UsageTotals, by: By, name: str, entry_point: str | None = None
 ) -> ContributorProfile:
+    """Describes a site or a contributor, or with `entry_point` one entry point of a site."""
     is_site, name = by == "site", totals.canonical(by, name)
     whole: Filters = {by: name}
     filters: Filters = {**whole, "entry_point": entry_point} if entry_point else whole
     entry = totals.directory.find(EntryKind.SITE if is_site else EntryKind.INSTITUTION, name)
-    own = next(iter(totals.rows(by, filters)), UsageRow(name=name))
+    usage = next(iter(totals.rows(by, filters)), UsageRow(name=name))
 
     def without_projects() -> ContributorProfile:
         return ContributorProfile(
             entry=entry,
             contributor=totals.contributor_of(name) if is_site else name,
-            own=own,
+            own=usage,
             charts=capacity_charts(totals, whole, entry_point),
             parts=totals.rows("entry_point" if is_site else "site", whole),
             projects=[],
             basis=totals.basis(with_contributions=True),
         )
 
-    # Each scans a different table, and waits for the store most of the time.
+    # The two run together, since each scans its own table and mostly waits for the store.
     profile, projects = both(without_projects, lambda: totals.rows("project", filters))
     return replace(profile, projects=projects)
 
 
 @dataclass(frozen=True)
 class ProjectProfile:
+    """A project's directory entry and its usage."""
+
     entry: DirectoryEntry
-    # By the sites that served it.
+    # The report has a row for each site that ran the project's jobs.
     usage: UsageReport
 
 
 def project_profile(totals: UsageTotals, name: str) -> ProjectProfile:
+    """Describes a project, with its usage at each site."""
     entry = totals.directory.find(EntryKind.PROJECT, name)
     entry = replace(entry, institution=totals.directory.institution_of(entry))
     return ProjectProfile(entry, usage_report(totals, "site", {"project": name}))
@@ -102,6 +109,8 @@ def project_profile(totals: UsageTotals, name: str) -> ProjectProfile:
 
 @dataclass(frozen=True)
 class MapMarker:
+    """A contributor's place on the map, with the names of its sites."""
+
     contributor: UsageRow
     latitude: float
     longitude: float
@@ -110,7 +119,9 @@ class MapMarker:
 
 @dataclass(frozen=True)
 class SiteMap:
-    # What was used, where no contribution is known.
+    """The contributors that have coordinates, and the sites that have none."""
+
+    # The field that sizes the markers: contributed core hours, or used ones if none are known.
     sized_by: str
     markers: list[MapMarker]
     unplaced_sites: list[UsageRow]
@@ -118,26 +129,28 @@ class SiteMap:
 
 
 def site_map(totals: UsageTotals) -> SiteMap:
-    """A contributor with no coordinates of its own stands at its largest site that has some."""
+    """Places each contributor at its own coordinates, or else at its largest site with some."""
     contributors, find = totals.rows("contributor", {}), totals.directory.find
     sites: dict[str, list[UsageRow]] = {}
     for row in totals.rows("site", {}):
         sites.setdefault(totals.contributor_of(row.name), []).append(row)
     markers, unplaced = [], list[UsageRow]()
     for row in (row for row in contributors if row.name != UNKNOWN_NAME):
-        own = sites.get(row.name, [])
+        its_sites = sites.get(row.name, [])
         entries = [
             find(EntryKind.INSTITUTION, row.name),
-            *(find(EntryKind.SITE, site.name) for site in own),
+            *(find(EntryKind.SITE, site.name) for site in its_sites),
         ]
         for entry in entries:
             if entry.latitude is not None and entry.longitude is not None:
                 markers.append(
-                    MapMarker(row, entry.latitude, entry.longitude, [s.name for s in own])
+                    MapMarker(row, entry.latitude, entry.longitude, [s.name for s in its_sites])
                 )
                 break
         if entries[0].latitude is None:
-            unplaced += (s for s, e in zip(own, entries[1:], strict=True) if e.latitude is None)
+            unplaced += (
+                s for s, e in zip(its_sites, entries[1:], strict=True) if e.latitude is None
+            )
     is_watched = any(row.contributed_core_hours for row in contributors)
     sized_by = "contributed_core_hours" if is_watched else "core_hours"
     return SiteMap(sized_by, markers, unplaced, totals.basis(with_contributions=True))

@@ -18,6 +18,8 @@ from condorscope.model.units.periods import Unit
 
 @dataclass(frozen=True)
 class UsageReport:
+    """The usage of one range of time, in a row for each name and in periods."""
+
     by: By
     filters: dict[By, str]
     rows: list[UsageRow]
@@ -31,6 +33,7 @@ class UsageReport:
 def usage_report(
     totals: UsageTotals, by: By, filters: Filters, every: Unit | None = None, over_time: bool = True
 ) -> UsageReport:
+    """Reports usage by one kind of name. `every` is the length of its periods."""
     edges, unit = totals.periods(every)
     sums = totals.sums(by, filters, edges if over_time else ())
     rows = totals.rows(by, filters, sums)

@@ -30,7 +30,11 @@ def _schedd_intervals(reader: JobReader, pool: str, reading: Reading[QueueDetail
 
 
 def queued_usage_intervals(reader: JobReader) -> pa.Table:
-    """Take these after the stored ones: a job that ends in between then never counts twice."""
+    """Returns the intervals that the jobs now in the queues have run for.
+
+    Call it after reading the stored intervals, so that a job that ends in between is never counted
+    twice.
+    """
     now = clock()
     readings = ((schedd.pool, schedd.fresh_detail(now)) for schedd in reader.snapshot.schedds)
     found = (_schedd_intervals(reader, pool, reading) for pool, reading in readings if reading)

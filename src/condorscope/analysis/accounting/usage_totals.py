@@ -1,4 +1,4 @@
-"""The usage of one range, under the names that people know. It is stored under those of the ads."""
+"""Sums the usage of one range, turning the names in job ads into those of the directory."""
 
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -107,6 +107,7 @@ class UsageTotals:
         return names.pop() if len(names) == 1 else ""
 
     def site_in_ads(self, place: RunPlace) -> str:
+        """The site that the ads give for a place: its own, its machine's, or else its pool."""
         pool = (place.pool or self._only_pool) if any(place) else ""
         return place.site or self._machine_sites.get(place.machine) or pool or UNKNOWN_NAME
 
@@ -114,9 +115,11 @@ class UsageTotals:
         return self.directory.find(EntryKind.SITE, self.site_in_ads(RunPlace.of(key))).name
 
     def contributor_of(self, site: str) -> str:
+        """The institution that runs a site, or the site itself if none is known."""
         return self.directory.institution_of(self.directory.find(EntryKind.SITE, site)) or site
 
     def label(self, by: By, stored: str) -> str:
+        """Turns a stored name into the name of kind `by` that a report shows."""
         if by == "entry_point":
             return RunPlace.of(stored).entry_point or self.site_in_ads(RunPlace.of(stored))
         if by in ("site", "contributor"):
@@ -136,11 +139,13 @@ class UsageTotals:
         return [self.label(by, name) for name in stored]
 
     def canonical(self, by: By, name: str) -> str:
+        """The directory's own spelling of a name."""
         kinds = {"site": EntryKind.SITE, "project": EntryKind.PROJECT}
         kind = EntryKind.INSTITUTION if by in ("institution", "contributor") else kinds.get(by)
         return self.directory.find(kind, name).name if kind else name
 
     def _stored_names(self, filters: Filters) -> dict[str, list[str]]:
+        """For each stored dimension, the stored names that pass the filters."""
         equal: dict[str, list[str]] = {}
         for by, name in filters.items():
             dimension, wanted = _STORED_AS[by], self.canonical(by, name)
@@ -150,23 +155,23 @@ class UsageTotals:
         return equal
 
     def sums(self, by: By, filters: Filters, edges: Sequence[float] = ()) -> pa.Table:
-        """By label and period."""
+        """Sums the filtered usage by shown name, and by the periods between `edges`."""
         dimension, equal = _STORED_AS[by], self._stored_names(filters)
         # With no other dimension to narrow by, the summed days can be used.
-        own = equal.pop(dimension) if equal.keys() == {dimension} else None
+        wanted_names = equal.pop(dimension) if equal.keys() == {dimension} else None
         if equal or edges:
             edges = [*edges[:-1], self._end] if edges else (self.since, self._end)
             table = self._sums(UsageQuery(dimension, edges, equal))
         else:
             table = self._whole_range(dimension)
-        if own is not None:
-            table = table.filter(pc.is_in(table["name"], pa.array(own, pa.string())))
+        if wanted_names is not None:
+            table = table.filter(pc.is_in(table["name"], pa.array(wanted_names, pa.string())))
         coded = table["name"].combine_chunks().dictionary_encode()
         labels = pa.array(self._labels(by, coded.dictionary.to_pylist()), pa.string())
         return with_column(table, "name", labels.take(coded.indices))
 
     def periods(self, unit: Unit | None) -> tuple[list[float], Unit]:
-        """With no unit, they start where usage does."""
+        """Returns the periods' edges and unit. With no unit, they start where usage does."""
         since = self.since if unit else min(max(self.since, self._first), self.until - 1)
         until = min(self.until, self._end)
         unit = unit or fitting_unit(until - since)
@@ -179,6 +184,7 @@ class UsageTotals:
 
     @property
     def watched_share(self) -> float:
+        """The share of the range in which slots were known, in the least watched pool."""
         known: dict[str, float] = {}
         for row in (row for row in self._capacity if row["topic"] == "cores"):
             known[row["pool"]] = known.get(row["pool"], 0) + row["amount"] * (
@@ -189,10 +195,11 @@ class UsageTotals:
 
     @property
     def watched_from(self) -> float:
+        """The time of the first capacity sample in the range."""
         return min((row["start"] for row in self._capacity), default=self.since)
 
     def slot_places(self, filters: Filters) -> list[tuple[RunPlace, dict[str, Any]]]:
-        """The capacity of each site, as its slots name it."""
+        """Pairs each filtered site, as its slots name it, with each of its capacity samples."""
         offers = (row for row in self._capacity if row["series"] == "capacity")
         places = ((RunPlace(row["pool"], row["name"]), row) for row in offers)
         wanted = {by: self.canonical(by, name) for by, name in filters.items()}
@@ -214,7 +221,7 @@ class UsageTotals:
                 row.contributed_gpu_hours += hours
 
     def rows(self, by: By, filters: Filters, sums: pa.Table | None = None) -> list[UsageRow]:
-        """The largest first."""
+        """Returns a row for each name, with the most core hours first."""
         sums = self.sums(by, filters) if sums is None else sums
         rows = {
             row["name"]: UsageRow(name=row["name"], **usage_figures([row]))
@@ -230,12 +237,13 @@ class UsageTotals:
     def over_time(
         self, sums: pa.Table, rows: Iterable[UsageRow], edges: Sequence[float], unit: Unit
     ) -> list[UsagePeriod]:
+        """Returns the usage of each period, with the core hours of the largest `rows`."""
         largest = [row.name for row in rows if row.core_hours][:_LARGEST]
         totals = {row["period"]: [row] for row in rows_of(group_sums(sums, ["period"], MEASURES))}
-        own = sums.filter(pc.is_in(sums["name"], pa.array(largest, pa.string())))
+        largest_sums = sums.filter(pc.is_in(sums["name"], pa.array(largest, pa.string())))
         hours = {
             (row["period"], row["name"]): round(row["core_seconds"] / 3600, 9)
-            for row in rows_of(group_sums(own, ["period", "name"], ["core_seconds"]))
+            for row in rows_of(group_sums(largest_sums, ["period", "name"], ["core_seconds"]))
         }
         return [
             UsagePeriod(
@@ -249,6 +257,7 @@ class UsageTotals:
         ]
 
     def basis(self, with_contributions: bool) -> UsageBasis:
+        """Says what these totals rest on, and what they are known to lack."""
         snapshot, queues = self.inputs.jobs.snapshot, queued_jobs(self.inputs.jobs, self._viewer)
         return UsageBasis(
             since=moment(self.since),

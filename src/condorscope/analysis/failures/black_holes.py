@@ -17,7 +17,7 @@ from condorscope.sources.classad.literals import written
 
 FEWEST_FAILURES = 5
 _FAST_SECONDS, _NEAR_SECONDS, _WIDE_SECONDS = 60, 120, 3600
-# What a black hole fails, and how much likelier than chance its record must make that.
+# The share of runs that a black hole fails, and the least log odds at which one is reported.
 _HOLE_RATE, _LOG_ODDS = 0.95, 6.0
 _MOST_TRUSTED, _MOST_WEIGHT, _USUAL_WEIGHT = 200, 2, 4
 _TIME = attrgetter("time")
@@ -25,18 +25,22 @@ _TIME = attrgetter("time")
 
 @dataclass(frozen=True)
 class BlackHole:
+    """A machine that fails jobs fast, while the same work does well on other machines."""
+
     machine: str
     evidence: str
     since: datetime | None
     last_failure: datetime | None
-    # No job has succeeded there since.
+    # True if no job has succeeded there since the last failure.
     ongoing: bool
     jobs_lost: int
-    # For a submit file.
+    # A line for a submit file that keeps jobs off this machine.
     avoid: str
 
 
 class _Tally(NamedTuple):
+    """Some work's runs on other machines. `failing / weight` is their failure rate."""
+
     failing: float
     weight: int
     machines: int
@@ -44,6 +48,8 @@ class _Tally(NamedTuple):
 
 
 class _OtherMachines:
+    """Tells how the same work fared on machines other than a suspected one."""
+
     def __init__(self, endings: Sequence[Ending]) -> None:
         self._by_work: dict[Hashable, list[Ending]] = {}
         for ending in endings:
@@ -53,7 +59,7 @@ class _OtherMachines:
 
     @staticmethod
     def keys(ending: Ending) -> tuple[Hashable, ...]:
-        """The same work, from the most alike to the least."""
+        """The keys under which an ending counts as the same work, the narrowest first."""
         return (
             (ending.job["schedd"], ending.job["workflow_id"], ending.work),
             ending.work,
@@ -61,24 +67,25 @@ class _OtherMachines:
         )
 
     def is_fast(self, ending: Ending) -> bool:
+        """Whether a run ended within a minute, or a quarter of its work's usual time."""
         if ending.work not in self._usual:
             times = [e.seconds for e in self._by_work[ending.work] if not e.kind and e.seconds]
             self._usual[ending.work] = statistics.median(times) if times else 0
         return (ending.seconds or 0) <= max(_FAST_SECONDS, self._usual[ending.work] / 4)
 
     def _tally(self, key: Hashable, machine: str, start: float, end: float) -> _Tally:
-        own = self._by_work[key]
-        low, high = bisect_left(own, start, key=_TIME), bisect_right(own, end, key=_TIME)
-        around = [ending for ending in own[low:high] if ending.machine != machine]
+        of_work = self._by_work[key]
+        low, high = bisect_left(of_work, start, key=_TIME), bisect_right(of_work, end, key=_TIME)
+        around = [ending for ending in of_work[low:high] if ending.machine != machine]
         runs = Counter(ending.machine for ending in around)
         failed = Counter(ending.machine for ending in around if ending.kind)
-        # Machines weigh about alike, since another black hole would else stand for most runs.
+        # Machines weigh about alike, or a second black hole would account for most runs.
         weights = {other: min(count, _MOST_WEIGHT) for other, count in runs.items()}
         failing = sum(weight * failed[other] / runs[other] for other, weight in weights.items())
         return _Tally(failing, sum(weights.values()), len(runs), len(around))
 
     def rate(self, key: Hashable, machine: str, start: float, end: float) -> tuple[float, int]:
-        """Its failure rate on other machines around then, and the runs behind that."""
+        """The work's failure rate on other machines around that time, and its run count."""
         near, wide = (
             self._tally(key, machine, start - margin, end + margin)
             for margin in (_NEAR_SECONDS, _WIDE_SECONDS)
@@ -94,32 +101,37 @@ class _OtherMachines:
         return max(usual, lately), wide.runs
 
 
-def _worst_streak(own: Sequence[Ending], elsewhere: _OtherMachines) -> Sequence[Ending]:
+def _worst_streak(runs: Sequence[Ending], elsewhere: _OtherMachines) -> Sequence[Ending]:
+    """Finds the consecutive runs that score highest: 1 for a fast failure, -3 for a success."""
     best, score, start = (0, 0, 0), 0, 0
-    for number, ending in enumerate(own):
+    for number, ending in enumerate(runs):
         score += -3 if not ending.kind else elsewhere.is_fast(ending)
         if score <= 0:
             score, start = 0, number + 1
         elif score > best[0]:
             best = score, start, number + 1
-    return own[best[1] : best[2]]
+    return runs[best[1] : best[2]]
 
 
 def _log_odds(
-    stretch: Sequence[Ending], elsewhere: _OtherMachines, machine: str
+    streak: Sequence[Ending], elsewhere: _OtherMachines, machine: str
 ) -> tuple[float, float, int]:
-    """A black hole against work that fails by itself. The latter learns from each failure, so
-    that many failures of work which is hardly seen elsewhere prove no more than a few."""
-    sizes = Counter(elsewhere.keys(ending)[0] for ending in stretch)
+    """Weighs a black hole against work that fails by itself.
+
+    Returns the log odds, the work's failure rate elsewhere, and the runs behind that rate. Each
+    failure raises the rate expected of its work, so that many failures of work which is hardly seen
+    elsewhere prove no more than a few.
+    """
+    sizes = Counter(elsewhere.keys(ending)[0] for ending in streak)
     known: dict[Hashable, tuple[float, int]] = {}
     learnt: dict[Hashable, list[float]] = {}
     odds = 0.0
-    for ending in stretch:
+    for ending in streak:
         keys = elsewhere.keys(ending)
         # A whole submission that ran only here may just be broken, whatever its owner's others do.
         for key in keys[:1] if sizes[keys[0]] >= FEWEST_FAILURES else keys:
             if key not in known:
-                known[key] = elsewhere.rate(key, machine, stretch[0].time, stretch[-1].time)
+                known[key] = elsewhere.rate(key, machine, streak[0].time, streak[-1].time)
             if known[key][1]:
                 break
         rate, runs = known[key][0], min(known[key][1], _MOST_TRUSTED)
@@ -135,19 +147,19 @@ def _log_odds(
 
 
 def find_black_holes(endings: Sequence[Ending]) -> list[BlackHole]:
-    """Failures that an incident explains are no machine's own."""
+    """Finds black holes, ongoing ones first. Failures in an incident count against none."""
     placed = [ending for ending in endings if ending.machine]
     elsewhere, by_machine = _OtherMachines(placed), dict[str, list[Ending]]()
     for ending in placed:
         if ending.incident is None:
             by_machine.setdefault(ending.machine or "", []).append(ending)
     holes = []
-    for machine, own in by_machine.items():
-        stretch = _worst_streak(own, elsewhere)
-        failures = [ending for ending in stretch if ending.kind]
+    for machine, on_machine in by_machine.items():
+        streak = _worst_streak(on_machine, elsewhere)
+        failures = [ending for ending in streak if ending.kind]
         if len(failures) < FEWEST_FAILURES:
             continue
-        odds, rate, runs = _log_odds(stretch, elsewhere, machine)
+        odds, rate, runs = _log_odds(streak, elsewhere, machine)
         if odds < _LOG_ODDS + math.log(len(placed)) / 2:
             continue
         users = formatting.plural(len({ending.owner for ending in failures}), "user")
@@ -156,12 +168,12 @@ def find_black_holes(endings: Sequence[Ending]) -> list[BlackHole]:
         holes.append(
             BlackHole(
                 machine=machine,
-                evidence=f"{len(failures):,} of {len(stretch):,} runs, of {users}, failed there, "
+                evidence=f"{len(failures):,} of {len(streak):,} runs, of {users}, failed there, "
                 f"typically after {typical} ({commonest}). Elsewhere the same work failed at a "
                 f"rate of {formatting.percent(rate)}, in {runs:,} runs.",
                 since=moment(failures[0].time),
                 last_failure=moment(failures[-1].time),
-                ongoing=not any(e.time > failures[-1].time and not e.kind for e in own),
+                ongoing=not any(e.time > failures[-1].time and not e.kind for e in on_machine),
                 jobs_lost=len({ending.job["global_job_id"] for ending in failures}),
                 avoid=f"requirements = Machine != {written(machine)}",
             )

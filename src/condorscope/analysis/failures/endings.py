@@ -1,4 +1,4 @@
-"""Every ending that says something of a job or a machine, as one list."""
+"""The successes and failures of jobs and of their earlier attempts, as one list."""
 
 import re
 from collections.abc import Mapping
@@ -30,11 +30,13 @@ _MASKS = (
 
 @dataclass(slots=True)
 class Ending:
+    """How one attempt of a job ended. Failures with the same `signature` look alike."""
+
     job: Mapping[str, Any]
     time: float
     machine: str | None
     seconds: float | None
-    # None if it succeeded. Else exit, signal, post, hold or restart.
+    # None for a success. For a failure: exit, signal, post, hold or restart.
     kind: str | None
     signature: str | None
     # False for an attempt that another followed.
@@ -52,19 +54,21 @@ class Ending:
 
 @lru_cache(maxsize=4096)
 def _work(owner: str | None, command: str | None) -> tuple[str, str | None]:
+    """Identifies a kind of work: one owner's runs of one executable."""
     is_run = command and command.startswith(".condor_run")
     return owner or UNKNOWN_NAME, "condor_run" if is_run else command
 
 
 @lru_cache(maxsize=65536)
 def mask_specifics(reason: str) -> str:
-    """Without the ids, hosts and paths in which like failures differ."""
+    """Replaces the URLs, paths, hosts and numbers in a reason, so that like failures match."""
     for pattern, word in _MASKS:
         reason = pattern.sub(word, reason)
     return reason[:300]
 
 
 def _job_failure(job: Mapping[str, Any], post: int | None) -> tuple[str | None, str | None] | None:
+    """A job's kind of failure and signature: both None for a success. None if it is neither."""
     if post is not None:
         return ("post", f"POST script: {result_name(post)}") if post else (None, None)
     if job["outcome"] == "succeeded":
@@ -79,6 +83,7 @@ def _job_failure(job: Mapping[str, Any], post: int | None) -> tuple[str | None, 
 
 
 def _attempt_failure(run: Mapping[str, Any], seconds: float | None) -> tuple[str, str] | None:
+    """An earlier attempt's kind of failure and signature, or None if it did not fail."""
     if run["ending"] in ("removed", "stopped") or run["hold_reason"] in WANTED_HOLDS:
         return None
     if run["ending"] == "held":
@@ -104,7 +109,7 @@ def list_endings(
     posts: Mapping[tuple[str, int], int],
     systems: Mapping[str, str],
 ) -> list[Ending]:
-    """In the order of time. A job that its owner removed or held says nothing, and is left out."""
+    """Lists endings in order of time, without jobs that their owners removed or held."""
     found, by_key = [], {}
     job: Mapping[str, Any] | None
     for job in row_views(jobs):
@@ -113,20 +118,22 @@ def list_endings(
             posts.get((job["schedd"], job["cluster_id"])),
             job["finished_at"] or job["status_since"],
         )
-        if when and (said := _job_failure(job, post)):
+        if when and (verdict := _job_failure(job, post)):
             found.append(
-                Ending(job, when, job["machine"], job["last_wall_seconds"], *said, post_result=post)
+                Ending(
+                    job, when, job["machine"], job["last_wall_seconds"], *verdict, post_result=post
+                )
             )
     for run in rows_of(attempts):
         job = by_key.get(run["global_job_id"])
         # The last attempt of a job that has ended or is held is that job's own ending.
-        is_own = (
+        is_last_attempt = (
             job
             and job["status"] != "idle"
             and (run["started_at"] or 0) >= (job["last_started_at"] or 0)
         )
         seconds = run["ended_at"] - run["started_at"] if run["started_at"] else None
-        if job and not is_own and (failure := _attempt_failure(run, seconds)):
+        if job and not is_last_attempt and (failure := _attempt_failure(run, seconds)):
             found.append(
                 Ending(job, run["ended_at"], run["machine"], seconds, *failure, is_last=False)
             )

@@ -40,6 +40,8 @@ class FailureInputs:
 
 @dataclass(frozen=True)
 class FailureEvidence:
+    """All that a worker needs to find failures for one viewer."""
+
     jobs: pa.Table
     attempts: pa.Table
     posts: Mapping[tuple[str, int], int]
@@ -47,9 +49,10 @@ class FailureEvidence:
     viewer: Viewer
 
     def examined(self) -> tuple[list[Ending], list[Incident], list[BlackHole]]:
+        """Finds endings, incidents and black holes, hiding reasons and traits that are private."""
         found = list_endings(self.jobs, self.attempts, self.posts, self.systems)
         for ending in found:
-            # The others quote a reason.
+            # The signature of a hold quotes its reason, which is private.
             if ending.kind in ("hold", "restart") and not policy.owns(self.viewer, ending.owner):
                 ending.signature = f"a {ending.kind}"
         incidents = find_incidents(found)
@@ -63,6 +66,10 @@ class FailureEvidence:
 def gather_evidence(
     inputs: FailureInputs, viewer: Viewer, since: str | None, until: str | None
 ) -> tuple[FailureEvidence, float, float, list[SourceStatus]]:
+    """Returns a range's evidence, its start and end, and the sources that were not read.
+
+    The range is the last 24 hours by default. Its start moves later if it has too many jobs.
+    """
     now, reader = time.time(), inputs.jobs
     start, end = parse_range(since, until, now)
     end = min(end or now, now)

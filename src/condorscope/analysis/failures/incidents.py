@@ -17,12 +17,14 @@ _SHARED, _RARE_OTHERWISE = 0.7, 0.25
 
 @dataclass(frozen=True)
 class Incident:
+    """A period in which the jobs of several users failed together on many machines."""
+
     since: datetime | None
     until: datetime | None
     failures: int
     users: int
     machines: int
-    # Any of path, schedd, site and system.
+    # What the failures have in common: any of path, schedd, site and system.
     shared: dict[str, str]
     commonest: str | None
 
@@ -38,7 +40,7 @@ def _traits(ending: Ending) -> set[tuple[str, str]]:
 
 
 def _shared_traits(failures: Sequence[Ending], successes: Sequence[Ending]) -> dict[str, str]:
-    """What most failures have, and the jobs that succeeded do not have as often."""
+    """Finds the traits that most failures have, and that successes have much less often."""
     among = [
         Counter(t for e in some[:: len(some) // 2000 + 1] for t in _traits(e))
         for some in (failures, successes)
@@ -53,7 +55,7 @@ def _shared_traits(failures: Sequence[Ending], successes: Sequence[Ending]) -> d
 
 
 def _failing_machines(endings: Sequence[Ending]) -> int:
-    """Less those of the user who fails on the most, since one user alone is no incident."""
+    """Counts machines with failures, less the worst user's: one user alone is no incident."""
     pairs = {
         (ending.owner, ending.machine or ending.job["job_id"]) for ending in endings if ending.kind
     }
@@ -62,9 +64,10 @@ def _failing_machines(endings: Sequence[Ending]) -> int:
 
 
 def _steps_with_excess_failures(steps: dict[int, list[Ending]]) -> Iterator[int]:
+    """Yields the steps of time in which far more machines had failures than is usual."""
     counts = {
-        step: (_failing_machines(own), len({e.machine or e.job["job_id"] for e in own}))
-        for step, own in steps.items()
+        step: (_failing_machines(in_step), len({e.machine or e.job["job_id"] for e in in_step}))
+        for step, in_step in steps.items()
     }
     calm = sorted(counts.values(), key=lambda pair: pair[0] / pair[1])[
         : max(1, len(counts) * 3 // 4)
@@ -82,7 +85,7 @@ def _steps_with_excess_failures(steps: dict[int, list[Ending]]) -> Iterator[int]
 
 
 def find_incidents(endings: Sequence[Ending]) -> list[Incident]:
-    """Marks each failure that is part of one."""
+    """Finds the incidents, and sets `incident` on each failure that is part of one."""
     steps: dict[int, list[Ending]] = {}
     for ending in endings:
         steps.setdefault(int(ending.time // _STEP), []).append(ending)

@@ -19,7 +19,7 @@ DIMENSIONS: dict[str, Callable[[Ending], str | None]] = {
     "hold_reason": lambda e: e.job["hold_reason"] if e.kind == "hold" else None,
 }
 
-# A success has none of these, so their rate is a share of all jobs.
+# A success has no value in these dimensions, so their rate is a share of all jobs.
 _FAILURE_ONLY_DIMENSIONS = ("exit_code", "hold_reason")
 
 _STEPS = (60, 300, 900, 3600, 21600, 86400, 7 * 86400)
@@ -28,12 +28,15 @@ _MOST_ROWS = 25
 
 @dataclass(frozen=True)
 class FailureRate:
+    """How many jobs failed under one name. For a code or a reason, `jobs` counts all jobs."""
+
     name: str
     failed: int
     jobs: int
 
 
 def failure_rates(last: Sequence[Ending], dimension: str) -> list[FailureRate]:
+    """The rates of the names with the most failures, given each job's last ending."""
     name_of = DIMENSIONS[dimension]
     failed = Counter(name_of(e) for e in last if e.kind)
     jobs = Counter(map(name_of, () if dimension in _FAILURE_ONLY_DIMENSIONS else last))
@@ -51,6 +54,7 @@ def failure_rates(last: Sequence[Ending], dimension: str) -> list[FailureRate]:
 def failure_rate_chart(
     last: Sequence[Ending], by: str, names: Sequence[str], start: float, end: float
 ) -> Chart:
+    """Charts the failure rate of all jobs, and of each of `names` in the dimension `by`."""
     step = next(
         (step for step in _STEPS if (end - start) / step <= 100), int((end - start) / 100) + 1
     )

@@ -1,4 +1,4 @@
-"""The whole answer about failures in a range. The work runs in a worker."""
+"""The report on the failures in a range. A worker process does the analysis."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -37,6 +37,8 @@ EXPORT_HEADER = ("global_job_id", "job_id", "schedd", "owner", "dag_node", "mach
 
 @dataclass(frozen=True)
 class PostScriptOverride:
+    """A job whose POST script's result disagrees with its own outcome."""
+
     global_job_id: str
     job_id: str
     dag_node: str | None
@@ -46,6 +48,8 @@ class PostScriptOverride:
 
 @dataclass(frozen=True)
 class FailureFindings:
+    """The failure rates, groups, incidents and black holes among a set of jobs."""
+
     jobs: int
     failed: int
     black_holes: list[BlackHole]
@@ -60,6 +64,8 @@ class FailureFindings:
 
 @dataclass(frozen=True)
 class FailureReport(FailureFindings):
+    """The failure rates, groups, incidents and black holes in a range of time."""
+
     since: datetime | None
     until: datetime | None
     # The range had too many jobs, so `since` is later than was asked.
@@ -80,9 +86,9 @@ def _findings(
     owns = partial(policy.owns, evidence.viewer)
     groups = [g for g in group_failures(found, holes, owns) if not owner or owner in g.owners]
     last = [e for e in found if e.is_last and (not owner or e.owner == owner)]
-    own = [ending for ending in last if owns(ending.owner)]
+    viewer_endings = [ending for ending in last if owns(ending.owner)]
     # A workflow's name is private.
-    among = dict.fromkeys(DIMENSIONS, last) | {"workflow": own}
+    among = dict.fromkeys(DIMENSIONS, last) | {"workflow": viewer_endings}
     rates = {dimension: failure_rates(among[dimension], dimension) for dimension in DIMENSIONS}
     return FailureFindings(
         jobs=len(last),
@@ -103,7 +109,7 @@ def _findings(
                 e.job["outcome"],
                 e.post_result,
             )
-            for e in own
+            for e in viewer_endings
             if e.post_result is not None
             and (e.post_result == 0) != (e.job["outcome"] == "succeeded")
         ],
@@ -119,10 +125,10 @@ def _members(evidence: FailureEvidence, group: str) -> list[tuple[object, ...]]:
     found, _, holes = evidence.examined()
     names = {hole.machine for hole in holes}
     found = [ending for ending in found if policy.owns(evidence.viewer, ending.owner)]
-    own = {e.job["global_job_id"]: e for e in found if e.kind and group_id(e, names) == group}
+    by_job = {e.job["global_job_id"]: e for e in found if e.kind and group_id(e, names) == group}
     return [
         (*(e.job[name] for name in EXPORT_HEADER[:5]), e.machine, moment(e.time))
-        for e in own.values()
+        for e in by_job.values()
     ]
 
 
@@ -134,7 +140,7 @@ def report_failures(
     by: str = "owner",
     owner: str | None = None,
 ) -> FailureReport:
-    """By default, of the last 24 hours."""
+    """Reports on the failures in a range, which is the last 24 hours by default."""
     if by not in DIMENSIONS:
         raise UsageError(f"Failures can be shown by: {', '.join(DIMENSIONS)}.")
     evidence, start, end, missing = gather_evidence(inputs, viewer, since, until)
@@ -154,7 +160,7 @@ def report_failures(
 
 
 def black_holes(inputs: FailureInputs, viewer: Viewer) -> list[BlackHole]:
-    """Those of `failures`, without the rest of its work."""
+    """Finds the black holes of the last 24 hours, without the rest of the report."""
     evidence = gather_evidence(inputs, viewer, None, None)[0]
     return inputs.workers.for_viewer(_black_holes, evidence, deadline=inputs.jobs.seconds)
 
@@ -162,6 +168,7 @@ def black_holes(inputs: FailureInputs, viewer: Viewer) -> list[BlackHole]:
 def group_members(
     inputs: FailureInputs, viewer: Viewer, group: str, since: str | None, until: str | None
 ) -> list[tuple[object, ...]]:
+    """Lists the viewer's jobs in one failure group, as rows under `EXPORT_HEADER`."""
     evidence = gather_evidence(inputs, viewer, since, until)[0]
     rows = inputs.workers.for_viewer(_members, evidence, group, deadline=inputs.jobs.seconds)
     if not rows:

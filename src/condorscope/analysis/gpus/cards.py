@@ -24,6 +24,8 @@ _TRIFLING_BYTES = 64 * MIB
 
 
 class GpuWarning(StrEnum):
+    """Something about a GPU that needs a look."""
+
     MISSING = "missing"
     FAULTY = "faulty"
     STALE = "stale"
@@ -34,9 +36,11 @@ class GpuWarning(StrEnum):
 
 @dataclass
 class Gpu:
+    """One physical GPU: what HTCondor advertises of it, and what its driver reports."""
+
     machine: str
     pool: str | None
-    # As HTCondor names it, or its MIG instances.
+    # The ids that HTCondor gives the card, or its MIG instances.
     ids: list[str]
     uuid: str | None
     name: str | None
@@ -61,6 +65,7 @@ class Gpu:
 
 
 def _matching_card(offer: GpuCard, cards: Sequence[Card]) -> Card | None:
+    """Finds the card that the driver lists for a GPU that a slot ad advertises."""
     for written in filter(None, (offer.uuid, offer.gpu_id)):
         # Old drivers name an instance MIG-GPU-uuid/1/0.
         parent = written.removeprefix("MIG-").partition("/")[0]
@@ -127,20 +132,23 @@ def physical_cards(
     known: bool,
     reading: GpuReadingStatus,
 ) -> list[Gpu]:
-    """`known` says whether the machine's ads are current."""
+    """Joins a machine's advertised GPUs to its driver's cards, one row for each card.
+
+    `known` says whether the machine's ads are current.
+    """
     none = 0 if known else None
     blank = Gpu(
         machine, pool, [], None, None, none, none, None, [], reading.state, reading.age_seconds
     )
     joined: dict[str, list[GpuCard]] = {card.uuid: [] for card in reading.cards}
-    lone: dict[str, list[GpuCard]] = {}
+    unmatched: dict[str, list[GpuCard]] = {}
     for offer in sorted(offers, key=lambda offer: offer.gpu_id):
         if card := _matching_card(offer, reading.cards):
             joined[card.uuid].append(offer)
         else:
-            lone.setdefault(offer.uuid or offer.gpu_id, []).append(offer)
-    # A card that seems not to be offered may be one of those, and would then have two rows.
-    is_sure = all(_is_named_by_uuid(own[0]) for own in lone.values())
+            unmatched.setdefault(offer.uuid or offer.gpu_id, []).append(offer)
+    # A card that seems not to be offered may be an unmatched offer, and would then have two rows.
+    is_sure = all(_is_named_by_uuid(same_card[0]) for same_card in unmatched.values())
     cards = sorted(reading.cards, key=lambda card: (card.index is None, card.index, card.uuid))
     return [
         *(
@@ -148,5 +156,5 @@ def physical_cards(
             for card in cards
             if is_sure or joined[card.uuid]
         ),
-        *(_gpu_row(blank, own, None) for own in lone.values()),
+        *(_gpu_row(blank, same_card, None) for same_card in unmatched.values()),
     ]

@@ -29,6 +29,8 @@ from condorscope.settings.sections.hosts import HostSettings
 
 @dataclass(frozen=True)
 class UnmatchedTarget:
+    """A scrape target that matches no machine of the pools."""
+
     target: str
     names: list[str]
     down: str | None
@@ -37,6 +39,8 @@ class UnmatchedTarget:
 
 @dataclass(frozen=True)
 class GpuList:
+    """One page of the pools' GPUs, with counts of their warnings and reading states."""
+
     # Null if a pool could not be read. `found` counts the cards that pass the filters.
     total: int | None
     found: int
@@ -52,6 +56,7 @@ class GpuList:
 
 
 def all_gpus(snapshot: Snapshot, settings: HostSettings, only: str | None = None) -> list[Gpu]:
+    """Lists every advertised or measured card, or those of the machine named `only`."""
     now, date = clock(), time.time()
     targets = matched_targets(snapshot, now, settings.names).by_machine
     offers: dict[str, dict[str, GpuCard]] = {}
@@ -65,7 +70,9 @@ def all_gpus(snapshot: Snapshot, settings: HostSettings, only: str | None = None
             for card in reading.value.gpu_cards:
                 offers.setdefault(card.machine, {})[card.gpu_id] = card
                 pool_of[card.machine] = pool.name
-    measured = {name for name, own in targets.items() if any(target.cards for target in own)}
+    measured = {
+        name for name, scraped in targets.items() if any(target.cards for target in scraped)
+    }
     shown = {pool.name for pool in snapshot.pools}
     has_source = snapshot.hosts is not None and host_source_failure(snapshot, now) is None
     found = []
@@ -74,12 +81,13 @@ def all_gpus(snapshot: Snapshot, settings: HostSettings, only: str | None = None
             state = GpuReadingStatus(ReadingState.NO_SOURCE)
             if has_source or name in targets:
                 state = gpu_reading(targets.get(name, ()), date, settings.stale_after)
-            own = list(offers.get(name, {}).values())
-            found += physical_cards(name, pool_of.get(name), own, name in heard, state)
+            advertised = list(offers.get(name, {}).values())
+            found += physical_cards(name, pool_of.get(name), advertised, name in heard, state)
     return found
 
 
 def shown_gpu(viewer: Viewer, gpu: Gpu) -> Gpu:
+    """Hides the private fields of a GPU's processes that are not the viewer's own."""
     if not gpu.processes:
         return gpu
     processes = [
@@ -107,7 +115,7 @@ def list_gpus(
     states: Collection[str],
     page: range,
 ) -> GpuList:
-    """`states` are call-outs, or states of a reading."""
+    """Lists a page of GPUs. `states` keeps those with such a warning or state of reading."""
     snapshot, now = narrow_to_pool(everything, pool), clock()
     gpus = chosen = all_gpus(snapshot, settings)
     if name:
@@ -139,7 +147,7 @@ def list_gpus(
 def with_gpu_facts(
     answer: WhyAnswer, snapshot: Snapshot, settings: HostSettings, pools: Collection[str]
 ) -> WhyAnswer:
-    """For a job that asks for a GPU."""
+    """Adds the state of the pools' cards to the answer for a job that waits for a GPU."""
     if answer.verdict not in (Verdict.BUSY, Verdict.NO_MATCH) or snapshot.hosts is None:
         return answer
     gpus, facts = [gpu for gpu in all_gpus(snapshot, settings) if gpu.pool in pools], []
@@ -154,13 +162,13 @@ def with_gpu_facts(
             f"{formatting.size(most.free_bytes)}, on {most.machine}. "
             "HTCondor matches shares, not memory."
         )
-    for call_out, said in (
+    for call_out, description in (
         (GpuWarning.ASSIGNED_IDLE, "that are assigned, and were idle when last read"),
         (GpuWarning.OUTSIDE, "in use outside HTCondor"),
         (GpuWarning.MISSING, "that their driver no longer lists"),
     ):
         if cards := having(call_out):
-            facts.append(f"Cards {said}: {len(cards):,}, as on {cards[0].machine}.")
+            facts.append(f"Cards {description}: {len(cards):,}, as on {cards[0].machine}.")
     if unread := sum(gpu.reading is not ReadingState.FRESH for gpu in gpus):
         facts.append(f"Cards with no current reading: {unread:,} of {len(gpus):,}.")
     return replace(answer, evidence=[*answer.evidence, *facts])

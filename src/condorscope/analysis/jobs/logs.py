@@ -18,6 +18,8 @@ _ATTRIBUTES = {"stdout": ("Out",), "stderr": ("Err",), "events": ("UserLog", "DA
 
 @dataclass(frozen=True)
 class JobLog:
+    """A page of one of a job's logs, with the paths of all of them."""
+
     global_job_id: str
     job_id: str | None
     in_queue: bool
@@ -29,6 +31,7 @@ class JobLog:
 
 
 def log_paths(ad: dict[str, str]) -> dict[str, str]:
+    """The path of each log that a job's ad names, by kind of log."""
     job, paths = bound_ad(ad), {}
     for kind, attributes in _ATTRIBUTES.items():
         named = next(filter(None, (text(job, name) for name in attributes)), None)

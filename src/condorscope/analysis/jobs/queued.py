@@ -20,7 +20,7 @@ class QueuedJobs:
     """Rows of `Job` from every schedd that answers. `missing` names the others."""
 
     jobs: pa.Table
-    # Of the oldest reading.
+    # The time of the oldest queue reading.
     as_of: datetime | None
     missing: list[SourceStatus]
 

@@ -1,4 +1,4 @@
-"""Which jobs are these? Over the queues and the store together."""
+"""Searches the queued and the stored jobs together."""
 
 import difflib
 import time
@@ -33,6 +33,8 @@ _VALUES_PER_FACET = 10
 
 @dataclass(frozen=True)
 class JobSearch:
+    """What a search of jobs asks for: a ClassAd constraint, filters, a range and an order."""
+
     constraint: str | None = None
     filters: Mapping[str, Sequence[str]] = field(default_factory=dict)
     since: str | None = None
@@ -51,18 +53,24 @@ class JobSearch:
 
 @dataclass(frozen=True)
 class FacetValue:
+    """One value of a field, and how many of the jobs found have it."""
+
     value: str
     jobs: int
 
 
 @dataclass(frozen=True)
 class Facet:
+    """The commonest values of one field among the jobs found, and how many more there are."""
+
     values: list[FacetValue]
     more_values: int = 0
 
 
 @dataclass(frozen=True)
 class SearchResult:
+    """One page of the jobs that a search found, with their number and their facets."""
+
     # `total` is null if a queue or an ad could not be read. `found` then counts the rest.
     total: int | None
     found: int
@@ -72,13 +80,14 @@ class SearchResult:
     queues_as_of: datetime | None
     missing: list[SourceStatus]
     history: HistoryCompleteness
-    # It asks about what is private, so others' jobs were not searched.
+    # True if the search is on private fields, so that others' jobs were not searched.
     only_own: bool = False
     # Stored jobs that the constraint could not be tried on, as their ads are lost or damaged.
     unread_jobs: int = 0
 
 
 def _limited_to(viewer: Viewer, search: JobSearch) -> list[str] | None:
+    """The owners whose jobs the viewer may search in this way, or None for all."""
     has_constraint = bool((search.constraint or "").strip())
     return policy.searchable_owners(viewer, search.filters, search.order.field, has_constraint)
 
@@ -99,7 +108,7 @@ def _prepare(
     if (owners := _limited_to(viewer, search)) is not None:
         equal["owner"] = list(owners)
         if constraint:
-            # Nor is it evaluated on others' ads, where the time that it took could tell.
+            # The constraint is not evaluated on others' ads, since its run time could reveal them.
             whose = " || ".join(equals("Owner", owner) for owner in owners) or "false"
             constraint = constraint.after(whose)
     # A job in the queue belongs to the present moment.
@@ -170,7 +179,7 @@ def export_jobs(
     most_jobs: int,
     keeps_environment: bool,
 ) -> Iterator[pa.Table]:
-    """Streams all that a search finds. An empty table comes first, after the last refusal."""
+    """Streams all jobs that a search finds. Any refusal comes before the first, empty table."""
     selection, queued = _prepare(reader, viewer, search, keeps_environment)
     with reader.select(selection, queued.jobs, streams=True) as selected:
         found = int(known_sum(selected.counts([]), "jobs"))

@@ -15,27 +15,31 @@ SETTLED_SECONDS = 1200
 
 @dataclass(frozen=True)
 class RequestFit:
+    """A job's request for one resource against its use, with a better request if one is due."""
+
     resource: str
     requested: float | None
     used: float | None
     better: float | None = None
-    # For the submit file.
+    # The better request as a line for the submit file.
     line: str | None = None
     # What the slot had, where that is known apart from the request.
     held: float | None = None
 
 
 def fitting_size(used: float) -> float:
-    """With headroom, and round: in steps of 128 MiB, or of 1 GiB from 4 GiB on."""
+    """Adds headroom to bytes used, and rounds up to 128 MiB, or above 4 GiB to 1 GiB."""
     step = GIB if used * _HEADROOM > 4 * GIB else 128 * MIB
     return float(max(1, math.ceil(used * _HEADROOM / step)) * step)
 
 
 def fitting_cores(busy: float) -> float:
+    """Rounds busy cores up to a whole number, forgiving a tenth of a core."""
     return float(max(1, math.ceil(busy - 0.1)))
 
 
 def request_line(resource: str, amount: float) -> str:
+    """Writes a request as a line of a submit file, such as `request_memory = 2 GB`."""
     if resource in ("cores", "gpus"):
         return f"request_{'cpus' if resource == 'cores' else resource} = {amount:.0f}"
     size = f"{amount / GIB:.0f} GB" if amount % GIB == 0 else f"{amount / MIB:.0f} MB"
@@ -45,6 +49,7 @@ def request_line(resource: str, amount: float) -> str:
 def fit_request(
     resource: str, requested: float | None, used: float | None, is_final: bool
 ) -> RequestFit:
+    """Compares a request with its use. It suggests less only if the use `is_final`."""
     if requested is None or used is None:
         return RequestFit(resource, requested, used)
     if resource in ("cores", "gpus"):
@@ -62,13 +67,14 @@ def fit_request(
 
 
 def has_shown_its_needs(job: Job) -> bool:
-    """A job that failed early, or has just started, is no ground for a smaller request."""
+    """Whether a job succeeded, or has run long enough, to justify a smaller request."""
     return job.outcome == Outcome.SUCCEEDED or (
         job.status == "running" and (job.last_wall_seconds or 0) >= SETTLED_SECONDS
     )
 
 
 def request_fits(job: Job) -> list[RequestFit]:
+    """Compares a job's requests for cores, memory, disk and any GPUs with its use."""
     if job.role != Role.WORK:
         return []
     is_final = has_shown_its_needs(job)

@@ -36,14 +36,17 @@ ON_A_MACHINE = ("running", "transferring_output", "suspended")
 
 @dataclass(frozen=True)
 class FoundJob:
+    """A job with its ad, as far as the viewer may see them."""
+
     job: Job
     ad: dict[str, str]
-    # None once it has left the queue.
+    # When its ad was read from the queue. None once the job has left the queue.
     as_of: datetime | None
-    # It is another's, so its ad and its private fields are left out.
+    # True if the job is another user's, so that its ad and its private fields are left out.
     hidden: bool = False
 
     def require_whole(self) -> None:
+        """Raises Forbidden if the job's private fields are hidden from the viewer."""
         if self.hidden:
             raise Forbidden(
                 f"This is a job of {self.job.owner}, who can share its workflow with you."
@@ -52,6 +55,8 @@ class FoundJob:
 
 @dataclass(frozen=True)
 class JobStory:
+    """One job, with its attempts, a summary in words, and its use against its requests."""
+
     job: Job
     as_of: datetime | None
     summary: str
@@ -60,7 +65,7 @@ class JobStory:
     unrecorded_attempts: int
     resources: list[RequestFit]
     ad: dict[str, str]
-    # It is another's, so its ad and its private fields are left out.
+    # True if the job is another user's, so that its ad and its private fields are left out.
     hidden: bool
 
 
@@ -71,7 +76,7 @@ def jobs_with_id(
     schedd: str | None = None,
     asks_schedds: bool = True,
 ) -> list[Job]:
-    """Several schedds can have a job with one id."""
+    """Finds the jobs with an id such as 123.0, which several schedds can each have."""
     search = JobSearch(filters={"job_id": [job_id], "schedd": [schedd] if schedd else []})
     jobs = search_jobs(reader, viewer, search, _MOST_NAMESAKES, 0, False).jobs
     if not jobs and asks_schedds:
@@ -85,6 +90,7 @@ def jobs_with_id(
 def global_job_ids(
     reader: JobReader, viewer: Viewer, job_id: str, schedd: str | None = None
 ) -> list[str]:
+    """The GlobalJobIds that an id such as 123.0 can mean."""
     jobs = jobs_with_id(reader, viewer, job_id, schedd)
     # Where a schedd has used an id before, the job in its queue is the one that is meant.
     queued = {job.schedd for job in jobs if job.outcome is None}
@@ -172,7 +178,7 @@ def _with_stop_cause(run: Attempt, job: Job) -> Attempt:
 
 
 def _last_attempt(job: Job) -> Attempt | None:
-    """As the job's own ad tells it."""
+    """Builds a job's latest attempt from its own ad, or returns None if it never started."""
     if job.last_started_at is None:
         return None
     running, ended_at = job.status in ON_A_MACHINE, None
@@ -202,6 +208,7 @@ def _last_attempt(job: Job) -> Attempt | None:
 
 
 def job_summary(found: FoundJob) -> str:
+    """Says in one sentence what a job is doing, or how it ended."""
     job, ad = found.job, bound_ad(found.ad)
     where = f" on {job.machine}" if job.machine else ""
     ran = f" after {formatting.duration(job.last_wall_seconds)}" if job.last_wall_seconds else ""

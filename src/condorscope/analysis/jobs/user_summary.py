@@ -40,22 +40,23 @@ USE_SUMS = {
 
 @dataclass(frozen=True)
 class FinishedUsage:
-    """Of finished work. Each ratio is over the jobs that have its figures, weighted by time."""
+    """What finished jobs used. Each ratio is weighted by time, over the jobs that report it."""
 
     jobs: int
-    # Their ads give no run time or no cores, so the hours lack them.
+    # Jobs whose ads give no run time or no cores, so that the hours lack them.
     untimed_jobs: int
     core_hours: float | None
     gpu_hours: float | None
     cpu_efficiency: float | None
     memory_efficiency: float | None
-    # Held and not kept busy.
+    # Core hours that were allocated and not kept busy.
     idle_core_hours: float | None
-    # In attempts that were evicted or removed.
+    # Core hours in attempts that were evicted or removed.
     lost_core_hours: float | None
 
 
 def finished_usage(sums: Mapping[str, Any]) -> FinishedUsage:
+    """Turns one row of the sums in `USE_SUMS` into hours and ratios."""
     held, lost = sums["memory_held"], sums["lost_core_seconds"]
     nothing = None if sums["jobs"] else 0.0
     return FinishedUsage(
@@ -72,6 +73,8 @@ def finished_usage(sums: Mapping[str, Any]) -> FinishedUsage:
 
 @dataclass(frozen=True)
 class UserSummary:
+    """One user's queued jobs, and the outcomes and usage of those that finished in a range."""
+
     owner: str
     since: datetime | None
     until: datetime | None
@@ -93,14 +96,15 @@ def user_summary(
     since: str | None,
     until: str | None,
 ) -> UserSummary:
+    """Summarizes one user's jobs in a range, which is the last 7 days by default."""
     since = since or (None if until else DEFAULT_RANGE)
     start, end = parse_range(since, until, time.time())
     snapshot = reader.snapshot
     figures = queue_figures(snapshot, clock(), viewer)
     queue = None
     if queues := figures.total or figures.partial:
-        own = (row for row in queues.owners or () if row.owner == owner)
-        queue = next(own, OwnerJobs(owner, JobTally(), None))
+        owner_rows = (row for row in queues.owners or () if row.owner == owner)
+        queue = next(owner_rows, OwnerJobs(owner, JobTally(), None))
     with reader.select(Selection({"owner": [owner]}, start, end)) as selected:
         outcomes = {row["outcome"]: row["jobs"] for row in selected.counts(["outcome"]).to_pylist()}
         recent = from_table(Job, selected.page(Order(), _RECENT_JOBS))

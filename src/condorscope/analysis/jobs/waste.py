@@ -24,7 +24,7 @@ from condorscope.store.query import Order, Selection, Sum
 Resource = Literal["cores", "memory_bytes", "gpus"]
 DEFAULT_RANGE = "24h"
 _SHOWN = 25
-# What is left idle; what is held; and the fields whose product is the use.
+# For each resource, a job's fields: what it left idle, what it held, and the factors of its use.
 _FIELDS: dict[str, tuple[str, str, tuple[str, ...]]] = {
     "cores": ("idle_core_hours", "cores", ("cores", "cpu_efficiency")),
     "memory_bytes": ("idle_memory_byte_hours", "memory_bytes", ("memory_used_bytes",)),
@@ -34,8 +34,10 @@ _FIELDS: dict[str, tuple[str, str, tuple[str, ...]]] = {
 
 @dataclass(frozen=True)
 class WastefulJob:
+    """A job that left part of a resource unused, with a better request if one is due."""
+
     job: Job
-    # Cores, bytes or GPUs, times hours.
+    # The unused cores, bytes or GPUs, times hours.
     wasted: float
     requested: float | None
     used: float | None
@@ -45,22 +47,26 @@ class WastefulJob:
 
 @dataclass(frozen=True)
 class WastefulUser:
+    """How much of a resource one user's jobs left unused."""
+
     owner: str
     measured_jobs: int
     wasted: float
     wasted_share: float | None
     largest_request: float | None
     largest_use: float | None
-    # It would have fitted every one of those jobs.
+    # A submit file line whose request would have fitted every one of the measured jobs.
     better: str | None
 
 
 @dataclass(frozen=True)
 class WasteReport:
+    """The users and the jobs that left the most of one resource unused in a range."""
+
     resource: str
     since: datetime | None
     until: datetime | None
-    # They hold the resource and have no reading of its use, so they are in neither list.
+    # Jobs that hold the resource and have no reading of its use. They are in neither list.
     unmeasured_jobs: int
     users: list[WastefulUser]
     jobs: list[WastefulJob]
@@ -70,12 +76,12 @@ class WasteReport:
 
 def _wasteful(job: Job, resource: Resource) -> WastefulJob:
     idle, held, _ = _FIELDS[resource]
-    own = next(
+    fit = next(
         (each for each in request_fits(job) if each.resource == resource),
         RequestFit(resource, None, None),
     )
     return WastefulJob(
-        job, getattr(job, idle), own.requested, own.used, own.line, getattr(job, held)
+        job, getattr(job, idle), fit.requested, fit.used, fit.line, getattr(job, held)
     )
 
 
@@ -88,6 +94,7 @@ def waste_report(
     since: str | None,
     until: str | None,
 ) -> WasteReport:
+    """Ranks users and jobs by unused resource. Running jobs count if the range has no end."""
     start, end = parse_range(since or (None if until else DEFAULT_RANGE), until, time.time())
     idle, held, factors = _FIELDS[resource]
     queues = queued_jobs(reader, viewer)

@@ -23,13 +23,15 @@ from condorscope.model.rows import schema_of
 from condorscope.model.tables import group_sums, kept, where
 from condorscope.settings.sections.mosaic import MosaicSettings
 
-# More than this share of its cores, and a job is taking from its neighbours.
+# A job that uses more than this share of its cores is taking from its neighbours.
 OVERUSE = 1.25
 JOB_STATES = ("efficient", "inefficient", "overuse", "no_reading", "suspended")
 
 
 @dataclass(frozen=True)
 class CoreBlock:
+    """Cores of one machine that belong together: those of one job, or those in one state."""
+
     pool: str
     machine: str
     site: str | None
@@ -47,7 +49,7 @@ class CoreBlock:
     project: str | None
     wall_seconds: float | None
     cpu_seconds: float | None
-    # The job's mean so far, from its own ad; and the latest sample, from its slot's.
+    # The job's mean so far comes from its own ad, and the latest sample from its slot's ad.
     cpu_efficiency: float | None
     cpu_efficiency_now: float | None
     resident_bytes: float | None
@@ -59,6 +61,7 @@ BLOCK_SCHEMA = schema_of(CoreBlock)
 
 
 def _jobs_of(slots: pa.Table, queues: Sequence[Reading[QueueDetail]]) -> dict[str, Column]:
+    """Looks up each slot's job in the queues, and returns columns in the slots' order."""
     names = ["global_job_id", "owner", "project", "cpu_efficiency", "cpu_efficiency_now"]
     tables = [JOB_SCHEMA.empty_table(), *map(started_jobs, queues)]
     jobs = pa.concat_tables(table.select(names) for table in tables).combine_chunks()
@@ -71,6 +74,7 @@ def _jobs_of(slots: pa.Table, queues: Sequence[Reading[QueueDetail]]) -> dict[st
 def _slot_blocks(
     pool: str, slots: pa.Table, queues: Sequence[Reading[QueueDetail]], settings: MosaicSettings
 ) -> pa.Table:
+    """Makes a block of each slot, and one of any cores that no slot accounts for."""
     slots = where(slots, backfill=False, silent=False, malformed=False)
     job, slot = _jobs_of(slots, queues), {name: Column(slots[name]) for name in slots.column_names}
     is_parent, runs = slot["slot_type"].equals("partitionable"), slot["runs_job"]
@@ -169,7 +173,7 @@ def _absent_blocks(absent: Sequence[AbsentMachine]) -> pa.Table:
 
 
 def _with_maintenance_marks(blocks: pa.Table, snapshot: Snapshot) -> pa.Table:
-    """A machine that is marked is never red."""
+    """Shows an unwell machine as in maintenance if an admin has marked it."""
     marked = pa.array([n for n, m in snapshot.expected.machines.items() if m.mark], pa.string())
     is_marked = Column(pc.is_in(blocks["machine"], marked))
     for name in ("presence", "state"):
@@ -180,7 +184,7 @@ def _with_maintenance_marks(blocks: pa.Table, snapshot: Snapshot) -> pa.Table:
 
 
 def core_block_table(snapshot: Snapshot, now: float, settings: MosaicSettings) -> pa.Table:
-    """By machine, the largest jobs first."""
+    """Returns all blocks as rows of `CoreBlock`, by machine and with the largest jobs first."""
     fresh = {
         pool.name: (pool, reading) for pool in snapshot.pools if (reading := pool.fresh_slots(now))
     }
@@ -190,8 +194,8 @@ def core_block_table(snapshot: Snapshot, now: float, settings: MosaicSettings) -
         tables, seen = [_absent_blocks(absent_machines(snapshot, now))], pa.array([], pa.string())
         for name, (pool, reading) in fresh.items():
             slots = slots_with_silence(snapshot, pool, reading)
-            own = kept(slots, pc.invert(pc.is_in(slots["startd"], seen)))
-            tables.append(_slot_blocks(name, own.combine_chunks(), queues, settings))
+            unseen = kept(slots, pc.invert(pc.is_in(slots["startd"], seen)))
+            tables.append(_slot_blocks(name, unseen.combine_chunks(), queues, settings))
             seen = pa.concat_arrays([seen, pc.unique(slots["startd"])])
         table = _with_maintenance_marks(pa.concat_tables(tables), snapshot)
         keys = table.select(["machine", "cores", "slot"]).append_column(
@@ -207,6 +211,7 @@ def core_block_table(snapshot: Snapshot, now: float, settings: MosaicSettings) -
 
     lapsed = tuple(pool.name for pool in snapshot.all_pools if not pool.fresh_slots(now))
     shown = tuple((pool.name, pool.update_interval) for pool in snapshot.pools)
-    # Once for each reading of the slots: some queue of a large pool is read anew at every moment.
+    # The table is built once for each reading of the slots, and not of the queues, since in a large
+    # pool some queue is read anew at every moment.
     key = "blocks", snapshot.expected, shown, lapsed, len(queues)
     return derived([reading for _, reading in fresh.values()], key, build)

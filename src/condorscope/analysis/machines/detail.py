@@ -40,14 +40,18 @@ from condorscope.store.trends import TrendStore
 
 @dataclass(frozen=True)
 class AdVersion:
+    """The attributes of a machine's ad that changed at one time, with their new values."""
+
     since: datetime | None
     changes: dict[str, str]
 
 
 @dataclass(frozen=True)
 class MachineDetail:
+    """One machine: its cores, GPUs, load, recent jobs, slot ads and the changes in its ad."""
+
     name: str
-    # Null for one that is known only from the jobs that it ran.
+    # Null for a machine that is known only from what is stored.
     machine: Machine | None
     blocks: list[CoreBlock]
     gpus: list[Gpu]
@@ -97,9 +101,10 @@ def machine_detail(
     until: str | None,
     with_ads: bool = True,
 ) -> MachineDetail:
+    """Describes one machine, or raises NotFound if nothing is known of it."""
     snapshot, now, name = reader.snapshot, clock(), name.lower()
-    cells = _own_blocks(snapshot, mosaic, name)
-    rows = from_table(Machine, machine_table(snapshot, now, cells))
+    blocks = _own_blocks(snapshot, mosaic, name)
+    rows = from_table(Machine, machine_table(snapshot, now, blocks))
     start, end = parse_range(since or (None if until else "24h"), until, time.time())
     with reader.select(Selection({"machine": [name]}, start, end)) as selected:
         outcomes = {row["outcome"]: row["jobs"] for row in rows_of(selected.counts(["outcome"]))}
@@ -120,7 +125,7 @@ def machine_detail(
     return MachineDetail(
         name=name,
         machine=rows[0] if rows else None,
-        blocks=from_table(CoreBlock, cells),
+        blocks=from_table(CoreBlock, blocks),
         gpus=[shown_gpu(viewer, gpu) for gpu in all_gpus(snapshot, hosts, name)],
         host=host_load(targets, time.time(), hosts.stale_after),
         missing=lapsed_pools(snapshot, now, viewer),

@@ -15,6 +15,8 @@ _SKEW_SECONDS = 5
 
 
 class ReadingState(StrEnum):
+    """Whether the readings from a machine's exporter are fresh, or else why they are not."""
+
     FRESH = "fresh"
     WRITER_STOPPED = "writer_stopped"
     NOT_SCRAPED = "not_scraped"
@@ -53,14 +55,18 @@ ADVICE = {
 
 @dataclass(frozen=True)
 class GpuReadingStatus:
+    """A machine's latest GPU reading, with its state and age."""
+
     state: ReadingState
     age_seconds: float | None = None
-    # Their figures are current only if the state is fresh.
+    # The cards' figures are current only if the state is fresh.
     cards: list[Card] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class HostLoad:
+    """A machine's CPU and memory use, as its Node Exporter reports them."""
+
     target: str
     # fresh, target_down or not_scraped. The figures are null unless it is fresh.
     state: ReadingState
@@ -86,7 +92,7 @@ def _reading_by_age(target: ScrapeTarget, now: float, stale_after: float) -> Gpu
 def gpu_reading(
     targets: Sequence[ScrapeTarget], now: float, stale_after: float
 ) -> GpuReadingStatus:
-    """Of one machine's targets, the one with the best reading counts."""
+    """Picks the freshest GPU reading among a machine's targets, or says why there is none."""
     readings = [
         _reading_by_age(t, now, stale_after) for t in targets if t.cards and not t.driver_failed
     ]
@@ -104,6 +110,7 @@ def gpu_reading(
 
 
 def host_source_failure(snapshot: Snapshot, now: float) -> str | None:
+    """Says what is wrong with the source of host metrics, or returns None if nothing is."""
     if snapshot.hosts is None:
         return None
     if reading := snapshot.hosts.fresh(now):
@@ -112,6 +119,7 @@ def host_source_failure(snapshot: Snapshot, now: float) -> str | None:
 
 
 def host_load(targets: Sequence[ScrapeTarget], now: float, stale_after: float) -> HostLoad | None:
+    """Reads a machine's load from its targets, preferring one that reports CPU or memory."""
     for target in sorted(targets, key=lambda target: not (target.memory_bytes or target.cpus)):
         named = target.address, moment(target.scraped_at)
         if target.down:

@@ -17,11 +17,13 @@ _REUSE_SECONDS = 15
 
 @dataclass(frozen=True)
 class ChosenSeries:
+    """The chart of a Prometheus query that an admin has put in the settings."""
+
     title: str
     unit: str
     # Null if Prometheus gave no answer, and `trouble` then says why.
     chart: Chart | None
-    # Those with the lowest peaks.
+    # How many lines were left out. They are those with the lowest peaks.
     lines_left_out: int = 0
     trouble: str | None = None
 
@@ -38,6 +40,7 @@ def _lines(
 
 
 def chosen_series(settings: HostSettings, axis: Chart) -> list[ChosenSeries]:
+    """Asks Prometheus for each query in the settings, over the time steps of `axis`."""
     server, start = settings.server, axis.start
     if not (server and settings.series and start and axis.series):
         return []

@@ -1,4 +1,4 @@
-"""Which machine of the pools each target is on."""
+"""Matches each scrape target to the machine of the pools that it runs on."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -12,11 +12,14 @@ from condorscope.model.tables import rows_of
 
 @dataclass(frozen=True)
 class TargetsByMachine:
+    """The scrape targets of each machine, and those that match no machine."""
+
     by_machine: dict[str, list[ScrapeTarget]]
     unmatched: list[ScrapeTarget]
 
 
 def _unique(pairs: Iterable[tuple[str | None, str]]) -> dict[str | None, str]:
+    """Maps each key to its machine, leaving out keys that several machines share."""
     found: dict[str | None, set[str]] = {}
     for key, machine in pairs:
         found.setdefault(key, set()).add(machine)
@@ -30,9 +33,9 @@ def _match(
     named: Mapping[str, str],
 ) -> TargetsByMachine:
     # A glidein's short name and private address mean nothing outside its own site.
-    own = [slot for slot in slots if not slot["glidein"]]
-    by_ip = _unique((slot["ip"], slot["machine"]) for slot in own)
-    local = known | {slot["machine"] for slot in own}
+    local_slots = [slot for slot in slots if not slot["glidein"]]
+    by_ip = _unique((slot["ip"], slot["machine"]) for slot in local_slots)
+    local = known | {slot["machine"] for slot in local_slots}
     by_short_name = _unique((name.partition(".")[0], name) for name in local)
     known = known | {slot["machine"] for slot in slots}
 
@@ -58,6 +61,7 @@ def _match(
 
 
 def matched_targets(snapshot: Snapshot, now: float, named: Mapping[str, str]) -> TargetsByMachine:
+    """Matches targets to machines by the admin's `named` pairs, else by name, else by IP."""
     hosts = snapshot.hosts.fresh(now) if snapshot.hosts else None
     if hosts is None:
         return TargetsByMachine({}, [])

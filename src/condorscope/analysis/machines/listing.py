@@ -30,12 +30,14 @@ _DETECTED = ["detected_cores", "detected_memory_bytes"]
 
 @dataclass(frozen=True)
 class Machine:
+    """One machine, with its presence, capacity, allocation and running jobs."""
+
     machine: str
     pool: str
     site: str | None
     presence: str
     platform: str | None
-    # What it advertises. For one that is not there, only the cores that it should have.
+    # What its slots advertise. An absent machine has only the cores that it should have.
     capacity_cores: float | None
     allocated_cores: float | None
     detected_cores: float | None
@@ -45,7 +47,7 @@ class Machine:
     capacity_gpus: float | None
     allocated_gpus: float | None
     jobs: int | None
-    # Of its jobs' latest samples.
+    # This comes from its jobs' latest samples.
     cpu_efficiency: float | None
     heard_at: datetime | None
 
@@ -55,6 +57,8 @@ _SCHEMA = schema_of(Machine)
 
 @dataclass(frozen=True)
 class MachineList:
+    """One page of the machines that pass the filters, with their counts by presence."""
+
     # Null if a pool could not be read. `found` then counts the rest.
     total: int | None
     found: int
@@ -64,12 +68,13 @@ class MachineList:
     warnings: list[str]
 
 
-def machine_table(snapshot: Snapshot, now: float, cells: pa.Table) -> pa.Table:
-    extra = cpu_terms(Column(cells["cpu_efficiency_now"]), Column(cells["cores"]))
+def machine_table(snapshot: Snapshot, now: float, blocks: pa.Table) -> pa.Table:
+    """Sums core blocks and slots into one row of `Machine` for each machine in `blocks`."""
+    extra = cpu_terms(Column(blocks["cpu_efficiency_now"]), Column(blocks["cores"]))
     for name, column in extra.items():
-        cells = cells.append_column(name, column.array)
+        blocks = blocks.append_column(name, column.array)
     firsts = ("pool", "site", "presence")
-    table = cells.group_by("machine", use_threads=False).aggregate(
+    table = blocks.group_by("machine", use_threads=False).aggregate(
         [
             *((name, "first") for name in firsts),
             *((name, "sum") for name in ("cores", *extra)),
@@ -136,6 +141,7 @@ def list_machines(
     sort: str,
     page: range,
 ) -> MachineList:
+    """Lists a page of machines, filtered by pool, ClassAd constraint, name and presence."""
     snapshot, now, field = narrow_to_pool(everything, pool), clock(), sort.removeprefix("-")
     if field not in _SCHEMA.names:
         raise UsageError(f"Machines can be sorted by: {', '.join(_SCHEMA.names)}.")

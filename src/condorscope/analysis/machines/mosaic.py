@@ -51,19 +51,23 @@ _NAME = "name:"
 
 @dataclass(frozen=True)
 class MosaicView:
+    """How the mosaic is coloured, grouped, filtered and highlighted."""
+
     colour: ColourBy = "efficiency"
     group: Literal["none", "site", "pool"] = "none"
     pool: str | None = None
     # Only machines whose name, site, or a job's owner or project holds this text.
     filter: str | None = None
-    # Dims all but the blocks with this text in those, or this legend key or job id.
+    # Dims every block that lacks this text in those fields, and has another legend key and job id.
     highlight: str | None = None
 
 
 @dataclass(frozen=True)
 class LegendEntry:
+    """One colour of the mosaic, with the cores and blocks that have it."""
+
     key: str
-    # Names its colour.
+    # The name of the entry's colour.
     tone: str
     label: str
     cores: float
@@ -75,9 +79,11 @@ class LegendEntry:
 
 @dataclass(frozen=True)
 class MosaicMachines:
+    """The mosaic's machines, as lists with one item for each machine."""
+
     names: list[str]
     groups: list[int]
-    # Red machines that still run jobs.
+    # The positions of the unwell machines, which may still run jobs.
     unwell: list[int]
     # Each machine's blocks end before this position.
     ends: list[int]
@@ -85,6 +91,8 @@ class MosaicMachines:
 
 @dataclass(frozen=True)
 class MosaicBlocks:
+    """The mosaic's blocks of cores, as lists with one item for each block."""
+
     cores: list[int]
     # A position in the legend.
     entries: list[int]
@@ -93,12 +101,14 @@ class MosaicBlocks:
     # A position in `slots`, which has each name less `@machine`; -1 for none.
     slot_codes: list[int]
     slots: list[str]
-    # The positions of the highlighted ones. Null if nothing is asked for.
+    # The positions of the highlighted blocks. Null if no highlight is asked for.
     lit: list[int] | None
 
 
 @dataclass(frozen=True)
 class Mosaic:
+    """Every core of the pools, in blocks by machine, with the legend of their colours."""
+
     pools: list[str]
     missing: list[SourceStatus]
     warnings: list[str]
@@ -118,6 +128,7 @@ def _contains_text(table: pa.Table, text: str) -> Column:
 
 
 def _legend_keys(table: pa.Table, colour: ColourBy) -> Column:
+    """Gives each block the key of its entry in the legend."""
     state = Column(table["state"])
     is_job = (
         state.among(JOB_STATES) & Column(table["wall_seconds"]).known()
@@ -196,6 +207,7 @@ def _shades(table: pa.Table, keys: Column, settings: MosaicSettings) -> list[int
 def mosaic(
     everything: Snapshot, settings: MosaicSettings, viewer: Viewer, view: MosaicView
 ) -> Mosaic:
+    """Lays out and colours the blocks of cores as the view asks."""
     snapshot, now = narrow_to_pool(everything, view.pool), clock()
     table = core_block_table(snapshot, now, settings)
     if text := (view.filter or "").strip():

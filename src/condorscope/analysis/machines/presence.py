@@ -16,6 +16,8 @@ USUAL_UPDATE_SECONDS = 300.0
 
 
 class Presence(StrEnum):
+    """Whether a machine is online, and if it is not, why."""
+
     ONLINE = "online"
     UNWELL = "unwell"
     MISSING = "missing"
@@ -26,13 +28,18 @@ class Presence(StrEnum):
 
 @dataclass(frozen=True)
 class AbsentMachine:
+    """An expected machine that has no ad from a live startd."""
+
     machine: ExpectedMachine
     pool: str
     presence: Presence
 
 
 def longest_silence(pool: PoolState, mean_gaps: pa.ChunkedArray | float = 0.0) -> pa.ChunkedArray:
-    """Two updates, and a little. A startd that has always reported less often gets longer."""
+    """The seconds after which a startd counts as silent: a little over two updates.
+
+    A startd whose mean gap between updates is longer than the pool's interval gets longer.
+    """
     interval = pc.max_element_wise(mean_gaps, float(pool.update_interval or USUAL_UPDATE_SECONDS))
     return pc.add(pc.multiply(interval, 2.1), 2.0)
 
@@ -48,15 +55,15 @@ def collector_clock(pool: PoolReading) -> float:
 def slots_with_silence(
     snapshot: Snapshot, pool: PoolState, reading: Reading[PoolReading]
 ) -> pa.Table:
-    """The slots, each with whether its startd is `silent`."""
+    """Returns a pool's slots with a column `silent`, true where the startd stopped reporting."""
 
     def judge() -> pa.Table:
         slots = reading.value.slots
         assert slots is not None
-        own = where(
+        by_startd = where(
             slots.select(["startd", "heard_at", "mean_update_seconds", "offline"]), offline=False
         ).group_by("startd", use_threads=False)
-        startds = own.aggregate([("heard_at", "max"), ("mean_update_seconds", "max")])
+        startds = by_startd.aggregate([("heard_at", "max"), ("mean_update_seconds", "max")])
         quiet = pc.subtract(collector_clock(reading.value), startds["heard_at_max"])
         silent = startds["startd"].filter(
             pc.greater(quiet, longest_silence(pool, startds["mean_update_seconds_max"]))
@@ -71,7 +78,7 @@ def slots_with_silence(
 def machines_with(
     snapshot: Snapshot, pool: PoolState, reading: Reading[PoolReading], **wanted: bool
 ) -> frozenset[str]:
-    """Those that have such a slot among `heard_slots`."""
+    """Names the machines that have a slot with the `wanted` flags, such as `silent=False`."""
 
     def find() -> frozenset[str]:
         names = values_where(slots_with_silence(snapshot, pool, reading), "machine", **wanted)
@@ -81,15 +88,17 @@ def machines_with(
 
 
 def _has_heard_from_all(pool: PoolState, reading: Reading[PoolReading]) -> bool:
-    """A collector that has just started, or has not said when it did, may yet hear from more."""
-    own = reading.value.collector
-    if own is None or own.started_at is None:
-        return own is not None or reading.value.as_of is None or not pool.collectors
-    return bool(collector_clock(reading.value) - own.started_at > longest_silence(pool).as_py() / 2)
+    """Whether the collector has been up for long enough to have heard from every startd."""
+    collector = reading.value.collector
+    if collector is None or collector.started_at is None:
+        return collector is not None or reading.value.as_of is None or not pool.collectors
+    return bool(
+        collector_clock(reading.value) - collector.started_at > longest_silence(pool).as_py() / 2
+    )
 
 
 def absent_machines(snapshot: Snapshot, now: float) -> list[AbsentMachine]:
-    """Those that are expected, and have no ad from a startd that is alive."""
+    """Lists the expected machines that have no ad from a live startd."""
     present: set[str] = set()
     silent: set[str] = set()
     sure: dict[str, bool] = {}

@@ -1,4 +1,4 @@
-"""Finds the conditions that hold now. One that cannot be judged is left to "stale data"."""
+"""Finds what needs attention now. What cannot be judged is reported only as stale data."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -38,6 +38,7 @@ def attention(
     settings: Settings,
     black_holes: Sequence[BlackHole],
 ) -> list[Finding]:
+    """Lists the conditions that hold now, in the order of `Condition`. A replay has none."""
     if snapshot.mode is Mode.REPLAY:
         return []
     found = [
@@ -61,21 +62,21 @@ def _sources(snapshot: Snapshot, now: float, viewer: Viewer) -> Iterator[Finding
         elif source.kind is SourceKind.JOB_COUNTS:
             yield Finding(Condition.SCHEDD_DOWN, f"Schedd {name} is down: {reason}", name)
         elif (source.pool, name) not in down:
-            said = f"The {_STALE[source.kind]} of {name} are not current: {reason}"
-            yield Finding(Condition.STALE_DATA, said, name)
+            summary = f"The {_STALE[source.kind]} of {name} are not current: {reason}"
+            yield Finding(Condition.STALE_DATA, summary, name)
 
 
 def _schedds(snapshot: Snapshot, now: float) -> Iterator[Finding]:
     for schedd in snapshot.schedds:
         load, name = schedd_load(snapshot, schedd, now), schedd.name
         if load and (busy := load.daemon.duty_cycle or 0) > limits.BUSY_DUTY_CYCLE:
-            said = f"Schedd {name} is busy {busy:.0%} of the time"
-            yield Finding(Condition.SCHEDD_OVERLOADED, said, name)
+            summary = f"Schedd {name} is busy {busy:.0%} of the time"
+            yield Finding(Condition.SCHEDD_OVERLOADED, summary, name)
         if detail := schedd.fresh_detail(now):
             held = queue_facts(detail).newly_held
             if held >= max(limits.SURGE_JOBS, limits.SURGE_SHARE * len(detail.value.jobs)):
-                said = f"{held:,} jobs on {name} were put on hold in the last 15 minutes"
-                yield Finding(Condition.HOLD_SURGE, said, name)
+                summary = f"{held:,} jobs on {name} were put on hold in the last 15 minutes"
+                yield Finding(Condition.HOLD_SURGE, summary, name)
 
 
 def _matching(snapshot: Snapshot, now: float) -> Iterator[Finding]:
@@ -87,8 +88,8 @@ def _matching(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             yield Finding(Condition.NEGOTIATOR_STALLED, f"No negotiator reports to {name}", name)
         for negotiator in negotiators:
             if (age := date - (negotiator.cycle_ended_at or date)) > limits.NO_CYCLE_SECONDS:
-                said = f"Negotiator {negotiator.daemon.name} ended no cycle in {duration(age)}"
-                yield Finding(Condition.NEGOTIATOR_STALLED, said, name)
+                summary = f"Negotiator {negotiator.daemon.name} ended no cycle in {duration(age)}"
+                yield Finding(Condition.NEGOTIATOR_STALLED, summary, name)
         queues = (schedd.fresh_detail(now) for schedd in snapshot.schedds if schedd.pool == name)
         idle_since = (queue_facts(queue).oldest_idle_since for queue in queues if queue)
         waited, slots = date - min(filter(None, idle_since), default=date), capacity([reading])
@@ -99,9 +100,9 @@ def _matching(snapshot: Snapshot, now: float) -> Iterator[Finding]:
             and cores
             and free >= limits.FREE_SHARE * cores
         ):
-            said = f"Jobs have been idle for {duration(waited)}, and {name} has"
-            said += f" {plural(round(free), 'free core')}"
-            yield Finding(Condition.IDLE_BESIDE_FREE_CORES, said, name)
+            summary = f"Jobs have been idle for {duration(waited)}, and {name} has"
+            summary += f" {plural(round(free), 'free core')}"
+            yield Finding(Condition.IDLE_BESIDE_FREE_CORES, summary, name)
 
 
 def _machines(
@@ -140,19 +141,19 @@ def _machines(
 def _feeds_and_store(snapshot: Snapshot) -> Iterator[Finding]:
     for feed in snapshot.feeds:
         if (lag := time.time() - feed.caught_up_at) > limits.FEED_LAG_SECONDS:
-            said = f"The feed {feed.name} is {duration(lag)} behind"
-            yield Finding(Condition.FEED_LAGGING, said, feed.name)
+            summary = f"The feed {feed.name} is {duration(lag)} behind"
+            yield Finding(Condition.FEED_LAGGING, summary, feed.name)
     if not (store := snapshot.store):
         return
     pools = {pool.name for pool in snapshot.pools}
     gaps = [gap.schedd for gap in store.ledger.gaps if gap.pool in pools] if store.ledger else []
     for schedd in dict.fromkeys(gaps):
-        said = f"The history of {schedd} has {plural(gaps.count(schedd), 'gap')}"
-        yield Finding(Condition.HISTORY_GAP, said, schedd)
+        summary = f"The history of {schedd} has {plural(gaps.count(schedd), 'gap')}"
+        yield Finding(Condition.HISTORY_GAP, summary, schedd)
     if store.failure:
         yield Finding(Condition.STORE_FAILING, f"Nothing can be stored: {store.failure.summary}")
     if (disk := store.disk) and disk.free_bytes < min(
         limits.LOW_DISK_SHARE * disk.size_bytes, limits.LOW_DISK_BYTES
     ):
-        said = f"The data disk has {size(disk.free_bytes)} of {size(disk.size_bytes)} left"
-        yield Finding(Condition.DISK_FILLING, said)
+        summary = f"The data disk has {size(disk.free_bytes)} of {size(disk.size_bytes)} left"
+        yield Finding(Condition.DISK_FILLING, summary)

@@ -29,12 +29,16 @@ Pools = Sequence[Reading[PoolReading]]
 
 @dataclass(frozen=True)
 class ResourceUse:
+    """How much of one resource the slots offer, and how much of it is allocated."""
+
     capacity: float | None
     allocated: float | None
 
 
 @dataclass(frozen=True)
 class PlatformSlots:
+    """One platform's slots by state, as in a row of `condor_status -total`."""
+
     platform: str
     total: int
     by_state: dict[str, int]
@@ -42,6 +46,8 @@ class PlatformSlots:
 
 @dataclass(frozen=True)
 class Capacity:
+    """What the slots of one or more pools offer, and how much of it is allocated or free."""
+
     cores: ResourceUse
     memory_bytes: ResourceUse
     disk_bytes: ResourceUse
@@ -55,7 +61,7 @@ class Capacity:
     slots_running_jobs: int
     backfill_slots: int
     offline_slots: int
-    # Neither kind is in the sums above.
+    # Malformed and orphaned slots are left out of capacity and allocation.
     malformed_slots: int
     orphaned_dynamic_slots: int
     platforms: list[PlatformSlots]
@@ -66,7 +72,7 @@ class Capacity:
 
 
 def distinct_slots(pools: Pools) -> pa.Table:
-    """A startd that reports to several pools counts in the first."""
+    """Joins the pools' slots. A startd that reports to several pools counts in the first."""
     first, *others = (pool.value.slots for pool in pools)
     slots: pa.Table = first
     for more in others:
@@ -77,6 +83,7 @@ def distinct_slots(pools: Pools) -> pa.Table:
 
 
 def capacity(pools: Pools) -> Capacity:
+    """Sums the slots of these pools, once for each set of readings."""
     return derived(pools, "capacity", lambda: _capacity(pools))
 
 
@@ -122,14 +129,14 @@ def _platforms(slots: pa.Table) -> list[PlatformSlots]:
 
 
 def machine_sizes(slots: pa.Table) -> pa.Table:
-    """Capacity and allocation by machine, the largest first."""
+    """Sums capacity and allocation by machine, with the most cores first."""
     columns = [f"{part}_{name}" for name in RESOURCES for part in ("capacity", "allocated")]
     sums = group_sums(where(slots, offline=False), ["machine"], columns)
     return sums.sort_by([("capacity_cores", "descending"), ("machine", "ascending")])
 
 
 def machine_requests(slots: pa.Table, queues: Sequence[Reading[QueueDetail]]) -> pa.Table:
-    """What each machine's jobs asked for. Unknown where one of them is in no queue that we read."""
+    """Sums each machine's job requests. A sum is null if a job is in no queue that we read."""
     columns = [f"requested_{name}" for name in RESOURCES]
     needed = ["machine", "offline", "runs_job", "backfill", "global_job_id"]
     slots = where(slots.select(needed), offline=False)
@@ -146,12 +153,13 @@ def machine_requests(slots: pa.Table, queues: Sequence[Reading[QueueDetail]]) ->
 
 
 def started_jobs(queue: Reading[QueueDetail]) -> pa.Table:
+    """The jobs of a queue that have started, filtered once for each reading."""
     jobs = queue.value.jobs
     return derived([queue], "started", lambda: kept(jobs, have_started(jobs)))
 
 
 def allocation_by_ip(fresh: Pools, lapsed: Pools) -> dict[str, dict[str, float]]:
-    """(capacity - remaining) / capacity of cores and memory, where both are wholly known."""
+    """The allocated share of cores and of memory at each IP address, where wholly known."""
     if not fresh:
         return {}
     slots = distinct_slots(fresh)

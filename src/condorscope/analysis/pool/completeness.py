@@ -13,6 +13,8 @@ from condorscope.model.history import Coverage, Gap
 
 @dataclass(frozen=True)
 class HistoryCompleteness:
+    """What the stored history of finished jobs is known to lack."""
+
     # Why nothing new can be stored, and the fix.
     store_failure: str | None
     # Schedds whose latest finished jobs may not be in yet.
@@ -35,13 +37,14 @@ def _overlaps(gap: Gap, since: float | None, until: float | None) -> bool:
 def history_completeness(
     snapshot: Snapshot, viewer: Viewer, since: float | None = None, until: float | None = None
 ) -> HistoryCompleteness:
+    """Tells what the stored history lacks in a range: gaps, late starts and lagging schedds."""
     now, store = clock(), snapshot.store
     ledger, failure = (store.ledger, store.failure) if store else (None, None)
     gaps = [gap for gap in (ledger.gaps if ledger else ()) if _overlaps(gap, since, until)]
     behind = [s for s in lapsed_sources(snapshot, now, viewer) if s.kind is SourceKind.HISTORY]
-    said = failure and f"{policy.shown_failure(viewer, failure)}. {failure.advice}"
+    explanation = failure and f"{policy.shown_failure(viewer, failure)}. {failure.advice}"
     return HistoryCompleteness(
-        store_failure=said or None,
+        store_failure=explanation or None,
         behind=[s for s in behind if not (until and s.as_of and s.as_of.timestamp() > until)],
         gap_count=len(gaps),
         gaps=policy.detail_or(viewer, gaps, None),

@@ -14,6 +14,8 @@ LOW_DISK_SHARE, LOW_DISK_BYTES = 0.1, 50 * 2**30
 
 
 class Condition(StrEnum):
+    """A kind of trouble that needs an admin's attention."""
+
     EXPORTER_DOWN = "exporter_down"
     COLLECTOR_DOWN = "collector_down"
     SCHEDD_DOWN = "schedd_down"
@@ -34,6 +36,8 @@ class Condition(StrEnum):
 
 @dataclass(frozen=True)
 class Finding:
+    """A condition that holds now, described in words."""
+
     condition: Condition
     summary: str
     # The pool, daemon, machine or feed. Null where there are several.

@@ -17,6 +17,8 @@ _LINES = 6
 
 @dataclass(frozen=True)
 class FairShare:
+    """One pool's submitters with their priority, use and demand, and its concurrency limits."""
+
     pool: str | None
     pools: list[str]
     missing: list[SourceStatus]
@@ -36,8 +38,11 @@ def fair_share(
     since: str | None,
     until: str | None,
 ) -> FairShare:
-    """Of one pool, by default the first: each has its own negotiator, and priorities have no sum.
-    The charts are of `name`, or else of those who use the most."""
+    """Describes the fair share of one pool, by default the first.
+
+    Pools are never joined, since each has its own negotiator and priorities have no sum. The charts
+    are of the submitter `name`, or else of those who use the most.
+    """
     now, pools = clock(), [known.name for known in everything.pools]
     snapshot = narrow_to_pool(everything, pool or next(iter(pools), None))
     state = snapshot.pools[0] if snapshot.pools else None
@@ -47,9 +52,9 @@ def fair_share(
     limits = limit_use(reading.value, caps.value if caps else None) if reading else []
     query = trend_range(store, SHARES, since, until, state.name if state else None)
     if name:
-        own = replace(query, name=name)
-        charts = {"use": series_chart(store, own, ("use", "idle_demand"), ("quota",))}
-        charts["priority"] = series_chart(store, own, (), ("priority",), needs=PRESENT)
+        named_query = replace(query, name=name)
+        charts = {"use": series_chart(store, named_query, ("use", "idle_demand"), ("quota",))}
+        charts["priority"] = series_chart(store, named_query, (), ("priority",), needs=PRESENT)
     else:
         users = [share.name for share in found if not share.is_group][:_LINES]
         charts = {

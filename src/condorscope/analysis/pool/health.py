@@ -18,6 +18,8 @@ from condorscope.model.units.times import moment
 
 
 class SourceKind(StrEnum):
+    """What a source is read for."""
+
     SLOTS = "slots"
     COLLECTOR = "collector"
     JOB_COUNTS = "job_counts"
@@ -27,6 +29,8 @@ class SourceKind(StrEnum):
 
 @dataclass(frozen=True)
 class NamedSource:
+    """A source, with the pool, kind and name under which it is shown."""
+
     pool: str
     kind: SourceKind
     name: str
@@ -34,6 +38,7 @@ class NamedSource:
 
 
 def named_sources(snapshot: Snapshot, now: float) -> Iterator[NamedSource]:
+    """Yields every source of a snapshot: slots, collectors, and each schedd's readings."""
     for pool in snapshot.pools:
         ads = pool.ads
         if ads.fresh(now) and not pool.fresh_slots(now):
@@ -54,11 +59,13 @@ def named_sources(snapshot: Snapshot, now: float) -> Iterator[NamedSource]:
 
 @dataclass(frozen=True)
 class SourceStatus:
+    """How current one source is, and if it fails, why and what to do."""
+
     pool: str
     kind: SourceKind
     name: str
     state: SourceState
-    # Of the last good answer. In a replay, as_of is the dump's own date.
+    # These two date the last good answer. In a replay, `as_of` is the dump's own date.
     as_of: datetime | None
     age_seconds: float | None
     query_seconds: float | None
@@ -69,6 +76,7 @@ class SourceStatus:
 
 
 def source_status(named: NamedSource, now: float, viewer: Viewer) -> SourceStatus:
+    """Describes a source's state, with as much of its failure as the viewer may see."""
     source, state = named.source, named.source.state(now)
     failure = Failure(Cause.OVERDUE) if state is SourceState.STALE else source.failure
     failure = failure and policy.shown_failure(viewer, failure)
@@ -88,17 +96,18 @@ def source_status(named: NamedSource, now: float, viewer: Viewer) -> SourceStatu
 
 
 def lapsed_sources(snapshot: Snapshot, now: float, viewer: Viewer) -> list[SourceStatus]:
+    """Describes each source that has no fresh reading."""
     lapsed = (named for named in named_sources(snapshot, now) if not named.source.fresh(now))
     return [source_status(named, now, viewer) for named in lapsed]
 
 
 def lapsed_pools(snapshot: Snapshot, now: float, viewer: Viewer) -> list[SourceStatus]:
-    """Those whose slots are unknown."""
+    """Describes each pool whose slots have no fresh reading."""
     return [s for s in lapsed_sources(snapshot, now, viewer) if s.kind is SourceKind.SLOTS]
 
 
 def schedd_load(snapshot: Snapshot, schedd: ScheddState, now: float) -> Schedd | None:
-    """The collector keeps a dead schedd's ad, so it counts only while the schedd answers."""
+    """Returns a schedd's ad only while it answers, since the collector keeps a dead one's."""
     if schedd.counts.fresh(now):
         for pool in snapshot.pools:
             if pool.name in schedd.pools and (reading := pool.ads.fresh(now)):
@@ -111,21 +120,25 @@ def schedd_load(snapshot: Snapshot, schedd: ScheddState, now: float) -> Schedd |
 
 
 def live_negotiators(pool: PoolReading) -> list[Negotiator]:
+    """The negotiators whose ads are not overdue."""
     return [n for n in pool.negotiators if not is_overdue(n.daemon.heard_at, pool.as_of)]
 
 
 def live_submitters(pool: PoolReading) -> list[Submitter]:
+    """The submitters whose ads are not overdue."""
     return [s for s in pool.submitters if not is_overdue(s.heard_at, pool.as_of)]
 
 
 def live_users(pool: PoolReading) -> list[AccountantRecord]:
-    """Those who use the most come first."""
+    """The users whose accounting ads are not overdue, with those who use the most first."""
     users = [a for a in pool.accounts if not a.is_group and not is_overdue(a.heard_at, pool.as_of)]
     return sorted(users, key=lambda user: (-(user.weighted_use or 0), user.name))
 
 
 @dataclass(frozen=True)
 class FeedStatus:
+    """Whether a feed to another system delivers, and how far behind it is."""
+
     name: str
     # Null until its first try has ended.
     up: bool | None
@@ -138,6 +151,7 @@ class FeedStatus:
 
 
 def feed_status(feed: FeedState, viewer: Viewer) -> FeedStatus:
+    """Describes a feed's state, with as much of its last error as the viewer may see."""
     error = feed.last_error
     return FeedStatus(
         name=feed.name,

@@ -33,6 +33,8 @@ from condorscope.model.units.times import moment
 
 @dataclass(frozen=True)
 class OwnerJobs:
+    """One owner's queued jobs, and the CPU efficiency of those that run."""
+
     owner: str
     jobs: JobTally
     cpu_efficiency: float | None
@@ -40,6 +42,8 @@ class OwnerJobs:
 
 @dataclass(frozen=True)
 class QueueTotals:
+    """The jobs in a set of queues, in all and by owner."""
+
     jobs: JobTally
     owners: list[OwnerJobs] | None
     # These come from the slower, job-by-job read, and are null unless every schedd has one.
@@ -50,7 +54,7 @@ class QueueTotals:
 
 @dataclass(frozen=True)
 class QueueFigures:
-    """`total` is null unless every source is fresh. Then `partial` has what the others gave."""
+    """The queued jobs. If a source is not fresh, `total` is null and `partial` has the rest."""
 
     total: QueueTotals | None
     partial: QueueTotals | None
@@ -59,7 +63,7 @@ class QueueFigures:
 
 @dataclass(frozen=True)
 class SlotFigures:
-    """`total` is null unless every source is fresh. Then `partial` has what the others gave."""
+    """The slots. If a source is not fresh, `total` is null and `partial` has the rest."""
 
     total: Capacity | None
     partial: Capacity | None
@@ -68,6 +72,8 @@ class SlotFigures:
 
 @dataclass(frozen=True)
 class ScheddHealth:
+    """One schedd's number of jobs, duty cycle and file transfer queues."""
+
     name: str
     pool: str
     jobs: int | None
@@ -78,6 +84,8 @@ class ScheddHealth:
 
 @dataclass(frozen=True)
 class NegotiatorHealth:
+    """One negotiator's duty cycle and its last negotiation cycle."""
+
     name: str
     pool: str
     duty_cycle: float | None
@@ -88,6 +96,8 @@ class NegotiatorHealth:
 
 @dataclass(frozen=True)
 class UserPriority:
+    """One user's effective priority, of which lower goes first, and weighted use."""
+
     name: str
     pool: str
     priority: float | None
@@ -96,6 +106,8 @@ class UserPriority:
 
 @dataclass(frozen=True)
 class Overview:
+    """The present state of the pools: their queues, slots, daemons and sources."""
+
     mode: Mode
     generated_at: datetime | None
     pool: str | None
@@ -109,13 +121,14 @@ class Overview:
     user_priorities: list[UserPriority] | None
     history: HistoryCompleteness
     feeds: list[FeedStatus]
-    # Of the embedded store.
+    # The disk is that of the embedded store.
     disk_free_bytes: int | None
     disk_size_bytes: int | None
     attention: list[Finding] = field(default_factory=list)
 
 
 def narrow_to_pool(snapshot: Snapshot, pool: str | None) -> Snapshot:
+    """Limits a snapshot to one pool, if one is named. An unknown name raises NotFound."""
     if not pool:
         return snapshot
     names = [known.name for known in snapshot.pools]
@@ -125,6 +138,7 @@ def narrow_to_pool(snapshot: Snapshot, pool: str | None) -> Snapshot:
 
 
 def overview(everything: Snapshot, now: float, viewer: Viewer, pool: str | None = None) -> Overview:
+    """Describes all pools or one. The caller fills in `attention`."""
     snapshot = narrow_to_pool(everything, pool)
     sources = [source_status(named, now, viewer) for named in named_sources(snapshot, now)]
     readings = [(p.name, reading.value) for p in snapshot.pools if (reading := p.ads.fresh(now))]
@@ -176,6 +190,7 @@ def _slot_figures(snapshot: Snapshot, now: float, missing: list[SourceStatus]) -
 
 
 def queue_figures(snapshot: Snapshot, now: float, viewer: Viewer) -> QueueFigures:
+    """Sums the queues, as a total if all are fresh and as a part if only some are."""
     lapsed = lapsed_sources(snapshot, now, viewer)
     unlisted = {pool.name for pool in snapshot.pools if not pool.schedds_known}
     missing = [

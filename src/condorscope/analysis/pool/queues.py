@@ -28,7 +28,7 @@ _NEW_HOLD_SECONDS = 900
 
 @dataclass
 class JobTally:
-    """`jobs` is every job ad, as `condor_q` counts them. DAGMan's are among them."""
+    """Counts of queued jobs. `jobs` is every job ad, DAGMan's too, as in `condor_q`."""
 
     jobs: int = 0
     by_status: dict[str, int] = field(default_factory=lambda: dict.fromkeys(ALL_STATUSES, 0))
@@ -46,7 +46,7 @@ class JobTally:
 
 
 def tally_jobs(queues: Sequence[Reading[QueueCounts]]) -> tuple[JobTally, dict[str, JobTally]]:
-    """Overall, and by owner."""
+    """Counts the jobs of these queues, and returns the overall tally and each owner's."""
     overall = JobTally()
     owners: dict[str, JobTally] = {}
     for queue in queues:
@@ -61,7 +61,7 @@ def tally_jobs(queues: Sequence[Reading[QueueCounts]]) -> tuple[JobTally, dict[s
 
 @dataclass(frozen=True)
 class ResourceRequests:
-    """Of the jobs whose request is a number. One that depends on the machine is unsized."""
+    """The sums of jobs' requests. A job whose request is not a number counts as unsized."""
 
     amounts: dict[str, float]
     unsized_jobs: dict[str, int]
@@ -69,6 +69,8 @@ class ResourceRequests:
 
 @dataclass(frozen=True)
 class QueueFacts:
+    """What the job-by-job reading of a queue says about holds, waits, requests and CPU use."""
+
     held_by_reason: Counter[str]
     newly_held: int
     oldest_idle_since: float | None
@@ -77,6 +79,7 @@ class QueueFacts:
 
 
 def queue_facts(queue: Reading[QueueDetail]) -> QueueFacts:
+    """Sums up a queue's job details, once for each reading."""
     return derived([queue], "facts", lambda: _queue_facts(queue.value.jobs, queue.as_of or 0))
 
 

@@ -19,6 +19,8 @@ MAIN_STATUSES = ("running", "idle", "held")
 
 @dataclass(frozen=True)
 class Series:
+    """One line of a chart, with a value for each step of time."""
+
     name: str
     # The mean in each step. Null unless every source was known in it.
     values: list[float | None]
@@ -28,6 +30,8 @@ class Series:
 
 @dataclass(frozen=True)
 class Chart:
+    """Lines over equal steps of time, which begin at `start`."""
+
     start: datetime | None
     step_seconds: int
     series: list[Series]
@@ -39,6 +43,8 @@ class Chart:
 
 @dataclass(frozen=True)
 class Trends:
+    """Charts of jobs and resources over a range of time."""
+
     since: datetime | None
     until: datetime | None
     charts: dict[str, Chart]
@@ -47,7 +53,11 @@ class Trends:
 def chart_from_rows(
     rows: TrendRows, query: TrendQuery, lines: Mapping[str, tuple[str, str]], needs: str | None
 ) -> Chart:
-    """`lines` gives each line's name and series. Where `needs` has no value, it has none."""
+    """Builds a chart from stored means.
+
+    `lines` maps each line's title to the stored name and series that it shows. If `needs` names a
+    series, a line has a gap wherever that series is absent or zero.
+    """
     starts = range(int(query.since) // rows.step * rows.step, int(query.until) + 1, rows.step)
     means = {(r["name"], r["series"], r["start"]): r["mean"] for r in rows.means.to_pylist()}
 
@@ -75,7 +85,7 @@ def series_chart(
     if_any: Iterable[str] = (),
     needs: str | None = None,
 ) -> Chart:
-    """A line for each series."""
+    """Charts a line for each series in `always`, and for each in `if_any` that has data."""
     rows = store.means(query)
     found = set(rows.means["series"].to_pylist())
     series = [*always, *(name for name in if_any if name in found)]
@@ -89,7 +99,7 @@ def chart_by_name(
     names: Sequence[str],
     needs: str | None = None,
 ) -> Chart:
-    """A line for each name."""
+    """Charts one series, with a line for each of `names`."""
     rows = store.means(replace(query, names=names))
     return chart_from_rows(rows, query, {name: (name, series) for name in names}, needs)
 
@@ -97,7 +107,7 @@ def chart_by_name(
 def trend_range(
     store: TrendStore, topic: str, since: str | None, until: str | None, pool: str | None = None
 ) -> TrendQuery:
-    """By default the last day, or as much of it as was watched."""
+    """Makes the query for a range: by default the last day, or as much of it as was watched."""
     now = time.time()
     start, end = parse_range(since, until, now)
     end = min(end or now, now)
@@ -105,18 +115,20 @@ def trend_range(
         topic, min(end - DAY if start is None else start, end - 1), end, MOST_POINTS, pool
     )
     if start is None:
-        # Only the marks of what was watched, which have no name.
+        # The empty name selects only the rows that record when the pool was watched.
         first = min(store.means(replace(query, name="")).whole, default=end)
         query = replace(query, since=max(query.since, min(first, end - _SHORTEST_RANGE)))
     return query
 
 
 def job_chart(store: TrendStore, query: TrendQuery, owner: str | None) -> Chart:
+    """Charts the queued jobs by status, for one owner or for all."""
     query = replace(query, topic=JOBS_BY_OWNER if owner else JOBS, name=owner)
     return series_chart(store, query, MAIN_STATUSES, JOB_STATUSES.values())
 
 
 def resource_charts(store: TrendStore, query: TrendQuery) -> dict[str, Chart]:
+    """Charts each resource's capacity and allocation, and its use where that is measured."""
     charts = {}
     for resource in RESOURCES:
         charts[resource] = series_chart(
@@ -137,7 +149,7 @@ def pool_trends(
     owner: str | None = None,
     site: str | None = None,
 ) -> Trends:
-    """Slots have no owner, and queues no site, so each of those leaves out the other's charts."""
+    """Charts jobs and resources. With `owner` it charts only jobs, with `site` only slots."""
     if owner or site:
         policy.require_details(viewer)
     query = trend_range(store, JOBS, since, until, pool)

@@ -39,7 +39,7 @@ _FEATURES = {
 
 
 def smallest_blocking_set(admits: Sequence[Mask]) -> list[int]:
-    """Every clause that admits no slot; if none does, the fewest that together admit none."""
+    """Finds each clause that admits no slot, or else a minimal set that together admits none."""
     if alone := [number for number, mask in enumerate(admits) if not mask.any()]:
         return alone
     kinds = np.unique(np.array(admits).T, axis=0)
@@ -59,6 +59,8 @@ def smallest_blocking_set(admits: Sequence[Mask]) -> list[int]:
 
 @dataclass
 class Advice:
+    """Why a job matches no slot, what to change, and the attribute values that would match."""
+
     # What is wrong, for the summary.
     reasons: list[str] = field(default_factory=list)
     suggestions: list[str] = field(default_factory=list)
@@ -66,15 +68,17 @@ class Advice:
 
 
 class Adviser:
-    """`known_names` gives the attributes that machines have. It is called only if needed."""
+    """Collects advice on blocking clauses. `known_names` lazily lists machines' attributes."""
 
     def __init__(self, pairing: JobSlotMatcher, known_names: Callable[[], list[str]]) -> None:
         self._pairing, self._slots, self._known_names = pairing, pairing.slots, known_names
         self.advice = Advice()
 
     def advise(self, clause: str, rows: Indices, among: str) -> Indices:
-        """`rows` are the slots to judge by, which `among` describes. Returns those that the
-        advice would admit, so that further advice agrees with it."""
+        """Adds advice on one clause, judged by the slots in `rows`, which `among` describes.
+
+        Returns the slots that the advice would admit, so that further advice agrees with it.
+        """
         for way in (self._absent_attribute, self._gpus, self._comparison):
             if (admitted := way(clause, rows, among)) is not None:
                 return admitted
@@ -86,6 +90,7 @@ class Adviser:
         self.advice.suggestions.append(f"{reason[0].upper()}{reason[1:]}. {suggestion}")
 
     def _absent_attribute(self, clause: str, rows: Indices, among: str) -> Indices | None:
+        """Advises on a clause that needs a feature or an attribute which no machine has."""
         offered = self._slots.ads.attributes
         for reference in references(clause):
             name = reference.name.lower()
@@ -107,6 +112,7 @@ class Adviser:
         return None
 
     def _gpus(self, clause: str, rows: Indices, among: str) -> Indices | None:
+        """Advises on a clause that tests `require_gpus`, by listing what the cards offer."""
         wanted = self._pairing.job.get("requiregpus")
         if not wanted or "requiregpus" not in clause.lower():
             return None
@@ -137,6 +143,7 @@ class Adviser:
         return rows
 
     def _comparison(self, clause: str, rows: Indices, among: str) -> Indices | None:
+        """Advises on a clause that compares a slot's attribute with a value."""
         if not (found := self._pairing.slot_comparison(clause)):
             return None
         name, (_, sign, other) = found
@@ -157,8 +164,9 @@ class Adviser:
             values[c].as_py() for c, _ in Counter(codes[rows].tolist()).most_common(5000) if c >= 0
         ]
         nearest = difflib.get_close_matches(f'"{asked}"', offered, 1, 0.75)
-        more = f" and {len(offered) - 5:,} more" if len(offered) > 5 else ""
-        listed = f"On offer: {', '.join(offered[:5])}{more}." if offered else f"Remove `{clause}`."
+        listed = (
+            f"On offer: {formatting.short_list(offered, 5)}." if offered else f"Remove `{clause}`."
+        )
         self._say(
             f"no machine{among} meets `{clause}`",
             f"Did you mean {nearest[0]}?" if nearest else listed,
@@ -168,6 +176,7 @@ class Adviser:
     def _number(
         self, name: str, sign: str, other: str, best: float, asked: float | None, among: str
     ) -> None:
+        """Advises on a numeric bound, given the `best` value that any slot has."""
         request = sole_reference(other)
         known = _REQUESTS.get(request.name.lower()) if request and sign == ">=" else None
         if request is None or known is None:

@@ -1,4 +1,4 @@
-"""The answer, and what it is worked out from."""
+"""The types of an answer to why a job is not running, and of the facts behind it."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -10,6 +10,8 @@ from condorscope.model.daemons import Schedd
 
 
 class Verdict(StrEnum):
+    """The broad reason why a job is or is not waiting."""
+
     NO_MATCH = "no_match"
     BUSY = "busy"
     REFUSED = "refused"
@@ -22,8 +24,10 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class ClauseMatches:
+    """One clause of a job's Requirements, and how many slots and machines it admits."""
+
     text: str
-    # With partitionable slots at their full size.
+    # Partitionable slots are tested at their full size.
     slots: int
     machines: int
     blocking: bool
@@ -31,7 +35,7 @@ class ClauseMatches:
 
 @dataclass(frozen=True)
 class SlotCounts:
-    """Static and partitionable slots. Each count is among those of the one before."""
+    """How many static and partitionable slots pass each step of matching and all before it."""
 
     total: int
     admitted_by_job: int
@@ -41,6 +45,8 @@ class SlotCounts:
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """Why a job waits, with the evidence and what to change."""
+
     verdict: Verdict
     # Finer than the verdict, such as concurrency_limit or deferred.
     cause: str
@@ -50,7 +56,7 @@ class Diagnosis:
     # Attributes whose new values would let it match or run.
     edits: dict[str, int] = field(default_factory=dict)
     evidence: list[str] = field(default_factory=list)
-    # Of a hold: user, infrastructure, either or nobody.
+    # Whose side a hold is on: user, infrastructure, either or nobody.
     side: str | None = None
     clauses: list[ClauseMatches] = field(default_factory=list)
     slots: SlotCounts | None = None
@@ -58,6 +64,8 @@ class Diagnosis:
 
 @dataclass(frozen=True, kw_only=True)
 class WhyAnswer(Diagnosis):
+    """Why one job is not running, with the evidence and what to change."""
+
     job_id: str | None
     global_job_id: str | None
     schedd: str | None
@@ -67,6 +75,8 @@ class WhyAnswer(Diagnosis):
 
 @dataclass(frozen=True)
 class PoolFacts:
+    """What a diagnosis needs to know of one pool: its slots, fair shares and limits."""
+
     name: str
     collector: str
     slot_ads: SlotAds
@@ -81,6 +91,8 @@ class PoolFacts:
 
 @dataclass(frozen=True)
 class Situation:
+    """What a diagnosis needs to know of a job's schedd and the pools that it reports to."""
+
     now: float
     schedd: Schedd | None
     pools: list[PoolFacts]

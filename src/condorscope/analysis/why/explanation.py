@@ -38,6 +38,7 @@ class JobExplainer:
     seconds: float
 
     def why(self, found: FoundJob) -> WhyAnswer:
+        """Explains why a job is not running, reading the slots only if it waits for one."""
         found.require_whole()
         job, source = found.job, self.source
         if found.as_of is None:
@@ -45,8 +46,8 @@ class JobExplainer:
         waits = needs_slots(found.ad)
         waits_for_gpus = waits and asks_for_gpus(found.ad)
         snapshot = source.snapshot_for(job.schedd, waits, waits_for_gpus)
-        own = (s for s in snapshot.schedds if (s.name, s.pool) == (job.schedd, job.pool))
-        if (schedd := next(own, None)) is None:
+        candidates = (s for s in snapshot.schedds if (s.name, s.pool) == (job.schedd, job.pool))
+        if (schedd := next(candidates, None)) is None:
             return _not_waiting(found)
         pools = [pool for pool in snapshot.pools if waits and pool.name in schedd.pools]
         facts = [(pool, pool_facts(snapshot, pool, source.slot_ads(pool))) for pool in pools]

@@ -12,6 +12,8 @@ USER, INFRASTRUCTURE, EITHER, NOBODY = "user", "infrastructure", "either", "nobo
 
 
 class HoldExplanation(NamedTuple):
+    """What a hold code means, whose side it is on, and how to fix it."""
+
     side: str
     what: str
     fix: str
@@ -154,12 +156,13 @@ _SIDES = {
 
 
 def side_of_hold(reason: str | None) -> str | None:
-    """By the name of its code. None where it can be either side's."""
+    """Whose side a named hold reason is on: the user's, the infrastructure's, or None."""
     sides = {hold.side for code, hold in _BY_CODE.items() if HOLD_REASONS.get(code) == reason}
     return next(iter(sides & {USER, INFRASTRUCTURE}), None)
 
 
 def explain_hold(job: Ad) -> Diagnosis:
+    """Explains a held job from its hold code and subcode."""
     code, subcode = (int(number(job, f"HoldReason{part}") or 0) for part in ("Code", "SubCode"))
     side, what, fix = _BY_CODE.get(code, _UNSPECIFIED)
     reason, edits = text(job, "HoldReason"), {}

@@ -37,12 +37,16 @@ _LONG_WAIT_SECONDS = 900
 
 @dataclass(frozen=True)
 class SlotMatches:
+    """The slots that a job admits, those of them that would take it, and those free now."""
+
     admitted: Indices
     willing: Indices
     free: Indices
 
 
 class PoolJudge:
+    """Diagnoses idle jobs against the slots of one pool."""
+
     def __init__(self, pool: PoolFacts, known_names: Callable[[], list[str]]) -> None:
         self.pool, self._known_names = pool, known_names
         ads = pool.slot_ads.ads
@@ -75,19 +79,20 @@ class PoolJudge:
     def judge(
         self, values: Mapping[str, str], situation: Situation
     ) -> tuple[Diagnosis, SlotMatches]:
-        job, empty, now = (
+        """Diagnoses the job with this ad, and returns the slots that it matches as well."""
+        job, full_size, now = (
             bound_ad(dict(values)),
             JobSlotMatcher(values, self.full),
             JobSlotMatcher(values, self.now),
         )
         texts = [
             clause
-            for clause in dict.fromkeys(clauses_of(empty.job.get("requirements", "undefined")))
+            for clause in dict.fromkeys(clauses_of(full_size.job.get("requirements", "undefined")))
             if all(reference.name.lower() != _ABOUT_TIME for reference in references(clause))
         ]
-        admits = [empty.holds(clause, JOB, self.full.all) for clause in texts]
+        admits = [full_size.holds(clause, JOB, self.full.all) for clause in texts]
         admitted = self.full.all[np.all([self.full.all >= 0, *admits], axis=0)]
-        objections = empty.slot_objections(admitted)
+        objections = full_size.slot_objections(admitted)
         too_small = {c: rows for c, rows in objections.items() if c in self._size_clauses}
         admitted = _without(admitted, too_small)
         willing = _without(admitted, objections)
@@ -95,7 +100,7 @@ class PoolJudge:
         free = _without(free, now.slot_objections(free))
 
         if not len(admitted):
-            finding = self._no_match(empty, texts, admits, too_small)
+            finding = self._no_match(full_size, texts, admits, too_small)
         elif not len(willing):
             finding = self._refused(
                 admitted, {c: r for c, r in objections.items() if c not in too_small}
@@ -125,6 +130,7 @@ class PoolJudge:
         admits: list[Mask],
         too_small: dict[str, Indices],
     ) -> Diagnosis:
+        """Explains a job that admits no slot, even at full size."""
         rows = self.full.all
         if not len(rows):
             return Diagnosis(
@@ -175,6 +181,7 @@ class PoolJudge:
         )
 
     def _refused(self, admitted: Indices, objections: dict[str, Indices]) -> Diagnosis:
+        """Explains a job that every slot it admits refuses."""
         machines = formatting.plural(self._machine_count(admitted), "machine")
         if self._draining[admitted].all():
             summary = f"It fits only on {machines} being drained, where no job may start."
@@ -186,7 +193,7 @@ class PoolJudge:
             )
         ranked = sorted(objections, key=lambda clause: -len(objections[clause]))
         blocking = [c for c in ranked if len(objections[c]) == len(admitted)] or ranked[:5]
-        said = (
+        objection = (
             "START is false"
             if blocking[0].lower() == "my.start"
             else f"`{blocking[0]}` is not true"
@@ -200,7 +207,7 @@ class PoolJudge:
         return Diagnosis(
             Verdict.REFUSED,
             "start",
-            f"It fits on {machines}, but the START policy there refuses it: {said}.",
+            f"It fits on {machines}, but the START policy there refuses it: {objection}.",
             blocking,
             [f"{advice} the machines' admin."],
             evidence=[
@@ -218,6 +225,7 @@ class PoolJudge:
         willing: Indices,
         free: Indices,
     ) -> Diagnosis:
+        """Explains a job that some slot would take: it is limited, waits for room, or starts."""
         held_back = [
             limits.deferral(job, situation.now),
             *limits.pool_limits(job, self.pool, situation.now),
@@ -257,6 +265,7 @@ class PoolJudge:
         return Diagnosis(Verdict.WILL_START, "free_slots", summary, evidence=self._priority(job))
 
     def _busy(self, job: Ad, now: JobSlotMatcher, texts: list[str], willing: Indices) -> Diagnosis:
+        """Explains a job whose willing slots have no room now."""
         machines = formatting.plural(self._machine_count(willing), "machine")
         if (self._asleep | self._silent)[willing].all():
             state = "powered down" if self._asleep[willing].all() else "not reporting"
@@ -285,11 +294,11 @@ class PoolJudge:
         )
 
     def _priority(self, job: Ad) -> list[str]:
-        own = limits.submitter_of(job, self.pool)
-        if own is None or own.priority is None:
+        submitter = limits.submitter_of(job, self.pool)
+        if submitter is None or submitter.priority is None:
             return []
         ahead = sum(
-            bool(s.idle_demand and s.priority and s.priority < own.priority)
+            bool(s.idle_demand and s.priority and s.priority < submitter.priority)
             for s in self.pool.shares
         )
         who = (
@@ -298,8 +307,8 @@ class PoolJudge:
             else "no waiting user ahead"
         )
         return [
-            f"The priority of {own.name} is {formatting.count(own.priority)} (lower goes "
-            f"first), with {who}."
+            f"The priority of {submitter.name} is {formatting.count(submitter.priority)} "
+            f"(lower goes first), with {who}."
         ]
 
 
@@ -311,6 +320,7 @@ def _without(rows: Indices, objections: Mapping[str, Indices]) -> Indices:
 
 
 def needed_slot_attributes(jobs: list[Mapping[str, str]], slots: MatchableSlots) -> set[str]:
+    """The slot attributes that these jobs' and slots' Requirements refer to, even indirectly."""
     needed: set[str] = set()
     for job in jobs:
         pairing = JobSlotMatcher(job, slots)

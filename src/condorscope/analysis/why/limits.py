@@ -22,6 +22,7 @@ def _limit(cause: str, summary: str, *suggestions: str) -> Diagnosis:
 
 
 def submitter_of(job: Ad, pool: PoolFacts) -> SubmitterShare | None:
+    """Finds the submitter that a job's usage is charged to, by accounting group or user."""
     user = text(job, "User") or text(job, "Owner") or ""
     name = f"{text(job, 'AccountingGroup') or user.partition('@')[0]}@".lower()
     alike = [share for share in pool.shares if share.name.lower().startswith(name)]
@@ -29,12 +30,14 @@ def submitter_of(job: Ad, pool: PoolFacts) -> SubmitterShare | None:
 
 
 def recent_rejection(job: Ad, now: float) -> str | None:
+    """The negotiator's reason for rejecting a job, if it is recent and no match came since."""
     rejected = instant(job, "LastRejMatchTime") or 0
     is_current = rejected > max(instant(job, "LastMatchTime") or 0, now - _REJECTION_SECONDS)
     return (text(job, "LastRejMatchReason") or "").strip() or None if is_current else None
 
 
 def pool_limits(job: Ad, pool: PoolFacts, now: float) -> Iterator[Diagnosis]:
+    """Yields what in a pool holds a job back: no negotiator, a limit, a ceiling or a quota."""
     if pool.no_negotiator:
         yield _limit(
             "no_negotiator",
@@ -90,7 +93,7 @@ def _share_limits(job: Ad, pool: PoolFacts) -> Iterator[Diagnosis]:
 
 
 def passed_over(job: Ad, now: float) -> Diagnosis | None:
-    """Slots that fit it are free, and the negotiator gave it none."""
+    """Diagnoses a job that the negotiator lately rejected for its user's priority or share."""
     rejection = recent_rejection(job, now) or ""
     if re.search("priority|submitter limit|fair share|quota|ceiling", rejection):
         summary = f"Slots that fit it are free, but others' shares come first ({rejection})."
@@ -99,6 +102,7 @@ def passed_over(job: Ad, now: float) -> Diagnosis | None:
 
 
 def schedd_limit(situation: Situation) -> Diagnosis | None:
+    """Diagnoses a schedd that has reached MAX_JOBS_RUNNING."""
     schedd = situation.schedd
     if schedd is None or schedd.max_running_jobs is None:
         return None
@@ -114,6 +118,7 @@ def schedd_limit(situation: Situation) -> Diagnosis | None:
 
 
 def on_access_point(job: Ad, situation: Situation) -> Diagnosis:
+    """Diagnoses an idle job of the scheduler or the local universe, which needs no slot."""
     kind = "scheduler" if number(job, "JobUniverse") == SCHEDULER_UNIVERSE else "local"
     starts = situation.schedd.starts_universe.get(kind) if situation.schedd else None
     setting = f"START_{kind.upper()}_UNIVERSE"
@@ -135,6 +140,7 @@ def on_access_point(job: Ad, situation: Situation) -> Diagnosis:
 
 
 def deferral(job: Ad, now: float) -> Diagnosis | None:
+    """Diagnoses a job that waits for its deferral time, or for the end of a cool-down."""
     for attribute, cause, reason in (
         ("DeferralTime", "deferred", "its deferral_time"),
         ("JobCoolDownExpiration", "cooling_down", "the end of its pause after a failed attempt"),

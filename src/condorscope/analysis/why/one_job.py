@@ -35,7 +35,7 @@ _SPOOLING = "spooling_input"
 
 
 def _attribute_names(access: PoolAccess, pool: PoolFacts) -> list[str]:
-    """From the whole ads of some slots, spread over the pool."""
+    """Lists the attribute names in the whole ads of a sample of the pool's slots."""
     names = MatchableSlots(pool.slot_ads.ads).columns.text("Name").array.drop_null().to_pylist()
     sample = sorted(names)[:: max(1, len(names) // _SLOTS_SAMPLED)]
     return read_attribute_names(
@@ -44,7 +44,7 @@ def _attribute_names(access: PoolAccess, pool: PoolFacts) -> list[str]:
 
 
 def prepared_judge(access: PoolAccess, pool: PoolFacts, jobs: list[Mapping[str, str]]) -> PoolJudge:
-    """With every slot attribute that those jobs lead to."""
+    """Makes a pool's judge, after fetching each slot attribute that these jobs need."""
     ads = pool.slot_ads
     while len(ads.ads) and (
         more := needed_slot_attributes(jobs, MatchableSlots(ads.ads)) - ads.asked
@@ -55,6 +55,7 @@ def prepared_judge(access: PoolAccess, pool: PoolFacts, jobs: list[Mapping[str, 
 
 
 def needs_slots(values: Mapping[str, str]) -> bool:
+    """Whether a job is idle, and of a universe that runs in a slot."""
     job = bound_ad(dict(values))
     elsewhere = (SCHEDULER_UNIVERSE, LOCAL_UNIVERSE, GRID_UNIVERSE)
     return number(job, "JobStatus") == 1 and number(job, "JobUniverse") not in elsewhere
@@ -75,6 +76,7 @@ def _ending(job: Ad) -> str | None:
 def diagnose(
     values: Mapping[str, str], situation: Situation, judges: Iterable[PoolJudge]
 ) -> tuple[Diagnosis, dict[str, SlotMatches]]:
+    """Diagnoses a job in any status, and returns the slots that it matches in each pool too."""
     job = bound_ad(dict(values))
     status = JOB_STATUSES.get(int(number(job, "JobStatus") or -1), UNKNOWN)
     if status == "held":
@@ -87,9 +89,12 @@ def diagnose(
         return Diagnosis(Verdict.NOT_WAITING, status, f"It is not waiting: it is {state}."), {}
     if number(job, "JobUniverse") == GRID_UNIVERSE:
         summary = "It is handed to another system, so why it waits there is unknown."
-        said = text(job, "GridJobStatus")
+        grid_status = text(job, "GridJobStatus")
         return Diagnosis(
-            Verdict.UNKNOWN, "grid", summary, evidence=[f"That says: {said}"] * bool(said)
+            Verdict.UNKNOWN,
+            "grid",
+            summary,
+            evidence=[f"That says: {grid_status}"] * bool(grid_status),
         ), {}
     if not needs_slots(values):
         return limits.deferral(job, situation.now) or limits.on_access_point(job, situation), {}
@@ -119,7 +124,7 @@ def _commands(finding: Diagnosis, job_id: str, schedd: str | None) -> list[str]:
 def explain_job(
     access: PoolAccess, values: Mapping[str, str], schedd: str | None, situation: Situation
 ) -> tuple[WhyAnswer, dict[str, frozenset[str]]]:
-    """Also gives, by pool, the slot attributes that it took."""
+    """Answers why a job waits, and returns the slot attributes that it used in each pool."""
     job = bound_ad(dict(values))
     judges = [prepared_judge(access, pool, [values]) for pool in situation.pools]
     finding = diagnose(values, situation, judges)[0]

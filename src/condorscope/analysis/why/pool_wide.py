@@ -47,6 +47,8 @@ _FREE_REASONS = {
 
 @dataclass
 class WaitingGroup:
+    """Idle or held jobs that wait for the same cause."""
+
     verdict: Verdict
     cause: str
     summary: str
@@ -61,6 +63,8 @@ class WaitingGroup:
 
 @dataclass(frozen=True)
 class FreeCores:
+    """Cores of one pool that stay free for the same reason."""
+
     pool: str
     reason: str
     summary: str
@@ -70,7 +74,7 @@ class FreeCores:
 
 
 def job_attributes_of(pools: Sequence[PoolFacts]) -> list[str]:
-    """What tells jobs apart in the eyes of these slots."""
+    """The job attributes that a diagnosis or these slots refer to, and that tell jobs apart."""
     names = dict.fromkeys(IDLE_ATTRIBUTES)
     for pool in pools:
         slots = MatchableSlots(pool.slot_ads.ads)
@@ -80,7 +84,7 @@ def job_attributes_of(pools: Sequence[PoolFacts]) -> list[str]:
 
 
 class _Demand:
-    """What the waiting jobs make of each of one pool's slots."""
+    """Records which of one pool's slots the waiting jobs match, to explain its free cores."""
 
     def __init__(self, judge: PoolJudge) -> None:
         self.judge = judge
@@ -95,6 +99,7 @@ class _Demand:
         self.marks["refusing"][matches.admitted] = True
 
     def free_cores(self, otherwise: str) -> list[FreeCores]:
+        """Sorts the free cores by the first reason that applies, or else under `otherwise`."""
         slots = self.judge.now
         cores = np.nan_to_num(slots.numbers("cpus"))
         state, machines = slots.columns.text("State"), slots.columns.text("Machine").array
@@ -122,7 +127,7 @@ class _Demand:
         return found
 
 
-# Their titles quote no job.
+# The titles of these causes quote nothing from a job's ad, so anyone may see them.
 PLAIN_CAUSES = ("gpus_assigned", "full", "free_slots")
 
 
@@ -139,7 +144,11 @@ def diagnose_queues(
     whole: bool,
     seconds: float,
 ) -> tuple[list[WaitingGroup], list[FreeCores]]:
-    """The largest groups come first, so that running out of time leaves out the fewest jobs."""
+    """Groups all waiting jobs by cause, and the free cores by why they stay free.
+
+    The largest sets of like jobs go first, so that running out of `seconds` leaves out the fewest
+    jobs. `whole` says whether every source could be read.
+    """
     deadline = time.monotonic() + seconds
     alike = sorted(
         ((g, s) for s, (_, groups) in queues.items() for g in groups), key=lambda p: -p[0].jobs

@@ -15,7 +15,11 @@ from condorscope.model.tables import values_where
 
 
 def _no_negotiator(snapshot: Snapshot, pool: PoolState) -> str | None:
-    """Its ad outlives it, and in a long cycle it answers nobody. Only a refusal proves it gone."""
+    """Says why a pool has no negotiator, or returns None if it may have one.
+
+    A negotiator's ad outlives it, and in a long cycle it answers nobody. So only an absent or
+    overdue ad, or a refused connection, shows that it is gone.
+    """
     if snapshot.mode is Mode.REPLAY or pool.ads.last is None:
         return None
     if not live_negotiators(pool.ads.last.value):
@@ -25,6 +29,7 @@ def _no_negotiator(snapshot: Snapshot, pool: PoolState) -> str | None:
 
 
 def pool_facts(snapshot: Snapshot, pool: PoolState, slot_ads: SlotAds | None) -> PoolFacts | None:
+    """Gathers a pool's slots, shares and limits, or returns None if they cannot be read."""
     now = clock()
     reading, collector = pool.fresh_slots(now), pool.answering_collector(now)
     if reading is None or slot_ads is None or collector is None:
@@ -47,15 +52,16 @@ def pool_facts(snapshot: Snapshot, pool: PoolState, slot_ads: SlotAds | None) ->
 def schedd_situation(
     snapshot: Snapshot, schedd: ScheddState, facts: Iterable[tuple[PoolState, PoolFacts | None]]
 ) -> Situation:
-    own = [(pool, known) for pool, known in facts if pool.name in schedd.pools]
+    """Gathers a schedd's load and the facts of the pools that it reports to."""
+    its_pools = [(pool, known) for pool, known in facts if pool.name in schedd.pools]
     as_of = schedd.counts.last.as_of if schedd.counts.last else None
     return Situation(
         now=as_of if snapshot.mode is Mode.REPLAY and as_of else time.time(),
         schedd=schedd_load(snapshot, schedd, clock()),
-        pools=[known for _, known in own if known],
+        pools=[known for _, known in its_pools if known],
         unread_pools=[
             f"{pool.name} ({pool.ads.failure or pool.slot_ads.failure or 'no recent answer'})"
-            for pool, known in own
+            for pool, known in its_pools
             if known is None
         ],
     )

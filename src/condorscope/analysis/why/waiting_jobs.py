@@ -37,6 +37,8 @@ from condorscope.sources.htcondor.pool_access import LikeJobs
 
 @dataclass(frozen=True)
 class WaitingJobs:
+    """All idle and held jobs grouped by cause, and the free cores by why they stay free."""
+
     as_of: datetime | None
     pools: list[str]
     missing: list[SourceStatus]
@@ -60,7 +62,7 @@ def shown_waiting_jobs(viewer: Viewer, waiting: WaitingJobs) -> WaitingJobs:
 def waiting_jobs(
     everything: Snapshot, daemons: OnDemand, seconds: float, pool: str | None
 ) -> WaitingJobs:
-    """Asks every schedd, and judges each set of like jobs. Show it by `shown_waiting_jobs`."""
+    """Diagnoses every schedd's waiting jobs. Pass the result through `shown_waiting_jobs`."""
     snapshot, now, as_of, viewer = (
         narrow_to_pool(everything, pool),
         clock(),

@@ -20,11 +20,13 @@ from condorscope.model.tables import Row
 
 @dataclass(frozen=True)
 class WorkflowDetail:
+    """One workflow, with its earlier runs, where it was read from, and what may be missing."""
+
     schedd: str
     id: str
     owner: str | None
     dagman_job: str | None
-    # files, kept or ads
+    # Where it was read from: files, kept (a stored copy of the files) or ads.
     source: str
     workflow: Workflow
     earlier_runs: list[WorkflowRow]
@@ -51,6 +53,7 @@ def _earlier_runs(reader: JobReader, dagman: Row) -> list[WorkflowRow]:
 def workflow_detail(
     sources: WorkflowSources, reader: JobReader, viewer: Viewer, schedd: str, key: str
 ) -> WorkflowDetail:
+    """Describes one workflow. Its earlier runs are listed only for a viewer who owns it."""
     found = WorkflowReader(sources, viewer, schedd, key)
     workflow, dagman = found.summary(), found.dagman
     start = workflow.started_at.timestamp() if workflow.started_at else None

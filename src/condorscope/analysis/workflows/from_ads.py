@@ -1,4 +1,4 @@
-"""A DAG's run as its jobs' ads, and DAGMan's own, tell it."""
+"""Rebuilds a DAG's run from the ads of its jobs and of DAGMan."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -21,12 +21,12 @@ _FROM_ADS_ALONE = (
 
 
 def _has_ended(job: Row) -> bool:
-    """It may stay in the queue for a while after that."""
+    """Whether a job has ended, even if it is still in the queue."""
     return job["finished_at"] is not None or bool(job["outcome"])
 
 
 def _node_attempt(rows: Sequence[Row]) -> NodeAttempt:
-    """Of the jobs of one cluster."""
+    """Joins the jobs of one cluster into one attempt of a node."""
 
     def times(name: str) -> list[float]:
         return [row[name] for row in rows if row[name] is not None]
@@ -57,6 +57,7 @@ def _node_attempt(rows: Sequence[Row]) -> NodeAttempt:
 
 
 def node_of(name: str, clusters: Sequence[Sequence[Row]], stage: str | None) -> Node:
+    """Builds a node from its clusters, each of which is one attempt."""
     tries, kind = (
         list(map(_node_attempt, clusters)),
         "subdag" if clusters[-1][0]["role"] == "dagman" else "job",
@@ -79,6 +80,7 @@ def node_of(name: str, clusters: Sequence[Sequence[Row]], stage: str | None) -> 
 
 
 def dag_status(dagman: Row | None) -> str:
+    """A DAG's status, as the row of its DAGMan job gives it."""
     if dagman is None:
         return "unknown"
     if dagman["outcome"] is None:
@@ -89,18 +91,18 @@ def dag_status(dagman: Row | None) -> str:
 
 
 def nodes_of(rows: Sequence[Row]) -> list[Node]:
-    """From the jobs of one DAG, in the order in which they were submitted."""
+    """Builds the nodes of one DAG from its jobs, given in the order of submission."""
     clusters: dict[str, dict[int, list[Row]]] = {}
     for row in rows:
-        own = clusters.setdefault(row["dag_node"] or row["job_id"], {})
-        own.setdefault(row["cluster_id"], []).append(row)
-    return [node_of(name, list(own.values()), None) for name, own in clusters.items()]
+        by_cluster = clusters.setdefault(row["dag_node"] or row["job_id"], {})
+        by_cluster.setdefault(row["cluster_id"], []).append(row)
+    return [node_of(name, list(by_cluster.values()), None) for name, by_cluster in clusters.items()]
 
 
 def dag_counts(dagman: Row, nodes: Sequence[Node]) -> Counter[str] | None:
-    """Its nodes by status: what DAGMan last put into its ad, and what its jobs have done since.
+    """Counts nodes by status, from DAGMan's last count in its ad and what its jobs did since.
 
-    Of the nodes that have ended, `nodes` needs only those that did since that count.
+    Of the nodes that have ended, `nodes` needs only those that ended since that count.
     """
     if dagman["dag_nodes"] is None:
         return None
@@ -139,6 +141,7 @@ def dag_counts(dagman: Row, nodes: Sequence[Node]) -> Counter[str] | None:
 
 
 def _links(nodes: Sequence[Node], rows: Sequence[Row]) -> list[Link]:
+    """Rebuilds a DAG's dependencies from the parents that its jobs' ads name."""
     numbers = {node.name: number for number, node in enumerate(nodes)}
     parents_of = {row["dag_node"]: row["dag_parents"] for row in rows if row["dag_parents"]}
     children: dict[str, list[int]] = {}
@@ -156,6 +159,7 @@ def _links(nodes: Sequence[Node], rows: Sequence[Row]) -> list[Link]:
 
 
 def dag_run(name: str, dagman: Row | None, rows: Sequence[Row]) -> WorkflowRun:
+    """Builds a DAG's run from the row of its DAGMan job, if known, and those of its jobs."""
     nodes = nodes_of(rows)
     links = _links(nodes, rows)
     run = WorkflowRun(

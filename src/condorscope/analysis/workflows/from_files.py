@@ -28,7 +28,7 @@ _summaries: LRUCache[str, _Summary] = LRUCache(READERS_KEPT)
 
 
 def _as_the_schedd_has_it(run: WorkflowRun, dagman: Row) -> WorkflowRun:
-    """The schedd knows whether DAGMan lives, which its files do not always tell."""
+    """Takes an unfinished run's status from the schedd, which knows whether DAGMan lives."""
     if run.status not in UNDER_WAY:
         return run
     status = dag_status(dagman)
@@ -52,4 +52,5 @@ def summary_from_files(source: RunSource, dagman: Row) -> Workflow:
 
 
 def node_from_files(source: RunSource, dagman: Row, name: str) -> NodeStory | None:
+    """Describes one node from a run's files, or returns None if the run has no such node."""
     return node_story(_as_the_schedd_has_it(read_run(source), dagman), name, time.time())

@@ -35,7 +35,7 @@ def jobs_with(
 
 
 def bursts_of(rows: list[Row]) -> dict[int, list[Row]]:
-    """By the cluster of each one's first job."""
+    """Splits condor_run jobs into bursts at long pauses, keyed by each one's first cluster."""
     bursts: dict[int, list[Row]] = {}
     current: list[Row] = []
     for row in rows:
@@ -49,19 +49,20 @@ def bursts_of(rows: list[Row]) -> dict[int, list[Row]]:
 
 
 def title_of(key: str, row: Row) -> str:
+    """The name to show for a workflow, given its id and one of its jobs."""
     kind, _, rest = key.partition(":")
     unnamed = f"{row['command'] or 'Cluster'} {rest}" if kind == "cluster" else f"DAG {rest}"
     return "condor_run" if kind == "run" else row["workflow"] or unnamed
 
 
 def split_key(key: str) -> tuple[str, int | None]:
-    """Its jobs' `workflow_id`, and for a burst of condor_run jobs its first cluster."""
+    """Splits a workflow's id into its jobs' `workflow_id` and any burst's first cluster."""
     burst = re.fullmatch(r"(run:.*):([0-9]{1,12})", key)
     return (burst[1], int(burst[2])) if burst else (key, None)
 
 
 def stand_in_job(schedd: str, owner: str | None, key: str) -> Row:
-    """Enough of a job of that workflow to tell who may see it."""
+    """Makes up a job of a workflow, with just the fields that decide who may see it."""
     stored_id, cluster = split_key(key)
     return {
         "schedd": schedd,
@@ -85,8 +86,8 @@ def dag_cluster(key: str) -> int | None:
 
 def dagman_job(reader: JobReader, queued: pa.Table, schedd: str, cluster: int) -> Row | None:
     """The latest DAGMan job with that cluster id, queued or finished."""
-    own: dict[str, list[Any]] = {"schedd": [schedd], "cluster_id": [cluster], "role": ["dagman"]}
-    jobs = jobs_with(reader, queued, tuple(JOB_SCHEMA.names), **own)
+    equal: dict[str, list[Any]] = {"schedd": [schedd], "cluster_id": [cluster], "role": ["dagman"]}
+    jobs = jobs_with(reader, queued, tuple(JOB_SCHEMA.names), **equal)
     return jobs[-1] if jobs else None
 
 

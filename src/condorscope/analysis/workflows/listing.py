@@ -34,6 +34,8 @@ from condorscope.store.query import Selection, Sum
 
 @dataclass(frozen=True)
 class WorkflowRow:
+    """The status and progress of a DAG, a batch, a cluster or a burst of condor_run jobs."""
+
     schedd: str
     id: str
     # dag, batch, cluster or run
@@ -41,7 +43,7 @@ class WorkflowRow:
     name: str
     owner: str | None
     status: str
-    # Nodes, by DAGMan's own count; else jobs.
+    # A DAG's figures count nodes, as DAGMan does. Any other workflow's count jobs.
     total: int
     done: int
     failed: int
@@ -49,12 +51,14 @@ class WorkflowRow:
     started_at: datetime | None
     ended_at: datetime | None
     estimated_finish: datetime | None
-    # Of jobs that are in no DAG.
+    # This is counted only where there is no DAGMan job.
     removed: int = 0
 
 
 @dataclass(frozen=True)
 class WorkflowList:
+    """One page of workflows, with unfinished ones first and then the newest."""
+
     found: int
     workflows: list[WorkflowRow]
     missing: list[SourceStatus]
@@ -64,14 +68,14 @@ class WorkflowList:
 
 
 def _status_of(part: Row) -> str:
-    """A job's, or that of like jobs, in the words for a node."""
+    """Translates the status and outcome of a job, or of like jobs, into a node's status."""
     if part["outcome"]:
         return {"succeeded": "done", "killed": "failed"}.get(part["outcome"], str(part["outcome"]))
     return "held" if part["status"] == "held" else "running"
 
 
 def _by_status(parts: Sequence[Row]) -> Counter[str]:
-    """Each part stands for `jobs` jobs of one status and outcome."""
+    """Counts jobs by node status, where each part stands for `jobs` like jobs."""
     counts: Counter[str] = Counter()
     for part in parts:
         counts[_status_of(part)] += part["jobs"]
@@ -79,7 +83,11 @@ def _by_status(parts: Sequence[Row]) -> Counter[str]:
 
 
 def dag_row(job: Row, lately: Sequence[Node], jobs: Mapping[str, int], now: float) -> WorkflowRow:
-    """`lately` has the nodes that ended since DAGMan last counted; `jobs`, what is held or runs."""
+    """Makes a DAG's row from its DAGMan job.
+
+    `lately` has the nodes that ended since DAGMan last counted. `jobs` has the number that are held
+    and that are running.
+    """
     counts, held = dag_counts(job, lately) or Counter(), jobs.get("held", 0)
     key, status = f"dag:{job['cluster_id']}", dag_status(job)
     status = "held" if status == "running" and held and not jobs.get("running") else status
@@ -105,15 +113,16 @@ def dag_row(job: Row, lately: Sequence[Node], jobs: Mapping[str, int], now: floa
 
 
 def _row_without_dagman(key: str, parts: list[Row], now: float) -> WorkflowRow:
+    """Makes the row of a workflow that has no known DAGMan job, from its groups of jobs."""
     counts, kind = _by_status(parts), key.partition(":")[0]
     clusters: dict[int | None, list[Row]] = {}
     for part in parts if kind != "dag" else ():
         clusters.setdefault(part.get("cluster_id"), []).append(part)
-    for own in clusters.values():
+    for of_cluster in clusters.values():
         size, last_proc, ended = (
-            max(p[n] or 0 for p in own) for n in ("size", "last_proc", "last")
+            max(p[n] or 0 for p in of_cluster) for n in ("size", "last_proc", "last")
         )
-        counts += unseen_jobs(int(size), int(last_proc), _by_status(own), ended, now)
+        counts += unseen_jobs(int(size), int(last_proc), _by_status(of_cluster), ended, now)
     status = status_without_dag(counts)
     begin = min((p["first"] for p in parts if p["first"]), default=None)
     ends = [] if status in ("running", "held") else [p["last"] for p in parts if p["last"]]
@@ -136,14 +145,14 @@ def _row_without_dagman(key: str, parts: list[Row], now: float) -> WorkflowRow:
 def _lately_ended(
     reader: JobReader, queued: pa.Table, dagmen: Sequence[Row]
 ) -> dict[tuple[str, str], list[Node]]:
-    """By DAG under way, the nodes with a job that ended since DAGMan last counted."""
+    """For each unfinished DAG, finds the nodes with a job that ended since DAGMan counted."""
     live = [job for job in dagmen if not job["outcome"]]
     if not live:
         return {}
     since = min(job["dag_counted_at"] or job["submitted_at"] or 0 for job in live)
-    own = Selection({"dagman_cluster_id": [job["cluster_id"] for job in live]}, since)
+    selection = Selection({"dagman_cluster_id": [job["cluster_id"] for job in live]}, since)
     names = (*FIELDS, "schedd", "workflow_id")
-    with reader.select(own) as selected:
+    with reader.select(selection) as selected:
         ended = selected.fields(names, MOST_JOBS)
     # Such a node may have more jobs in the queue, or a new try.
     more = queued.filter(
@@ -157,7 +166,7 @@ def _lately_ended(
 
 
 def _held_nodes(queued: pa.Table) -> Counter[tuple[str, str]]:
-    """By DAG. A node is held if any of its jobs is."""
+    """Counts each DAG's held nodes. A node is held if any of its jobs is."""
     held = queued.filter(pc.equal(queued["status"], pa.scalar("held")))
     nodes = held.group_by(["schedd", "workflow_id", "dag_node"]).aggregate([]).drop_null()
     return Counter((row["schedd"], row["workflow_id"]) for row in rows_of(nodes))
@@ -166,7 +175,7 @@ def _held_nodes(queued: pa.Table) -> Counter[tuple[str, str]]:
 def _job_groups(
     reader: JobReader, queued: pa.Table, selection: Selection
 ) -> dict[tuple[str, str], list[Row]]:
-    """By workflow, its jobs in sets of like ones. Also those from before the range."""
+    """Sums all jobs of each workflow that is active in the range, in groups of like jobs."""
     with reader.select(selection, queued) as selected:
         active = selected.counts(["schedd", "workflow_id"]).drop_null()
     groups: dict[tuple[str, str], list[Row]] = {
@@ -182,8 +191,8 @@ def _job_groups(
     }
     # Only a batch has several clusters that may each have jobs to come.
     for is_batch, more_keys in ((False, []), (True, ["cluster_id"])):
-        if own := [key for key in ids if key.startswith("batch:") == is_batch]:
-            whole = Selection({**selection.equal, "workflow_id": own})
+        if wanted_ids := [key for key in ids if key.startswith("batch:") == is_batch]:
+            whole = Selection({**selection.equal, "workflow_id": wanted_ids})
             with reader.select(whole, queued) as selected:
                 for part in rows_of(selected.sums([*keys, *more_keys], ends)):
                     groups.get((part["schedd"], part["workflow_id"]), []).append(part)
@@ -240,7 +249,7 @@ def list_workflows(
     until: str | None,
     page: range,
 ) -> WorkflowList:
-    """`filters` has owner, kind, status, and `name`: a part of the name or id."""
+    """Lists a page of workflows. `filters` has owner, kind, status and a part of the name."""
     start, end = parse_range(since or (None if until else "24h"), until, time.time())
     queues = queued_jobs(reader, viewer)
     owners = [filters["owner"]] if filters["owner"] else policy.workflow_owners(viewer)

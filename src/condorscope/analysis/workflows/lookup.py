@@ -60,10 +60,10 @@ class ServerLookup:
 
     def job(self, key: str, schedd: str | None) -> FoundJob:
         if CLUSTER_ID.fullmatch(key):
-            own = where(self.queues.jobs, cluster_id=int(key))
-            own = where(own, schedd=schedd) if schedd else own
-            waiting = own.filter(pc.invert(have_started(own)))
-            key += f".{pc.min((waiting if len(waiting) else own)['proc_id']).as_py() or 0}"
+            cluster_jobs = where(self.queues.jobs, cluster_id=int(key))
+            cluster_jobs = where(cluster_jobs, schedd=schedd) if schedd else cluster_jobs
+            waiting = cluster_jobs.filter(pc.invert(have_started(cluster_jobs)))
+            key += f".{pc.min((waiting if len(waiting) else cluster_jobs)['proc_id']).as_py() or 0}"
         return find_job(self.reader, self._viewer, key, schedd)
 
     def workflow_of(self, job: Job) -> str:

@@ -3,24 +3,27 @@
 from dataclasses import dataclass
 
 from condorscope.analysis.workflows.obstacles import obstacles
-from condorscope.model.units.formatting import duration, plural
+from condorscope.model.units.formatting import duration, plural, short_list
 from condorscope.model.workflow import NodeAttempt, NodeGraph, WorkflowRun
 
 
 @dataclass(frozen=True)
 class NodeStory:
+    """One node of a workflow: its attempts, and why it has its present status."""
+
     name: str
     status: str
     summary: str
     tries: list[NodeAttempt]
     unfinished_parents: list[str]
-    # The nodes that cannot run if it fails. None where the dependencies are not all known.
+    # How many nodes cannot run if it fails. None where the dependencies are not all known.
     blocks: int | None
     # Its job, while that is idle or held.
     waiting_job: str | None
 
 
 def _failed_ancestors(run: WorkflowRun, graph: NodeGraph, number: int) -> str:
+    """Names the failed nodes that made a node futile."""
     seen, above = {number}, [number]
     for each in above:
         if run.nodes[each].status == "futile":
@@ -28,12 +31,11 @@ def _failed_ancestors(run: WorkflowRun, graph: NodeGraph, number: int) -> str:
             above += found
             seen.update(found)
     failed = [run.nodes[n].name for n in above if run.nodes[n].status == "failed"]
-    more = f" and {len(failed) - 5:,} more" if len(failed) > 5 else ""
-    return ", ".join(failed[:5]) + more or "which one is unknown"
+    return short_list(failed, 5) or "which one is unknown"
 
 
 def node_story(run: WorkflowRun, name: str, now: float) -> NodeStory | None:
-    """A node of a sub-DAG is `outer/inner`."""
+    """Describes the named node, if the run has it. A node of a sub-DAG is `outer/inner`."""
     number = next((n for n, node in enumerate(run.nodes) if node.name == name), None)
     if number is None:
         inner = (

@@ -9,7 +9,7 @@ _HUNG_SECONDS = 600
 
 
 def status_at(run: WorkflowRun, clock: float) -> str:
-    """Its status, unless its logs have been silent for too long, or all its work is held."""
+    """A run's status: unknown if its logs have long been silent, held if all its work is."""
     if run.status not in ("running", "halted"):
         return run.status
     if run.heard_at and clock - run.heard_at > run.longest_silence:
@@ -56,13 +56,13 @@ def _halt(run: WorkflowRun) -> str:
 
 
 def obstacles(run: WorkflowRun, now: float | None) -> list[str]:
+    """Lists in sentences what stops a run: halts, holds, failures, hung scripts, throttles."""
     by_status: dict[str, list[Node]] = {status: [] for status in NODE_STATUSES}
     for node in run.nodes:
         by_status[node.status].append(node)
 
     def named(nodes: list[Node]) -> str:
-        more = f" and {len(nodes) - 3:,} more" if len(nodes) > 3 else ""
-        return ", ".join(node.name for node in nodes[:3]) + more
+        return formatting.short_list([node.name for node in nodes], 3)
 
     found = [f"DAGMan said: {run.error}"] if run.error else []
     if run.status == "halted":

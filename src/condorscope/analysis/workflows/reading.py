@@ -40,7 +40,7 @@ _DEEPEST_SUBDAG = 10
 
 
 class DagFiles(Protocol):
-    """`AccessPointFiles` in a server, and `OwnDagFiles` in a command."""
+    """Reads a DAG's files: `AccessPointFiles` in a server, and `OwnDagFiles` in a command."""
 
     def locate(self, dagman: Row, ad: Callable[[], Mapping[str, str]]) -> RunSource | None: ...
 
@@ -62,7 +62,7 @@ def direct_sources(pool: DirectPool) -> WorkflowSources:
 
 
 class WorkflowReader:
-    """One workflow that the viewer may see. Any other raises NotFound."""
+    """Reads one workflow. It raises NotFound for one that the viewer may not see."""
 
     def __init__(self, sources: WorkflowSources, viewer: Viewer, schedd: str, key: str) -> None:
         self._sources, self._viewer, self._schedd, self._key = sources, viewer, schedd, key
@@ -80,20 +80,22 @@ class WorkflowReader:
             raise self._unknown()
 
     def _unknown(self) -> NotFound:
-        """The same as for one that is another's, since an id can hold a private name."""
+        """The error for an unknown workflow and a hidden one alike, since ids can be private."""
         sees_all = policy.sees_everyones_jobs(self._viewer)
         hint = "" if sees_all else " If it is another's, they can share it."
         return NotFound(f"No workflow {self._key} is known on {self._schedd}.{hint}")
 
     def summary(self) -> Workflow:
+        """Summarizes the workflow, with a note if its files could not be read."""
         workflow = self._from_files(summary_from_files) or (summarize(self._ads_run, time.time()),)
         if not self._why_no_files:
             return workflow[0]
         is_copy = self.source == "kept"
-        said = "This is a copy kept from its files" if is_copy else "Its files were not read"
-        return replace(workflow[0], notes=[*workflow[0].notes, f"{said}: {self._why_no_files}"])
+        note = "This is a copy kept from its files" if is_copy else "Its files were not read"
+        return replace(workflow[0], notes=[*workflow[0].notes, f"{note}: {self._why_no_files}"])
 
     def node(self, name: str) -> NodeStory:
+        """Describes one node, or raises NotFound."""
         found = self._from_files(node_from_files, name)
         if story := found[0] if found else node_story(self._ads_run, name, time.time()):
             return story

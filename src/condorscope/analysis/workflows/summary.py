@@ -20,6 +20,8 @@ UNDER_WAY = ("running", "halted", "held")
 
 @dataclass(slots=True)
 class NodeRow:
+    """One node of a workflow, with the summary of its sub-DAG if it runs one."""
+
     name: str
     status: str
     attempts: int
@@ -35,6 +37,8 @@ class NodeRow:
 
 @dataclass(frozen=True)
 class Stage:
+    """A set of nodes that do like work, with their counts by status."""
+
     name: str
     by_status: dict[str, int]
     median_run_seconds: float | None
@@ -42,6 +46,8 @@ class Stage:
 
 @dataclass(frozen=True)
 class Straggler:
+    """A node that has run for more than twice the median time of its stage."""
+
     name: str
     stage: str
     seconds: float
@@ -50,6 +56,8 @@ class Straggler:
 
 @dataclass(frozen=True)
 class FailedNode:
+    """A node that failed, with the number of nodes that it blocks and the first of them."""
+
     name: str
     detail: str | None
     # None where the dependencies are not all known.
@@ -59,6 +67,8 @@ class FailedNode:
 
 @dataclass(frozen=True)
 class PostScriptDisagreement:
+    """An attempt of a node in which only one of the job and its POST script succeeded."""
+
     name: str
     job_id: str | None
     job_result: int
@@ -70,12 +80,14 @@ class PostScriptDisagreement:
 
 @dataclass
 class Workflow:
+    """One run of a workflow: its progress, stages, critical path, failures and obstacles."""
+
     name: str
     status: str
     started_at: datetime | None
     ended_at: datetime | None
     estimated_finish: datetime | None
-    # As DAGMan counts: with what is unlisted, and without service nodes.
+    # The nodes are counted as DAGMan does: with unlisted nodes, and without service nodes.
     by_status: dict[str, int]
     unlisted: dict[str, int]
     rescued: list[int]
@@ -93,7 +105,7 @@ class Workflow:
     disagreements: list[PostScriptDisagreement]
     obstacles: list[str]
     notes: list[str] = field(default_factory=list)
-    # DAGMan adds one where many parents have many children. They are among the unlisted.
+    # DAGMan adds a join node where many parents have many children. These are unlisted.
     join_nodes: int = 0
 
 
@@ -147,6 +159,7 @@ def _notes(run: WorkflowRun, status: str) -> list[str]:
 
 @without_collection()
 def summarize(run: WorkflowRun, clock: float) -> Workflow:
+    """Summarizes a run, and each of its sub-DAGs, as of the time `clock`."""
     status, counts = status_at(run, clock), node_counts(run)
     now = clock if status in UNDER_WAY else None
     nodes, graph = run.nodes, NodeGraph(len(run.nodes), run.links, run.weak_links)

@@ -12,23 +12,23 @@ PHASES = ("scripts", "queue_wait", "transfer", "run")
 _TIMELINE_STEPS = 200
 
 
-def phase_spans(each: NodeAttempt, now: float | None) -> list[tuple[str, float, float]]:
-    """A try's phases. `now` ends the one that is under way."""
-    ended = each.ended or (now if each.queued_as == "running" else None)
-    waits = each.queued_as in ("idle", "held")
-    working = each.started and each.started + (each.transfer_seconds or 0)
+def phase_spans(attempt: NodeAttempt, now: float | None) -> list[tuple[str, float, float]]:
+    """Lists an attempt's phases, each with its start and end. `now` ends one under way."""
+    ended = attempt.ended or (now if attempt.queued_as == "running" else None)
+    waits = attempt.queued_as in ("idle", "held")
+    working = attempt.started and attempt.started + (attempt.transfer_seconds or 0)
     found = (
-        ("scripts", each.pre_started, each.pre_ended or now),
-        ("queue_wait", each.submitted, now if waits else each.started or each.ended),
-        ("transfer", each.started, working),
+        ("scripts", attempt.pre_started, attempt.pre_ended or now),
+        ("queue_wait", attempt.submitted, now if waits else attempt.started or attempt.ended),
+        ("transfer", attempt.started, working),
         ("run", working, ended),
-        ("scripts", each.ended, each.post_ended),
+        ("scripts", attempt.ended, attempt.post_ended),
     )
     return [(phase, start, end) for phase, start, end in found if start and end and end > start]
 
 
 def critical_path(run: WorkflowRun, graph: NodeGraph, now: float | None) -> list[int]:
-    """Back from the node that ended last, each time through the parent that ended last."""
+    """Traces back from the node that ended last, through each parent that ended last."""
 
     def end_of(node: Node) -> float:
         if not node.tries:
@@ -56,6 +56,7 @@ def critical_path(run: WorkflowRun, graph: NodeGraph, now: float | None) -> list
 def critical_seconds(
     nodes: list[Node], pauses: list[tuple[float, float]], now: float | None
 ) -> dict[str, float]:
+    """Splits the time along the critical path into phases, pauses and the time between."""
     seconds = dict.fromkeys(PHASES, 0.0)
     for node in nodes:
         for phase, start, end in phase_spans(node.tries[-1], now):
@@ -69,7 +70,7 @@ def critical_seconds(
 
 
 def timeline(all_spans: list[tuple[str, float, float]]) -> Chart | None:
-    """How many tries were in each phase, as a mean over each step."""
+    """Charts how many attempts were in each phase, as a mean over each step."""
     if not all_spans:
         return None
     phases, starts, ends = map(np.array, zip(*all_spans, strict=True))
@@ -98,7 +99,7 @@ def timeline(all_spans: list[tuple[str, float, float]]) -> Chart | None:
 def estimated_finish(
     begin: float | None, now: float | None, done: int, left: int
 ) -> datetime | None:
-    """At the pace so far, once there is one."""
+    """Estimates the end from the pace so far, once at least three nodes are done."""
     if not (begin and now and left) or done < 3 or now <= begin:
         return None
     return moment(now + min((now - begin) * left / done, 3e8))

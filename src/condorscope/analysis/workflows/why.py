@@ -22,6 +22,7 @@ def _is_limit(line: str) -> bool:
 
 
 def why_of_node(dagman: WhyAnswer, story: NodeStory, job: WhyAnswer | None) -> WhyAnswer:
+    """Answers for one node: by its job's answer if that waits, or else by the node's status."""
     if job and story.status in ("idle", "held"):
         return replace(
             job, summary=f"The job of node {story.name} is {story.status}. {job.summary}"
@@ -38,7 +39,7 @@ def why_of_node(dagman: WhyAnswer, story: NodeStory, job: WhyAnswer | None) -> W
 
 
 def why_of_dag(dagman: WhyAnswer, workflow: Workflow, ask: Ask) -> WhyAnswer:
-    """Its held nodes, and some of its idle ones, are each asked about."""
+    """Answers for a running DAG, from its obstacles and a few of its held and idle nodes."""
     waiting = [
         n.name
         for s in ("held", "idle")
@@ -65,13 +66,13 @@ def why_of_dag(dagman: WhyAnswer, workflow: Workflow, ask: Ask) -> WhyAnswer:
             evidence=[line for line in evidence if line != first.summary],
         )
     limits = [line for line in workflow.obstacles if _is_limit(line)]
-    said = (limits or workflow.obstacles or ["Nothing that is known stops it."])[0]
+    obstacle = (limits or workflow.obstacles or ["Nothing that is known stops it."])[0]
     verdict = Verdict.LIMIT if limits else Verdict.NOT_WAITING
     return replace(
         dagman,
         verdict=verdict,
         cause="dag",
-        summary=f"The DAG is {workflow.status}. {said}",
+        summary=f"The DAG is {workflow.status}. {obstacle}",
         evidence=evidence,
     )
 
@@ -84,7 +85,7 @@ def why_of_job(
     schedd: str | None,
     node: str | None,
 ) -> WhyAnswer:
-    """The answer of `why`. For a running DAGMan job, or a `node` of any, it is about the DAG."""
+    """Answers `why` for a job. For a running DAGMan job, or with `node`, it asks of the DAG."""
     found = sources.jobs.job(key, schedd)
     job, answer = found.job, explainer.why(found)
     if not node and (job.role, job.status) != ("dagman", "running"):

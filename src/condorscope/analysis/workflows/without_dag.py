@@ -12,7 +12,7 @@ _MATERIALIZING_SECONDS = 300
 
 
 def status_without_dag(counts: Mapping[str, int]) -> str:
-    """From its jobs' number in each status."""
+    """The status of a workflow that is no DAG, from the number of its jobs in each status."""
     if any(counts.get(status) for status in ("running", "idle")):
         return "running"
     first = ("held", "waiting", "failed", "unknown", "removed")
@@ -39,6 +39,7 @@ def unseen_jobs(
 
 
 def run_without_dag(name: str, rows: Sequence[Row], now: float) -> WorkflowRun:
+    """Builds a run from jobs that are in no DAG, with a node for each job."""
     nodes = [node_of(row["job_id"], [[row]], row["command"]) for row in rows]
     clusters: dict[int, list[int]] = {}
     for number, (node, row) in enumerate(zip(nodes, rows, strict=True)):
@@ -46,12 +47,12 @@ def run_without_dag(name: str, rows: Sequence[Row], now: float) -> WorkflowRun:
         if row["outcome"] in ("removed", "unknown"):
             node.status, node.detail = row["outcome"], row["reason"]
     unlisted: Counter[str] = Counter()
-    for own in clusters.values():
+    for positions in clusters.values():
         unlisted += unseen_jobs(
-            rows[own[0]]["cluster_size"],
-            max(rows[n]["proc_id"] or 0 for n in own),
-            Counter(nodes[n].status for n in own),
-            max(rows[n]["finished_at"] or 0 for n in own),
+            rows[positions[0]]["cluster_size"],
+            max(rows[n]["proc_id"] or 0 for n in positions),
+            Counter(nodes[n].status for n in positions),
+            max(rows[n]["finished_at"] or 0 for n in positions),
             now,
         )
     status = status_without_dag(Counter(node.status for node in nodes) + unlisted)
@@ -59,7 +60,7 @@ def run_without_dag(name: str, rows: Sequence[Row], now: float) -> WorkflowRun:
     ends = [] if status in ("running", "held") else [t.ended for t in tries if t.ended]
     return WorkflowRun(
         name,
-        # Its summary finds by itself that all is held. Here that would mean a DAGMan job.
+        # A held run means a held DAGMan job. `status_at` finds by itself that all jobs are held.
         "running" if status == "held" else status,
         nodes,
         started=min((t.submitted for t in tries if t.submitted), default=None),

@@ -11,6 +11,7 @@ from condorscope.outputs.metrics.samples import Lines, Samples
 
 
 def compatibility_lines(snapshot: Snapshot, now: float) -> Iterator[Lines]:
+    """Yields the lines of the compatibility gauges, leaving out any total that is not whole."""
     whole = snapshot.queues_are_whole(now)
     fresh = [reading for pool in snapshot.pools if (reading := pool.fresh_slots(now))]
     lapsed = [
@@ -22,7 +23,7 @@ def compatibility_lines(snapshot: Snapshot, now: float) -> Iterator[Lines]:
     samples.set(catalog.ALLUSERS_UP, (), whole)
     samples.set(catalog.POOL_UP, (), len(fresh) == len(snapshot.pools))
     if whole:
-        # Namesakes in two pools share a label here, and so a series.
+        # Schedds with one name in two pools share a label here, and so a series.
         by_name: dict[str, list[Reading[QueueCounts]]] = {}
         for schedd in snapshot.schedds:
             by_name.setdefault(schedd.name, []).extend(filter(None, [schedd.counts.fresh(now)]))

@@ -12,12 +12,14 @@ from condorscope.settings.sections.metrics import MetricsSettings
 
 
 def add_daemon(samples: Samples, pool: str, kind: str, name: str, daemon: Daemon) -> None:
+    """Adds the series that every daemon has: duty cycle, last report and start time."""
     samples.set(catalog.DUTY_CYCLE, (pool, kind, name), daemon.duty_cycle)
     samples.set(catalog.LAST_HEARD, (pool, kind, name), daemon.heard_at)
     samples.set(catalog.STARTED, (pool, kind, name), daemon.started_at)
 
 
 def add_schedd(samples: Samples, pool: str, load: Schedd) -> None:
+    """Adds a schedd's own series: those of any daemon, its shadows and its transfers."""
     schedd = pool, load.daemon.name
     add_daemon(samples, pool, "schedd", load.daemon.name, load.daemon)
     samples.set(catalog.SHADOWS, schedd, load.shadows)
@@ -29,6 +31,7 @@ def add_schedd(samples: Samples, pool: str, load: Schedd) -> None:
 
 
 def negotiation_samples(reading: PoolReading, pool: str, caps: MetricsSettings) -> Samples:
+    """The series of one pool's negotiators, submitters and user priorities."""
     samples = Samples()
     for negotiator in reading.negotiators:
         # These two stay true when the negotiator has fallen silent, and show that it has.

@@ -13,6 +13,7 @@ _RESERVED_ENDINGS = ("_total", "_count", "_sum", "_bucket")
 
 
 def declared_metrics(settings: Settings) -> dict[str, Metric]:
+    """Makes a metric of each declared gauge, refusing names that are taken or reserved."""
     built_in = {metric.name for metric in catalog.ALL}
     metrics = {}
     for gauge in settings.gauges:
@@ -31,6 +32,7 @@ def declared_metrics(settings: Settings) -> dict[str, Metric]:
 def declared_samples(
     gauges: Mapping[str, GaugeSums], metrics: Mapping[str, Metric], source: Labels, cap: int
 ) -> Samples:
+    """The series of one source's declared gauges. Groups past the `cap` share one series."""
     samples = Samples()
     for name, gauge in gauges.items():
         ranked = sorted(gauge.sums.items(), key=lambda item: (-abs(item[1] or 0), item[0]))

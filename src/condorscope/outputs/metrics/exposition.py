@@ -24,6 +24,8 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
 class Exposition:
+    """Renders a snapshot in Prometheus's text format."""
+
     def __init__(self, settings: Settings) -> None:
         self._caps = settings.metrics
         self._declared = declared_metrics(settings)
@@ -41,6 +43,7 @@ class Exposition:
         return b"".join(body)
 
     def parts(self, snapshot: Snapshot, now: float) -> list[Lines]:
+        """Renders the sample lines of each source that is fresh, without their headers."""
         parts = [_source_samples(snapshot, now).lines(), history_samples(snapshot, now).lines()]
         parts.append(feed_samples(snapshot).lines())
         for pool in snapshot.pools:
@@ -65,6 +68,7 @@ class Exposition:
         build: Callable[..., Samples],
         *given: object,
     ) -> Lines:
+        """Renders `build(*given)`, and reuses the lines while the readings and labels last."""
         return derived(readings, (self, build, labels), lambda: build(*given).lines())
 
     def _pool_lines(self, snapshot: Snapshot, pool: PoolState, now: float) -> Iterator[Lines]:

@@ -9,6 +9,7 @@ from condorscope.outputs.metrics.samples import Samples
 
 
 def history_samples(snapshot: Snapshot, now: float) -> Samples:
+    """The series of the store's health, and of each schedd's gaps and finished jobs."""
     samples = Samples()
     if snapshot.store is None:
         return samples

@@ -12,6 +12,7 @@ from condorscope.settings.sections.metrics import MetricsSettings
 
 
 def count_samples(queue: QueueCounts, schedd: Labels, caps: MetricsSettings) -> Samples:
+    """The series that come from a schedd's job counts."""
     samples = Samples()
     sizes = Counter(queue.unmaterialized)
     for count in queue.counts:
@@ -28,6 +29,7 @@ def count_samples(queue: QueueCounts, schedd: Labels, caps: MetricsSettings) -> 
 
 
 def detail_samples(queue: Reading[QueueDetail], schedd: Labels, caps: MetricsSettings) -> Samples:
+    """The series that come from a schedd's job details: holds, requests and CPU use."""
     samples, facts = Samples(), queue_facts(queue)
     for reason, jobs in facts.held_by_reason.items():
         samples.set(catalog.HELD, (*schedd, reason), jobs)

@@ -14,13 +14,14 @@ from condorscope.settings.sections.metrics import MetricsSettings
 
 
 def presence_samples(snapshot: Snapshot, now: float, caps: MetricsSettings) -> Samples:
+    """The series of each pool's missing and unwell machines, and its concurrency limits."""
     samples, absent = Samples(), absent_machines(snapshot, now)
     for pool in snapshot.pools:
         if not (reading := pool.fresh_slots(now)):
             continue
-        own = [each for each in absent if each.pool == pool.name]
-        missing = sorted(each.machine.name for each in own if each.presence is Presence.MISSING)
-        if all(each.presence is not Presence.UNKNOWN for each in own):
+        in_pool = [each for each in absent if each.pool == pool.name]
+        missing = sorted(each.machine.name for each in in_pool if each.presence is Presence.MISSING)
+        if all(each.presence is not Presence.UNKNOWN for each in in_pool):
             samples.set(catalog.MACHINES_MISSING, (pool.name,), len(missing))
         for rank, name in enumerate(missing):
             label = name if rank < caps.max_machines else OTHERS
@@ -40,6 +41,7 @@ def presence_samples(snapshot: Snapshot, now: float, caps: MetricsSettings) -> S
 
 
 def black_hole_samples(holes: list[BlackHole] | None, caps: MetricsSettings) -> Samples:
+    """The series of black holes. There are none while `holes` is unknown."""
     samples = Samples()
     samples.set(catalog.BLACK_HOLES, (), None if holes is None else len(holes))
     for rank, hole in enumerate(holes or ()):

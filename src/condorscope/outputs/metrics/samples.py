@@ -18,6 +18,8 @@ _as_prometheus_writes: Callable[[float], str] = floatToGoString
 
 @dataclass(frozen=True, eq=False)
 class Metric:
+    """A metric's name, label names, help text and type."""
+
     name: str
     labels: Labels
     help: str
@@ -41,12 +43,13 @@ def _text(metric: Metric, series: Iterable[Labels]) -> bytes:
 
 
 def header(metric: Metric) -> bytes:
+    """Renders a metric's HELP and TYPE lines."""
     return _text(metric, [])
 
 
 @lru_cache(maxsize=65536)
 def _line_start(metric: Metric, labels: Labels) -> str:
-    """Escaping is most of a line's cost, and the same series come again and again."""
+    """Renders a series' name and labels. It is cached, since escaping is most of the cost."""
     return _text(metric, [labels]).decode().split("\n", 2)[2].rpartition(" ")[0]
 
 
@@ -62,15 +65,17 @@ Lines = dict[Metric, bytes]
 
 
 class Samples:
+    """Collects the values of series, and renders them as sample lines."""
+
     def __init__(self) -> None:
         self._series: dict[Metric, dict[Labels, float | None]] = {}
 
     def set(self, metric: Metric, labels: Labels, value: float | None) -> None:
-        """An unknown value gives no series."""
+        """Sets the value of a series. A value of None leaves the series out."""
         self._series.setdefault(metric, {})[labels] = value
 
     def add(self, metric: Metric, labels: Labels, value: float | None) -> None:
-        """One unknown term makes the sum unknown."""
+        """Adds to the value of a series. One term of None leaves the series out."""
         so_far = self._series.get(metric, {}).get(labels, 0.0)
         self.set(metric, labels, None if value is None or so_far is None else so_far + value)
 
@@ -79,6 +84,6 @@ class Samples:
 
 
 def capped_labels(weights: Mapping[str, float], cap: int) -> dict[str, str]:
-    """Each name's label: its own for the `cap` heaviest, and one shared by the rest."""
+    """Maps the `cap` heaviest names to themselves, and all others to one shared label."""
     ranked = sorted(weights, key=lambda name: (-weights[name], name))
     return {name: name if rank < cap else OTHERS for rank, name in enumerate(ranked)}

@@ -17,6 +17,7 @@ from condorscope.settings.sections.metrics import MetricsSettings
 
 
 def slot_samples(reading: Reading[PoolReading], pool: str, caps: MetricsSettings) -> Samples:
+    """The series of a pool's capacity, allocation and slots, in all and by machine."""
     samples, totals = Samples(), capacity([reading])
     for name in RESOURCES:
         samples.set(catalog.POOL_CAPACITY[name], (pool,), totals.resource(name).capacity)
@@ -49,6 +50,7 @@ def request_samples(
     pool: str,
     caps: MetricsSettings,
 ) -> Samples:
+    """The series of what the jobs on each machine asked for."""
     samples = Samples()
     metrics = {f"requested_{name}": metric for name, metric in catalog.MACHINE_REQUESTED.items()}
     _by_machine(
@@ -69,6 +71,7 @@ def _by_machine(
     pool: str,
     caps: MetricsSettings,
 ) -> None:
+    """Adds a series for each of the largest machines, and one for the sum of the rest."""
     largest = _sizes(reading)["machine"][: caps.max_machines].combine_chunks()
     is_named = pc.is_in(machines["machine"], largest)
     for row in rows_of(machines.filter(is_named)):

@@ -27,6 +27,7 @@ def _scrape_job(name: str, urls: Sequence[str]) -> dict[str, object]:
 def monitoring_files(
     folder: Path, url: str, prometheus: str, nodes: Sequence[str]
 ) -> dict[str, str]:
+    """Returns the text of each Prometheus and Grafana file, by its path within `folder`."""
     source = {"name": "Prometheus", "uid": "prometheus", "type": "prometheus", "access": "proxy"}
     provider = {"name": "condorscope", "folder": "HTCondor", "type": "file"}
     settings = {
@@ -47,7 +48,7 @@ def monitoring_files(
             "providers": [provider | {"options": {"path": str(folder / "dashboards")}}],
         },
     }
-    files = {name: yaml.safe_dump(own, sort_keys=False) for name, own in settings.items()}
+    files = {name: yaml.safe_dump(content, sort_keys=False) for name, content in settings.items()}
     files["rules.yml"] = (SHIPPED / "rules.yml").read_text()
     for path in sorted(SHIPPED.glob("dashboards/*.json")):
         linked = path.read_text().replace(json.dumps(USUAL_URL), json.dumps(url))
@@ -56,6 +57,7 @@ def monitoring_files(
 
 
 def write_folder(folder: Path, files: dict[str, str], overwrite: bool) -> None:
+    """Writes the files. If one exists and differs, it writes none, unless `overwrite`."""
     try:
         for name, text in files.items():
             path = folder / name
