@@ -31,7 +31,7 @@ from tests.support.ads import (
     texts,
 )
 from tests.support.command import condorscope, condorscope_json
-from tests.support.needs import free_port
+from tests.support.needs import eventually, free_port
 from tests.support.stacks import adstash_into, certificate, redis_server
 from tests.support.stored import import_paths, stored
 
@@ -221,3 +221,16 @@ def test_names_get_safe_and_distinct_path_parts(names):
     parts = set(map(path_part, names))
     assert len(parts) == len(names)
     assert all(part.isascii() and part.replace("-", "_").isidentifier() for part in parts)
+
+
+def test_a_server_runs_each_feed_that_is_configured(serve):
+    nowhere = f"127.0.0.1:{free_port()}"
+    settings = {
+        "CONDORSCOPE_OPENSEARCH_FEED_URL": nowhere,
+        "CONDORSCOPE_REDIS_FEED_URL": nowhere,
+        "CONDORSCOPE_GRAPHITE_FEED_ADDRESS": nowhere,
+    }
+    server = serve("--pool", nowhere, environment=settings, ready=False)
+    names = ["opensearch", "opensearch_queue", "opensearch_machines", "redis", "graphite"]
+    assert [feed["name"] for feed in server.api("status")["feeds"]] == names
+    eventually(lambda: all(f"feed {name} is down" in server.log.read_text() for name in names))
