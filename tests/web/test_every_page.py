@@ -1,6 +1,7 @@
-"""Each kind of page, full and empty: it passes axe-core, and has the search box."""
+"""Each kind of page, full and empty: its status, its search box, axe-core, and its links."""
 
 import os
+from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
@@ -8,10 +9,11 @@ import pytest
 from condorscope.web import links
 from tests.support.command import Server, condorscope
 from tests.support.needs import eventually, need
+from tests.support.pages import NAMED_PAGES, PAGE_ROUTES, PLAIN_PAGES, SIGN_IN_PAGES
 
-LISTS = "/ /mosaic /jobs /waiting /workflows /failures /machines /gpus /shares /waste /find"
-LISTS = [*LISTS.split(), "/contributors", "/sites", "/projects", "/map", "/report", "/users/chem"]
-LISTS += ["/sites/Main-Campus", "/projects/SkySurvey", "/contributors/Lakeside College"]
+# Every other address must answer with 200.
+REFUSED = {"/nowhere": 404, "/jobs?constraint=a=1": 400}
+PASSWORD = "long password"
 VIOLATIONS = """async options => (await axe.run(options)).violations.flatMap(
     rule => rule.nodes.slice(0, 3).map(node => `${rule.id}: ${node.html} ${node.failureSummary}`))
 """
@@ -28,26 +30,48 @@ def faults_of(page, axe, server, paths):
     faults = []
     for path in paths:
         page.emulate_media(color_scheme="light")
-        page.goto(server.url + path)
+        status = page.goto(server.url + path).status
         page.evaluate(axe)
         found = page.evaluate(VIOLATIONS, {})
         page.emulate_media(color_scheme="dark")
         found += page.evaluate(VIOLATIONS, {"runOnly": ["color-contrast"]})
+        if status != REFUSED.get(path, 200):
+            found.append(f"status {status}")
         if not page.locator("#find").count() and path != "/login":
             found.append("no search box")
+        if path in REFUSED:
+            page.complaints[:] = [s for s in page.complaints if f"status of {status}" not in s]
         faults += (f"{path}: {fault}" for fault in found)
-    page.complaints[:] = [said for said in page.complaints if "status of 4" not in said]
     return "\n".join(faults)
 
 
-def test_full(page, axe, demo):
-    jobs = [demo.api("jobs", status=s, limit=1)["jobs"][0] for s in ("idle", "held", "completed")]
-    (node,) = demo.api("jobs", owner="astro", role="work", status="running", limit=1)["jobs"]
+def demo_pages(server):
+    """Returns an address for each kind of page that a running demo has."""
+
+    def a_job(**filters):
+        return eventually(lambda: server.api("jobs", limit=1, **filters)["jobs"])[0]
+
+    jobs = [a_job(status=status) for status in ("idle", "held", "completed")]
+    node = a_job(owner="astro", role="work", status="running")
     dag = links.workflow(node["workflow_id"], node["schedd"])
-    paths = [*LISTS, *(links.job(job["global_job_id"]) for job in jobs), "/find?q=e", "/nowhere"]
-    paths += [dag, f"{dag}?node={node['dag_node']}", links.logs(node["global_job_id"])]
-    paths += ["/machines/gpu002.demo.example", "/jobs?constraint=a=1"]
-    faults = faults_of(page, axe, demo, paths)
+    return [
+        *PLAIN_PAGES,
+        *NAMED_PAGES,
+        *(links.job(job["global_job_id"]) for job in jobs),
+        *(dag, f"{dag}?node={node['dag_node']}", links.logs(node["global_job_id"])),
+        *("/machines/gpu002.demo.example", "/find?q=e", "/waste?resource=memory_bytes"),
+        *REFUSED,
+    ]
+
+
+def test_each_route_of_a_page_has_an_address_here(demo):
+    paths = [address.partition("?")[0] for address in (*demo_pages(demo), *SIGN_IN_PAGES)]
+    assert {"/", "/jobs", "/sites"} < set(PLAIN_PAGES)
+    assert [r.path for r in PAGE_ROUTES if not any(map(r.path_regex.match, paths))] == []
+
+
+def test_full(page, axe, demo):
+    faults = faults_of(page, axe, demo, demo_pages(demo))
     assert not faults, faults
 
 
@@ -62,18 +86,45 @@ def empty(tmp_path_factory):
 
 
 def test_empty(page, axe, empty):
-    faults = faults_of(page, axe, empty, LISTS)
+    faults = faults_of(page, axe, empty, [*PLAIN_PAGES, *NAMED_PAGES])
     assert not faults, faults
 
 
 def test_signing_in(page, axe, serve, tmp_path):
     data = "--data", tmp_path / "data"
     server = serve("--demo", "--demo-cores", 0, "--access", "users", *data)
-    condorscope("user", "add", "jo", *data, stdin=b"long password\n")
+    condorscope("user", "add", "jo", *data, stdin=f"{PASSWORD}\n".encode())
     faults = faults_of(page, axe, server, ["/login"])
     page.get_by_label("Name").fill("jo")
-    page.get_by_label("Password").fill("long password")
+    page.get_by_label("Password").fill(PASSWORD)
     page.get_by_role("button", name="Sign in").click()
     page.wait_for_selector("#account")
     faults += faults_of(page, axe, server, ["/account"])
     assert not faults, faults
+
+
+class Addresses(HTMLParser):
+    """Collects every href, src and action of a page."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.found = set()
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.found |= {value for name, value in attributes if name in ("href", "src", "action")}
+
+
+def test_under_a_path_prefix_every_address_has_it_once(serve, tmp_path):
+    data = "--data", tmp_path / "data"
+    prefixed = {"CONDORSCOPE_PATH_PREFIX": "/scope"}
+    server = serve("--demo", "--demo-cores", 400, "--access", "users", *data, environment=prefixed)
+    condorscope("user", "add", "astro", *data, stdin=f"{PASSWORD}\n".encode())
+    signed_in = server.http.post("/scope/login", data={"login": "astro", "password": PASSWORD})
+    # The cookie is for /scope only, and `server.api` asks as a proxy that takes the prefix off.
+    server.http.headers["Cookie"] = signed_in.headers["Set-Cookie"].partition(";")[0]
+    for path in (*demo_pages(server), *SIGN_IN_PAGES):
+        found = Addresses(server.get(f"/scope{path}", REFUSED.get(path, 200)).text).found
+        assert "/scope/static/style.css" in found
+        strays = [a for a in found if not a.startswith(("/scope/", "?", "#"))]
+        assert [*strays, *(a for a in found if a.startswith("/scope/scope"))] == [], path

@@ -4,11 +4,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.needs import eventually, free_port
+from tests.support.pages import NAMED_PAGES, PLAIN_PAGES
 
-PAGES = ["/mosaic", "/jobs", "/waiting", "/machines", "/shares", "/waste", "/users/chem"]
-PAGES += ["/workflows", "/failures", "/gpus"]
-PAGES += ["/contributors", "/sites", "/projects", "/map", "/report", "/sites/Main-Campus"]
-PAGES += ["/projects/SkySurvey", "/contributors/Lakeside College"]
+PAGES = [*PLAIN_PAGES, *NAMED_PAGES]
 
 
 @pytest.mark.parametrize(
