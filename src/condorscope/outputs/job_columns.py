@@ -42,6 +42,8 @@ _TITLES = {
 
 @dataclass(frozen=True)
 class JobColumn:
+    """One field of a job, as a column in a page or a terminal."""
+
     name: str
     title: str
     is_number: bool
@@ -55,7 +57,7 @@ class JobColumn:
 
 
 def state_of(job: Job) -> str:
-    """Its status in the queue, or else its outcome."""
+    """Returns a finished job's outcome, or a queued job's status, in words."""
     if job.outcome == "failed":
         return f"failed ({job.exit_code})"
     return "ended" if job.outcome == "unknown" else (job.outcome or job.status).replace("_", " ")
@@ -83,7 +85,7 @@ COLUMNS = {name: _column(name, kind) for name, kind in field_types(Job).items()}
 
 
 def chosen_columns(names: list[str]) -> list[JobColumn]:
-    """Each name may be several, with commas between them."""
+    """Returns the named columns, or the default ones. An entry may hold names between commas."""
     wanted = [name.strip() for some in names for name in some.split(",") if name.strip()]
     if unknown := [name for name in wanted if name not in COLUMNS]:
         raise UsageError(f"There is no column {unknown[0]}. The columns are: {', '.join(COLUMNS)}.")

@@ -15,11 +15,14 @@ CSV_FIELDS = ("name", *(each.name for each in fields(UsageRow) if each.name != "
 
 @dataclass(frozen=True)
 class UsageColumn:
+    """One figure of a usage report, as a column in a page or a terminal."""
+
     name: str
     title: str
     write: Callable[[Any], str] = hours
 
     def text(self, row: UsageFigures, basis: UsageBasis) -> str:
+        """Writes a row's figure, with ≥ before one that is known to be only a part."""
         value = getattr(row, self.name, None)
         is_part = self.name in ("core_hours", "gpu_hours") and row.untimed_jobs
         is_part = is_part or (
@@ -43,7 +46,7 @@ _COLUMNS = (
 
 
 def usage_columns(rows: Sequence[UsageFigures]) -> list[UsageColumn]:
-    """Those that have something to say."""
+    """Returns the columns that every report has, and those others that some row fills."""
     always = ("jobs", "core_hours", "gpu_hours", "wasted_core_hours", "cpu_efficiency")
     return [
         c for c in _COLUMNS if c.name in always or any(getattr(row, c.name, None) for row in rows)
@@ -62,7 +65,7 @@ def range_in_words(basis: UsageBasis) -> str:
 
 
 def gaps_in_words(basis: UsageBasis) -> Iterator[str]:
-    """What makes the figures lower than the truth."""
+    """Yields a sentence for each fault that may make a report's figures too low."""
     if basis.history.store_failure:
         yield f"Nothing new can be stored: {basis.history.store_failure}"
     for source in basis.missing:
@@ -77,6 +80,7 @@ def gaps_in_words(basis: UsageBasis) -> Iterator[str]:
 
 
 def coverage_in_words(basis: UsageBasis, total: UsageFigures) -> Iterator[str]:
+    """Yields sentences that say which jobs and times a report covers, and what it estimates."""
     if starts := [start.since for start in basis.history.late_starts if start.since]:
         yield (
             f"Every schedd's history has been read from {date(max(starts))} on. Jobs that "

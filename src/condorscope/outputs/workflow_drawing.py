@@ -10,7 +10,7 @@ _WIDTH, _HEIGHT, _GAP, _LEVEL = 150, 26, 12, 56
 
 
 def nested(workflow: Workflow, path: str) -> Workflow:
-    """The sub-DAG at `outer/inner`."""
+    """Returns the sub-DAG at a path such as `outer/inner`, or for no path the workflow itself."""
     for node in workflow.nodes if path else ():
         if node.subdag and f"{path}/".startswith(f"{node.name}/"):
             return nested(node.subdag, path[len(node.name) + 1 :])
@@ -20,6 +20,7 @@ def nested(workflow: Workflow, path: str) -> Workflow:
 
 
 def grid_data(workflow: Workflow) -> dict[str, object]:
+    """Returns what grid.js draws: each stage's nodes, and each node's index in `statuses`."""
     codes = {status: number for number, status in enumerate(NODE_STATUSES)}
     stages: dict[str, tuple[list[str | None], list[int]]] = {
         s.name: ([], []) for s in workflow.stages
@@ -37,6 +38,8 @@ def grid_data(workflow: Workflow) -> dict[str, object]:
 
 @dataclass(frozen=True)
 class WorkflowDrawing:
+    """A workflow's graph, laid out in pixels."""
+
     width: int
     height: int
     # Each node's top left corner.
@@ -47,6 +50,7 @@ class WorkflowDrawing:
 
 
 def graph_drawing(workflow: Workflow) -> WorkflowDrawing | None:
+    """Puts each node a row below its deepest parent. Returns None if no edge is known."""
     if not workflow.edges:
         return None
     size, depths = len(workflow.nodes), [0] * len(workflow.nodes)
@@ -56,7 +60,7 @@ def graph_drawing(workflow: Workflow) -> WorkflowDrawing | None:
     levels = [[n for n in range(size) if depths[n] == depth] for depth in range(max(depths) + 1)]
     width, places = max(map(len, levels)) * (_WIDTH + _GAP), [(0.0, 0.0)] * size
     for depth, level in enumerate(levels):
-        # Each under the middle of its parents, so that few lines cross.
+        # A row is ordered by where each node's parents are, so that few lines cross.
         above = {n: [places[p][0] for p, c in workflow.edges if c == n] or [0] for n in level}
         left = (width - len(level) * (_WIDTH + _GAP) + _GAP) / 2
         for rank, node in enumerate(sorted(level, key=lambda n: sum(above[n]) / len(above[n]))):
