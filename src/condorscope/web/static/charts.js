@@ -79,7 +79,11 @@
       hoverlabel: { bgcolor: colour(element, "card"), font: { color: colour(element, "text") } },
       showlegend: true,
       legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", itemwidth: 30, tracegroupgap: 0, traceorder: "normal" },
-      xaxis: { ...axis, type: "date", showgrid: false, range: [times[0], times.at(-1)], nticks: 4, tickangle: 0 },
+      xaxis: {
+        ...axis, type: "date", showgrid: false, range: [times[0], times.at(-1)], nticks: 4, tickangle: 0,
+        // With their year, the dates under two times run into each other in a narrow chart.
+        tickformatstops: [{ dtickrange: [60_000, 86_399_999], value: "%H:%M\n%b %-d" }],
+      },
       yaxis: { ...axis, range: [0, (largest / scale) * 1.06 || 1], ticksuffix: suffix, nticks: 5 },
       uirevision: "kept",
     };
