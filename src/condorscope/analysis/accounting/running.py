@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from condorscope.collect.freshness import Reading, clock, derived
 from condorscope.collect.job_reader import JobReader
 from condorscope.collect.schedd.reads import QueueDetail
-from condorscope.model.jobs.usage_intervals import STRETCH_SCHEMA, ran_in_a_slot, stretches
+from condorscope.model.jobs.usage_intervals import INTERVAL_SCHEMA, ran_in_a_slot, usage_intervals
 
 
 def _schedd_intervals(reader: JobReader, pool: str, reading: Reading[QueueDetail]) -> pa.Table:
@@ -15,7 +15,7 @@ def _schedd_intervals(reader: JobReader, pool: str, reading: Reading[QueueDetail
     def of_all() -> tuple[int, pa.Table]:
         ran = ran_in_a_slot(jobs)
         restarted = ran.filter(pc.greater(ran["starts"], 1)).select(["global_job_id"])
-        return len(jobs), stretches(ran, reader.stored.attempts_among(restarted))
+        return len(jobs), usage_intervals(ran, reader.stored.attempts_among(restarted))
 
     count, whole = derived([reading], ("usage intervals", pool), of_all)
 
@@ -26,7 +26,7 @@ def _schedd_intervals(reader: JobReader, pool: str, reading: Reading[QueueDetail
     # Jobs only ever leave a reading, so their number tells its versions apart.
     is_whole = count == len(jobs)
     found = whole if is_whole else derived([reading], ("rest", pool), of_the_rest, len(jobs))
-    return found.select(STRETCH_SCHEMA.names)
+    return found.select(INTERVAL_SCHEMA.names)
 
 
 def queued_usage_intervals(reader: JobReader) -> pa.Table:
@@ -38,4 +38,4 @@ def queued_usage_intervals(reader: JobReader) -> pa.Table:
     now = clock()
     readings = ((schedd.pool, schedd.fresh_detail(now)) for schedd in reader.snapshot.schedds)
     found = (_schedd_intervals(reader, pool, reading) for pool, reading in readings if reading)
-    return pa.concat_tables([STRETCH_SCHEMA.empty_table(), *found])
+    return pa.concat_tables([INTERVAL_SCHEMA.empty_table(), *found])

@@ -26,7 +26,7 @@ from condorscope.model.units.periods import FORMATS, Unit, fitting_unit, period_
 from condorscope.model.units.times import DAY, moment, parse_range
 from condorscope.model.vocabulary import UNKNOWN_NAME
 from condorscope.store.machines import MachineStore
-from condorscope.store.sql.usage import sum_stretches
+from condorscope.store.sql.usage import sum_intervals
 from condorscope.store.trends import KNOWN, TrendStore
 from condorscope.store.usage import UsageQuery, UsageStore
 
@@ -90,7 +90,7 @@ class UsageTotals:
     def _sums(self, query: UsageQuery) -> pa.Table:
         stored = self.inputs.usage.sums(query, self.inputs.jobs.seconds)
         return pa.concat_tables(
-            [stored, sum_stretches(queued_usage_intervals(self.inputs.jobs), query)]
+            [stored, sum_intervals(queued_usage_intervals(self.inputs.jobs), query)]
         )
 
     @cached_property

@@ -24,7 +24,7 @@ AMOUNTS = (
     *("measured_core_seconds", "busy_core_seconds"),
 )
 MEASURES = (*COUNTS, *AMOUNTS)
-STRETCH_SCHEMA = pa.schema(
+INTERVAL_SCHEMA = pa.schema(
     {"day": pa.int64(), "since": pa.float64(), "until": pa.float64()}
     | dict.fromkeys(DIMENSIONS, pa.string())
     | dict.fromkeys(MEASURES, pa.float64())
@@ -171,7 +171,7 @@ def _all_runs(jobs: pa.Table, attempts: pa.Table) -> pa.Table:
     return pa.concat_tables([final, recorded.filter(pc.greater(recorded["seconds"], 0)), estimated])
 
 
-def stretches(jobs: pa.Table, attempts: pa.Table) -> pa.Table:
+def usage_intervals(jobs: pa.Table, attempts: pa.Table) -> pa.Table:
     """Returns a row of usage for each attempt and UTC day.
 
     Each row also has its job's `global_job_id`, and its `seq` if the jobs have one.
@@ -179,7 +179,7 @@ def stretches(jobs: pa.Table, attempts: pa.Table) -> pa.Table:
     jobs = ran_in_a_slot(jobs)
     keys = jobs.select([name for name in ("global_job_id", "seq") if name in jobs.column_names])
     if not len(jobs):
-        return pa.schema([*STRETCH_SCHEMA, *keys.schema]).empty_table()
+        return pa.schema([*INTERVAL_SCHEMA, *keys.schema]).empty_table()
     runs = _all_runs(jobs, attempts)
     end, length = _numbers(runs["until"]), _numbers(runs["seconds"])
     # What ends at midnight belongs to the day before.

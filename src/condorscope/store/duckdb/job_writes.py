@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from condorscope.model.history import JobBatch, WriteCounts
 from condorscope.model.jobs.attempts import ATTEMPT_SCHEMA
-from condorscope.model.jobs.usage_intervals import JOB_FIELDS, stretches
+from condorscope.model.jobs.usage_intervals import JOB_FIELDS, usage_intervals
 from condorscope.model.units.times import DAY
 from condorscope.store.deduplication import FOR_MATCHING, Deduplication, Rows, by_certainty
 from condorscope.store.duckdb import usage
@@ -66,7 +66,7 @@ def attempts_among(session: Session, keys: pa.Table) -> pa.Table:
 def _add_usage(session: Session, jobs: pa.Table) -> None:
     jobs = jobs.select(["seq", *JOB_FIELDS])
     restarted = jobs.select(["global_job_id"]).filter(pc.greater(jobs["starts"], 1))
-    usage.add(session, stretches(jobs, attempts_among(session, restarted)))
+    usage.add(session, usage_intervals(jobs, attempts_among(session, restarted)))
 
 
 def insert_jobs(session: Session, rows: pa.Table) -> None:

@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from condorscope.model.jobs.attempts import ATTEMPT_SCHEMA
 from condorscope.model.jobs.job import JOB_SCHEMA
-from condorscope.model.jobs.usage_intervals import MEASURES, STRETCH_SCHEMA
+from condorscope.model.jobs.usage_intervals import INTERVAL_SCHEMA, MEASURES
 from condorscope.store.migrations.steps import FORMAT_VERSION
 from condorscope.store.sql.selection import COUNTED_BY
 
@@ -23,7 +23,7 @@ TABLES = {
     "jobs": f"seq BIGINT, key_hash UBIGINT, attribute_count INT, {_columns(JOB_SCHEMA)}",
     "job_counts": f"day BIGINT, {' TEXT, '.join(COUNTED_BY)} TEXT, jobs BIGINT",
     "attempts": f"key_hash UBIGINT, {_columns(ATTEMPT_SCHEMA)}",
-    "usage": f"seq BIGINT, {_columns(STRETCH_SCHEMA)}",
+    "usage": f"seq BIGINT, {_columns(INTERVAL_SCHEMA)}",
     "usage_days": f"dimension TEXT, name TEXT, day BIGINT, {' DOUBLE, '.join(MEASURES)} DOUBLE",
     # It outlives the machines' ads, for the jobs whose own ads name no site.
     "machine_sites": "machine TEXT, site TEXT",

@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from condorscope.model.jobs.usage_intervals import DIMENSIONS, MEASURES, STRETCH_SCHEMA
+from condorscope.model.jobs.usage_intervals import DIMENSIONS, INTERVAL_SCHEMA, MEASURES
 from condorscope.model.units.times import DAY
 from condorscope.store.duckdb.database import Database
 from condorscope.store.sql.session import Session
@@ -34,10 +34,10 @@ def _add_to_days(session: Session, source: str, sign: int) -> None:
     session.run(f"INSERT INTO usage_days {' UNION ALL '.join(parts)}")
 
 
-def add(session: Session, stretches: pa.Table) -> None:
+def add(session: Session, intervals: pa.Table) -> None:
     """Stores rows of usage, each with its job's `seq`, and adds them to the days' sums."""
-    if len(stretches):
-        session.register(added=stretches.select(["seq", *STRETCH_SCHEMA.names]))
+    if len(intervals):
+        session.register(added=intervals.select(["seq", *INTERVAL_SCHEMA.names]))
         session.run("INSERT INTO usage FROM added")
         _add_to_days(session, "added", 1)
 

@@ -15,7 +15,7 @@ from condorscope.model.history import (
 )
 from condorscope.model.jobs.attempts import ATTEMPT_SCHEMA
 from condorscope.model.jobs.job import JOB_SCHEMA
-from condorscope.model.jobs.usage_intervals import JOB_FIELDS, STRETCH_SCHEMA, stretches
+from condorscope.model.jobs.usage_intervals import INTERVAL_SCHEMA, JOB_FIELDS, usage_intervals
 from condorscope.opensearch_client.client import OpenSearchClient
 from condorscope.opensearch_client.documents import (
     BulkAction,
@@ -127,14 +127,14 @@ class JobWriter:
         """Returns each job's rows of usage, by its GlobalJobId."""
         jobs = jobs.select(JOB_FIELDS)
         restarted = jobs["global_job_id"].filter(pc.greater(jobs["starts"], 1)).to_pylist()
-        found = stretches(jobs, attempts_of(self._client, self._indices, restarted))
+        found = usage_intervals(jobs, attempts_of(self._client, self._indices, restarted))
         usage: dict[str, list[Json]] = {}
-        for key, stretch in zip(
+        for key, interval in zip(
             found["global_job_id"].to_pylist(),
-            as_documents(found.select(STRETCH_SCHEMA.names)),
+            as_documents(found.select(INTERVAL_SCHEMA.names)),
             strict=True,
         ):
-            usage.setdefault(key, []).append(stretch)
+            usage.setdefault(key, []).append(interval)
         return usage
 
     def _write_attempts(self, attempts: pa.Table) -> int:

@@ -7,7 +7,7 @@ import pyarrow as pa
 from condorscope.model.errors import UserError
 from condorscope.model.jobs.attempts import ATTEMPT_SCHEMA
 from condorscope.model.jobs.job import JOB_SCHEMA
-from condorscope.model.jobs.usage_intervals import STRETCH_SCHEMA
+from condorscope.model.jobs.usage_intervals import INTERVAL_SCHEMA
 from condorscope.opensearch_client.client import OpenSearchClient, tolerating
 from condorscope.opensearch_client.documents import UNDATED, BulkAction, Json
 from condorscope.store.migrations.steps import FORMAT_VERSION
@@ -27,7 +27,7 @@ def _fields(schema: pa.Schema) -> Json:
 _MONTHLY = {
     "jobs": _fields(JOB_SCHEMA)
     | {"writer": _TEXT, "seq": _WHOLE, "format": _WHOLE, "counted_for": _TEXT}
-    | {"usage": {"type": "nested", "properties": _fields(STRETCH_SCHEMA)}},
+    | {"usage": {"type": "nested", "properties": _fields(INTERVAL_SCHEMA)}},
     "attempts": _fields(ATTEMPT_SCHEMA),
 }
 _SINGLE = {

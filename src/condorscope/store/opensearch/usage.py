@@ -27,7 +27,7 @@ def _parts(low: float, high: float) -> list[tuple[Json, Json]]:
     """Returns a filter and how to sum, for rows within a period and for those that an edge cuts."""
     within = all_of(bounded(_SINCE, gte=low), bounded(_UNTIL, gt=low, lte=high))
     parts: list[tuple[Json, Json]] = [(within, {n: {"field": f"usage.{n}"} for n in MEASURES})]
-    # No stretch passes midnight UTC.
+    # No interval passes midnight UTC.
     if cutting := [edge for edge in (low, high) if edge % DAY]:
         cut = any_of(*(all_of(bounded(_SINCE, lt=e), bounded(_UNTIL, gt=e)) for e in cutting))
         shares = {}
@@ -39,8 +39,8 @@ def _parts(low: float, high: float) -> list[tuple[Json, Json]]:
     return parts
 
 
-def _search(query: UsageQuery, stretches: Json, sums: Json, after: Json | None) -> Json:
-    wanted = all_of(stretches, *(one_of(f"usage.{n}", v) for n, v in query.equal.items()))
+def _search(query: UsageQuery, intervals: Json, sums: Json, after: Json | None) -> Json:
+    wanted = all_of(intervals, *(one_of(f"usage.{n}", v) for n, v in query.equal.items()))
     composite = {"size": PAGE, "sources": [{"name": {"terms": {"field": f"usage.{query.by}"}}}]}
     groups = {
         "composite": composite | ({"after": after} if after else {}),
@@ -71,13 +71,13 @@ class OpenSearchUsage(UsageStore):
         while due:
             some, due = due[:_SEARCHES_AT_ONCE], due[_SEARCHES_AT_ONCE:]
             answers = client.search_each(index, [_search(query, *ask[1:]) for ask in some], seconds)
-            for (period, stretches, sums, _), answer in zip(some, answers, strict=True):
+            for (period, intervals, sums, _), answer in zip(some, answers, strict=True):
                 groups = answer["aggregations"]["it"]["it"]["it"]
                 for group in groups["buckets"]:
                     amounts = {name: group[name]["value"] for name in MEASURES}
                     rows.append(group["key"] | {"period": period} | amounts)
                 if "after_key" in groups:
-                    due.append((period, stretches, sums, groups["after_key"]))
+                    due.append((period, intervals, sums, groups["after_key"]))
         return summed(as_table(rows, USAGE_SCHEMA))
 
     def span(self) -> tuple[float, float] | None:

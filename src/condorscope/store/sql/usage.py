@@ -63,12 +63,12 @@ def read_sums(session: Session, query: UsageQuery, has_days: bool) -> pa.Table:
     ).cast(USAGE_SCHEMA)
 
 
-def sum_stretches(stretches: pa.Table, query: UsageQuery) -> pa.Table:
+def sum_intervals(intervals: pa.Table, query: UsageQuery) -> pa.Table:
     """Answers a query from rows of usage that are not stored, such as those of running jobs."""
-    if not len(stretches):
+    if not len(intervals):
         return USAGE_SCHEMA.empty_table()
     with scratch_session() as session:
-        session.register(usage=stretches)
+        session.register(usage=intervals)
         return read_sums(session, query, has_days=False)
 
 
