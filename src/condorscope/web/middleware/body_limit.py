@@ -1,4 +1,7 @@
-"""Refuses a request whose body is too large, before all of it is in memory."""
+"""Refuses a request whose body is too large, before all of it is in memory.
+
+FastAPI's `max_body_size` answers in plain text, and the API promises its errors as JSON.
+"""
 
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
