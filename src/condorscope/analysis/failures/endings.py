@@ -16,7 +16,7 @@ FIELDS = (
     *("global_job_id", "job_id", "cluster_id", "schedd", "owner", "workflow", "workflow_id"),
     *("command", "machine", "site", "status", "outcome", "exit_code", "exit_signal"),
     *("hold_reason", "finished_at", "status_since", "last_wall_seconds", "last_started_at"),
-    *("dag_node", "working_folder", "hold_message"),
+    *("dag_node", "working_folder", "hold_message", "memory_bytes", "memory_requested_bytes"),
 )
 _RESTART_SECONDS = 120
 PATH = re.compile(r"(?:[A-Za-z]:\\|\\\\|(?<![\w/:])/)[^\s'\"(),:;]+")

@@ -11,6 +11,7 @@ from typing import Any
 from condorscope.analysis.failures.black_holes import BlackHole
 from condorscope.analysis.failures.endings import Ending
 from condorscope.analysis.why.holds import INFRASTRUCTURE, USER, side_of_hold
+from condorscope.model.ads.ad import MIB
 from condorscope.model.units.times import moment
 
 UNCLEAR = "unclear"
@@ -123,29 +124,23 @@ def _succeeded_nodes(endings: Sequence[Ending]) -> set[tuple[object, ...]]:
 
 def _commands(failures: Sequence[Ending], succeeded: set[tuple[object, ...]]) -> list[str]:
     """The shell commands that release a group's held jobs and submit its DAGs again."""
-    held: dict[str, list[str]] = {}
+    held: dict[tuple[str, int | None], list[str]] = {}
     for ending in failures:
-        if ending.job["status"] == "held":
-            held.setdefault(ending.job["schedd"] or "", []).append(ending.job["job_id"])
+        if (job := ending.job)["status"] == "held":
+            lacked_memory = "memory" in (ending.signature or "")
+            had = lacked_memory and (job["memory_bytes"] or job["memory_requested_bytes"])
+            # A number, since an expression over MemoryProvisioned would grow again at each run.
+            more = int(2 * had / MIB) if had else None
+            held.setdefault((job["schedd"] or "", more), []).append(job["job_id"])
     commands = []
-    for schedd, ids in held.items():
+    for (schedd, more), ids in held.items():
         chosen = list(dict.fromkeys(ids))
         if len(chosen) > _IDS_IN_A_COMMAND:
             clusters = ", ".join(dict.fromkeys(job_id.partition(".")[0] for job_id in chosen))
             chosen = ["-constraint", f"JobStatus == 5 && member(ClusterId, {{{clusters}}})"]
-        if "memory" in (failures[0].signature or ""):
-            commands.append(
-                join(
-                    [
-                        "condor_qedit",
-                        "-name",
-                        schedd,
-                        *chosen,
-                        "RequestMemory",
-                        "MemoryProvisioned * 2",
-                    ]
-                )
-            )
+        if more:
+            edit = ["condor_qedit", "-name", schedd, *chosen, "RequestMemory", str(more)]
+            commands.append(join(edit))
         commands.append(join(["condor_release", "-name", schedd, *chosen]))
     dags = {
         e.job["workflow"].rpartition("+")[0]
