@@ -140,9 +140,16 @@ def test_a_dag_matches_dagmans_own_status_while_it_runs_when_it_fails_and_when_r
     eventually(is_kept, 120)
 
     pool.write("mended", "")
-    second = submit_dag(pool, "main.dag")
+
+    def suggested():
+        return {line for group in server.api("failures")["groups"] for line in group["commands"]}
+
+    (command,) = suggested()
+    submitted = pool.run("sh", "-c", f"cd / && {command}", owner="dana")
+    second = int(re.search(r"cluster (\d+)", submitted)[1])
     eventually(lambda: set(dagmans_own(pool).values()) == {"done"}, 120)
     pool.wait_until_drained()
+    eventually(lambda: suggested() == set())
     rescued = from_the_logs_alone()
     assert (rescued["status"], rescued["rescued"], ours(rescued)) == (
         "done",

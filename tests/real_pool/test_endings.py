@@ -167,6 +167,10 @@ def test_each_attempt_ends_as_it_was_made_to(jobs, source, serve, tmp_path):
     }
     assert not failed & {jobs.clusters[name] for name in ("released", "held", "removed")}
     assert failed >= {jobs.clusters[name] for name in ("fails", "crashes", "hog", "no_input")}
+    sides = {group["example"]: group["blame"] for group in groups}
+    for name in ("hog", "no_input"):
+        key = server.api(f"jobs/{jobs.clusters[name]}.0")["job"]["global_job_id"]
+        assert sides[key] == "user", name
 
 
 def test_a_machines_own_memory_hold_is_understood(jobs):

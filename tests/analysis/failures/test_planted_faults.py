@@ -3,9 +3,10 @@
 import random
 from collections import Counter
 
+import pyarrow as pa
 import pytest
 
-from condorscope.analysis.failures.black_holes import find_black_holes
+from condorscope.analysis.failures.black_holes import MachinesNow, find_black_holes
 from condorscope.analysis.failures.endings import Ending, mask_specifics
 from condorscope.analysis.failures.groups import group_failures
 from condorscope.analysis.failures.incidents import find_incidents
@@ -18,7 +19,7 @@ HOURS = 12 * 3600
 
 def ending(time, machine, owner, kind=None, seconds=900, **job):
     usual = dict.fromkeys(
-        ("site", "hold_message", "hold_reason", "dag_node", "workflow", "outcome")
+        ("site", "hold_message", "hold_reason", "dag_node", "workflow", "outcome", "pool")
     )
     key = {
         "global_job_id": f"{machine}#{time}",
@@ -50,11 +51,11 @@ def ordinary(dice, machines=40, users=8):
             )
 
 
-def examined(endings):
+def examined(endings, now=None):
     endings = sorted(endings, key=lambda e: e.time)
     incidents = find_incidents(endings)
-    holes = find_black_holes(endings)
-    return incidents, holes, group_failures(endings, holes)
+    holes = find_black_holes(endings, now or MachinesNow(HOURS + 600))
+    return incidents, holes, group_failures(endings, {})
 
 
 def test_black_holes_are_found_within_20_failures_and_healthy_machines_are_not_blamed():
@@ -164,12 +165,97 @@ def test_work_that_breaks_on_every_machine_at_once_gets_none_blamed():
     assert examined(endings)[1] == []
 
 
-@pytest.mark.parametrize(("later", "commands"), [("exit", ["condor_submit_dag w.dag"]), (None, [])])
-def test_a_dag_is_to_be_submitted_again_only_while_its_node_has_not_succeeded(later, commands):
-    node = {"dag_node": "b", "outcome": "failed"}
+def with_black_hole(seed=3, start=HOURS / 2):
+    """m0 fails 30 jobs of sound work in five minutes, and runs nothing after that."""
     endings = [
-        ending(1, "m", "dana", "exit", workflow="w.dag+1", **node),
-        ending(2, "m", "dana", later, workflow="w.dag+7", **node),
-        ending(3, "m", "dana", None, workflow="other.dag+9", **node),
+        e for e in ordinary(random.Random(seed)) if e.machine != "m0" or e.time < start - 900
     ]
-    assert [group.commands for group in group_failures(endings, [])] == [commands]
+    return endings + [ending(start + 10 * n, "m0", f"u{n % 8}", "signal", 2) for n in range(30)]
+
+
+@pytest.mark.parametrize("offset", [-4 * 3600, -60, 100, 320, 4 * 3600])
+@pytest.mark.parametrize("failure", ["exit", "signal"])
+def test_a_users_own_bug_is_not_put_down_to_a_black_hole(offset, failure):
+    start = HOURS / 2
+    bugs = [ending(start + offset + n, f"m{n % 10}", "bug", failure, 1) for n in range(40)]
+    _, (hole,), groups = examined(with_black_hole() + bugs)
+    assert [(g.jobs, g.blame) for g in groups if "bug" in g.owners] == [(40, "user")]
+    assert (hole.jobs_lost, hole.since.timestamp(), hole.last_failure.timestamp()) == (
+        30,
+        start,
+        start + 290,
+    )
+    assert [g.jobs for g in groups if g.blame == "infrastructure"] == [30]
+
+
+def test_a_bug_that_ran_only_on_a_former_black_hole_is_not_put_down_to_it():
+    bugs = [ending(HOURS + n, "m0", "bug", "exit", 1) for n in range(8)]
+    _, (hole,), groups = examined(with_black_hole() + bugs)
+    assert (hole.jobs_lost, hole.ongoing) == (30, False)
+    assert [g.blame for g in groups if "bug" in g.owners] == ["unclear"]
+
+
+def test_a_black_hole_is_ongoing_only_while_nothing_says_otherwise():
+    last = HOURS / 2 + 290
+
+    def state(*more, now=last + 600, running=None):
+        table = running and pa.Table.from_pylist([{"machine": "m0"} | running])
+        (hole,) = examined([*with_black_hole(), *more], MachinesNow(now, table))[1]
+        return "ongoing" if hole.ongoing else "recovered" if hole.recovered else "unknown"
+
+    assert state() == "ongoing"
+    assert state(now=last + 3601) == state(now=None) == "unknown"
+    assert state(ending(last + 400, "m0", "u1", seconds=300)) == "recovered"
+    assert state(running={"last_started_at": last + 5, "last_wall_seconds": 500}) == "recovered"
+    assert state(running={"last_started_at": last + 5, "last_wall_seconds": 2}) == "ongoing"
+    # These began before the machine broke.
+    assert state(ending(last + 400, "m0", "u1", seconds=5000)) == "ongoing"
+    assert state(running={"last_started_at": last - 900, "last_wall_seconds": 1500}) == "ongoing"
+
+
+def test_a_machine_that_breaks_again_is_a_black_hole_twice():
+    endings = with_black_hole()
+    endings += (ending(HOURS / 2 + 2000 + 900 * n, "m0", "u1") for n in range(3))
+    endings += (ending(HOURS + 10 * n, "m0", f"u{n % 8}", "signal", 2) for n in range(15))
+    holes = examined(endings)[1]
+    assert [(h.jobs_lost, h.ongoing, h.recovered) for h in holes] == [
+        (15, True, False),
+        (30, False, True),
+    ]
+
+
+def burst(owner, kind, start=HOURS / 2, **job):
+    return [ending(start + 3 * n, f"m{n % 40}", owner, kind, 1, **job) for n in range(80)]
+
+
+NO_INPUT = {"hold_reason": "transfer_input_error", "hold_message": "reading /a/b: (errno 2) No"}
+TOO_BIG = {"hold_reason": "job_out_of_resources", "hold_message": "Job has gone over memory limit"}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "job"),
+    [("exit", "signal", {}), ("exit", "exit", {}), ("hold", "hold", NO_INPUT)],
+)
+@pytest.mark.parametrize("earlier_successes", [0, 50])
+def test_two_bad_programs_at_once_are_no_incident(first, second, job, earlier_successes):
+    endings = [*ordinary(random.Random(4)), *burst("ann", first, **job)]
+    endings += burst("bob", second, **job)
+    for owner in ("ann", "bob"):
+        endings += (ending(n, f"m{n}", owner, workflow_id="old") for n in range(earlier_successes))
+    incidents, holes, groups = examined(endings)
+    assert (incidents, holes) == ([], [])
+    assert {g.blame for g in groups if g.owners.keys() & {"ann", "bob"}} == {"user"}
+
+
+def test_sound_users_who_run_out_of_memory_at_once_are_no_incident():
+    endings = list(ordinary(random.Random(4)))
+    endings += (e for owner in ("u0", "u1", "u2") for e in burst(owner, "hold", **TOO_BIG))
+    assert examined(endings)[0] == []
+
+
+def test_sound_work_that_breaks_at_once_is_an_incident_and_a_bad_program_is_no_part_of_it():
+    endings = [e for e in ordinary(random.Random(4)) if abs(e.time - HOURS / 2) > 600]
+    endings += [*burst("u0", "exit"), *burst("u1", "exit"), *burst("bug", "signal")]
+    (incident,), _, groups = examined(endings)
+    assert (incident.failures, incident.users) == (160, 2)
+    assert [g.blame for g in groups if "bug" in g.owners] == ["user"]

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+from condorscope.analysis.failures.black_holes import BlackHole
 from condorscope.analysis.pool.attention import attention
 from condorscope.auth.viewer import LOCAL_USER, STRANGER
 from condorscope.collect.freshness import Source, clock
@@ -62,6 +63,18 @@ def test_feeds_and_the_disk():
     assert list(found(feeds=(late,), store=low)) == ["feed_lagging", "disk_filling"]
     roomy = StoreState(None, None, DiskSpace(10**11, 10**13))
     assert found(feeds=(FeedState("redis", NOW - 899),), store=roomy) == {}
+
+
+def test_a_pools_overview_has_only_its_own_black_holes():
+    snapshot = snapshot_of(lab=ScriptedPool(), farm=ScriptedPool())
+    hole = BlackHole("node9", "", None, None, True, 5, "", pools=["farm"])
+
+    def machines(narrowed):
+        findings = attention(narrowed, clock(), LOCAL_USER, Settings(), [hole])
+        return [f.summary for f in findings if f.condition == "black_hole"]
+
+    assert machines(snapshot) == machines(snapshot.of_pool("farm")) == ["node9 fails jobs fast"]
+    assert machines(snapshot.of_pool("lab")) == []
 
 
 def test_a_stranger_learns_no_machines_name():

@@ -69,7 +69,7 @@ def test_a_dag_known_only_from_ads_leads_to_its_nodes_and_says_why_it_has_no_log
 def test_the_demos_black_hole_is_in_the_page_its_export_and_the_metrics(demo):
     found = demo.api("failures")
     assert [hole["machine"] for hole in found["black_holes"]] == ["pilot007.demo.example"]
-    group = next(g for g in found["groups"] if "is a black hole" in g["evidence"][0])
+    group = next(g for g in found["groups"] if "was a black hole" in g["evidence"][0])
     rows = demo.get("/api/v1/failures.csv", group=group["id"]).text.splitlines()[1:]
     assert {row.split(",")[5] for row in rows} == {"pilot007.demo.example"}
     assert len(rows) == pytest.approx(group["jobs"], abs=3)

@@ -4,13 +4,17 @@ import math
 import statistics
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from operator import attrgetter
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from condorscope.analysis.failures.endings import Ending
+from condorscope.analysis.why.holds import USER
+from condorscope.model.tables import rows_of, where
 from condorscope.model.units import formatting
 from condorscope.model.units.times import moment
 from condorscope.sources.classad.literals import written
@@ -20,6 +24,10 @@ _FAST_SECONDS, _NEAR_SECONDS, _WIDE_SECONDS = 60, 120, 3600
 # The share of runs that a black hole fails, and the least log odds at which one is reported.
 _HOLE_RATE, _LOG_ODDS = 0.95, 6.0
 _MOST_TRUSTED, _MOST_WEIGHT, _USUAL_WEIGHT = 200, 2, 4
+# So many successes in a row end a black hole. So many runs on each side in time are compared.
+_RECOVERED_AFTER, _NEAREST_RUNS = 3, 5
+# After so long without a failure, it is not known to be a black hole any more.
+_ONGOING_SECONDS = 3600
 _TIME = attrgetter("time")
 
 
@@ -31,11 +39,26 @@ class BlackHole:
     evidence: str
     since: datetime | None
     last_failure: datetime | None
-    # True if no job has succeeded there since the last failure.
+    # It failed a job within the last hour, and has not recovered.
     ongoing: bool
     jobs_lost: int
     # A line for a submit file that keeps jobs off this machine.
     avoid: str
+    # A later job succeeded there, or ran for far longer than those that failed.
+    recovered: bool = False
+    pools: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class MachinesNow:
+    """What is known of the machines apart from how their jobs ended."""
+
+    # None if the endings stop short of the present.
+    time: float | None = None
+    # Rows of `Job` that are running.
+    running: pa.Table | None = None
+    # By machine, the pools in which it was seen.
+    pools: Mapping[str, set[str]] = field(default_factory=dict)
 
 
 class _Tally(NamedTuple):
@@ -60,11 +83,7 @@ class _OtherMachines:
     @staticmethod
     def keys(ending: Ending) -> tuple[Hashable, ...]:
         """The keys under which an ending counts as the same work, the narrowest first."""
-        return (
-            (ending.job["schedd"], ending.job["workflow_id"], ending.work),
-            ending.work,
-            ending.owner,
-        )
+        return ending.submission, ending.work, ending.owner
 
     def is_fast(self, ending: Ending) -> bool:
         """Whether a run ended within a minute, or a quarter of its work's usual time."""
@@ -72,6 +91,13 @@ class _OtherMachines:
             times = [e.seconds for e in self._by_work[ending.work] if not e.kind and e.seconds]
             self._usual[ending.work] = statistics.median(times) if times else 0
         return (ending.seconds or 0) <= max(_FAST_SECONDS, self._usual[ending.work] / 4)
+
+    def nearest_runs(self, key: Hashable, time: float) -> Counter[str | None]:
+        """Counts by signature the work's runs that ended nearest to a time. None is a success."""
+        of_work = self._by_work.get(key, [])
+        middle = bisect_left(of_work, time, key=_TIME)
+        nearest = of_work[max(0, middle - _NEAREST_RUNS) : middle + _NEAREST_RUNS]
+        return Counter(ending.signature for ending in nearest)
 
     def _tally(self, key: Hashable, machine: str, start: float, end: float) -> _Tally:
         of_work = self._by_work[key]
@@ -101,16 +127,18 @@ class _OtherMachines:
         return max(usual, lately), wide.runs
 
 
-def _worst_streak(runs: Sequence[Ending], elsewhere: _OtherMachines) -> Sequence[Ending]:
-    """Finds the consecutive runs that score highest: 1 for a fast failure, -3 for a success."""
-    best, score, start = (0, 0, 0), 0, 0
-    for number, ending in enumerate(runs):
+def _streaks(runs: Sequence[Ending], elsewhere: _OtherMachines) -> Iterator[Sequence[Ending]]:
+    """Yields each stretch of runs that scores high: 1 for a fast failure, -3 for a success."""
+    best = score = start = end = successes = 0
+    for number, ending in enumerate(runs, 1):
         score += -3 if not ending.kind else elsewhere.is_fast(ending)
-        if score <= 0:
-            score, start = 0, number + 1
-        elif score > best[0]:
-            best = score, start, number + 1
-    return runs[best[1] : best[2]]
+        successes = 0 if ending.kind else successes + 1
+        if score > best:
+            best, end = score, number
+        if score <= 0 or successes >= _RECOVERED_AFTER or number == len(runs):
+            if best and end - start >= FEWEST_FAILURES:
+                yield runs[start:end]
+            best, score, start = 0, 0, number
 
 
 def _log_odds(
@@ -146,36 +174,118 @@ def _log_odds(
     return odds, sum(rate * count for rate, count in used) / (runs or 1), runs
 
 
-def find_black_holes(endings: Sequence[Ending]) -> list[BlackHole]:
-    """Finds black holes, ongoing ones first. Failures in an incident count against none."""
+def _fails_anyway(failure: Ending, sound: _OtherMachines) -> bool:
+    """Whether the same work fails in the same way on machines that are no black holes."""
+    submission, work = (sound.nearest_runs(key, failure.time) for key in sound.keys(failure)[:2])
+    runs = submission if submission.total() >= 2 else work
+    return bool(runs) and runs[failure.signature] >= 0.8 * runs.total()
+
+
+def _caused_by_machine(failures: Sequence[Ending], sound: _OtherMachines) -> list[Ending]:
+    """Those fast failures of a streak that its machine is to blame for.
+
+    The surest are of submissions that succeed on sound machines. Any other must look like those,
+    or else fall between them and be of work that has succeeded.
+    """
+    suspect = [ending for ending in failures if not _fails_anyway(ending, sound)]
+    of_sound_work = [e for e in suspect if sound.nearest_runs(e.work, e.time)[None]]
+    sure = [e for e in suspect if sound.nearest_runs(e.submission, e.time)[None]]
+    # Where each job is submitted by itself, no submission has run anywhere else.
+    sure = sure if len(sure) >= FEWEST_FAILURES else of_sound_work or suspect
+    # A stray failure may stand next to the streak, and lie hours before or after the rest.
+    times = Counter(ending.signature for ending in sure)
+    sure = [ending for ending in sure if times[ending.signature] > 1] or sure
+    signatures = {ending.signature for ending in sure}
+    between = {id(e) for e in of_sound_work if sure[0].time <= e.time <= sure[-1].time}
+    return [e for e in suspect if e.signature in signatures or id(e) in between]
+
+
+def _has_recovered(failures: Sequence[Ending], runs: Sequence[Ending], now: MachinesNow) -> bool:
+    first, last = failures[0], failures[-1]
+    # A job that was under way before the machine broke may well succeed, and proves nothing.
+    if any(not e.kind and e.time > last.time and e.started >= first.started for e in runs):
+        return True
+    long_enough = max(_FAST_SECONDS, 2 * max(ending.seconds or 0 for ending in failures))
+    running = rows_of(where(now.running, machine=last.machine)) if now.running else []
+    return any(
+        (job["last_started_at"] or 0) >= last.started
+        and (job["last_wall_seconds"] or 0) > long_enough
+        for job in running
+    )
+
+
+class _Suspect(NamedTuple):
+    """A streak that is unlikely for a sound machine, and how its work fared elsewhere."""
+
+    machine: str
+    streak: Sequence[Ending]
+    rate_elsewhere: float
+    runs_elsewhere: int
+
+
+def _describe(
+    suspect: _Suspect, failures: Sequence[Ending], recovered: bool, now: MachinesNow
+) -> BlackHole:
+    machine, first, last = suspect.machine, failures[0].time, failures[-1].time
+    runs = sum(first <= ending.time <= last for ending in suspect.streak)
+    users = formatting.plural(len({ending.owner for ending in failures}), "user")
+    commonest = Counter(ending.shown_signature for ending in failures).most_common(1)[0][0]
+    typical = formatting.duration(statistics.median(ending.seconds or 0 for ending in failures))
+    # A job's pool is its schedd's, which is not the machine's if the job has flocked.
+    of_jobs, seen_in = {e.job["pool"] for e in failures} - {None}, now.pools.get(machine, set())
+    return BlackHole(
+        machine=machine,
+        evidence=f"{len(failures):,} of {runs:,} runs, of {users}, failed there, typically after "
+        f"{typical} ({commonest}). Elsewhere the same work failed at a rate of "
+        f"{formatting.percent(suspect.rate_elsewhere)}, in {suspect.runs_elsewhere:,} runs.",
+        since=moment(first),
+        last_failure=moment(last),
+        ongoing=not recovered and now.time is not None and now.time - last < _ONGOING_SECONDS,
+        jobs_lost=len({ending.job["global_job_id"] for ending in failures}),
+        avoid=f"requirements = Machine != {written(machine)}",
+        recovered=recovered,
+        pools=sorted(seen_in & of_jobs or seen_in or of_jobs),
+    )
+
+
+def _can_be_a_machines_fault(ending: Ending) -> bool:
+    # Input that is not on the access point fails wherever the job is sent.
+    hold = ending.hold if ending.hold_reason == "transfer_input_error" else None
+    return not (ending.is_own_doing or (hold and hold.side == USER))
+
+
+def find_black_holes(endings: Sequence[Ending], now: MachinesNow) -> list[BlackHole]:
+    """Finds black holes, ongoing ones first, and sets `on_black_hole` on the failures they caused.
+
+    Failures in an incident count against none. A machine is listed for each time that it broke.
+    """
     placed = [ending for ending in endings if ending.machine]
     elsewhere, by_machine = _OtherMachines(placed), dict[str, list[Ending]]()
     for ending in placed:
-        if ending.incident is None:
+        if ending.incident is None and (ending.kind != "hold" or _can_be_a_machines_fault(ending)):
             by_machine.setdefault(ending.machine or "", []).append(ending)
-    holes = []
+    suspects = []
     for machine, on_machine in by_machine.items():
-        streak = _worst_streak(on_machine, elsewhere)
-        failures = [ending for ending in streak if ending.kind]
-        if len(failures) < FEWEST_FAILURES:
+        for streak in _streaks(on_machine, elsewhere):
+            odds, rate, runs = _log_odds(streak, elsewhere, machine)
+            if odds >= _LOG_ODDS + math.log(len(placed)) / 2:
+                suspects.append(_Suspect(machine, streak, rate, runs))
+    if not suspects:
+        return []
+    in_streaks = {id(ending) for suspect in suspects for ending in suspect.streak}
+    owners = {ending.owner for suspect in suspects for ending in suspect.streak}
+    sound = _OtherMachines(
+        [e for e in placed if e.owner in owners and e.incident is None and id(e) not in in_streaks]
+    )
+    holes, broke_again = [], set[str]()
+    for suspect in reversed(suspects):
+        fast = [ending for ending in suspect.streak if ending.kind and elsewhere.is_fast(ending)]
+        if len(failures := _caused_by_machine(fast, sound)) < FEWEST_FAILURES:
             continue
-        odds, rate, runs = _log_odds(streak, elsewhere, machine)
-        if odds < _LOG_ODDS + math.log(len(placed)) / 2:
-            continue
-        users = formatting.plural(len({ending.owner for ending in failures}), "user")
-        commonest = Counter(ending.signature for ending in failures).most_common(1)[0][0]
-        typical = formatting.duration(statistics.median(ending.seconds or 0 for ending in failures))
-        holes.append(
-            BlackHole(
-                machine=machine,
-                evidence=f"{len(failures):,} of {len(streak):,} runs, of {users}, failed there, "
-                f"typically after {typical} ({commonest}). Elsewhere the same work failed at a "
-                f"rate of {formatting.percent(rate)}, in {runs:,} runs.",
-                since=moment(failures[0].time),
-                last_failure=moment(failures[-1].time),
-                ongoing=not any(e.time > failures[-1].time and not e.kind for e in on_machine),
-                jobs_lost=len({ending.job["global_job_id"] for ending in failures}),
-                avoid=f"requirements = Machine != {written(machine)}",
-            )
-        )
-    return sorted(holes, key=lambda hole: (not hole.ongoing, -hole.jobs_lost))
+        for ending in failures:
+            ending.on_black_hole = True
+        machine = suspect.machine
+        recovered = machine in broke_again or _has_recovered(failures, by_machine[machine], now)
+        holes.append(_describe(suspect, failures, recovered, now))
+        broke_again.add(machine)
+    return sorted(holes, key=lambda hole: (not hole.ongoing, -hole.jobs_lost, hole.machine))

@@ -8,6 +8,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from condorscope.analysis.failures.hold_causes import HoldCause, hold_cause
+from condorscope.analysis.why.holds import USER
 from condorscope.model.jobs.endings import exit_name, result_name, signal_name
 from condorscope.model.tables import row_views, rows_of
 from condorscope.model.vocabulary import UNKNOWN_NAME, WANTED_HOLDS
@@ -16,7 +18,9 @@ FIELDS = (
     *("global_job_id", "job_id", "cluster_id", "schedd", "owner", "workflow", "workflow_id"),
     *("command", "machine", "site", "status", "outcome", "exit_code", "exit_signal"),
     *("hold_reason", "finished_at", "status_since", "last_wall_seconds", "last_started_at"),
-    *("dag_node", "working_folder", "hold_message", "memory_bytes", "memory_requested_bytes"),
+    *("dag_node", "working_folder", "hold_message", "pool", "proc_id"),
+    *("memory_requested_bytes", "memory_used_bytes", "memory_bytes"),
+    *("disk_requested_bytes", "disk_used_bytes"),
 )
 _RESTART_SECONDS = 120
 PATH = re.compile(r"(?:[A-Za-z]:\\|\\\\|(?<![\w/:])/)[^\s'\"(),:;]+")
@@ -43,13 +47,49 @@ class Ending:
     is_last: bool = True
     system: str | None = None
     post_result: int | None = None
+    # Of the hold that ended this attempt, which need not be the job's last hold.
+    hold_reason: str | None = None
+    hold_message: str | None = None
     incident: int | None = None
+    # It failed because its machine was a black hole at that time.
+    on_black_hole: bool = False
+    # The viewer may not see the job's reasons.
+    is_private: bool = False
     owner: str = field(init=False)
     work: tuple[str, str | None] = field(init=False)
 
     def __post_init__(self) -> None:
         self.work = _work(self.job["owner"], self.job["command"])
         self.owner = self.work[0]
+        if self.kind == "hold" and self.is_last:
+            self.hold_reason, self.hold_message = self.job["hold_reason"], self.job["hold_message"]
+
+    @property
+    def shown_signature(self) -> str | None:
+        """The signature for the viewer. That of a hold quotes its reason, which may be private."""
+        is_hidden = self.is_private and self.kind in ("hold", "restart")
+        return f"a {self.kind}" if is_hidden else self.signature
+
+    @property
+    def started(self) -> float:
+        return self.time - (self.seconds or 0)
+
+    @property
+    def submission(self) -> tuple[object, ...]:
+        """Identifies the same work within one DAG, batch or cluster."""
+        return self.job["schedd"], self.job["workflow_id"], self.work
+
+    @property
+    def hold(self) -> HoldCause | None:
+        return hold_cause(self.hold_reason, self.hold_message) if self.kind == "hold" else None
+
+    @property
+    def is_own_doing(self) -> bool:
+        """Whether it is a hold on the job's side that no machine or file system can have caused."""
+        hold = self.hold
+        if hold is None or hold.side != USER:
+            return False
+        return bool(hold.exceeded) or not PATH.search(self.hold_message or "")
 
 
 @lru_cache(maxsize=4096)
@@ -134,9 +174,10 @@ def list_endings(
         )
         seconds = run["ended_at"] - run["started_at"] if run["started_at"] else None
         if job and not is_last_attempt and (failure := _attempt_failure(run, seconds)):
-            found.append(
-                Ending(job, run["ended_at"], run["machine"], seconds, *failure, is_last=False)
-            )
+            ending = Ending(job, run["ended_at"], run["machine"], seconds, *failure, is_last=False)
+            if ending.kind == "hold":
+                ending.hold_reason, ending.hold_message = run["hold_reason"], run["reason"]
+            found.append(ending)
     for ending in found:
         ending.system = systems.get(ending.machine or "")
     return sorted(found, key=lambda ending: ending.time)

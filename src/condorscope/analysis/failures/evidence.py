@@ -8,15 +8,14 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from condorscope.analysis.failures.black_holes import BlackHole, find_black_holes
+from condorscope.analysis.failures.black_holes import BlackHole, MachinesNow, find_black_holes
 from condorscope.analysis.failures.endings import FIELDS, Ending, list_endings
 from condorscope.analysis.failures.incidents import Incident, find_incidents
-from condorscope.analysis.jobs.queued import queued_jobs
-from condorscope.analysis.pool.health import SourceStatus
+from condorscope.analysis.jobs.queued import QueuedJobs, queued_jobs
 from condorscope.auth import policy, public_fields
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.job_reader import JobReader
-from condorscope.model.tables import rows_of
+from condorscope.model.tables import rows_of, where
 from condorscope.model.units.times import DAY, parse_range
 from condorscope.runtime.workers import WorkerPool
 from condorscope.store.machines import MachineStore
@@ -24,6 +23,7 @@ from condorscope.store.query import Selection
 from condorscope.store.workflows import WorkflowStore
 
 MOST_JOBS = 300_000
+_RUNNING_FIELDS = ("machine", "last_started_at", "last_wall_seconds")
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class FailureInputs:
     """What failures are found in, and the workers that do the finding."""
 
     jobs: JobReader
-    # For each machine's operating system.
+    # For each machine's pool and operating system.
     machines: MachineStore
     # For the results of POST scripts.
     workflows: WorkflowStore
@@ -46,27 +46,26 @@ class FailureEvidence:
     attempts: pa.Table
     posts: Mapping[tuple[str, int], int]
     systems: Mapping[str, str]
+    machines: MachinesNow
     viewer: Viewer
 
     def examined(self) -> tuple[list[Ending], list[Incident], list[BlackHole]]:
         """Finds endings, incidents and black holes, hiding reasons and traits that are private."""
         found = list_endings(self.jobs, self.attempts, self.posts, self.systems)
         for ending in found:
-            # The signature of a hold quotes its reason, which is private.
-            if ending.kind in ("hold", "restart") and not policy.owns(self.viewer, ending.owner):
-                ending.signature = f"a {ending.kind}"
+            ending.is_private = bool(ending.kind) and not policy.owns(self.viewer, ending.owner)
         incidents = find_incidents(found)
         if not policy.sees_everyones_jobs(self.viewer):
             for incident in incidents:
                 for trait in incident.shared.keys() - public_fields.INCIDENT_TRAITS:
                     del incident.shared[trait]
-        return found, incidents, find_black_holes(found)
+        return found, incidents, find_black_holes(found, self.machines)
 
 
 def gather_evidence(
     inputs: FailureInputs, viewer: Viewer, since: str | None, until: str | None
-) -> tuple[FailureEvidence, float, float, list[SourceStatus]]:
-    """Returns a range's evidence, its start and end, and the sources that were not read.
+) -> tuple[FailureEvidence, float, float, QueuedJobs]:
+    """Returns a range's evidence, its start and end, and the queues that it was taken from.
 
     The range is the last 24 hours by default. Its start moves later if it has too many jobs.
     """
@@ -86,16 +85,18 @@ def gather_evidence(
             start = cutoff
     with reader.select(replace(selection, since=start), queued) as selected:
         jobs = selected.fields(FIELDS, 2 * MOST_JOBS)
-    named = (
-        (row["machine"], re.search(r'^OpSys = "(.*)"', row["ad"], re.M))
-        for row in rows_of(inputs.machines.latest(start))
-    )
-    systems = {machine: found[1] for machine, found in named if found}
+    systems, pools = {}, dict[str, set[str]]()
+    for row in rows_of(inputs.machines.latest(start)):
+        pools.setdefault(row["machine"], set()).add(row["pool"])
+        if found := re.search(r'^OpSys = "(.*)"', row["ad"], re.M):
+            systems[row["machine"]] = found[1]
+    running = where(queues.jobs.select(["status", *_RUNNING_FIELDS]), status="running")
     evidence = FailureEvidence(
         jobs,
         reader.stored.troubled_attempts(start, end),
         inputs.workflows.post_results(start),
         systems,
+        MachinesNow(now if end == now else None, running, pools),
         viewer,
     )
-    return evidence, start, end, queues.missing
+    return evidence, start, end, queues

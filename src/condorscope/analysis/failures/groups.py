@@ -5,17 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from shlex import join
-from typing import Any
+from functools import lru_cache
 
-from condorscope.analysis.failures.black_holes import BlackHole
+from condorscope.analysis.failures.commands import DagCommands, DagKey, release_commands
 from condorscope.analysis.failures.endings import Ending
-from condorscope.analysis.why.holds import INFRASTRUCTURE, USER, side_of_hold
-from condorscope.model.ads.ad import MIB
+from condorscope.analysis.why.holds import INFRASTRUCTURE, USER
 from condorscope.model.units.times import moment
 
 UNCLEAR = "unclear"
-_IDS_IN_A_COMMAND = 200
 
 
 @dataclass(frozen=True)
@@ -37,31 +34,36 @@ class FailureGroup:
     commands: list[str]
 
 
-def group_id(ending: Ending, holes: set[str]) -> str:
+def group_id(ending: Ending) -> str:
     """The id of a failure's group.
 
     An exit code means something only within its own program, so each kind of work has its own
     groups, except for holds and for failures on a black hole or in an incident.
     """
-    shared_cause = ending.machine if ending.machine in holes else ending.incident is not None
+    shared_cause = ending.machine if ending.on_black_hole else ending.incident is not None
     work = ending.work if ending.kind != "hold" and not shared_cause else None
-    return hashlib.sha256(repr((ending.signature, work, shared_cause)).encode()).hexdigest()[:12]
+    return _digest(ending.signature, work or ending.hold, shared_cause)
+
+
+@lru_cache(maxsize=4096)
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
 
 class _RunCounts:
-    """Counts successes and failures outside incidents, by work and by machine."""
+    """Counts successes and failures outside incidents and black holes, by work and by machine."""
 
     def __init__(self, endings: Sequence[Ending]) -> None:
         self.by_machine: dict[str | None, Counter[tuple[object, bool]]] = defaultdict(Counter)
         self.by_work: dict[object, Counter[tuple[str | None, bool]]] = defaultdict(Counter)
-        alike = Counter((e.machine, e.work, bool(e.kind)) for e in endings if e.incident is None)
+        self.black_holes = {ending.machine for ending in endings if ending.on_black_hole}
+        usual = (e for e in endings if e.incident is None and not e.on_black_hole)
+        alike = Counter((e.machine, e.work, bool(e.kind)) for e in usual)
         for (machine, work, failed), runs in alike.items():
             self.by_machine[machine][work, failed] = self.by_work[work][machine, failed] = runs
 
 
-def _blame(
-    failures: Sequence[Ending], tallies: _RunCounts, holes: set[str]
-) -> tuple[str, list[str]]:
+def _blame(failures: Sequence[Ending], tallies: _RunCounts) -> tuple[str, list[str]]:
     """Decides whose side a group's failures are on, and gives the evidence in sentences."""
     machines, works = (
         {ending.machine for ending in failures} - {None},
@@ -87,10 +89,13 @@ def _blame(
     ]
     if failures[0].incident is not None:
         return INFRASTRUCTURE, ["They failed in an incident, along with other users' jobs."]
-    if failures[0].machine in holes:
-        return INFRASTRUCTURE, [f"{failures[0].machine} is a black hole.", *evidence]
-    if side := side_of_hold(failures[0].job["hold_reason"]) if failures[0].kind == "hold" else None:
-        return side, ["That kind of hold is on this side by its nature.", *evidence]
+    if failures[0].on_black_hole:
+        cause = f"They failed while {failures[0].machine} was a black hole."
+        return INFRASTRUCTURE, [cause, evidence[0]]
+    if (hold := failures[0].hold) and hold.side in (USER, INFRASTRUCTURE):
+        return hold.side, [hold.sentence, *evidence]
+    if machines and machines <= tallies.black_holes:
+        return UNCLEAR, ["They failed only where there was a black hole at some time.", *evidence]
     others_fail = other_work[True] / other_work.total() if other_work.total() >= 3 else None
     if (
         others_fail is not None
@@ -110,66 +115,25 @@ def _blame(
     return USER if is_spread and others_fail is None and not same_work[False] else UNCLEAR, evidence
 
 
-def _node_of(job: Mapping[str, Any]) -> tuple[object, ...]:
-    """Identifies a job's DAG node, in a way that is the same in each run of the DAG."""
-    dag = (job["workflow"] or "").rpartition("+")[0]
-    return job["schedd"], job["owner"], job["working_folder"], dag, job["dag_node"]
-
-
-def _succeeded_nodes(endings: Sequence[Ending]) -> set[tuple[object, ...]]:
-    """The nodes whose last job succeeded. To submit their DAG again would repeat their work."""
-    last = {_node_of(e.job): e for e in endings if e.is_last and e.job["dag_node"]}
-    return {node for node, ending in last.items() if not ending.kind}
-
-
-def _commands(failures: Sequence[Ending], succeeded: set[tuple[object, ...]]) -> list[str]:
-    """The shell commands that release a group's held jobs and submit its DAGs again."""
-    held: dict[tuple[str, int | None], list[str]] = {}
-    for ending in failures:
-        if (job := ending.job)["status"] == "held":
-            lacked_memory = "memory" in (ending.signature or "")
-            had = lacked_memory and (job["memory_bytes"] or job["memory_requested_bytes"])
-            # A number, since an expression over MemoryProvisioned would grow again at each run.
-            more = int(2 * had / MIB) if had else None
-            held.setdefault((job["schedd"] or "", more), []).append(job["job_id"])
-    commands = []
-    for (schedd, more), ids in held.items():
-        chosen = list(dict.fromkeys(ids))
-        if len(chosen) > _IDS_IN_A_COMMAND:
-            clusters = ", ".join(dict.fromkeys(job_id.partition(".")[0] for job_id in chosen))
-            chosen = ["-constraint", f"JobStatus == 5 && member(ClusterId, {{{clusters}}})"]
-        if more:
-            edit = ["condor_qedit", "-name", schedd, *chosen, "RequestMemory", str(more)]
-            commands.append(join(edit))
-        commands.append(join(["condor_release", "-name", schedd, *chosen]))
-    dags = {
-        e.job["workflow"].rpartition("+")[0]
-        for e in failures
-        if e.job["dag_node"] and e.job["outcome"] and e.job["workflow"]
-        if _node_of(e.job) not in succeeded
-    }
-    return (
-        commands
-        + [join(["condor_submit_dag", dag]) for dag in sorted(dags) if dag.endswith(".dag")][:5]
-    )
-
-
 def group_failures(
     endings: Sequence[Ending],
-    black_holes: Sequence[BlackHole],
+    resubmissions: Mapping[DagKey, str],
     is_shown: Callable[[str], bool] = lambda owner: True,
 ) -> list[FailureGroup]:
-    """Groups the failures of the owners that pass `is_shown`. All jobs serve as evidence."""
-    holes, tallies = {hole.machine for hole in black_holes}, _RunCounts(endings)
+    """Groups the failures of the owners that pass `is_shown`. All jobs serve as evidence.
+
+    The endings must have been through `find_incidents` and `find_black_holes`.
+    """
+    tallies, dags = _RunCounts(endings), DagCommands(endings, resubmissions)
     members: dict[str, list[Ending]] = {}
     for ending in endings:
         if ending.kind and is_shown(ending.owner):
-            members.setdefault(group_id(ending, holes), []).append(ending)
-    groups, succeeded = [], _succeeded_nodes(endings)
+            members.setdefault(group_id(ending), []).append(ending)
+    groups = []
     for key, failures in members.items():
         jobs = {ending.job["global_job_id"]: ending.owner for ending in failures}
         commands = {ending.work[1] for ending in failures}
-        blame, evidence = _blame(failures, tallies, holes)
+        blame, evidence = _blame(failures, tallies)
         groups.append(
             FailureGroup(
                 id=key,
@@ -184,7 +148,7 @@ def group_failures(
                 blame=blame,
                 evidence=evidence,
                 example=failures[-1].job["global_job_id"],
-                commands=_commands(failures, succeeded),
+                commands=[*release_commands(failures), *dags.for_failures(failures)],
             )
         )
     return sorted(groups, key=lambda group: -group.jobs)

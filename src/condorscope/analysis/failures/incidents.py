@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from condorscope.analysis.failures.endings import PATH, Ending
+from condorscope.analysis.failures.incident_evidence import IncidentEvidence
 from condorscope.model.units.times import moment
 
 _STEP, _STEPS_BRIDGED = 600, 3
@@ -32,7 +33,7 @@ class Incident:
 def _traits(ending: Ending) -> set[tuple[str, str]]:
     job = ending.job
     traits = {("schedd", job["schedd"]), ("site", job["site"]), ("system", ending.system)}
-    for path in (*PATH.findall(job["hold_message"] or ""), job["working_folder"] or ""):
+    for path in (*PATH.findall(ending.hold_message or ""), job["working_folder"] or ""):
         traits |= {
             ("path", path[: cut.start()]) for cut in re.finditer(r"(?<=\w)(?:[/\\]|$)", path)
         }
@@ -96,22 +97,28 @@ def find_incidents(endings: Sequence[Ending]) -> list[Incident]:
         else:
             periods.append([step, step])
     incidents: list[Incident] = []
+    evidence = IncidentEvidence(endings if periods else ())
     for first, last in periods:
         during = [ending for step in range(first, last + 1) for ending in steps.get(step, ())]
-        failures, successes = [e for e in during if e.kind], [e for e in during if not e.kind]
+        if not (failures := evidence.with_common_cause(during)):
+            continue
+        successes = [e for e in during if not e.kind]
         shared = _shared_traits(
             failures, successes if len(successes) >= 20 else [e for e in endings if not e.kind]
         )
-        exposed = [e for e in during if _traits(e) >= shared.items()]
+        exposed = [e for e in (*failures, *successes) if _traits(e) >= shared.items()]
         members = [ending for ending in exposed if ending.kind]
         machines = {ending.machine for ending in members} - {None}
         # A few bad machines fail many jobs too, while most of their like go on working.
         is_wide = len(machines) >= 0.4 * len({ending.machine for ending in exposed} - {None})
         if len(members) < 8 or not is_wide or len(members) < 0.3 * len(exposed):
             continue
+        # What they share may leave one user's failures alone.
+        if shared and not evidence.with_common_cause(exposed):
+            continue
         for ending in members:
             ending.incident = len(incidents)
-        commonest = Counter(ending.signature for ending in members).most_common(1)[0][0]
+        commonest = Counter(ending.shown_signature for ending in members).most_common(1)[0][0]
         users = len({ending.owner for ending in members})
         times = moment(members[0].time), moment(members[-1].time)
         incidents.append(Incident(*times, len(members), users, len(machines), shared, commonest))

@@ -23,7 +23,6 @@ DIMENSIONS: dict[str, Callable[[Ending], str | None]] = {
 _FAILURE_ONLY_DIMENSIONS = ("exit_code", "hold_reason")
 
 _STEPS = (60, 300, 900, 3600, 21600, 86400, 7 * 86400)
-_MOST_ROWS = 25
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class FailureRate:
 
 
 def failure_rates(last: Sequence[Ending], dimension: str) -> list[FailureRate]:
-    """The rates of the names with the most failures, given each job's last ending."""
+    """The rate of each name with failures, the most first, given each job's last ending."""
     name_of = DIMENSIONS[dimension]
     failed = Counter(name_of(e) for e in last if e.kind)
     jobs = Counter(map(name_of, () if dimension in _FAILURE_ONLY_DIMENSIONS else last))
@@ -46,7 +45,7 @@ def failure_rates(last: Sequence[Ending], dimension: str) -> list[FailureRate]:
             count,
             len(last) if dimension in _FAILURE_ONLY_DIMENSIONS else jobs[name],
         )
-        for name, count in failed.most_common(_MOST_ROWS)
+        for name, count in failed.most_common()
         if name or dimension not in _FAILURE_ONLY_DIMENSIONS
     ]
 

@@ -1,5 +1,6 @@
 """The report on the failures in a range. A worker process does the analysis."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
@@ -7,6 +8,7 @@ from functools import partial
 import pyarrow.compute as pc
 
 from condorscope.analysis.failures.black_holes import BlackHole
+from condorscope.analysis.failures.commands import DagKey
 from condorscope.analysis.failures.evidence import (
     MOST_JOBS,
     FailureEvidence,
@@ -21,6 +23,7 @@ from condorscope.analysis.failures.rates import (
     failure_rate_chart,
     failure_rates,
 )
+from condorscope.analysis.failures.resubmissions import dag_resubmissions
 from condorscope.analysis.machines.host_series import ChosenSeries
 from condorscope.analysis.pool.completeness import HistoryCompleteness, history_completeness
 from condorscope.analysis.pool.health import SourceStatus
@@ -31,7 +34,7 @@ from condorscope.model.errors import NotFound, UsageError
 from condorscope.model.units.times import moment
 from condorscope.runtime.memory import without_collection
 
-_MOST_LINES, _MOST_GROUPS = 6, 200
+_MOST_LINES, _MOST_GROUPS, _MOST_RATES = 6, 200, 500
 EXPORT_HEADER = ("global_job_id", "job_id", "schedd", "owner", "dag_node", "machine", "time")
 
 
@@ -57,6 +60,8 @@ class FailureFindings:
     groups: list[FailureGroup]
     more_groups: int
     rates: dict[str, list[FailureRate]]
+    # By dimension, how many names with fewer failures are left out of `rates`.
+    more_rates: dict[str, int]
     chart: Chart
     # Jobs on which the POST script and the exit code disagree.
     overturned: list[PostScriptOverride]
@@ -77,16 +82,26 @@ class FailureReport(FailureFindings):
     series: list[ChosenSeries] = field(default_factory=list)
 
 
+def _is_shown(viewer: Viewer, wanted: str | None, owner: str) -> bool:
+    """Whether an owner's jobs go into the groups, their exports and their commands."""
+    return (not wanted or owner == wanted) and policy.owns(viewer, owner)
+
+
 @without_collection()
 def _findings(
-    evidence: FailureEvidence, by: str, owner: str | None, start: float, end: float
+    evidence: FailureEvidence,
+    resubmissions: Mapping[DagKey, str],
+    by: str,
+    owner: str | None,
+    start: float,
+    end: float,
 ) -> FailureFindings:
     found, incidents, holes = evidence.examined()
     # Everyone's jobs are evidence, also where only one user's are asked about.
-    owns = partial(policy.owns, evidence.viewer)
-    groups = [g for g in group_failures(found, holes, owns) if not owner or owner in g.owners]
+    is_shown = partial(_is_shown, evidence.viewer, owner)
+    groups = group_failures(found, resubmissions, is_shown)
     last = [e for e in found if e.is_last and (not owner or e.owner == owner)]
-    viewer_endings = [ending for ending in last if owns(ending.owner)]
+    viewer_endings = [ending for ending in last if is_shown(ending.owner)]
     # A workflow's name is private.
     among = dict.fromkeys(DIMENSIONS, last) | {"workflow": viewer_endings}
     rates = {dimension: failure_rates(among[dimension], dimension) for dimension in DIMENSIONS}
@@ -97,7 +112,8 @@ def _findings(
         incidents=incidents,
         groups=groups[:_MOST_GROUPS],
         more_groups=len(groups[_MOST_GROUPS:]),
-        rates=rates,
+        rates={dimension: rows[:_MOST_RATES] for dimension, rows in rates.items()},
+        more_rates={dimension: len(rows[_MOST_RATES:]) for dimension, rows in rates.items()},
         chart=failure_rate_chart(
             among[by], by, [rate.name for rate in rates[by][:_MOST_LINES]], start, end
         ),
@@ -121,11 +137,9 @@ def _black_holes(evidence: FailureEvidence) -> list[BlackHole]:
     return evidence.examined()[2]
 
 
-def _members(evidence: FailureEvidence, group: str) -> list[tuple[object, ...]]:
-    found, _, holes = evidence.examined()
-    names = {hole.machine for hole in holes}
-    found = [ending for ending in found if policy.owns(evidence.viewer, ending.owner)]
-    by_job = {e.job["global_job_id"]: e for e in found if e.kind and group_id(e, names) == group}
+def _members(evidence: FailureEvidence, group: str, owner: str | None) -> list[tuple[object, ...]]:
+    found = [e for e in evidence.examined()[0] if _is_shown(evidence.viewer, owner, e.owner)]
+    by_job = {e.job["global_job_id"]: e for e in found if e.kind and group_id(e) == group}
     return [
         (*(e.job[name] for name in EXPORT_HEADER[:5]), e.machine, moment(e.time))
         for e in by_job.values()
@@ -143,10 +157,11 @@ def report_failures(
     """Reports on the failures in a range, which is the last 24 hours by default."""
     if by not in DIMENSIONS:
         raise UsageError(f"Failures can be shown by: {', '.join(DIMENSIONS)}.")
-    evidence, start, end, missing = gather_evidence(inputs, viewer, since, until)
+    evidence, start, end, queues = gather_evidence(inputs, viewer, since, until)
+    dags = dag_resubmissions(inputs.jobs, queues, start, partial(_is_shown, viewer, owner))
     first = max(start, min(pc.min(evidence.jobs["finished_at"]).as_py() or start, end - 3600))
     found = inputs.workers.for_viewer(
-        _findings, evidence, by, owner, first, end, deadline=inputs.jobs.seconds
+        _findings, evidence, dags, by, owner, first, end, deadline=inputs.jobs.seconds
     )
     return FailureReport(
         **vars(found),
@@ -154,7 +169,7 @@ def report_failures(
         until=moment(end),
         only_own=not policy.sees_everyones_jobs(viewer),
         shortened=len(evidence.jobs) >= MOST_JOBS,
-        missing=missing,
+        missing=queues.missing,
         history=history_completeness(inputs.jobs.snapshot, viewer, start, end),
     )
 
@@ -166,11 +181,17 @@ def black_holes(inputs: FailureInputs, viewer: Viewer) -> list[BlackHole]:
 
 
 def group_members(
-    inputs: FailureInputs, viewer: Viewer, group: str, since: str | None, until: str | None
+    inputs: FailureInputs,
+    viewer: Viewer,
+    group: str,
+    since: str | None,
+    until: str | None,
+    owner: str | None = None,
 ) -> list[tuple[object, ...]]:
-    """Lists the viewer's jobs in one failure group, as rows under `EXPORT_HEADER`."""
+    """Lists the viewer's jobs in one failure group, or `owner`'s, as rows of `EXPORT_HEADER`."""
     evidence = gather_evidence(inputs, viewer, since, until)[0]
-    rows = inputs.workers.for_viewer(_members, evidence, group, deadline=inputs.jobs.seconds)
+    rows = inputs.workers.for_viewer(_members, evidence, group, owner, deadline=inputs.jobs.seconds)
     if not rows:
-        raise NotFound(f"There is no group {group} of failures in this range.")
+        whose = f"{owner}'s " if owner else ""
+        raise NotFound(f"There is no group {group} of {whose}failures in this range.")
     return rows

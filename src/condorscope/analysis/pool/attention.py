@@ -118,7 +118,9 @@ def _machines(
     old = limits.OLD_GPU_READING_SECONDS
     found = {
         (Condition.BLACK_HOLE, "fails jobs fast", "fail jobs fast"): {
-            hole.machine for hole in black_holes
+            hole.machine
+            for hole in black_holes
+            if len(pools) == len(snapshot.all_pools) or pools.intersection(hole.pools)
         },
         (Condition.MACHINE_MISSING, "is missing", "are missing"): {
             each.machine.name for each in absent if each.presence is Presence.MISSING

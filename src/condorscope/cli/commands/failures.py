@@ -1,13 +1,14 @@
 """`condorscope failures`"""
 
 import sys
+from shlex import join
 from typing import Annotated
 
 import typer
 
 from condorscope.cli import options
 from condorscope.cli.terminal import note, print_section, printable
-from condorscope.model.units.formatting import date, plural
+from condorscope.model.units.formatting import date, plural, short_list
 
 _GROUPS_SHOWN = 15
 
@@ -39,22 +40,21 @@ def failures(
     from condorscope.outputs.exports import csv_lines, to_json
     from condorscope.settings.load import load_settings
 
-    period = {"since": since, "until": until}
+    asked = {"since": since, "until": until, "owner": owner}
     with connect(
         load_settings({"data": data, "server": server}, config), data is not None
     ) as client:
+        found = client.get(FailureReport, "failures", by=by, **asked)
         if group:
-            with client.stream(
-                "GET", "/api/v1/failures.csv", period | {"group": group}
-            ) as response:
+            with client.stream("GET", "/api/v1/failures.csv", asked | {"group": group}) as response:
                 sys.stdout.buffer.write(response.read())
-            return
-        found = client.get(FailureReport, "failures", by=by, owner=owner, **period)
     warn_of_gaps(found.history)
     for source in found.missing:
         note(f"The held jobs of {source.name} are missing ({source.reason}).")
     if found.shortened:
         note(f"The range has too many jobs, so it starts at {date(found.since)}.")
+    if group:
+        return
     if as_json:
         print(to_json(found))
         return
@@ -71,11 +71,13 @@ def failures(
         )
     )
     for hole in found.black_holes:
-        state = "Black hole" if hole.ongoing else "Former black hole"
-        print_section(
-            f"{state} {hole.machine}, since {date(hole.since)}",
-            [hole.evidence, f"To avoid it: {hole.avoid}"],
-        )
+        title, lines = f"Black hole {hole.machine}, since {date(hole.since)}", [hole.evidence]
+        if not hole.ongoing:
+            period = f"from {date(hole.since)} until {date(hole.last_failure)}"
+            title = f"{hole.machine} was a black hole {period}"
+            unknown = "No later job shows whether it has recovered."
+            lines.append("It has recovered." if hole.recovered else unknown)
+        print_section(title, lines if hole.recovered else [*lines, f"To avoid it: {hole.avoid}"])
     for incident in found.incidents:
         shared = (
             ", ".join(f"{kind} {value}" for kind, value in incident.shared.items())
@@ -90,16 +92,18 @@ def failures(
             [size, f"They share {shared}."],
         )
     for each in found.groups[:_GROUPS_SHOWN]:
-        owners = ", ".join(list(each.owners)[:5])
+        owners = short_list(list(each.owners), 5)
         title = (
             f"{plural(each.jobs, 'job')}{f' of {each.command}' if each.command else ''}, "
             f"{each.signature}"
         )
-        rerun = "To run its held jobs again, or its DAGs from their folders:"
+        listing = ["--group", each.id]
+        listing += (word for name, value in asked.items() if value for word in (f"--{name}", value))
+        rerun = "To run its held jobs or its DAGs again:"
         print_section(
             title,
             [
-                f"Side: {each.blame}. Users: {owners}. List them with --group {each.id}",
+                f"Side: {each.blame}. Users: {owners}. List them with {join(listing)}",
                 *each.evidence,
                 *([rerun, *each.commands] if each.commands else []),
             ],
@@ -107,5 +111,7 @@ def failures(
     if more := len(found.groups[_GROUPS_SHOWN:]) + found.more_groups:
         note(f"There are {more:,} smaller groups. --json has the largest 200.")
     print_section(
-        f"Failed, by {by}", [f"{r.failed:,} of {r.jobs:,}: {r.name}" for r in found.rates[by][:10]]
+        f"Failed, by {by}", [f"{r.failed:,} of {r.jobs:,}: {r.name}" for r in found.rates[by]]
     )
+    if more := found.more_rates[by]:
+        note(f"That leaves out {plural(more, 'row')} with fewer failures.")

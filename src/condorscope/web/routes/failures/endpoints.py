@@ -58,9 +58,14 @@ def failure_report(
     **as_file("text/csv"),
 )
 def failure_export(
-    inputs: Inputs, viewer: TheViewer, group: str = "", since: Since = None, until: Until = None
+    inputs: Inputs,
+    viewer: TheViewer,
+    group: str = "",
+    since: Since = None,
+    until: Until = None,
+    owner: str | None = None,
 ) -> Response:
-    rows = group_members(inputs, viewer, group, since, until)
+    rows = group_members(inputs, viewer, group, since, until, owner)
     headers = {"Content-Disposition": 'attachment; filename="failures.csv"'}
     return Response("".join(csv_lines(EXPORT_HEADER, rows)), media_type="text/csv", headers=headers)
 
