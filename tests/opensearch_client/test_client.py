@@ -11,9 +11,12 @@ import pytest
 
 from condorscope.model.causes import Cause
 from condorscope.model.errors import LimitExceeded, StoreError
+from condorscope.opensearch_client import client as client_module
+from condorscope.opensearch_client import liveness
 from condorscope.opensearch_client.client import OpenSearchClient
 from condorscope.opensearch_client.documents import BulkAction
 from condorscope.opensearch_client.endpoint import Endpoint
+from tests.support.needs import eventually
 
 HITS = {"hits": {"hits": []}}
 WRITES = [BulkAction("create", "jobs", key, {"owner": "\udcff"}) for key in "ab"]
@@ -33,6 +36,13 @@ class Scripted(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write((json.dumps(answer) if is_json else answer).encode())
 
+    def do_GET(self):
+        """Answers a ping, unless it is frozen."""
+        if self.server.is_frozen:
+            self.server.test_ended.wait()
+        else:
+            self.send_error(403)
+
     def log_message(self, *_):
         pass
 
@@ -41,6 +51,7 @@ class Scripted(BaseHTTPRequestHandler):
 def server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Scripted) as server:
         server.requests, server.answer, server.test_ended = [], None, threading.Event()
+        server.is_frozen = False
         server.url = f"http://127.0.0.1:{server.server_port}/behind/a/proxy"
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
@@ -91,6 +102,24 @@ def test_silence_with_no_limit_of_the_query_is_a_lost_connection(server):
     with closing(client), pytest.raises(StoreError, match="timed out") as raised:
         client.search("jobs", {})
     assert raised.value.failure.cause is Cause.NO_CONNECTION
+
+
+def test_a_frozen_server_is_given_up_and_then_spared_and_a_slow_search_is_not(
+    server, client, monkeypatch
+):
+    monkeypatch.setattr(liveness, "_PATIENCE_SECONDS", 0.02)
+    with pytest.raises(LimitExceeded):
+        client.search_each("jobs", [{}], 0.3)
+    with monkeypatch.context() as patch:
+        patch.setattr(client_module, "_PING_SECONDS", 0.1)
+        server.is_frozen, server.requests = True, []
+        for _ in range(3):
+            with pytest.raises(StoreError, match="no answer within"):
+                client.search("jobs", {})
+    assert len(server.requests) == 1
+    server.is_frozen, server.answer = False, (200, HITS)
+    eventually(lambda: client.liveness.check() or client.liveness.failure is None)
+    assert client.search("jobs", {}) == HITS
 
 
 def test_each_item_of_a_bulk_write_is_checked(server, client):

@@ -4,7 +4,7 @@ import os
 import pwd
 import shutil
 import tempfile
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -53,13 +53,26 @@ class OpenSearch:
         own["OPENSEARCH_JAVA_HOME"] = str(self._prefix / "lib/jvm")
         command = [self._prefix / "libexec/opensearch/bin/opensearch"]
         options = {"env": os.environ | own, "cwd": self.folder, **self._user}
-        self._stack.enter_context(running(command, self.folder / "log", self.port, 180, **options))
+        started = running(command, self.folder / "log", self.port, 180, **options)
+        self.process = self._stack.enter_context(started)
         eventually(self._is_ready, 120)
 
     def _is_ready(self):
         with suppress(httpx.HTTPError):
             return self.http.get("/_cluster/health?wait_for_status=yellow&timeout=1s").is_success
         return False
+
+    @contextmanager
+    def frozen(self):
+        """Stops it with SIGSTOP, so that connections are accepted and never answered."""
+        members = [self.process, *self._process.children(recursive=True)]
+        try:
+            for member in members:
+                member.suspend()
+            yield
+        finally:
+            for member in members:
+                member.resume()
 
     def kill(self):
         self._stack.close()

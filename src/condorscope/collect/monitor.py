@@ -68,7 +68,7 @@ class Monitor:
         self._maintenance_loops: tuple[Loop, ...] = ()
         if store and not self._is_replay:
             self._maintenance_loops = StoreMaintenance(
-                self._poller, store, lambda: self.snapshot
+                self._poller, store, lambda: self.snapshot, self._publisher.wake
             ).loops
 
     def __enter__(self) -> Self:

@@ -21,28 +21,40 @@ from condorscope.runtime.workers import Lane
 from condorscope.store.machines import MachineAd
 from condorscope.store.store import Store
 
-_MACHINE_SECONDS, _TIDY_SECONDS = 600, 3600
+_MACHINE_SECONDS, _TIDY_SECONDS, _CHECK_SECONDS = 600, 3600, 2
 
 log = logging.getLogger(__name__)
 
 
 class StoreMaintenance:
-    """Two loops: one samples trends, and one records machines and deletes what is old."""
+    """Loops that sample trends, record machines, delete what is old, and check the store."""
 
     def __init__(
-        self, poller: SourcePoller, store: Store, snapshot: Callable[[], Snapshot]
+        self,
+        poller: SourcePoller,
+        store: Store,
+        snapshot: Callable[[], Snapshot],
+        changed: Callable[[], None],
     ) -> None:
         self._poller, self._store, self._snapshot = poller, store, snapshot
         self._step = poller.settings.trend_step
         self._machines_due: dict[str, float] = {}
         self._machines_known: dict[str, set[str]] = {}
         self._sampled = self._machines_sampled = self._tidied = -math.inf
-        self._failed = False
+        self._failed, self._changed = False, changed
         # More often than a step lasts, so that none goes without its sample.
         self.loops = (
             Loop("trends", self._sample, min(self._step / 3, poller.settings.interval)),
             Loop("upkeep", self._keep_up, self._step),
+            # By itself, since the others hang for as long as a write does.
+            Loop("store health", self._check, _CHECK_SECONDS),
         )
+
+    def _check(self) -> None:
+        self._store.check()
+        shown = self._snapshot().store
+        if shown and shown.failure != self._store.failure:
+            self._changed()
 
     def _sample(self) -> None:
         snapshot, start = self._snapshot(), time.time() // self._step * self._step

@@ -1,5 +1,6 @@
 """How far a schedd's history has been read, and what is known to be missing from it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -88,6 +89,25 @@ class Coverage:
 
 
 @dataclass(frozen=True)
+class StoredExtent:
+    """How far back the stored jobs reach."""
+
+    # By schedd, when its earliest stored job ended. Jobs from event logs have no schedd.
+    earliest: Mapping[str | None, float] = field(default_factory=dict)
+    # Retention has deleted jobs that ended before this.
+    deleted_before: float | None = None
+
+    def with_jobs(self, jobs: pa.Table) -> "StoredExtent":
+        """The extent once these jobs are stored too."""
+        earliest = dict(self.earliest)
+        firsts = jobs.group_by("schedd", use_threads=False).aggregate([("finished_at", "min")])
+        for row in firsts.to_pylist():
+            if (time := row["finished_at_min"]) is not None:
+                earliest[row["schedd"]] = min(time, earliest.get(row["schedd"], time))
+        return StoredExtent(earliest, self.deleted_before)
+
+
+@dataclass(frozen=True)
 class Ledger:
     """What the store knows of its own completeness: coverage, gaps and counts of finished jobs."""
 
@@ -95,6 +115,17 @@ class Ledger:
     gaps: tuple[Gap, ...] = ()
     # Jobs seen to finish, by pool, schedd and outcome.
     finished: Mapping[tuple[str, str, str], int] = field(default_factory=dict)
+    extent: StoredExtent = field(default_factory=StoredExtent)
+
+    @property
+    def known_since(self) -> float | None:
+        """The time before which finished jobs were deleted, or may never have been collected."""
+        earliest = self.extent.earliest
+        read_since = [(each.schedd, each.since.timestamp()) for each in self.coverage if each.since]
+        # A history that was empty when it was first read had lost nothing that we know of.
+        starts = [earliest[s] for s, since in read_since if earliest.get(s, math.inf) <= since]
+        first = min([*earliest.values(), *(since for _, since in read_since)], default=None)
+        return max(filter(None, (*starts, self.extent.deleted_before or first)), default=None)
 
 
 @dataclass(frozen=True)

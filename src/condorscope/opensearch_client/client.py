@@ -7,10 +7,10 @@ import ssl
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from http import HTTPStatus
 from itertools import islice
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlsplit
 
 import opensearchpy
@@ -21,13 +21,16 @@ from condorscope.model.causes import Cause, Failure
 from condorscope.model.errors import TIME_LIMIT, LimitExceeded, StoreError
 from condorscope.opensearch_client.documents import BulkAction, Json
 from condorscope.opensearch_client.endpoint import Endpoint
+from condorscope.opensearch_client.liveness import Liveness
 from condorscope.runtime.secret_files import read_password
 
 PAGE = 2000
 # Far below the 100 MB that a server takes by default.
 _BULK_BYTES = 8_000_000
-_CONNECT_SECONDS = 5
+_CONNECT_SECONDS = _PING_SECONDS = 5
+_WRITE_PATHS = ("/_bulk", "/_delete_by_query")
 _SEARCH_PATHS = ("/_search", "/_search/scroll", "/_msearch", "/_count")
+_FROM_A_PROXY = (HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT)
 # By action, the status which says that it had nothing to do.
 _NO_CHANGE = {"create": HTTPStatus.CONFLICT} | dict.fromkeys(
     ("delete", "update"), HTTPStatus.NOT_FOUND
@@ -71,9 +74,28 @@ class _CheckedTransport(opensearchpy.Transport):
     A request that passes a `request_timeout` of its own raises LimitExceeded.
     """
 
-    def __init__(self, hosts: Any, endpoint: Endpoint, seconds: float, **options: Any) -> None:
+    def __init__(
+        self, hosts: Any, endpoint: Endpoint, seconds: float, liveness: Liveness, **options: Any
+    ) -> None:
         super().__init__(hosts, **options)
-        self._endpoint, self._seconds = endpoint, seconds
+        self._endpoint, self._seconds, self._liveness = endpoint, seconds, liveness
+
+    def ping(self) -> Failure | None:
+        """Returns why the server gives no answer at all. A refusal is an answer."""
+        try:
+            super().perform_request(
+                "GET", "/", timeout=_PING_SECONDS, headers=self._authorization()
+            )
+        except opensearchpy.ConnectionTimeout:
+            said = f"no answer within {_PING_SECONDS} s"
+            return OpenSearchError(self._endpoint, Cause.NO_CONNECTION, said).failure
+        except opensearchpy.TransportError as error:
+            is_gone = isinstance(error, opensearchpy.ConnectionError)
+            if is_gone or error.status_code in _FROM_A_PROXY:
+                return self._explained(error).failure
+        except opensearchpy.SerializationError:
+            pass
+        return None
 
     def perform_request(  # type: ignore[override]
         self, method: str, url: str, params: Json, headers: Json, body: Any = None
@@ -83,10 +105,14 @@ class _CheckedTransport(opensearchpy.Transport):
         # urllib3 applies the limit for connecting to sending the body too.
         to_connect = seconds if url.endswith("/_bulk") else _CONNECT_SECONDS
         timeout: Any = Timeout(connect=to_connect, read=seconds)
+        headers = headers | self._authorization()
+        request = partial(
+            super().perform_request, method, url, params, body, timeout, headers=headers
+        )
+        self._liveness.require()
         try:
-            answer = super().perform_request(
-                method, url, params, body, timeout, headers=headers | self._authorization()
-            )
+            # A write is waited for, since one that was given up could land after its repeat.
+            answer = request() if url.endswith(_WRITE_PATHS) else self._liveness.call(request)
         except opensearchpy.SerializationError:
             answer = None
         except opensearchpy.TransportError as error:
@@ -143,6 +169,13 @@ class OpenSearchClient:
 
     def __init__(self, endpoint: Endpoint, seconds: float = 120) -> None:
         self._endpoint, self._seconds = endpoint, seconds
+        self.liveness = Liveness(self._ping)
+
+    def _ping(self) -> Failure | None:
+        try:
+            return cast(_CheckedTransport, self.api.transport).ping()
+        except StoreError as error:
+            return error.failure
 
     @cached_property
     def api(self) -> opensearchpy.OpenSearch:
@@ -161,6 +194,7 @@ class OpenSearchClient:
             transport_class=_CheckedTransport,
             endpoint=endpoint,
             seconds=self._seconds,
+            liveness=self.liveness,
             ssl_context=trust,
             serializer=_AsciiSerializer(),
             pool_maxsize=100,

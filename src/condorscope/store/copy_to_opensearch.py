@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import replace
 
-from condorscope.model.history import HistoryKind, JobBatch, WriteCounts
+from condorscope.model.history import HistoryKind, JobBatch, StoredExtent, WriteCounts
 from condorscope.model.jobs.attempts import ATTEMPT_SCHEMA
 from condorscope.model.units.times import DAY
 from condorscope.opensearch_client.documents import BulkAction
@@ -47,6 +47,7 @@ def migrate(
         _copy_runs(session, target)
         # Last, since a cursor says that all before it is stored.
         _copy_ledger(session, target)
+        target.history.read_extent()
     return written
 
 
@@ -99,7 +100,7 @@ def _copy_runs(session: Session, target: OpenSearchStore) -> None:
 
 
 def _copy_ledger(session: Session, target: OpenSearchStore) -> None:
-    state, ledger = target.database.state, read_ledger(session)
+    state, ledger = target.database.state, read_ledger(session, StoredExtent())
     target.database.client.write([target.history.action_for_gap(gap) for gap in ledger.gaps])
     counts = {
         counter_key(HistoryStream(pool, schedd, HistoryKind.JOBS), outcome): jobs

@@ -37,6 +37,10 @@ class HistoryProgress:
     gap: Gap | None = None
 
 
+# The kind and the key of the record that says up to when retention has deleted jobs.
+RETENTION, DELETED_BEFORE = "retention", "deleted before"
+
+
 def cursor_from(fields: dict[str, Any]) -> Cursor:
     """Makes a cursor from the JSON in which it is stored."""
     return replace(Cursor(**fields), marks=tuple(RecordMark(*mark) for mark in fields["marks"]))

@@ -77,7 +77,8 @@ class JobStore(Protocol):
     ) -> AbstractContextManager[SelectedJobs]:
         """Opens a view of the selected jobs, in which every answer is of the same moment.
 
-        The caller has applied the selection's times and constraint to `queued` already. `seconds`
+        The caller has applied the selection's times and constraint to `queued` already. A job
+        that has been stored since the caller looked at the queues counts once, as stored. `seconds`
         limits the queries. With `streams`, it limits only the search by constraint.
         """
 

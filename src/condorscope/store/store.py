@@ -42,7 +42,10 @@ class Store(ABC):
     @property
     @abstractmethod
     def failure(self) -> Failure | None:
-        """The reason why the last write failed, if it did."""
+        """Why the store does not answer, or else why the last write failed, if it did."""
+
+    def check(self) -> None:  # noqa: B027
+        """Finds out whether a store on another server answers, and updates `failure`."""
 
     @property
     def disk(self) -> DiskSpace | None:

@@ -28,7 +28,7 @@ from condorscope.store.trends import TrendQuery
 from condorscope.store.usage import UsageQuery
 from tests.support.ads import NOW, batch, finished, job, texts
 from tests.support.command import condorscope, condorscope_json
-from tests.support.needs import free_port
+from tests.support.needs import eventually, free_port
 from tests.support.stacks import nginx
 from tests.support.stored import ids, import_paths, stored
 
@@ -190,6 +190,38 @@ def test_a_constraint_that_cannot_end_in_time_is_refused(opensearch_store):
         opensearch_store.jobs.select(selection, seconds=2),
     ):
         pass
+
+
+def test_while_it_is_frozen_the_overview_serves_and_the_rest_say_so(opensearch, prefix, serve):
+    named = {"CONDORSCOPE_STORE_URL": opensearch.url, "CONDORSCOPE_STORE_INDEX_PREFIX": prefix}
+    server = serve("--pool", f"127.0.0.1:{free_port()}", environment=named)
+    eventually(lambda: server.scrape().value("store_up") == 1)
+    with opensearch.frozen():
+        # The client gives up after 60 s, and a request to OpenSearch only after 120 s.
+        server.get("/")
+        eventually(lambda: server.scrape().value("store_up") == 0)
+        assert "no answer within" in server.get("/").text
+        for path in ("/failures", "/report", "/api/v1/jobs"):
+            assert "The store cannot be used" in server.get(path, 503).text
+    eventually(lambda: server.scrape().value("store_up") == 1)
+    assert server.api("jobs")["found"] == 0
+
+
+def test_a_job_that_another_server_stored_is_no_longer_counted_as_queued(opensearch_store, second):
+    second.history.write(batch(finished(1)))
+    queued = AdIntake().queued(texts(job(1), job(2)))
+    with opensearch_store.jobs.select(Selection(), queued) as selected:
+        assert selected.counts([])["jobs"].to_pylist() == [2]
+
+
+def test_the_counters_stand_when_an_older_write_lands_late(opensearch_store):
+    state, writer = opensearch_store.database.state, opensearch_store.database.writer
+    opensearch_store.history.write(batch(finished(1)), None, STREAM)
+    older = state.get("counts", writer)
+    opensearch_store.history.write(batch(finished(2)), None, STREAM)
+    state.put("counts", writer, older)
+    running(opensearch_store, 0, ap=1)
+    assert opensearch_store.history.ledger.finished == {("lab", "ap", "succeeded"): 2}
 
 
 def test_a_newer_format_is_refused(opensearch_store, opensearch, prefix, tmp_path):

@@ -111,7 +111,7 @@ HISTORY_GAPS = _metric("history_gaps", "pool schedd", "Known holes in the stored
 HISTORY_START = _metric(
     "history_start_timestamp_seconds", "pool schedd", "From when on its history was read."
 )
-STORE_UP = _metric("store_up", "", "0 if the last write to the store failed, as on a full disk.")
+STORE_UP = _metric("store_up", "", "0 if the store does not answer, or its last write failed.")
 DISK_FREE = _metric("store_disk_free_bytes", "", "Free space on the embedded store's disk.")
 DISK_SIZE = _metric("store_disk_size_bytes", "", "The size of that disk.")
 

@@ -1,6 +1,7 @@
 """Writes batches to the embedded store, with their cursors, gaps and counts of finished jobs."""
 
 import json
+import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from condorscope.model.history import (
     Gap,
     JobBatch,
     Ledger,
+    StoredExtent,
     WriteCounts,
 )
 from condorscope.model.units.times import moment
@@ -23,6 +25,8 @@ from condorscope.store.duckdb.job_writes import write_batch
 from condorscope.store.duckdb.jobs import DuckDbJobs
 from condorscope.store.duckdb.whole_ads import WholeAds
 from condorscope.store.history import (
+    DELETED_BEFORE,
+    RETENTION,
     HistoryProgress,
     HistoryStore,
     HistoryStream,
@@ -40,14 +44,24 @@ class DuckDbHistory(HistoryStore):
     def __init__(self, database: Database, ads: WholeAds, jobs: DuckDbJobs) -> None:
         self._database, self._ads, self._jobs = database, ads, jobs
         self.ledger: Ledger | None = None
+        # Held until `ledger` is renewed. Or an earlier write's could replace a later one's, and
+        # the counters would go backwards.
+        self._ledger_lock = threading.Lock()
 
     @contextmanager
-    def updating_ledger(self) -> Iterator[Session]:
-        """Opens a transaction, and renews `ledger` once it has committed."""
-        with self._database.writing() as session:
-            yield session
-            after = read_ledger(session)
-        self.ledger = after
+    def updating_ledger(self, added: pa.Table | None = None) -> Iterator[Session]:
+        """Opens a transaction, and renews `ledger` once it has committed.
+
+        `added` has the jobs of a transaction that deletes none, which spares a scan of all jobs.
+        """
+        with self._ledger_lock:
+            with self._database.writing() as session:
+                yield session
+                if self.ledger and added is not None:
+                    after = read_ledger(session, self.ledger.extent.with_jobs(added))
+                else:
+                    after = read_ledger(session, read_extent(session))
+            self.ledger = after
 
     def write(
         self,
@@ -62,7 +76,8 @@ class DuckDbHistory(HistoryStore):
 
     def _write(self, writes: Sequence[JobWrite]) -> WriteCounts:
         batch = JobBatch.joined([write.batch for write in writes])
-        with self.updating_ledger() as session:
+        schedds = batch.jobs["schedd"].unique().to_pylist()
+        with self._jobs.revisions.writing(schedds), self.updating_ledger(batch.jobs) as session:
             written, new = write_batch(session, self._ads, batch)
             counted = []
             for own, progress, stream in writes:
@@ -72,8 +87,6 @@ class DuckDbHistory(HistoryStore):
                 if progress:
                     _write_progress(session, progress)
             _count_finished(session, counted)
-        if written.new_jobs or written.replaced_jobs:
-            self._jobs.mark_changed(batch.jobs["schedd"].unique().to_pylist())
         return written
 
     def cursor(self, stream: HistoryStream) -> Cursor | None:
@@ -126,10 +139,29 @@ def _count_finished(
         )
 
 
-def read_ledger(session: Session) -> Ledger:
+def record_deletion(session: Session, limit: float) -> None:
+    """Records that retention has deleted the jobs that ended before `limit`."""
+    key, before = [RETENTION, DELETED_BEFORE], _deleted_before(session)
+    session.run("DELETE FROM notes WHERE (kind, key) = (?, ?)", key)
+    session.run("INSERT INTO notes VALUES (?, ?, ?)", [*key, json.dumps(max(limit, before or 0))])
+
+
+def _deleted_before(session: Session) -> float | None:
+    key = [RETENTION, DELETED_BEFORE]
+    text = session.value("SELECT value FROM notes WHERE (kind, key) = (?, ?)", key)
+    return None if text is None else float(text)
+
+
+def read_extent(session: Session) -> StoredExtent:
+    firsts = "SELECT schedd, min(finished_at) FROM jobs WHERE finished_at IS NOT NULL GROUP BY ALL"
+    return StoredExtent(dict(session.rows(firsts)), _deleted_before(session))
+
+
+def read_ledger(session: Session, extent: StoredExtent) -> Ledger:
     covered = "SELECT pool, schedd, covered_since FROM cursors WHERE kind = 'jobs' ORDER BY ALL"
     return Ledger(
         tuple(Coverage(pool, name, moment(since)) for pool, name, since in session.rows(covered)),
         tuple(map(gap_from, session.rows("FROM gaps ORDER BY until DESC, schedd"))),
         {row[:3]: row[3] for row in session.rows("FROM finished_counts")},
+        extent,
     )

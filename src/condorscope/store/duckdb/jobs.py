@@ -1,6 +1,5 @@
 """Reads jobs, their ads and their attempts from the embedded store."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -17,9 +16,12 @@ from condorscope.store.duckdb.schema import KEY_HASH
 from condorscope.store.duckdb.whole_ads import WholeAds
 from condorscope.store.jobs import JobStore, NextJobs, Runner
 from condorscope.store.query import Selection
+from condorscope.store.revisions import Revisions
 from condorscope.store.sql.selection import SqlSelection
 
 _THIS_JOB = f"key_hash = {KEY_HASH.format('$1')} AND global_job_id = $1"
+# More than can be stored between a caller's look at the queues and its selection.
+_LATEST_JOBS = 20_000
 
 
 class DuckDbJobs(JobStore):
@@ -27,18 +29,10 @@ class DuckDbJobs(JobStore):
 
     def __init__(self, database: Database, ads: WholeAds, run: Runner) -> None:
         self._database, self._ads, self._run = database, ads, run
-        self._revision = 0
-        self._schedd_revisions: Counter[str | None] = Counter()
-
-    def mark_changed(self, schedds: Iterable[str | None] | None = None) -> None:
-        """Raises the revision of these schedds, or of all."""
-        if schedds is None:
-            self._revision += 1
-        else:
-            self._schedd_revisions.update(schedds)
+        self.revisions = Revisions()
 
     def revision_of(self, schedds: Iterable[str | None]) -> int:
-        return self._revision + sum(self._schedd_revisions[schedd] for schedd in schedds)
+        return self.revisions.of(schedds)
 
     @contextmanager
     def select(
@@ -50,6 +44,10 @@ class DuckDbJobs(JobStore):
     ) -> Iterator[SqlSelection]:
         with self._database.reading(None if streams else seconds and 2 * seconds) as session:
             selected = SqlSelection(session, selection, queued)
+            if queued is not None and len(queued):
+                first = session.value("SELECT next_seq FROM sequence") - _LATEST_JOBS
+                latest = session.table("SELECT global_job_id FROM jobs WHERE seq >= ?", [first])
+                selected.drop_queued(latest["global_job_id"].combine_chunks())
             if selection.constraint is not None and (seqs := selected.seq_range()):
                 matches, damaged = self._ads.matching(
                     session, selection.constraint, seqs, self._run, seconds or DAY

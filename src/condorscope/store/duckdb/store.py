@@ -13,7 +13,7 @@ from condorscope.model.errors import StoreError, UserError
 from condorscope.store.duckdb import usage, verification, workflows
 from condorscope.store.duckdb.ad_files import read_whole_file
 from condorscope.store.duckdb.database import Database
-from condorscope.store.duckdb.history import DuckDbHistory
+from condorscope.store.duckdb.history import DuckDbHistory, record_deletion
 from condorscope.store.duckdb.job_writes import (
     delete_jobs,
 )
@@ -99,7 +99,7 @@ class EmbeddedStore(Store):
                 self._delete_before(session, now - keep_jobs)
             _merge_counts(session)
             usage.merge_days(session)
-        self.jobs.mark_changed()
+        self.jobs.revisions.raise_all()
         self.trends.forget_sums()
         with self._files_lock, self.database.writing() as session:
             self._ads.delete_obsolete_files(session)
@@ -108,6 +108,7 @@ class EmbeddedStore(Store):
         if session.value("SELECT 1 FROM jobs WHERE finished_at < ? LIMIT 1", [limit]):
             delete_jobs(session, "finished_at < ?", [limit])
             self._ads.forget_unused(session)
+            record_deletion(session, limit)
         session.run(
             "DELETE FROM attempts WHERE ended_at < ? "
             "AND key_hash NOT IN (SELECT key_hash FROM jobs)",

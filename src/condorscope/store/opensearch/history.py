@@ -13,11 +13,15 @@ from condorscope.model.history import (
     HistoryKind,
     JobBatch,
     Ledger,
+    StoredExtent,
     WriteCounts,
 )
 from condorscope.model.units.times import moment
+from condorscope.opensearch_client.client import composite_buckets
 from condorscope.opensearch_client.documents import BulkAction
 from condorscope.store.history import (
+    DELETED_BEFORE,
+    RETENTION,
     HistoryProgress,
     HistoryStore,
     HistoryStream,
@@ -29,6 +33,7 @@ from condorscope.store.history import (
 from condorscope.store.opensearch.database import OpenSearchDatabase
 from condorscope.store.opensearch.filters import all_of, bounded, equal, known
 from condorscope.store.opensearch.job_writes import JobWriter
+from condorscope.store.opensearch.records import OpenSearchRecords
 
 CURSOR, GAP, COUNTS = "cursor", "gap", "counts"
 
@@ -43,6 +48,8 @@ class OpenSearchHistory(HistoryStore):
     def __init__(self, database: OpenSearchDatabase, jobs: JobWriter) -> None:
         self._database, self._jobs, self._writer = database, jobs, database.writer
         self._client, self._indices, self._state = database.client, database.indices, database.state
+        self._retention = OpenSearchRecords(database, RETENTION).stored_kind
+        self._extent = StoredExtent()
         self.ledger: Ledger | None = None
 
     @contextmanager
@@ -51,7 +58,7 @@ class OpenSearchHistory(HistoryStore):
         with self._database.writing():
             yield
             self.read_ledger()
-            self._database.revision += 1
+            self._database.revisions.raise_all()
 
     def write(
         self,
@@ -59,8 +66,10 @@ class OpenSearchHistory(HistoryStore):
         progress: HistoryProgress | None = None,
         count_for: HistoryStream | None = None,
     ) -> WriteCounts:
-        with self.updating_ledger():
+        schedds = batch.jobs["schedd"].unique().to_pylist()
+        with self.updating_ledger(), self._database.revisions.writing(schedds):
             written = self._jobs.write(batch, count_for)
+            self._extent = self._extent.with_jobs(batch.jobs)
             if count_for and written.new_jobs:
                 self.update_counters()
             if progress:
@@ -115,6 +124,24 @@ class OpenSearchHistory(HistoryStore):
                 write = self._state.action_for(CURSOR, key, stored)
                 self._client.write([write._replace(action="update", document=change)])
 
+    def record_deletion(self, limit: float) -> None:
+        """Records that retention deletes jobs that ended before `limit`."""
+        before = self._state.get(self._retention, DELETED_BEFORE)
+        self._state.put(self._retention, DELETED_BEFORE, max(limit, before or 0))
+
+    def read_extent(self) -> None:
+        """Finds how far back the stored jobs reach. It scans them all, so a write does not ask."""
+        body = {"size": 0, "query": known("finished_at")}
+        firsts = composite_buckets(
+            lambda aggs: self._client.search(self._indices.jobs, body | {"aggs": aggs}),
+            [{"schedd": {"terms": {"field": "schedd", "missing_bucket": True}}}],
+            {"first": {"min": {"field": "finished_at"}}},
+        )
+        self._extent = StoredExtent(
+            {group["key"]["schedd"]: group["first"]["value"] for group in firsts},
+            self._state.get(self._retention, DELETED_BEFORE),
+        )
+
     def read_ledger(self) -> None:
         cursors = [(*json.loads(key), value) for key, value in self._state.all(CURSOR).items()]
         coverage = (
@@ -124,5 +151,7 @@ class OpenSearchHistory(HistoryStore):
         )
         gaps = sorted(self._state.all(GAP).values(), key=lambda row: (-(row[3] or 0), row[1]))
         counts = (self._state.get(COUNTS, self._writer) or {}).get("jobs", {})
-        finished = {tuple(json.loads(key)): jobs for key, jobs in counts.items()}
-        self.ledger = Ledger(tuple(coverage), tuple(map(gap_from, gaps)), finished)
+        finished = Counter({tuple(json.loads(key)): jobs for key, jobs in counts.items()})
+        # A replica may lag, and a write that timed out may land after a later one.
+        finished |= Counter(self.ledger.finished if self.ledger else {})
+        self.ledger = Ledger(tuple(coverage), tuple(map(gap_from, gaps)), finished, self._extent)

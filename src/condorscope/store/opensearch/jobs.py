@@ -28,7 +28,7 @@ class OpenSearchJobs(JobStore):
         self._writer, self._run = writer, run
 
     def revision_of(self, schedds: Iterable[str | None]) -> int:
-        return self._database.revision
+        return self._database.revisions.of(schedds)
 
     @contextmanager
     def select(
@@ -46,6 +46,7 @@ class OpenSearchJobs(JobStore):
             selected = OpenSearchSelection(
                 client, point_in_time, selection, queued, None if streams else seconds
             )
+            selected.drop_stored_from_queued()
             selected.apply_constraint(self._run, seconds or DAY)
             yield selected
         finally:

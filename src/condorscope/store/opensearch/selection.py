@@ -14,19 +14,23 @@ import pyarrow.compute as pc
 from condorscope.model.ads.texts import AdTexts
 from condorscope.model.errors import LimitExceeded
 from condorscope.model.jobs.job import JOB_SCHEMA
+from condorscope.model.tables import kept
 from condorscope.opensearch_client.client import PAGE, OpenSearchClient, composite_buckets
 from condorscope.opensearch_client.documents import Json, as_table
 from condorscope.store.jobs import Runner
-from condorscope.store.opensearch.filters import all_of, bounded, known, one_of
+from condorscope.store.opensearch.filters import all_of, bounded, known, one_of, with_ids
 from condorscope.store.opensearch.schema import MOST_TERMS
 from condorscope.store.query import Matcher, Order, Selection, Sum, column
 from condorscope.store.sql.selection import COUNTED_BY, SqlSelection
 from condorscope.store.sql.session import scratch_session
 
 KEEP_ALIVE = "10m"
+# Longer than it takes a server to notice what it, or another server, has stored.
+_LATELY_SECONDS = 180
 _NO_COUNTS = pa.schema(
     {"day": "int64", "jobs": "int64"} | dict.fromkeys(COUNTED_BY, "string")
 ).empty_table()
+_ANY_ORDER: list[Json] = [{"seq": "asc"}, {"global_job_id": "asc"}]
 _PRODUCT = "double p = 1; for (f in params.fields) { p *= doc[f].value } return p"
 
 
@@ -79,16 +83,18 @@ class OpenSearchSelection:
         usual = {"query": self._query, "size": 0, "pit": point_in_time, "track_total_hits": False}
         return self._client.search(None, usual | body, self._seconds)
 
-    def _pages(self, sort: list[Json], source: object, size: int = PAGE) -> Iterator[list[Json]]:
-        after: Json = {}
+    def _pages(
+        self, sort: list[Json], source: object, size: int = PAGE, query: Json | None = None
+    ) -> Iterator[list[Json]]:
+        after: Json = {"query": query or self._query}
         while hits := self._search(size=size, sort=sort, _source=source, **after)["hits"]["hits"]:
             yield hits
             if len(hits) < size:
                 return
-            after = {"search_after": hits[-1]["sort"]}
+            after["search_after"] = hits[-1]["sort"]
 
     def _unordered(self, source: Sequence[str], size: int = PAGE) -> Iterator[list[Json]]:
-        for hits in self._pages([{"seq": "asc"}, {"global_job_id": "asc"}], source, size):
+        for hits in self._pages(_ANY_ORDER, source, size):
             yield [hit["_source"] for hit in hits]
 
     @contextmanager
@@ -100,6 +106,18 @@ class OpenSearchSelection:
             session.register(jobs=jobs, job_counts=_NO_COUNTS)
             selection = replace(self._selection, constraint=None)
             yield SqlSelection(session, selection, self._queued if queued is None else queued)
+
+    def drop_stored_from_queued(self) -> None:
+        """Leaves out the queued jobs that have been stored lately, so that each counts once."""
+        if not len(keys := self._queued["global_job_id"]):
+            return
+        # A job's sequence number is the time at which it was stored, in microseconds.
+        lately = bounded("seq", gte=int((time.time() - _LATELY_SECONDS) * 1e6))
+        if len(keys) <= PAGE:
+            lately = all_of(lately, with_ids(keys.to_pylist()))
+        pages = self._pages(_ANY_ORDER, ["global_job_id"], query=lately)
+        if stored := [hit["_source"]["global_job_id"] for hits in pages for hit in hits]:
+            self._queued = kept(self._queued, pc.invert(pc.is_in(keys, pa.array(stored))))
 
     def apply_constraint(self, run: Runner, seconds: float) -> None:
         """Narrows the selection by reading every ad, as only ClassAd evaluation is exact."""

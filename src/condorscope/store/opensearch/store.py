@@ -68,6 +68,9 @@ class OpenSearchStore(Store):
     def failure(self) -> Failure | None:
         return self.database.failure
 
+    def check(self) -> None:
+        self.database.check()
+
     def _recover(self) -> None:
         """Upgrades the indices, and takes account of any write that broke off."""
         client, indices = self.database.client, self.database.indices
@@ -76,6 +79,7 @@ class OpenSearchStore(Store):
         if self._evaluate:
             recompute_outdated(client, indices, self.job_writer, self._evaluate)
         self.history.update_counters()
+        self.history.read_extent()
         self.history.read_ledger()
 
     def tidy(self, now: float, keep_jobs: float | None, keep_trends: float | None) -> None:
@@ -84,11 +88,15 @@ class OpenSearchStore(Store):
             self.machines.thin(now, keep_trends)
             if keep_jobs:
                 self._delete_before(now - keep_jobs)
+            # This also notices what other servers have imported or deleted.
+            self.history.read_extent()
 
     def _delete_before(self, limit: float) -> None:
         client, indices = self.database.client, self.database.indices
         self.history.cover_from(limit)
-        client.delete_matching(indices.jobs, bounded("finished_at", lt=limit))
+        if client.count(indices.jobs, too_old := bounded("finished_at", lt=limit)):
+            self.history.record_deletion(limit)
+            client.delete_matching(indices.jobs, too_old)
         old = {"query": bounded("ended_at", lt=limit), "_source": ["global_job_id"]}
         for hits in client.pages(indices.attempts, old):
             keys = pa.table({"global_job_id": [hit["_source"]["global_job_id"] for hit in hits]})

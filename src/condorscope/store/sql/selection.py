@@ -48,6 +48,13 @@ class SqlSelection:
                 jobs = kept(jobs, is_wanted)
         self._queued = jobs
 
+    def drop_queued(self, keys: pa.Array) -> None:
+        """Leaves out the queued jobs with these `global_job_id`, since they are stored too."""
+        is_stored = pc.is_in(self._queued["global_job_id"], keys)
+        if pc.any(is_stored).as_py():
+            self._queued = kept(self._queued, pc.invert(is_stored))
+            self._session.register(queued=self._queued)
+
     def _bound(self, value: object) -> str:
         """Makes a value a parameter, and returns its placeholder."""
         self._values[name := f"v{len(self._values):03}"] = value
