@@ -47,6 +47,8 @@ def warn_of_gaps(history: HistoryCompleteness) -> None:
         note(f"Nothing new can be stored: {history.store_failure}")
     for source in history.behind:
         note(f"The latest finished jobs of {source.name} may be missing ({source.reason}).")
+    if history.start_in_words:
+        note(history.start_in_words)
     for gap in (history.gaps or ())[:5]:
         between = f"between {formatting.date(gap.since)} and {formatting.date(gap.until)}"
         note(f"The history of {gap.schedd} has a gap {between}. {gap.remedy}")

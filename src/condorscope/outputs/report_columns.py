@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from condorscope.analysis.accounting.figures import UsageBasis, UsageFigures, UsageRow
+from condorscope.analysis.accounting.figures import UsageBasis, UsageFigures, UsagePeriod, UsageRow
 from condorscope.model.units.formatting import DASH, count, date, hours, percent, plural
 from condorscope.outputs.exports import csv_lines
 
@@ -24,13 +24,18 @@ class UsageColumn:
     def text(self, row: UsageFigures, basis: UsageBasis) -> str:
         """Writes a row's figure, with ≥ before one that is known to be only a part."""
         value = getattr(row, self.name, None)
-        is_part = self.name in ("core_hours", "gpu_hours") and row.untimed_jobs
-        is_part = is_part or (
-            self.name.startswith("contributed") and (basis.watched_share or 0) < 0.999
-        )
-        if is_part and not value and row.untimed_jobs >= row.jobs > 0:
+        if value is None or self.name == "cpu_efficiency":
+            return self.write(value)
+        if self.name.startswith("contributed"):
+            is_part = (basis.watched_share or 0) < 0.999
+            return f"{'≥ ' if is_part and value else ''}{self.write(value)}"
+        lacks_jobs = row.is_partial if isinstance(row, UsagePeriod) else basis.is_partial
+        lacks_hours = self.name in ("core_hours", "gpu_hours") and row.untimed_jobs > 0
+        if lacks_jobs and not (row.jobs or row.core_hours):
             return DASH
-        return f"{'≥ ' if is_part and value else ''}{self.write(value)}"
+        if lacks_hours and not value and row.untimed_jobs >= row.jobs:
+            return DASH
+        return f"{'≥ ' if lacks_jobs or (lacks_hours and value) else ''}{self.write(value)}"
 
 
 _COLUMNS = (
@@ -53,8 +58,11 @@ def usage_columns(rows: Sequence[UsageFigures]) -> list[UsageColumn]:
     ]
 
 
-def report_csv(rows: list[UsageRow]) -> Iterator[str]:
-    return csv_lines(CSV_FIELDS, ([getattr(row, name) for name in CSV_FIELDS] for row in rows))
+def report_csv(rows: list[UsageRow], basis: UsageBasis) -> Iterator[str]:
+    """Writes rows as CSV. The last column says what they lack, since a file travels alone."""
+    lacks = " ".join(gaps_in_words(basis)) or None
+    cells = ([*(getattr(row, name) for name in CSV_FIELDS), lacks] for row in rows)
+    return csv_lines((*CSV_FIELDS, "partial_because"), cells)
 
 
 def range_in_words(basis: UsageBasis) -> str:
@@ -68,6 +76,8 @@ def gaps_in_words(basis: UsageBasis) -> Iterator[str]:
     """Yields a sentence for each fault that may make a report's figures too low."""
     if basis.history.store_failure:
         yield f"Nothing new can be stored: {basis.history.store_failure}"
+    if basis.history.start_in_words:
+        yield basis.history.start_in_words
     for source in basis.missing:
         yield f"The running jobs of {source.name} are missing ({source.reason})."
     for source in basis.history.behind:
@@ -79,11 +89,21 @@ def gaps_in_words(basis: UsageBasis) -> Iterator[str]:
         yield f"The history has {plural(basis.history.gap_count, 'gap')}."
 
 
+def _read_since(basis: UsageBasis) -> datetime | None:
+    return max((start.since for start in basis.history.late_starts if start.since), default=None)
+
+
+def gaps_or_none_in_words(basis: UsageBasis) -> list[str]:
+    """The sentences of `gaps_in_words`, or else one that says for what time there are none."""
+    when = f" from {date(start)} on" if (start := _read_since(basis)) else ""
+    return list(gaps_in_words(basis)) or [f"No gap in the history is known{when}."]
+
+
 def coverage_in_words(basis: UsageBasis, total: UsageFigures) -> Iterator[str]:
     """Yields sentences that say which jobs and times a report covers, and what it estimates."""
-    if starts := [start.since for start in basis.history.late_starts if start.since]:
+    if (start := _read_since(basis)) and not basis.history.deleted_before:
         yield (
-            f"Every schedd's history has been read from {date(max(starts))} on. Jobs that "
+            f"Every schedd's history has been read from {date(start)} on. Jobs that "
             "ended earlier may be missing, unless they were imported."
         )
     if not basis.includes_queues:

@@ -74,6 +74,8 @@ class UsagePeriod(UsageFigures):
     label: str
     # Only the report's largest rows are named here.
     core_hours_by_name: dict[str, float]
+    # Jobs that ran in it may be missing, so its figures are lower bounds.
+    is_partial: bool = False
 
 
 @dataclass(frozen=True)
@@ -92,3 +94,14 @@ class UsageBasis:
     watched_share: float | None
     # Problems in the files that name sites, projects and institutions.
     warnings: list[str]
+    # Jobs that ran in the range may be missing, so jobs and hours are lower bounds.
+    is_partial: bool = False
+
+    def lacks_jobs_from(self, time: float) -> bool:
+        """Whether jobs that ran at or after a time may be missing."""
+        history = self.history
+        if self.missing or history.behind or (history.gap_count and history.gaps is None):
+            return True
+        # A job that was lost may have run at any time before it ended.
+        ends = [history.known_since, *(gap.until for gap in history.gaps or ())]
+        return any(end and end.timestamp() > time for end in ends)

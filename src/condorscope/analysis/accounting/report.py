@@ -37,12 +37,13 @@ def usage_report(
     edges, unit = totals.periods(every)
     sums = totals.sums(by, filters, edges if over_time else ())
     rows = totals.rows(by, filters, sums)
+    basis = totals.basis({by, *filters} <= {"site", "contributor"})
     return UsageReport(
         by=by,
         filters={kind: totals.canonical(kind, name) for kind, name in filters.items()},
         rows=rows,
         total=UsageFigures(**usage_figures(rows_of(group_sums(sums, [], MEASURES)))),
         period_unit=unit,
-        periods=totals.over_time(sums, rows, edges, unit) if over_time else [],
-        basis=totals.basis({by, *filters} <= {"site", "contributor"}),
+        periods=totals.over_time(sums, rows, edges, unit, basis) if over_time else [],
+        basis=basis,
     )

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache, cached_property
 from itertools import pairwise
@@ -78,6 +78,7 @@ class UsageTotals:
             first if start is None else start,
             end or max(now, (start or 0) + 1),
         )
+        self._has_start = start is not None
         self._is_open = end is None or end > now - 60
         # A schedd's clock may be ahead of ours. Beyond that there is nothing to ask for.
         latest = max(last, now + DAY)
@@ -235,7 +236,12 @@ class UsageTotals:
         return sorted(rows.values(), key=lambda row: (-row.core_hours, row.name))
 
     def over_time(
-        self, sums: pa.Table, rows: Iterable[UsageRow], edges: Sequence[float], unit: Unit
+        self,
+        sums: pa.Table,
+        rows: Iterable[UsageRow],
+        edges: Sequence[float],
+        unit: Unit,
+        basis: UsageBasis,
     ) -> list[UsagePeriod]:
         """Returns the usage of each period, with the core hours of the largest `rows`."""
         largest = [row.name for row in rows if row.core_hours][:_LARGEST]
@@ -251,6 +257,7 @@ class UsageTotals:
                 until=moment(until),
                 label=datetime.fromtimestamp(since, self.zone).strftime(FORMATS[unit]),
                 core_hours_by_name={name: hours.get((number, name), 0) for name in largest},
+                is_partial=basis.lacks_jobs_from(since),
                 **usage_figures(totals.get(number, ())),
             )
             for number, (since, until) in enumerate(pairwise(edges))
@@ -259,6 +266,10 @@ class UsageTotals:
     def basis(self, with_contributions: bool) -> UsageBasis:
         """Says what these totals rest on, and what they are known to lack."""
         snapshot, queues = self.inputs.jobs.snapshot, queued_jobs(self.inputs.jobs, self._viewer)
+        # A job that ended after the range may have run within it.
+        history = history_completeness(snapshot, self._viewer, self.since)
+        if not self._has_start and not history.deleted_before:
+            history = replace(history, known_since=None)
         return UsageBasis(
             since=moment(self.since),
             until=moment(self.until),
@@ -266,8 +277,8 @@ class UsageTotals:
             includes_queues=self.inputs.jobs.includes_queues,
             running_as_of=queues.as_of if self._is_open else None,
             missing=queues.missing,
-            # A job that ended after the range may have run within it.
-            history=history_completeness(snapshot, self._viewer, self.since),
+            history=history,
+            is_partial=history.lacks_jobs or bool(queues.missing),
             watched_share=self.watched_share if with_contributions else None,
             warnings=policy.detail_or(self._viewer, self.directory.problems, list[str]()),
         )

@@ -71,7 +71,8 @@ class Facet:
 class SearchResult:
     """One page of the jobs that a search found, with their number and their facets."""
 
-    # `total` is null if a queue or an ad could not be read. `found` then counts the rest.
+    # `total` is null if a queue or an ad could not be read, or retention has cut the range.
+    # `found` then counts the rest.
     total: int | None
     found: int
     jobs: list[Job]
@@ -127,14 +128,18 @@ def _facet(counts: pa.Table, name: str) -> Facet:
     return Facet(values, len(counts) - len(top))
 
 
-def _facets(selected: SelectedJobs, selection: Selection) -> dict[str, Facet]:
+def _facets(
+    selected: SelectedJobs, selection: Selection, history: HistoryCompleteness
+) -> dict[str, Facet]:
     facets = {
         name: _facet(counts, name) for name, counts in selected.counts_by_each(FACETS).items()
     }
     now = time.time()
     starts = {age: parse_time(age, now) for age in AGES}
-    # Only ranges within the present one can be counted from its jobs.
-    starts = {age: start for age, start in starts.items() if start >= (selection.since or 0) - 60}
+    # Only ranges within the present one, and within what is kept, can be counted from its jobs.
+    kept_since = history.deleted_before.timestamp() if history.deleted_before else 0
+    earliest = max((selection.since or 0) - 60, kept_since)
+    starts = {age: start for age, start in starts.items() if start >= earliest}
     counts = selected.counts_since(list(starts.values())) if selection.until is None else []
     return facets | {"since": Facet(list(map(FacetValue, starts, counts)))}
 
@@ -150,22 +155,24 @@ def search_jobs(
 ) -> SearchResult:
     """One page of the jobs that a search finds, with their number and their facets."""
     selection, queued = _prepare(reader, viewer, search, keeps_environment)
+    history = history_completeness(reader.snapshot, viewer, selection.since, selection.until)
+    is_cut = history.known_since and history.deleted_before
     with reader.select(selection, queued.jobs) as selected:
-        facets = _facets(selected, selection) if with_facets else {}
+        facets = _facets(selected, selection, history) if with_facets else {}
         if facets and not facets["status"].more_values:
             found = sum(value.jobs for value in facets["status"].values)
         else:
             found = int(known_sum(selected.counts([]), "jobs"))
         jobs = from_table(Job, selected.page(search.order, limit, offset))
     return SearchResult(
-        total=None if queued.missing or selected.unread_jobs else found,
+        total=None if queued.missing or selected.unread_jobs or is_cut else found,
         found=found,
         jobs=[policy.shown_job(viewer, job) for job in jobs],
         facets=facets,
         includes_queues=reader.includes_queues,
         queues_as_of=queued.as_of,
         missing=queued.missing,
-        history=history_completeness(reader.snapshot, viewer, selection.since, selection.until),
+        history=history,
         only_own=_limited_to(viewer, search) is not None,
         unread_jobs=selected.unread_jobs,
     )

@@ -9,6 +9,8 @@ from condorscope.auth.viewer import Viewer
 from condorscope.collect.freshness import clock
 from condorscope.collect.snapshot import Snapshot
 from condorscope.model.history import Coverage, Gap
+from condorscope.model.units.formatting import date
+from condorscope.model.units.times import moment
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,26 @@ class HistoryCompleteness:
     gaps: list[Gap] | None
     # Schedds that were first read after the start of the range asked about.
     late_starts: list[Coverage]
+    # Set if the range begins earlier than this, before which jobs were deleted or not collected.
+    known_since: datetime | None = None
+    # Set if retention has deleted jobs of the range.
+    deleted_before: datetime | None = None
+
+    @property
+    def lacks_jobs(self) -> bool:
+        """Whether a count or a sum of the range's finished jobs may be only a part."""
+        return bool(self.known_since or self.gap_count or self.behind)
+
+    @property
+    def start_in_words(self) -> str | None:
+        """Says what is missing before `known_since`."""
+        if not self.known_since:
+            return None
+        if self.known_since == self.deleted_before:
+            lack = f"Retention has deleted the jobs that ended before {date(self.known_since)}."
+        else:
+            lack = f"Jobs that ended before {date(self.known_since)} may never have been collected."
+        return f"{lack} The range begins earlier, so its figures are only a part."
 
 
 def _overlaps(gap: Gap, since: float | None, until: float | None) -> bool:
@@ -43,7 +65,13 @@ def history_completeness(
     gaps = [gap for gap in (ledger.gaps if ledger else ()) if _overlaps(gap, since, until)]
     behind = [s for s in lapsed_sources(snapshot, now, viewer) if s.kind is SourceKind.HISTORY]
     explanation = failure and f"{policy.shown_failure(viewer, failure)}. {failure.advice}"
+    known, deleted = (ledger.known_since, ledger.extent.deleted_before) if ledger else (None, None)
+    deleted = deleted if deleted and deleted > (since or 0) else None
+    # With no range, the question is about whatever is stored.
+    begins_earlier = (known or 0) > since if since is not None else until and deleted
     return HistoryCompleteness(
+        known_since=moment(known) if begins_earlier else None,
+        deleted_before=moment(deleted),
         store_failure=explanation or None,
         behind=[s for s in behind if not (until and s.as_of and s.as_of.timestamp() > until)],
         gap_count=len(gaps),

@@ -64,9 +64,10 @@ def failures(
             csv_lines(header, ([getattr(g, name) for name in header] for g in found.groups))
         )
         return
+    noun = "known job" if found.history.lacks_jobs or found.missing else "job"
     print(
         printable(
-            f"{found.failed:,} of {plural(found.jobs, 'job')} failed or are held, from "
+            f"{found.failed:,} of {plural(found.jobs, noun)} failed or are held, from "
             f"{date(found.since)} until {date(found.until)}."
         )
     )

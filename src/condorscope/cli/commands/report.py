@@ -77,7 +77,7 @@ def report(
     if as_json:
         print(to_json(found))
     elif as_csv:
-        sys.stdout.writelines(report_csv(found.rows))
+        sys.stdout.writelines(report_csv(found.rows, found.basis))
         for line in _coverage(found):
             note(line)
     elif is_table:
@@ -98,7 +98,7 @@ def _coverage(found: "UsageReport") -> list[str]:
 
 
 def _print(found: "UsageReport", with_periods: bool) -> None:
-    from condorscope.outputs.report_columns import gaps_in_words, usage_columns
+    from condorscope.outputs.report_columns import gaps_or_none_in_words, usage_columns
 
     narrowed = "".join(f", {kind} {name}" for kind, name in found.filters.items())
     print(printable(f"Usage by {formatting.label(found.by).lower()}{narrowed}"))
@@ -111,6 +111,5 @@ def _print(found: "UsageReport", with_periods: bool) -> None:
         print_table(
             [formatting.label(title), *(c.title for c in columns)], rows, range(1, len(columns) + 1)
         )
-    gaps = list(gaps_in_words(found.basis)) or ["No gap in the history is known."]
-    print_section("Coverage", [*_coverage(found), *gaps])
+    print_section("Coverage", [*_coverage(found), *gaps_or_none_in_words(found.basis)])
     print_section("Method", found.method)

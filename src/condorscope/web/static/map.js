@@ -9,10 +9,11 @@
     card,
     x: Number(card.dataset.longitude),
     y: down(Number(card.dataset.latitude)),
-    size: Number(card.dataset.size),
+    isKnown: "size" in card.dataset,
+    size: Number(card.dataset.size ?? 0),
   }));
   const largest = Math.max(1e-9, ...markers.map((marker) => marker.size));
-  const radius = (marker) => Math.max(4, 26 * Math.sqrt(marker.size / largest));
+  const radius = (marker) => (marker.isKnown ? Math.max(4, 26 * Math.sqrt(marker.size / largest)) : 8);
   const layers = {};
   // The middle in degrees, and pixels a degree.
   let view;
@@ -66,9 +67,10 @@
     for (const marker of ordered) {
       pen.beginPath();
       pen.arc(...onScreen(marker), radius(marker), 0, 2 * Math.PI);
-      pen.fillStyle = pen.strokeStyle = colour(marker.card.hidden ? "allocated" : "held");
+      pen.fillStyle = pen.strokeStyle = colour(!marker.card.hidden ? "held" : marker.isKnown ? "allocated" : "text");
+      pen.setLineDash(marker.isKnown ? [] : [3, 3]);
       pen.stroke();
-      pen.globalAlpha = 0.55;
+      pen.globalAlpha = marker.isKnown ? 0.55 : 0;
       pen.fill();
       pen.globalAlpha = 1;
     }

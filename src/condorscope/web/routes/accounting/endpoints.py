@@ -76,7 +76,7 @@ Reported = Annotated[UsageReport, Depends(usage)]
 )
 def usage_file(request: Request, result: Reported, form: Literal["csv", "html"]) -> Response:
     if form == "csv":
-        response = Response("".join(report_csv(result.rows)), media_type="text/csv")
+        response = Response("".join(report_csv(result.rows, result.basis)), media_type="text/csv")
     else:
         response = page(request, "accounting/report_file.html", report=result)
     response.headers["Content-Disposition"] = f'attachment; filename="usage.{form}"'

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from starlette.datastructures import QueryParams
 
 from condorscope.analysis.accounting.figures import UsageBasis, UsageFigures, UsageRow
-from condorscope.analysis.accounting.profiles import ContributorProfile, SiteMap
+from condorscope.analysis.accounting.profiles import ContributorProfile, MapMarker, SiteMap
 from condorscope.analysis.accounting.report import UsageReport
 from condorscope.model.units import formatting
 from condorscope.outputs import report_columns
@@ -17,7 +17,7 @@ from condorscope.web import links
 
 usage_columns = report_columns.usage_columns
 range_in_words = report_columns.range_in_words
-gaps_in_words = report_columns.gaps_in_words
+gaps_or_none_in_words = report_columns.gaps_or_none_in_words
 coverage_in_words = report_columns.coverage_in_words
 
 # In pixels: where the bars stand, and how tall the tallest is.
@@ -31,7 +31,7 @@ def style_sheet() -> Markup:
 
 
 def notices(basis: UsageBasis) -> list[str]:
-    return [*gaps_in_words(basis), *basis.warnings]
+    return [*report_columns.gaps_in_words(basis), *basis.warnings]
 
 
 def over_same_range(address: str, query: QueryParams) -> str:
@@ -80,9 +80,29 @@ def lists_parts(profile: ContributorProfile, by: str) -> bool:
     return len(profile.parts) > (1 if by == "site" else 0)
 
 
-def marker_meaning(site_map: SiteMap) -> str:
+def _marker_meaning(site_map: SiteMap) -> str:
     is_contributed = site_map.sized_by.startswith("contributed")
     return "core hours contributed" if is_contributed else "core hours used"
+
+
+def marker_size(site_map: SiteMap, marker: MapMarker) -> float | None:
+    """The figure that gives a marker its area, or None if it is unknown."""
+    row, basis = marker.contributor, site_map.basis
+    if site_map.sized_by != "core_hours":
+        return row.contributed_core_hours
+    return None if not row.core_hours and (row.untimed_jobs or basis.is_partial) else row.core_hours
+
+
+def map_caption(site_map: SiteMap) -> str:
+    """What the map shows. It is drawn into the picture, which can be saved without the page."""
+    basis = site_map.basis
+    is_watched = (basis.watched_share or 0) >= 0.999
+    is_part = basis.is_partial if site_map.sized_by == "core_hours" else not is_watched
+    extent = ", as far as known" if is_part else ""
+    has_rings = any(marker_size(site_map, marker) is None for marker in site_map.markers)
+    rings = " A dashed ring stands for unknown." if has_rings else ""
+    meaning = _marker_meaning(site_map)
+    return f"A marker's area is its {meaning}{extent}.{rings} {range_in_words(basis)}."
 
 
 @dataclass(frozen=True)
@@ -105,6 +125,7 @@ class Bar:
     segments: list[Segment]
     has_label: bool
     has_label_when_narrow: bool
+    is_partial: bool
 
 
 @dataclass(frozen=True)
@@ -145,6 +166,7 @@ def bar_chart(report: UsageReport) -> BarChart | None:
             segments=_segments(period, period.core_hours_by_name, top),
             has_label=index % label_step == 0 and index * width < 96,
             has_label_when_narrow=index % (4 * label_step) == 0,
+            is_partial=period.is_partial,
         )
         for index, period in enumerate(periods)
     ]

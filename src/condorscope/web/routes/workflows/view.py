@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from urllib.parse import urlencode
 
+from condorscope.analysis.workflows.detail import WorkflowDetail
 from condorscope.analysis.workflows.summary import NodeRow, Workflow
 from condorscope.model.units.formatting import label
 from condorscope.outputs.workflow_drawing import WorkflowDrawing
@@ -24,6 +25,12 @@ def node_address(prefix: str, name: str) -> str:
 
 def status_title(status: str) -> str:
     return {"pre": "PRE script", "post": "POST script"}.get(status) or label(status)
+
+
+def may_change(detail: WorkflowDetail) -> bool:
+    """Whether a workflow's page is to go on refreshing: until it is known to be over, and whole."""
+    is_over = detail.workflow.status in ("done", "failed", "removed")
+    return not is_over or bool(detail.missing or detail.history.behind)
 
 
 def node_count(workflow: Workflow) -> int:
