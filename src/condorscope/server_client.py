@@ -3,7 +3,7 @@
 import re
 import ssl
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -13,6 +13,7 @@ import platformdirs
 from pydantic import TypeAdapter
 
 from condorscope.auth.accounts import TOKEN_START
+from condorscope.model.caveats import CAVEATS_HEADER, Caveat
 from condorscope.model.errors import NotSignedIn, UsageError, UserError
 from condorscope.runtime.secret_files import read_password
 from condorscope.settings.schema import Settings
@@ -27,6 +28,8 @@ class ServerClient:
         self._http, self._where = http, where
         # This command runs the routes itself, with its own settings.
         self.is_own = False
+        # Those of the last answer.
+        self.caveats: list[Caveat] = []
 
     @contextmanager
     def stream(
@@ -37,6 +40,9 @@ class ServerClient:
             with self._http.stream(method, path, params=given, **more) as response:
                 if not response.is_success:
                     raise self._refusal(response)
+                said = response.headers.get(CAVEATS_HEADER, "[]")
+                with suppress(ValueError):
+                    self.caveats = TypeAdapter(list[Caveat]).validate_json(said)
                 yield response
         except (httpx.TransportError, httpx.InvalidURL) as error:
             raise UserError(

@@ -1,6 +1,7 @@
 """The inputs of analyses, over a store and scripted pools, with no server."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 from condorscope.analysis.accounting.usage_totals import UsageInputs
 from condorscope.analysis.workflows.lookup import ServerLookup
@@ -16,7 +17,9 @@ from tests.support.ads import snapshot_of
 
 
 def reader_of(store, snapshot):
-    return JobReader(store.jobs, snapshot, None, 60)
+    """Asked on demand, a schedd has no more jobs than at its last reading."""
+    schedds = SimpleNamespace(matching_jobs=lambda schedd, constraint: schedd.detail.last)
+    return JobReader(store.jobs, snapshot, schedds, 60)
 
 
 def workflows_of(reader, store):

@@ -8,15 +8,16 @@ from condorscope.web import links, routes
 _NOT_PAGES = ("/api/", "/owner/", "/metrics", "/healthz", "/readyz")
 
 
-def _page_routes():
+def _get_routes():
     for module in pkgutil.walk_packages(routes.__path__, f"{routes.__name__}."):
         if router := getattr(import_module(module.name), "routes", None):
             for route in router.routes:
-                if "GET" in route.methods and not route.path.startswith(_NOT_PAGES):
+                if "GET" in route.methods:
                     yield route
 
 
-PAGE_ROUTES = list(_page_routes())
+GET_ROUTES = list(_get_routes())
+PAGE_ROUTES = [route for route in GET_ROUTES if not route.path.startswith(_NOT_PAGES)]
 # These exist only on a server that takes passwords.
 SIGN_IN_PAGES = ["/login", "/account"]
 # The pages whose path has no parameter.

@@ -6,12 +6,13 @@ import socket
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
 import httpx
 
+from condorscope.cli.terminal import note_caveats
 from condorscope.collect.open_store import open_store
 from condorscope.model.errors import UserError
 from condorscope.server_client import ServerClient, remote
@@ -91,9 +92,16 @@ def as_owner(settings: Settings, create: bool = False) -> Iterator[ServerClient]
         yield found if isinstance(found, ServerClient) else _own_server(settings, found, stack)
 
 
-def connect(settings: Settings, data_was_named: bool) -> AbstractContextManager[ServerClient]:
-    """Reaches the server in the settings, or the data folder if there is none or it was named."""
-    return remote(settings) if settings.server and not data_was_named else as_owner(settings)
+@contextmanager
+def connect(settings: Settings, data_was_named: bool) -> Iterator[ServerClient]:
+    """Reaches the server in the settings, or the data folder if there is none or it was named.
+
+    It ends by saying what the answer's data lacked.
+    """
+    is_remote = settings.server and not data_was_named
+    with remote(settings) if is_remote else as_owner(settings) as client:
+        yield client
+        note_caveats(client.caveats)
 
 
 def _own_server(settings: Settings, store: Store, stack: ExitStack) -> ServerClient:

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
@@ -69,7 +70,13 @@ def workflow_source(
             found = client.get(JobStory, f"jobs/{job_id}", schedd=schedd).job
             parts = (quote(part, safe="") for part in (found.schedd or "-", workflow_key(found)))
             address = f"workflows/{'/'.join(parts)}"
-            yield lambda: client.get(WorkflowDetail, address).workflow
+
+            def served() -> Workflow:
+                workflow = client.get(WorkflowDetail, address).workflow
+                caveats = (caveat.text for caveat in client.caveats)
+                return replace(workflow, notes=[*workflow.notes, *caveats])
+
+            yield served
         return
     from condorscope.analysis.workflows.reading import direct_sources, workflow_of_job
     from condorscope.auth.viewer import LOCAL_USER

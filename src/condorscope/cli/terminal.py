@@ -5,7 +5,10 @@ import re
 import sys
 from collections.abc import Collection, Iterable, Sequence
 
+from condorscope.model.caveats import Caveat
+
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_notes: list[str] = []
 
 
 def printable(text: str) -> str:
@@ -13,7 +16,17 @@ def printable(text: str) -> str:
 
 
 def note(text: str) -> None:
+    _notes.append(text)
     print(printable(text), file=sys.stderr)
+
+
+def note_caveats(caveats: Iterable[Caveat]) -> None:
+    """Says what an answer's data lacks, unless the command has named those sources itself."""
+    said = "\n".join(_notes)
+    _notes.clear()
+    for caveat in caveats:
+        if caveat.state in ("old", "silent") or not all(name in said for name in caveat.names):
+            note(caveat.text)
 
 
 def print_section(title: str, lines: Sequence[str]) -> None:

@@ -102,24 +102,31 @@ class DirectPool:
         greeting: Source[Any] = ads
         return PoolState(pool.name, ads, {collector: greeting}, ads.last is not None)
 
+    def _with_update_interval(self, pool: PoolState) -> PoolState:
+        if pool.ads.last is None or pool.update_interval:
+            return pool
+        collector, interval = pool.ads.last.value.collector, self._settings.machines.update_interval
+        if not interval and collector and collector.address:
+            said = self._ask(read_update_interval, collector.address, pool.name).last
+            interval = said.value if said else None
+        return replace(pool, update_interval=interval)
+
     def _with_slot_ads(self, pool: PoolState) -> PoolState:
         if pool.ads.last is None or not pool.slot_ads.starting:
             return pool
-        reading, interval = pool.ads.last.value, self._settings.machines.update_interval
-        if not interval and reading.collector and reading.collector.address:
-            said = self._ask(read_update_interval, reading.collector.address, pool.name).last
-            interval = said.value if said else None
+        reading = pool.ads.last.value
         limits = pool.limits
         if address := next((n.daemon.address for n in reading.negotiators), None):
             limits = self._ask(read_limits, address, pool.name, deadline=_NEGOTIATOR_SECONDS)
         collector, seconds = next(iter(pool.collectors)), 10 * self._settings.query_deadline
         ads = self._ask(read_slot_ads, collector, (), deadline=seconds)
-        return replace(pool, slot_ads=ads, limits=limits, update_interval=interval)
+        return replace(pool, slot_ads=ads, limits=limits)
 
     def snapshot_for(self, schedd: str | None, with_slots: bool, with_hosts: bool) -> Snapshot:
         """What a server would know of a schedd on which `find` found a job, and of its pools."""
         entry, hosts = self._used[schedd or ""], self._settings.hosts
         pools, counts = self._roster.pools_of(entry), _answered(QueueCounts(None, [], {}))
+        self._pools = [self._with_update_interval(p) if p.name in pools else p for p in self._pools]
         if with_slots:
             self._pools = [self._with_slot_ads(p) if p.name in pools else p for p in self._pools]
         extras: dict[type, Source[Any]] = {}

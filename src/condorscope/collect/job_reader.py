@@ -2,7 +2,7 @@
 
 import threading
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -62,6 +62,11 @@ class JobReader:
     def includes_queues(self) -> bool:
         """False for a command that has the store alone, since no server runs."""
         return bool(self.snapshot.pools)
+
+    def of_schedd(self, name: str | None) -> "JobReader":
+        """Narrows the queues to those of the schedds with this name, if one is given."""
+        schedds = tuple(s for s in self.snapshot.schedds if name in (None, "", s.name))
+        return replace(self, snapshot=replace(self.snapshot, schedds=schedds))
 
     def select(
         self, selection: Selection, queued: pa.Table | None = None, streams: bool = False

@@ -14,6 +14,7 @@ from condorscope.collect.polling import SourcePoller
 from condorscope.collect.pool.expected_machines import MachineRoster
 from condorscope.collect.pool.match_watch import MatchWatch
 from condorscope.collect.pool.watch import PoolWatch
+from condorscope.collect.schedd.memory import ScheddMemory
 from condorscope.collect.schedd.roster import ExpectedSchedd, ScheddRoster
 from condorscope.collect.schedd.watch import ScheddWatch
 from condorscope.collect.snapshot import Mode, PoolState, ScheddState, Snapshot, StoreState
@@ -49,6 +50,13 @@ class Monitor:
         self._roster = ScheddRoster(
             [pool.name for pool in plan.pools], plan.schedds, settings.forget_schedd_after
         )
+        self._memory_loops: tuple[Loop, ...] = ()
+        if store and plan.mode is Mode.LIVE and plan.schedds is None:
+            memory = ScheddMemory(store.schedds, [pool.name for pool in plan.pools])
+            for schedd, missing_since in memory.load():
+                self._roster.restore(schedd, missing_since)
+            remember = partial(self._remember_schedds, memory)
+            self._memory_loops = (Loop("known schedds", remember, settings.interval),)
         self._schedds: dict[ExpectedSchedd, ScheddWatch] = {}
         self._ending_loops: list[Loop] = []
         # Replaced together with the roster, so that no snapshot has a pool without its schedds.
@@ -91,7 +99,17 @@ class Monitor:
             *match_loops,
             *(loop for watch in self._extras.values() for loop in watch.loops),
             *self._maintenance_loops,
+            *self._memory_loops,
         ]
+
+    def _remember_schedds(self, memory: ScheddMemory) -> None:
+        # The store may have been down at the start.
+        stored = memory.load()
+        with self._lock:
+            for schedd, missing_since in stored:
+                self._roster.restore(schedd, missing_since)
+            schedds = self._roster.remembered(memory.date_of)
+        memory.save(schedds)
 
     def _pool_state(self, pool: PoolWatch) -> PoolState:
         listed = self._plan.schedds

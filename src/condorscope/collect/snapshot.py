@@ -9,6 +9,7 @@ from condorscope.collect.freshness import Reading, Source
 from condorscope.collect.hosts.reads import HostReading
 from condorscope.collect.pool.match_reads import NegotiatorLimits, SlotAds
 from condorscope.collect.pool.reads import CollectorReading, PoolReading
+from condorscope.collect.pool.silence import without_silent
 from condorscope.collect.schedd.reads import QueueCounts, QueueDetail
 from condorscope.model.causes import Failure
 from condorscope.model.history import Ledger
@@ -47,9 +48,11 @@ class PoolState:
         return next((name for name, source in self.collectors.items() if source.fresh(now)), None)
 
     def fresh_slots(self, now: float) -> Reading[PoolReading] | None:
-        """The pool's last reading, if it is fresh and has slots. A dump may have none."""
+        """The last reading without the silent startds, if it is fresh. A dump may have no slots."""
         reading = self.ads.fresh(now)
-        return reading if reading and reading.value.slots is not None else None
+        if reading is None or reading.value.slots is None:
+            return None
+        return without_silent(reading, self.update_interval)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Small JSON values by key: accounts, and how far each feed and each agent has come."""
+"""Small JSON values by key: accounts, known schedds, and how far feeds and agents have come."""
 
 from collections.abc import Callable
 from typing import Any, Protocol

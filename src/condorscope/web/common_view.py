@@ -10,6 +10,7 @@ from starlette.datastructures import QueryParams
 from condorscope.analysis.gpus.cards import Gpu
 from condorscope.analysis.pool.completeness import HistoryCompleteness
 from condorscope.analysis.pool.health import SourceStatus
+from condorscope.model.caveats import Caveat
 from condorscope.model.jobs.job import Job
 from condorscope.model.units.formatting import label
 from condorscope.web import links
@@ -79,13 +80,17 @@ def bar_segments(
 
 
 def source_name(source: SourceStatus) -> str:
-    kind = {"slots": "Pool", "collector": "Collector"}.get(source.kind, "Schedd")
+    kind = {"slots": "Pool", "collector": "Collector", "extra": "Source"}.get(source.kind, "Schedd")
     return f"{kind} {source.name}"
 
 
 def missing_tone(missing: Iterable[SourceStatus]) -> str:
     """Sources that have only not answered yet get a calm notice, and any other a red one."""
     return "waiting" if all(source.cause == "starting" for source in missing) else "down"
+
+
+def caveat_tone(caveat: Caveat) -> str:
+    return {"missing": "down", "silent": "stale"}.get(caveat.state, "waiting")
 
 
 def gap_remedies(history: HistoryCompleteness) -> list[str]:

@@ -25,6 +25,7 @@ from condorscope.runtime.workers import WorkerPool
 from condorscope.settings.schema import Settings
 from condorscope.sources.names.reader import DirectoryReader
 from condorscope.store.store import Store
+from condorscope.web.caveats import note_snapshot
 
 
 @dataclass(frozen=True)
@@ -61,15 +62,27 @@ async def _viewer(request: Request) -> Viewer:
     return viewer
 
 
+async def _snapshot(request: Request) -> Snapshot:
+    snapshot: Snapshot = request.app.state.services.snapshot()
+    note_snapshot(request, snapshot)
+    return snapshot
+
+
+async def _jobs(request: Request) -> JobReader:
+    reader: JobReader = request.app.state.services.job_reader()
+    note_snapshot(request, reader.snapshot, with_history=True)
+    return reader
+
+
 async def _form(request: Request) -> dict[str, str]:
     return dict(parse_qsl((await request.body()).decode(errors="replace"), errors="replace"))
 
 
 TheViewer = Annotated[Viewer, Depends(_viewer)]
 TheSettings = Annotated[Settings, _given(lambda s: s.settings)]
-TheSnapshot = Annotated[Snapshot, _given(lambda s: s.snapshot())]
+TheSnapshot = Annotated[Snapshot, Depends(_snapshot)]
 TheStore = Annotated[Store, _given(lambda s: s.store)]
-TheJobs = Annotated[JobReader, _given(lambda s: s.job_reader())]
+TheJobs = Annotated[JobReader, Depends(_jobs)]
 TheWorkers = Annotated[WorkerPool, _given(lambda s: s.workers)]
 TheDaemons = Annotated[OnDemand, _given(lambda s: s.daemons)]
 TheFiles = Annotated[AccessPointFiles, _given(lambda s: s.files)]

@@ -24,6 +24,7 @@ from condorscope.model.units import formatting
 from condorscope.outputs.exports import compact_json
 from condorscope.outputs.job_columns import state_of
 from condorscope.web import common_view, links
+from condorscope.web.caveats import caveats_for
 from condorscope.web.context import Services
 from condorscope.web.routes.modules import menu
 
@@ -98,6 +99,7 @@ def page(
     html = _templates.get_template(template).render(
         {"view": _VIEWS.get(template.partition("/")[0])} | values,
         mode=services.snapshot().mode,
+        caveats=caveats_for(request, values.values()),
         banner=services.banner,
         is_simulated=services.is_simulated,
         menu=menu(viewer, request.url.path),

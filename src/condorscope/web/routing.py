@@ -8,6 +8,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import TypeAdapter
 
+from condorscope.web.caveats import add_caveats_header
 from condorscope.web.middleware.authentication import admit
 from condorscope.web.middleware.rate_limit import RequestScheduler
 
@@ -21,7 +22,9 @@ class AuthenticatedRoute(APIRoute):
         async def guarded(request: Request) -> Response:
             admit(request, self.path)
             scheduler: RequestScheduler = request.app.state.scheduler
-            return await scheduler.answer(request, self.path, handle)
+            response = await scheduler.answer(request, self.path, handle)
+            add_caveats_header(request, response)
+            return response
 
         return guarded
 

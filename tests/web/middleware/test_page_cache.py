@@ -1,6 +1,7 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from fastapi import Response
@@ -94,6 +95,23 @@ def test_searches_past_the_limit_are_refused_at_once_and_other_pages_are_not():
         assert await ask(lambda _: asyncio.sleep(0, "again"), constraint="true") == "again"
 
     run(readers())
+
+
+@pytest.mark.parametrize(
+    ("path", "status", "forgets"),
+    [
+        ("/login", 401, False),
+        ("/login", 303, False),
+        ("/sharing", 400, False),
+        ("/sharing", 303, True),
+    ],
+)
+def test_only_a_change_empties_the_cache(path, status, forgets):
+    scheduler = RequestScheduler(None, interval=15)
+    scheduler._pages.forget = forget = Mock()
+    answer = Response(status_code=status)
+    run(scheduler.answer(SimpleNamespace(method="POST"), path, lambda _: asyncio.sleep(0, answer)))
+    assert forget.called == forgets
 
 
 def test_on_a_large_pool_no_viewer_gets_anothers_page(serve, tmp_path):

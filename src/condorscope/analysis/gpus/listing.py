@@ -14,7 +14,7 @@ from condorscope.analysis.machines.host_readings import (
     host_source_failure,
 )
 from condorscope.analysis.machines.host_targets import matched_targets
-from condorscope.analysis.machines.presence import machines_with
+from condorscope.analysis.machines.presence import reporting_machines
 from condorscope.analysis.pool.health import SourceStatus, lapsed_pools
 from condorscope.analysis.pool.overview import narrow_to_pool
 from condorscope.analysis.why.answer import Verdict, WhyAnswer
@@ -64,10 +64,10 @@ def all_gpus(snapshot: Snapshot, settings: HostSettings, only: str | None = None
     heard: set[str] = set()
     for pool in reversed(snapshot.all_pools):
         if reading := pool.fresh_slots(now):
-            names = machines_with(snapshot, pool, reading, silent=False, offline=False)
+            names = reporting_machines(reading, offline=False)
             heard.update(names)
             pool_of |= dict.fromkeys(names, pool.name)
-            for card in reading.value.gpu_cards:
+            for card in (*reading.value.gpu_cards, *reading.value.silent.gpu_cards):
                 offers.setdefault(card.machine, {})[card.gpu_id] = card
                 pool_of[card.machine] = pool.name
     measured = {

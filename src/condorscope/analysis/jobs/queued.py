@@ -1,5 +1,6 @@
 """The jobs now in the queues, with the schedds that could not be read."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -11,6 +12,7 @@ from condorscope.collect.freshness import Source, clock
 from condorscope.collect.job_reader import JobReader
 from condorscope.collect.schedd.reads import QueueDetail
 from condorscope.model.causes import Failure
+from condorscope.model.errors import NotFound, Unavailable, UserError
 from condorscope.model.jobs.job import JOB_SCHEMA
 from condorscope.model.units.times import moment
 
@@ -45,4 +47,15 @@ def queued_jobs(reader: JobReader, viewer: Viewer, constraint: str | None = None
         pa.concat_tables(tables),
         moment(min(filter(None, times), default=None)),
         [source_status(named, now, viewer) for named in lapsed],
+    )
+
+
+def not_known(what: str, hint: str, missing: Sequence[SourceStatus]) -> UserError:
+    """The error for a job or workflow that was not found. It may be in a queue that is missing."""
+    if not missing:
+        return NotFound(f"No {what} is known{hint}")
+    sources = ", ".join(f"{source.name} ({source.reason})" for source in missing[:5])
+    return Unavailable(
+        f"No {what} was found, but it may be in a queue that cannot be read now: {sources}. "
+        f"{missing[0].advice}"
     )

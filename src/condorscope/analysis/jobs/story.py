@@ -1,4 +1,4 @@
-"""What happened to this job?"""
+"""Finds one job by its id, and tells what happened to it."""
 
 import re
 from contextlib import suppress
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
 
-from condorscope.analysis.jobs.queued import queued_jobs
+from condorscope.analysis.jobs.queued import not_known, queued_jobs
 from condorscope.analysis.jobs.search import JobSearch, search_jobs
 from condorscope.analysis.jobs.sizing import RequestFit, request_fits
 from condorscope.analysis.workflows.keys import dagman_above, dagman_job
@@ -30,7 +30,7 @@ from condorscope.store.jobs import JobStore
 
 CLUSTER_ID = re.compile(r"[0-9]{1,12}")
 JOB_ID = re.compile(r"[0-9]{1,12}\.[0-9]{1,12}")
-_MOST_NAMESAKES = 100
+_MOST_WITH_ONE_ID = 100
 ON_A_MACHINE = ("running", "transferring_output", "suspended")
 
 
@@ -78,12 +78,12 @@ def jobs_with_id(
 ) -> list[Job]:
     """Finds the jobs with an id such as 123.0, which several schedds can each have."""
     search = JobSearch(filters={"job_id": [job_id], "schedd": [schedd] if schedd else []})
-    jobs = search_jobs(reader, viewer, search, _MOST_NAMESAKES, 0, False).jobs
+    jobs = search_jobs(reader, viewer, search, _MOST_WITH_ONE_ID, 0, False).jobs
     if not jobs and asks_schedds:
         # It may be newer than the last reading of its queue.
         cluster, proc = map(int, job_id.split("."))
         search = replace(search, constraint=f"ClusterId == {cluster} && ProcId == {proc}")
-        jobs = search_jobs(reader, viewer, search, _MOST_NAMESAKES, 0, False).jobs
+        jobs = search_jobs(reader, viewer, search, _MOST_WITH_ONE_ID, 0, False).jobs
     return jobs
 
 
@@ -103,7 +103,8 @@ def _global_job_id(reader: JobReader, viewer: Viewer, key: str, schedd: str | No
         return key
     keys = global_job_ids(reader, viewer, key, schedd)
     if not keys:
-        raise NotFound(f"No job {key} is known. Check its id.")
+        missing = queued_jobs(reader.of_schedd(schedd), viewer).missing
+        raise not_known(f"job {key}", ". Check its id.", missing)
     if len(keys) > 1:
         raise UsageError(f"Several jobs are {key}: {', '.join(keys)}. Name one, or its schedd.")
     return keys[0]

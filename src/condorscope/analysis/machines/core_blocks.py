@@ -11,7 +11,6 @@ from condorscope.analysis.machines.presence import (
     AbsentMachine,
     Presence,
     absent_machines,
-    slots_with_silence,
 )
 from condorscope.analysis.pool.capacity import started_jobs
 from condorscope.collect.freshness import Reading, derived
@@ -75,7 +74,7 @@ def _slot_blocks(
     pool: str, slots: pa.Table, queues: Sequence[Reading[QueueDetail]], settings: MosaicSettings
 ) -> pa.Table:
     """Makes a block of each slot, and one of any cores that no slot accounts for."""
-    slots = where(slots, backfill=False, silent=False, malformed=False)
+    slots = where(slots, backfill=False, malformed=False)
     job, slot = _jobs_of(slots, queues), {name: Column(slots[name]) for name in slots.column_names}
     is_parent, runs = slot["slot_type"].equals("partitionable"), slot["runs_job"]
     # A parent and its dynamic slots report at different moments, so their sizes may not add up.
@@ -185,15 +184,14 @@ def _with_maintenance_marks(blocks: pa.Table, snapshot: Snapshot) -> pa.Table:
 
 def core_block_table(snapshot: Snapshot, now: float, settings: MosaicSettings) -> pa.Table:
     """Returns all blocks as rows of `CoreBlock`, by machine and with the largest jobs first."""
-    fresh = {
-        pool.name: (pool, reading) for pool in snapshot.pools if (reading := pool.fresh_slots(now))
-    }
+    fresh = {p.name: reading for p in snapshot.pools if (reading := p.fresh_slots(now))}
     queues = [detail for schedd in snapshot.all_schedds if (detail := schedd.fresh_detail(now))]
 
     def build() -> pa.Table:
         tables, seen = [_absent_blocks(absent_machines(snapshot, now))], pa.array([], pa.string())
-        for name, (pool, reading) in fresh.items():
-            slots = slots_with_silence(snapshot, pool, reading)
+        for name, reading in fresh.items():
+            slots = reading.value.slots
+            assert slots is not None
             unseen = kept(slots, pc.invert(pc.is_in(slots["startd"], seen)))
             tables.append(_slot_blocks(name, unseen.combine_chunks(), queues, settings))
             seen = pa.concat_arrays([seen, pc.unique(slots["startd"])])
@@ -214,4 +212,4 @@ def core_block_table(snapshot: Snapshot, now: float, settings: MosaicSettings) -
     # The table is built once for each reading of the slots, and not of the queues, since in a large
     # pool some queue is read anew at every moment.
     key = "blocks", snapshot.expected, shown, lapsed, len(queues)
-    return derived([reading for _, reading in fresh.values()], key, build)
+    return derived(list(fresh.values()), key, build)

@@ -2,13 +2,14 @@
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import pyarrow as pa
 
 from condorscope.analysis.gpus.cards import Gpu
 from condorscope.analysis.gpus.listing import all_gpus, shown_gpu
+from condorscope.analysis.jobs.queued import queued_jobs
 from condorscope.analysis.machines.core_blocks import CoreBlock, core_block_table
 from condorscope.analysis.machines.host_readings import HostLoad, host_load
 from condorscope.analysis.machines.host_targets import matched_targets
@@ -16,6 +17,7 @@ from condorscope.analysis.machines.listing import (
     Machine,
     machine_table,
 )
+from condorscope.analysis.machines.presence import Presence
 from condorscope.analysis.pool.completeness import HistoryCompleteness, history_completeness
 from condorscope.analysis.pool.health import SourceStatus, lapsed_pools
 from condorscope.analysis.pool.trends import Chart, series_chart, trend_range
@@ -36,6 +38,8 @@ from condorscope.settings.sections.mosaic import MosaicSettings
 from condorscope.store.machines import MachineStore
 from condorscope.store.query import Order, Selection
 from condorscope.store.trends import TrendStore
+
+_MOST_LEFT_BEHIND = 1000
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,8 @@ class MachineDetail:
     versions: list[AdVersion]
     # By slot name. Null if the collector could not be asked.
     ads: dict[str, dict[str, str]] | None
+    # Of a machine that is not there: the queued jobs whose present or last attempt was on it.
+    left_behind: list[Job] = field(default_factory=list)
 
 
 def _own_blocks(snapshot: Snapshot, settings: MosaicSettings, name: str) -> pa.Table:
@@ -87,6 +93,13 @@ def _versions(stored: MachineStore, name: str) -> list[AdVersion]:
             versions.append(AdVersion(moment(row["since"]), changes))
         before = ad
     return versions[::-1]
+
+
+def _queued_jobs_of(reader: JobReader, viewer: Viewer, machine: str) -> list[Job]:
+    """The jobs that their schedds see running on a machine, and then those that last ran there."""
+    jobs = from_table(Job, where(queued_jobs(reader, viewer).jobs, machine=machine))
+    jobs.sort(key=lambda job: (job.status in ("idle", "held"), job.cluster_id, job.proc_id))
+    return jobs[:_MOST_LEFT_BEHIND]
 
 
 def machine_detail(
@@ -113,6 +126,8 @@ def machine_detail(
     versions = _versions(stored_ads, name)
     if not (rows or recent or versions):
         raise NotFound(f"No machine is named {name}. The list of machines can be searched.")
+    is_there = rows and rows[0].presence in (Presence.ONLINE, Presence.UNWELL)
+    left_behind = [] if is_there else _queued_jobs_of(reader, viewer, name)
     ads = None
     targets = matched_targets(snapshot, now, hosts.names).by_machine.get(name, [])
     for pool in snapshot.pools:
@@ -144,4 +159,5 @@ def machine_detail(
         history=history_completeness(snapshot, viewer, start, end),
         versions=versions,
         ads=ads,
+        left_behind=[policy.shown_job(viewer, job) for job in left_behind],
     )

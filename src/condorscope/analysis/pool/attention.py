@@ -28,6 +28,7 @@ _STALE = {
     SourceKind.SLOTS: "slots",
     SourceKind.JOB_DETAILS: "job details",
     SourceKind.HISTORY: "finished jobs",
+    SourceKind.EXTRA: "readings",
 }
 
 

@@ -65,6 +65,9 @@ class Capacity:
     malformed_slots: int
     orphaned_dynamic_slots: int
     platforms: list[PlatformSlots]
+    # Startds that have stopped reporting are in none of the above. `condor_status` lists them.
+    silent_startds: int = 0
+    silent_cores: float = 0
 
     def resource(self, name: str) -> ResourceUse:
         resource: ResourceUse = getattr(self, name)
@@ -93,6 +96,8 @@ def _capacity(pools: Pools) -> Capacity:
     online = where(sound, offline=False)
     parents = pc.unique(where(slots, slot_type="partitionable")["family"])
     children = where(slots, slot_type="dynamic")["family"]
+    silent = pa.concat_tables(pool.value.silent.slots for pool in pools)
+    silent = silent.filter(pc.invert(pc.is_in(silent["startd"], pc.unique(slots["startd"]))))
     cards = {
         (card.machine, card.gpu_id): card.model for pool in pools for card in pool.value.gpu_cards
     }
@@ -115,6 +120,8 @@ def _capacity(pools: Pools) -> Capacity:
         malformed_slots=len(slots) - len(sound),
         orphaned_dynamic_slots=len(children.filter(pc.invert(pc.is_in(children, parents)))),
         platforms=_platforms(slots),
+        silent_startds=count_distinct(silent, "startd"),
+        silent_cores=known_sum(silent, "capacity_cores"),
     )
 
 

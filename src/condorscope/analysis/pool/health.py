@@ -25,6 +25,8 @@ class SourceKind(StrEnum):
     JOB_COUNTS = "job_counts"
     JOB_DETAILS = "job_details"
     HISTORY = "history"
+    # One of `EXTRA_WATCHES`. It belongs to no pool.
+    EXTRA = "extra"
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class NamedSource:
 
 
 def named_sources(snapshot: Snapshot, now: float) -> Iterator[NamedSource]:
-    """Yields every source of a snapshot: slots, collectors, and each schedd's readings."""
+    """Yields every source of a snapshot: slots, collectors, each schedd's readings, and others."""
     for pool in snapshot.pools:
         ads = pool.ads
         if ads.fresh(now) and not pool.fresh_slots(now):
@@ -55,6 +57,8 @@ def named_sources(snapshot: Snapshot, now: float) -> Iterator[NamedSource]:
         yield NamedSource(schedd.pool, SourceKind.JOB_DETAILS, schedd.name, detail)
         if schedd.history:
             yield NamedSource(schedd.pool, SourceKind.HISTORY, schedd.name, schedd.history)
+    for kind, extra in snapshot.extra_sources.items():
+        yield NamedSource("", SourceKind.EXTRA, vars(kind)["SOURCE_NAME"], extra)
 
 
 @dataclass(frozen=True)

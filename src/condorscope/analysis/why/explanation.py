@@ -6,6 +6,7 @@ from typing import Protocol
 from condorscope.analysis.gpus.listing import with_gpu_facts
 from condorscope.analysis.jobs.story import FoundJob, job_summary
 from condorscope.analysis.why.answer import Verdict, WhyAnswer
+from condorscope.analysis.why.missing_machine import unless_machine_is_missing
 from condorscope.analysis.why.one_job import asks_for_gpus, explain_job, needs_slots
 from condorscope.analysis.why.situation import pool_facts, schedd_situation
 from condorscope.collect.pool.match_reads import SlotAds
@@ -59,7 +60,7 @@ class JobExplainer:
             pool.want(attributes_used.get(pool.name, ()))
         if waits_for_gpus:
             return with_gpu_facts(answer, snapshot, self.hosts, schedd.pools)
-        return answer
+        return unless_machine_is_missing(answer, found, snapshot)
 
 
 def _not_waiting(found: FoundJob) -> WhyAnswer:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterable
 
-from condorscope.analysis.machines.presence import slots_with_silence
 from condorscope.analysis.pool.health import live_negotiators, schedd_load
 from condorscope.analysis.why.answer import PoolFacts, Situation
 from condorscope.collect.freshness import clock
@@ -11,7 +10,6 @@ from condorscope.collect.pool.match_reads import SlotAds
 from condorscope.collect.pool.shares import limit_use, shares
 from condorscope.collect.snapshot import Mode, PoolState, ScheddState, Snapshot
 from condorscope.model.causes import Cause
-from condorscope.model.tables import values_where
 
 
 def _no_negotiator(snapshot: Snapshot, pool: PoolState) -> str | None:
@@ -36,7 +34,7 @@ def pool_facts(snapshot: Snapshot, pool: PoolState, slot_ads: SlotAds | None) ->
         return None
     # Caps change seldom, so the last that the negotiator gave will do.
     caps = pool.limits.last.value if pool.limits.last else None
-    silent = values_where(slots_with_silence(snapshot, pool, reading), "name", silent=True)
+    silent = reading.value.silent.slots["name"]
     return PoolFacts(
         name=pool.name,
         collector=collector,

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from condorscope.analysis.jobs.queued import QueuedJobs, queued_jobs
 from condorscope.analysis.jobs.story import CLUSTER_ID, FoundJob, find_job
+from condorscope.analysis.pool.health import SourceKind, SourceStatus
 from condorscope.analysis.workflows.from_ads import FIELDS
 from condorscope.analysis.workflows.keys import dagman_job, jobs_with, workflow_key
 from condorscope.auth.viewer import Viewer
@@ -22,8 +23,9 @@ from condorscope.model.ads.texts import AdTexts
 from condorscope.model.errors import NotFound
 from condorscope.model.jobs.job import Job, have_started
 from condorscope.model.rows import from_table, with_column
-from condorscope.model.tables import Row, rows_of, where
+from condorscope.model.tables import Row, rows_of, values_where, where
 from condorscope.model.units.times import moment
+from condorscope.sources.classad.expressions import equals
 
 
 class JobLookup(Protocol):
@@ -45,9 +47,21 @@ class JobLookup(Protocol):
     def jobs_of(self, schedd: str, workflow_id: str) -> list[Row]:
         """The jobs with that `workflow_id`, in the order of their submission."""
 
+    def unread_queues(self, schedd: str) -> list[SourceStatus]:
+        """The queues of that name in which a job that was not found may still be."""
+
+
+def _constraint_of(workflow_id: str) -> str | None:
+    """The constraint for the jobs of a cluster or a batch. A DAG's come with its DAGMan job."""
+    kind, _, rest = workflow_id.partition(":")
+    if kind == "cluster" and CLUSTER_ID.fullmatch(rest):
+        return f"ClusterId == {int(rest)}"
+    is_batch = kind == "batch" and rest.isprintable()
+    return equals("JobBatchName", rest.partition(":")[2]) if is_batch else None
+
 
 class ServerLookup:
-    """Looks in the store and in the last readings of the queues."""
+    """Looks in the store and the last readings of the queues, and then asks the schedd."""
 
     caveats: Sequence[str] = ()
 
@@ -58,8 +72,21 @@ class ServerLookup:
     def queues(self) -> QueuedJobs:
         return queued_jobs(self.reader, self._viewer)
 
+    def _ask(self, schedd: str | None, constraint: str) -> bool:
+        """Adds the jobs that are newer than their queue's last reading. Says if there were any."""
+        known = self.queues.jobs
+        asked = queued_jobs(self.reader.of_schedd(schedd), self._viewer, constraint).jobs
+        new = asked.filter(pc.invert(pc.is_in(asked["global_job_id"], known["global_job_id"])))
+        self.queues = replace(self.queues, jobs=pa.concat_tables([known, new]))
+        return len(new) > 0
+
+    def unread_queues(self, schedd: str) -> list[SourceStatus]:
+        return [s for s in self.queues.missing if s.name == schedd or s.kind is SourceKind.SLOTS]
+
     def job(self, key: str, schedd: str | None) -> FoundJob:
         if CLUSTER_ID.fullmatch(key):
+            if not len(values_where(self.queues.jobs, "proc_id", cluster_id=int(key))):
+                self._ask(schedd, f"ClusterId == {int(key)}")
             cluster_jobs = where(self.queues.jobs, cluster_id=int(key))
             cluster_jobs = where(cluster_jobs, schedd=schedd) if schedd else cluster_jobs
             waiting = cluster_jobs.filter(pc.invert(have_started(cluster_jobs)))
@@ -70,14 +97,21 @@ class ServerLookup:
         return workflow_key(job)
 
     def dagman(self, schedd: str, cluster: int) -> Row | None:
-        return dagman_job(self.reader, self.queues.jobs, schedd, cluster)
+        found = dagman_job(self.reader, self.queues.jobs, schedd, cluster)
+        if not found and self._ask(schedd, f"ClusterId == {cluster} || DAGManJobId == {cluster}"):
+            return dagman_job(self.reader, self.queues.jobs, schedd, cluster)
+        return found
 
     def ad_of(self, dagman: Row) -> dict[str, str]:
         return find_job(self.reader, self._viewer, dagman["global_job_id"]).ad
 
     def jobs_of(self, schedd: str, workflow_id: str) -> list[Row]:
-        names, queued = (*FIELDS, "owner", "workflow"), self.queues.jobs
-        return jobs_with(self.reader, queued, names, schedd=[schedd], workflow_id=[workflow_id])
+        def find() -> list[Row]:
+            names, queued = (*FIELDS, "owner", "workflow"), self.queues.jobs
+            return jobs_with(self.reader, queued, names, schedd=[schedd], workflow_id=[workflow_id])
+
+        rows, constraint = find(), _constraint_of(workflow_id)
+        return find() if not rows and constraint and self._ask(schedd, constraint) else rows
 
 
 class ScheddLookup:
@@ -120,3 +154,7 @@ class ScheddLookup:
         kind, _, cluster = workflow_id.partition(":")
         attribute = "DAGManJobId" if kind == "dag" else "ClusterId"
         return self._pool.jobs(schedd, f"{attribute} == {int(cluster)}")
+
+    def unread_queues(self, schedd: str) -> list[SourceStatus]:
+        """None, since a schedd that does not answer has raised an error by now."""
+        return []

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Protocol, TypeVar
 
+from condorscope.analysis.jobs.queued import not_known
 from condorscope.analysis.workflows.from_ads import dag_run
 from condorscope.analysis.workflows.from_files import node_from_files, summary_from_files
 from condorscope.analysis.workflows.keys import (
@@ -79,11 +80,12 @@ class WorkflowReader:
         if self.dagman and not policy.sees_job(viewer, self.dagman, above):
             raise self._unknown()
 
-    def _unknown(self) -> NotFound:
+    def _unknown(self) -> UserError:
         """The error for an unknown workflow and a hidden one alike, since ids can be private."""
         sees_all = policy.sees_everyones_jobs(self._viewer)
         hint = "" if sees_all else " If it is another's, they can share it."
-        return NotFound(f"No workflow {self._key} is known on {self._schedd}.{hint}")
+        unread = self._sources.jobs.unread_queues(self._schedd)
+        return not_known(f"workflow {self._key}", f" on {self._schedd}.{hint}", unread)
 
     def summary(self) -> Workflow:
         """Summarizes the workflow, with a note if its files could not be read."""

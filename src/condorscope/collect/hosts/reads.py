@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from typing import ClassVar
 
 from condorscope.model.errors import SourceError
 from condorscope.model.hosts import ScrapeTarget
@@ -13,6 +14,8 @@ from condorscope.sources.htcondor.pool_access import PoolAccess
 @dataclass(frozen=True)
 class HostReading:
     """What all workers' exporters said at one time."""
+
+    SOURCE_NAME: ClassVar[str] = "hosts"
 
     as_of: float
     targets: list[ScrapeTarget]

@@ -1,7 +1,7 @@
 """Reads a pool's ads from its collector. Each function here runs in a worker process."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import TypeVar
 
@@ -26,6 +26,16 @@ _SLOTS_AT_A_TIME = 5000
 
 
 @dataclass(frozen=True)
+class SilentSlots:
+    """What the collector still lists of the startds that have stopped reporting."""
+
+    slots: pa.Table = field(default_factory=lambda: to_table(slots.Slot, []))
+    # Those on which no other startd reports, and their GPUs.
+    machines: frozenset[str] = frozenset()
+    gpu_cards: list[GpuCard] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class PoolReading:
     """All slots and daemons of a pool, as one collector lists them."""
 
@@ -40,6 +50,8 @@ class PoolReading:
     submitters: list[daemons.Submitter]
     accounts: list[daemons.AccountantRecord]
     gauges: dict[str, GaugeSums]
+    # `PoolState.fresh_slots` moves them here from `slots`.
+    silent: SilentSlots = field(default_factory=SilentSlots)
 
 
 @dataclass(frozen=True)

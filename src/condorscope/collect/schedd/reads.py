@@ -35,11 +35,14 @@ class QueueCounts:
 
 @dataclass(frozen=True)
 class QueueDetail:
-    """A row of `Job` for each queued job. This costs the schedd more, and may be read seldom."""
+    """A row of `Job` for each queued job. A large queue's is kept up by reading what changed."""
 
+    # Up to then it has the right jobs, each with its status.
     as_of: float | None
     jobs: pa.Table
     gauges: dict[str, GaugeSums]
+    # If changes were added: the last reading in full, which the gauges and the jobs' usage are of.
+    full_as_of: float | None = None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Shares the memory of empty columns on arrival. A waiting job has half of them empty."""
@@ -74,13 +77,13 @@ def read_detail(
     # With map, a page's ads are freed before the next page is read.
     table = pa.concat_tables(map(intake.queued, map(texts_of, pages)))
     return QueueDetail(
-        as_of, _started_first(table), {g.name: sum_gauge(g, matching(g)) for g in gauges}
+        as_of, started_first(table), {g.name: sum_gauge(g, matching(g)) for g in gauges}
     )
 
 
-def _started_first(jobs: pa.Table) -> pa.Table:
+def started_first(jobs: pa.Table) -> pa.Table:
     """Puts started jobs in batches of their own, so that dropping finished ones copies little."""
     started = have_started(jobs)
     return pa.concat_tables(
-        [jobs.filter(started).combine_chunks(), jobs.filter(pc.invert(started))]
+        [jobs.filter(started).combine_chunks(), jobs.filter(pc.invert(started)).combine_chunks()]
     )

@@ -1,6 +1,6 @@
 """Which schedds are expected, and where each one is."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from condorscope.model.address import parse_address
@@ -27,6 +27,16 @@ class ExpectedSchedd:
     address: ScheddAddress | None = None
 
 
+@dataclass(frozen=True)
+class RememberedSchedd:
+    """An expected schedd as it is stored. It has no address, which another may have taken since."""
+
+    name: str
+    pools: tuple[str, ...]
+    # The date since which no pool has listed it.
+    unlisted_since: float | None
+
+
 def _endpoint(address: str | None) -> object:
     parsed = parse_address(address or "")
     return parsed.endpoint if parsed else address
@@ -45,6 +55,23 @@ class ScheddRoster:
 
     def pools_of(self, entry: ExpectedSchedd) -> tuple[str, ...]:
         return tuple(pool for pool in self._pools if pool in entry.sightings) or tuple(self._pools)
+
+    def remembered(self, date_of: Callable[[float], float]) -> list[RememberedSchedd]:
+        """What `restore` needs after a restart. `date_of` turns a clock's time into a date."""
+        found = []
+        for entry in self.entries:
+            if times := [sighting.missing_since for sighting in entry.sightings.values()]:
+                since = None if None in times else date_of(max(t or 0 for t in times))
+                found.append(RememberedSchedd(entry.name, self.pools_of(entry), since))
+        return found
+
+    def restore(self, schedd: RememberedSchedd, missing_since: float | None) -> None:
+        """Expects a schedd that was known before a restart, unless a pool has listed it since."""
+        namesakes = (e for e in self.entries if e.name.lower() == schedd.name.lower())
+        if not any(pool in entry.sightings for entry in namesakes for pool in schedd.pools):
+            daemon = Daemon(schedd.name, None, None, None, None, None)
+            sightings = {pool: ScheddSighting(daemon, missing_since) for pool in schedd.pools}
+            self.entries.append(ExpectedSchedd(schedd.name, sightings=sightings))
 
     def update(self, pool: str, advertised: Sequence[Daemon], now: float) -> None:
         """Takes in the schedds that one pool lists now."""
@@ -83,7 +110,7 @@ class ScheddRoster:
     def _join_twins(self) -> None:
         first_at: dict[object, ExpectedSchedd] = {}
         for entry in list(self.entries):
-            for sighting in list(entry.sightings.values()):
+            for sighting in [s for s in entry.sightings.values() if s.daemon.address]:
                 key = entry.name.lower(), _endpoint(sighting.daemon.address)
                 if (twin := first_at.setdefault(key, entry)) is not entry:
                     twin.sightings |= entry.sightings

@@ -1,12 +1,19 @@
-"""Reads one schedd: counts at every interval, and each job as often as the schedd can afford."""
+"""Reads one schedd: its counts and changes at every interval, and all jobs as it can afford."""
 
 from collections.abc import Callable
 from functools import partial
 
-from condorscope.collect.freshness import Source, clock
+from condorscope.collect.freshness import Reading, Source, clock
 from condorscope.collect.history.watch import HistoryWatch
 from condorscope.collect.history.writes import GatheredWrites
 from condorscope.collect.polling import SourcePoller, log_change, rest_after
+from condorscope.collect.schedd.changes import (
+    QueueChanges,
+    expected_changes,
+    outline,
+    read_changes,
+    with_changes,
+)
 from condorscope.collect.schedd.reads import QueueCounts, QueueDetail, read_counts, read_detail
 from condorscope.collect.schedd.roster import ExpectedSchedd
 from condorscope.model.causes import Cause, Failure
@@ -19,13 +26,26 @@ from condorscope.sources.htcondor.pool_access import ScheddAddress
 _TRIFLING_SECONDS = 0.2
 # What a job costs a schedd at the very most. A read that took longer waited for something else.
 _MOST_SECONDS_A_JOB = 0.0005
-_LONGEST_PAUSE = 900.0
+# The same for testing a job against a constraint, and for listing its id.
+_MOST_SECONDS_A_TEST, _MOST_SECONDS_AN_ID = 0.000002, 0.000008
+_LONGEST_PAUSE, _LONGEST_PAUSE_OF_CHANGES = 900.0, 120.0
+# More changes than these may not be read within the deadline of a quick query.
+_MANY_CHANGES = 1000
 
 
 def pause_after_details(seconds: float, jobs: int, share: float) -> float:
     """How long to rest after reading so many jobs in so many seconds."""
     cost = min(seconds, jobs * _MOST_SECONDS_A_JOB)
     return rest_after(cost, share, _LONGEST_PAUSE, _TRIFLING_SECONDS)
+
+
+def pause_after_changes(seconds: float, jobs: int, listed_ids: int, share: float) -> float:
+    """How long to rest after finding the changes among so many jobs.
+
+    The changed jobs themselves earn no rest, since changing them cost the schedd far more.
+    """
+    cost = min(seconds, jobs * _MOST_SECONDS_A_TEST + listed_ids * _MOST_SECONDS_AN_ID)
+    return rest_after(cost, share, _LONGEST_PAUSE_OF_CHANGES, _TRIFLING_SECONDS)
 
 
 class ScheddWatch:
@@ -44,7 +64,9 @@ class ScheddWatch:
         self.detail: Source[QueueDetail] = Source()
         self._poller, self._changed = poller, changed
         self._asked_at: ScheddAddress | None = None
-        self._detail_due, self._logged_detail = 0.0, self.detail
+        self._full_due, self._changes_due, self._logged_detail = 0.0, 0.0, self.detail
+        # None unless the last reading in full succeeded, so that changes can be added to it.
+        self._full_good_for: float | None = None
         interval = poller.settings.interval
         self._counts_loop = Loop(f"counts of {entry.name}", self._read_counts, interval)
         # Woken after the counts, so that the two never ask at once and share a worker.
@@ -86,7 +108,7 @@ class ScheddWatch:
         log_change(f"Schedd {self.entry.name}", before, self.counts)
         if self.counts.failure:
             # It may come back with another queue.
-            self.detail, self._detail_due = self.detail.failed(self.counts.failure), 0.0
+            self.detail, self._full_due = self.detail.failed(self.counts.failure), 0.0
         elif before.failure:
             for history in self._histories.values():
                 history.loop.wake()
@@ -97,24 +119,56 @@ class ScheddWatch:
         counts, address = self.counts.fresh(clock()), self.entry.address
         if not counts or not address or self._poller.is_settled(self.detail):
             return
-        if clock() < self._detail_due:
+        last = self.detail.last
+        if clock() >= self._full_due:
+            detail = self._read_in_full(address, counts.value)
+        elif last and self._full_good_for and clock() >= self._changes_due:
+            detail = self._read_changes(address, counts.value, last)
+        else:
             return
-        share = self._poller.settings.detail_share
-        pause_after = partial(pause_after_details, jobs=counts.value.total, share=share)
-        self.detail = detail = self._poller.ask(
-            self.detail,
-            read_detail,
-            address,
-            counts.value.total,
-            self._poller.gauges("jobs"),
-            self._poller.intake,
-            pause_after=pause_after,
-            lane=Lane.BULK,
-        )
-        seconds = detail.query_seconds or 0
+        self.detail = detail
         if self.counts.failure is None:
             # `self.detail` also has the failures of the counts.
             log_change(f"The reading of the jobs of {self.entry.name}", self._logged_detail, detail)
             self._logged_detail = detail
-            self._detail_due = clock() + (2 * seconds if detail.failure else pause_after(seconds))
+        else:
+            self._full_due = 0.0
         self._changed()
+
+    def _read_in_full(self, address: ScheddAddress, counts: QueueCounts) -> Source[QueueDetail]:
+        share = self._poller.settings.detail_share
+        pause_after = partial(pause_after_details, jobs=counts.total, share=share)
+        detail = self._poller.ask(
+            self.detail,
+            read_detail,
+            *(address, counts.total, self._poller.gauges("jobs"), self._poller.intake),
+            pause_after=pause_after,
+            lane=Lane.BULK,
+        )
+        seconds = detail.query_seconds or 0
+        self._full_due = clock() + (2 * seconds if detail.failure else pause_after(seconds))
+        self._full_good_for = detail.last.good_for if detail.last and not detail.failure else None
+        return detail
+
+    def _read_changes(
+        self, address: ScheddAddress, counts: QueueCounts, last: Reading[QueueDetail]
+    ) -> Source[QueueDetail]:
+        poller, known = self._poller, outline(last.value.jobs)
+        answer: Source[QueueChanges] = poller.ask(
+            Source(failure=self.detail.failure, query_seconds=self.counts.query_seconds),
+            read_changes,
+            *(address, known, last.as_of, counts, poller.intake),
+            lane=Lane.BULK if expected_changes(known, counts) > _MANY_CHANGES else None,
+        )
+        if answer.failure or not (changes := answer.last):
+            # Changes that are too many for one query are caught up with by a reading in full.
+            self._full_due = min(self._full_due, clock() + 2 * poller.settings.interval)
+            return self.detail.failed(answer.failure or Failure(Cause.OVERDUE))
+        share = poller.settings.detail_share
+        pause = pause_after_changes(changes.seconds, counts.total, changes.value.listed, share)
+        self._changes_due = clock() + pause
+        # The next reading may be one in full, which can wait long for its turn.
+        good_for = (self._full_good_for or 0) + pause
+        value = with_changes(last.value, changes.value)
+        reading = Reading(value, value.as_of, good_for, last.seconds)
+        return self.detail.answered(reading, changes.seconds)

@@ -39,7 +39,8 @@ SOURCE_UP = _metric(
     "source_up",
     "pool kind source",
     "1 if the source is fresh, else 0. "
-    "The kind is slots, collector, job_counts, job_details or history.",
+    "The kind is slots, collector, job_counts, job_details, history, or extra, "
+    "as for the workers' metrics.",
 )
 SOURCE_LAST_SUCCESS = _metric(
     "source_last_success_timestamp_seconds", "pool kind source", "When the source last answered."
@@ -64,6 +65,11 @@ UNMATERIALIZED = _metric(
 )
 
 _section("Jobs, from the details")
+FULL_READING = _metric(
+    "job_usage_timestamp_seconds",
+    "pool schedd",
+    "When all jobs were last read. The usage of jobs, and declared gauges, are as of then.",
+)
 HELD = _metric("jobs_held", "pool schedd reason", "Held jobs, by the name of their HoldReasonCode.")
 NEWLY_HELD = _metric(
     "jobs_newly_held",

@@ -33,6 +33,7 @@ def detail_samples(queue: Reading[QueueDetail], schedd: Labels, caps: MetricsSet
     samples, facts = Samples(), queue_facts(queue)
     for reason, jobs in facts.held_by_reason.items():
         samples.set(catalog.HELD, (*schedd, reason), jobs)
+    samples.set(catalog.FULL_READING, schedd, queue.value.full_as_of or queue.as_of)
     samples.set(catalog.NEWLY_HELD, schedd, facts.newly_held)
     samples.set(catalog.OLDEST_IDLE, schedd, facts.oldest_idle_since)
     for status, requests in facts.requests_by_status.items():

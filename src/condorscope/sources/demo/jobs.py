@@ -140,6 +140,27 @@ def count_by_status(stream: SubmissionStream, now: float) -> Counter[int]:
     return +Counter({status: int(counts[status]) for status in (RUNNING, IDLE, HELD)})
 
 
+def changed_jobs(
+    stream: SubmissionStream, since: float, now: float
+) -> Iterator[tuple[SimulatedJob, int]]:
+    """Yields the queued jobs that have started or were submitted since then, with their status."""
+    seconds, rounds = stream.workload.round_seconds, queued_rounds(stream, now)
+    numbers, statuses = np.array(rounds)[:, None], _statuses(stream, now)
+    started = EPOCH + numbers * seconds + stream.offsets_and_salts[0]
+    entered = np.where(statuses == RUNNING, started, EPOCH + (numbers - ROUNDS_QUEUED) * seconds)
+    for row, lane in np.argwhere((statuses > 0) & (entered >= int(since))).tolist():
+        yield SimulatedJob(stream.lanes[lane], rounds[row]), int(statuses[row, lane])
+
+
+def ids_with_status(
+    world: SimulatedWorld, stream: SubmissionStream, status: int, now: float
+) -> Iterator[tuple[int, int]]:
+    """Yields the cluster and proc id of each of a stream's jobs that has the status."""
+    for round_number, row in zip(queued_rounds(stream, now), _statuses(stream, now), strict=True):
+        cluster = cluster_of(world, stream, round_number)
+        yield from ((cluster, stream.lanes[lane].proc_id) for lane in np.flatnonzero(row == status))
+
+
 def waiting_alike(
     world: SimulatedWorld, stream: SubmissionStream, now: float
 ) -> Iterator[tuple[Values, int]]:

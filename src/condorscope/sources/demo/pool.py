@@ -2,13 +2,14 @@
 
 import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 from condorscope.model.ads.ad import Ad, PlainAd
 from condorscope.model.history import HistoryKind
+from condorscope.model.vocabulary import JOB_STATUSES
 from condorscope.sources.demo import daemons, history, jobs
 from condorscope.sources.demo.constraint_filter import ConstraintFilter
 from condorscope.sources.demo.slots import slot_ads
@@ -19,8 +20,11 @@ from condorscope.sources.htcondor.pool_access import (
     AdKind,
     HistoryLimits,
     HistoryQuery,
+    JobStatusRow,
     LikeJobs,
+    QueuePosition,
     ScheddAddress,
+    status_row,
 )
 
 _JOBS_PER_PAGE = 10_000
@@ -150,3 +154,35 @@ class SimulatedPool:
         yield list(islice(ads, _JOBS_PER_PAGE))
         while page := list(islice(ads, _JOBS_PER_PAGE)):
             yield page
+
+    def _single_ads(self, schedd: ScheddAddress, now: float) -> Iterator[jobs.Values]:
+        """The few jobs that belong to no stream's lanes."""
+        yield from stuck_ads(self.world, schedd.name, now)
+        for stream in self._streams(schedd):
+            yield from jobs.dagman_ads(self.world, stream, now)
+
+    def changed_job_pages(
+        self,
+        schedd: ScheddAddress,
+        attributes: Sequence[str],
+        since: QueuePosition,
+        expected_jobs: int,
+    ) -> Iterator[list[Ad]]:
+        now, world = self.as_of(), self.world
+        ads = list(self._single_ads(schedd, now))
+        for stream in self._streams(schedd):
+            changed = jobs.changed_jobs(stream, since.read_at, now)
+            ads += (jobs.job_ad(world, job, status, now) for job, status in changed)
+        yield list(map(PlainAd, ads))
+
+    def job_statuses(
+        self, schedd: ScheddAddress, owners: Mapping[str, Collection[str]], since: QueuePosition
+    ) -> list[JobStatusRow]:
+        now = self.as_of()
+        rows = [status_row(ad) for ad in next(self.changed_job_pages(schedd, (), since, 0))]
+        for stream in self._streams(schedd):
+            for code, status in JOB_STATUSES.items():
+                if stream.workload.owner in owners.get(status, ()):
+                    ids = jobs.ids_with_status(self.world, stream, code, now)
+                    rows += (JobStatusRow(*each, status) for each in ids)
+        return rows

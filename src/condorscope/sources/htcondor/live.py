@@ -5,7 +5,7 @@ import os
 import re
 import socket
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
@@ -26,10 +26,14 @@ from condorscope.sources.htcondor.pool_access import (
     AdKind,
     HistoryLimits,
     HistoryQuery,
+    JobStatusRow,
     LikeJobs,
+    QueuePosition,
     ScheddAddress,
+    status_row,
 )
 from condorscope.sources.htcondor.pool_tokens import using_token
+from condorscope.sources.htcondor.queue_constraints import changed_since, with_status_and_owner
 
 # Nothing in the bindings streams, so a query's size is what bounds a worker's memory.
 JOBS_PER_PAGE = 15_000
@@ -166,10 +170,40 @@ class LivePool:
         constraint: str = "true",
         expected_jobs: int = 0,
     ) -> Iterator[list[Ad]]:
+        return self._pages(schedd, attributes, lambda: constraint, expected_jobs)
+
+    def _pages(
+        self,
+        schedd: ScheddAddress,
+        attributes: Sequence[str],
+        constraint: Callable[[], str],
+        expected_jobs: int,
+    ) -> Iterator[list[Ad]]:
+        """The constraint is made anew for each page, since it can depend on the time."""
         pages = max(1, math.ceil(expected_jobs / JOBS_PER_PAGE))
         for page in range(pages):
-            part = f"{_in_part(page, pages)} && ({constraint}\n)"
-            yield self._query(schedd, part if pages > 1 else constraint, attributes)
+            part = f"{_in_part(page, pages)} && ({constraint()}\n)" if pages > 1 else constraint()
+            yield self._query(schedd, part, attributes)
+
+    def changed_job_pages(
+        self,
+        schedd: ScheddAddress,
+        attributes: Sequence[str],
+        since: QueuePosition,
+        expected_jobs: int,
+    ) -> Iterator[list[Ad]]:
+        def constraint() -> str:
+            # DAGMan's counts of its nodes change while its status stays.
+            return f"{changed_since(since, time.time())} || JobUniverse == {SCHEDULER_UNIVERSE}"
+
+        return self._pages(schedd, attributes, constraint, expected_jobs)
+
+    def job_statuses(
+        self, schedd: ScheddAddress, owners: Mapping[str, Collection[str]], since: QueuePosition
+    ) -> list[JobStatusRow]:
+        constraint = f"{with_status_and_owner(owners)} || {changed_since(since, time.time())}"
+        ads = self._query(schedd, constraint, ("ClusterId", "ProcId", "JobStatus"))
+        return list(map(status_row, ads))
 
     def whole_job(self, schedd: ScheddAddress, constraint: str) -> Ad | None:
         with self._querying(schedd.address, schedd.pool):

@@ -1,13 +1,14 @@
 """What can be asked of a pool, whether it is real, simulated or a saved dump."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from condorscope.model.ads.ad import Ad
+from condorscope.model.ads.ad import Ad, number
 from condorscope.model.history import HistoryKind, RecordMark
+from condorscope.model.vocabulary import JOB_STATUSES, UNKNOWN
 
 
 class AdKind(StrEnum):
@@ -43,6 +44,28 @@ class HistoryQuery:
     # Of so many parts, by job id, only this one.
     part: tuple[int, int] = (0, 1)
     constraint: str = "true"
+
+
+@dataclass(frozen=True)
+class QueuePosition:
+    """How far a queue has been read. What entered it or changed its status later is news."""
+
+    # By our own clock.
+    read_at: float
+    highest_cluster: int
+
+
+class JobStatusRow(NamedTuple):
+    """A queued job's id and status, which is all that it takes to see that one has left."""
+
+    cluster_id: int
+    proc_id: int
+    status: str
+
+
+def status_row(ad: Ad) -> JobStatusRow:
+    cluster, proc, status = (int(number(ad, n) or 0) for n in ("ClusterId", "ProcId", "JobStatus"))
+    return JobStatusRow(cluster, proc, JOB_STATUSES.get(status, UNKNOWN))
 
 
 class LikeJobs(NamedTuple):
@@ -90,6 +113,23 @@ class PoolAccess(Protocol):
         expected_jobs: int = 0,
     ) -> Iterator[list[Ad]]:
         """Yields the matching jobs' ads, a bounded number at a time."""
+
+    def changed_job_pages(
+        self,
+        schedd: ScheddAddress,
+        attributes: Sequence[str],
+        since: QueuePosition,
+        expected_jobs: int,
+    ) -> Iterator[list[Ad]]:
+        """Yields the ads of the jobs that are new or have changed their status, and DAGMan's."""
+
+    def job_statuses(
+        self, schedd: ScheddAddress, owners: Mapping[str, Collection[str]], since: QueuePosition
+    ) -> list[JobStatusRow]:
+        """Lists the jobs of each status's `owners` that have it, and those that have changed.
+
+        It may list other jobs too.
+        """
 
     def whole_job(self, schedd: ScheddAddress, constraint: str) -> Ad | None:
         """Returns every attribute of one queued job that matches the constraint."""

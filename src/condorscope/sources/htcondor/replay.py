@@ -1,7 +1,7 @@
 """A pool as saved dumps show it. No address in them is ever contacted."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -21,7 +21,9 @@ from condorscope.sources.htcondor.pool_access import (
     AdKind,
     HistoryLimits,
     HistoryQuery,
+    JobStatusRow,
     LikeJobs,
+    QueuePosition,
     ScheddAddress,
 )
 
@@ -145,6 +147,20 @@ class ReplayedPool:
         expected_jobs: int = 0,
     ) -> Iterator[list[Ad]]:
         yield [ad for ad, _ in self.job_groups(schedd) if satisfies(ad, constraint)]
+
+    def changed_job_pages(
+        self,
+        schedd: ScheddAddress,
+        attributes: Sequence[str],
+        since: QueuePosition,
+        expected_jobs: int,
+    ) -> Iterator[list[Ad]]:
+        raise SourceError(Cause.NOT_RECORDED)
+
+    def job_statuses(
+        self, schedd: ScheddAddress, owners: Mapping[str, Collection[str]], since: QueuePosition
+    ) -> list[JobStatusRow]:
+        raise SourceError(Cause.NOT_RECORDED)
 
     def whole_job(self, schedd: ScheddAddress, constraint: str) -> Ad | None:
         return next((ad for page in self.job_pages(schedd, (), constraint) for ad in page), None)

@@ -60,6 +60,7 @@ class EmbeddedStore(Store):
         self.machines = DuckDbMachines(database)
         self.accounts = AccountStore(lambda kind: DuckDbRecords(database, kind))
         self.positions = PositionStore(lambda kind: DuckDbRecords(database, kind))
+        self.schedds = DuckDbRecords(database, "schedd")
         missing: list[Path] = []
         try:
             folder.require_database()

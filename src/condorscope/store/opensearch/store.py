@@ -54,6 +54,7 @@ class OpenSearchStore(Store):
         self.machines: OpenSearchMachines = OpenSearchMachines(database)
         self.accounts = AccountStore(lambda kind: OpenSearchRecords(database, kind))
         self.positions = PositionStore(lambda kind: OpenSearchRecords(database, kind))
+        self.schedds = OpenSearchRecords(database, "schedd")
         try:
             folder.mark()
             with suppress(StoreError):

@@ -1,4 +1,7 @@
-"""On a large pool, readers who ask for the same page share it, and do not wait for a slow one."""
+"""On a large pool, readers who ask for the same page share it, and do not wait for a slow one.
+
+This is stale-while-revalidate: a page that is due is served, with its age, while the next is made.
+"""
 
 import asyncio
 import logging
@@ -10,7 +13,6 @@ from fastapi import Response
 from fastapi.exceptions import RequestValidationError
 
 from condorscope.collect.freshness import clock
-from condorscope.collect.snapshot import Snapshot
 from condorscope.model.errors import UserError
 from condorscope.model.units.formatting import duration
 
@@ -21,19 +23,12 @@ _SLOW_SECONDS = 0.3
 # A page that can wait is renewed only while fewer than this are being made.
 _RENEWALS = 2
 # A page is due after an interval, or once it is this many times as old as it took to make.
-_AGE_FOR_COST, _OLDEST_SECONDS = 10, 200
+_DUE_AT_TIMES_COST, _DUE_AT_LATEST_SECONDS = 10, 200
 # Until this many times that age, it may stand in while the next is made.
-_AGE_MEANWHILE = 3
+_SERVED_UNTIL_TIMES_DUE = 3
 Maker = Callable[[], Awaitable[Response]]
 
 log = logging.getLogger(__name__)
-
-
-def freshness(snapshot: Snapshot) -> Hashable:
-    """Each source's state, as part of a page's key, so that what is down is never shown as up."""
-    now = clock()
-    slots = (pool.ads.state(now) for pool in snapshot.pools)
-    return (*slots, *((s.counts.state(now), s.detail.state(now)) for s in snapshot.schedds))
 
 
 @dataclass(frozen=True)
@@ -77,12 +72,12 @@ class PageCache:
 
     def _due_at_age(self, made: _Made) -> float:
         return made.seconds + max(
-            self._interval, min(_AGE_FOR_COST * made.seconds, _OLDEST_SECONDS)
+            self._interval, min(_DUE_AT_TIMES_COST * made.seconds, _DUE_AT_LATEST_SECONDS)
         )
 
     def _will_do_meanwhile(self, made: _Made) -> bool:
         is_slow = made.seconds > _SLOW_SECONDS or bool(self._making)
-        return is_slow and made.age < _AGE_MEANWHILE * self._due_at_age(made)
+        return is_slow and made.age < _SERVED_UNTIL_TIMES_DUE * self._due_at_age(made)
 
     async def _make(self, key: Hashable, make: Maker) -> _Made:
         # As they are now, so that `forget` also discards what is under way.

@@ -6,13 +6,17 @@ from functools import partial
 
 from fastapi import Request, Response
 
+from condorscope.analysis.pool.caveats import health_key
+from condorscope.collect.freshness import clock
 from condorscope.collect.snapshot import Snapshot
 from condorscope.model.errors import RateLimited
-from condorscope.web.middleware.page_cache import PageCache, freshness
+from condorscope.web.middleware.page_cache import PageCache
 
 Handler = Callable[[Request], Awaitable[Response]]
 # By a route's path. The rest are pages that only show the pool.
 _NEVER_SHARED = re.compile(r"/(api/|owner/|logs/|account|login|metrics|healthz|readyz).*")
+# Anyone can ask for these, and must not be able to empty the cache by that.
+_CHANGES_NO_PAGE = re.compile(r"/(api/v1/agent/.*|(api/v1/)?(login|logout))")
 # Each holds one of the server's 40 threads, for up to `search.seconds`.
 MOST_SEARCHES = 16
 
@@ -26,16 +30,16 @@ class RequestScheduler:
 
     async def answer(self, request: Request, path: str, handle: Handler) -> Response:
         if request.method != "GET":
-            try:
-                return await handle(request)
-            finally:
-                if not path.startswith("/api/v1/agent/"):
-                    self._pages.forget()
+            response = await handle(request)
+            if response.status_code < 400 and not _CHANGES_NO_PAGE.fullmatch(path):
+                self._pages.forget()
+            return response
         is_search = bool(request.query_params.get("constraint"))
         make = partial(self._search, handle, request) if is_search else partial(handle, request)
         if _NEVER_SHARED.fullmatch(path) or not (snapshot := self._snapshot()).is_large:
             return await make()
-        key = request.scope["path"], request.url.query, request.state.viewer, freshness(snapshot)
+        health = health_key(snapshot, clock())
+        key = request.scope["path"], request.url.query, request.state.viewer, health
         return await self._pages.get(key, make)
 
     async def _search(self, handle: Handler, request: Request) -> Response:

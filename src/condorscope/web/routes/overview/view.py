@@ -70,7 +70,9 @@ def listed_and_folded(sources: list[SourceStatus]) -> tuple[list[SourceStatus], 
 
 
 def what_it_gives(source: SourceStatus) -> str:
-    return "Collector status" if source.kind == "collector" else label(source.kind)
+    return {"collector": "Collector status", "extra": "Readings"}.get(source.kind) or label(
+        source.kind
+    )
 
 
 def source_state(source: SourceStatus, is_replay: bool) -> tuple[str, str]:

@@ -6,9 +6,11 @@ from typing import Annotated
 from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
 
+from condorscope.analysis.pool.caveats import health_key
 from condorscope.analysis.why.answer import WhyAnswer
 from condorscope.analysis.why.waiting_jobs import WaitingJobs, shown_waiting_jobs, waiting_jobs
 from condorscope.analysis.workflows.why import why_of_job
+from condorscope.collect.freshness import clock
 from condorscope.web.context import TheExplainer, TheJobs, TheViewer, TheWaitingJobs, TheWorkflows
 from condorscope.web.rendering import page
 from condorscope.web.routing import router
@@ -33,7 +35,8 @@ def waiting(
     jobs: TheJobs, answers: TheWaitingJobs, viewer: TheViewer, pool: str | None = None
 ) -> WaitingJobs:
     everyones = answers.get(
-        pool, partial(waiting_jobs, jobs.snapshot, jobs.daemons, jobs.seconds, pool)
+        (pool, health_key(jobs.snapshot, clock())),
+        partial(waiting_jobs, jobs.snapshot, jobs.daemons, jobs.seconds, pool),
     )
     return shown_waiting_jobs(viewer, everyones)
 
