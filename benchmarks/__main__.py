@@ -18,6 +18,7 @@ os.environ.setdefault("TEST_OPENSEARCH", f"{INSTALLED}/opensearch")
 ARGUMENTS: dict[str, list[object]] = {
     "grid": [],
     "scrape": [],
+    "queue_changes": [],
     "large_pool": [],
     "search": [STORE],
     "accounting": [STORE],

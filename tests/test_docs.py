@@ -19,6 +19,8 @@ def test_a_page_is_current_and_its_links_and_examples_hold(path):
     assert text == regenerated(text), "run `uv run python docs/generate.py`"
     for target in re.findall(r"\]\((?!http|#)([^)#]+)", text):
         assert (path.parent / target).exists()
+    for named in re.findall(r"`((?:tests|tools|benchmarks)/[\w/.-]+)", text):
+        assert (ROOT / named).exists()
     for example in re.findall(r"```toml\n(.*?)```", text, re.DOTALL):
         Settings.model_validate(tomllib.loads(example))
 

@@ -63,10 +63,10 @@ class Outage:
     figure: str
 
 
-FREE_SLOTS = r'"free_cores": ?[1-9]|[1-9] cores? free|"(will_start|busy)"'
+FREE_SLOTS = r'"free_cores": ?[1-9]|[1-9] cores? free|"verdict": ?"(will_start|busy)"'
 OUTAGES = {
     "collector": Outage(
-        r"slots of lab cannot|Pool lab is|collector|lab \(",
+        r"slots of lab cannot|Pool lab is (down|stale)",
         FREE_SLOTS,
         r'source_up\{.*kind="slots".*\} 0',
         r"pool_capacity_cores\S* [1-9]",
@@ -78,7 +78,7 @@ OUTAGES = {
         rf'htcondor_jobs\{{.*"{AP2}"',
     ),
     "startd": Outage(
-        "stopped reporting",
+        "stopped reporting|no longer reporting",
         FREE_SLOTS + "|not waiting: it is running",
         r"pool_machines_missing\S* 1",
         r"pool_capacity_cores\S* [1-9]",
@@ -111,7 +111,7 @@ def answers(server):
         if not route.path.startswith(("/owner/", "/metrics", "/healthz", "/readyz")):
             query = {name: QUERY[name] for name in QUERY if name != "schedd" or "key" in route.path}
             query = {n: v for n, v in query.items() if n != "machine" or "blocks" in route.path}
-            response = server.http.get(address_of(route), params=query)
+            response = server.http.get(address_of(route), params=query, follow_redirects=True)
             caveats = json.loads(response.headers.get(CAVEATS_HEADER, "[]"))
             words = unescape(re.sub(r"<[^>]*>", "", response.text))
             words = " ".join([*words.split(), *(caveat["text"] for caveat in caveats)])
@@ -177,7 +177,7 @@ def test_each_command_is_walked_or_known_to_show_no_pool():
 @pytest.mark.parametrize("name", ["startd", "collector", "store", "schedd"])
 def test_no_figure_is_old_or_partial_without_a_mark(pool, serve, tmp_path, name):
     with ExitStack() as stack:
-        config = f'interval = 2\n[[pools]]\nname = "lab"\ncollectors = ["{pool.address}"]\n'
+        config = f'interval = 5\n[[pools]]\nname = "lab"\ncollectors = ["{pool.address}"]\n'
         if name == "store":
             opensearch = stack.enter_context(OpenSearch())
             config += f'[store]\nurl = "{opensearch.url}"\n'

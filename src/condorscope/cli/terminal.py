@@ -22,11 +22,11 @@ def note(text: str) -> None:
 
 def note_caveats(caveats: Iterable[Caveat]) -> None:
     """Says what an answer's data lacks, unless the command has named those sources itself."""
-    said = "\n".join(_notes)
-    _notes.clear()
+    named = {word.strip(".,:()") for text in _notes for word in text.split()}
     for caveat in caveats:
-        if caveat.state in ("old", "silent") or not all(name in said for name in caveat.names):
+        if caveat.state in ("old", "silent") or not named.issuperset(caveat.names):
             note(caveat.text)
+    _notes.clear()
 
 
 def print_section(title: str, lines: Sequence[str]) -> None:

@@ -1,6 +1,5 @@
 """Reads a pool once, for a command that has no server to ask."""
 
-import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -31,6 +30,7 @@ from condorscope.model.errors import NotFound, SourceError, UsageError, UserErro
 from condorscope.model.history import HistoryKind
 from condorscope.model.jobs.job import JOB_ATTRIBUTES
 from condorscope.model.tables import Row, rows_of
+from condorscope.model.units.times import DAY
 from condorscope.runtime.parallel import side_by_side
 from condorscope.runtime.workers import WorkerPool
 from condorscope.settings.schema import Settings
@@ -46,7 +46,8 @@ _MOST_FINISHED = 200_000
 
 
 def _answered(value: T) -> Source[T]:
-    return Source[T]().answered(Reading(value, time.time(), math.inf), 0)
+    # It outlasts any command. Only a dump's reading is good for ever.
+    return Source[T]().answered(Reading(value, time.time(), 365 * DAY), 0)
 
 
 def _read_jobs(access: PoolAccess, schedd: ScheddAddress, constraint: str) -> list[Row]:

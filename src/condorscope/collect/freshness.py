@@ -1,4 +1,7 @@
-"""A source's last answer, and whether it may still be shown. That is judged at each use."""
+"""A source's last answer, and whether it may still be shown. That is judged at each use.
+
+`derived` keeps what is worked out from an answer with that answer.
+"""
 
 import itertools
 import math
@@ -27,7 +30,7 @@ def clock() -> float:
 
 
 class SourceState(StrEnum):
-    """A source is stale when its last answer is too old, and down when it has failed since."""
+    """A source is stale when its last answer is too old, and down if it failed or is starting."""
 
     FRESH = "fresh"
     STALE = "stale"

@@ -27,7 +27,7 @@ Values = Mapping[tuple[str, str], float] | None
 def samples_of(
     topic: str, pool: str, source: str, shared: bool, values: Values
 ) -> Iterator[TrendSample]:
-    """One source's samples, with the marks that say it was expected, and known if it was."""
+    """Yields a source's samples, and two markers: that it was expected, and that it answered."""
     yield TrendSample(topic, pool, source, shared, "", EXPECTED, 1)
     if values is not None:
         yield TrendSample(topic, pool, source, shared, "", KNOWN, 1)
@@ -79,18 +79,19 @@ def by_entry_point(resource: str) -> str:
 
 
 def _named_by_entry_point(slots: pa.Table) -> pa.Table:
+    """Puts each slot's entry point in the place of its site, so that both are summed alike."""
     slots = slots.filter(slots["entry_point"].is_valid())
     return with_column(slots, "site", places(pa.nulls(len(slots), pa.string()), slots).array)
 
 
 def _slots(pool: PoolState, slots: pa.Table | None, shared: bool) -> Iterator[TrendSample]:
     source = "shared slots" if shared else "slots"
-    entered = None if slots is None else _named_by_entry_point(slots)
+    glideins = None if slots is None else _named_by_entry_point(slots)
     for resource in RESOURCES:
         columns = {part: f"{part}_{resource}" for part in ("capacity", "allocated")}
         yield from samples_of(resource, pool.name, source, shared, _by_site(slots, columns))
-        if entered is not None and len(entered):
-            values = _by_site(entered, columns)
+        if glideins is not None and len(glideins):
+            values = _by_site(glideins, columns)
             yield from samples_of(by_entry_point(resource), pool.name, source, shared, values)
     for resource, topic in USED.items():
         yield from samples_of(

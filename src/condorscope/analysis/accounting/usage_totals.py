@@ -1,4 +1,4 @@
-"""Sums the usage of one range, turning the names in job ads into those of the directory."""
+"""Sums the usage of one range, under the names that `model/directory.py` gives those in job ads."""
 
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -158,7 +158,7 @@ class UsageTotals:
     def sums(self, by: By, filters: Filters, edges: Sequence[float] = ()) -> pa.Table:
         """Sums the filtered usage by shown name, and by the periods between `edges`."""
         dimension, equal = _STORED_AS[by], self._stored_names(filters)
-        # With no other dimension to narrow by, the summed days can be used.
+        # With no other dimension to narrow by, the store's totals of whole days can be used.
         wanted_names = equal.pop(dimension) if equal.keys() == {dimension} else None
         if equal or edges:
             edges = [*edges[:-1], self._end] if edges else (self.since, self._end)

@@ -27,6 +27,7 @@ from condorscope.store.query import Order, Selection
 
 FACETS = ("status", "outcome", "owner", "project", "machine")
 FILTERS = (*FACETS, "pool", "schedd", "site", "workflow", "role", "job_id", "workflow_id")
+# The ranges of time that are offered as one more facet.
 AGES = ("1h", "24h", "7d", "30d")
 _VALUES_PER_FACET = 10
 
@@ -186,7 +187,10 @@ def export_jobs(
     most_jobs: int,
     keeps_environment: bool,
 ) -> Iterator[pa.Table]:
-    """Streams all jobs that a search finds. Any refusal comes before the first, empty table."""
+    """Streams all jobs that a search finds. Any refusal comes before the first, empty table.
+
+    `keeps_environment` is the setting that stores jobs' environments, which may then be searched.
+    """
     selection, queued = _prepare(reader, viewer, search, keeps_environment)
     with reader.select(selection, queued.jobs, streams=True) as selected:
         found = int(known_sum(selected.counts([]), "jobs"))

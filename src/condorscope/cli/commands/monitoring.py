@@ -13,7 +13,8 @@ from condorscope.model.errors import UsageError
 def monitoring(
     destination: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write them.")],
     url: Annotated[
-        str | None, typer.Option(help="Where Condorscope is reached. By default, its `listen`.")
+        str | None,
+        typer.Option(help="Condorscope's URL. By default, `server` or `listen`."),
     ] = None,
     prometheus: Annotated[
         str, typer.Option(metavar="URL", help="Where Grafana reaches Prometheus.")

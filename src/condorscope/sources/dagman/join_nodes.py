@@ -28,7 +28,7 @@ def join_names(dag: Dag, section: RunSection | None, seen: Collection[str]) -> l
 
 @contextmanager
 def with_join_nodes(run: WorkflowRun, dag: Dag, names: list[str]) -> Iterator[None]:
-    """Gives the run DAGMan's own graph for a while. Afterwards its join nodes are only counted."""
+    """Inserts DAGMan's join nodes into the run's graph. After the block they are only counted."""
     size, links = len(run.nodes), run.links
     run.links = list(links)
     for (link, _), name in zip(dag.joined_links, names, strict=False):

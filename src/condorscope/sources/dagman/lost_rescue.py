@@ -22,7 +22,7 @@ def _failed(last: NodeAttempt) -> bool:
 
 
 def _weak_parents(dag: Dag) -> set[str]:
-    """Returns the nodes that have only weak children. DAGMan writes them as done if they fail."""
+    """Returns the nodes whose links to children are all WEAK. They count as done if they fail."""
     weak = set(dag.weak_links)
     found = {parent for link in weak for parent in dag.links[link][0]}
     for link, (parents, _) in enumerate(dag.links):
@@ -33,7 +33,7 @@ def _weak_parents(dag: Dag) -> set[str]:
 
 def reconstruct_rescue(dag: Dag, runs: Sequence[LoggedDagRun]) -> Rescue:
     """Works out the rescue file that the last of these runs started from."""
-    rescue, spared = Rescue(), _weak_parents(dag)
+    rescue, done_if_failed = Rescue(), _weak_parents(dag)
     nodes = {node.name: node for node in dag.nodes}
     for run, following in pairwise(runs):
         assert run.section
@@ -46,7 +46,7 @@ def reconstruct_rescue(dag: Dag, runs: Sequence[LoggedDagRun]) -> Rescue:
             node, last = nodes.get(name) or Node(name), tries[-1]
             if (last.finished or 0) > until:
                 continue
-            if _succeeded(node, last, settings) or (name in spared and _failed(last)):
+            if _succeeded(node, last, settings) or (name in done_if_failed and _failed(last)):
                 rescue.done.add(name)
             elif not resets:
                 left = rescue.retries.get(name, node.retries)
