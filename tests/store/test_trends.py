@@ -22,7 +22,7 @@ def record(store, minute, down=False, **jobs):
 
 
 def idle(store, until, points=400):
-    series = job_chart(store, TrendQuery("", 0, until, points), None).series
+    series = job_chart(store.trends, TrendQuery("", 0, until, points), None).series
     return next(line for line in series if line.name == "idle")
 
 
@@ -43,7 +43,7 @@ def test_thinning_keeps_the_means(store):
     store.tidy(31 * DAY, None, None)
     assert idle(store, 1799).values == [4]
     store.tidy(31 * DAY, None, 30 * DAY)
-    assert series_chart(store, TrendQuery("jobs", 0, 1799, 9), ["idle"]).is_empty
+    assert series_chart(store.trends, TrendQuery("jobs", 0, 1799, 9), ["idle"]).is_empty
 
 
 def test_capacity_allocation_and_use_by_site_count_a_shared_startd_once(store):
@@ -52,7 +52,7 @@ def test_capacity_allocation_and_use_by_site_count_a_shared_startd_once(store):
     store.trends.add_samples(0, 60, 60, sample_pools(snapshot_of(**pools), clock()))
 
     def cores(**scope):
-        lines = resource_charts(store, TrendQuery("", 0, 59, 9, **scope))["cores"].series
+        lines = resource_charts(store.trends, TrendQuery("", 0, 59, 9, **scope))["cores"].series
         return {line.name: line.values[0] for line in lines}
 
     assert cores() == cores(pool="b") == {"capacity": 12, "allocated": 2, "used": 0.5}

@@ -1,3 +1,4 @@
+from condorscope.sources.files.problems import FileProblem
 import gzip
 import io
 import json
@@ -142,7 +143,7 @@ def test_no_bytes_crash_the_reader_and_each_problem_is_on_a_line_of_them(content
         items = list(read_any(io.BytesIO(content), "f", 1e9))
     except UnknownFormat:
         items = []
-    lines = [item.line for item in items if isinstance(item, decoding.FileProblem)]
+    lines = [item.line for item in items if isinstance(item, FileProblem)]
     assert all(1 <= line <= content.count(b"\n") + 2 for line in lines)
 
 
