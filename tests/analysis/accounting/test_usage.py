@@ -1,4 +1,5 @@
 import tempfile
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -14,6 +15,7 @@ from condorscope.auth.viewer import LOCAL_USER
 from condorscope.collect.freshness import clock
 from condorscope.collect.intake import AdIntake
 from condorscope.collect.trend_samples import sample_pools
+from condorscope.sources.names.reader import DirectoryReader
 from condorscope.store.duckdb.store import EmbeddedStore
 from condorscope.store.folder import DataFolder
 from condorscope.store.machines import MachineAd
@@ -168,15 +170,17 @@ def test_editing_the_names_relabels_the_past_and_drops_nothing(store, tmp_path):
     store.history.write(batch(*(ran(n, NOW, n * HOUR, site) for n, site in enumerate("abc", 1))))
     names = tmp_path / "names.csv"
     names.write_text("site,label,institution,lat,lon\nA,Hill,North,43,-89\nb,Hill\n")
-    inputs = usage_of(store, {"accounting": {"names": [names]}})
+    reader = DirectoryReader([names])
+
+    def totals():
+        inputs = replace(usage_of(store), directory=reader.current())
+        return UsageTotals(inputs, LOCAL_USER, None, None)
 
     def by(kind):
-        return {
-            r.name: r.core_hours for r in UsageTotals(inputs, LOCAL_USER, None, None).rows(kind, {})
-        }
+        return {row.name: row.core_hours for row in totals().rows(kind, {})}
 
     assert (by("site"), by("contributor")) == ({"Hill": 3, "c": 3}, {"North": 3, "c": 3})
-    own = UsageTotals(inputs, LOCAL_USER, None, None)
+    own = totals()
     assert [
         (row.name, row.core_hours) for row in profiles.contributor_profile(own, "site", "a").parts
     ] == [

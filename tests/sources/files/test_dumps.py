@@ -1,4 +1,3 @@
-from condorscope.sources.files.problems import FileProblem
 import gzip
 import io
 import json
@@ -13,6 +12,7 @@ from condorscope.sources.classad.expressions import BoundAd
 from condorscope.sources.classad.to_texts import bound_ads, texts_of
 from condorscope.sources.files import decoding, long_format
 from condorscope.sources.files.dumps import UnknownFormat, read_any
+from condorscope.sources.files.problems import FileProblem
 from tests.support.ads import as_history, as_long, finished
 from tests.support.stored import ids, import_paths, import_text, stored
 

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from condorscope.store.folder import ADS_FOLDER, DATABASE_FILE, DataFolder, Part
 from condorscope.store.migrations.duckdb_tables import upgrade
 from condorscope.store.sql.session import OFFLINE, Session
 
+_LEAST_FREE_BYTES = 1 << 20
 _DISK_ERRORS = (
     *(OSError, PartMissing, duckdb.IOException, duckdb.FatalException),
     *(duckdb.TransactionException, duckdb.ConnectionException, duckdb.SerializationException),
@@ -140,7 +142,13 @@ class Database:
             except LimitExceeded as error:
                 self.failure = Failure(Cause.STORE, "it needs more than `store.memory_mb` allows")
                 raise StoreError(self.failure) from error
-            self.failure = None
+            if not self._is_still_full():
+                self.failure = None
+
+    def _is_still_full(self) -> bool:
+        """A small write can succeed on a full disk, in room that a file has already."""
+        was_full = self.failure is not None and self.failure.cause is Cause.DISK_FULL
+        return was_full and shutil.disk_usage(self.folder.path).free < _LEAST_FREE_BYTES
 
     def close(self) -> None:
         """Interrupts the reads that are under way, and closes the file once they have ended."""
