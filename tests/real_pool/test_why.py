@@ -91,7 +91,7 @@ STUCK = {
     "quota": ({"accounting_group": "small"}, "limit", [], "small is at its quota"),
     "schedd": ({"schedd": AP2}, "limit", [], "MAX_JOBS_RUNNING"),
     "local": ({"universe": "local"}, "limit", [], "START_LOCAL_UNIVERSE"),
-    "deferred": ({"deferral_time": int(time.time()) + 9000}, "will_start", [], "deferred until"),
+    "deferred": ({"deferral_time": int(time.time()) + 9000}, "limit", [], "deferred until"),
     "on hold": ({"hold": "true"}, "held", [], "condor_release"),
 }
 
@@ -184,6 +184,24 @@ def test_fair_share_has_the_quota_and_the_limit(server):
         assert server.scrape().value("concurrency_limit_cap", limit="license") == 1
 
     eventually_passes(check)
+
+
+def test_a_cluster_gets_the_same_answer_with_and_without_a_server(pool, server):
+    exits = {"executable": "/bin/sh", "arguments": "\"-c 'exit $(Process)'\""}
+    idle = {"requirements": "ProcId < 2", "universe": "scheduler"}
+    cluster = pool.submit("carol", AP1, 3, **exits, **idle)
+    pool.run("condor_hold", "-name", AP1, "-reason", "It fills /home", f"{cluster}.2", owner="root")
+
+    def check():
+        answer = server.api(f"why/{cluster}", schedd=AP1)
+        assert answer["cluster_jobs"] == {"held": 1, "failed": 1, "succeeded": 1}
+        assert answer["summary"].startswith("It is held because root ran condor_hold on it, with")
+        assert f"Job {cluster}.1: It failed with exit code 1" in answer["evidence"][-1]
+        return answer
+
+    answer = eventually_passes(check, 40)
+    assert condorscope_json("why", cluster, "--schedd", AP1, environment=pool.environment) == answer
+    pool.run("condor_rm", "-name", AP1, cluster)
 
 
 def test_following_a_suggestion_makes_the_job_run(pool, server, stuck):

@@ -1,7 +1,7 @@
 """Reads a pool once, for a command that has no server to ask."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,7 +12,7 @@ import pyarrow as pa
 from condorscope.collect.freshness import Reading, Source
 from condorscope.collect.hosts.reads import HostReading, read_hosts
 from condorscope.collect.intake import AdIntake
-from condorscope.collect.on_demand import read_finished_ad, read_queued_ads
+from condorscope.collect.on_demand import read_finished_ad, read_like_jobs, read_queued_ads
 from condorscope.collect.plan import WatchPlan, plan_live
 from condorscope.collect.pool.match_reads import (
     SlotAds,
@@ -20,6 +20,7 @@ from condorscope.collect.pool.match_reads import (
     read_slot_ads,
     read_update_interval,
 )
+from condorscope.collect.pool.match_schedd import ScheddPolicy, read_schedd_policy
 from condorscope.collect.pool.reads import read_pool
 from condorscope.collect.schedd.reads import QueueCounts
 from condorscope.collect.schedd.roster import ExpectedSchedd, ScheddRoster
@@ -36,7 +37,12 @@ from condorscope.runtime.workers import WorkerPool
 from condorscope.settings.schema import Settings
 from condorscope.settings.sections.pools import PoolSettings
 from condorscope.sources.classad.to_texts import texts_of
-from condorscope.sources.htcondor.pool_access import HistoryQuery, PoolAccess, ScheddAddress
+from condorscope.sources.htcondor.pool_access import (
+    HistoryQuery,
+    LikeJobs,
+    PoolAccess,
+    ScheddAddress,
+)
 
 T = TypeVar("T")
 # A negotiator in the middle of a cycle answers nobody.
@@ -133,15 +139,32 @@ class DirectPool:
         extras: dict[type, Source[Any]] = {}
         if with_hosts and hosts.are_read:
             extras[HostReading] = self._ask(read_hosts, hosts, _HOST_SECONDS)
-        return Snapshot(
-            Mode.LIVE,
-            tuple(self._pools),
-            (ScheddState(entry.name, pools, entry.address, counts, Source()),),
-            extra_sources=extras,
+        others = (other for other in self._roster.entries if other.name != entry.name)
+        schedds = tuple(
+            ScheddState(each.name, self._roster.pools_of(each), each.address, counts, Source())
+            for each in (entry, *others)
         )
+        return Snapshot(Mode.LIVE, tuple(self._pools), schedds, extra_sources=extras)
 
     def slot_ads(self, pool: PoolState) -> SlotAds | None:
         return pool.slot_ads.last.value if pool.slot_ads.last else None
+
+    def _ask_schedd(self, function: Callable[..., T], schedd: ScheddState, *arguments: object) -> T:
+        if schedd.address is None:
+            raise SourceError(Cause.NOT_ADVERTISED)
+        arguments, seconds = (
+            (self.access, schedd.address, *arguments),
+            self._settings.query_deadline,
+        )
+        return self.workers.call(function, *arguments, deadline=seconds).value
+
+    def schedd_policy(self, schedd: ScheddState, pool: PoolState) -> ScheddPolicy:
+        return self._ask_schedd(read_schedd_policy, schedd, next(iter(pool.collectors)))
+
+    def like_jobs(
+        self, schedd: ScheddState, constraint: str, attributes: Sequence[str]
+    ) -> list[LikeJobs]:
+        return self._ask_schedd(read_like_jobs, schedd, constraint, attributes)
 
     def jobs(self, schedd: str, constraint: str) -> list[Row]:
         """The queued and finished jobs that meet a constraint, on a schedd that `find` used."""

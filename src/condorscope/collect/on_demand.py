@@ -15,6 +15,7 @@ from condorscope.collect.freshness import Reading, clock
 from condorscope.collect.intake import AdIntake
 from condorscope.collect.polling import SourcePoller
 from condorscope.collect.pool.match_reads import SlotAds, read_slot_ads
+from condorscope.collect.pool.match_schedd import ScheddPolicy, read_schedd_policy
 from condorscope.collect.schedd.reads import QueueDetail, read_detail
 from condorscope.collect.snapshot import PoolState, ScheddState, Snapshot
 from condorscope.model.ads.ad import text
@@ -85,7 +86,7 @@ def read_like_jobs(
     )
 
 
-_LOOKUPS = (read_queued_ads, read_ads_of_machine)
+_LOOKUPS = (read_queued_ads, read_ads_of_machine, read_schedd_policy)
 
 
 def _size(reading: Reading[Any]) -> int:
@@ -161,6 +162,9 @@ class OnDemand:
     ) -> list[LikeJobs]:
         return self._ask(_address_of(schedd), read_like_jobs, constraint, tuple(attributes)).value
 
+    def schedd_policy(self, schedd: ScheddState, pool: PoolState) -> ScheddPolicy:
+        return self._ask(_address_of(schedd), read_schedd_policy, _collector_of(pool)).value
+
     def machines_meeting(self, pool: PoolState, constraint: str) -> list[str]:
         return self._ask(_collector_of(pool), read_machines_meeting, constraint).value
 
@@ -228,3 +232,11 @@ class WatchedPools:
 
     def slot_ads(self, pool: PoolState) -> SlotAds | None:
         return self.daemons.slot_ads(pool)
+
+    def schedd_policy(self, schedd: ScheddState, pool: PoolState) -> ScheddPolicy:
+        return self.daemons.schedd_policy(schedd, pool)
+
+    def like_jobs(
+        self, schedd: ScheddState, constraint: str, attributes: Sequence[str]
+    ) -> list[LikeJobs]:
+        return self.daemons.like_jobs(schedd, constraint, attributes)

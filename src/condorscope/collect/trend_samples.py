@@ -1,13 +1,13 @@
 """What a snapshot adds to the trends."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from condorscope.collect.pool.shares import limit_use, shares
-from condorscope.collect.snapshot import PoolState, Snapshot
+from condorscope.collect.pool.shares import limit_use, shares, silent_schedds
+from condorscope.collect.snapshot import PoolState, ScheddState, Snapshot
 from condorscope.model.jobs.usage_intervals import places
 from condorscope.model.rows import with_column
 from condorscope.model.tables import group_sums, rows_of, where
@@ -40,7 +40,7 @@ def sample_pools(snapshot: Snapshot, now: float) -> list[TrendSample]:
     samples = list(_jobs(snapshot, now))
     earlier: list[pa.Array] = []
     for pool in snapshot.pools:
-        samples += _shares(pool, now)
+        samples += _shares(pool, snapshot.of_pool(pool.name).schedds, now)
         reading = pool.fresh_slots(now)
         slots = where(reading.value.slots, malformed=False) if reading else None
         if slots is not None and earlier:
@@ -99,18 +99,22 @@ def _slots(pool: PoolState, slots: pa.Table | None, shared: bool) -> Iterator[Tr
         )
 
 
-def _shares(pool: PoolState, now: float) -> Iterator[TrendSample]:
-    reading = pool.ads.fresh(now)
+def _shares(pool: PoolState, schedds: Sequence[ScheddState], now: float) -> Iterator[TrendSample]:
+    reading, down = pool.ads.fresh(now), silent_schedds(schedds, now)
     values = {
         (share.name, series): value
-        for share in (shares(reading.value) if reading else ())
+        for share in (shares(reading.value, down) if reading else ())
         for series, value in (
-            *(("use", share.use), ("idle_demand", share.idle_demand), ("quota", share.quota)),
+            *(("use", share.use), ("idle_demand", share.known_idle_demand)),
+            ("quota", share.quota),
             *(("priority", share.priority), (PRESENT, float(share.priority is not None))),
         )
         if value
     }
     yield from samples_of(SHARES, pool.name, "", False, values if reading else None)
+    for name in (schedd.name for schedd in schedds):
+        # While one is down its users' demand is lacking, and the charts show the rest as a part.
+        yield from samples_of(SHARES, pool.name, name, False, None if name in down else {})
     limits = {(u.name, "use"): u.used for u in limit_use(reading.value, None)} if reading else None
     yield from samples_of(LIMITS, pool.name, "", False, limits)
 

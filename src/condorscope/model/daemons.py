@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from condorscope.model.ads.ad import Ad, as_flag, instant, is_set, number, text
+from condorscope.model.ads.ad import Ad, instant, is_set, number, text
 
 DAEMON_ATTRIBUTES = (
     *("Name", "MyAddress", "CondorVersion", "LastHeardFrom", "DaemonStartTime"),
@@ -12,8 +12,6 @@ DAEMON_ATTRIBUTES = (
 SCHEDD_ATTRIBUTES = (
     *DAEMON_ATTRIBUTES,
     *("MaxJobsRunning", "ShadowsRunning", "TotalRunningJobs"),
-    *("StartLocalUniverse", "TotalLocalJobsRunning"),
-    *("StartSchedulerUniverse", "TotalSchedulerJobsRunning"),
     *("TransferQueueNumUploading", "TransferQueueNumWaitingToUpload"),
     *("TransferQueueNumDownloading", "TransferQueueNumWaitingToDownload"),
     *("TransferQueueUploadWaitTime", "TransferQueueDownloadWaitTime"),
@@ -29,7 +27,7 @@ SUBMITTER_ATTRIBUTES = (
 ACCOUNT_ATTRIBUTES = (
     *("Name", "NegotiatorName", "LastHeardFrom", "IsAccountingGroup"),
     *("Priority", "PriorityFactor", "WeightedResourcesUsed"),
-    *("EffectiveQuota", "SurplusPolicy", "Ceiling"),
+    *("EffectiveQuota", "SubtreeQuota", "SurplusPolicy", "Ceiling"),
 )
 # The root of the groups, which holds whoever is in none.
 NO_GROUP = "<none>"
@@ -73,8 +71,6 @@ class Schedd:
     uploads: TransferQueue
     downloads: TransferQueue
     running_jobs: float | None
-    # Whether it would start another job of the local and the scheduler universe.
-    starts_universe: dict[str, bool | None]
 
 
 @dataclass(frozen=True)
@@ -113,6 +109,10 @@ class AccountantRecord:
     quota: float | None
     accepts_surplus: bool | None
     ceiling: float | None
+    # The quota of a group and its subgroups together.
+    subtree_quota: float | None = None
+    # Its jobs negotiate a second time, as if they were in no group.
+    regroups: bool = False
 
 
 def _started_at(ad: Ad) -> float | None:
@@ -151,9 +151,6 @@ def read_schedd(ad: Ad) -> Schedd:
         uploads=_transfers(ad, "Upload"),
         downloads=_transfers(ad, "Download"),
         running_jobs=number(ad, "TotalRunningJobs"),
-        starts_universe={
-            kind: as_flag(ad.get(f"Start{kind.title()}Universe")) for kind in ("local", "scheduler")
-        },
     )
 
 
@@ -197,4 +194,6 @@ def read_account(ad: Ad) -> AccountantRecord:
         quota=number(ad, "EffectiveQuota"),
         accepts_surplus=None if surplus is None else surplus != "no",
         ceiling=ceiling if ceiling is not None and ceiling >= 0 else None,
+        subtree_quota=number(ad, "SubtreeQuota"),
+        regroups=surplus == "regroup",
     )

@@ -1,18 +1,29 @@
 """Who gets how much of the pool, and which concurrency limits are reached?"""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
+from datetime import datetime
 
-from condorscope.analysis.pool.health import SourceStatus, lapsed_pools
+from condorscope.analysis.pool.health import SourceKind, SourceStatus, lapsed_sources
 from condorscope.analysis.pool.overview import narrow_to_pool
-from condorscope.analysis.pool.trends import Chart, chart_by_name, series_chart, trend_range
+from condorscope.analysis.pool.trends import Chart, Series, chart_by_name, series_chart, trend_range
+from condorscope.analysis.why.situation import why_no_negotiator
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.freshness import clock
-from condorscope.collect.pool.shares import LimitUse, SubmitterShare, limit_use, shares
+from condorscope.collect.pool.shares import (
+    LimitUse,
+    SubmitterShare,
+    limit_use,
+    shares,
+    silent_schedds,
+)
 from condorscope.collect.snapshot import Snapshot
 from condorscope.collect.trend_samples import LIMITS, PRESENT, SHARES
+from condorscope.model.units.times import moment
 from condorscope.store.trends import TrendStore
 
 _LINES = 6
+_SOURCES = (SourceKind.SLOTS, SourceKind.JOB_COUNTS)
 
 
 @dataclass(frozen=True)
@@ -27,6 +38,22 @@ class FairShare:
     # Why the limits' caps are not known, if they are not.
     caps_unknown: str | None
     charts: dict[str, Chart]
+    # When the negotiator last reported use and priorities.
+    use_as_of: datetime | None = None
+    # Why no negotiator runs, if none does. Use and priorities are then unknown.
+    no_negotiator: str | None = None
+
+
+def _known_despite_schedds(chart: Chart, names: Collection[str] | None = None) -> Chart:
+    """Unmarks lines as partial, since priorities and quotas depend on no schedd's answer."""
+
+    def whole(line: Series) -> Series:
+        if line.at_least is None or (names is not None and line.name not in names):
+            return line
+        pairs = zip(line.values, line.at_least, strict=True)
+        return Series(line.name, [part if value is None else value for value, part in pairs], None)
+
+    return replace(chart, series=list(map(whole, chart.series)))
 
 
 def fair_share(
@@ -48,7 +75,11 @@ def fair_share(
     state = snapshot.pools[0] if snapshot.pools else None
     reading = state.ads.fresh(now) if state else None
     caps = state.limits.fresh(now) if state else None
-    found = shares(reading.value) if reading else []
+    found = shares(reading.value, silent_schedds(snapshot.schedds, now)) if reading else []
+    no_negotiator = why_no_negotiator(snapshot, state) if state and reading else None
+    if no_negotiator:
+        found = [replace(share, use=None, priority=None) for share in found]
+    reported = (account.heard_at or 0 for account in (reading.value.accounts if reading else ()))
     limits = limit_use(reading.value, caps.value if caps else None) if reading else []
     query = trend_range(store, SHARES, since, until, state.name if state else None)
     if name:
@@ -63,6 +94,9 @@ def fair_share(
             )
             for series in ("use", "idle_demand", "priority")
         }
+    charts["priority"] = _known_despite_schedds(charts["priority"])
+    if name:
+        charts["use"] = _known_despite_schedds(charts["use"], ["quota"])
     if limits:
         fullest = sorted(limits, key=lambda limit: -limit.used)[:_LINES]
         charts["limits"] = chart_by_name(
@@ -71,9 +105,11 @@ def fair_share(
     return FairShare(
         pool=state.name if state else None,
         pools=pools,
-        missing=lapsed_pools(snapshot, now, viewer),
+        missing=[s for s in lapsed_sources(snapshot, now, viewer) if s.kind in _SOURCES],
         shares=found,
         limits=limits,
         caps_unknown=None if caps or not state else str(state.limits.failure or "no recent answer"),
         charts=charts,
+        use_as_of=moment(max(reported, default=0) or None),
+        no_negotiator=no_negotiator,
     )

@@ -1,6 +1,7 @@
 """For the clauses that shut out every slot: what is on offer, and the nearest thing to ask."""
 
 import difflib
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +23,9 @@ _REQUESTS = {
     "requestdisk": (" KB", "request_disk", 1024),
     "requestgpus": (" GPUs", "request_gpus", 1),
 }
+_REQUEST_CLAUSE = re.compile(r"(?:TARGET\.)?(\w+) >= (?:MY\.)?(Request\w+)", re.IGNORECASE)
+# Free disk space drifts, so a request for all of it would soon match nothing again.
+_SHARE_OF_DISK = 0.95
 _FEATURES = {
     "hasdocker": "runs Docker",
     "hascontainer": "runs containers",
@@ -65,6 +69,8 @@ class Advice:
     reasons: list[str] = field(default_factory=list)
     suggestions: list[str] = field(default_factory=list)
     edits: dict[str, int] = field(default_factory=dict)
+    # By clause, what to write in its place. An empty text removes it.
+    rewrites: dict[str, str] = field(default_factory=dict)
 
 
 class Adviser:
@@ -79,15 +85,49 @@ class Adviser:
 
         Returns the slots that the advice would admit, so that further advice agrees with it.
         """
-        for way in (self._absent_attribute, self._gpus, self._comparison):
+        for way in (self._request, self._absent_attribute, self._gpus, self._comparison):
             if (admitted := way(clause, rows, among)) is not None:
                 return admitted
         self._say(f"no machine{among} meets `{clause}`", f"Change or remove `{clause}`.")
+        self.advice.rewrites[clause] = ""
         return rows
 
     def _say(self, reason: str, suggestion: str) -> None:
         self.advice.reasons.append(reason)
         self.advice.suggestions.append(f"{reason[0].upper()}{reason[1:]}. {suggestion}")
+
+    def _request(self, clause: str, rows: Indices, among: str) -> Indices | None:
+        """Advises on a request for a resource, be it a number or an expression."""
+        found = _REQUEST_CLAUSE.fullmatch(clause)
+        if not found or found[2].lower() not in self._pairing.job:
+            return None
+        resource, request = found.groups()
+        sizes = self._slots.numbers(resource.lower())[rows]
+        if not (sizes > 0).any():
+            return None
+        usual = f" {resource}", f"request_{resource}", 1
+        unit, command, step = _REQUESTS.get(request.lower(), usual)
+        largest, written = float(np.nanmax(sizes)), self._pairing.job[request.lower()]
+        asked, chosen = as_number(self._pairing.value(request)), largest
+        reason = f"the largest machine{among} offers {formatting.count(largest)}{unit}"
+        if asked is not None and asked > largest:
+            reason += f"; you ask for {formatting.count(asked)}"
+        else:
+            lacking = self._undefined_names(written)
+            wrong = f"is undefined without {lacking[0]}" if lacking else "no machine can meet"
+            reason += f"; you ask for `{written}`, which {wrong}"
+            chosen = float(sizes[sizes > 0].min())
+        usable = chosen * _SHARE_OF_DISK if resource.lower() == "disk" else chosen
+        self.advice.edits[request] = fitting = int(usable // step * step or usable)
+        self._say(reason, f"Use `{command} = {fitting}`.")
+        admitted: Indices = rows[sizes >= chosen]
+        return admitted
+
+    def _undefined_names(self, expression: str) -> list[str]:
+        """The attributes that an expression names, and that neither the job nor a slot has."""
+        offered = (name for name, it in self._slots.ads.attributes.items() if len(it.rows))
+        known = {*self._pairing.job, *offered}
+        return [r.name for r in references(expression) if r.name.lower() not in known]
 
     def _absent_attribute(self, clause: str, rows: Indices, among: str) -> Indices | None:
         """Advises on a clause that needs a feature or an attribute which no machine has."""
@@ -108,6 +148,9 @@ class Adviser:
             nearest = difflib.get_close_matches(name, known, 1, 0.7)
             hint = f"Did you mean {known[nearest[0]]}?" if nearest else f"Remove `{clause}`."
             self._say(f"no machine has the attribute {reference.name}", hint)
+            self.advice.rewrites[clause] = (
+                re.sub(rf"\b{reference.name}\b", known[nearest[0]], clause) if nearest else ""
+            )
             return rows
         return None
 
@@ -154,7 +197,7 @@ class Adviser:
             and not np.isnan(numbers).all()
         ):
             best = float(np.nanmax(numbers) if ">" in sign else np.nanmin(numbers))
-            self._number(name, sign, other, best, as_number(asked), among)
+            self._bound(clause, name, sign, best, as_number(asked), among)
             admitted: Indices = rows[numbers == best]
             return admitted
         if sign not in ("==", "=?=", "is"):
@@ -171,29 +214,17 @@ class Adviser:
             f"no machine{among} meets `{clause}`",
             f"Did you mean {nearest[0]}?" if nearest else listed,
         )
+        if nearest or not offered:
+            self.advice.rewrites[clause] = f"TARGET.{name} {sign} {nearest[0]}" if nearest else ""
         return rows
 
-    def _number(
-        self, name: str, sign: str, other: str, best: float, asked: float | None, among: str
+    def _bound(
+        self, clause: str, name: str, sign: str, best: float, asked: float | None, among: str
     ) -> None:
         """Advises on a numeric bound, given the `best` value that any slot has."""
-        request = sole_reference(other)
-        known = _REQUESTS.get(request.name.lower()) if request and sign == ">=" else None
-        if request is None or known is None:
-            reason = (
-                f"the {'highest' if '>' in sign else 'lowest'} {name} of any machine{among} is "
-                f"{formatting.count(best)}"
-            )
-            self._say(
-                f"{reason}; you ask for {sign} {formatting.count(asked)}", "Ask for that instead."
-            )
-            return
-        unit, command, step = known
-        fitting = int(best // step * step or best)
-        reason = (
-            f"the largest machine{among} offers {formatting.count(best)}{unit}; you ask for "
-            f"{formatting.count(asked)}"
+        self.advice.rewrites[clause] = fitting = f"TARGET.{name} {sign[0]}= {best:.15g}"
+        self._say(
+            f"the {'highest' if '>' in sign else 'lowest'} {name} of any machine{among} is "
+            f"{formatting.count(best)}; you ask for {sign} {formatting.count(asked)}",
+            f"Ask for `{fitting}` instead.",
         )
-        if fitting:
-            self.advice.edits[request.name] = fitting
-        self._say(reason, f"Use `{command} = {fitting}`." if fitting else f"Remove {command}.")

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
-from condorscope.collect.pool.match_reads import SlotAds
+from condorscope.collect.pool.match_reads import NegotiatorLimits, SlotAds
+from condorscope.collect.pool.match_schedd import ScheddPolicy
 from condorscope.collect.pool.shares import LimitUse, SubmitterShare
-from condorscope.model.daemons import Schedd
 
 
 class Verdict(StrEnum):
@@ -60,6 +60,8 @@ class Diagnosis:
     side: str | None = None
     clauses: list[ClauseMatches] = field(default_factory=list)
     slots: SlotCounts | None = None
+    # The Requirements with which, together with `edits`, it would match.
+    new_requirements: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +73,8 @@ class WhyAnswer(Diagnosis):
     schedd: str | None
     status: str
     slots_as_of: datetime | None = None
+    # If a cluster of several jobs was asked about, how many have each status or outcome.
+    cluster_jobs: dict[str, int] | None = None
 
 
 @dataclass(frozen=True)
@@ -86,7 +90,17 @@ class PoolFacts:
     no_negotiator: str | None
     shares: list[SubmitterShare]
     limits: list[LimitUse]
-    cap_settings: dict[str, float]
+    # None if no negotiator has given its settings.
+    negotiator: NegotiatorLimits | None
+    # From the start of one negotiation cycle to that of the next, at the most.
+    cycle_seconds: float = 60
+    # False if the last cycle that is known of made no match.
+    is_matching: bool = True
+    # How long ago the last cycle ended, if that is far longer than cycles take.
+    stalled_seconds: float | None = None
+    # The cores of all slots, and of the smallest one.
+    cores: float = 0
+    smallest_slot: float = 1
 
 
 @dataclass(frozen=True)
@@ -94,7 +108,7 @@ class Situation:
     """What a diagnosis needs to know of a job's schedd and the pools that it reports to."""
 
     now: float
-    schedd: Schedd | None
+    schedd: ScheddPolicy
     pools: list[PoolFacts]
     # Pools that its schedd reports to, and that could not be read, each with the reason.
     unread_pools: list[str] = field(default_factory=list)

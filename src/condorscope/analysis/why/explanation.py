@@ -1,33 +1,36 @@
 """Why is this job not running? A server and a command with no server both answer it here."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Protocol
 
 from condorscope.analysis.gpus.listing import with_gpu_facts
 from condorscope.analysis.jobs.story import FoundJob, job_summary
-from condorscope.analysis.why.answer import Verdict, WhyAnswer
+from condorscope.analysis.why import queues
+from condorscope.analysis.why.answer import Situation, Verdict, WhyAnswer
 from condorscope.analysis.why.missing_machine import unless_machine_is_missing
-from condorscope.analysis.why.one_job import asks_for_gpus, explain_job, needs_slots
-from condorscope.analysis.why.situation import pool_facts, schedd_situation
-from condorscope.collect.pool.match_reads import SlotAds
-from condorscope.collect.snapshot import PoolState, Snapshot
-from condorscope.runtime.workers import Lane, WorkerPool
+from condorscope.analysis.why.one_job import (
+    JobExplanation,
+    RivalQueues,
+    ScheddQueue,
+    asks_for_gpus,
+    explain_job,
+    needs_slots,
+)
+from condorscope.analysis.why.situation import (
+    FactsByPool,
+    MatchSource,
+    pool_facts,
+    schedd_situation,
+)
+from condorscope.collect.snapshot import ScheddState, Snapshot
+from condorscope.model.errors import SourceError, Unavailable
+from condorscope.runtime.parallel import side_by_side
+from condorscope.runtime.workers import Lane
 from condorscope.settings.sections.hosts import HostSettings
-from condorscope.sources.htcondor.pool_access import PoolAccess
 
-
-class MatchSource(Protocol):
-    """Where the slots come from: `WatchedPools` in a server, and `DirectPool` in a command."""
-
-    @property
-    def access(self) -> PoolAccess: ...
-
-    @property
-    def workers(self) -> WorkerPool: ...
-
-    def snapshot_for(self, schedd: str | None, with_slots: bool, with_hosts: bool) -> Snapshot: ...
-
-    def slot_ads(self, pool: PoolState) -> SlotAds | None: ...
+# The longest that the other waiting jobs are judged for, on behalf of one.
+_RIVALS_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,10 @@ class JobExplainer:
     seconds: float
 
     def why(self, found: FoundJob) -> WhyAnswer:
-        """Explains why a job is not running, reading the slots only if it waits for one."""
+        """Explains why a job is not running, reading the slots only if it waits for one.
+
+        The other waiting jobs are read only if nothing else holds this one back.
+        """
         found.require_whole()
         job, source = found.job, self.source
         if found.as_of is None:
@@ -52,15 +58,60 @@ class JobExplainer:
             return _not_waiting(found)
         pools = [pool for pool in snapshot.pools if waits and pool.name in schedd.pools]
         facts = [(pool, pool_facts(snapshot, pool, source.slot_ads(pool))) for pool in pools]
-        arguments = source.access, found.ad, schedd.name, schedd_situation(snapshot, schedd, facts)
-        answer, attributes_used = source.workers.for_viewer(
+        asked = source if job.status == "idle" else None
+        situation = schedd_situation(asked, snapshot, schedd, facts)
+        explained = self._explain(found.ad, situation)
+        if explained.competes:
+            ad: Mapping[str, str] = found.ad
+            with suppress(SourceError):
+                ad = queues.with_rejection(source, schedd, ad)
+            others = self._rivals(snapshot, schedd, situation, facts, ad)
+            explained = self._explain(ad, situation, others)
+        for pool in pools:
+            pool.want(explained.attributes_used.get(pool.name, ()))
+        if waits_for_gpus:
+            return with_gpu_facts(explained.answer, snapshot, self.hosts, schedd.pools)
+        return unless_machine_is_missing(explained.answer, found, snapshot)
+
+    def _explain(
+        self, ad: Mapping[str, str], situation: Situation, others: RivalQueues | None = None
+    ) -> JobExplanation:
+        arguments = self.source.access, ad, situation, others
+        return self.source.workers.for_viewer(
             explain_job, *arguments, deadline=self.seconds, lane=Lane.LOOKUP
         )
-        for pool in pools:
-            pool.want(attributes_used.get(pool.name, ()))
-        if waits_for_gpus:
-            return with_gpu_facts(answer, snapshot, self.hosts, schedd.pools)
-        return unless_machine_is_missing(answer, found, snapshot)
+
+    def _rivals(
+        self,
+        snapshot: Snapshot,
+        own: ScheddState,
+        situation: Situation,
+        facts: FactsByPool,
+        job: Mapping[str, str],
+    ) -> RivalQueues:
+        """Reads the idle jobs of the job's own schedd, and of each other that says it has some."""
+        source, of_slots = self.source, queues.slots_job_attributes(situation.pools)
+        advertised = queues.advertised_idle_jobs([pool for pool, _ in facts])
+
+        def read(schedd: ScheddState) -> list[ScheddQueue] | None:
+            is_own = schedd is own
+            its = situation if is_own else schedd_situation(source, snapshot, schedd, facts)
+            try:
+                return queues.rival_jobs(source, schedd, its, of_slots, job if is_own else None)
+            except SourceError as error:
+                if is_own:
+                    raise Unavailable(
+                        f"Its schedd cannot be asked which jobs are ahead of it ({error})."
+                    ) from None
+                return None
+
+        asked = [s for s in snapshot.schedds if s is own or advertised.get(s.name)]
+        answers = list(zip(asked, side_by_side(read, asked), strict=True))
+        return RivalQueues(
+            [queue for _, its in answers for queue in its or ()],
+            sum(advertised[schedd.name] for schedd, its in answers if its is None),
+            min(_RIVALS_SECONDS, self.seconds / 3),
+        )
 
 
 def _not_waiting(found: FoundJob) -> WhyAnswer:

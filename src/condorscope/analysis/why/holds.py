@@ -1,6 +1,7 @@
 """A hold in plain words: what happened, whose side it is on, and what to change."""
 
 import os
+import re
 from typing import NamedTuple
 
 from condorscope.analysis.jobs.sizing import fitting_size, request_line
@@ -147,6 +148,9 @@ _OUT_OF = {
     102: ("memory", "RequestMemory", MIB, "MemoryUsage"),
     104: ("disk", "RequestDisk", KIB, "DiskUsage"),
 }
+_BY_USER = re.compile(r"(.*?) ?\(by user ([^()]+)\)", re.DOTALL)
+# What the tool and the bindings write when they are given no reason.
+_NO_REASON = re.compile(r"via condor_hold|Python-initiated action\.?|")
 _SIDES = {
     USER: "That is on the job's side.",
     INFRASTRUCTURE: "That is on the pool's side.",
@@ -161,11 +165,40 @@ def side_of_hold(reason: str | None) -> str | None:
     return next(iter(sides & {USER, INFRASTRUCTURE}), None)
 
 
+def _held_by_hand(job: Ad, reason: str) -> Diagnosis | None:
+    """Explains a condor_hold that came with a reason, or from someone other than the owner."""
+    said, who = reason, None
+    if found := _BY_USER.fullmatch(reason):
+        said, who = found[1], found[2].partition("@")[0]
+    is_own = who == text(job, "Owner")
+    said = "" if _NO_REASON.fullmatch(said) else said.rstrip(". ")
+    if not said and (is_own or not who):
+        return None
+    who = who or "someone"
+    if is_own:
+        fix = "If that reason no longer holds, nothing else needs to change."
+    elif said:
+        fix = f"Deal with that reason, and ask {who} before you release it."
+    else:
+        fix = f"Ask {who} why, before you release it."
+    return Diagnosis(
+        Verdict.HELD,
+        HOLD_REASONS[1],
+        f"It is held because {who} ran condor_hold on it"
+        + (f", with the reason: {said}." if said else ", and gave no reason."),
+        suggestions=[fix],
+        evidence=[f"HTCondor says: {reason}"],
+        side=NOBODY if is_own else EITHER,
+    )
+
+
 def explain_hold(job: Ad) -> Diagnosis:
     """Explains a held job from its hold code and subcode."""
     code, subcode = (int(number(job, f"HoldReason{part}") or 0) for part in ("Code", "SubCode"))
     side, what, fix = _BY_CODE.get(code, _UNSPECIFIED)
     reason, edits = text(job, "HoldReason"), {}
+    if code == 1 and (by_hand := _held_by_hand(job, reason or "")):
+        return by_hand
     if code in _WITH_ERRNO and 0 < subcode < 134:
         what += f" ({os.strerror(subcode).lower()})"
         side = _ERRNO_SIDES.get(subcode, side)

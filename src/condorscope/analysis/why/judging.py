@@ -1,38 +1,40 @@
 """Judges an idle job against one pool's slots: at their full size first, then as they are now."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from condorscope.analysis.why import limits
-from condorscope.analysis.why.advice import Adviser, smallest_blocking_set
+from condorscope.analysis.why import doubts, limits, mismatch, schedd_limits
+from condorscope.analysis.why.allowances import Allowance, limit
 from condorscope.analysis.why.answer import (
     ClauseMatches,
     Diagnosis,
-    PoolFacts,
     Situation,
     SlotCounts,
     Verdict,
 )
-from condorscope.collect.pool.match_reads import at_full_size
-from condorscope.model.ads.ad import Ad, instant, number
-from condorscope.model.ads.texts import Indices, Mask, as_mask, encoded
-from condorscope.model.units import formatting
+from condorscope.analysis.why.competition import Opening
+from condorscope.analysis.why.pool_slots import PoolSlots
+from condorscope.analysis.why.preemption import PreemptibleSlots, fair_share_left
+from condorscope.analysis.why.room import SlotRoom, slot_room
+from condorscope.collect.pool.shares import SubmitterShare
+from condorscope.model.ads.ad import is_set, number
+from condorscope.model.ads.texts import Indices
+from condorscope.model.units.formatting import plural
 from condorscope.sources.classad.clauses import references
-from condorscope.sources.classad.matching import (
-    JOB,
-    SLOT,
-    JobSlotMatcher,
-    MatchableSlots,
-    clauses_of,
-)
+from condorscope.sources.classad.expressions import BoundAd
+from condorscope.sources.classad.matching import JOB, JobSlotMatcher, clauses_of, without_rows
 from condorscope.sources.classad.to_texts import bound_ad
 
 _PARALLEL_UNIVERSE = 11
 # The clause that condor_submit adds for a deferred start is about the time, not the machine.
 _ABOUT_TIME = "deferraltime"
-_LONG_WAIT_SECONDS = 900
+# From 25.12 on, condor_submit leaves the test of disk space to each slot that is new enough.
+_LEFT_TO_SLOT = re.compile(r"versionGE\(.*\) \|\| \((TARGET\.Disk >= RequestDisk)\)")
+_ROUNDS_OF_ADVICE = 3
+_RESOURCE_WORDS = {"gpus": "GPU share", "memory": "memory", "cpus": "cores", "disk": "disk space"}
 
 
 @dataclass(frozen=True)
@@ -44,287 +46,247 @@ class SlotMatches:
     free: Indices
 
 
-class PoolJudge:
-    """Diagnoses idle jobs against the slots of one pool."""
+@dataclass(frozen=True)
+class Judgement:
+    """A job's diagnosis as if no other job waited, and its opening if nothing holds it back."""
 
-    def __init__(self, pool: PoolFacts, known_names: Callable[[], list[str]]) -> None:
-        self.pool, self._known_names = pool, known_names
-        ads = pool.slot_ads.ads
-        self.now, self.full = MatchableSlots(ads), MatchableSlots(at_full_size(ads))
-        columns = self.now.columns
-        self._machines = encoded(columns.text("Machine").otherwise(columns.text("Name"), "").array)[
-            0
-        ]
-        self._asleep = as_mask(columns.flag("Offline").array)
-        self._silent = as_mask(columns.text("Name").among(pool.silent_slots).array)
-        self.unclaimed = as_mask(columns.text("State").among(["Unclaimed", "Backfill"]).array)
-        self.unclaimed &= ~self._asleep & ~self._silent
-        self._draining = as_mask(
-            (columns.flag("Draining") | columns.text("State").equals("Drained")).array
-        )
-        self._size_clauses = {
-            clause
-            for value in ads.codes("WithinResourceLimits")[1].to_pylist()
-            for clause in clauses_of(value)
-        }
+    diagnosis: Diagnosis
+    opening: Opening | None = None
 
-    def _machine_count(self, rows: Indices) -> int:
-        return len(np.unique(self._machines[rows]))
 
-    def _passing(self, pairing: JobSlotMatcher, clauses: list[str], rows: Indices) -> Indices:
-        for clause in clauses:
-            rows = rows[pairing.holds(clause, JOB, rows)]
-        return rows
+def _clauses(job: Mapping[str, str]) -> list[str]:
+    """The clauses of a job's Requirements that are about the slot. `job` has lower-case names."""
+    clauses = clauses_of(job.get("requirements", "undefined"))
+    if "requestedcatalogs" not in job:
+        clauses = tuple(_LEFT_TO_SLOT.sub(r"\1", clause) for clause in clauses)
+    return [
+        clause
+        for clause in dict.fromkeys(clauses)
+        if all(reference.name.lower() != _ABOUT_TIME for reference in references(clause))
+    ]
 
-    def judge(
-        self, values: Mapping[str, str], situation: Situation
-    ) -> tuple[Diagnosis, SlotMatches]:
-        """Diagnoses the job with this ad, and returns the slots that it matches as well."""
-        job, full_size, now = (
-            bound_ad(dict(values)),
-            JobSlotMatcher(values, self.full),
-            JobSlotMatcher(values, self.now),
-        )
-        texts = [
-            clause
-            for clause in dict.fromkeys(clauses_of(full_size.job.get("requirements", "undefined")))
-            if all(reference.name.lower() != _ABOUT_TIME for reference in references(clause))
-        ]
-        admits = [full_size.holds(clause, JOB, self.full.all) for clause in texts]
-        admitted = self.full.all[np.all([self.full.all >= 0, *admits], axis=0)]
-        objections = full_size.slot_objections(admitted)
-        too_small = {c: rows for c, rows in objections.items() if c in self._size_clauses}
-        admitted = _without(admitted, too_small)
-        willing = _without(admitted, objections)
-        free = self._passing(now, texts, willing[self.unclaimed[willing]])
-        free = _without(free, now.slot_objections(free))
 
-        if not len(admitted):
-            finding = self._no_match(full_size, texts, admits, too_small)
-        elif not len(willing):
-            finding = self._refused(
-                admitted, {c: r for c, r in objections.items() if c not in too_small}
-            )
+class JobInPool:
+    """One idle job, matched against the slots of one pool."""
+
+    def __init__(self, values: Mapping[str, str], slots: PoolSlots, situation: Situation) -> None:
+        self._values, self._slots, self._situation = values, slots, situation
+        self._job: BoundAd = bound_ad(dict(values))
+        self._pool = slots.pool
+        self._full, self._now = (JobSlotMatcher(values, ads) for ads in (slots.full, slots.now))
+        self._clauses, rows = _clauses(self._full.job), slots.full.all
+        self._admits = {clause: self._full.holds(clause, JOB, rows) for clause in self._clauses}
+        admitted = rows[np.all([rows >= 0, *self._admits.values()], axis=0)]
+        objections = self._full.slot_objections(admitted)
+        self._too_small = {c: r for c, r in objections.items() if c in slots.size_clauses}
+        self._refusals = {c: r for c, r in objections.items() if c not in slots.size_clauses}
+        admitted = without_rows(admitted, self._too_small.values())
+        willing = without_rows(admitted, self._refusals.values())
+        # What is left of a slot can suit a job that the whole slot does not.
+        free = self._now.matching(self._clauses, rows[slots.unclaimed])
+        self.matches = SlotMatches(np.union1d(admitted, free), np.union1d(willing, free), free)
+
+    def judge(self, rounds_of_advice: int = _ROUNDS_OF_ADVICE) -> Judgement:
+        """Diagnoses the job. Its advice is tried out, and added to, that many times."""
+        slots, matches, opening = self._slots, self.matches, None
+        if not len(matches.admitted):
+            finding = self._tried_out(self._no_match(), rounds_of_advice)
+        elif not len(matches.willing):
+            is_draining = bool(slots.draining[matches.admitted].all())
+            machines = plural(slots.machine_count(matches.admitted), "machine")
+            finding = mismatch.refused(matches.admitted, self._refusals, machines, is_draining)
         else:
-            finding = self._matched(job, situation, now, texts, willing, free)
-        if finding.verdict is not Verdict.WILL_START and (
-            later := limits.deferral(job, situation.now)
-        ):
+            matched = self._matched()
+            finding, opening = matched.diagnosis, matched.opening
+        later = schedd_limits.deferral(self._job, self._situation.now)
+        if later and later.cause != finding.cause:
             finding = replace(finding, evidence=[*finding.evidence, later.summary])
         clauses = [
             ClauseMatches(
                 text,
                 int(mask.sum()),
-                self._machine_count(self.full.all[mask]),
+                slots.machine_count(slots.full.all[mask]),
                 text in finding.blocking,
             )
-            for text, mask in zip(texts, admits, strict=True)
+            for text, mask in self._admits.items()
         ]
-        counts = SlotCounts(len(self.full.all), len(admitted), len(willing), len(free))
-        return replace(finding, clauses=clauses, slots=counts), SlotMatches(admitted, willing, free)
+        counts = SlotCounts(
+            len(slots.full.all), len(matches.admitted), len(matches.willing), len(matches.free)
+        )
+        return Judgement(replace(finding, clauses=clauses, slots=counts), opening)
 
-    def _no_match(
-        self,
-        pairing: JobSlotMatcher,
-        texts: list[str],
-        admits: list[Mask],
-        too_small: dict[str, Indices],
-    ) -> Diagnosis:
-        """Explains a job that admits no slot, even at full size."""
-        rows = self.full.all
+    def _no_match(self) -> Diagnosis:
+        rows = self._slots.full.all
         if not len(rows):
-            return Diagnosis(
-                Verdict.NO_MATCH, "no_slots", f"The pool {self.pool.name} has no slot at all."
-            )
-        if too_small:
-            sizes = " and ".join(f"`{clause}`" for clause in too_small)
-            summary = (
-                f"It can never match: the slots that it admits are too small for it ({sizes})."
-            )
-            return Diagnosis(
-                Verdict.NO_MATCH, "too_large", summary, list(too_small), ["Ask for less."]
-            )
-        numbers = smallest_blocking_set(admits)
-        blocking, together = [texts[n] for n in numbers], admits[numbers[0]].any()
-        suited = rows
-        for number_, mask in enumerate(admits):
-            if number_ not in numbers and mask[suited].any():
-                suited = suited[mask[suited]]
-        # Advice is of use only if those machines would take the job.
-        refusing = {
-            c: r for c, r in pairing.slot_objections(suited).items() if c not in self._size_clauses
-        }
-        suited = willing if len(willing := _without(suited, refusing)) else suited
-        adviser = Adviser(pairing, self._known_names)
-        for clause in blocking:
-            others = [other for other in blocking if other != clause] if together else []
-            within = self._passing(pairing, others, suited)
-            within = within if len(within) else suited
-            among = "" if len(within) == len(rows) else " that suits it otherwise"
-            admitted = adviser.advise(clause, within, among)
-            suited = suited if together else admitted
-        advice = adviser.advice
-        reason, edits = ", and ".join(advice.reasons[:3]), advice.edits
-        if together:
-            reason = "no machine meets " + " and ".join(f"`{c}`" for c in blocking) + " at once"
-            # Any one of them is enough.
-            edits = dict(list(edits.items())[:1])
-        glideins = as_mask(self.now.columns.flag("IS_GLIDEIN").array).any()
-        return Diagnosis(
-            Verdict.NO_MATCH,
-            "requirements",
-            f"It can never match: {reason}.",
-            blocking,
-            advice.suggestions,
-            edits,
-            ["The pool has glideins, and one that suits it may yet join."] if glideins else [],
-        )
+            summary = f"The pool {self._pool.name} has no slot at all."
+            return Diagnosis(Verdict.NO_MATCH, "no_slots", summary)
+        # A slot tests each request itself, also where the job's Requirements do not.
+        for clause in self._too_small:
+            for name in (reference.name for reference in references(clause)):
+                if name.lower().removeprefix("request") in set(self._slots.resources) - {
+                    name.lower()
+                }:
+                    request = f"TARGET.{name[len('Request') :]} >= {name}"
+                    self._admits[request] = self._full.holds(request, JOB, rows)
+        if np.all([rows >= 0, *self._admits.values()], axis=0).any():
+            summary = "It can never match: the slots that it admits are too small for it."
+            blocking = list(self._too_small)
+            return Diagnosis(Verdict.NO_MATCH, "too_large", summary, blocking, ["Ask for less."])
+        return mismatch.no_match(self._full, self._admits, self._slots.mismatch_context)
 
-    def _refused(self, admitted: Indices, objections: dict[str, Indices]) -> Diagnosis:
-        """Explains a job that every slot it admits refuses."""
-        machines = formatting.plural(self._machine_count(admitted), "machine")
-        if self._draining[admitted].all():
-            summary = f"It fits only on {machines} being drained, where no job may start."
-            return Diagnosis(
-                Verdict.REFUSED,
-                "draining",
-                summary,
-                suggestions=["It can start once the draining ends."],
+    def _tried_out(self, finding: Diagnosis, rounds: int) -> Diagnosis:
+        """Judges the job as its advice would leave it, and keeps only edits that make it match."""
+        if not rounds or not (finding.edits or finding.new_requirements):
+            return replace(finding, edits={}, new_requirements=None)
+        changes = {name.lower(): str(value) for name, value in finding.edits.items()}
+        if finding.new_requirements:
+            changes["requirements"] = finding.new_requirements
+        # The edited job is a new one to the negotiator.
+        kept = {n: v for n, v in self._full.job.items() if not n.startswith(("entered", "lastrej"))}
+        then = JobInPool(kept | changes, self._slots, self._situation).judge(rounds - 1).diagnosis
+        suggestions = list(finding.suggestions)
+        if then.edits or then.new_requirements:
+            return replace(
+                finding,
+                suggestions=suggestions + then.suggestions,
+                edits=finding.edits | then.edits,
+                new_requirements=then.new_requirements or finding.new_requirements,
             )
-        ranked = sorted(objections, key=lambda clause: -len(objections[clause]))
-        blocking = [c for c in ranked if len(objections[c]) == len(admitted)] or ranked[:5]
-        objection = (
-            "START is false"
-            if blocking[0].lower() == "my.start"
-            else f"`{blocking[0]}` is not true"
-        )
-        about_job = [r.name for c in blocking for r in references(c) if r.scope == "target"]
-        advice = (
-            f"Check the job's {', '.join(dict.fromkeys(about_job))} against that policy, or ask"
-            if about_job
-            else "Ask"
-        )
-        return Diagnosis(
-            Verdict.REFUSED,
-            "start",
-            f"It fits on {machines}, but the START policy there refuses it: {objection}.",
-            blocking,
-            [f"{advice} the machines' admin."],
-            evidence=[
-                f"`{c}` fails on {formatting.plural(len(objections[c]), 'slot')}."
-                for c in ranked[:5]
-            ],
-        )
+        if then.verdict in (Verdict.NO_MATCH, Verdict.REFUSED):
+            suggestions.append(f"That alone is not enough. {then.summary}")
+            return replace(finding, suggestions=suggestions, edits={}, new_requirements=None)
+        if then.verdict is not Verdict.WILL_START:
+            suggestions.append(f"It may still wait after that. {then.summary}")
+        return replace(finding, suggestions=suggestions)
 
-    def _matched(
-        self,
-        job: Ad,
-        situation: Situation,
-        now: JobSlotMatcher,
-        texts: list[str],
-        willing: Indices,
-        free: Indices,
-    ) -> Diagnosis:
-        """Explains a job that some slot would take: it is limited, waits for room, or starts."""
-        held_back = [
-            limits.deferral(job, situation.now),
-            *limits.pool_limits(job, self.pool, situation.now),
-            limits.schedd_limit(situation),
-        ]
-        if found := [finding for finding in held_back if finding]:
-            return replace(found[0], evidence=[other.summary for other in found[1:]])
-        if number(job, "JobUniverse") == _PARALLEL_UNIVERSE:
+    def _matched(self) -> Judgement:
+        """Explains a job that some slot would take: it is limited, waits for room, or can start."""
+        job, slots, schedd = self._job, self._slots, self._situation.schedd
+        user = limits.submitter_of(job, self._pool)
+        policy = list(filter(None, [schedd_limits.start_vanilla(job, schedd)]))
+        free = self._now.passing(policy, self.matches.free[slots.negotiated[self.matches.free]])
+        preemptible = slots.preemptible(self._values, self._clauses + policy, user)
+        room = slot_room(
+            self._now, self._clauses, slots.resources, free, slots.partitionable, preemptible.all
+        )
+        allowances = self._allowances(user, free, room, bool(policy))
+        reached = [allowance.when_reached for allowance in allowances if not allowance.jobs()]
+        if bars := [*self._bars(user), *reached]:
+            return Judgement(replace(bars[0], evidence=[other.summary for other in bars[1:]]))
+        if number(job, "JobUniverse") == _PARALLEL_UNIVERSE or is_set(
+            job, "WantParallelScheduling"
+        ):
             summary = (
                 "Slots fit it, and whether the dedicated scheduler can gather enough at "
                 "once is unknown."
             )
-            return Diagnosis(Verdict.UNKNOWN, "parallel", summary)
-        if not len(free):
-            return self._busy(job, now, texts, willing)
-        if finding := limits.passed_over(job, situation.now):
-            return replace(finding, evidence=self._priority(job))
-        slots = formatting.plural(len(free), "free slot")
-        waited = situation.now - (instant(job, "EnteredCurrentStatus") or situation.now)
-        if (
-            rejection := limits.recent_rejection(job, situation.now)
-        ) and waited > _LONG_WAIT_SECONDS:
-            summary = (
-                f"It fits {slots} now, yet the negotiator last said: {rejection}. The "
-                "cause is unknown."
+            return Judgement(Diagnosis(Verdict.UNKNOWN, "parallel", summary))
+        evidence = limits.priority_evidence(user, self._pool)
+        if not len(room.slots):
+            return Judgement(self._busy(preemptible, evidence))
+        if not len(free) and not len(preemptible.by_rank):
+            share = limit("user_priority", "It is over its fair share.")
+            left, name = fair_share_left(user, self._pool), f"the fair share of {user.name}"
+            cores = slots.largest_claimed(preemptible.by_priority)
+            allowances.append(
+                Allowance(self._pool.name, name, left, cores, share, min(left, cores))
             )
-            return Diagnosis(
-                Verdict.UNKNOWN,
-                "unexplained",
-                summary,
-                suggestions=["Ask again after the next negotiation cycle."],
-            )
-        summary = (
-            f"It fits {slots}, and starts at the next negotiation unless jobs ahead of it "
-            "take the room."
-        )
-        return Diagnosis(Verdict.WILL_START, "free_slots", summary, evidence=self._priority(job))
+        elif len(preemptible.by_priority):
+            # A user's share bounds those, so only the other slots count towards a promise.
+            is_bounded = np.isin(room.slots, preemptible.by_priority + len(slots.now.all))
+            room = replace(room, unsure=is_bounded)
+        opening = self._opening(user, free, preemptible, room, allowances)
+        return Judgement(replace(opening.doubt or opening.promise, evidence=evidence), opening)
 
-    def _busy(self, job: Ad, now: JobSlotMatcher, texts: list[str], willing: Indices) -> Diagnosis:
+    def _bars(self, user: SubmitterShare) -> list[Diagnosis]:
+        """What keeps the job from any match, however much room there is."""
+        later = schedd_limits.deferral(self._job, self._situation.now)
+        return [
+            *([later] if later else []),
+            *limits.negotiator_bars(self._job, self._pool),
+            *self._slots.constraint_bars(user, self._situation.schedd.name, self.matches.willing),
+            *schedd_limits.overload(self._situation.schedd),
+        ]
+
+    def _allowances(
+        self, user: SubmitterShare, free: Indices, room: SlotRoom, has_policy: bool
+    ) -> list[Allowance]:
+        job, schedd, slots = self._job, self._situation.schedd, self._slots
+        # A job is charged for all the cores of a static slot.
+        static = slots.now.numbers("cpus")[free[~slots.partitionable[free]]]
+        cores = float(np.nanmax(static, initial=room.need[0]))
+        found = [
+            *limits.concurrency_limits(job, self._pool),
+            *limits.share_limits(user, cores, self._pool),
+            *schedd_limits.running_caps(job, schedd),
+        ]
+        if has_policy:
+            pairing, rows = (self._now, free) if len(free) else (self._full, self.matches.willing)
+            found.append(
+                schedd_limits.start_vanilla_room(
+                    job, schedd, lambda clause: bool(pairing.holds(clause, JOB, rows).any())
+                )
+            )
+        return found
+
+    def _opening(
+        self,
+        user: SubmitterShare,
+        free: Indices,
+        preemptible: PreemptibleSlots,
+        room: SlotRoom,
+        allowances: list[Allowance],
+    ) -> Opening:
+        job, situation = self._job, self._situation
+        cause, fits, when = "free_slots", f"fits {plural(len(free), 'free slot')}", ""
+        if not len(free):
+            cause, rows, right = "preempts_by_rank", preemptible.by_rank, "whose RANK prefers it"
+            if not len(rows):
+                cause, rows = "preempts_by_priority", preemptible.by_priority
+                right = "under PREEMPTION_REQUIREMENTS"
+            fits = f"can preempt the job in {plural(len(rows), 'slot')} {right}"
+            when = ", as soon as that job has left"
+        summary = f"It {fits}, and starts within three negotiation cycles{when}."
+        since = self._slots.open_since(free, preemptible.all)
+        wait = doubts.long_wait(job, self._pool, situation.now, *since)
+        doubt = next(doubts.doubts(job, situation, self._pool, fits), None)
+        return Opening(
+            promise=Diagnosis(Verdict.WILL_START, cause, summary),
+            submitter=(situation.schedd.name, user.name),
+            allowances=allowances,
+            pool=self._pool.name,
+            room=room,
+            doubt=doubts.passed_over(job, situation.now, fits, wait) if wait else doubt,
+            long_wait=wait,
+            is_matching=self._pool.is_matching,
+        )
+
+    def _busy(self, preemptible: PreemptibleSlots, evidence: list[str]) -> Diagnosis:
         """Explains a job whose willing slots have no room now."""
-        machines = formatting.plural(self._machine_count(willing), "machine")
-        if (self._asleep | self._silent)[willing].all():
-            state = "powered down" if self._asleep[willing].all() else "not reporting"
+        slots, willing = self._slots, self.matches.willing
+        machines = plural(slots.machine_count(willing), "machine")
+        if (slots.asleep | slots.silent)[willing].all():
+            state = "powered down" if slots.asleep[willing].all() else "not reporting"
             return Diagnosis(
                 Verdict.BUSY,
                 "machines_down",
                 f"It fits only on {machines}, now {state}.",
                 suggestions=["Tell the pool's admin."],
             )
-        short = [clause for clause in texts if not now.holds(clause, JOB, willing).any()]
-        wanted = {"gpus": "GPU share", "memory": "memory", "cpus": "cores", "disk": "disk space"}
-        lacking = [word for key, word in wanted.items() if any(key in c.lower() for c in short)]
-        room = "has room" if not lacking else f"has the {' and '.join(lacking)} free"
-        summary = f"It fits on {machines} once running jobs end; none {room} now."
+        short = [c.lower() for c in self._clauses if not self._now.holds(c, JOB, willing).any()]
+        lacking = [word for key, word in _RESOURCE_WORDS.items() if any(key in c for c in short)]
+        cause, room = "full", "none has room now"
         if lacking[:1] == ["GPU share"]:
-            summary = (
-                f"It fits on {machines} once running jobs end; every GPU share that suits it "
-                "is assigned."
-            )
+            cause, room = "gpus_assigned", "every GPU share that suits it is assigned"
+        elif lacking:
+            room = f"none has the {' and '.join(lacking)} free now"
+        if preemptible.retiring:
+            retiring = plural(preemptible.retiring, "slot")
+            evidence = [f"It can preempt in {retiring} once the retirement time ends.", *evidence]
         return Diagnosis(
             Verdict.BUSY,
-            "gpus_assigned" if lacking[:1] == ["GPU share"] else "full",
-            summary,
+            cause,
+            f"It fits on {machines} once running jobs end; {room}.",
             suggestions=["Wait, or ask for less: a smaller job finds room sooner."],
-            evidence=self._priority(job),
+            evidence=evidence,
         )
-
-    def _priority(self, job: Ad) -> list[str]:
-        submitter = limits.submitter_of(job, self.pool)
-        if submitter is None or submitter.priority is None:
-            return []
-        ahead = sum(
-            bool(s.idle_demand and s.priority and s.priority < submitter.priority)
-            for s in self.pool.shares
-        )
-        who = (
-            f"{formatting.plural(ahead, 'waiting user')} ahead"
-            if ahead
-            else "no waiting user ahead"
-        )
-        return [
-            f"The priority of {submitter.name} is {formatting.count(submitter.priority)} "
-            f"(lower goes first), with {who}."
-        ]
-
-
-def _without(rows: Indices, objections: Mapping[str, Indices]) -> Indices:
-    if not objections:
-        return rows
-    kept: Indices = rows[~np.isin(rows, np.concatenate(list(objections.values())))]
-    return kept
-
-
-def needed_slot_attributes(jobs: list[Mapping[str, str]], slots: MatchableSlots) -> set[str]:
-    """The slot attributes that these jobs' and slots' Requirements refer to, even indirectly."""
-    needed: set[str] = set()
-    for job in jobs:
-        pairing = JobSlotMatcher(job, slots)
-        needed |= (
-            pairing.reach("MY.Requirements", JOB)[1] | pairing.reach("MY.Requirements", SLOT)[1]
-        )
-    return needed

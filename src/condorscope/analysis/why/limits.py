@@ -1,151 +1,126 @@
-"""What can hold back a job that has a slot to run in."""
+"""How a negotiator holds back a job that has a slot to run in."""
 
-import re
 from collections.abc import Iterator
 
-from condorscope.analysis.why.answer import Diagnosis, PoolFacts, Situation, Verdict
-from condorscope.collect.pool.match_reads import NegotiatorLimits
-from condorscope.collect.pool.shares import SubmitterShare, group_of
-from condorscope.model.ads.ad import Ad, instant, number, text
+from condorscope.analysis.why.allowances import WAIT, Allowance, limit
+from condorscope.analysis.why.answer import Diagnosis, PoolFacts
+from condorscope.collect.pool.match_reads import NEW_USER_PRIORITY
+from condorscope.collect.pool.shares import SubmitterShare, group_of, is_within
+from condorscope.model.ads.ad import Ad, text
 from condorscope.model.daemons import limit_amounts
-from condorscope.model.units.formatting import count, date
-from condorscope.model.units.times import moment
-from condorscope.model.vocabulary import SCHEDULER_UNIVERSE
+from condorscope.model.units.formatting import count, plural
+from condorscope.sources.classad.expressions import satisfies
 
-# A rejection says nothing of now once several negotiation cycles have passed.
-_REJECTION_SECONDS = 600
-_WAIT = "It starts by itself once there is room."
+ASK_ADMIN = "Ask the pool's admin whether that is meant."
 
 
-def _limit(cause: str, summary: str, *suggestions: str) -> Diagnosis:
-    return Diagnosis(Verdict.LIMIT, cause, summary, suggestions=list(suggestions))
-
-
-def submitter_of(job: Ad, pool: PoolFacts) -> SubmitterShare | None:
+def submitter_of(job: Ad, pool: PoolFacts) -> SubmitterShare:
     """Finds the submitter that a job's usage is charged to, by accounting group or user."""
-    user = text(job, "User") or text(job, "Owner") or ""
-    name = f"{text(job, 'AccountingGroup') or user.partition('@')[0]}@".lower()
-    alike = [share for share in pool.shares if share.name.lower().startswith(name)]
-    return max(alike, key=lambda s: s.name.endswith("@" + user.partition("@")[2]), default=None)
+    user, _, domain = (text(job, "User") or text(job, "Owner") or "").partition("@")
+    name = f"{text(job, 'AccountingGroup') or user}@"
+    alike = [share for share in pool.shares if share.name.lower().startswith(name.lower())]
+    known = max(alike, key=lambda share: share.name.endswith("@" + domain), default=None)
+    if known and known.priority is not None:
+        return known
+    # No cycle has seen this submitter lately.
+    name = known.name if known else name + domain
+    accounts = pool.negotiator.accounts if pool.negotiator else ()
+    record = next((account for account in accounts if account.name == name), None)
+    return SubmitterShare(
+        name=name,
+        is_group=False,
+        group=group_of(name, [share.name for share in pool.shares if share.is_group]),
+        priority=record.priority if record else NEW_USER_PRIORITY if pool.negotiator else None,
+        quota=None,
+        accepts_surplus=None,
+        ceiling=record.ceiling if record else None,
+        use=0,
+        idle_demand=known.idle_demand if known else None,
+    )
 
 
-def recent_rejection(job: Ad, now: float) -> str | None:
-    """The negotiator's reason for rejecting a job, if it is recent and no match came since."""
-    rejected = instant(job, "LastRejMatchTime") or 0
-    is_current = rejected > max(instant(job, "LastMatchTime") or 0, now - _REJECTION_SECONDS)
-    return (text(job, "LastRejMatchReason") or "").strip() or None if is_current else None
+def priority_evidence(submitter: SubmitterShare, pool: PoolFacts) -> list[str]:
+    """Says what a submitter's priority is, and how many waiting users have a better one."""
+    if submitter.priority is None:
+        return []
+    ahead = sum(
+        bool(s.idle_demand and s.priority and s.priority < submitter.priority) for s in pool.shares
+    )
+    who = plural(ahead, "waiting user") if ahead else "no waiting user"
+    return [
+        f"The priority of {submitter.name} is {count(submitter.priority)} "
+        f"(lower goes first), with {who} ahead."
+    ]
 
 
-def pool_limits(job: Ad, pool: PoolFacts, now: float) -> Iterator[Diagnosis]:
-    """Yields what in a pool holds a job back: no negotiator, a limit, a ceiling or a quota."""
+def negotiator_bars(job: Ad, pool: PoolFacts) -> Iterator[Diagnosis]:
+    """Yields why no negotiator will look at a job at all."""
     if pool.no_negotiator:
-        yield _limit(
+        yield limit(
             "no_negotiator",
             f"No negotiator is running in {pool.name} ({pool.no_negotiator}), so no job gets "
             "a new match.",
             "Ask the pool's admin to start the negotiator.",
         )
-    uses = {limit.name: limit for limit in pool.limits}
-    rejection, uncapped = recent_rejection(job, now) or "", False
+    wanted = pool.negotiator and pool.negotiator.policy.get("NEGOTIATOR_JOB_CONSTRAINT")
+    if wanted and not satisfies(job, wanted):
+        summary = f"The negotiator takes only jobs with `{wanted}` (NEGOTIATOR_JOB_CONSTRAINT)."
+        yield limit("negotiator_constraint", summary, ASK_ADMIN)
+
+
+def concurrency_limits(job: Ad, pool: PoolFacts) -> Iterator[Allowance]:
+    """Yields each of a job's concurrency limits that has a known cap."""
+    uses = {each.name: each.used for each in pool.limits}
     for name, amount in limit_amounts(text(job, "ConcurrencyLimits")).items():
-        used = uses[name].used if name in uses else 0.0
-        cap = NegotiatorLimits(None, pool.cap_settings).cap(name)
-        uncapped |= cap is None
-        if cap is not None and amount > cap:
-            yield _limit(
-                "concurrency_limit",
+        if (cap := pool.negotiator.cap(name) if pool.negotiator else None) is None:
+            continue
+        used = uses.get(name, 0.0)
+        summary, advice = (
+            f"The concurrency limit {name} is reached: {count(used)} of {count(cap)} are in use, "
+            f"and it needs {count(amount)}.",
+            WAIT,
+        )
+        if amount > cap:
+            summary, advice = (
                 f"It needs {count(amount)} of the concurrency limit {name}, "
                 f"which allows only {count(cap)} in all.",
                 f"Ask for less, or ask the admin to raise {name.upper()}_LIMIT.",
             )
-        elif cap is not None and used + amount > cap:
-            yield _limit(
-                "concurrency_limit",
-                f"The concurrency limit {name} is reached: {count(used)} of "
-                f"{count(cap)} are in use, and it needs {count(amount)}.",
-                _WAIT,
-            )
-    if uncapped and not pool.cap_settings and "concurrency limit" in rejection:
-        yield _limit("concurrency_limit", f"The negotiator last said: {rejection}.", _WAIT)
-    yield from _share_limits(job, pool)
+        reached = limit("concurrency_limit", summary, advice)
+        yield Allowance(pool.name, f"the concurrency limit {name}", cap - used, amount, reached)
 
 
-def _share_limits(job: Ad, pool: PoolFacts) -> Iterator[Diagnosis]:
-    cores = number(job, "RequestCpus") or 1
-    user, groups = submitter_of(job, pool), {s.name: s for s in pool.shares if s.is_group}
-    if user and user.ceiling is not None and (user.use or 0) + cores > user.ceiling:
-        yield _limit(
-            "ceiling",
-            f"{user.name} is at their ceiling: {count(user.use)} of "
-            f"{count(user.ceiling)} cores are in use, and it needs {count(cores)}.",
-            _WAIT if cores <= user.ceiling else "Ask the admin to raise the ceiling.",
+def share_limits(user: SubmitterShare, cores: float, pool: PoolFacts) -> Iterator[Allowance]:
+    """Yields a submitter's ceiling, and the quota of each group above it that takes no surplus.
+
+    The negotiator makes a match of any size while some of either is left.
+    """
+    if user.ceiling is not None:
+        used, least = user.use or 0, max(1, pool.smallest_slot)
+        summary = (
+            f"{user.name} is at their ceiling: {count(used)} of {count(user.ceiling)} cores are "
+            "in use"
         )
-    group = groups.get(group_of(text(job, "AccountingGroup") or "", list(groups)) or "")
-    if group is None or group.accepts_surplus is not False or group.quota is None:
+        if used < user.ceiling:
+            summary += f", and the pool's smallest slot has {count(least)}"
+        advice = WAIT if used else "Ask the admin to raise the ceiling."
+        reached = limit("ceiling", f"{summary}.", advice)
+        name = f"the ceiling of {user.name}"
+        yield Allowance(pool.name, name, user.ceiling - used, cores, reached, least)
+    above = [g for g in pool.shares if g.is_group and is_within(user.name, g.name)]
+    above.sort(key=lambda group: -len(group.name))
+    if above and above[0].regroups:
         return
-    if (group.use or 0) + cores > group.quota:
-        yield _limit(
-            "group_quota",
-            f"Its group {group.name} is at its quota: {count(group.use)} of "
-            f"{count(group.quota)} cores are in use, and it needs {count(cores)}.",
-            _WAIT if cores <= group.quota else "Ask for fewer cores, or for a larger quota.",
-        )
-
-
-def passed_over(job: Ad, now: float) -> Diagnosis | None:
-    """Diagnoses a job that the negotiator lately rejected for its user's priority or share."""
-    rejection = recent_rejection(job, now) or ""
-    if re.search("priority|submitter limit|fair share|quota|ceiling", rejection):
-        summary = f"Slots that fit it are free, but others' shares come first ({rejection})."
-        return _limit("user_priority", summary, "Your priority recovers as you use less.")
-    return None
-
-
-def schedd_limit(situation: Situation) -> Diagnosis | None:
-    """Diagnoses a schedd that has reached MAX_JOBS_RUNNING."""
-    schedd = situation.schedd
-    if schedd is None or schedd.max_running_jobs is None:
-        return None
-    running = max(schedd.shadows or 0, schedd.running_jobs or 0)
-    if running < schedd.max_running_jobs:
-        return None
-    return _limit(
-        "schedd_limit",
-        f"Its schedd runs as many jobs as it may: {count(running)} of "
-        f"{count(schedd.max_running_jobs)} (MAX_JOBS_RUNNING).",
-        "It starts once others there end, or the admin raises that setting.",
-    )
-
-
-def on_access_point(job: Ad, situation: Situation) -> Diagnosis:
-    """Diagnoses an idle job of the scheduler or the local universe, which needs no slot."""
-    kind = "scheduler" if number(job, "JobUniverse") == SCHEDULER_UNIVERSE else "local"
-    starts = situation.schedd.starts_universe.get(kind) if situation.schedd else None
-    setting = f"START_{kind.upper()}_UNIVERSE"
-    if starts is False:
-        summary = f"It runs on the access point, whose {setting} allows no more such jobs now."
-        return _limit(
-            "schedd_limit",
-            summary,
-            "It starts once others there end, or the admin changes that setting.",
-        )
-    if job.get("Requirements") is False:
-        return Diagnosis(Verdict.NO_MATCH, "requirements", "Its Requirements are false.", ["false"])
-    if starts is None:
-        summary = f"It runs on the access point, and whether {setting} admits it is unknown."
-        return Diagnosis(Verdict.UNKNOWN, "schedd_policy", summary)
-    return Diagnosis(
-        Verdict.WILL_START, "access_point", "It needs no slot, and its schedd has room to start it."
-    )
-
-
-def deferral(job: Ad, now: float) -> Diagnosis | None:
-    """Diagnoses a job that waits for its deferral time, or for the end of a cool-down."""
-    for attribute, cause, reason in (
-        ("DeferralTime", "deferred", "its deferral_time"),
-        ("JobCoolDownExpiration", "cooling_down", "the end of its pause after a failed attempt"),
-    ):
-        if (when := instant(job, attribute)) and when > now:
-            summary = f"Its start is deferred until {date(moment(when))}, {reason}."
-            return Diagnosis(Verdict.WILL_START, cause, summary)
-    return None
+    if pool.negotiator and pool.negotiator.value("NEGOTIATOR_STRICT_ENFORCE_QUOTA") is False:
+        above = above[:1]
+    for group in above:
+        if group.quota is not None and (group.accepts_surplus is False or group.regroups):
+            whose = "Its group" if group is above[0] else "Its parent group"
+            reached = limit(
+                "group_quota",
+                f"{whose} {group.name} is at its quota: {count(group.use)} of "
+                f"{count(group.quota)} cores are in use.",
+                WAIT if group.quota >= 1 else "Ask the admin for a larger quota.",
+            )
+            room = group.quota - (group.use or 0)
+            yield Allowance(pool.name, f"the quota of {group.name}", room, cores, reached, 1)

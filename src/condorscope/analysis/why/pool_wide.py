@@ -2,32 +2,37 @@
 
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from condorscope.analysis.why.answer import Diagnosis, PoolFacts, Situation, Verdict
-from condorscope.analysis.why.judging import PoolJudge, SlotMatches
-from condorscope.analysis.why.one_job import diagnose, needs_slots, prepared_judge
+from condorscope.analysis.why.answer import Diagnosis, PoolFacts, Verdict
+from condorscope.analysis.why.competition import Rival, allot
+from condorscope.analysis.why.judging import Judgement, SlotMatches
+from condorscope.analysis.why.one_job import (
+    ScheddQueue,
+    diagnose,
+    needs_slots,
+    prepared_slots,
+    unread_rivals,
+)
+from condorscope.analysis.why.pool_slots import PoolSlots
+from condorscope.analysis.why.queues import is_behind
 from condorscope.model.ads.ad import MIB, text
 from condorscope.model.ads.texts import Mask, as_mask
 from condorscope.model.slots import SMALLEST_USEFUL_MEMORY
 from condorscope.model.vocabulary import UNKNOWN_NAME
-from condorscope.sources.classad.matching import MatchableSlots
 from condorscope.sources.classad.to_texts import bound_ad
 from condorscope.sources.htcondor.pool_access import LikeJobs, PoolAccess
 
-IDLE_ATTRIBUTES = (
-    *("Owner", "User", "JobStatus", "JobUniverse", "Requirements", "AccountingGroup"),
-    *("RequestCpus", "RequestMemory", "RequestDisk", "RequestGPUs", "ConcurrencyLimits"),
-    *("DeferralTime", "JobCoolDownExpiration"),
-)
-HELD_ATTRIBUTES = ("Owner", "JobStatus", "HoldReasonCode", "HoldReasonSubCode")
 _EXAMPLES = 5
-_TITLES = {
-    Verdict.BUSY: "They fit once running jobs end.",
-    Verdict.WILL_START: "They fit free slots, and start as their turn comes.",
+# By cause, in place of summaries that count each job's own slots. They quote nothing from a job's
+# ad, so anyone may see them.
+PLAIN_TITLES = {
+    "full": "It fits once running jobs end.",
+    "gpus_assigned": "Every GPU share that suits it is assigned.",
+    "free_slots": "It fits a free slot, and starts within three negotiation cycles.",
 }
 _NOT_ANALYSED = Diagnosis(
     Verdict.UNKNOWN, "not_analysed", "There was no time left to analyse these. Ask about one."
@@ -35,7 +40,8 @@ _NOT_ANALYSED = Diagnosis(
 _FREE_REASONS = {
     "unavailable": "Their machine is draining, in use by its owner, or not reporting.",
     "stranded": "No memory is left beside them.",
-    "matchable": "A waiting job fits them, and should get them at the next negotiation.",
+    "matchable": "Waiting jobs fit them, and can be given them at the next negotiation.",
+    "passed_over": "Waiting jobs fit them, and no start can be promised to those.",
     "held_back": "The jobs that fit them are held back by a limit, or deferred.",
     "too_small": "What is left of the machine is too small for the jobs that would run there.",
     "refusing": "Their START policy refuses the jobs that want them.",
@@ -73,34 +79,31 @@ class FreeCores:
     examples: list[str]
 
 
-def job_attributes_of(pools: Sequence[PoolFacts]) -> list[str]:
-    """The job attributes that a diagnosis or these slots refer to, and that tell jobs apart."""
-    names = dict.fromkeys(IDLE_ATTRIBUTES)
-    for pool in pools:
-        slots = MatchableSlots(pool.slot_ads.ads)
-        for attribute in slots.ads.attributes:
-            names |= {r.name: None for r in slots.references(attribute) if r.scope != "my"}
-    return sorted(names)
+@dataclass(frozen=True)
+class _JudgedJobs:
+    like: LikeJobs
+    schedd: str
+    judgement: Judgement
+    matches: dict[str, SlotMatches]
 
 
 class _Demand:
     """Records which of one pool's slots the waiting jobs match, to explain its free cores."""
 
-    def __init__(self, judge: PoolJudge) -> None:
-        self.judge = judge
-        names = ("matchable", "held_back", "too_small", "refusing")
-        self.marks = {name: np.zeros(len(judge.now.all), np.bool_) for name in names}
+    def __init__(self, slots: PoolSlots) -> None:
+        self.slots = slots
+        names = ("matchable", "passed_over", "held_back", "too_small", "refusing")
+        self.marks = {name: np.zeros(len(slots.now.all), np.bool_) for name in names}
 
     def add(self, finding: Diagnosis, matches: SlotMatches) -> None:
-        self.marks["matchable" if finding.cause == "free_slots" else "held_back"][matches.free] = (
-            True
-        )
+        reasons = {Verdict.LIMIT: "held_back", Verdict.UNKNOWN: "passed_over"}
+        self.marks[reasons.get(finding.verdict, "matchable")][matches.free] = True
         self.marks["too_small"][matches.willing] = True
         self.marks["refusing"][matches.admitted] = True
 
     def free_cores(self, otherwise: str) -> list[FreeCores]:
         """Sorts the free cores by the first reason that applies, or else under `otherwise`."""
-        slots = self.judge.now
+        slots = self.slots.now
         cores = np.nan_to_num(slots.numbers("cpus"))
         state, machines = slots.columns.text("State"), slots.columns.text("Machine").array
         is_free = as_mask(state.among(["Unclaimed", "Owner", "Drained"]).array) & (cores > 0)
@@ -108,7 +111,7 @@ class _Demand:
             is_free &= ~as_mask(slots.columns.flag(flag).array)
         sure = otherwise != "unknown"
         marks: Mapping[str, Mask] = {
-            "unavailable": ~self.judge.unclaimed,
+            "unavailable": ~self.slots.unclaimed,
             "stranded": slots.numbers("memory") * MIB < SMALLEST_USEFUL_MEMORY,
             **(self.marks if sure else {"matchable": self.marks["matchable"]}),
             otherwise: is_free.copy(),
@@ -120,72 +123,99 @@ class _Demand:
                 total, summary = float(cores[these].sum()), _FREE_REASONS[reason]
                 found.append(
                     FreeCores(
-                        self.judge.pool.name, reason, summary, total, len(names), names[:_EXAMPLES]
+                        self.slots.pool.name, reason, summary, total, len(names), names[:_EXAMPLES]
                     )
                 )
                 is_free &= ~mark
         return found
 
 
-# The titles of these causes quote nothing from a job's ad, so anyone may see them.
-PLAIN_CAUSES = ("gpus_assigned", "full", "free_slots")
+def _diagnoses(
+    own: _JudgedJobs, competing: Sequence[_JudgedJobs], unread_jobs: int
+) -> list[tuple[Diagnosis, int]]:
+    """Divides like jobs into those that there is sure room for, and the rest."""
+    if (opening := own.judgement.opening) is None:
+        return [(own.judgement.diagnosis, own.like.jobs)]
+
+    def rivals() -> Iterator[Rival]:
+        for other in competing:
+            if other is own or (theirs := other.judgement.opening) is None:
+                continue
+            is_own = theirs.submitter == opening.submitter
+            yield Rival(theirs, other.like.jobs, is_own and is_behind(other.like, own.like))
+        yield from unread_rivals(opening, unread_jobs)
+
+    return allot(opening, own.like.jobs, rivals())
 
 
-def _title(finding: Diagnosis) -> str:
-    if finding.cause == "gpus_assigned":
-        return "Every GPU share that suits them is assigned."
-    return _TITLES[finding.verdict] if finding.cause in ("full", "free_slots") else finding.summary
+class _Rows:
+    """Gathers jobs into groups, in each of which every job gets the same words and advice."""
+
+    def __init__(self) -> None:
+        self._groups: dict[object, WaitingGroup] = {}
+
+    def add(self, finding: Diagnosis, jobs: int, judged: _JudgedJobs, example: str) -> None:
+        title = PLAIN_TITLES.get(finding.cause, finding.summary)
+        key = finding.cause, title, tuple(finding.blocking), tuple(finding.suggestions)
+        new = WaitingGroup(
+            verdict=finding.verdict,
+            cause=finding.cause,
+            summary=title,
+            blocking=finding.blocking,
+            suggestions=finding.suggestions,
+            side=finding.side,
+            example_job_id=example,
+            example_schedd=judged.schedd,
+        )
+        group = self._groups.setdefault(key, new)
+        owner = text(bound_ad(judged.like.ad), "Owner") or UNKNOWN_NAME
+        group.jobs += jobs
+        group.owners[owner] = group.owners.get(owner, 0) + jobs
+
+    def largest_first(self) -> list[WaitingGroup]:
+        for group in self._groups.values():
+            group.owners = dict(Counter(group.owners).most_common())
+        return sorted(self._groups.values(), key=lambda group: -group.jobs)
 
 
 def diagnose_queues(
     access: PoolAccess,
     pools: Sequence[PoolFacts],
-    queues: Mapping[str, tuple[Situation, list[LikeJobs]]],
+    queues: Sequence[ScheddQueue],
     whole: bool,
     seconds: float,
+    unread_jobs: int = 0,
 ) -> tuple[list[WaitingGroup], list[FreeCores]]:
     """Groups all waiting jobs by cause, and the free cores by why they stay free.
 
     The largest sets of like jobs go first, so that running out of `seconds` leaves out the fewest
-    jobs. `whole` says whether every source could be read.
+    jobs. `whole` says whether every source could be read. `unread_jobs` are idle on other schedds.
     """
-    deadline = time.monotonic() + seconds
-    alike = sorted(
-        ((g, s) for s, (_, groups) in queues.items() for g in groups), key=lambda p: -p[0].jobs
-    )
-    idle: list[Mapping[str, str]] = [group.ad for group, _ in alike if needs_slots(group.ad)]
-    by_requirements = list({ad.get("Requirements"): ad for ad in idle}.values())
-    demands = {pool.name: _Demand(prepared_judge(access, pool, by_requirements)) for pool in pools}
-    groups: dict[object, WaitingGroup] = {}
-    owners: dict[object, Counter[str]] = {}
-    for like, schedd in alike:
-        situation = queues[schedd][0]
-        if time.monotonic() > deadline and needs_slots(like.ad):
-            finding, whole = _NOT_ANALYSED, False
+    start = time.monotonic()
+    slots = prepared_slots(access, pools, queues)
+    alike = ((like, queue.situation) for queue in queues for like in queue.jobs)
+    judged = []
+    for like, situation in sorted(alike, key=lambda pair: -pair[0].jobs):
+        if time.monotonic() > start + seconds and needs_slots(like.ad):
+            judged.append(_JudgedJobs(like, situation.schedd.name, Judgement(_NOT_ANALYSED), {}))
+            whole, unread_jobs = False, unread_jobs + like.jobs
         else:
-            finding, matches = diagnose(
-                like.ad, situation, [demands[p.name].judge for p in situation.pools]
+            judged.append(
+                _JudgedJobs(like, situation.schedd.name, *diagnose(like.ad, situation, slots))
             )
-            for pool, found in matches.items():
-                demands[pool].add(finding, found)
-        key = finding.cause, tuple(finding.blocking) or _title(finding)
-        if key not in groups:
-            groups[key] = WaitingGroup(
-                verdict=finding.verdict,
-                cause=finding.cause,
-                summary=_title(finding),
-                blocking=finding.blocking,
-                suggestions=finding.suggestions,
-                side=finding.side,
-                example_job_id=like.first_job_id,
-                example_schedd=schedd,
-            )
-        groups[key].jobs += like.jobs
-        owners.setdefault(key, Counter())[text(bound_ad(like.ad), "Owner") or UNKNOWN_NAME] += (
-            like.jobs
-        )
-    for known, group in groups.items():
-        group.owners = dict(owners[known].most_common())
-    otherwise = "unknown" if not whole else "unwanted" if idle else "no_demand"
+    competing = [each for each in judged if each.judgement.opening]
+    rows, demands = _Rows(), {name: _Demand(each) for name, each in slots.items()}
+    for each in judged:
+        if each.judgement.opening and time.monotonic() > start + 2 * seconds:
+            parts, whole = [(_NOT_ANALYSED, each.like.jobs)], False
+        else:
+            parts = _diagnoses(each, competing, unread_jobs)
+        examples = each.like.first_job_id, each.like.last_job_id or each.like.first_job_id
+        for (finding, jobs), example in zip(parts, examples, strict=False):
+            rows.add(finding, jobs, each, example)
+        for pool, matches in each.matches.items():
+            demands[pool].add(parts[0][0], matches)
+    has_idle = any(needs_slots(each.like.ad) for each in judged)
+    otherwise = "unknown" if not whole else "unwanted" if has_idle else "no_demand"
     free = [cores for demand in demands.values() for cores in demand.free_cores(otherwise)]
-    return sorted(groups.values(), key=lambda g: -g.jobs), sorted(free, key=lambda f: -f.cores)
+    return rows.largest_first(), sorted(free, key=lambda f: -f.cores)

@@ -12,27 +12,25 @@ from condorscope.analysis.pool.health import (
     source_status,
 )
 from condorscope.analysis.pool.overview import narrow_to_pool
-from condorscope.analysis.why.answer import Situation
+from condorscope.analysis.why import queues
+from condorscope.analysis.why.one_job import ScheddQueue
 from condorscope.analysis.why.pool_wide import (
-    HELD_ATTRIBUTES,
-    PLAIN_CAUSES,
+    PLAIN_TITLES,
     FreeCores,
     WaitingGroup,
     diagnose_queues,
-    job_attributes_of,
 )
 from condorscope.analysis.why.situation import pool_facts, schedd_situation
 from condorscope.auth import policy, public_fields
 from condorscope.auth.viewer import LOCAL_USER, Viewer
 from condorscope.collect.freshness import Source, clock
-from condorscope.collect.on_demand import OnDemand
+from condorscope.collect.on_demand import OnDemand, WatchedPools
 from condorscope.collect.snapshot import ScheddState, Snapshot
 from condorscope.model.causes import Failure
 from condorscope.model.errors import SourceError
 from condorscope.model.units import formatting
 from condorscope.model.units.times import moment
 from condorscope.runtime.parallel import side_by_side
-from condorscope.sources.htcondor.pool_access import LikeJobs
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ def shown_waiting_jobs(viewer: Viewer, waiting: WaitingJobs) -> WaitingJobs:
     def shown(group: WaitingGroup) -> WaitingGroup:
         if all(policy.owns(viewer, owner) for owner in group.owners):
             return group
-        is_plain = group.cause in PLAIN_CAUSES
+        is_plain = group.cause in PLAIN_TITLES
         summary = group.summary if is_plain else f"{formatting.label(group.cause)}."
         return replace(policy.only_public(group, public_fields.WAITING_GROUP), summary=summary)
 
@@ -71,28 +69,29 @@ def waiting_jobs(
     )
     facts = [(p, pool_facts(everything, p, daemons.slot_ads(p))) for p in everything.pools]
     pools = [known for _, known in facts if known]
-    attributes = job_attributes_of(pools)
+    source, of_slots = WatchedPools(everything, daemons), queues.slots_job_attributes(pools)
 
-    def read(schedd: ScheddState) -> list[LikeJobs] | Failure:
+    def read(schedd: ScheddState) -> ScheddQueue | Failure:
+        situation = schedd_situation(source, everything, schedd, facts)
         try:
-            idle = daemons.like_jobs(schedd, "JobStatus == 1", attributes)
-            return idle + daemons.like_jobs(schedd, "JobStatus == 5", HELD_ATTRIBUTES)
+            idle = queues.idle_jobs(source, schedd, situation, of_slots)
+            return ScheddQueue(situation, idle + queues.held_jobs(source, schedd))
         except SourceError as error:
             return error.failure
 
-    missing = lapsed_pools(snapshot, now, viewer)
-    queues: dict[str, tuple[Situation, list[LikeJobs]]] = {}
-    answers = side_by_side(read, snapshot.schedds)
-    for schedd, answer in zip(snapshot.schedds, answers, strict=True):
+    missing, known_queues = lapsed_pools(snapshot, now, viewer), []
+    unread = queues.advertised_idle_jobs(snapshot.pools)
+    for schedd, answer in zip(snapshot.schedds, side_by_side(read, snapshot.schedds), strict=True):
         if isinstance(answer, Failure):
             down: Source[None] = Source(failure=answer)
             named = NamedSource(schedd.pool, SourceKind.JOB_COUNTS, schedd.name, down)
             missing.append(source_status(named, now, viewer))
         else:
-            earlier = queues.get(schedd.name, (None, []))[1]
-            queues[schedd.name] = schedd_situation(everything, schedd, facts), earlier + answer
+            known_queues.append(answer)
+            unread.pop(schedd.name, None)
+    arguments = pools, known_queues, not missing, seconds / 3, sum(unread.values())
     groups, free = daemons.workers.for_viewer(
-        diagnose_queues, daemons.access, pools, queues, not missing, seconds / 3, deadline=seconds
+        diagnose_queues, daemons.access, *arguments, deadline=seconds
     )
     return WaitingJobs(
         as_of=moment(min([as_of, *(p.slot_ads.as_of for p in pools if p.slot_ads.as_of)])),

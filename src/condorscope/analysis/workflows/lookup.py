@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,12 +20,25 @@ from condorscope.collect.direct import DirectPool, LocatedAd
 from condorscope.collect.intake import AdIntake
 from condorscope.collect.job_reader import JobReader
 from condorscope.model.ads.texts import AdTexts
-from condorscope.model.errors import NotFound
+from condorscope.model.errors import NotFound, Unavailable, UsageError
 from condorscope.model.jobs.job import Job, have_started
 from condorscope.model.rows import from_table, with_column
 from condorscope.model.tables import Row, rows_of, values_where, where
 from condorscope.model.units.times import moment
 from condorscope.sources.classad.expressions import equals
+
+_CLUSTER_FIELDS = (
+    *("job_id", "cluster_id", "proc_id", "schedd", "status", "outcome", "hold_reason"),
+    *("submitted_at", "cluster_size"),
+)
+
+
+def _latest_use(jobs: list[Row]) -> list[Row]:
+    """Drops the jobs of earlier clusters with the same id, as a schedd with a new spool gives."""
+    firsts = [job["submitted_at"] for job in jobs if job["proc_id"] == 0 and job["submitted_at"]]
+    if len(firsts) < 2:
+        return jobs
+    return [job for job in jobs if job["submitted_at"] and job["submitted_at"] >= max(firsts)]
 
 
 class JobLookup(Protocol):
@@ -36,6 +49,9 @@ class JobLookup(Protocol):
 
     def job(self, key: str, schedd: str | None) -> FoundJob:
         """Finds job 123.0. For a cluster, 123, it finds the first job that waits, or else any."""
+
+    def cluster(self, cluster: int, schedd: str | None) -> list[Row]:
+        """The queued and finished jobs of a cluster, with the queue as it is now."""
 
     def workflow_of(self, job: Job) -> str:
         """The id of the workflow that a job runs, or is part of."""
@@ -93,6 +109,26 @@ class ServerLookup:
             key += f".{pc.min((waiting if len(waiting) else cluster_jobs)['proc_id']).as_py() or 0}"
         return find_job(self.reader, self._viewer, key, schedd)
 
+    def cluster(self, cluster: int, schedd: str | None) -> list[Row]:
+        queued = queued_jobs(self.reader, self._viewer, f"ClusterId == {cluster}")
+        chosen: dict[str, list[Any]] = {"schedd": [schedd]} if schedd else {}
+        jobs = jobs_with(self.reader, queued.jobs, _CLUSTER_FIELDS, cluster_id=[cluster], **chosen)
+        # Of several schedds, the one is meant on which it waits, or else is queued.
+        in_queue = [job for job in jobs if job["outcome"] is None]
+        waiting = [job for job in in_queue if job["status"] in ("idle", "held")]
+        names = sorted({job["schedd"] for job in waiting or in_queue or jobs})
+        if len(names) > 1:
+            raise UsageError(f"Several schedds have a job {cluster}: {', '.join(names)}. Name one.")
+        meant = names or ([schedd] if schedd else [])
+        for down in (source for source in queued.missing if not meant or source.name in meant):
+            raise Unavailable(
+                f"The jobs of cluster {cluster} are unknown, since {down.name} cannot be asked "
+                f"({down.reason})."
+            )
+        if not jobs:
+            raise NotFound(f"No job {cluster} is known. Check its id.")
+        return _latest_use([job for job in jobs if job["schedd"] == names[0]])
+
     def workflow_of(self, job: Job) -> str:
         return workflow_key(job)
 
@@ -135,6 +171,14 @@ class ScheddLookup:
         found, row = self._find(key, schedd)
         job = replace(from_table(Job, row)[0], pool=found.pool)
         return FoundJob(job, found.ad, moment(time.time()) if found.in_queue else None)
+
+    def cluster(self, cluster: int, schedd: str | None) -> list[Row]:
+        found, row = self._find(str(cluster), schedd)
+        if row["cluster_size"][0].as_py() == 1:
+            # That spares a search of the whole history.
+            return rows_of(row)
+        jobs = self._pool.jobs(found.schedd, f"ClusterId == {cluster}")
+        return _latest_use([job | {"schedd": found.schedd} for job in jobs]) or rows_of(row)
 
     def workflow_of(self, job: Job) -> str:
         """A batch counts as its one cluster, since its others could be anywhere in the history."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from condorscope.analysis.workflows.obstacles import obstacles
+from condorscope.analysis.workflows.obstacles import is_held_back, limits_reached
 from condorscope.model.units.formatting import duration, plural, short_list
 from condorscope.model.workflow import NodeAttempt, NodeGraph, WorkflowRun
 
@@ -20,6 +20,8 @@ class NodeStory:
     blocks: int | None
     # Its job, while that is idle or held.
     waiting_job: str | None
+    # True if it is ready, and a halt or a throttle keeps DAGMan from submitting it.
+    is_held_back: bool = False
 
 
 def _failed_ancestors(run: WorkflowRun, graph: NodeGraph, number: int) -> str:
@@ -49,7 +51,8 @@ def node_story(run: WorkflowRun, name: str, now: float) -> NodeStory | None:
         run.nodes[p] for p in dict.fromkeys(graph.parents(number)) if run.nodes[p].status != "done"
     ]
     listed = ", ".join(f"{parent.name} ({parent.status})" for parent in parents[:5])
-    stops = " ".join(line for line in obstacles(run, now) if "halted" in line or "throttle" in line)
+    held_back = is_held_back(run, node)
+    stops = " ".join(limits_reached(run)) if held_back else ""
     since = node.tries and (
         node.tries[-1].pre_started if node.status == "pre" else node.tries[-1].ended
     )
@@ -84,4 +87,5 @@ def node_story(run: WorkflowRun, name: str, now: float) -> NodeStory | None:
         [p.name for p in parents[:100]],
         blocks,
         waiting,
+        held_back,
     )

@@ -44,6 +44,14 @@ def _throttled(run: WorkflowRun) -> list[tuple[str, int, list[Node]]]:
     return [throttle for throttle in found if throttle[2]]
 
 
+def is_held_back(run: WorkflowRun, node: Node) -> bool:
+    """Whether a node is ready, and its run is halted or one of its throttles is reached."""
+    throttled = (n for _, _, nodes in _throttled(run) for n in nodes)
+    return node.status == "ready" and (
+        run.status == "halted" or (run.status == "running" and any(n is node for n in throttled))
+    )
+
+
 def _halt(run: WorkflowRun) -> str:
     job = run.cluster_id or "JOB_ID"
     resume = f"on HTCondor 24.8 and later, run `htcondor dag resume {job}`"
@@ -55,14 +63,31 @@ def _halt(run: WorkflowRun) -> str:
     return f"It is halted, and starts nothing new. {how}."
 
 
+def _throttles(run: WorkflowRun) -> list[str]:
+    return [
+        f"The throttle {name} = {cap} holds back {_named(waiting)}."
+        for name, cap, waiting in (_throttled(run) if run.status == "running" else ())
+    ]
+
+
+def _named(nodes: list[Node]) -> str:
+    return formatting.short_list([node.name for node in nodes], 3)
+
+
+def limits_reached(run: WorkflowRun) -> list[str]:
+    """Lists those of a run's obstacles that keep ready nodes from being submitted."""
+    found = [_halt(run)] if run.status == "halted" else _throttles(run)
+    for node in run.nodes:
+        if node.subdag and node.status != "done":
+            found += (f"In {node.name}: {line}" for line in limits_reached(node.subdag)[:3])
+    return found[:20]
+
+
 def obstacles(run: WorkflowRun, now: float | None) -> list[str]:
     """Lists in sentences what stops a run: halts, holds, failures, hung scripts, throttles."""
     by_status: dict[str, list[Node]] = {status: [] for status in NODE_STATUSES}
     for node in run.nodes:
         by_status[node.status].append(node)
-
-    def named(nodes: list[Node]) -> str:
-        return formatting.short_list([node.name for node in nodes], 3)
 
     found = [f"DAGMan said: {run.error}"] if run.error else []
     if run.status == "halted":
@@ -71,7 +96,7 @@ def obstacles(run: WorkflowRun, now: float | None) -> list[str]:
         found.append(f"DAGMan's own job is held. Run `condor_release {run.cluster_id}` to go on.")
     for status, phrase in (("held", "Held"), ("failed", "Failed")):
         if by_status[status]:
-            found.append(f"{phrase}: {named(by_status[status])}.")
+            found.append(f"{phrase}: {_named(by_status[status])}.")
     for status, attribute in (("pre", "pre_started"), ("post", "ended")):
         since = ((n, getattr(n.tries[-1], attribute)) for n in by_status[status] if n.tries)
         if now and (
@@ -80,10 +105,9 @@ def obstacles(run: WorkflowRun, now: float | None) -> list[str]:
             longest = formatting.duration(max(seconds for _, seconds in hung))
             found.append(
                 f"A {status.upper()} script has not ended in {longest}: "
-                f"{named([n for n, _ in hung])}."
+                f"{_named([n for n, _ in hung])}."
             )
-    for name, cap, waiting in _throttled(run) if run.status == "running" else ():
-        found.append(f"The throttle {name} = {cap} holds back {named(waiting)}.")
+    found += _throttles(run)
     for node in run.nodes:
         if node.subdag and node.status != "done":
             found += (f"In {node.name}: {line}" for line in obstacles(node.subdag, now)[:3])

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from condorscope.analysis.pool.trends import Chart
 from condorscope.analysis.workflows import timing
-from condorscope.analysis.workflows.obstacles import obstacles, status_at
+from condorscope.analysis.workflows.obstacles import limits_reached, obstacles, status_at
 from condorscope.analysis.workflows.stages import depths_of, stage_names
 from condorscope.model.units import formatting
 from condorscope.model.units.times import moment
@@ -107,6 +107,8 @@ class Workflow:
     notes: list[str] = field(default_factory=list)
     # DAGMan adds a join node where many parents have many children. These are unlisted.
     join_nodes: int = 0
+    # Those of the obstacles that are a halt or a throttle.
+    limits_reached: list[str] = field(default_factory=list)
 
 
 def _stages(
@@ -221,4 +223,5 @@ def summarize(run: WorkflowRun, clock: float) -> Workflow:
         obstacles=obstacles(run, now) if status != "unknown" else [],
         notes=_notes(run, status),
         join_nodes=run.join_nodes,
+        limits_reached=limits_reached(run) if status != "unknown" else [],
     )

@@ -4,21 +4,21 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
+from condorscope.analysis.jobs.story import CLUSTER_ID
 from condorscope.analysis.why.answer import Verdict, WhyAnswer
+from condorscope.analysis.why.clusters import why_of_cluster
 from condorscope.analysis.why.explanation import JobExplainer
 from condorscope.analysis.workflows.node_story import NodeStory
 from condorscope.analysis.workflows.reading import WorkflowSources, workflow_of_job
 from condorscope.analysis.workflows.summary import Workflow
 from condorscope.auth.viewer import Viewer
 from condorscope.model.errors import NotFound
+from condorscope.model.jobs.job import Job
+from condorscope.model.tables import Row
 
 _JOBS_ASKED = 3
 # Gives a node's story, and why its job is not running.
 Ask = Callable[[str], tuple[NodeStory, WhyAnswer | None]]
-
-
-def _is_limit(line: str) -> bool:
-    return "It is halted" in line or "The throttle" in line
 
 
 def why_of_node(dagman: WhyAnswer, story: NodeStory, job: WhyAnswer | None) -> WhyAnswer:
@@ -27,11 +27,7 @@ def why_of_node(dagman: WhyAnswer, story: NodeStory, job: WhyAnswer | None) -> W
         return replace(
             job, summary=f"The job of node {story.name} is {story.status}. {job.summary}"
         )
-    verdict = (
-        Verdict.LIMIT
-        if story.status == "ready" and _is_limit(story.summary)
-        else Verdict.NOT_WAITING
-    )
+    verdict = Verdict.LIMIT if story.is_held_back else Verdict.NOT_WAITING
     summary = f"Node {story.name}: {story.summary}"
     return replace(
         dagman, verdict=verdict, cause=f"node_{story.status}", summary=summary, blocking=[]
@@ -65,7 +61,7 @@ def why_of_dag(dagman: WhyAnswer, workflow: Workflow, ask: Ask) -> WhyAnswer:
             status=dagman.status,
             evidence=[line for line in evidence if line != first.summary],
         )
-    limits = [line for line in workflow.obstacles if _is_limit(line)]
+    limits = workflow.limits_reached
     obstacle = (limits or workflow.obstacles or ["Nothing that is known stops it."])[0]
     verdict = Verdict.LIMIT if limits else Verdict.NOT_WAITING
     return replace(
@@ -77,6 +73,24 @@ def why_of_dag(dagman: WhyAnswer, workflow: Workflow, ask: Ask) -> WhyAnswer:
     )
 
 
+def _why_of_key(
+    explainer: JobExplainer, sources: WorkflowSources, key: str, schedd: str | None
+) -> tuple[Job, WhyAnswer]:
+    """Answers for job 123.0 or for cluster 123, and returns the job that the answer is about."""
+    if not CLUSTER_ID.fullmatch(key):
+        found = sources.jobs.job(key, schedd)
+        return found.job, explainer.why(found)
+    asked: dict[str | None, Job] = {}
+
+    def ask(row: Row) -> WhyAnswer:
+        job, answer = _why_of_key(explainer, sources, row["job_id"], row["schedd"])
+        asked[answer.job_id] = job
+        return answer
+
+    answer = why_of_cluster(sources.jobs.cluster(int(key), schedd), ask)
+    return asked[answer.job_id], answer
+
+
 def why_of_job(
     explainer: JobExplainer,
     sources: WorkflowSources,
@@ -85,9 +99,8 @@ def why_of_job(
     schedd: str | None,
     node: str | None,
 ) -> WhyAnswer:
-    """Answers `why` for a job. For a running DAGMan job, or with `node`, it asks of the DAG."""
-    found = sources.jobs.job(key, schedd)
-    job, answer = found.job, explainer.why(found)
+    """Answers `why` for a job or a cluster. For a running DAGMan, or a `node`, it asks the DAG."""
+    job, answer = _why_of_key(explainer, sources, key, schedd)
     if not node and (job.role, job.status) != ("dagman", "running"):
         return answer
     workflow = workflow_of_job(sources, viewer, job)
@@ -97,7 +110,7 @@ def why_of_job(
         with suppress(NotFound):
             if story.waiting_job:
                 cluster = story.waiting_job.partition(".")[0]
-                return story, explainer.why(sources.jobs.job(cluster, job.schedd))
+                return story, _why_of_key(explainer, sources, cluster, job.schedd)[1]
         return story, None
 
     return why_of_node(answer, *ask(node)) if node else why_of_dag(answer, workflow.summary(), ask)

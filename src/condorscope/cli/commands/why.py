@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from condorscope.cli import options
-from condorscope.cli.terminal import note, note_caveats, print_section, print_table, printable
+from condorscope.cli.terminal import note_caveats, print_section, print_table, printable
 from condorscope.model.errors import UsageError
 
 
@@ -55,8 +55,6 @@ def why(
         print(to_json(answer))
         return
     print(printable(f"Job {answer.job_id} on {answer.schedd}: {answer.summary}"))
-    if proc is None and not node and answer.cause in ("running", "completed", "removed"):
-        note(f"That is one job. `condorscope dag {cluster}` counts all of its cluster or DAG.")
     print_section("What to do", answer.suggestions)
     print_section("Evidence", answer.evidence)
     if slots := answer.slots:

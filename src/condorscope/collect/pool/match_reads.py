@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,8 @@ import pyarrow.compute as pc
 
 from condorscope.model.ads.ad import PlainAd, as_number, text
 from condorscope.model.ads.texts import AdTexts, Attribute, Indices, as_indices, as_mask
+from condorscope.model.daemons import AccountantRecord, read_account
+from condorscope.model.errors import SourceError
 from condorscope.model.slots import gpu_ids, machine_of
 from condorscope.sources.classad.evaluated_ads import EvaluatedAds
 from condorscope.sources.classad.expressions import evaluate
@@ -30,29 +33,54 @@ _USUAL_ATTRIBUTES = (
     *("MachineResources", "AssignedGPUs", "IS_GLIDEIN", "Arch", "OpSys", "OpSysAndVer"),
     *("OpSysMajorVer", "FileSystemDomain", "HasFileTransfer", "HasFileTransferPluginMethods"),
     *("HasDocker", "HasContainer", "HasDockerURL", "HasSingularity", "HasSIF", "HasJobDeferral"),
+    *("Rank", "EnteredCurrentState"),
 )
+# What a claimed slot's ad has only for as long as that job runs in it.
+_OF_THE_CLAIM = (
+    *("MemoryUsage", "ResidentSetSize", "ProportionalSetSizeKb", "ImageSize", "DiskUsage"),
+    *("CpusUsage", "ExecutableSize", "JobUniverse", "JobStart", "JobId", "GlobalJobId", "NiceUser"),
+    *("RemoteUser", "RemoteOwner", "AccountingGroup", "ConcurrencyLimits", "TotalJobRunTime"),
+)
+# The lowest real priority, 0.5, times the default factor.
+NEW_USER_PRIORITY = 500.0
 ALL_GPUS = "AllGPUs"
 _LIMIT_SETTING = r"(?i).+_LIMIT|CONCURRENCY_LIMIT_DEFAULT.*"
+_POLICY_SETTING = (
+    r"(?i)PREEMPTION_REQUIREMENTS|ALLOW_PSLOT_PREEMPTION|NEGOTIATOR_(CONSIDER_PREEMPTION"
+    r"|INTERVAL|CYCLE_DELAY|STRICT_ENFORCE_QUOTA|(SLOT|JOB|SUBMITTER)_CONSTRAINT)"
+)
 _OTHER_SETTINGS = {"arc_gahp_command_limit", "detected_cpus_limit"}
 
 
 @dataclass(frozen=True)
 class SlotAds:
-    """The attributes that matching needs, of all static and partitionable slots."""
+    """The attributes that matching needs, of the slots that meet `constraint`."""
 
     as_of: float | None
     ads: AdTexts
     # In lower case. One of these that is not in `ads` is in no slot's ad.
     asked: frozenset[str]
+    constraint: str = _NOT_DYNAMIC
 
 
 @dataclass(frozen=True)
 class NegotiatorLimits:
-    """The concurrency limits in a negotiator's configuration."""
+    """A negotiator's concurrency limits, its policy, and its records of users."""
 
     as_of: float | None
     # By the setting's name, in lower case.
     settings: dict[str, float]
+    # The settings on preemption, cycles and constraints, as written. Their names are in upper case.
+    policy: dict[str, str] = field(default_factory=dict)
+    # Those that differ from a new user's. The collector has one only after a cycle with its jobs.
+    accounts: list[AccountantRecord] = field(default_factory=list)
+
+    def value(self, name: str) -> object:
+        """Evaluates a setting of the policy. None if it is not set, or depends on an ad."""
+        try:
+            return evaluate(self.policy.get(name, "undefined"), PlainAd({}))
+        except ValueError:
+            return None
 
     def cap(self, name: str) -> float | None:
         """A limit's cap, or None if it has only HTCondor's default, which is out of reach."""
@@ -78,10 +106,21 @@ def _numbers(settings: dict[str, str]) -> dict[str, float]:
     return numbers
 
 
+def defined_settings(settings: dict[str, str]) -> dict[str, str]:
+    """Drops the settings that a daemon lists with no value, and puts the names in upper case."""
+    return {name.upper(): it for name, it in settings.items() if it not in ("", "Not defined")}
+
+
 def read_limits(access: PoolAccess, negotiator: str, pool: str) -> NegotiatorLimits:
-    return NegotiatorLimits(
-        access.as_of(), _numbers(access.daemon_settings(negotiator, _LIMIT_SETTING, pool))
-    )
+    either = f"{_LIMIT_SETTING}|{_POLICY_SETTING.removeprefix('(?i)')}"
+    settings = defined_settings(access.daemon_settings(negotiator, either, pool))
+    policy = {name: it for name, it in settings.items() if re.fullmatch(_POLICY_SETTING, name)}
+    caps = _numbers({name: it for name, it in settings.items() if name not in policy})
+    accounts = []
+    with suppress(SourceError):
+        records = map(read_account, access.priorities(negotiator, pool))
+        accounts = [r for r in records if r.ceiling is not None or r.priority != NEW_USER_PRIORITY]
+    return NegotiatorLimits(access.as_of(), caps, policy, accounts)
 
 
 def read_update_interval(access: PoolAccess, collector: str, pool: str) -> float | None:
@@ -111,11 +150,11 @@ def _with_more(ads: AdTexts, more: AdTexts) -> AdTexts:
 _LOWER_KEY = {name.lower() for name in _KEY}
 
 
-def _gpus(access: PoolAccess, collector: str) -> AdTexts:
+def _gpus(access: PoolAccess, collector: str, among: str) -> AdTexts:
     """Writes out the ads of each slot's cards, whose attribute names differ on each machine."""
     found = []
     for ad in access.collector_ads(
-        collector, AdKind.SLOT, (), f"{_NOT_DYNAMIC} && AssignedGPUs isnt undefined"
+        collector, AdKind.SLOT, (), f"{among} && AssignedGPUs isnt undefined"
     ):
         values = {name.lower(): value for name, value in written_values(ad).items()}
 
@@ -129,14 +168,16 @@ def _gpus(access: PoolAccess, collector: str) -> AdTexts:
     return AdTexts.from_dicts(found)
 
 
-def read_slot_ads(access: PoolAccess, collector: str, wanted: Iterable[str]) -> SlotAds:
+def read_slot_ads(
+    access: PoolAccess, collector: str, wanted: Iterable[str], among: str = _NOT_DYNAMIC
+) -> SlotAds:
     """Reads the attributes that most jobs ask about, and those in `wanted`."""
-    empty = SlotAds(access.as_of(), AdTexts(0, {}), frozenset())
+    empty = SlotAds(access.as_of(), AdTexts(0, {}), frozenset(), among)
     found = complete_slot_ads(access, collector, empty, [*_USUAL_ATTRIBUTES, *wanted])
     ads = found.ads
     if "assignedgpus" in ads.attributes:
-        ads = _with_more(ads, _gpus(access, collector))
-    return SlotAds(empty.as_of, ads, found.asked | {"availablegpus", ALL_GPUS.lower()})
+        ads = _with_more(ads, _gpus(access, collector, among))
+    return replace(found, ads=ads, asked=found.asked | {"availablegpus", ALL_GPUS.lower()})
 
 
 def complete_slot_ads(
@@ -149,7 +190,7 @@ def complete_slot_ads(
     while missing:
         # Most such names are typos or the job's own, and then no ad need be sent.
         has_any = " || ".join(f'unparse({name}) =!= ""' for name in missing.values())
-        among = f"{_NOT_DYNAMIC} && ({has_any})" if asked else _NOT_DYNAMIC
+        among = f"{known.constraint} && ({has_any})" if asked else known.constraint
         answer = access.collector_ads(collector, AdKind.SLOT, [*_KEY, *missing.values()], among)
         more = texts_of(list(answer))
         # The collector adds what an attribute refers to, but only where it does.
@@ -160,25 +201,33 @@ def complete_slot_ads(
         slots = MatchableSlots(more)
         further = {r.name for n in missing for r in slots.references(n) if r.scope != "target"}
         further |= {
-            f"{prefix}{name}" for name in _custom_resources(more) for prefix in ("", "TotalSlot")
+            f"{prefix}{name}" for name in custom_resources(more) for prefix in ("", "TotalSlot")
         }
         missing = {n.lower(): n for n in further if n.lower() not in {*asked, "availablegpus"}}
-    return SlotAds(known.as_of, ads, frozenset(asked))
+    return replace(known, ads=ads, asked=frozenset(asked))
 
 
-def _custom_resources(ads: AdTexts) -> set[str]:
+def custom_resources(ads: AdTexts) -> set[str]:
     lists = ads.codes("MachineResources")[1].to_pylist()
     return {name for names in lists for name in re.findall(r"[A-Za-z]\w*", names)} - {"Swap"}
 
 
 def at_full_size(ads: AdTexts) -> AdTexts:
-    """Rewrites each partitionable slot's ad as it would be with no job on it."""
+    """Rewrites each slot's ad as it would be with no job on it."""
     columns = EvaluatedAds(ads)
     is_parent = as_mask(
         (columns.flag("PartitionableSlot") | columns.text("SlotType").equals("Partitionable")).array
     )
+    # An empty slot has all that it will ever have, and its disk can be short of its total.
+    cores, all_cores = (MatchableSlots(ads).numbers(name) for name in ("cpus", "totalslotcpus"))
+    memory, all_memory = (MatchableSlots(ads).numbers(n) for n in ("memory", "totalslotmemory"))
+    is_parent &= (cores != all_cores) | (memory != all_memory)
     changed = dict(ads.attributes)
-    pairs = [(name, f"TotalSlot{name}") for name in {*SIZES, *_custom_resources(ads)}]
+    is_claimed = as_mask(columns.text("State").among(["Claimed", "Preempting"]).array)
+    for name in changed.keys() & set(map(str.lower, _OF_THE_CLAIM)):
+        kept = ~is_claimed[(old := changed[name]).rows]
+        changed[name] = replace(old, rows=old.rows[kept], codes=old.codes[kept])
+    pairs = [(name, f"TotalSlot{name}") for name in {*SIZES, *custom_resources(ads)}]
     for left, full in (*pairs, ("AvailableGPUs", ALL_GPUS)):
         (codes, values), (full_codes, full_values) = ads.codes(left), ads.codes(full)
         codes = np.where(is_parent & (full_codes >= 0), full_codes + np.int32(len(values)), codes)

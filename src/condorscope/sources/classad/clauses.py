@@ -1,7 +1,7 @@
 """The parts of a ClassAd expression, as far as its text shows them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -51,6 +51,17 @@ def with_usual_signs(expression: str) -> str:
     return _TOKEN.sub(
         lambda token: {"is": "=?=", "isnt": "=!="}.get(token[0], token[0]), expression
     )
+
+
+def with_names_replaced(expression: str, replacement: Callable[[str], str]) -> str:
+    """Replaces each attribute's name, with its scope as in `JOB.Owner`, by other text."""
+
+    def replaced(token: re.Match[str]) -> str:
+        is_function = expression[token.end() :].lstrip().startswith("(")
+        is_name = _NAME.fullmatch(token[0]) and token[0].lower() not in _WORDS
+        return replacement(token[0]) if is_name and not is_function else token[0]
+
+    return _TOKEN.sub(replaced, expression)
 
 
 def without_parentheses(expression: str) -> str:

@@ -187,6 +187,17 @@ class JobSlotMatcher:
         result: Mask = np.array(outcomes, np.bool_)[positions]
         return result
 
+    def passing(self, clauses: Iterable[str], rows: Indices) -> Indices:
+        """Returns those of the slots for which all these clauses of the job are true."""
+        for clause in clauses:
+            rows = rows[self.holds(clause, JOB, rows)]
+        return rows
+
+    def matching(self, clauses: Iterable[str], rows: Indices) -> Indices:
+        """Returns those of the slots that pass these clauses, and whose Requirements are met."""
+        rows = self.passing(clauses, rows)
+        return without_rows(rows, self.slot_objections(rows).values())
+
     def slot_objections(self, rows: Indices) -> dict[str, Indices]:
         """Returns each failing clause of the slots' Requirements, and the slots where it fails."""
         failing = {
@@ -194,6 +205,12 @@ class JobSlotMatcher:
             for clause, having in self.slots.requirement_clauses(rows).items()
         }
         return {clause: where for clause, where in failing.items() if len(where)}
+
+
+def without_rows(rows: Indices, others: Iterable[Indices]) -> Indices:
+    """Returns the rows that are in none of `others`."""
+    kept: Indices = rows[~np.isin(rows, np.concatenate([rows[:0], *others]))]
+    return kept
 
 
 def available_gpus(value: str) -> list[dict[str, object]]:

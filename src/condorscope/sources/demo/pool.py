@@ -102,6 +102,12 @@ class SimulatedPool:
             name: value for name, value in daemons.SETTINGS.items() if re.fullmatch(pattern, name)
         }
 
+    def running_caps(self, schedd: ScheddAddress) -> list[Ad]:
+        return []
+
+    def priorities(self, negotiator: str, within: str | None) -> list[Ad]:
+        return []
+
     def history(
         self, schedd: ScheddAddress, query: HistoryQuery, attributes: Sequence[str]
     ) -> list[Ad]:

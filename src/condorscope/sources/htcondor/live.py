@@ -212,15 +212,31 @@ class LivePool:
     def like_jobs(
         self, schedd: ScheddAddress, constraint: str, attributes: Sequence[str]
     ) -> list[LikeJobs]:
+        # A schedd tests each group's ad against the constraint too, and that has few attributes.
+        or_group = f"({constraint}\n) || (JobIds isnt undefined && JobCount isnt undefined)"
         return [
-            LikeJobs(written_values(ad), jobs, (text(ad, "JobIds") or "").partition(" ")[0])
-            for ad, jobs in self._groups(schedd, constraint, attributes)
+            LikeJobs(written_values(ad), jobs, ids[0], ids[-1])
+            for ad, jobs in self._groups(schedd, or_group, attributes)
+            if (ids := (text(ad, "JobIds") or "").split(" "))
         ]
 
     def daemon_settings(self, address: str, pattern: str, within: str | None) -> dict[str, str]:
         with self._querying(address, within):
             settings = bindings().RemoteParam(_location(ScheddAddress("", address)))
             return {name: settings[name] for name in settings if re.fullmatch(pattern, name)}
+
+    def running_caps(self, schedd: ScheddAddress) -> list[Ad]:
+        asked = "MaxJobsRunning isnt undefined", ["MyType", "User", "Name", "MaxJobsRunning"]
+        with self._querying(schedd.address, schedd.pool):
+            source = connect(schedd)
+            return list(
+                map(BoundAd, [*source.queryUserAds(*asked), *source.queryProjectAds(*asked)])
+            )
+
+    def priorities(self, negotiator: str, within: str | None) -> list[Ad]:
+        with self._querying(negotiator, within):
+            source = bindings().Negotiator(_location(ScheddAddress("", negotiator)))
+            return list(map(BoundAd, source.getPriorities()))
 
     def history(
         self, schedd: ScheddAddress, query: HistoryQuery, attributes: Sequence[str]

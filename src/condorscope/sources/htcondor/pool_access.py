@@ -74,6 +74,7 @@ class LikeJobs(NamedTuple):
     ad: dict[str, str]
     jobs: int
     first_job_id: str
+    last_job_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -144,6 +145,12 @@ class PoolAccess(Protocol):
 
         `within` is the daemon's pool, or a collector of it, and chooses the token.
         """
+
+    def running_caps(self, schedd: ScheddAddress) -> list[Ad]:
+        """Returns the schedd's records of the users and projects that have a MaxJobsRunning."""
+
+    def priorities(self, negotiator: str, within: str | None) -> list[Ad]:
+        """Returns the accountant's record of each user, also of those who have no job now."""
 
     def history(
         self, schedd: ScheddAddress, query: HistoryQuery, attributes: Sequence[str]

@@ -174,6 +174,12 @@ class ReplayedPool:
     def daemon_settings(self, address: str, pattern: str, within: str | None) -> dict[str, str]:
         raise SourceError(Cause.NOT_RECORDED)
 
+    def running_caps(self, schedd: ScheddAddress) -> list[Ad]:
+        raise SourceError(Cause.NOT_RECORDED)
+
+    def priorities(self, negotiator: str, within: str | None) -> list[Ad]:
+        raise SourceError(Cause.NOT_RECORDED)
+
     def history(
         self, schedd: ScheddAddress, query: HistoryQuery, attributes: Sequence[str]
     ) -> list[Ad]:

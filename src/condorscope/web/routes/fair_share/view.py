@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from condorscope.analysis.pool.fair_share import FairShare
+from condorscope.analysis.pool.health import SourceKind
 from condorscope.analysis.pool.trends import Chart
 from condorscope.collect.pool.shares import SubmitterShare
 
@@ -22,4 +23,17 @@ def charts(result: FairShare, name: str | None) -> Iterator[tuple[str, str, Char
 
 def users_and_groups(result: FairShare) -> tuple[list[SubmitterShare], list[SubmitterShare]]:
     users = [share for share in result.shares if not share.is_group]
-    return users, [share for share in result.shares if share.is_group]
+    # By name, so that subgroups follow their parent.
+    return users, sorted((s for s in result.shares if s.is_group), key=lambda s: s.name.split("."))
+
+
+def pool_is_read(result: FairShare) -> bool:
+    """Whether the collector answers, so that at most some schedds are missing."""
+    return all(source.kind is not SourceKind.SLOTS for source in result.missing)
+
+
+def figure(share: SubmitterShare, column: str) -> tuple[float | None, str]:
+    """Returns a cell's value, and the sign before it if that is only a part."""
+    if column == "idle_demand" and share.idle_demand is None:
+        return share.known_idle_demand or None, "≥ "
+    return getattr(share, column), ""

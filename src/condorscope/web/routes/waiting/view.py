@@ -3,10 +3,10 @@
 from condorscope.analysis.why.pool_wide import FreeCores, WaitingGroup
 
 
-def suggestion(group: WaitingGroup) -> str | None:
-    """Returns a group's first suggestion, unless its jobs only have to wait their turn."""
-    only_waits = group.verdict in ("busy", "will_start")
-    return None if only_waits else next(iter(group.suggestions), None)
+def suggestions(group: WaitingGroup) -> list[str]:
+    """Returns a group's suggestions, unless its jobs only have to wait their turn."""
+    only_waits = group.verdict == "busy" and group.cause != "machines_down"
+    return [] if only_waits else group.suggestions
 
 
 def example_machines(row: FreeCores, most: int = 3) -> tuple[list[str], int]:
