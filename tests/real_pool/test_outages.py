@@ -66,7 +66,7 @@ class Outage:
 FREE_SLOTS = r'"free_cores": ?[1-9]|[1-9] cores? free|"verdict": ?"(will_start|busy)"'
 OUTAGES = {
     "collector": Outage(
-        r"slots of lab cannot|Pool lab is (down|stale)",
+        r"slots of lab cannot|Pool lab is (down|stale)|lab (are missing )?\(connection refused",
         FREE_SLOTS,
         r'source_up\{.*kind="slots".*\} 0',
         r"pool_capacity_cores\S* [1-9]",
@@ -84,10 +84,10 @@ OUTAGES = {
         r"pool_capacity_cores\S* [1-9]",
     ),
     "store": Outage(
-        "OpenSearch|can be stored|latest finished jobs",
+        "store cannot be used|can be stored|latest finished jobs",
         r"(?!)",
-        r"store_up 0",
-        r"store_up 1",
+        r"\nhtcondor_store_up 0",
+        r"\nhtcondor_store_up 1",
     ),
 }
 

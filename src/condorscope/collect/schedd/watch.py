@@ -1,6 +1,7 @@
 """Reads one schedd: its counts and changes at every interval, and all jobs as it can afford."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from condorscope.collect.freshness import Reading, Source, clock
@@ -157,7 +158,8 @@ class ScheddWatch:
         answer: Source[QueueChanges] = poller.ask(
             Source(failure=self.detail.failure, query_seconds=self.counts.query_seconds),
             read_changes,
-            *(address, known, last.as_of, counts, poller.intake),
+            # A copy, since another thread may fill in `counts.total` while they are pickled.
+            *(address, known, last.as_of, replace(counts), poller.intake),
             lane=Lane.BULK if expected_changes(known, counts) > _MANY_CHANGES else None,
         )
         if answer.failure or not (changes := answer.last):
