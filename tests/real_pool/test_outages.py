@@ -63,7 +63,9 @@ class Outage:
     figure: str
 
 
-FREE_SLOTS = r'"free_cores": ?[1-9]|[1-9] cores? free|"verdict": ?"(will_start|busy)"'
+FREE_SLOTS = (
+    r'"free_cores": ?[1-9]|[1-9] cores? free|"(will_start|busy)",\s*"cause": ?"(?!machines_down)'
+)
 OUTAGES = {
     "collector": Outage(
         r"slots of lab cannot|Pool lab is (down|stale)|lab (are missing )?\(connection refused",
@@ -86,7 +88,7 @@ OUTAGES = {
     "store": Outage(
         "store cannot be used|can be stored|latest finished jobs",
         r"(?!)",
-        r"\nhtcondor_store_up 0",
+        r'(?s)kind="history"[^}]*\} 0.*\nhtcondor_store_up 0',
         r"\nhtcondor_store_up 1",
     ),
 }

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import httpx
 
-from condorscope.cli.terminal import note_caveats
+from condorscope.cli.terminal import keep_caveats
 from condorscope.collect.open_store import open_store
 from condorscope.model.errors import UserError
 from condorscope.server_client import ServerClient, remote
@@ -96,12 +96,12 @@ def as_owner(settings: Settings, create: bool = False) -> Iterator[ServerClient]
 def connect(settings: Settings, data_was_named: bool) -> Iterator[ServerClient]:
     """Reaches the server in the settings, or the data folder if there is none or it was named.
 
-    It ends by saying what the answer's data lacked.
+    The command then ends by saying what the answer's data lacked.
     """
     is_remote = settings.server and not data_was_named
     with remote(settings) if is_remote else as_owner(settings) as client:
         yield client
-        note_caveats(client.caveats)
+        keep_caveats(client.caveats)
 
 
 def _own_server(settings: Settings, store: Store, stack: ExitStack) -> ServerClient:

@@ -19,6 +19,7 @@ from condorscope.cli.commands.stored_data import backup, import_files, migrate
 from condorscope.cli.commands.verify import verify
 from condorscope.cli.commands.who import who
 from condorscope.cli.commands.why import why
+from condorscope.cli.terminal import note_caveats
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -62,6 +63,7 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def condorscope(
+    context: typer.Context,
     version: Annotated[
         bool,
         typer.Option(
@@ -70,3 +72,4 @@ def condorscope(
     ] = False,
 ) -> None:
     """A monitor for HTCondor pools."""
+    context.call_on_close(note_caveats)

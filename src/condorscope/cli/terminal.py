@@ -9,6 +9,7 @@ from condorscope.model.caveats import Caveat
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _notes: list[str] = []
+_caveats: list[Caveat] = []
 
 
 def printable(text: str) -> str:
@@ -20,13 +21,19 @@ def note(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
-def note_caveats(caveats: Iterable[Caveat]) -> None:
-    """Says what an answer's data lacks, unless the command has named those sources itself."""
+def keep_caveats(caveats: Iterable[Caveat]) -> None:
+    """Keeps what a server said of its answer's data, for `note_caveats` at the command's end."""
+    _caveats[:] = caveats
+
+
+def note_caveats() -> None:
+    """Says what the answer's data lacked, unless the command has named those sources itself."""
     named = {word.strip(".,:()") for text in _notes for word in text.split()}
-    for caveat in caveats:
+    for caveat in _caveats:
         if caveat.state in ("old", "silent") or not named.issuperset(caveat.names):
             note(caveat.text)
     _notes.clear()
+    _caveats.clear()
 
 
 def print_section(title: str, lines: Sequence[str]) -> None:

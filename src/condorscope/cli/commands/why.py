@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from condorscope.cli import options
-from condorscope.cli.terminal import note_caveats, print_section, print_table, printable
+from condorscope.cli.terminal import keep_caveats, print_section, print_table, printable
 from condorscope.model.errors import UsageError
 
 
@@ -40,7 +40,7 @@ def why(
 
         with remote(settings) as client:
             answer = client.get(WhyAnswer, f"why/{key}", schedd=schedd, node=node)
-            note_caveats(client.caveats)
+            keep_caveats(client.caveats)
     else:
         from condorscope.analysis.why.explanation import JobExplainer
         from condorscope.analysis.workflows.reading import direct_sources
