@@ -28,7 +28,7 @@ class UsageColumn:
             return self.write(value)
         if self.name.startswith("contributed"):
             is_part = (basis.watched_share or 0) < 0.999
-            return f"{'≥ ' if is_part and value else ''}{self.write(value)}"
+            return f"{'≥ ' if is_part else ''}{self.write(value)}"
         lacks_jobs = row.is_partial if isinstance(row, UsagePeriod) else basis.is_partial
         lacks_hours = self.name in ("core_hours", "gpu_hours") and row.untimed_jobs > 0
         if lacks_jobs and not (row.jobs or row.core_hours):

@@ -112,6 +112,9 @@ def test_a_range_from_before_the_first_import_is_a_part_too(embedded, client_of)
     ranges = ({"since": "30d"}, {"since": "5d"}, {})
     found = [client.get("/api/v1/usage", params=asked).json()["basis"] for asked in ranges]
     assert [basis["is_partial"] for basis in found] == [True, False, False]
+    # Even of all that is stored, the first day is only a part.
+    periods = client.get("/api/v1/usage", params={"every": "day"}).json()["periods"]
+    assert (periods[0]["is_partial"], periods[2]["is_partial"]) == (True, False)
     assert "may never have been collected" in client.get("/failures?since=30d").text
 
 

@@ -98,10 +98,9 @@ class UsageBasis:
     is_partial: bool = False
 
     def lacks_jobs_from(self, time: float) -> bool:
-        """Whether jobs that ran at or after a time may be missing."""
+        """Whether an outage or a gap may have lost jobs that ran at or after a time."""
         history = self.history
         if self.missing or history.behind or (history.gap_count and history.gaps is None):
             return True
         # A job that was lost may have run at any time before it ended.
-        ends = [history.known_since, *(gap.until for gap in history.gaps or ())]
-        return any(end and end.timestamp() > time for end in ends)
+        return any(gap.until and gap.until.timestamp() > time for gap in history.gaps or ())

@@ -244,6 +244,8 @@ class UsageTotals:
         basis: UsageBasis,
     ) -> list[UsagePeriod]:
         """Returns the usage of each period, with the core hours of the largest `rows`."""
+        store = self.inputs.jobs.snapshot.store
+        known_since = (store.ledger.known_since if store and store.ledger else None) or 0
         largest = [row.name for row in rows if row.core_hours][:_LARGEST]
         totals = {row["period"]: [row] for row in rows_of(group_sums(sums, ["period"], MEASURES))}
         largest_sums = sums.filter(pc.is_in(sums["name"], pa.array(largest, pa.string())))
@@ -257,7 +259,7 @@ class UsageTotals:
                 until=moment(until),
                 label=datetime.fromtimestamp(since, self.zone).strftime(FORMATS[unit]),
                 core_hours_by_name={name: hours.get((number, name), 0) for name in largest},
-                is_partial=basis.lacks_jobs_from(since),
+                is_partial=since < known_since or basis.lacks_jobs_from(since),
                 **usage_figures(totals.get(number, ())),
             )
             for number, (since, until) in enumerate(pairwise(edges))
@@ -268,6 +270,7 @@ class UsageTotals:
         snapshot, queues = self.inputs.jobs.snapshot, queued_jobs(self.inputs.jobs, self._viewer)
         # A job that ended after the range may have run within it.
         history = history_completeness(snapshot, self._viewer, self.since)
+        # With no start, the total is that of whatever is stored.
         if not self._has_start and not history.deleted_before:
             history = replace(history, known_since=None)
         return UsageBasis(

@@ -41,11 +41,10 @@ class HistoryCompleteness:
         """Says what is missing before `known_since`."""
         if not self.known_since:
             return None
+        start, result = date(self.known_since), "so the figures may be only a part"
         if self.known_since == self.deleted_before:
-            lack = f"Retention has deleted the jobs that ended before {date(self.known_since)}."
-        else:
-            lack = f"Jobs that ended before {date(self.known_since)} may never have been collected."
-        return f"{lack} The range begins earlier, so its figures are only a part."
+            return f"Retention has deleted the jobs that ended before {start}, {result}."
+        return f"Jobs that ended before {start} may never have been collected, {result}."
 
 
 def _overlaps(gap: Gap, since: float | None, until: float | None) -> bool:

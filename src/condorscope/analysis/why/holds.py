@@ -159,12 +159,6 @@ _SIDES = {
 }
 
 
-def side_of_hold(reason: str | None) -> str | None:
-    """Whose side a named hold reason is on: the user's, the infrastructure's, or None."""
-    sides = {hold.side for code, hold in _BY_CODE.items() if HOLD_REASONS.get(code) == reason}
-    return next(iter(sides & {USER, INFRASTRUCTURE}), None)
-
-
 def _held_by_hand(job: Ad, reason: str) -> Diagnosis | None:
     """Explains a condor_hold that came with a reason, or from someone other than the owner."""
     said, who = reason, None

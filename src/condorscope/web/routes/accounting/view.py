@@ -134,6 +134,7 @@ class BarChart:
 
     names: list[str]
     has_others: bool
+    has_partial: bool
     bar_width: float
     bars: list[Bar]
     # The y of each line, the y of its label, and the hours that it marks.
@@ -174,4 +175,5 @@ def bar_chart(report: UsageReport) -> BarChart | None:
     has_others = sum(1 for row in report.rows if row.core_hours) > len(names)
     levels = [(_BASELINE - _TALLEST * share, top * share) for share in (1, 0.5)]
     grid_lines = [(y, y - 4, hours) for y, hours in levels]
-    return BarChart(names, has_others, round(width * 0.84, 3), bars, grid_lines)
+    has_partial = any(period.is_partial for period in periods)
+    return BarChart(names, has_others, has_partial, round(width * 0.84, 3), bars, grid_lines)
