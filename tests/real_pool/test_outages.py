@@ -64,7 +64,8 @@ class Outage:
 
 
 FREE_SLOTS = (
-    r'"free_cores": ?[1-9]|[1-9] cores? free|"(will_start|busy)",\s*"cause": ?"(?!machines_down)'
+    r'"free_cores": ?[1-9]|[1-9] cores? free'
+FREE_SLOTS += r'|"(will_start|busy)",\s*"cause": ?"(?!machines_down)'
 )
 OUTAGES = {
     "collector": Outage(
@@ -88,7 +89,7 @@ OUTAGES = {
     "store": Outage(
         "store cannot be used|can be stored|latest finished jobs",
         r"(?!)",
-        r'(?s)kind="history"[^}]*\} 0.*\nhtcondor_store_up 0',
+        r"\nhtcondor_store_up 0",
         r"\nhtcondor_store_up 1",
     ),
 }

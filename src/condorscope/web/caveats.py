@@ -25,6 +25,8 @@ def note_snapshot(request: Request, snapshot: Snapshot, with_history: bool = Fal
 def _named_by(result: object) -> Iterator[tuple[str, str]]:
     """The sources that a result names itself, and that its page shows beside the figures."""
     history = getattr(result, "history", None)
+    if getattr(history, "store_failure", None):
+        yield "store", "store"
     for holder, name in ((result, "missing"), (result, "sources"), (history, "behind")):
         sources = getattr(holder, name, None)
         for source in sources if isinstance(sources, list) else ():

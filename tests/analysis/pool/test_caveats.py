@@ -60,6 +60,12 @@ def test_history_is_named_only_where_it_is_used():
     assert said(snapshot, with_history=False) == []
 
 
+def test_a_failing_store_is_named_only_where_it_is_used():
+    snapshot = replace(healthy(), store=StoreState(None, Failure(Cause.DISK_FULL)))
+    assert said(snapshot) == [("missing", "store", ["store"])]
+    assert said(snapshot, with_history=False) == []
+
+
 def test_a_reading_that_is_fresh_for_long_gives_its_age():
     found = caveats_of(healthy(), clock() + 30, 10, True)
     assert [(c.state, c.kind, c.age_seconds) for c in found] == [

@@ -64,6 +64,12 @@ def _old_usage(snapshot: Snapshot, now: float, oldest: float) -> Iterator[Caveat
         yield _caveat("old", "job_usage", ages, max(ages.values()), text)
 
 
+def _store(snapshot: Snapshot) -> Iterator[Caveat]:
+    if snapshot.store and snapshot.store.failure:
+        text = "The store cannot be used, so this may lack the latest finished jobs."
+        yield _caveat("missing", "store", ["store"], None, text)
+
+
 def _silent(snapshot: Snapshot, now: float) -> Iterator[Caveat]:
     readings = filter(None, (pool.fresh_slots(now) for pool in snapshot.pools))
     slots = (reading.value.silent.slots["machine"].unique() for reading in readings)
@@ -95,6 +101,7 @@ def caveats_of(
     oldest = STALE_AFTER_INTERVALS * interval
     return [
         *_missing([named for named in sources if (named.kind, named.name) not in shown], now),
+        *(_store(snapshot) if with_history and ("store", "store") not in shown else ()),
         *_silent(snapshot, now),
         *_old(sources, now, oldest),
         *_old_usage(snapshot, now, oldest),
