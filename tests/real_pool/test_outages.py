@@ -64,8 +64,8 @@ class Outage:
 
 
 FREE_SLOTS = (
-    r'"free_cores": ?[1-9]|[1-9] cores? free'
-FREE_SLOTS += r'|"(will_start|busy)",\s*"cause": ?"(?!machines_down)'
+    r'"free_cores": ?[1-9]|[1-9] cores? free|'
+    r'"(will_start|busy)",\s*"cause": ?"(?!machines_down)'
 )
 OUTAGES = {
     "collector": Outage(

@@ -89,8 +89,10 @@ def missing_tone(missing: Iterable[SourceStatus]) -> str:
     return "waiting" if all(source.cause == "starting" for source in missing) else "down"
 
 
-def caveat_tone(caveat: Caveat) -> str:
-    return {"missing": "down", "silent": "stale"}.get(caveat.state, "waiting")
+def caveats_tone(caveats: Iterable[Caveat]) -> str:
+    """The colour of the gravest caveat. Data that is only old or still being read is calm."""
+    states = {caveat.state for caveat in caveats}
+    return "down" if "missing" in states else "stale" if "silent" in states else "waiting"
 
 
 def gap_remedies(history: HistoryCompleteness) -> list[str]:

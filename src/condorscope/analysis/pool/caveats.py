@@ -4,7 +4,7 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 
 from condorscope.analysis.pool.health import NamedSource, SourceKind, named_sources
 from condorscope.collect.polling import STALE_AFTER_INTERVALS
-from condorscope.collect.snapshot import Mode, PoolState, Snapshot
+from condorscope.collect.snapshot import Mode, Snapshot
 from condorscope.model.caveats import Caveat
 from condorscope.model.tables import values_where
 from condorscope.model.units.formatting import duration
@@ -70,13 +70,19 @@ def _store(snapshot: Snapshot) -> Iterator[Caveat]:
         yield _caveat("missing", "store", ["store"], None, text)
 
 
-def _silent(snapshot: Snapshot, now: float) -> Iterator[Caveat]:
+def _silent_machines(snapshot: Snapshot, now: float) -> frozenset[str]:
+    """The machines with a silent startd. Glideins are left out, since they vanish all the time."""
     readings = filter(None, (pool.fresh_slots(now) for pool in snapshot.pools))
-    slots = (reading.value.silent.slots["machine"].unique() for reading in readings)
-    if names := [name for machines in slots for name in machines.to_pylist()]:
+    silent = (reading.value.silent.slots for reading in readings)
+    found = (values_where(slots, "machine", glidein=False).unique() for slots in silent if slots)
+    return frozenset(name for names in found for name in names.to_pylist())
+
+
+def _silent(snapshot: Snapshot, now: float) -> Iterator[Caveat]:
+    if names := _silent_machines(snapshot, now):
         text = (
-            "A startd on {names} has stopped reporting. Its slots are left out, and jobs that "
-            "are listed as running on them may not be."
+            "Slots on {names} have stopped reporting, and are left out. Jobs that are listed as "
+            "running there may not be."
         )
         yield _caveat("silent", SourceKind.SLOTS, names, None, text)
 
@@ -113,7 +119,7 @@ def health_key(snapshot: Snapshot, now: float) -> Hashable:
     store = snapshot.store
     return (
         tuple((n.kind, n.name, n.source.state(now)) for n in named_sources(snapshot, now)),
-        tuple(_lasting_silent(pool, now) for pool in snapshot.pools),
+        _silent_machines(snapshot, now),
         tuple(pool.limits.failure and pool.limits.failure.cause for pool in snapshot.pools),
         store and store.failure and store.failure.cause,
         store and store.ledger and len(store.ledger.gaps),
@@ -121,10 +127,3 @@ def health_key(snapshot: Snapshot, now: float) -> Hashable:
         (hosts := snapshot.hosts and snapshot.hosts.fresh(now)) and hosts.value.trouble,
         hosts and frozenset(target.address for target in hosts.value.targets if target.down),
     )
-
-
-def _lasting_silent(pool: PoolState, now: float) -> frozenset[str]:
-    """The silent startds other than glideins, of which a large pool loses some at every reading."""
-    reading = pool.fresh_slots(now)
-    slots = reading.value.silent.slots if reading else None
-    return frozenset(values_where(slots, "startd", glidein=False).to_pylist() if slots else ())
