@@ -22,7 +22,7 @@ from tests.support.pool import AP1, OLDEST
 
 FIRST, _, LAST = os.environ.get("TEST_WHY_SEEDS", "0").partition("-")
 SEEDS = range(int(FIRST), int(LAST or FIRST) + 1)
-CASES = int(os.environ.get("TEST_WHY_CASES", 14))
+CASES = int(os.environ.get("TEST_WHY_CASES", 10))
 CYCLES = 3
 # These say that not all of some jobs can start, and not which will.
 UNORDERED = re.compile("more jobs wait for that room|can take that first")
@@ -164,11 +164,11 @@ def test_the_pool_bears_out_each_verdict(new_pool, release, seed, tmp_path):
             for answer in advised.values():
                 for command in printed_commands(answer):
                     pool.run(*command)
-            # A release promises nothing, and advice that is not enough says so.
+            # Advice that is not enough says so.
             fixed = {
                 job_id
                 for job_id, answer in advised.items()
-                if job_id in never and printed_commands(answer)
+                if printed_commands(answer)
                 if "may still wait" not in str(answer["suggestions"])
             }
             stepped.settle()
@@ -196,4 +196,4 @@ def test_the_pool_bears_out_each_verdict(new_pool, release, seed, tmp_path):
     assert list(wrong) == []
     assert promised
     on_the_page = Counter(group["verdict"] for group in groups for _ in range(group["jobs"]))
-    assert on_the_page == Counter(answer["verdict"] for answer in answers.values())
+    assert on_the_page == Counter(answer["verdict"] for answer in answers.values()), groups

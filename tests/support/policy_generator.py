@@ -111,20 +111,20 @@ class PolicyGenerator:
         if self._chance(0.07):
             return self._on_access_point(case, user)
         start = f"TARGET.First =?= 1 || {dice.choice(STARTS)}" if self._chance(0.2) else "true"
-        rank = "TARGET.First =!= 1" if self._chance(0.25) else "0"
+        rank = "TARGET.First =!= 1" if self._chance(0.3) else "0"
         slots = [self._slot(case, start, rank) for _ in range(dice.choice((1, 1, 2)))]
         place = f"member(TARGET.SlotID, {{{', '.join(map(str, slots))}}})"
         usual = {"MY.Case": number, "request_disk": "10M", "request_memory": 256}
         first = usual | {"MY.First": 1, "requirements": f"TARGET.SlotID == {slots[0]}"}
         asked = usual | self._wishes(place)
-        if self._chance(0.45):
+        if self._chance(0.4):
             shared = self._limit(case, user)
             asked |= shared
             if self._chance(0.7):
                 case.running.append(Submission(user, 1, first | shared))
-        elif self._chance(0.6):
+        elif self._chance(0.8):
             # Another user fills the first slot, or some of it.
-            cores = self.slots[slots[0] - 1][0] - dice.choice((0, 0, 1)) or 1
+            cores = self.slots[slots[0] - 1][0] - dice.choice((0, 0, 0, 1)) or 1
             case.running.append(Submission(f"other{number}", 1, first | {"request_cpus": cores}))
             factor = dice.choice((1000, 100000))
             case.admin.append(["condor_userprio", "-setfactor", f"other{number}@localhost", factor])
@@ -136,10 +136,10 @@ class PolicyGenerator:
     def _wishes(self, place):
         dice, wishes = self.dice, {"requirements": place}
         for probability, command, values in (
-            (0.3, "request_cpus", (1, 2, 2, 3, 64, "1 + 1")),
-            (0.3, "request_memory", MEMORY),
-            (0.08, "request_disk", DISK),
-            (0.2, "requirements", [f"{clause} && {place}" for clause in REQUIREMENTS]),
+            (0.25, "request_cpus", (1, 2, 2, 3, 64, "1 + 1")),
+            (0.22, "request_memory", MEMORY),
+            (0.06, "request_disk", DISK),
+            (0.15, "requirements", [f"{clause} && {place}" for clause in REQUIREMENTS]),
             (0.4, "MY.Team", ('"red"', '"red"', '"blue"')),
             (0.1, "MY.Barred", (1, 2)),
             (0.06, "MY.Few", (1,)),

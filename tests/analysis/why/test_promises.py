@@ -229,3 +229,10 @@ def test_preemption(slot, policy, alice, cause):
 def test_each_job_changes_what_a_slot_offers_the_next(clause, jobs):
     found = rows([(waiting(f"{FITS} && {clause}"), 9)], machine("n"))
     assert by_cause(found)["free_slots"] == jobs
+
+
+def test_a_machines_rank_goes_before_a_quota():
+    claimed = child(machine="n", **POLICY | PREFERS_ALICE, CurrentRank=0.0, RemoteUser="bob@x")
+    slots = machine("n", **PREFERS_ALICE), claimed
+    found = rows([(waiting(AccountingGroup="a.alice"), 3)], *slots, shares=[group("a", 1, 1)])
+    assert by_cause(found) == {"preempts_by_rank": 1, "behind_own_jobs": 2}

@@ -196,3 +196,9 @@ def test_jobs_share_a_row_only_if_they_get_the_same_advice():
     assert [row.jobs for row in found] == [6, 4, 3, 2]
     sizes = ("= 8192", "= 2048", "= 1536 MB", "= 3 GB")
     assert all(size in row.suggestions[0] for size, row in zip(sizes, found, strict=True))
+
+
+def test_a_hold_warns_if_no_machine_has_the_memory_that_it_suggests():
+    held = waiting(JobStatus=5, HoldReasonCode=34, HoldReasonSubCode=102, RequestMemory=8000)
+    assert "can never match" in why(held, machine("n")).suggestions[1]
+    assert "still wait" not in str(why(held, machine("n", memory=64000)).suggestions)

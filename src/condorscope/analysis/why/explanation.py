@@ -13,6 +13,7 @@ from condorscope.analysis.why.one_job import (
     JobExplanation,
     RivalQueues,
     ScheddQueue,
+    as_released,
     asks_for_gpus,
     explain_job,
     needs_slots,
@@ -42,7 +43,7 @@ class JobExplainer:
     seconds: float
 
     def why(self, found: FoundJob) -> WhyAnswer:
-        """Explains why a job is not running, reading the slots only if it waits for one.
+        """Explains why a job is not running, reading the slots only if it will need one.
 
         The other waiting jobs are read only if nothing else holds this one back.
         """
@@ -50,7 +51,7 @@ class JobExplainer:
         job, source = found.job, self.source
         if found.as_of is None:
             return _not_waiting(found)
-        waits = needs_slots(found.ad)
+        waits = needs_slots(as_released(found.ad))
         waits_for_gpus = waits and asks_for_gpus(found.ad)
         snapshot = source.snapshot_for(job.schedd, waits, waits_for_gpus)
         candidates = (s for s in snapshot.schedds if (s.name, s.pool) == (job.schedd, job.pool))
@@ -58,7 +59,7 @@ class JobExplainer:
             return _not_waiting(found)
         pools = [pool for pool in snapshot.pools if waits and pool.name in schedd.pools]
         facts = [(pool, pool_facts(snapshot, pool, source.slot_ads(pool))) for pool in pools]
-        asked = source if job.status == "idle" else None
+        asked = source if waits or job.status == "idle" else None
         situation = schedd_situation(asked, snapshot, schedd, facts)
         explained = self._explain(found.ad, situation)
         if explained.competes:

@@ -19,7 +19,6 @@ from condorscope.analysis.why.competition import Opening
 from condorscope.analysis.why.pool_slots import PoolSlots
 from condorscope.analysis.why.preemption import PreemptibleSlots, fair_share_left
 from condorscope.analysis.why.room import SlotRoom, slot_room
-from condorscope.collect.pool.shares import SubmitterShare
 from condorscope.model.ads.ad import is_set, number
 from condorscope.model.ads.texts import Indices
 from condorscope.model.units.formatting import plural
@@ -70,7 +69,7 @@ class JobInPool:
     """One idle job, matched against the slots of one pool."""
 
     def __init__(self, values: Mapping[str, str], slots: PoolSlots, situation: Situation) -> None:
-        self._values, self._slots, self._situation = values, slots, situation
+        self._slots, self._situation = slots, situation
         self._job: BoundAd = bound_ad(dict(values))
         self._pool = slots.pool
         self._full, self._now = (JobSlotMatcher(values, ads) for ads in (slots.full, slots.now))
@@ -85,19 +84,25 @@ class JobInPool:
         # What is left of a slot can suit a job that the whole slot does not.
         free = self._now.matching(self._clauses, rows[slots.unclaimed])
         self.matches = SlotMatches(np.union1d(admitted, free), np.union1d(willing, free), free)
+        self._user = limits.submitter_of(self._job, self._pool)
+        self._policy = list(
+            filter(None, [schedd_limits.start_vanilla(self._job, situation.schedd)])
+        )
+        self._preemptible = slots.preemptible(values, self._clauses + self._policy, self._user)
 
     def judge(self, rounds_of_advice: int = _ROUNDS_OF_ADVICE) -> Judgement:
         """Diagnoses the job. Its advice is tried out, and added to, that many times."""
         slots, matches, opening = self._slots, self.matches, None
-        if not len(matches.admitted):
+        # A claimed slot's ad has more than an empty one's, so it may be the only one to match.
+        if len(matches.willing) or len(self._preemptible.all):
+            matched = self._matched()
+            finding, opening = matched.diagnosis, matched.opening
+        elif not len(matches.admitted):
             finding = self._tried_out(self._no_match(), rounds_of_advice)
-        elif not len(matches.willing):
+        else:
             is_draining = bool(slots.draining[matches.admitted].all())
             machines = plural(slots.machine_count(matches.admitted), "machine")
             finding = mismatch.refused(matches.admitted, self._refusals, machines, is_draining)
-        else:
-            matched = self._matched()
-            finding, opening = matched.diagnosis, matched.opening
         later = schedd_limits.deferral(self._job, self._situation.now)
         if later and later.cause != finding.cause:
             finding = replace(finding, evidence=[*finding.evidence, later.summary])
@@ -161,21 +166,23 @@ class JobInPool:
 
     def _matched(self) -> Judgement:
         """Explains a job that some slot would take: it is limited, waits for room, or can start."""
-        job, slots, schedd = self._job, self._slots, self._situation.schedd
-        user = limits.submitter_of(job, self._pool)
-        policy = list(filter(None, [schedd_limits.start_vanilla(job, schedd)]))
-        free = self._now.passing(policy, self.matches.free[slots.negotiated[self.matches.free]])
-        preemptible = slots.preemptible(self._values, self._clauses + policy, user)
-        room = slot_room(
-            self._now, self._clauses, slots.resources, free, slots.partitionable, preemptible.all
-        )
-        allowances = self._allowances(user, free, room, bool(policy))
+        job, slots, user, preemptible = self._job, self._slots, self._user, self._preemptible
+        free = self.matches.free[slots.negotiated[self.matches.free]]
+        free = self._now.passing(self._policy, free)
+        room = self._room(free, preemptible)
+        allowances = self._allowances(free, room)
+        quotas = [each for each in allowances if each.when_reached.cause == "group_quota"]
+        is_at_quota = not all(quota.jobs() for quota in quotas)
+        if is_at_quota and len(preemptible.by_rank) and limits.is_negotiated_for(user, self._pool):
+            # A machine's rank goes before any quota.
+            free, preemptible = free[:0], replace(preemptible, by_priority=free[:0])
+            room = self._room(free, preemptible)
+            allowances = [each for each in allowances if each not in quotas]
         reached = [allowance.when_reached for allowance in allowances if not allowance.jobs()]
-        if bars := [*self._bars(user), *reached]:
+        if bars := [*self._bars(), *reached]:
             return Judgement(replace(bars[0], evidence=[other.summary for other in bars[1:]]))
-        if number(job, "JobUniverse") == _PARALLEL_UNIVERSE or is_set(
-            job, "WantParallelScheduling"
-        ):
+        is_parallel = number(job, "JobUniverse") == _PARALLEL_UNIVERSE
+        if is_parallel or is_set(job, "WantParallelScheduling"):
             summary = (
                 "Slots fit it, and whether the dedicated scheduler can gather enough at "
                 "once is unknown."
@@ -195,32 +202,35 @@ class JobInPool:
             # A user's share bounds those, so only the other slots count towards a promise.
             is_bounded = np.isin(room.slots, preemptible.by_priority + len(slots.now.all))
             room = replace(room, unsure=is_bounded)
-        opening = self._opening(user, free, preemptible, room, allowances)
+        opening = self._opening(free, preemptible, room, allowances)
         return Judgement(replace(opening.doubt or opening.promise, evidence=evidence), opening)
 
-    def _bars(self, user: SubmitterShare) -> list[Diagnosis]:
+    def _room(self, free: Indices, preemptible: PreemptibleSlots) -> SlotRoom:
+        resources, partitionable = self._slots.resources, self._slots.partitionable
+        return slot_room(self._now, self._clauses, resources, free, partitionable, preemptible.all)
+
+    def _bars(self) -> list[Diagnosis]:
         """What keeps the job from any match, however much room there is."""
+        schedd = self._situation.schedd
         later = schedd_limits.deferral(self._job, self._situation.now)
         return [
             *([later] if later else []),
             *limits.negotiator_bars(self._job, self._pool),
-            *self._slots.constraint_bars(user, self._situation.schedd.name, self.matches.willing),
-            *schedd_limits.overload(self._situation.schedd),
+            *self._slots.constraint_bars(self._user, schedd.name, self.matches.willing),
+            *schedd_limits.overload(schedd),
         ]
 
-    def _allowances(
-        self, user: SubmitterShare, free: Indices, room: SlotRoom, has_policy: bool
-    ) -> list[Allowance]:
+    def _allowances(self, free: Indices, room: SlotRoom) -> list[Allowance]:
         job, schedd, slots = self._job, self._situation.schedd, self._slots
         # A job is charged for all the cores of a static slot.
         static = slots.now.numbers("cpus")[free[~slots.partitionable[free]]]
         cores = float(np.nanmax(static, initial=room.need[0]))
         found = [
             *limits.concurrency_limits(job, self._pool),
-            *limits.share_limits(user, cores, self._pool),
+            *limits.share_limits(self._user, cores, self._pool),
             *schedd_limits.running_caps(job, schedd),
         ]
-        if has_policy:
+        if self._policy:
             pairing, rows = (self._now, free) if len(free) else (self._full, self.matches.willing)
             found.append(
                 schedd_limits.start_vanilla_room(
@@ -231,7 +241,6 @@ class JobInPool:
 
     def _opening(
         self,
-        user: SubmitterShare,
         free: Indices,
         preemptible: PreemptibleSlots,
         room: SlotRoom,
@@ -252,7 +261,7 @@ class JobInPool:
         doubt = next(doubts.doubts(job, situation, self._pool, fits), None)
         return Opening(
             promise=Diagnosis(Verdict.WILL_START, cause, summary),
-            submitter=(situation.schedd.name, user.name),
+            submitter=(situation.schedd.name, self._user.name),
             allowances=allowances,
             pool=self._pool.name,
             room=room,

@@ -90,6 +90,11 @@ def concurrency_limits(job: Ad, pool: PoolFacts) -> Iterator[Allowance]:
         yield Allowance(pool.name, f"the concurrency limit {name}", cap - used, amount, reached)
 
 
+def is_negotiated_for(user: SubmitterShare, pool: PoolFacts) -> bool:
+    """Whether a user's group has a quota of its own. One that is allotted nothing is skipped."""
+    return any(share.is_group and share.name == user.group and share.quota for share in pool.shares)
+
+
 def share_limits(user: SubmitterShare, cores: float, pool: PoolFacts) -> Iterator[Allowance]:
     """Yields a submitter's ceiling, and the quota of each group above it that takes no surplus.
 

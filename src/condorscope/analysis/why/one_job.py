@@ -73,6 +73,22 @@ def needs_slots(values: Mapping[str, str]) -> bool:
     return number(job, "JobStatus") == 1 and number(job, "JobUniverse") not in elsewhere
 
 
+def as_released(
+    values: Mapping[str, str], edits: Mapping[str, int] | None = None
+) -> dict[str, str]:
+    """A held job's ad as it would be after these edits and a release. Any other's is unchanged."""
+    if number(bound_ad(dict(values)), "JobStatus") != 5:
+        return dict(values)
+    changes = {"JobStatus": "1", **{name: str(value) for name, value in (edits or {}).items()}}
+    dropped = {
+        *map(str.lower, changes),
+        "enteredcurrentstatus",
+        "lastrejmatchtime",
+        "numshadowstarts",
+    }
+    return {name: it for name, it in values.items() if name.lower() not in dropped} | changes
+
+
 def asks_for_gpus(values: Mapping[str, str]) -> bool:
     return bool(number(bound_ad(dict(values)), "RequestGPUs"))
 
@@ -198,6 +214,19 @@ def _among_rivals(alone: Diagnosis, own: Opening, rivals: Sequence[Rival]) -> Di
     return replace(finding, evidence=evidence, clauses=alone.clauses, slots=alone.slots)
 
 
+def _with_outlook(
+    hold: Diagnosis, values: Mapping[str, str], situation: Situation, slots: Mapping[str, PoolSlots]
+) -> Diagnosis:
+    """Warns if a held job would not start even once it is edited and released."""
+    if not situation.pools:
+        return hold
+    then = diagnose(as_released(values, hold.edits), situation, slots)[0].diagnosis
+    if then.verdict in (Verdict.WILL_START, Verdict.UNKNOWN):
+        return hold
+    warning = f"It may still wait once it is released. {then.summary}"
+    return replace(hold, suggestions=[*hold.suggestions, warning])
+
+
 def _commands(finding: Diagnosis, job_id: str, schedd: str | None) -> list[str]:
     where = ["-name", schedd] if schedd else []
     edits = [str(part) for pair in finding.edits.items() for part in pair]
@@ -217,13 +246,15 @@ def explain_job(
     """Answers why a job waits. Without `others`, it answers as if no other job did."""
     job, schedd = bound_ad(dict(values)), situation.schedd.name or None
     job_id = f"{job.get('ClusterId')}.{job.get('ProcId')}"
-    own = ScheddQueue(situation, [LikeJobs(dict(values), 1, job_id)])
+    own = ScheddQueue(situation, [LikeJobs(as_released(values), 1, job_id)])
     slots = prepared_slots(access, situation.pools, [own, *(others.queues if others else ())])
     judged = diagnose(values, situation, slots)[0]
     finding = judged.diagnosis
     if judged.opening and others:
         rivals = list(_rivals(judged.opening, others, slots))
         finding = _among_rivals(finding, judged.opening, rivals)
+    if finding.verdict is Verdict.HELD:
+        finding = _with_outlook(finding, values, situation, slots)
     evidence = list(finding.evidence)
     rejection = doubts.recent_rejection(job, situation.now)
     if rejection and finding.slots and rejection not in finding.summary:

@@ -116,7 +116,7 @@ class PoolSlots:
                 "NEGOTIATOR_SUBMITTER_CONSTRAINT or by SkipMatchmaking."
             )
             yield limit("negotiator_constraint", summary, ASK_ADMIN)
-        if not self.negotiated[willing].any():
+        if len(willing) and not self.negotiated[willing].any():
             summary = (
                 "The negotiator hands out none of the slots that fit it, but only those with "
                 f"`{self._setting('NEGOTIATOR_SLOT_CONSTRAINT')}` (NEGOTIATOR_SLOT_CONSTRAINT)."

@@ -86,6 +86,10 @@ class ClaimedSlots:
         self._pool, self._policy = pool, priority_policy(pool)
         named = (reference.name for reference in references(self._policy or ""))
         among = _CLAIMED if self._policy else f'{_CLAIMED} && unparse(Rank) =!= "0.0"'
+        if handed_out := pool.negotiator and pool.negotiator.policy.get(
+            "NEGOTIATOR_SLOT_CONSTRAINT"
+        ):
+            among += f" && ({handed_out})"
         wanted = [*pool.slot_ads.asked, *_CLAIM_ATTRIBUTES, *named]
         ads = read_slot_ads(access, pool.collector, wanted, among).ads
         columns = EvaluatedAds(ads)
