@@ -174,7 +174,8 @@ def test_a_dag_matches_dagmans_own_status_while_it_runs_when_it_fails_and_when_r
         tmp_path / "late",
         environment=pool.environment,
     )
-    found = eventually(lambda: late.api(f"workflows/{AP1}/dag:{first}"))
+    eventually(lambda: late.api("status")["history"]["behind"] == [])
+    found = late.api(f"workflows/{AP1}/dag:{first}")
     assert (found["source"], ours(found["workflow"])) == ("files", ours(failed))
     assert [run["id"] for run in eventually(lambda: served(second)["earlier_runs"])] == [
         f"dag:{first}"

@@ -65,7 +65,7 @@ class OpenSearch:
     @contextmanager
     def frozen(self):
         """Stops it with SIGSTOP, so that connections are accepted and never answered."""
-        members = [self.process, *self._process.children(recursive=True)]
+        members = [self.process, *self.process.children(recursive=True)]
         try:
             for member in members:
                 member.suspend()

@@ -133,10 +133,11 @@ class ServerLookup:
         return workflow_key(job)
 
     def dagman(self, schedd: str, cluster: int) -> Row | None:
-        found = dagman_job(self.reader, self.queues.jobs, schedd, cluster)
-        if not found and self._ask(schedd, f"ClusterId == {cluster} || DAGManJobId == {cluster}"):
-            return dagman_job(self.reader, self.queues.jobs, schedd, cluster)
-        return found
+        if found := dagman_job(self.reader, self.queues.jobs, schedd, cluster):
+            return found
+        self._ask(schedd, f"ClusterId == {cluster} || DAGManJobId == {cluster}")
+        # Even if the schedd has nothing, the job may have reached the store while it was asked.
+        return dagman_job(self.reader, self.queues.jobs, schedd, cluster)
 
     def ad_of(self, dagman: Row) -> dict[str, str]:
         return find_job(self.reader, self._viewer, dagman["global_job_id"]).ad
