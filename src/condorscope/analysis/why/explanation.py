@@ -1,8 +1,10 @@
 """Why is this job not running? A server and a command with no server both answer it here."""
 
+from bisect import bisect_right
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import accumulate, zip_longest
 
 from condorscope.analysis.gpus.listing import with_gpu_facts
 from condorscope.analysis.jobs.story import FoundJob, job_summary
@@ -32,6 +34,8 @@ from condorscope.settings.sections.hosts import HostSettings
 
 # The longest that the other waiting jobs are judged for, on behalf of one.
 _RIVALS_SECONDS = 5
+# No more idle jobs are read on behalf of one. The rest count as wanting the same slots as it.
+_MOST_RIVALS = 25_000
 
 
 @dataclass(frozen=True)
@@ -106,11 +110,14 @@ class JobExplainer:
                     ) from None
                 return None
 
-        asked = [s for s in snapshot.schedds if s is own or advertised.get(s.name)]
-        answers = list(zip(asked, side_by_side(read, asked), strict=True))
+        waiting = [s for s in snapshot.schedds if s is own or advertised.get(s.name)]
+        waiting.sort(key=lambda schedd: (schedd is not own, advertised.get(schedd.name, 0)))
+        sizes = [advertised.get(schedd.name, 0) for schedd in waiting]
+        asked = waiting[: bisect_right(list(accumulate(sizes)), _MOST_RIVALS)]
+        answers = list(zip_longest(sizes, side_by_side(read, asked)))
         return RivalQueues(
             [queue for _, its in answers for queue in its or ()],
-            sum(advertised[schedd.name] for schedd, its in answers if its is None),
+            sum(size for size, its in answers if its is None),
             min(_RIVALS_SECONDS, self.seconds / 3),
         )
 

@@ -50,7 +50,7 @@ class RivalQueues:
     """The idle jobs that one job competes with, and the time there is to judge them."""
 
     queues: list[ScheddQueue]
-    # The idle jobs that schedds which do not answer have told the collector of.
+    # The idle jobs that schedds have told the collector of, and that were not read.
     unread_jobs: int
     seconds: float
 
