@@ -155,6 +155,12 @@ def test_the_command_on_an_imported_history(tmp_path):
     said = condorscope("failures", "--since", "2026-09-01").stdout
     assert 'requirements = Machine != "bad.org"' in said
     assert "Side: infrastructure" in said
+    # The history is long past, and begins with this machine's failures.
+    assert "bad.org was a black hole from 2026-09-21 14:13:20 UTC or earlier until" in said
+    assert "No later job shows whether it has recovered." in said
+    group = found["groups"][0]["id"]
+    listed = condorscope("failures", "--since", "2026-09-01", "--owner", "u1", "--group", group)
+    assert [line.split(",")[3] for line in listed.stdout.splitlines()[1:]] == ["u1"] * 4
 
 
 def test_work_that_breaks_on_every_machine_at_once_gets_none_blamed():
@@ -191,7 +197,7 @@ def test_a_users_own_bug_is_not_put_down_to_a_black_hole(offset, failure):
 def test_a_bug_that_ran_only_on_a_former_black_hole_is_not_put_down_to_it():
     bugs = [ending(HOURS + n, "m0", "bug", "exit", 1) for n in range(8)]
     _, (hole,), groups = examined(with_black_hole() + bugs)
-    assert (hole.jobs_lost, hole.ongoing) == (30, False)
+    assert (hole.jobs_lost, hole.ongoing, hole.may_be_older) == (30, False, False)
     assert [g.blame for g in groups if "bug" in g.owners] == ["unclear"]
 
 

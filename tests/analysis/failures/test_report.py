@@ -98,6 +98,7 @@ def test_a_hold_is_on_the_side_that_why_names(embedded, errno, side):
     ad = held(1, HoldReasonSubCode=errno, HoldReason=reason)
     (group,) = report(embedded, [ad]).groups
     assert group.blame == explain_hold(PlainAd(ad)).side == side
+    assert group.evidence[1:] == ["None of them is known to have run on a machine."]
 
 
 def test_an_earlier_attempt_has_its_own_side_and_releases_nothing(embedded):

@@ -5,7 +5,7 @@ import statistics
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from operator import attrgetter
 from typing import NamedTuple
@@ -47,6 +47,8 @@ class BlackHole:
     # A later job succeeded there, or ran for far longer than those that failed.
     recovered: bool = False
     pools: list[str] = field(default_factory=list)
+    # Nothing succeeded there earlier in the range, so it may have begun before `since`.
+    may_be_older: bool = False
 
 
 @dataclass(frozen=True)
@@ -286,6 +288,8 @@ def find_black_holes(endings: Sequence[Ending], now: MachinesNow) -> list[BlackH
             ending.on_black_hole = True
         machine = suspect.machine
         recovered = machine in broke_again or _has_recovered(failures, by_machine[machine], now)
-        holes.append(_describe(suspect, failures, recovered, now))
+        was_sound = any(not e.kind and e.time < failures[0].time for e in by_machine[machine])
+        hole = _describe(suspect, failures, recovered, now)
+        holes.append(replace(hole, may_be_older=not was_sound))
         broke_again.add(machine)
     return sorted(holes, key=lambda hole: (not hole.ongoing, -hole.jobs_lost, hole.machine))

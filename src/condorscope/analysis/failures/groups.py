@@ -57,7 +57,7 @@ class _RunCounts:
         self.by_machine: dict[str | None, Counter[tuple[object, bool]]] = defaultdict(Counter)
         self.by_work: dict[object, Counter[tuple[str | None, bool]]] = defaultdict(Counter)
         self.black_holes = {ending.machine for ending in endings if ending.on_black_hole}
-        usual = (e for e in endings if e.incident is None and not e.on_black_hole)
+        usual = (e for e in endings if e.machine and e.incident is None and not e.on_black_hole)
         alike = Counter((e.machine, e.work, bool(e.kind)) for e in usual)
         for (machine, work, failed), runs in alike.items():
             self.by_machine[machine][work, failed] = self.by_work[work][machine, failed] = runs
@@ -87,6 +87,8 @@ def _blame(failures: Sequence[Ending], tallies: _RunCounts) -> tuple[str, list[s
         if other_work.total()
         else "No other work ran where it failed.",
     ]
+    if not machines:
+        evidence = ["None of them is known to have run on a machine."]
     if failures[0].incident is not None:
         return INFRASTRUCTURE, ["They failed in an incident, along with other users' jobs."]
     if failures[0].on_black_hole:

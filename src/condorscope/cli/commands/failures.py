@@ -72,9 +72,10 @@ def failures(
         )
     )
     for hole in found.black_holes:
-        title, lines = f"Black hole {hole.machine}, since {date(hole.since)}", [hole.evidence]
+        start = date(hole.since) + (" or earlier" if hole.may_be_older else "")
+        title, lines = f"Black hole {hole.machine}, since {start}", [hole.evidence]
         if not hole.ongoing:
-            period = f"from {date(hole.since)} until {date(hole.last_failure)}"
+            period = f"from {start} until {date(hole.last_failure)}"
             title = f"{hole.machine} was a black hole {period}"
             unknown = "No later job shows whether it has recovered."
             lines.append("It has recovered." if hole.recovered else unknown)
