@@ -202,3 +202,8 @@ def test_a_hold_warns_if_no_machine_has_the_memory_that_it_suggests():
     held = waiting(JobStatus=5, HoldReasonCode=34, HoldReasonSubCode=102, RequestMemory=8000)
     assert "can never match" in why(held, machine("n")).suggestions[1]
     assert "still wait" not in str(why(held, machine("n", memory=64000)).suggestions)
+
+
+def test_a_clause_with_a_list_stays_on_one_line():
+    answer = why(waiting('member(Cpus, {4, 8}) && OpSys == "LINUS"'), machine("n"))
+    assert answer.new_requirements == '(member(Cpus, { 4, 8 })) && (TARGET.OpSys == "LINUX")'

@@ -230,7 +230,7 @@ class JobInPool:
             *limits.share_limits(self._user, cores, self._pool),
             *schedd_limits.running_caps(job, schedd),
         ]
-        if self._policy:
+        if self._policy and len(self.matches.willing):
             pairing, rows = (self._now, free) if len(free) else (self._full, self.matches.willing)
             found.append(
                 schedd_limits.start_vanilla_room(

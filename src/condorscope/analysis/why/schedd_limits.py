@@ -119,10 +119,11 @@ def start_vanilla(job: Ad, schedd: ScheddPolicy, started: int = 0) -> str | None
         return written(values.get(scope.lower()))
 
     try:
-        return str(parse_expression(with_names_replaced(expression, replacement)))
+        parse_expression(clause := with_names_replaced(expression, replacement))
     except ValueError:
         # A schedd too ignores one that it cannot parse.
         return None
+    return clause
 
 
 def start_vanilla_room(job: Ad, schedd: ScheddPolicy, holds: Callable[[str], bool]) -> Allowance:

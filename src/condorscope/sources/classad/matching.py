@@ -4,6 +4,7 @@ A clause is evaluated once for each distinct combination of the slot values that
 """
 
 import operator
+import re
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cache, lru_cache, partial
 
@@ -46,7 +47,8 @@ def _parsed(value: str) -> classad2.ExprTree:
 
 def clauses_of(value: str) -> tuple[str, ...]:
     """Splits an attribute's expression at &&, and prints each clause as HTCondor does."""
-    return conjuncts(with_usual_signs(str(_parsed(value))))
+    # The library prints a list over several lines. Within a string, a line break is escaped.
+    return conjuncts(with_usual_signs(re.sub(r"\s*\n\s*", " ", str(_parsed(value)))))
 
 
 def _numbers(codes_of: _CodesOf, name: str) -> np.ndarray:
