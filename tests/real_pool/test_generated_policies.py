@@ -114,7 +114,7 @@ def answers_of(server, job_ids):
 
 
 def is_borne_out(answer, has_started, all_started):
-    if answer["verdict"] == "will_start":
+    if answer["verdict"] in ("will_start", "not_waiting"):
         return has_started
     if UNORDERED.search(answer["summary"]):
         return not all_started

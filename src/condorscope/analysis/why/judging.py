@@ -90,11 +90,19 @@ class JobInPool:
         )
         self._preemptible = slots.preemptible(values, self._clauses + self._policy, self._user)
 
+    @property
+    def _is_matched(self) -> bool:
+        # A claimed slot's ad has more than an empty one's, so it may be the only one to match.
+        return bool(len(self.matches.willing) or len(self._preemptible.all))
+
+    def opening(self) -> Opening | None:
+        """What the job would take if nothing holds it back. It is quicker than `judge`."""
+        return self._matched().opening if self._is_matched else None
+
     def judge(self, rounds_of_advice: int = _ROUNDS_OF_ADVICE) -> Judgement:
         """Diagnoses the job. Its advice is tried out, and added to, that many times."""
         slots, matches, opening = self._slots, self.matches, None
-        # A claimed slot's ad has more than an empty one's, so it may be the only one to match.
-        if len(matches.willing) or len(self._preemptible.all):
+        if self._is_matched:
             matched = self._matched()
             finding, opening = matched.diagnosis, matched.opening
         elif not len(matches.admitted):

@@ -189,6 +189,16 @@ def unread_rivals(own: Opening, jobs: int) -> list[Rival]:
     return [Rival(replace(own, submitter=("", "")), jobs)] if jobs and own.room else []
 
 
+def _opening(
+    values: Mapping[str, str], situation: Situation, slots: Mapping[str, PoolSlots]
+) -> Opening | None:
+    """What an idle job would take, found without working out advice that nobody will read."""
+    if not needs_slots(values):
+        return diagnose(values, situation, slots)[0].opening
+    openings = (JobInPool(values, slots[p.name], situation).opening() for p in situation.pools)
+    return next(filter(None, openings), None)
+
+
 def _rivals(own: Opening, others: RivalQueues, slots: Mapping[str, PoolSlots]) -> Iterator[Rival]:
     """Yields the jobs that could start. Those left when time runs out count as unread."""
     deadline, unread = time.monotonic() + others.seconds, others.unread_jobs
@@ -196,7 +206,7 @@ def _rivals(own: Opening, others: RivalQueues, slots: Mapping[str, PoolSlots]) -
     for like, queue in sorted(alike, key=lambda pair: -pair[0].jobs):
         if time.monotonic() > deadline:
             unread += like.jobs
-        elif opening := diagnose(like.ad, queue.situation, slots)[0].opening:
+        elif opening := _opening(like.ad, queue.situation, slots):
             yield Rival(opening, like.jobs, queue.is_behind)
     yield from unread_rivals(own, unread)
 
