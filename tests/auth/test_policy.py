@@ -130,7 +130,11 @@ def site(tmp_path_factory, request):
         )
 
     eventually(lambda: ask("admin", "/api/v1/jobs").json()["found"] == (6 if is_stored else 8))
-    yield SimpleNamespace(ask=ask, server=server, named=named, data=data, is_stored=is_stored)
+    # The stored jobs' pool is down, so a workflow that is not found may be in one of its queues.
+    unknown = 503 if is_stored else 404
+    yield SimpleNamespace(
+        ask=ask, server=server, named=named, data=data, is_stored=is_stored, unknown=unknown
+    )
     server.stop()
 
 
@@ -169,7 +173,7 @@ def test_a_role_reaches_its_routes_and_learns_nothing_private(site, role):
                 assert not re.search("Sign in, or|not for that|does not offer", answer.text), (
                     address
                 )
-            assert answer.status_code < 500, address
+            assert answer.status_code < 500 or answer.status_code == site.unknown, address
             assert SECRET not in answer.text, address
             assert role != "public" or "alice" not in answer.text.replace(address, ""), address
 
@@ -216,7 +220,7 @@ def test_others_still_see_the_figures_and_their_own_jobs_whole(site):
     assert (
         guess.status_code
         == site.ask("other", "/api/v1/workflows/ap/batch:alice:no").status_code
-        == 404
+        == site.unknown
     )
 
 
@@ -229,7 +233,7 @@ def test_a_share_gives_one_workflow_with_its_sub_dags_until_it_is_taken_back(sit
     def seen():
         return [n for n, key in KEYS.items() if site.ask("other", f"/api/v1/logs/{key}").is_success]
 
-    assert (share("other", "bob"), share("owner", reader)) == (404, 200)
+    assert (share("other", "bob"), share("owner", reader)) == (site.unknown, 200)
     try:
         assert seen() == [1, 2, 3, 4, 6]
         assert site.ask("other", "/api/v1/workflows/ap/dag:3").is_success

@@ -4,16 +4,22 @@ A route gets the pools' state only as a parameter, which notes here the snapshot
 """
 
 import json
+import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import asdict
 
 from fastapi import Request, Response
 
 from condorscope.analysis.pool.caveats import caveats_of
+from condorscope.analysis.pool.completeness import history_completeness
 from condorscope.analysis.pool.health import SourceStatus
 from condorscope.collect.freshness import clock
 from condorscope.collect.snapshot import Snapshot
 from condorscope.model.caveats import CAVEATS_HEADER, Caveat
+from condorscope.model.errors import UserError
+from condorscope.model.units.formatting import plural
+from condorscope.model.units.times import parse_range
 
 
 def note_snapshot(request: Request, snapshot: Snapshot, with_history: bool = False) -> None:
@@ -46,7 +52,28 @@ def caveats_for(request: Request, results: Iterable[object] = ()) -> list[Caveat
     return caveats_of(snapshot, clock(), interval, request.state.reads_history, shown)
 
 
+def _of_range(request: Request) -> Iterator[Caveat]:
+    """What the stored history lacks in the range asked for. A download has no field to say so."""
+    query = request.query_params
+    start, end = parse_range(query.get("since"), query.get("until"), time.time())
+    history = history_completeness(request.state.snapshot, request.state.viewer, start, end)
+    if words := history.start_in_words:
+        yield Caveat("missing", "range", [], 0, None, words)
+    if history.gap_count:
+        text = (
+            f"The history has {plural(history.gap_count, 'gap')}, so this may lack finished jobs."
+        )
+        yield Caveat("missing", "gaps", [], history.gap_count, None, text)
+
+
 def add_caveats_header(request: Request, response: Response) -> None:
     """Gives JSON and downloads their caveats, where there are any."""
-    if request.url.path.startswith("/api/") and (caveats := caveats_for(request)):
+    if not request.url.path.startswith("/api/"):
+        return
+    caveats = caveats_for(request)
+    if "Content-Disposition" in response.headers and getattr(request.state, "reads_history", False):
+        # The route has accepted the range, but may have read it by rules of its own.
+        with suppress(UserError):
+            caveats += _of_range(request)
+    if caveats:
         response.headers[CAVEATS_HEADER] = json.dumps(list(map(asdict, caveats)))

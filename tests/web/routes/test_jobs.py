@@ -1,9 +1,11 @@
 import csv
 import io
+import json
 
 import pytest
 from playwright.sync_api import expect
 
+from condorscope.model.caveats import CAVEATS_HEADER
 from condorscope.web import links
 from tests.support.ads import as_history, finished
 from tests.support.command import condorscope
@@ -87,3 +89,12 @@ def test_an_export_has_a_limit(serve, tmp_path):
     server = serve("--demo", "--demo-cores", 50, environment=limit)
     assert "more than an export may hold" in server.get("/api/v1/jobs.csv", 422).text
     assert len(server.get("/api/v1/jobs.csv", limit=5).text.splitlines()) == 6
+
+
+def test_a_download_that_begins_before_the_history_says_so(demo):
+    def kinds(since):
+        answer = demo.get("/api/v1/jobs.csv", since=since, limit=1)
+        return [caveat["kind"] for caveat in json.loads(answer.headers.get(CAVEATS_HEADER, "[]"))]
+
+    assert "range" in kinds("2001-01-01")
+    assert "range" not in kinds("1m")
