@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from cachetools import TLRUCache
@@ -106,14 +106,14 @@ class _Turns:
         )
 
 
-def _address_of(schedd: ScheddState) -> ScheddAddress:
-    if schedd.address is None or not schedd.counts.fresh(clock()):
+def _address_of(schedd: ScheddState, now: float | None = None) -> ScheddAddress:
+    if schedd.address is None or not schedd.counts.fresh(now or clock()):
         raise SourceError(schedd.counts.failure.cause if schedd.counts.failure else Cause.OVERDUE)
     return schedd.address
 
 
-def _collector_of(pool: PoolState) -> str:
-    if (collector := pool.answering_collector(clock())) is None:
+def _collector_of(pool: PoolState, now: float | None = None) -> str:
+    if (collector := pool.answering_collector(now or clock())) is None:
         raise SourceError(pool.ads.failure.cause if pool.ads.failure else Cause.OVERDUE)
     return collector
 
@@ -158,12 +158,16 @@ class OnDemand:
         ).value
 
     def like_jobs(
-        self, schedd: ScheddState, constraint: str, attributes: Sequence[str]
+        self, schedd: ScheddState, constraint: str, attributes: Sequence[str], now: float
     ) -> list[LikeJobs]:
-        return self._ask(_address_of(schedd), read_like_jobs, constraint, tuple(attributes)).value
+        """Groups a schedd's jobs, if it was answering at `now`."""
+        address = _address_of(schedd, now)
+        return self._ask(address, read_like_jobs, constraint, tuple(attributes)).value
 
-    def schedd_policy(self, schedd: ScheddState, pool: PoolState) -> ScheddPolicy:
-        return self._ask(_address_of(schedd), read_schedd_policy, _collector_of(pool)).value
+    def schedd_policy(self, schedd: ScheddState, pool: PoolState, now: float) -> ScheddPolicy:
+        """Reads a schedd's limits, if it and the collector were answering at `now`."""
+        address, collector = _address_of(schedd, now), _collector_of(pool, now)
+        return self._ask(address, read_schedd_policy, collector).value
 
     def machines_meeting(self, pool: PoolState, constraint: str) -> list[str]:
         return self._ask(_collector_of(pool), read_machines_meeting, constraint).value
@@ -218,6 +222,8 @@ class WatchedPools:
 
     snapshot: Snapshot
     daemons: OnDemand
+    # One answer takes several queries, and its snapshot must not turn stale between them.
+    asked_at: float = field(default_factory=clock)
 
     @property
     def access(self) -> PoolAccess:
@@ -234,9 +240,9 @@ class WatchedPools:
         return self.daemons.slot_ads(pool)
 
     def schedd_policy(self, schedd: ScheddState, pool: PoolState) -> ScheddPolicy:
-        return self.daemons.schedd_policy(schedd, pool)
+        return self.daemons.schedd_policy(schedd, pool, self.asked_at)
 
     def like_jobs(
         self, schedd: ScheddState, constraint: str, attributes: Sequence[str]
     ) -> list[LikeJobs]:
-        return self.daemons.like_jobs(schedd, constraint, attributes)
+        return self.daemons.like_jobs(schedd, constraint, attributes, self.asked_at)

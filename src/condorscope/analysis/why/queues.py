@@ -9,7 +9,6 @@ from condorscope.analysis.why.one_job import ScheddQueue, needs_slots
 from condorscope.analysis.why.preemption import priority_policy
 from condorscope.analysis.why.schedd_limits import job_attributes_of_policy
 from condorscope.analysis.why.situation import MatchSource
-from condorscope.collect.freshness import clock
 from condorscope.collect.snapshot import PoolState, ScheddState
 from condorscope.model.ads.ad import Ad, number, text
 from condorscope.model.vocabulary import LOCAL_UNIVERSE, SCHEDULER_UNIVERSE
@@ -169,7 +168,7 @@ def with_rejection(
 def advertised_idle_jobs(pools: Sequence[PoolState]) -> dict[str, int]:
     """How many idle jobs each schedd has told these pools' collectors of, by the schedd's name."""
     jobs: dict[str, int] = {}
-    for reading in filter(None, (pool.ads.fresh(clock()) for pool in pools)):
+    for reading in filter(None, (pool.ads.last for pool in pools)):
         for submitter in live_submitters(reading.value):
             idle = int(submitter.jobs.get("idle", 0))
             jobs[submitter.schedd] = jobs.get(submitter.schedd, 0) + idle

@@ -67,9 +67,10 @@ def waiting_jobs(
         time.time(),
         LOCAL_USER,
     )
+    source = WatchedPools(everything, daemons)
     facts = [(p, pool_facts(everything, p, daemons.slot_ads(p))) for p in everything.pools]
     pools = [known for _, known in facts if known]
-    source, of_slots = WatchedPools(everything, daemons), queues.slots_job_attributes(pools)
+    of_slots = queues.slots_job_attributes(pools)
 
     def read(schedd: ScheddState) -> ScheddQueue | Failure:
         situation = schedd_situation(source, everything, schedd, facts)
