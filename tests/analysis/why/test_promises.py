@@ -206,6 +206,12 @@ PREFERS_ALICE = {"Rank": '/Expr(TARGET.Owner == "alice")/'}
         (PREFERS_ALICE | {"CurrentRank": 1.0}, {}, user(), "full"),
         (PREFERS_ALICE | {"RetirementTimeRemaining": 60}, {}, user(), "full"),
         ({}, BY_PRIORITY, user(), "preempts_by_priority"),
+        (
+            {},
+            {"PREEMPTION_REQUIREMENTS": 'TARGET.Owner =?= "alice"'},
+            user(),
+            "preempts_by_priority",
+        ),
         ({}, BY_PRIORITY, user(priority=900), "full"),
         # She has her share of the pool already: 500 against 1,000 is two thirds.
         ({}, BY_PRIORITY, user(use=6), "full"),

@@ -206,12 +206,17 @@ class JobInPool:
             allowances.append(
                 Allowance(self._pool.name, name, left, cores, share, min(left, cores))
             )
-        elif len(preemptible.by_priority):
+        elif len(preemptible.by_priority) and not self._is_within_share(room, preemptible):
             # A user's share bounds those, so only the other slots count towards a promise.
             is_bounded = np.isin(room.slots, preemptible.by_priority + len(slots.now.all))
             room = replace(room, unsure=is_bounded)
         opening = self._opening(free, preemptible, room, allowances)
         return Judgement(replace(opening.doubt or opening.promise, evidence=evidence), opening)
+
+    def _is_within_share(self, room: SlotRoom, preemptible: PreemptibleSlots) -> bool:
+        """Whether the user stays under their fair share even if they get all of this room."""
+        cores = max(room.need[0], self._slots.largest_claimed(preemptible.all))
+        return bool(room.jobs.sum() * cores <= fair_share_left(self._user, self._pool))
 
     def _room(self, free: Indices, preemptible: PreemptibleSlots) -> SlotRoom:
         resources, partitionable = self._slots.resources, self._slots.partitionable

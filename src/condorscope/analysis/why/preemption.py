@@ -38,9 +38,12 @@ NO_PREEMPTION = PreemptibleSlots(_NONE, _NONE)
 
 def priority_policy(pool: PoolFacts) -> str | None:
     """The pool's PREEMPTION_REQUIREMENTS, unless that is unknown or never true."""
-    if pool.negotiator is None or pool.negotiator.value("PREEMPTION_REQUIREMENTS") is False:
+    if pool.negotiator is None:
         return None
-    return pool.negotiator.policy.get("PREEMPTION_REQUIREMENTS")
+    policy = pool.negotiator.policy.get("PREEMPTION_REQUIREMENTS", "false")
+    return (
+        policy if references(policy) or pool.negotiator.value("PREEMPTION_REQUIREMENTS") else None
+    )
 
 
 def may_preempt(pool: PoolFacts, slots: MatchableSlots) -> bool:
