@@ -11,6 +11,7 @@ from condorscope.collect.plan import plan_live
 from condorscope.runtime.workers import WorkerPool
 from condorscope.settings.schema import Settings
 from tests.support.ads import scrape_of
+from tests.support.command import condorscope
 from tests.support.needs import eventually, eventually_passes, free_port
 from tests.support.pool import AP1, AP2
 
@@ -61,6 +62,8 @@ def test_a_schedd_that_stops(pool, server, page, fault):
         assert scrape.value("jobs_running") is None
         assert scrape.total("jobs", schedd=AP2) is None
 
+        direct = condorscope("why", "1.0", "--deadline", 3, environment=pool.environment)
+        assert f"{AP2} cannot be asked" in direct.stderr
         pool.submit(fault, AP1, 2, hold="true")
         eventually(lambda: server.scrape().total("jobs", owner=fault) == 2, 15)
         page.goto(server.url)

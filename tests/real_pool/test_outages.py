@@ -78,7 +78,7 @@ OUTAGES = {
         rf"{AP2}[^.]{{0,60}}(cannot|is down|are missing|not be read)|cannot be read now: {AP2}",
         "waits-on-ap2",
         rf'schedd_up\{{.*"{AP2}"\}} 0',
-        rf'htcondor_jobs\{{.*"{AP2}"',
+        rf'htcondor_\w*jobs\w*\{{.*"{AP2}"',
     ),
     "startd": Outage(
         "stopped reporting|no longer reporting",

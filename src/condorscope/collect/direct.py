@@ -1,5 +1,6 @@
 """Reads a pool once, for a command that has no server to ask."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -49,6 +50,8 @@ T = TypeVar("T")
 _NEGOTIATOR_SECONDS = 5
 _HOST_SECONDS = 3
 _MOST_FINISHED = 200_000
+
+log = logging.getLogger(__name__)
 
 
 def _answered(value: T) -> Source[T]:
@@ -203,6 +206,10 @@ class DirectPool:
                     f"Several schedds have a job {job_id}: {names}. Name one with --schedd."
                 )
             for entry, ad in found:
+                for name, failure in failures.items():
+                    log.warning(
+                        "%s cannot be asked (%s), and may have a job %s too.", name, failure, job_id
+                    )
                 self._used[entry.name] = entry
                 return LocatedAd(entry.name, self._roster.pools_of(entry)[0], ad, in_queue)
         for name, failure in failures.items():

@@ -144,7 +144,12 @@ class Monitor:
             elif entry.address or all_tried:
                 pool = partial(self._pool_of, entry)
                 self._schedds[entry] = watch = ScheddWatch(
-                    entry, self._poller, self._publisher.wake, pool, self._writes
+                    entry,
+                    self._poller,
+                    self._publisher.wake,
+                    pool,
+                    self._writes,
+                    lambda: self.snapshot.queued_jobs,
                 )
                 for loop in watch.loops:
                     loop.start()

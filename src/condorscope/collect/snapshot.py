@@ -173,11 +173,15 @@ class Snapshot:
         )
 
     @property
+    def queued_jobs(self) -> int:
+        """The size of all queues when last counted. It is for pacing, and never shown."""
+        return sum(s.counts.last.value.total for s in self.schedds if s.counts.last)
+
+    @property
     def is_large(self) -> bool:
         """Whether the pool is so large that pages are slow to make, and are worth sharing."""
-        jobs = sum(s.counts.last.value.total for s in self.schedds if s.counts.last)
         slots = sum(len(p.ads.last.value.slots or ()) for p in self.pools if p.ads.last)
-        return jobs + slots >= _MANY_JOBS_AND_SLOTS
+        return self.queued_jobs + slots >= _MANY_JOBS_AND_SLOTS
 
     def queues_are_whole(self, now: float) -> bool:
         """Whether every schedd is known and fresh, so that a sum over them is a total."""

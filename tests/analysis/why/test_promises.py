@@ -47,6 +47,11 @@ def test_no_more_jobs_are_promised_than_fit():
     assert by_cause(found) == {"free_slots": 8 + 3 + 2, "behind_own_jobs": 8329 - 13}
 
 
+def test_jobs_that_started_since_the_slots_were_read_take_their_room_and_are_not_listed():
+    found = rows([(waiting(), 6), (waiting(JobStatus=2, RequestCpus=2), 3)], machine("a"))
+    assert by_cause(found) == {"free_slots": 8 - 3 * 2, "behind_own_jobs": 4}
+
+
 def test_a_users_jobs_are_promised_in_the_order_of_their_priority_and_id():
     jobs = [(waiting(RequestCpus=2), 3), (waiting(), 9), (waiting(RequestCpus=4, JobPrio=5), 1)]
     promised = [row for row in rows(jobs, machine("a")) if row.verdict == "will_start"]
@@ -64,6 +69,8 @@ def test_a_users_jobs_are_promised_in_the_order_of_their_priority_and_id():
         # A partitionable slot goes to one submitter in each cycle.
         ([(waiting(Owner=name), 1) for name in "bcd"], 0, "contested"),
         ([], 8, "contested"),
+        # They have started since the slots were read.
+        ([(waiting(JobStatus=2, **BOB), 8)], 0, "contested"),
     ],
 )
 def test_one_job_is_promised_only_what_the_jobs_ahead_leave(ahead, unread_jobs, cause):

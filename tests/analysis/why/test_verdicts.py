@@ -102,7 +102,7 @@ def test_a_completed_job_says_how_it_ended(ending, said):
 @pytest.mark.parametrize(
     ("reason", "side", "said", "advice"),
     [
-        ("via condor_hold (by user alice)", "nobody", "ran condor_hold", "Nothing needs to change"),
+        ("via condor_hold (by user alice)", "nobody", "ran condor_hold", "served its purpose"),
         ("later (by user alice)", "nobody", "with the reason: later.", "no longer holds"),
         ("It fills /home (by user root)", "either", "reason: It fills /home.", "ask root before"),
         ("via condor_hold (by user condor@x)", "either", "gave no reason", "Ask condor why"),

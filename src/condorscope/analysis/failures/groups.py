@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
@@ -63,8 +63,13 @@ class _RunCounts:
             self.by_machine[machine][work, failed] = self.by_work[work][machine, failed] = runs
 
 
-def _blame(failures: Sequence[Ending], tallies: _RunCounts) -> tuple[str, list[str]]:
-    """Decides whose side a group's failures are on, and gives the evidence in sentences."""
+def _blame(
+    failures: Sequence[Ending], tallies: _RunCounts, group_works: Collection[object]
+) -> tuple[str, list[str]]:
+    """Decides whose side a group's failures are on, and gives the evidence in sentences.
+
+    `group_works` is all work that failed this way, also that of owners who are not shown.
+    """
     machines, works = (
         {ending.machine for ending in failures} - {None},
         {ending.work for ending in failures},
@@ -76,7 +81,7 @@ def _blame(failures: Sequence[Ending], tallies: _RunCounts) -> tuple[str, list[s
             same_work[failed] += count if machine not in machines else 0
     for machine in machines:
         for (whose, failed), count in tallies.by_machine[machine].items():
-            other_work[failed] += count if whose not in works else 0
+            other_work[failed] += count if whose not in group_works else 0
     there = "this machine" if len(machines) == 1 else f"these {len(machines):,} machines"
     evidence = [
         f"On other machines, the same work succeeded in {same_work[False]:,} of "
@@ -128,14 +133,16 @@ def group_failures(
     """
     tallies, dags = _RunCounts(endings), DagCommands(endings, resubmissions)
     members: dict[str, list[Ending]] = {}
-    for ending in endings:
-        if ending.kind and is_shown(ending.owner):
-            members.setdefault(group_id(ending), []).append(ending)
+    works: dict[str, set[object]] = {}
+    for ending in filter(lambda ending: ending.kind, endings):
+        works.setdefault(key := group_id(ending), set()).add(ending.work)
+        if is_shown(ending.owner):
+            members.setdefault(key, []).append(ending)
     groups = []
     for key, failures in members.items():
         jobs = {ending.job["global_job_id"]: ending.owner for ending in failures}
         commands = {ending.work[1] for ending in failures}
-        blame, evidence = _blame(failures, tallies)
+        blame, evidence = _blame(failures, tallies, works[key])
         groups.append(
             FailureGroup(
                 id=key,

@@ -1,7 +1,7 @@
 """Answers `why` for a whole cluster, from one job of each kind that is not doing well."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from condorscope.analysis.why.answer import Verdict, WhyAnswer
@@ -10,7 +10,7 @@ from condorscope.model.units.formatting import plural
 
 # The kinds that need attention come first.
 _ORDER = ("held", "idle", "failed", "killed", "removed", "running")
-_KINDS_OF_HOLD = 3
+_KINDS_OF_HOLD, _MOST_NAMED = 3, 20
 
 
 def _kind(job: Row) -> str:
@@ -37,6 +37,16 @@ def _examples(jobs: Sequence[Row]) -> list[Row]:
     return chosen or [min(jobs, key=lambda job: _place(_kind(job)))]
 
 
+def _held_alike(jobs: Sequence[Row], answer: WhyAnswer) -> Iterator[str]:
+    """Names the other jobs that an answer's commands, which are for one job, would leave held."""
+    reasons = {job["job_id"]: job["hold_reason"] for job in jobs if _kind(job) == "held"}
+    if answer.job_id in reasons:
+        own = reasons.pop(answer.job_id)
+        if others := [job_id for job_id, reason in reasons.items() if reason == own]:
+            more = f" and {len(others) - _MOST_NAMED:,} more" if len(others) > _MOST_NAMED else ""
+            yield f"Also held for this cause: {', '.join(others[:_MOST_NAMED])}{more}."
+
+
 def why_of_cluster(jobs: Sequence[Row], ask: Callable[[Row], WhyAnswer]) -> WhyAnswer:
     """Answers for the job that most needs attention, and says how all the others stand."""
     jobs = sorted(jobs, key=lambda job: job["proc_id"])
@@ -55,6 +65,7 @@ def why_of_cluster(jobs: Sequence[Row], ask: Callable[[Row], WhyAnswer]) -> WhyA
         summary=f"{lead.summary} Its cluster has {plural(size, 'job')}: {', '.join(parts)}.",
         suggestions=[
             *lead.suggestions,
+            *_held_alike(jobs, lead),
             *(f"Job {a.job_id}: {line}" for a in others for line in a.suggestions),
         ],
         evidence=[*lead.evidence, *(f"Job {a.job_id}: {a.summary}" for a in others)],

@@ -23,8 +23,12 @@ class HoldExplanation(NamedTuple):
 _ADMIN = "Tell the pool's admin, with the reason as HTCondor gave it."
 _PATH = "Check that the path exists, and that you may use it."
 _HOLDS: dict[tuple[int, ...], HoldExplanation] = {
-    (1,): HoldExplanation(NOBODY, "someone ran condor_hold on it", "Nothing needs to change."),
-    (15,): HoldExplanation(NOBODY, "it was submitted on hold", "Nothing needs to change."),
+    (1,): HoldExplanation(
+        NOBODY, "someone ran condor_hold on it", "Check that the hold has served its purpose."
+    ),
+    (15,): HoldExplanation(
+        NOBODY, "it was submitted on hold", "Check that the hold has served its purpose."
+    ),
     (16,): HoldExplanation(
         NOBODY, "its input files are being spooled", "Wait: it releases itself."
     ),

@@ -309,6 +309,8 @@ class JobInPool:
             Verdict.BUSY,
             cause,
             f"It fits on {machines} once running jobs end; {room}.",
-            suggestions=["Wait, or ask for less: a smaller job finds room sooner."],
+            suggestions=[
+                "Wait. If it asks for more than it needs, a smaller request can find room sooner."
+            ],
             evidence=evidence,
         )

@@ -73,6 +73,19 @@ def needs_slots(values: Mapping[str, str]) -> bool:
     return number(job, "JobStatus") == 1 and number(job, "JobUniverse") not in elsewhere
 
 
+def has_started(values: Mapping[str, str]) -> bool:
+    return number(bound_ad(dict(values)), "JobStatus") == 2
+
+
+def as_rival(values: Mapping[str, str]) -> Mapping[str, str]:
+    """A job's ad. One that has just started is made idle again, to ask for the room it took."""
+    if not has_started(values):
+        return values
+    return {name: it for name, it in values.items() if name.lower() != "jobstatus"} | {
+        "JobStatus": "1"
+    }
+
+
 def as_released(
     values: Mapping[str, str], edits: Mapping[str, int] | None = None
 ) -> dict[str, str]:
@@ -99,7 +112,7 @@ def prepared_slots(
     """Readies each pool's slots, by its name, for the idle jobs of these queues."""
     distinct: dict[object, Mapping[str, str]] = {}
     for queue in queues:
-        idle = [like.ad for like in queue.jobs if needs_slots(like.ad)]
+        idle = [ad for like in queue.jobs if needs_slots(ad := as_rival(like.ad))]
         for ad in idle:
             distinct[frozenset((name, it) for name, it in ad.items() if references(it))] = ad
         if idle and (policy := schedd_limits.start_vanilla(bound_ad({}), queue.situation.schedd)):
@@ -206,7 +219,7 @@ def _rivals(own: Opening, others: RivalQueues, slots: Mapping[str, PoolSlots]) -
     for like, queue in sorted(alike, key=lambda pair: -pair[0].jobs):
         if time.monotonic() > deadline:
             unread += like.jobs
-        elif opening := _opening(like.ad, queue.situation, slots):
+        elif opening := _opening(as_rival(like.ad), queue.situation, slots):
             yield Rival(opening, like.jobs, queue.is_behind)
     yield from unread_rivals(own, unread)
 

@@ -12,7 +12,9 @@ from condorscope.analysis.why.competition import Rival, allot
 from condorscope.analysis.why.judging import Judgement, SlotMatches
 from condorscope.analysis.why.one_job import (
     ScheddQueue,
+    as_rival,
     diagnose,
+    has_started,
     needs_slots,
     prepared_slots,
     unread_rivals,
@@ -86,6 +88,11 @@ class _JudgedJobs:
     judgement: Judgement
     matches: dict[str, SlotMatches]
 
+    @property
+    def has_started(self) -> bool:
+        """Such jobs are only rivals, for the room that the slots' ads still show."""
+        return has_started(self.like.ad)
+
 
 class _Demand:
     """Records which of one pool's slots the waiting jobs match, to explain its free cores."""
@@ -142,7 +149,11 @@ def _diagnoses(
             if other is own or (theirs := other.judgement.opening) is None:
                 continue
             is_own = theirs.submitter == opening.submitter
-            yield Rival(theirs, other.like.jobs, is_own and is_behind(other.like, own.like))
+            yield Rival(
+                theirs,
+                other.like.jobs,
+                is_own and not other.has_started and is_behind(other.like, own.like),
+            )
         yield from unread_rivals(opening, unread_jobs)
 
     return allot(opening, own.like.jobs, rivals())
@@ -196,14 +207,17 @@ def diagnose_queues(
     alike = ((like, queue.situation) for queue in queues for like in queue.jobs)
     judged = []
     for like, situation in sorted(alike, key=lambda pair: -pair[0].jobs):
-        if time.monotonic() > start + seconds and needs_slots(like.ad):
+        if time.monotonic() > start + seconds and needs_slots(as_rival(like.ad)):
             judged.append(_JudgedJobs(like, situation.schedd.name, Judgement(_NOT_ANALYSED), {}))
             whole, unread_jobs = False, unread_jobs + like.jobs
         else:
             judged.append(
-                _JudgedJobs(like, situation.schedd.name, *diagnose(like.ad, situation, slots))
+                _JudgedJobs(
+                    like, situation.schedd.name, *diagnose(as_rival(like.ad), situation, slots)
+                )
             )
     competing = [each for each in judged if each.judgement.opening]
+    judged = [each for each in judged if not each.has_started]
     rows, demands = _Rows(), {name: _Demand(each) for name, each in slots.items()}
     for each in judged:
         if each.judgement.opening and time.monotonic() > start + 2 * seconds:

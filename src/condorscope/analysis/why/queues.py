@@ -25,6 +25,8 @@ _IDLE_ATTRIBUTES = (
     *("DeferralTime", "JobCoolDownExpiration", "JobPrio", "ProjectName", "IsNoopJob"),
     *("WantParallelScheduling", "OCUWanted", "NumShadowStarts", "NumJobStarts"),
 )
+# How long a startd may take to tell the collector of a claim.
+_SLOT_AD_LAG_SECONDS = 2
 _REASON = "LastRejMatchReason"
 _HELD_ATTRIBUTES = ("Owner", "JobStatus", "HoldReasonCode", "HoldReasonSubCode")
 # By hold code, what else its advice depends on. For other holds it would only split the sets.
@@ -73,18 +75,35 @@ def _with_one_reason(sets: Iterable[LikeJobs]) -> list[LikeJobs]:
     return list(joined.values())
 
 
+def _newly_started(situation: Situation) -> str:
+    """The constraint for the jobs that have started since the slots were read.
+
+    The slots' ads still show the room that they took, so they are rivals as if they were idle.
+    """
+    times = [pool.slot_ads.as_of for pool in situation.pools if pool.slot_ads.as_of]
+    if not times:
+        return "false"
+    return f"(JobStatus == 2 && EnteredCurrentStatus >= {int(min(times)) - _SLOT_AD_LAG_SECONDS})"
+
+
 def idle_jobs(
     source: MatchSource, schedd: ScheddState, situation: Situation, of_slots: set[str]
 ) -> list[LikeJobs]:
-    """A schedd's idle jobs. Those that have waited long are told apart, as of that one age."""
+    """A schedd's idle jobs. Those that have waited long are told apart, as of that one age.
+
+    Those that have only just started come with them.
+    """
     attributes = [*_idle_attributes(situation, of_slots), _REASON]
     in_slot = int(situation.now - max(map(patience, situation.pools), default=0)) - 1
     on_access_point = int(situation.now - ACCESS_POINT_PATIENCE) - 1
     needs_no_slot = f"JobUniverse == {SCHEDULER_UNIVERSE} || JobUniverse == {LOCAL_UNIVERSE}"
     is_old = f"EnteredCurrentStatus <= ifThenElse({needs_no_slot}, {on_access_point}, {in_slot})"
     old, new = (
-        _with_one_reason(source.like_jobs(schedd, f"{_IDLE} && ({is_old}) {test} true", attributes))
-        for test in ("=?=", "=!=")
+        _with_one_reason(source.like_jobs(schedd, constraint, attributes))
+        for constraint in (
+            f"{_IDLE} && ({is_old}) =?= true",
+            f"({_IDLE} && ({is_old}) =!= true) || {_newly_started(situation)}",
+        )
     )
 
     def dated(like: LikeJobs) -> LikeJobs:
@@ -134,14 +153,16 @@ def rival_jobs(
         kept = [like for like in jobs if situation.pools or not needs_slots(like.ad)]
         return ScheddQueue(situation, kept, is_behind)
 
+    started = _newly_started(situation)
     if job is None:
-        return [read(_IDLE)]
+        return [read(f"{_IDLE} || {started}")]
     ad, policy = bound_ad(dict(job)), situation.schedd
     priority, cluster, proc = (int(number(ad, n) or 0) for n in ("JobPrio", "ClusterId", "ProcId"))
     later = f"ClusterId > {cluster} || (ClusterId == {cluster} && ProcId > {proc})"
     after = f"(JobPrio ?: 0) < {priority} || ((JobPrio ?: 0) == {priority} && ({later}))"
     behind = f"{_same(ad, 'Owner')} && {_same(ad, 'AccountingGroup')} && ({after})"
-    found = [read(f"{_IDLE} && !({behind}) && (ClusterId != {cluster} || ProcId != {proc})")]
+    is_other = f"ClusterId != {cluster} || ProcId != {proc}"
+    found = [read(f"(({_IDLE} && !({behind})) || {started}) && ({is_other})")]
     if policy.user_caps or policy.project_caps or "START_VANILLA_UNIVERSE" in policy.settings:
         # Only under these limits can a later job take the place of an earlier one.
         found.append(read(f"{_IDLE} && {behind}", is_behind=True))

@@ -101,7 +101,7 @@ def failures(
         )
         listing = ["--group", each.id]
         listing += (word for name, value in asked.items() if value for word in (f"--{name}", value))
-        rerun = "To run its held jobs or its DAGs again:"
+        rerun = "To run them again:"
         print_section(
             title,
             [

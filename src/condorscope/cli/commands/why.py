@@ -60,7 +60,7 @@ def why(
     if slots := answer.slots:
         print(
             f"\nSlots: {slots.total:,} in all, {slots.admitted_by_job:,} fit it when empty, "
-            f"{slots.willing:,} of those would take it, {slots.free_now:,} are free for it now.\n"
+            f"{slots.willing:,} of those would take it, {slots.free_now:,} free for it now.\n"
         )
         rows = (
             [f"{c.slots:,}", f"{c.machines:,}", "blocks" * c.blocking, c.text]

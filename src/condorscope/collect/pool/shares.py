@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+import pyarrow as pa
+
 from condorscope.collect.pool.match_reads import NegotiatorLimits
 from condorscope.collect.pool.reads import PoolReading
 from condorscope.collect.snapshot import ScheddState
@@ -114,7 +116,11 @@ def limit_use(pool: PoolReading, limits: NegotiatorLimits | None) -> list[LimitU
     used = dict.fromkeys(limits.named if limits else (), 0.0)
     if pool.slots is None:
         return []
-    for row in rows_of(group_sums(pool.slots, ["concurrency_limits"])):
+    # The negotiator counts a silent startd's claims for as long as the collector lists them.
+    slots = pa.concat_tables(
+        s.select(["concurrency_limits"]) for s in (pool.slots, pool.silent.slots)
+    )
+    for row in rows_of(group_sums(slots, ["concurrency_limits"])):
         for name, amount in limit_amounts(row["concurrency_limits"]).items():
             used[name] = used.get(name, 0.0) + amount * row["count"]
     return [

@@ -30,6 +30,9 @@ _MOST_SECONDS_A_JOB = 0.0005
 # The same for testing a job against a constraint, and for listing its id.
 _MOST_SECONDS_A_TEST, _MOST_SECONDS_AN_ID = 0.000002, 0.000008
 _LONGEST_PAUSE, _LONGEST_PAUSE_OF_CHANGES = 900.0, 120.0
+# What follows from a queue is worked out again after each change. So that this leaves the server
+# time for its readers, changes are read after this much rest for each job in all queues.
+_REST_SECONDS_A_WATCHED_JOB = 0.0001
 # More changes than these may not be read within the deadline of a quick query.
 _MANY_CHANGES = 1000
 
@@ -40,13 +43,16 @@ def pause_after_details(seconds: float, jobs: int, share: float) -> float:
     return rest_after(cost, share, _LONGEST_PAUSE, _TRIFLING_SECONDS)
 
 
-def pause_after_changes(seconds: float, jobs: int, listed_ids: int, share: float) -> float:
-    """How long to rest after finding the changes among so many jobs.
+def pause_after_changes(
+    seconds: float, jobs: int, listed_ids: int, all_jobs: int, share: float
+) -> float:
+    """How long to rest after finding the changes among so many jobs, of `all_jobs` in all queues.
 
     The changed jobs themselves earn no rest, since changing them cost the schedd far more.
     """
     cost = min(seconds, jobs * _MOST_SECONDS_A_TEST + listed_ids * _MOST_SECONDS_AN_ID)
-    return rest_after(cost, share, _LONGEST_PAUSE_OF_CHANGES, _TRIFLING_SECONDS)
+    for_schedd = rest_after(cost, share, _LONGEST_PAUSE_OF_CHANGES, _TRIFLING_SECONDS)
+    return max(for_schedd, min(all_jobs * _REST_SECONDS_A_WATCHED_JOB, _LONGEST_PAUSE_OF_CHANGES))
 
 
 class ScheddWatch:
@@ -59,11 +65,12 @@ class ScheddWatch:
         changed: Callable[[], None],
         pool: Callable[[], str],
         writes: GatheredWrites | None,
+        all_jobs: Callable[[], int],
     ) -> None:
         self.entry = entry
         self.counts: Source[QueueCounts] = Source()
         self.detail: Source[QueueDetail] = Source()
-        self._poller, self._changed = poller, changed
+        self._poller, self._changed, self._all_jobs = poller, changed, all_jobs
         self._asked_at: ScheddAddress | None = None
         self._full_due, self._changes_due, self._logged_detail = 0.0, 0.0, self.detail
         # None unless the last reading in full succeeded, so that changes can be added to it.
@@ -148,6 +155,7 @@ class ScheddWatch:
         )
         seconds = detail.query_seconds or 0
         self._full_due = clock() + (2 * seconds if detail.failure else pause_after(seconds))
+        self._changes_due = clock() + pause_after_changes(0, 0, 0, self._all_jobs(), share)
         self._full_good_for = detail.last.good_for if detail.last and not detail.failure else None
         return detail
 
@@ -166,8 +174,8 @@ class ScheddWatch:
             # Changes that are too many for one query are caught up with by a reading in full.
             self._full_due = min(self._full_due, clock() + 2 * poller.settings.interval)
             return self.detail.failed(answer.failure or Failure(Cause.OVERDUE))
-        share = poller.settings.detail_share
-        pause = pause_after_changes(changes.seconds, counts.total, changes.value.listed, share)
+        sizes = counts.total, changes.value.listed, self._all_jobs()
+        pause = pause_after_changes(changes.seconds, *sizes, poller.settings.detail_share)
         self._changes_due = clock() + pause
         # The next reading may be one in full, which can wait long for its turn.
         good_for = (self._full_good_for or 0) + pause

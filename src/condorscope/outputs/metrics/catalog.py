@@ -147,8 +147,8 @@ SLOTS = _metric(
 UNCOUNTED_SLOTS = _metric(
     "pool_uncounted_slots",
     "pool reason",
-    "Slot ads left out of capacity and allocation: malformed, offline, or orphaned "
-    "(a dynamic slot without its parent).",
+    "Slot ads left out of capacity and allocation: malformed, offline, orphaned "
+    "(a dynamic slot without its parent), or silent (its startd has stopped reporting).",
 )
 
 _section("Machines")

@@ -1,6 +1,7 @@
 """The series of daemons, submitters and users."""
 
 from collections import Counter
+from collections.abc import Collection
 
 from condorscope.analysis.pool.health import live_negotiators, live_submitters, live_users
 from condorscope.collect.pool.reads import PoolReading
@@ -30,8 +31,13 @@ def add_schedd(samples: Samples, pool: str, load: Schedd) -> None:
         samples.set(catalog.TRANSFER_WAIT, (*schedd, direction), transfers.longest_wait_seconds)
 
 
-def negotiation_samples(reading: PoolReading, pool: str, caps: MetricsSettings) -> Samples:
-    """The series of one pool's negotiators, submitters and user priorities."""
+def negotiation_samples(
+    reading: PoolReading, pool: str, down: Collection[str], caps: MetricsSettings
+) -> Samples:
+    """The series of one pool's negotiators, submitters and user priorities.
+
+    The collector keeps the submitter ads of the schedds that are `down`. They are left out.
+    """
     samples = Samples()
     for negotiator in reading.negotiators:
         # These two stay true when the negotiator has fallen silent, and show that it has.
@@ -45,7 +51,7 @@ def negotiation_samples(reading: PoolReading, pool: str, caps: MetricsSettings) 
         samples.set(catalog.CYCLE_MATCHES, (pool, name), negotiator.matches)
         samples.set(catalog.CYCLE_REJECTIONS, (pool, name), negotiator.rejections)
 
-    submitters = live_submitters(reading)
+    submitters = [each for each in live_submitters(reading) if each.schedd not in down]
     sizes: Counter[str] = Counter()
     for submitter in submitters:
         sizes[submitter.name] += int(sum(submitter.jobs.values()))

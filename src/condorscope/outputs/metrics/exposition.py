@@ -74,12 +74,15 @@ class Exposition:
     def _pool_lines(self, snapshot: Snapshot, pool: PoolState, now: float) -> Iterator[Lines]:
         name, caps = pool.name, self._caps
         if ads := pool.ads.fresh(now):
-            yield self._once([ads], name, negotiation_samples, ads.value, name, caps)
+            down = frozenset(s.name for s in snapshot.schedds if not s.counts.fresh(now))
+            yield self._once([ads], (name, down), negotiation_samples, ads.value, name, down, caps)
         if ads := pool.fresh_slots(now):
             queues = [detail for s in snapshot.schedds if (detail := s.fresh_detail(now))]
             declared = ads.value.gauges, self._declared, (name,), caps.max_groups
             yield self._once([ads], name, slot_samples, ads, name, caps)
-            yield self._once([ads, *queues], name, request_samples, ads, queues, name, caps)
+            # In a large pool some queue changes at every moment, so this follows only the slots.
+            basis: list[Reading[Any]] = [ads] if snapshot.is_large else [ads, *queues]
+            yield self._once(basis, (name, len(queues)), request_samples, ads, queues, name, caps)
             yield self._once([ads], name, declared_samples, *declared)
 
     def _schedd_lines(self, schedd: ScheddState, now: float) -> Iterator[Lines]:

@@ -29,6 +29,7 @@ def slot_samples(reading: Reading[PoolReading], pool: str, caps: MetricsSettings
     samples.set(catalog.UNCOUNTED_SLOTS, (pool, "malformed"), totals.malformed_slots)
     samples.set(catalog.UNCOUNTED_SLOTS, (pool, "offline"), totals.offline_slots)
     samples.set(catalog.UNCOUNTED_SLOTS, (pool, "orphaned"), totals.orphaned_dynamic_slots)
+    samples.set(catalog.UNCOUNTED_SLOTS, (pool, "silent"), len(reading.value.silent.slots))
     for model, label in capped_labels(totals.gpu_cards, caps.max_groups).items():
         samples.add(catalog.GPU_CARDS, (pool, label), totals.gpu_cards[model])
 
