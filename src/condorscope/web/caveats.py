@@ -14,6 +14,7 @@ from fastapi import Request, Response
 from condorscope.analysis.pool.caveats import caveats_of
 from condorscope.analysis.pool.completeness import history_completeness
 from condorscope.analysis.pool.health import SourceStatus
+from condorscope.auth import policy
 from condorscope.collect.freshness import clock
 from condorscope.collect.snapshot import Snapshot
 from condorscope.model.caveats import CAVEATS_HEADER, Caveat
@@ -49,7 +50,9 @@ def caveats_for(request: Request, results: Iterable[object] = ()) -> list[Caveat
         snapshot = snapshot.of_pool(pool)
     interval = request.app.state.services.settings.interval
     shown = {source for result in results for source in _named_by(result)}
-    return caveats_of(snapshot, clock(), interval, request.state.reads_history, shown)
+    found = caveats_of(snapshot, clock(), interval, request.state.reads_history, shown)
+    # A machine's name is a detail.
+    return [c for c in found if c.state != "silent" or policy.sees_details(request.state.viewer)]
 
 
 def _of_range(request: Request) -> Iterator[Caveat]:

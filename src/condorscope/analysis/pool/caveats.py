@@ -70,16 +70,21 @@ def _store(snapshot: Snapshot) -> Iterator[Caveat]:
         yield _caveat("missing", "store", ["store"], None, text)
 
 
-def _silent_machines(snapshot: Snapshot, now: float) -> frozenset[str]:
+def _silent_machines(snapshot: Snapshot, now: float, **wanted: bool) -> frozenset[str]:
     """The machines with a silent startd. Glideins are left out, since they vanish all the time."""
     readings = filter(None, (pool.fresh_slots(now) for pool in snapshot.pools))
     silent = (reading.value.silent.slots for reading in readings)
-    found = (values_where(slots, "machine", glidein=False).unique() for slots in silent if slots)
+    found = (
+        values_where(slots, "machine", glidein=False, **wanted).unique()
+        for slots in silent
+        if slots
+    )
     return frozenset(name for names in found for name in names.to_pylist())
 
 
 def _silent(snapshot: Snapshot, now: float) -> Iterator[Caveat]:
-    if names := _silent_machines(snapshot, now):
+    """Pages of slots say themselves what they leave out. Any page of jobs can list these."""
+    if names := _silent_machines(snapshot, now, runs_job=True):
         text = (
             "Slots on {names} have stopped reporting, and are left out. Jobs that are listed as "
             "running there may not be."

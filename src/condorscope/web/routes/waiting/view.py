@@ -6,7 +6,14 @@ from condorscope.analysis.why.pool_wide import FreeCores, WaitingGroup
 def suggestions(group: WaitingGroup) -> list[str]:
     """Returns a group's suggestions, unless its jobs only have to wait their turn."""
     only_waits = group.verdict == "busy" and group.cause != "machines_down"
-    return [] if only_waits else group.suggestions
+    lines = (_without_repeat(line, group.summary) for line in group.suggestions)
+    return [] if only_waits else list(filter(None, lines))
+
+
+def _without_repeat(suggestion: str, summary: str) -> str:
+    """Drops a suggestion's first sentence if the summary above it has just said that."""
+    first, _, rest = suggestion.partition(". ")
+    return rest if first.rstrip(".").lower() in summary.lower() else suggestion
 
 
 def example_machines(row: FreeCores, most: int = 3) -> tuple[list[str], int]:
