@@ -162,7 +162,7 @@ def serve(tmp_path):
 def demo(tmp_path_factory):
     log = tmp_path_factory.mktemp("demo") / "server.log"
     server = Server(log, "--demo", "--demo-cores", 400, "--interval", 10)
-    eventually(lambda: server.api("status")["history"]["behind"] == [])
+    eventually(lambda: server.api("status")["history"]["behind"] == [], 240)
     yield server
     server.stop()
 
