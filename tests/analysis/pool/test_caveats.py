@@ -99,7 +99,6 @@ def test_a_silent_machines_cores_are_neither_free_nor_allocated():
         lambda s: replace(s, extra_sources={HostReading: DOWN}),
         lambda s: replace(s, store=StoreState(None, Failure(Cause.TIMED_OUT))),
         lambda s: replace(s, feeds=(FeedState("redis", 0, is_up=False),)),
-        lambda s: with_a_silent_machine(),
     ],
 )
 def test_a_change_in_health_changes_the_key_of_cached_answers(changed):

@@ -123,6 +123,6 @@ def test_twenty_thousand_jobs_never_rest_for_as_long_as_an_interval():
     assert pause_after_changes(5.0, 20_000, listed_ids=20_000, all_jobs=20_000, share=0.01) < 15
 
 
-@pytest.mark.parametrize(("jobs", "all_jobs"), [(200_000, 200_000), (20_000, 1_000_000)])
+@pytest.mark.parametrize(("jobs", "all_jobs"), [(200_000, 200_000), (20_000, 400_000)])
 def test_a_huge_queue_or_pool_earns_a_rest(jobs, all_jobs):
     assert 60 < pause_after_changes(5.0, jobs, jobs, all_jobs, share=0.01) <= 120

@@ -10,6 +10,7 @@ from condorscope.model.tables import values_where
 from condorscope.model.units.formatting import duration
 
 _MOST_NAMES = 5
+_SHOWN_ONLY_IF_FRESH = (SourceKind.SLOTS, SourceKind.JOB_COUNTS, SourceKind.JOB_DETAILS)
 # What each kind of source gives. A collector gives nothing that its pool's slots do not stand for.
 _GIVES = {
     SourceKind.SLOTS: "slots",
@@ -46,7 +47,7 @@ def _missing(sources: Sequence[NamedSource], now: float) -> Iterator[Caveat]:
 
 def _old(sources: Sequence[NamedSource], now: float, oldest: float) -> Iterator[Caveat]:
     """A source that is slow to read stays fresh for longer than users would expect."""
-    for kind in (SourceKind.SLOTS, SourceKind.JOB_COUNTS, SourceKind.JOB_DETAILS):
+    for kind in _SHOWN_ONLY_IF_FRESH:
         readings = ((n.name, n.source.fresh(now)) for n in sources if n.kind is kind)
         ages = {name: age for name, r in readings if r and (age := r.age(now) or 0) > oldest}
         if ages:
@@ -70,21 +71,17 @@ def _store(snapshot: Snapshot) -> Iterator[Caveat]:
         yield _caveat("missing", "store", ["store"], None, text)
 
 
-def _silent_machines(snapshot: Snapshot, now: float, **wanted: bool) -> frozenset[str]:
-    """The machines with a silent startd. Glideins are left out, since they vanish all the time."""
+def _silent(snapshot: Snapshot, now: float) -> Iterator[Caveat]:
+    """Pages of slots say themselves what they leave out. Any page of jobs can list these.
+
+    Glideins are not named, since they vanish all the time.
+    """
     readings = filter(None, (pool.fresh_slots(now) for pool in snapshot.pools))
     silent = (reading.value.silent.slots for reading in readings)
-    found = (
-        values_where(slots, "machine", glidein=False, **wanted).unique()
-        for slots in silent
-        if slots
+    busy = (
+        values_where(slots, "machine", glidein=False, runs_job=True) for slots in silent if slots
     )
-    return frozenset(name for names in found for name in names.to_pylist())
-
-
-def _silent(snapshot: Snapshot, now: float) -> Iterator[Caveat]:
-    """Pages of slots say themselves what they leave out. Any page of jobs can list these."""
-    if names := _silent_machines(snapshot, now, runs_job=True):
+    if names := [name for machines in busy for name in machines.to_pylist()]:
         text = (
             "Slots on {names} have stopped reporting, and are left out. Jobs that are listed as "
             "running there may not be."
@@ -120,15 +117,21 @@ def caveats_of(
 
 
 def health_key(snapshot: Snapshot, now: float) -> Hashable:
-    """Differs whenever something goes down or comes back, so that no cache outlives that."""
-    store = snapshot.store
+    """Differs whenever something goes down or comes back, so that no cache outlives that.
+
+    It leaves out what changes all the time in a large pool: single machines, and sources other than
+    slots and queues that are only late. A cached page gives its own age.
+    """
+    store, hosts = snapshot.store, snapshot.hosts and snapshot.hosts.last
+
+    def health(named: NamedSource) -> object:
+        source = named.source
+        return source.state(now) if named.kind in _SHOWN_ONLY_IF_FRESH else source.failure is None
+
     return (
-        tuple((n.kind, n.name, n.source.state(now)) for n in named_sources(snapshot, now)),
-        _silent_machines(snapshot, now),
-        tuple(pool.limits.failure and pool.limits.failure.cause for pool in snapshot.pools),
+        tuple((named.kind, named.name, health(named)) for named in named_sources(snapshot, now)),
         store and store.failure and store.failure.cause,
         store and store.ledger and len(store.ledger.gaps),
         tuple(feed.is_up for feed in snapshot.feeds),
-        (hosts := snapshot.hosts and snapshot.hosts.fresh(now)) and hosts.value.trouble,
-        hosts and frozenset(target.address for target in hosts.value.targets if target.down),
+        hosts and hosts.value.trouble,
     )

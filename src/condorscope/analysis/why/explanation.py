@@ -68,8 +68,9 @@ class JobExplainer:
         explained = self._explain(found.ad, situation)
         if explained.competes:
             ad: Mapping[str, str] = found.ad
-            with suppress(SourceError):
-                ad = queues.with_rejection(source, schedd, ad)
+            if not schedd.counts.last or schedd.counts.last.value.total <= _MOST_RIVALS:
+                with suppress(SourceError):
+                    ad = queues.with_rejection(source, schedd, ad)
             others = self._rivals(snapshot, schedd, situation, facts, ad)
             explained = self._explain(ad, situation, others)
         for pool in pools:

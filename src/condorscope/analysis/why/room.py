@@ -1,6 +1,7 @@
 """How many jobs of one kind the slots that are open to them have room for."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,7 +41,15 @@ class SlotRoom:
         own = np.where(self.unsure, 0, self.jobs)
         displaced, left, whole = 0.0, self.left.copy(), self.divisible.copy()
         touched = np.zeros(len(self.slots), np.bool_)
-        for rival, jobs in rivals:
+
+        def sure() -> float:
+            rest = np.where(whole, np.minimum(_copies(left, self.need), own), 0)
+            return float(max(own.sum() - displaced, np.where(touched, rest, own).sum()))
+
+        for number, (rival, jobs) in enumerate(rivals):
+            # Rivals only take room, and in a busy pool the first few take all of it.
+            if number.bit_count() == 1 and not sure():
+                return 0
             _, mine, theirs = np.intersect1d(self.slots, rival.slots, True, return_indices=True)
             if not len(mine) or not jobs:
                 continue
@@ -51,11 +60,16 @@ class SlotRoom:
             left[mine] -= np.outer(np.minimum(jobs, rival.jobs[theirs]), rival.need)
             whole[mine] &= divided
             touched[mine] = True
-        rest = np.where(whole, np.minimum(_copies(left, self.need), own), 0)
-        return float(max(own.sum() - displaced, np.where(touched, rest, own).sum()))
+        return sure()
+
+    @cached_property
+    def _slot_bits(self) -> int:
+        """The slots as the bits of one number, since every set of jobs is compared with all."""
+        bits = np.packbits(np.bincount(self.slots), bitorder="little")
+        return int.from_bytes(bits.tobytes(), "little")
 
     def overlaps(self, other: "SlotRoom") -> bool:
-        return bool(np.isin(self.slots, other.slots, assume_unique=True).any())
+        return bool(self._slot_bits & other._slot_bits)
 
 
 def _copies(left: Amounts, need: Amounts) -> Amounts:

@@ -30,9 +30,9 @@ _MOST_SECONDS_A_JOB = 0.0005
 # The same for testing a job against a constraint, and for listing its id.
 _MOST_SECONDS_A_TEST, _MOST_SECONDS_AN_ID = 0.000002, 0.000008
 _LONGEST_PAUSE, _LONGEST_PAUSE_OF_CHANGES = 900.0, 120.0
-# What follows from a queue is worked out again after each change. So that this leaves the server
-# time for its readers, changes are read after this much rest for each job in all queues.
-_REST_SECONDS_A_WATCHED_JOB = 0.0001
+# What follows from the queues is worked out again after each change. More jobs mean both more
+# changes and more work for each, so the server's own rest grows with their square: 15 s at 150,000.
+_OWN_REST_SECONDS, _OWN_REST_AT_JOBS = 15.0, 150_000
 # More changes than these may not be read within the deadline of a quick query.
 _MANY_CHANGES = 1000
 
@@ -52,7 +52,7 @@ def pause_after_changes(
     """
     cost = min(seconds, jobs * _MOST_SECONDS_A_TEST + listed_ids * _MOST_SECONDS_AN_ID)
     for_schedd = rest_after(cost, share, _LONGEST_PAUSE_OF_CHANGES, _TRIFLING_SECONDS)
-    return max(for_schedd, min(all_jobs * _REST_SECONDS_A_WATCHED_JOB, _LONGEST_PAUSE_OF_CHANGES))
+    return max(for_schedd, _OWN_REST_SECONDS * (all_jobs / _OWN_REST_AT_JOBS) ** 2)
 
 
 class ScheddWatch:
@@ -178,7 +178,7 @@ class ScheddWatch:
         pause = pause_after_changes(changes.seconds, *sizes, poller.settings.detail_share)
         self._changes_due = clock() + pause
         # The next reading may be one in full, which can wait long for its turn.
-        good_for = (self._full_good_for or 0) + pause
+        good_for = (self._full_good_for or 0) + min(pause, _LONGEST_PAUSE_OF_CHANGES)
         value = with_changes(last.value, changes.value)
         reading = Reading(value, value.as_of, good_for, last.seconds)
         return self.detail.answered(reading, changes.seconds)
