@@ -162,9 +162,11 @@ def serve(tmp_path):
 def demo(tmp_path_factory):
     log = tmp_path_factory.mktemp("demo") / "server.log"
     server = Server(log, "--demo", "--demo-cores", 400, "--interval", 10)
-    eventually(lambda: server.api("status")["history"]["behind"] == [], 240)
-    yield server
-    server.stop()
+    try:
+        eventually(lambda: server.api("status")["history"]["behind"] == [], 240)
+        yield server
+    finally:
+        server.stop()
 
 
 @pytest.fixture(scope="session")
