@@ -31,6 +31,8 @@ from condorscope.sources.htcondor.queue_constraints import with_ids
 # An owner and a status.
 Group = tuple[str, str]
 _WAITING = ("idle", "held")
+# Each reading of changes adds a batch of rows, and many small ones slow every query.
+_MOST_BATCHES = 30
 
 
 @dataclass(frozen=True)
@@ -150,5 +152,6 @@ def with_changes(detail: QueueDetail, changes: QueueChanges) -> QueueDetail:
     jobs = detail.jobs
     if len(dropped := np.concatenate([changes.gone, job_keys(changes.jobs)])):
         jobs = pa.concat_tables([_without(jobs, job_keys(jobs), dropped), changes.jobs])
+        jobs = jobs.combine_chunks() if jobs[0].num_chunks > _MOST_BATCHES else jobs
         jobs = sharing_nulls(started_first(jobs))
     return QueueDetail(changes.as_of, jobs, detail.gauges, detail.full_as_of or detail.as_of)

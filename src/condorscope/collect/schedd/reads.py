@@ -85,5 +85,5 @@ def started_first(jobs: pa.Table) -> pa.Table:
     """Puts started jobs in batches of their own, so that dropping finished ones copies little."""
     started = have_started(jobs)
     return pa.concat_tables(
-        [jobs.filter(started).combine_chunks(), jobs.filter(pc.invert(started)).combine_chunks()]
+        [jobs.filter(started).combine_chunks(), jobs.filter(pc.invert(started))]
     )
