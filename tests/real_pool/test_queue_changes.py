@@ -31,10 +31,11 @@ def test_each_kind_of_change_is_followed(new_pool):
 
         def follow(settled):
             """Waits until the queue has come to rest, and then reads its changes once."""
-            nonlocal detail
+            nonlocal detail, counts
             expected = eventually(lambda: settled(jobs := listed()) and jobs)
             known = outline(detail.jobs), detail.as_of
-            changes = ask(read_changes, *known, ask(read_counts), AdIntake())
+            earlier, counts = counts, ask(read_counts)
+            changes = ask(read_changes, *known, counts, AdIntake(), earlier)
             detail = with_changes(detail, changes)
             assert {row["job_id"]: row["status"] for row in detail.jobs.to_pylist()} == expected
             return changes
@@ -44,7 +45,7 @@ def test_each_kind_of_change_is_followed(new_pool):
         eventually(lambda: len(listed()) == 52)
         # Jobs that changed in the last seconds are read again in any case.
         time.sleep(6)
-        detail = ask(read_detail, 0, ())
+        counts, detail = ask(read_counts), ask(read_detail, 0, ())
         quiet = follow(bool)
         assert (len(quiet.jobs), quiet.listed) == (0, 0)
 

@@ -121,10 +121,11 @@ def read_changes(
     known_as_of: float,
     counts: QueueCounts,
     intake: AdIntake,
+    earlier_counts: QueueCounts | None = None,
 ) -> QueueChanges:
     """Reads what has changed since the jobs in `known`, an `outline`, were read.
 
-    It runs in a worker process.
+    `earlier_counts` are the counts of that time. It runs in a worker process.
     """
 
     def rows(pages: Iterable[list[Ad]]) -> pa.Table:
@@ -136,7 +137,12 @@ def read_changes(
     expected = expected_changes(known, counts)
     changed = rows(access.changed_job_pages(schedd, wanted, position, expected))
     ours = pa.concat_tables([_without(known, keys, job_keys(changed)), outline(changed)])
-    if not (doubts := _groups_in_doubt(ours, changed, counts)):
+    doubts = _groups_in_doubt(ours, changed, counts)
+    # An old schedd does not date a factory's new jobs, which can make up for those that left.
+    for owner, jobs in earlier_counts.unmaterialized.items() if earlier_counts else ():
+        if counts.unmaterialized.get(owner) != jobs:
+            doubts.setdefault("idle", set()).add(owner)
+    if not doubts:
         return QueueChanges(as_of, changed, np.empty(0, np.int64), 0)
 
     listed = access.job_statuses(schedd, doubts, position)

@@ -75,6 +75,8 @@ class ScheddWatch:
         self._full_due, self._changes_due, self._logged_detail = 0.0, 0.0, self.detail
         # None unless the last reading in full succeeded, so that changes can be added to it.
         self._full_good_for: float | None = None
+        # The counts at the last reading of the jobs.
+        self._counts_then: QueueCounts | None = None
         interval = poller.settings.interval
         self._counts_loop = Loop(f"counts of {entry.name}", self._read_counts, interval)
         # Woken after the counts, so that the two never ask at once and share a worker.
@@ -135,6 +137,8 @@ class ScheddWatch:
         else:
             return
         self.detail = detail
+        if detail.failure is None:
+            self._counts_then = replace(counts.value)
         if self.counts.failure is None:
             # `self.detail` also has the failures of the counts.
             log_change(f"The reading of the jobs of {self.entry.name}", self._logged_detail, detail)
@@ -167,7 +171,7 @@ class ScheddWatch:
             Source(failure=self.detail.failure, query_seconds=self.counts.query_seconds),
             read_changes,
             # A copy, since another thread may fill in `counts.total` while they are pickled.
-            *(address, known, last.as_of, replace(counts), poller.intake),
+            *(address, known, last.as_of, replace(counts), poller.intake, self._counts_then),
             lane=Lane.BULK if expected_changes(known, counts) > _MANY_CHANGES else None,
         )
         if answer.failure or not (changes := answer.last):

@@ -18,7 +18,8 @@ def changed_since(position: QueuePosition, now: float) -> str:
     """Matches the jobs that are new or have another status, by the schedd's own clock.
 
     A new job's dates are those of its submission, which can be long before it is in the queue. So
-    a new cluster is known by its id, and a late job of a factory by `JobMaterializeDate`.
+    a new cluster is known by its id, and a late job of a factory by `JobMaterializeDate`, which
+    HTCondor 23.9 lacks.
     """
     then = f"time() - {math.ceil(now - position.read_at) + _COMMIT_SECONDS}"
     return (
