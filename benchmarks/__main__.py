@@ -1,4 +1,4 @@
-"""Every benchmark, and so every figure in docs/performance.md. It takes about 70 minutes.
+"""Every benchmark, and so every figure in docs/performance.md. It takes about 75 minutes.
 
 As root, with what `.ci/run` installs: uv run python -m benchmarks [NAME...]
 """
