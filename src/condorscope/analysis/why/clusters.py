@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from condorscope.analysis.why.answer import Verdict, WhyAnswer
 from condorscope.model.tables import Row
-from condorscope.model.units.formatting import plural
+from condorscope.model.units.formatting import plural, short_list
 
 # The kinds that need attention come first.
 _ORDER = ("held", "idle", "failed", "killed", "removed", "running")
@@ -43,8 +43,7 @@ def _held_alike(jobs: Sequence[Row], answer: WhyAnswer) -> Iterator[str]:
     if answer.job_id in reasons:
         own = reasons.pop(answer.job_id)
         if others := [job_id for job_id, reason in reasons.items() if reason == own]:
-            more = f" and {len(others) - _MOST_NAMED:,} more" if len(others) > _MOST_NAMED else ""
-            yield f"Also held for this cause: {', '.join(others[:_MOST_NAMED])}{more}."
+            yield f"Also held for this cause: {short_list(others, _MOST_NAMED)}."
 
 
 def why_of_cluster(jobs: Sequence[Row], ask: Callable[[Row], WhyAnswer]) -> WhyAnswer:

@@ -27,9 +27,10 @@ def _is_on_a_missing_machine(job: Job, slot: str | None, snapshot: Snapshot) -> 
 
 def unless_machine_is_missing(answer: WhyAnswer, found: FoundJob, snapshot: Snapshot) -> WhyAnswer:
     """Takes back the word that a job runs, if its startd no longer reports to the collector."""
-    job, ad = found.job, bound_ad(found.ad)
+    job = found.job
     if job.status in ("idle", "held", "completed", "removed"):
         return answer
+    ad = bound_ad(found.ad)
     if not _is_on_a_missing_machine(job, text(ad, "RemoteHost"), snapshot):
         return answer
     lease = number(ad, "JobLeaseDuration")

@@ -5,7 +5,7 @@ Those show as a difference from its counts, and then the ids of that owner and s
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,12 +14,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from condorscope.collect.intake import AdIntake
-from condorscope.collect.schedd.reads import QueueCounts, QueueDetail, started_first
-from condorscope.model.ads.ad import Ad
-from condorscope.model.jobs.job import JOB_ATTRIBUTES
+from condorscope.collect.schedd.reads import (
+    QueueCounts,
+    QueueDetail,
+    queue_attributes,
+    queued_rows,
+    started_first,
+)
 from condorscope.model.tables import group_sums, rows_of, sharing_nulls, where
 from condorscope.model.vocabulary import UNKNOWN_NAME
-from condorscope.sources.classad.to_texts import texts_of
 from condorscope.sources.htcondor.pool_access import (
     JobStatusRow,
     PoolAccess,
@@ -127,15 +130,11 @@ def read_changes(
 
     `earlier_counts` are the counts of that time. It runs in a worker process.
     """
-
-    def rows(pages: Iterable[list[Ad]]) -> pa.Table:
-        return pa.concat_tables(map(intake.queued, map(texts_of, pages)))
-
     as_of, keys = access.as_of(schedd), known["key"].to_numpy()
     position = QueuePosition(known_as_of, int(keys.max(initial=0)) >> 32)
-    wanted = (*JOB_ATTRIBUTES, *intake.naming.job_attributes)
+    wanted = queue_attributes(intake)
     expected = expected_changes(known, counts)
-    changed = rows(access.changed_job_pages(schedd, wanted, position, expected))
+    changed = queued_rows(access.changed_job_pages(schedd, wanted, position, expected), intake)
     ours = pa.concat_tables([_without(known, keys, job_keys(changed)), outline(changed)])
     doubts = _groups_in_doubt(ours, changed, counts)
     # An old schedd does not date a factory's new jobs, which can make up for those that left.
@@ -148,7 +147,7 @@ def read_changes(
     listed = access.job_statuses(schedd, doubts, position)
     gone, wrong = _compare(ours, doubts, listed)
     if wrong:
-        again = rows(access.job_pages(schedd, wanted, with_ids(wrong), len(wrong)))
+        again = queued_rows(access.job_pages(schedd, wanted, with_ids(wrong), len(wrong)), intake)
         changed = pa.concat_tables([_without(changed, job_keys(changed), job_keys(again)), again])
     return QueueChanges(as_of, _without(changed, job_keys(changed), gone), gone, len(listed))
 

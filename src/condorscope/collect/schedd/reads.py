@@ -1,8 +1,7 @@
 """Reads a schedd's queue. Each function here runs in a worker process."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
@@ -27,10 +26,11 @@ class QueueCounts:
     as_of: float | None
     counts: list[JobCount]
     unmaterialized: dict[str, int]
+    # Not worked out lazily, since one thread may pickle the counts while another reads this.
+    total: int = field(init=False)
 
-    @cached_property
-    def total(self) -> int:
-        return sum(count.jobs for count in self.counts)
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "total", sum(count.jobs for count in self.counts))
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,16 @@ def read_counts(access: PoolAccess, schedd: ScheddAddress) -> QueueCounts:
     )
 
 
+def queue_attributes(intake: AdIntake) -> tuple[str, ...]:
+    """The attributes that a queued job's row is made from."""
+    return (*JOB_ATTRIBUTES, *intake.naming.job_attributes)
+
+
+def queued_rows(pages: Iterable[list[Ad]], intake: AdIntake) -> pa.Table:
+    # With map, a page's ads are freed before the next page is read.
+    return pa.concat_tables(map(intake.queued, map(texts_of, pages)))
+
+
 def read_detail(
     access: PoolAccess,
     schedd: ScheddAddress,
@@ -72,10 +82,8 @@ def read_detail(
             yield from page
 
     as_of = access.as_of(schedd)
-    wanted = (*JOB_ATTRIBUTES, *intake.naming.job_attributes)
-    pages = access.job_pages(schedd, wanted, constraint, expected_jobs)
-    # With map, a page's ads are freed before the next page is read.
-    table = pa.concat_tables(map(intake.queued, map(texts_of, pages)))
+    pages = access.job_pages(schedd, queue_attributes(intake), constraint, expected_jobs)
+    table = queued_rows(pages, intake)
     return QueueDetail(
         as_of, started_first(table), {g.name: sum_gauge(g, matching(g)) for g in gauges}
     )

@@ -1,7 +1,6 @@
 """Reads one schedd: its counts and changes at every interval, and all jobs as it can afford."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 from condorscope.collect.freshness import Reading, Source, clock
@@ -43,6 +42,10 @@ def pause_after_details(seconds: float, jobs: int, share: float) -> float:
     return rest_after(cost, share, _LONGEST_PAUSE, _TRIFLING_SECONDS)
 
 
+def _own_rest(all_jobs: int) -> float:
+    return _OWN_REST_SECONDS * (all_jobs / _OWN_REST_AT_JOBS) ** 2
+
+
 def pause_after_changes(
     seconds: float, jobs: int, listed_ids: int, all_jobs: int, share: float
 ) -> float:
@@ -52,7 +55,7 @@ def pause_after_changes(
     """
     cost = min(seconds, jobs * _MOST_SECONDS_A_TEST + listed_ids * _MOST_SECONDS_AN_ID)
     for_schedd = rest_after(cost, share, _LONGEST_PAUSE_OF_CHANGES, _TRIFLING_SECONDS)
-    return max(for_schedd, _OWN_REST_SECONDS * (all_jobs / _OWN_REST_AT_JOBS) ** 2)
+    return max(for_schedd, _own_rest(all_jobs))
 
 
 class ScheddWatch:
@@ -138,7 +141,7 @@ class ScheddWatch:
             return
         self.detail = detail
         if detail.failure is None:
-            self._counts_then = replace(counts.value)
+            self._counts_then = counts.value
         if self.counts.failure is None:
             # `self.detail` also has the failures of the counts.
             log_change(f"The reading of the jobs of {self.entry.name}", self._logged_detail, detail)
@@ -159,7 +162,7 @@ class ScheddWatch:
         )
         seconds = detail.query_seconds or 0
         self._full_due = clock() + (2 * seconds if detail.failure else pause_after(seconds))
-        self._changes_due = clock() + pause_after_changes(0, 0, 0, self._all_jobs(), share)
+        self._changes_due = clock() + _own_rest(self._all_jobs())
         self._full_good_for = detail.last.good_for if detail.last and not detail.failure else None
         return detail
 
@@ -170,8 +173,7 @@ class ScheddWatch:
         answer: Source[QueueChanges] = poller.ask(
             Source(failure=self.detail.failure, query_seconds=self.counts.query_seconds),
             read_changes,
-            # A copy, since another thread may fill in `counts.total` while they are pickled.
-            *(address, known, last.as_of, replace(counts), poller.intake, self._counts_then),
+            *(address, known, last.as_of, counts, poller.intake, self._counts_then),
             lane=Lane.BULK if expected_changes(known, counts) > _MANY_CHANGES else None,
         )
         if answer.failure or not (changes := answer.last):

@@ -16,7 +16,7 @@ Handler = Callable[[Request], Awaitable[Response]]
 # By a route's path. The rest are pages that only show the pool.
 _NEVER_SHARED = re.compile(r"/(api/|owner/|logs/|account|login|metrics|healthz|readyz).*")
 # Anyone can ask for these, and must not be able to empty the cache by that.
-_CHANGES_NO_PAGE = re.compile(r"/(api/v1/agent/.*|(api/v1/)?(login|logout))")
+_CHANGES_NO_PAGE = re.compile(r"/(api/v1/agent/.*|login|logout)")
 # Each holds one of the server's 40 threads, for up to `search.seconds`.
 MOST_SEARCHES = 16
 
