@@ -132,17 +132,21 @@ def test_a_halt_by_command_shows_in_the_files_and_in_the_ads(pool, server):
     pool.write(folder / "halt.dag", "CONFIG often.conf\nJOB A idle.sub\n")
     cluster = submit_dag(pool, folder, "halt.dag")
 
-    def statuses():
-        return condorscope_json("dag", folder / "halt.dag")["status"], listed(
-            server, f"dag:{cluster}"
-        )["status"]
+    def shows(in_files, in_ads):
+        def check():
+            assert condorscope_json("dag", folder / "halt.dag")["status"] == in_files
+            assert listed(server, f"dag:{cluster}")["status"] == in_ads
 
-    eventually(lambda: statuses() == ("running", "running"))
+        eventually_passes(check)
+
+    shows("running", "running")
+    # A DAGMan that is halted before it has submitted anything exits at once.
+    eventually(lambda: condorscope_json("dag", folder / "halt.dag")["by_status"]["idle"] == 1)
     halt_file = pool.write(folder / "halt.dag.halt", "")
     # 23.9 puts a halt into its ad only as it exits.
-    eventually(lambda: statuses() == ("halted", "running" if pool.release == OLDEST else "halted"))
+    shows("halted", "running" if pool.release == OLDEST else "halted")
     halt_file.unlink()
     if pool.release != OLDEST:
         pool.run("htcondor", "dag", "resume", cluster, owner="dana")
-    eventually(lambda: statuses() == ("running", "running"))
+    shows("running", "running")
     pool.clear()
