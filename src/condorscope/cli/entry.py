@@ -8,6 +8,7 @@ import sys
 
 from condorscope.cli.terminal import log_to_stderr, printable
 from condorscope.model.errors import UsageError, UserError
+from condorscope.model.units import formatting
 from condorscope.runtime.memory import collect_seldom
 
 
@@ -20,7 +21,10 @@ def _start_and_end_sooner() -> None:
 
 def main() -> None:
     _start_and_end_sooner()
-    log_to_stderr()
+    is_daemon = sys.argv[1:2] in (["serve"], ["agent"])
+    log_to_stderr(with_libraries=is_daemon)
+    if not is_daemon:
+        formatting.reader_zone.set(None)
     # A name may have letters that the terminal's encoding lacks.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

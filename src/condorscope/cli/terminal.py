@@ -1,19 +1,36 @@
 """Text for a terminal. What comes from an ad must not be able to steer it."""
 
 import logging
+import os
 import re
 import sys
 from collections.abc import Collection, Iterable, Sequence
+from typing import Literal
 
 from condorscope.model.caveats import Caveat
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+# Control characters, line separators, and those that change the direction of text.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
+_COLOURS = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "blue": 34}
+Colour = Literal["bold", "dim", "red", "green", "yellow", "blue"]
 _notes: list[str] = []
 _caveats: list[Caveat] = []
 
 
 def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def is_terminal() -> bool:
+    """Whether the output goes to a terminal that can move its cursor."""
+    return sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def coloured(text: str, colour: Colour | None) -> str:
+    """Makes text printable, and colours it unless the output is piped or NO_COLOR is set."""
+    if not (colour and text and is_terminal()) or os.environ.get("NO_COLOR"):
+        return printable(text)
+    return f"\x1b[{_COLOURS[colour]}m{printable(text)}\x1b[0m"
 
 
 def note(text: str) -> None:
@@ -38,9 +55,8 @@ def note_caveats() -> None:
 
 def print_section(title: str, lines: Sequence[str]) -> None:
     if lines:
-        print(
-            f"\n{printable(title)}:", *(f"  {printable(line)}" for line in lines if line), sep="\n"
-        )
+        print("\n" + coloured(f"{title}:", "bold"))
+        print(*(f"  {printable(line)}" for line in lines if line), sep="\n")
 
 
 def print_table(
@@ -62,8 +78,12 @@ class _OneLine(logging.Formatter):
         return printable(super().formatMessage(record))
 
 
-def log_to_stderr() -> None:
+def log_to_stderr(with_libraries: bool) -> None:
+    """Sends our log to stderr. The libraries' lines and warnings belong only in a daemon's log."""
     handler = logging.StreamHandler()
     handler.setFormatter(_OneLine("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    if not with_libraries:
+        handler.addFilter(logging.Filter("condorscope"))
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
+    logging.captureWarnings(True)
     logging.getLogger("condorscope").setLevel(logging.INFO)

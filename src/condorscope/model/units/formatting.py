@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from datetime import datetime
+from contextvars import ContextVar
+from datetime import UTC, datetime, tzinfo
 
 DASH = "\N{EN DASH}"
 _SIZES = ("B", "KiB", "MiB", "GiB", "TiB", "PiB")
+# The zone in which dates are written. None is this host's, which is what a command's reader wants.
+reader_zone: ContextVar[tzinfo | None] = ContextVar("reader_zone", default=UTC)
 
 
 def count(value: float | None) -> str:
@@ -69,7 +72,14 @@ def duration(seconds: float | None) -> str:
 
 
 def date(when: datetime | None) -> str:
-    return DASH if when is None else f"{when:%Y-%m-%d %H:%M:%S} UTC"
+    """Writes an instant in the `reader_zone`, and names that zone."""
+    if when is None:
+        return DASH
+    try:
+        return f"{when.astimezone(reader_zone.get()):%Y-%m-%d %H:%M:%S %Z}"
+    except (OverflowError, ValueError):
+        # In that zone it would fall outside the years 1 to 9999.
+        return f"{when:%Y-%m-%d %H:%M:%S} UTC"
 
 
 def label(code: str) -> str:
