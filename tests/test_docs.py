@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from condorscope.cli.main import app
 from condorscope.settings.schema import Settings
 from docs.generate import regenerated
 
@@ -28,6 +27,8 @@ def test_a_page_is_current_and_its_links_and_examples_hold(path):
 def test_every_page_command_and_route_is_documented(demo):
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
-    commands = [f"condorscope {c.name or c.callback.__name__}" for c in app.registered_commands]
+    commands = [
+        f"condorscope {c.name or c.callback.__name__}" for c in make_app().registered_commands
+    ]
     routes = [f"`{path}`" for path in demo.api("openapi.json")["paths"]]
     assert [name for name in commands + routes if name not in ALL_TEXT] == []

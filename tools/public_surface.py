@@ -9,7 +9,7 @@ from typing import Any
 import typer.main
 from pydantic import TypeAdapter
 
-from condorscope.cli.main import app
+from condorscope.cli.main import make_app
 from condorscope.collect.doctor import DoctorReport
 from condorscope.collect.history.importing import ImportResult
 from condorscope.model.history import WriteCounts
@@ -88,7 +88,7 @@ def surface(openapi: Schema) -> set[str]:
     labels |= {name: own.split() for name, (own, _) in CATALOG.items()}
     gpu_flags = re.findall(r"(?<![\w-])--[a-z-]+", condorscope("gpu", "--help").stdout)
     return {
-        *_commands(typer.main.get_command(app), "condorscope"),
+        *_commands(typer.main.get_command(make_app()), "condorscope"),
         *(f"command condorscope gpu {flag}" for flag in gpu_flags),
         *_fields(settings, settings["$defs"], "setting "),
         *_routes(openapi),

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import TypeVar
 
 from condorscope.collect.freshness import Reading, Source, clock
-from condorscope.collect.hosts.reads import HostReading
 from condorscope.collect.intake import AdIntake
 from condorscope.collect.plan import WatchPlan
 from condorscope.collect.polling import SourcePoller
@@ -16,6 +15,7 @@ from condorscope.collect.schedd.reads import read_counts
 from condorscope.collect.snapshot import Mode, PoolState, ScheddState, Snapshot
 from condorscope.collect.trend_samples import JOBS, sample_machines, sample_pools
 from condorscope.model.errors import SourceError, StoreError
+from condorscope.model.hosts import HostReading
 from condorscope.model.units.times import DAY
 from condorscope.runtime.loop import Loop
 from condorscope.runtime.workers import Lane

@@ -135,7 +135,7 @@ def test_the_sites_server_holds_beside_a_users_own_file(tmp_path, monkeypatch):
     (tmp_path / "site.toml").write_text('server = "https://scope.example"\ninterval = 99')
     (tmp_path / "condorscope").mkdir()
     (tmp_path / "condorscope/config.toml").write_text("workers = 2")
-    monkeypatch.setattr(load, "_SYSTEM_FILE", tmp_path / "site.toml")
+    monkeypatch.setattr(load, "SYSTEM_FILE", tmp_path / "site.toml")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
     found = load.load_settings({}, environment={})
     assert (found.server, found.workers, found.interval) == ("https://scope.example", 2, 15)

@@ -15,7 +15,7 @@ import pytest
 from typer.main import get_command
 from typer.testing import CliRunner
 
-from condorscope.cli.main import app
+from condorscope.cli.main import make_app
 from condorscope.model.caveats import CAVEATS_HEADER
 from condorscope.model.errors import UserError
 from condorscope.web import context
@@ -123,7 +123,7 @@ def answers(server):
 
 def outputs(server):
     for arguments in (each for some in COMMANDS.values() for each in some):
-        done = CliRunner().invoke(app, [*arguments, "--server", server.url])
+        done = CliRunner().invoke(make_app(), [*arguments, "--server", server.url])
         assert done.exception is None or isinstance(done.exception, UserError | SystemExit)
         yield " ".join(arguments), f"{done.output} {done.exception or ''}"
 
@@ -173,7 +173,7 @@ def schedd_shut_down(pool):
 
 
 def test_each_command_is_walked_or_known_to_show_no_pool():
-    assert set(get_command(app).commands) == {*COMMANDS, *SHOW_NO_POOL, "doctor"}
+    assert set(get_command(make_app()).commands) == {*COMMANDS, *SHOW_NO_POOL, "doctor"}
 
 
 @pytest.mark.timeout(600)

@@ -4,8 +4,8 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 from condorscope.analysis.accounting.usage_totals import UsageInputs
-from condorscope.analysis.workflows.lookup import ServerLookup
-from condorscope.analysis.workflows.reading import WorkflowSources
+from condorscope.analysis.workflows.lookup import WorkflowSources
+from condorscope.analysis.workflows.server_lookup import ServerLookup
 from condorscope.auth.viewer import LOCAL_USER
 from condorscope.collect.files.access_points import AccessPointFiles
 from condorscope.collect.files.agents import AgentRegistry

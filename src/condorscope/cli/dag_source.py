@@ -78,7 +78,8 @@ def workflow_source(
 
             yield served
         return
-    from condorscope.analysis.workflows.reading import direct_sources, workflow_of_job
+    from condorscope.analysis.workflows.lookup import direct_sources
+    from condorscope.analysis.workflows.reading import workflow_of_job
     from condorscope.auth.viewer import LOCAL_USER
     from condorscope.collect.direct import open_direct_pool
 

@@ -35,9 +35,10 @@ def main() -> None:
 
             gpu(sys.argv[2:])
         else:
-            from condorscope.cli.main import app
+            from condorscope.cli.main import COMMANDS, make_app
 
-            app(prog_name="condorscope")
+            named = COMMANDS.keys() & sys.argv[1:2]
+            make_app(named or COMMANDS)(prog_name="condorscope")
     except UserError as error:
         for line in str(error).split("\n"):
             print(f"condorscope: {printable(line)}", file=sys.stderr)

@@ -53,6 +53,21 @@ def note_caveats() -> None:
     _caveats.clear()
 
 
+def print_json(result: object) -> None:
+    from condorscope.outputs.exports import to_json
+
+    print(to_json(result))
+
+
+def width_of(text: str) -> int:
+    """How many columns of a terminal the text takes."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
 def print_section(title: str, lines: Sequence[str]) -> None:
     if lines:
         print("\n" + coloured(f"{title}:", "bold"))
@@ -63,12 +78,10 @@ def print_table(
     header: Sequence[str], rows: Iterable[Sequence[str]], numbers: Collection[int] = ()
 ) -> None:
     """Prints rows under their titles. The columns in `numbers` are aligned on the right."""
-    from rich.cells import cell_len
-
     lines = [[printable(cell) for cell in row] for row in (header, *rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    widths = [max(map(width_of, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        padding = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        padding = (" " * (width - width_of(cell)) for cell, width in zip(line, widths, strict=True))
         cells = enumerate(zip(line, padding, strict=True))
         print("  ".join(pad + c if n in numbers else c + pad for n, (c, pad) in cells).rstrip())
 

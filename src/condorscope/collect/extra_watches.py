@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from condorscope.collect.freshness import Source
-from condorscope.collect.hosts.reads import HostReading
 from condorscope.collect.hosts.watch import HostWatch
 from condorscope.collect.polling import SourcePoller
+from condorscope.model.hosts import HostReading
 from condorscope.runtime.loop import Loop
 
 

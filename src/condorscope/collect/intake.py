@@ -1,7 +1,10 @@
 """Turns ads into what the store takes: derived rows, keys, and the ads without their secrets."""
 
+from __future__ import annotations
+
 import time
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -14,12 +17,13 @@ from condorscope.model.ads.texts import AdTexts, Indices, as_mask
 from condorscope.model.history import JobBatch
 from condorscope.model.jobs.attempts import attempt_table
 from condorscope.model.jobs.job import job_table
-from condorscope.model.jobs.provisional_keys import provisional_key
+from condorscope.model.jobs.provisional_keys import PROVISIONAL_KEY, provisional_key
 from condorscope.model.rows import with_column
 from condorscope.model.vocabulary import UNKNOWN
-from condorscope.settings.schema import Settings
 from condorscope.sources.classad.evaluated_ads import EvaluatedAds
-from condorscope.sources.files.logged_jobs import PROVISIONAL_KEY
+
+if TYPE_CHECKING:
+    from condorscope.settings.schema import Settings
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class AdIntake:
     keep_environment: bool = False
 
     @classmethod
-    def of(cls, settings: Settings) -> "AdIntake":
+    def of(cls, settings: Settings) -> AdIntake:
         naming = Naming(
             settings.site_attributes, settings.project_attributes, settings.entry_point_attributes
         )

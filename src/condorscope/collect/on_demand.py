@@ -12,24 +12,22 @@ from cachetools import TLRUCache
 
 from condorscope.collect.files.agents import AgentRegistry
 from condorscope.collect.freshness import Reading, clock
-from condorscope.collect.intake import AdIntake
+from condorscope.collect.lookups import (
+    QueuedAds,
+    read_ads_of_machine,
+    read_like_jobs,
+    read_machines_meeting,
+    read_queued_ads,
+)
 from condorscope.collect.polling import SourcePoller
 from condorscope.collect.pool.match_reads import SlotAds, read_slot_ads
 from condorscope.collect.pool.match_schedd import ScheddPolicy, read_schedd_policy
 from condorscope.collect.schedd.reads import QueueDetail, read_detail
 from condorscope.collect.snapshot import PoolState, ScheddState, Snapshot
-from condorscope.model.ads.ad import text
-from condorscope.model.ads.secrets import is_hidden, without_secrets
 from condorscope.model.causes import Cause
 from condorscope.model.errors import SourceError
-from condorscope.model.history import HistoryKind
-from condorscope.model.slots import machine_of
 from condorscope.runtime.workers import Lane, WorkerPool
-from condorscope.sources.classad.expressions import equals
-from condorscope.sources.classad.to_texts import texts_of
 from condorscope.sources.htcondor.pool_access import (
-    AdKind,
-    HistoryQuery,
     LikeJobs,
     PoolAccess,
     ScheddAddress,
@@ -37,53 +35,6 @@ from condorscope.sources.htcondor.pool_access import (
 
 T = TypeVar("T")
 _REMEMBERED_EACH, _REMEMBERED_JOBS = 8, 10_000
-
-
-@dataclass(frozen=True)
-class QueuedAds:
-    """Queued jobs as rows, and the whole ad of each."""
-
-    detail: QueueDetail
-    ads: list[dict[str, str]]
-
-
-def read_queued_ads(
-    access: PoolAccess, schedd: ScheddAddress, intake: AdIntake, constraint: str
-) -> QueuedAds:
-    """Reads the whole ad of one job that meets a constraint. It runs in a worker."""
-    found = access.whole_job(schedd, constraint)
-    ads = without_secrets(texts_of([found] if found else []))
-    detail = QueueDetail(access.as_of(schedd), intake.queued(ads), {})
-    return QueuedAds(detail, [ads.ad(row) for row in range(len(ads))])
-
-
-def read_finished_ad(
-    access: PoolAccess, schedd: ScheddAddress, constraint: str
-) -> dict[str, str] | None:
-    found = access.history(schedd, HistoryQuery(HistoryKind.JOBS, 1, constraint=constraint), ())
-    return without_secrets(texts_of(found)).ad(0) if found else None
-
-
-def read_machines_meeting(access: PoolAccess, collector: str, constraint: str) -> list[str]:
-    ads = access.collector_ads(collector, AdKind.SLOT, ("Name", "Machine"), constraint)
-    return sorted(set(map(machine_of, ads)))
-
-
-def read_ads_of_machine(
-    access: PoolAccess, collector: str, machine: str
-) -> dict[str, dict[str, str]]:
-    constraint = equals("Machine", machine, any_case=True)
-    found = list(access.collector_ads(collector, AdKind.SLOT, (), constraint))
-    ads = without_secrets(texts_of(found))
-    return dict(sorted((text(ad, "Name") or "", ads.ad(row)) for row, ad in enumerate(found)))
-
-
-def read_like_jobs(
-    access: PoolAccess, schedd: ScheddAddress, constraint: str, attributes: Sequence[str]
-) -> list[LikeJobs]:
-    return access.like_jobs(
-        schedd, constraint, [name for name in attributes if not is_hidden(name)]
-    )
 
 
 _LOOKUPS = (read_queued_ads, read_ads_of_machine, read_schedd_policy)

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from condorscope.collect.files.agents import AgentRegistry
-from condorscope.collect.hosts.reads import HostReading, read_hosts
+from condorscope.collect.hosts.reads import read_hosts
+from condorscope.collect.own_pool import own_collectors
 from condorscope.collect.snapshot import Mode
-from condorscope.model.causes import Cause
 from condorscope.model.directory import DirectoryEntry
-from condorscope.model.errors import SourceError
+from condorscope.model.hosts import HostReading
 from condorscope.runtime.workers import WorkerPool
 from condorscope.settings.schema import Settings
 from condorscope.settings.sections.pools import PoolSettings
-from condorscope.sources.htcondor.live import LivePool, configured_collectors
+from condorscope.sources.htcondor.live import LivePool
 from condorscope.sources.htcondor.pool_access import PoolAccess
 from condorscope.sources.htcondor.replay import ReplayedPool
 
@@ -44,27 +44,14 @@ class WatchPlan:
 def plan_live(settings: Settings, workers: WorkerPool) -> WatchPlan:
     """Plans to watch the pools in the settings, or the one in this host's configuration."""
     pools = settings.pools or (_configured_pool(workers),)
-    tokens = {
-        name: pool.token_file
-        for pool in pools
-        if pool.token_file
-        for name in (pool.name, *pool.collectors)
-    }
     hosts = read_hosts if settings.hosts.are_read else None
-    return WatchPlan(Mode.LIVE, LivePool(tokens), pools, settings.schedds or None, read_hosts=hosts)
+    access = LivePool(settings.token_files)
+    return WatchPlan(Mode.LIVE, access, pools, settings.schedds or None, read_hosts=hosts)
 
 
 def _configured_pool(workers: WorkerPool) -> PoolSettings:
-    try:
-        collectors = workers.call(configured_collectors, deadline=30).value
-        return PoolSettings(name=collectors[0], collectors=tuple(collectors))
-    except SourceError as error:
-        if error.failure.cause is not Cause.CRASHED:
-            raise
-        detail = "HTCondor rejects this host's configuration, as printed above"
-    except ValueError:
-        detail = f"COLLECTOR_HOST is {', '.join(collectors)}, which is not HOST[:PORT]"
-    raise SourceError(Cause.NO_CONFIGURATION, detail)
+    collectors = own_collectors(workers)
+    return PoolSettings(name=collectors[0], collectors=collectors)
 
 
 def plan_replay(paths: Sequence[Path], workers: WorkerPool) -> WatchPlan:

@@ -1,20 +1,24 @@
 """Everything that is known at one moment. It is never changed, so readers need no lock."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from condorscope.collect.freshness import Reading, Source
-from condorscope.collect.hosts.reads import HostReading
 from condorscope.collect.pool.match_reads import NegotiatorLimits, SlotAds
 from condorscope.collect.pool.reads import CollectorReading, PoolReading
 from condorscope.collect.pool.silence import without_silent
 from condorscope.collect.schedd.reads import QueueCounts, QueueDetail
 from condorscope.model.causes import Failure
-from condorscope.model.history import Ledger
+from condorscope.model.hosts import HostReading
 from condorscope.sources.htcondor.pool_access import ScheddAddress
-from condorscope.store.folder import DiskSpace
+
+if TYPE_CHECKING:
+    from condorscope.model.history import Ledger
+    from condorscope.store.folder import DiskSpace
 
 T = TypeVar("T")
 _MANY_JOBS_AND_SLOTS = 50_000
@@ -146,7 +150,7 @@ class Snapshot:
     extra_sources: Mapping[type, Source[Any]] = field(default_factory=dict)
     feeds: tuple[FeedState, ...] = ()
     # What this is narrowed from, if it is.
-    everything: "Snapshot | None" = None
+    everything: Snapshot | None = None
 
     def source_of(self, kind: type[T]) -> Source[T] | None:
         """The source whose readings are of that class, or None if it is not turned on."""
@@ -189,7 +193,7 @@ class Snapshot:
             schedd.counts.fresh(now) for schedd in self.schedds
         )
 
-    def of_pool(self, name: str) -> "Snapshot":
+    def of_pool(self, name: str) -> Snapshot:
         """Narrows the snapshot to one pool, and the schedds that report to it."""
         return replace(
             self,

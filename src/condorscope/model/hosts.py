@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from condorscope.model import gpus
 from condorscope.model.ads.ad import LAST_INSTANT
@@ -138,3 +138,15 @@ def complete_from_previous(target: ScrapeTarget, before: ScrapeTarget) -> None:
         idle, whole = (now - then for now, then in pairs)
         # After a restart the counters are lower.
         target.cpu_busy = 1 - idle / whole if 0 <= idle <= whole > 0 else None
+
+
+@dataclass(frozen=True)
+class HostReading:
+    """What all workers' exporters said at one time."""
+
+    SOURCE_NAME: ClassVar[str] = "hosts"
+
+    as_of: float
+    targets: list[ScrapeTarget]
+    # Why Prometheus gave nothing, where other targets still did.
+    trouble: str | None = None

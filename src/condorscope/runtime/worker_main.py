@@ -19,8 +19,6 @@ from functools import cache
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-import psutil
-
 from condorscope.model.causes import Cause
 from condorscope.model.errors import SourceError, UserError
 from condorscope.runtime.memory import collect_seldom, return_freed_memory
@@ -50,7 +48,8 @@ def main(descriptor: int, parent_pid: int, memory_mb: int, preload: Sequence[str
 
 def _limit_memory(megabytes: int) -> None:
     """Lets the process grow by `megabytes`, and has the OOM killer take it before the server."""
-    wanted = psutil.Process().memory_info().data + megabytes * 10**6
+    data_pages = int(Path("/proc/self/statm").read_text().split()[5])
+    wanted = data_pages * resource.getpagesize() + megabytes * 10**6
     with suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_DATA, (wanted, wanted))
     with suppress(OSError):

@@ -1,32 +1,87 @@
 """The server's handle on one worker process. `worker_main` is the other end of the socket."""
 
 import os
+import signal
 import subprocess
 import sys
 import threading
 from collections.abc import Mapping, Sequence
-from multiprocessing import Pipe
-from typing import Any
+from multiprocessing.connection import Connection, Pipe
+from typing import Any, Self
+
+from condorscope.runtime import worker_main
+
+
+class _ForkedChild:
+    """The part of `subprocess.Popen` that a worker needs, for a child made by `os.fork`."""
+
+    def __init__(self, pid: int) -> None:
+        self.pid = pid
+        self.returncode: int | None = None
+        # Once it is reaped, its id may become another process's.
+        self._lock = threading.Lock()
+
+    def _reap(self, flags: int) -> int | None:
+        with self._lock:
+            if self.returncode is None:
+                pid, status = os.waitpid(self.pid, flags)
+                self.returncode = os.waitstatus_to_exitcode(status) if pid else None
+            return self.returncode
+
+    def poll(self) -> int | None:
+        return self._reap(os.WNOHANG)
+
+    def wait(self) -> int | None:
+        return self._reap(0)
+
+    def kill(self) -> None:
+        with self._lock:
+            if self.returncode is None:
+                os.kill(self.pid, signal.SIGKILL)
 
 
 class WorkerProcess:
     """A child process and the socket to it. Linux kills it when the thread that made it ends."""
 
     def __init__(
-        self, environment: Mapping[str, str], memory_mb: int, preload: Sequence[str]
+        self, connection: Connection, process: "subprocess.Popen[bytes] | _ForkedChild"
     ) -> None:
-        self.connection, child_end = Pipe()
+        self.connection, self.process = connection, process
+        self.idle_since = 0.0
+        self.timed_out = False
+
+    @classmethod
+    def spawned(
+        cls, environment: Mapping[str, str], memory_mb: int, preload: Sequence[str]
+    ) -> Self:
+        """Starts a new interpreter, which imports all that it needs."""
+        connection, child_end = Pipe()
         with child_end:
             command = [sys.executable, "-P", "-m", "condorscope.runtime.worker_main"]
-            self.process = subprocess.Popen(
+            process = subprocess.Popen(
                 [*command, str(child_end.fileno()), str(os.getpid()), str(memory_mb), *preload],
                 pass_fds=[child_end.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 env=environment,
             )
-        self.idle_since = 0.0
-        self.timed_out = False
+        return cls(connection, process)
+
+    @classmethod
+    def forked(cls, memory_mb: int) -> Self:
+        """Copies this process with all that it has imported. It must have no other thread."""
+        (connection, child_end), parent = Pipe(), os.getpid()
+        if pid := os.fork():
+            child_end.close()
+            return cls(connection, _ForkedChild(pid))
+        try:
+            connection.close()
+            with open(os.devnull, "r+b") as nothing:
+                os.dup2(nothing.fileno(), 0)
+                os.dup2(nothing.fileno(), 1)
+            worker_main.main(child_end.fileno(), parent, memory_mb, ())
+        finally:
+            os._exit(0)
 
     @property
     def has_exited(self) -> bool:

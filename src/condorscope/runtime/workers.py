@@ -25,6 +25,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Generic, Self, TypeVar
@@ -135,6 +136,15 @@ class WorkerPool:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def fork_first(self) -> None:
+        """Makes the first worker a copy of this process, which saves it a second of imports.
+
+        Forking is safe only before any other thread has started. After that, this does nothing.
+        """
+        if threading.active_count() == 1:
+            with suppress(OSError):
+                self._idle.append(WorkerProcess.forked(self._memory_mb))
+
     def call(
         self,
         function: Callable[..., T],
@@ -238,7 +248,7 @@ class WorkerPool:
     def _start(self) -> WorkerProcess:
         options = self._environment, self._memory_mb, self._preload
         try:
-            self._starting = self._starter.submit(WorkerProcess, *options).result()
+            self._starting = self._starter.submit(WorkerProcess.spawned, *options).result()
         except OSError as error:
             raise SourceError(Cause.OTHER, f"cannot start a worker: {error}") from error
         return self._starting

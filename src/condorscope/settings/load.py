@@ -8,15 +8,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
-import platformdirs
 from pydantic import BaseModel, ValidationError
 
 from condorscope.model.errors import UsageError
+from condorscope.settings.presence import PREFIX, SYSTEM_FILE, default_file, own_file
 from condorscope.settings.schema import Settings
 from condorscope.sources.files.decoding import DamagedFile, clean_text
 
-PREFIX = "CONDORSCOPE_"
-_SYSTEM_FILE = Path("/etc/condorscope/config.toml")
 # Flags and variables name one pool or schedd at a time.
 _SINGULAR = {"pool": "pools", "schedd": "schedds"}
 KeyPath = tuple[str, ...]
@@ -30,10 +28,10 @@ def load_settings(
     environment: Mapping[str, str] = os.environ,
 ) -> Settings:
     """Reads and checks the settings. Raises UsageError with a line for each bad value."""
-    file = file or _default_file(environment)
+    file = file or default_file(environment)
     values = _read_file(file) if file else {}
-    if file == _own_file() and "server" not in values and os.access(_SYSTEM_FILE, os.R_OK):
-        site_wide = _read_file(_SYSTEM_FILE)
+    if file == own_file() and "server" not in values and os.access(SYSTEM_FILE, os.R_OK):
+        site_wide = _read_file(SYSTEM_FILE)
         values = {key: site_wide[key] for key in ("server", "ca_file") if key in site_wide} | values
     origins: dict[KeyPath, str] = {}
     given = [
@@ -91,16 +89,6 @@ def _variables(environment: Mapping[str, str]) -> Iterator[tuple[KeyPath, object
         else:
             nearest = PREFIX + _nearest(name, list(_BY_NAME)).upper()
             log.warning("%s is not a setting, and is ignored. Did you mean %s?", variable, nearest)
-
-
-def _default_file(environment: Mapping[str, str]) -> Path | None:
-    if named := environment.get(PREFIX + "CONFIG"):
-        return Path(named)
-    return next((path for path in (_own_file(), _SYSTEM_FILE) if os.path.exists(path)), None)
-
-
-def _own_file() -> Path:
-    return platformdirs.user_config_path("condorscope") / "config.toml"
 
 
 def _read_file(path: Path) -> dict[str, Any]:

@@ -168,6 +168,16 @@ class Settings(SettingsSection):
         return (self.data or platformdirs.user_data_path("condorscope")).expanduser().absolute()
 
     @property
+    def token_files(self) -> dict[str, Path]:
+        """The pools' tokens, by each pool's name and by each of its collectors."""
+        return {
+            name: pool.token_file
+            for pool in self.pools
+            if pool.token_file
+            for name in (pool.name, *pool.collectors)
+        }
+
+    @property
     def trend_step(self) -> int:
         """Seconds between trend samples: a divisor of an hour, and at least one interval."""
         wanted = max(min(4 * self.interval, 60), self.interval)

@@ -11,8 +11,8 @@ from condorscope.analysis.accounting.usage_totals import UsageInputs
 from condorscope.analysis.failures.black_holes import BlackHole
 from condorscope.analysis.why.explanation import JobExplainer
 from condorscope.analysis.why.waiting_jobs import WaitingJobs
-from condorscope.analysis.workflows.lookup import ServerLookup
-from condorscope.analysis.workflows.reading import WorkflowSources
+from condorscope.analysis.workflows.lookup import WorkflowSources
+from condorscope.analysis.workflows.server_lookup import ServerLookup
 from condorscope.auth.accounts import Accounts
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.files.access_points import AccessPointFiles

@@ -5,9 +5,8 @@ import pytest
 
 from condorscope.analysis.gpus.listing import list_gpus
 from condorscope.auth.viewer import LOCAL_USER
-from condorscope.collect.hosts.reads import HostReading
 from condorscope.model.gpus import Card, GpuProcess, MigInstance, ProcessOrigin
-from condorscope.model.hosts import ScrapeTarget
+from condorscope.model.hosts import HostReading, ScrapeTarget
 from condorscope.settings.sections.hosts import HostSettings
 from tests.support.ads import ScriptedPool, answered, child, parent, slot, snapshot_of
 from tests.support.gpus import A, B

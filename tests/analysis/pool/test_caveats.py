@@ -8,9 +8,9 @@ from condorscope.analysis.pool.caveats import caveats_of, health_key
 from condorscope.analysis.pool.overview import overview
 from condorscope.auth.viewer import LOCAL_USER
 from condorscope.collect.freshness import Source, clock
-from condorscope.collect.hosts.reads import HostReading
 from condorscope.collect.snapshot import FeedState, StoreState
 from condorscope.model.causes import Cause, Failure
+from condorscope.model.hosts import HostReading
 from tests.support.ads import (
     NOW,
     ScriptedPool,

@@ -10,12 +10,8 @@ from condorscope.analysis.machines.presence import Presence, absent_machines
 from condorscope.analysis.pool import conditions as limits
 from condorscope.analysis.pool.capacity import capacity
 from condorscope.analysis.pool.conditions import Condition, Finding
-from condorscope.analysis.pool.health import (
-    SourceKind,
-    lapsed_sources,
-    live_negotiators,
-    schedd_load,
-)
+from condorscope.analysis.pool.health import SourceKind, lapsed_sources, schedd_load
+from condorscope.analysis.pool.live_ads import live_negotiators
 from condorscope.analysis.pool.queues import queue_facts
 from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer

@@ -10,10 +10,9 @@ from typing import Any
 from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.freshness import Source, SourceState
-from condorscope.collect.pool.reads import PoolReading
 from condorscope.collect.snapshot import FeedState, Mode, ScheddState, Snapshot
 from condorscope.model.causes import Cause, Failure
-from condorscope.model.daemons import AccountantRecord, Negotiator, Schedd, Submitter, is_overdue
+from condorscope.model.daemons import Schedd, is_overdue
 from condorscope.model.units.times import moment
 
 
@@ -121,22 +120,6 @@ def schedd_load(snapshot: Snapshot, schedd: ScheddState, now: float) -> Schedd |
                     ):
                         return ad
     return None
-
-
-def live_negotiators(pool: PoolReading) -> list[Negotiator]:
-    """The negotiators whose ads are not overdue."""
-    return [n for n in pool.negotiators if not is_overdue(n.daemon.heard_at, pool.as_of)]
-
-
-def live_submitters(pool: PoolReading) -> list[Submitter]:
-    """The submitters whose ads are not overdue."""
-    return [s for s in pool.submitters if not is_overdue(s.heard_at, pool.as_of)]
-
-
-def live_users(pool: PoolReading) -> list[AccountantRecord]:
-    """The users whose accounting ads are not overdue, with those who use the most first."""
-    users = [a for a in pool.accounts if not a.is_group and not is_overdue(a.heard_at, pool.as_of)]
-    return sorted(users, key=lambda user: (-(user.weighted_use or 0), user.name))
 
 
 @dataclass(frozen=True)

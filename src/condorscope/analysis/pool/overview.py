@@ -15,12 +15,11 @@ from condorscope.analysis.pool.health import (
     feed_status,
     lapsed_pools,
     lapsed_sources,
-    live_negotiators,
-    live_users,
     named_sources,
     schedd_load,
     source_status,
 )
+from condorscope.analysis.pool.live_ads import live_negotiators, live_users
 from condorscope.analysis.pool.queues import JobTally, queue_facts, tally_jobs
 from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer

@@ -1,12 +1,14 @@
 """Why is this job not running? A server and a command with no server both answer it here."""
 
+from __future__ import annotations
+
 from bisect import bisect_right
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import accumulate, zip_longest
+from typing import TYPE_CHECKING
 
-from condorscope.analysis.gpus.listing import with_gpu_facts
 from condorscope.analysis.jobs.story import FoundJob, job_summary
 from condorscope.analysis.why import queues
 from condorscope.analysis.why.answer import Situation, Verdict, WhyAnswer
@@ -30,7 +32,9 @@ from condorscope.collect.snapshot import ScheddState, Snapshot
 from condorscope.model.errors import SourceError, Unavailable
 from condorscope.runtime.parallel import side_by_side
 from condorscope.runtime.workers import Lane
-from condorscope.settings.sections.hosts import HostSettings
+
+if TYPE_CHECKING:
+    from condorscope.settings.sections.hosts import HostSettings
 
 # The longest that the other waiting jobs are judged for, on behalf of one.
 _RIVALS_SECONDS = 5
@@ -43,7 +47,7 @@ class JobExplainer:
     """Judges jobs against the slots of a `MatchSource`, each within `seconds`."""
 
     source: MatchSource
-    hosts: HostSettings
+    hosts: HostSettings | None
     seconds: float
 
     def why(self, found: FoundJob) -> WhyAnswer:
@@ -75,7 +79,9 @@ class JobExplainer:
             explained = self._explain(ad, situation, others)
         for pool in pools:
             pool.want(explained.attributes_used.get(pool.name, ()))
-        if waits_for_gpus:
+        if waits_for_gpus and self.hosts:
+            from condorscope.analysis.gpus.listing import with_gpu_facts
+
             return with_gpu_facts(explained.answer, snapshot, self.hosts, schedd.pools)
         return unless_machine_is_missing(explained.answer, found, snapshot)
 

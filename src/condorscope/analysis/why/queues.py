@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from condorscope.analysis.pool.health import live_submitters
+from condorscope.analysis.pool.live_ads import live_submitters
 from condorscope.analysis.why.answer import PoolFacts, Situation
 from condorscope.analysis.why.doubts import ACCESS_POINT_PATIENCE, patience
 from condorscope.analysis.why.one_job import ScheddQueue, needs_slots

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import pyarrow.compute as pc
 
-from condorscope.analysis.pool.health import live_negotiators
+from condorscope.analysis.pool.live_ads import live_negotiators
 from condorscope.analysis.why.answer import PoolFacts, Situation
 from condorscope.collect.freshness import clock
 from condorscope.collect.pool.match_reads import NegotiatorLimits, SlotAds

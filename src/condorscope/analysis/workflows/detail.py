@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from condorscope.analysis.jobs.queued import queued_jobs
 from condorscope.analysis.pool.completeness import HistoryCompleteness, history_completeness
 from condorscope.analysis.pool.health import SourceStatus
-from condorscope.analysis.workflows.keys import (
-    jobs_with,
-)
+from condorscope.analysis.workflows.job_rows import jobs_with
 from condorscope.analysis.workflows.listing import WorkflowRow, dag_row
-from condorscope.analysis.workflows.reading import WorkflowReader, WorkflowSources
+from condorscope.analysis.workflows.lookup import WorkflowSources
+from condorscope.analysis.workflows.reading import WorkflowReader
 from condorscope.analysis.workflows.summary import Workflow
 from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer

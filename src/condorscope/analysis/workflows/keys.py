@@ -4,34 +4,11 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import pyarrow as pa
+from condorscope.model.jobs.job import Job
+from condorscope.model.tables import Row
 
-from condorscope.collect.job_reader import JobReader
-from condorscope.model.errors import LimitExceeded
-from condorscope.model.jobs.job import JOB_SCHEMA, Job
-from condorscope.model.tables import Row, rows_of
-from condorscope.store.query import Selection
-
-MOST_JOBS = 1_000_000
 # A user's condor_run jobs are one burst until there is a pause this long.
 BURST_PAUSE = 1800
-
-
-def jobs_with(
-    reader: JobReader, queued: pa.Table, names: tuple[str, ...], **equal: list[Any]
-) -> list[Row]:
-    """The named fields of all jobs that have the given values, in the order of submission."""
-    with reader.select(Selection(equal), queued) as selected:
-        table = selected.fields(names, MOST_JOBS + 1)
-    if len(table) > MOST_JOBS:
-        raise LimitExceeded(
-            f"This has more than {MOST_JOBS:,} jobs. Use the search of jobs instead."
-        )
-    return rows_of(
-        table.sort_by(
-            [("submitted_at", "ascending"), ("cluster_id", "ascending"), ("proc_id", "ascending")]
-        )
-    )
 
 
 def bursts_of(rows: list[Row]) -> dict[int, list[Row]]:
@@ -82,13 +59,6 @@ def dag_cluster(key: str) -> int | None:
     """The cluster of the DAGMan job, if a workflow's id is that of a DAG."""
     found = re.fullmatch(r"dag:([0-9]{1,12})", key)
     return int(found[1]) if found else None
-
-
-def dagman_job(reader: JobReader, queued: pa.Table, schedd: str, cluster: int) -> Row | None:
-    """The latest DAGMan job with that cluster id, queued or finished."""
-    equal: dict[str, list[Any]] = {"schedd": [schedd], "cluster_id": [cluster], "role": ["dagman"]}
-    jobs = jobs_with(reader, queued, tuple(JOB_SCHEMA.names), **equal)
-    return jobs[-1] if jobs else None
 
 
 def dagman_above(find: Callable[[str, int], Row | None], job: Mapping[str, Any]) -> Row | None:

@@ -13,13 +13,8 @@ from condorscope.analysis.jobs.queued import queued_jobs
 from condorscope.analysis.pool.completeness import HistoryCompleteness, history_completeness
 from condorscope.analysis.pool.health import SourceStatus
 from condorscope.analysis.workflows.from_ads import FIELDS, dag_counts, dag_status, nodes_of
-from condorscope.analysis.workflows.keys import (
-    MOST_JOBS,
-    bursts_of,
-    jobs_with,
-    stand_in_job,
-    title_of,
-)
+from condorscope.analysis.workflows.job_rows import MOST_JOBS, jobs_with
+from condorscope.analysis.workflows.keys import bursts_of, stand_in_job, title_of
 from condorscope.analysis.workflows.timing import estimated_finish
 from condorscope.analysis.workflows.without_dag import status_without_dag, unseen_jobs
 from condorscope.auth import policy

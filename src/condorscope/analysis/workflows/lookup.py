@@ -1,39 +1,36 @@
-"""Finds the jobs of a workflow: among a server's jobs, or by asking the schedd."""
+"""Where a workflow is read from, and how a command with no server finds its jobs and files."""
+
+from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from functools import cached_property
-from typing import Any, Protocol
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from condorscope.analysis.jobs.queued import QueuedJobs, queued_jobs
-from condorscope.analysis.jobs.story import CLUSTER_ID, FoundJob, find_job
-from condorscope.analysis.pool.health import SourceKind, SourceStatus
-from condorscope.analysis.workflows.from_ads import FIELDS
-from condorscope.analysis.workflows.keys import dagman_job, jobs_with, workflow_key
-from condorscope.auth.viewer import Viewer
-from condorscope.collect.direct import DirectPool, LocatedAd
+from condorscope.analysis.jobs.story import FoundJob
+from condorscope.analysis.workflows.keys import workflow_key
+from condorscope.collect.direct import DirectPool
+from condorscope.collect.direct_schedds import LocatedAd
 from condorscope.collect.intake import AdIntake
-from condorscope.collect.job_reader import JobReader
 from condorscope.model.ads.texts import AdTexts
-from condorscope.model.errors import NotFound, Unavailable, UsageError
-from condorscope.model.jobs.job import Job, have_started
+from condorscope.model.errors import NotFound
+from condorscope.model.jobs.job import Job
 from condorscope.model.rows import from_table, with_column
-from condorscope.model.tables import Row, rows_of, values_where, where
+from condorscope.model.tables import Row, rows_of
 from condorscope.model.units.times import moment
-from condorscope.sources.classad.expressions import equals
 
-_CLUSTER_FIELDS = (
-    *("job_id", "cluster_id", "proc_id", "schedd", "status", "outcome", "hold_reason"),
-    *("submitted_at", "cluster_size"),
-)
+if TYPE_CHECKING:
+    from condorscope.analysis.pool.health import SourceStatus
+    from condorscope.collect.files.dag_runs import RunSource
+    from condorscope.store.workflows import WorkflowStore
+
+T = TypeVar("T")
 
 
-def _latest_use(jobs: list[Row]) -> list[Row]:
+def latest_use(jobs: list[Row]) -> list[Row]:
     """Drops the jobs of earlier clusters with the same id, as a schedd with a new spool gives."""
     firsts = [job["submitted_at"] for job in jobs if job["proc_id"] == 0 and job["submitted_at"]]
     if len(firsts) < 2:
@@ -67,90 +64,6 @@ class JobLookup(Protocol):
         """The queues of that name in which a job that was not found may still be."""
 
 
-def _constraint_of(workflow_id: str) -> str | None:
-    """The constraint for the jobs of a cluster or a batch. A DAG's come with its DAGMan job."""
-    kind, _, rest = workflow_id.partition(":")
-    if kind == "cluster" and CLUSTER_ID.fullmatch(rest):
-        return f"ClusterId == {int(rest)}"
-    is_batch = kind == "batch" and rest.isprintable()
-    return equals("JobBatchName", rest.partition(":")[2]) if is_batch else None
-
-
-class ServerLookup:
-    """Looks in the store and the last readings of the queues, and then asks the schedd."""
-
-    caveats: Sequence[str] = ()
-
-    def __init__(self, reader: JobReader, viewer: Viewer) -> None:
-        self.reader, self._viewer = reader, viewer
-
-    @cached_property
-    def queues(self) -> QueuedJobs:
-        return queued_jobs(self.reader, self._viewer)
-
-    def _ask(self, schedd: str | None, constraint: str) -> bool:
-        """Adds the jobs that are newer than their queue's last reading. Says if there were any."""
-        known = self.queues.jobs
-        asked = queued_jobs(self.reader.of_schedd(schedd), self._viewer, constraint).jobs
-        new = asked.filter(pc.invert(pc.is_in(asked["global_job_id"], known["global_job_id"])))
-        self.queues = replace(self.queues, jobs=pa.concat_tables([known, new]))
-        return len(new) > 0
-
-    def unread_queues(self, schedd: str) -> list[SourceStatus]:
-        return [s for s in self.queues.missing if s.name == schedd or s.kind is SourceKind.SLOTS]
-
-    def job(self, key: str, schedd: str | None) -> FoundJob:
-        if CLUSTER_ID.fullmatch(key):
-            if not len(values_where(self.queues.jobs, "proc_id", cluster_id=int(key))):
-                self._ask(schedd, f"ClusterId == {int(key)}")
-            cluster_jobs = where(self.queues.jobs, cluster_id=int(key))
-            cluster_jobs = where(cluster_jobs, schedd=schedd) if schedd else cluster_jobs
-            waiting = cluster_jobs.filter(pc.invert(have_started(cluster_jobs)))
-            key += f".{pc.min((waiting if len(waiting) else cluster_jobs)['proc_id']).as_py() or 0}"
-        return find_job(self.reader, self._viewer, key, schedd)
-
-    def cluster(self, cluster: int, schedd: str | None) -> list[Row]:
-        queued = queued_jobs(self.reader, self._viewer, f"ClusterId == {cluster}")
-        chosen: dict[str, list[Any]] = {"schedd": [schedd]} if schedd else {}
-        jobs = jobs_with(self.reader, queued.jobs, _CLUSTER_FIELDS, cluster_id=[cluster], **chosen)
-        # Of several schedds, the one is meant on which it waits, or else is queued.
-        in_queue = [job for job in jobs if job["outcome"] is None]
-        waiting = [job for job in in_queue if job["status"] in ("idle", "held")]
-        names = sorted({job["schedd"] for job in waiting or in_queue or jobs})
-        if len(names) > 1:
-            raise UsageError(f"Several schedds have a job {cluster}: {', '.join(names)}. Name one.")
-        meant = names or ([schedd] if schedd else [])
-        for down in (source for source in queued.missing if not meant or source.name in meant):
-            raise Unavailable(
-                f"The jobs of cluster {cluster} are unknown, since {down.name} cannot be asked "
-                f"({down.reason})."
-            )
-        if not jobs:
-            raise NotFound(f"No job {cluster} is known. Check its id.")
-        return _latest_use([job for job in jobs if job["schedd"] == names[0]])
-
-    def workflow_of(self, job: Job) -> str:
-        return workflow_key(job)
-
-    def dagman(self, schedd: str, cluster: int) -> Row | None:
-        if found := dagman_job(self.reader, self.queues.jobs, schedd, cluster):
-            return found
-        self._ask(schedd, f"ClusterId == {cluster} || DAGManJobId == {cluster}")
-        # Even if the schedd has nothing, the job may have reached the store while it was asked.
-        return dagman_job(self.reader, self.queues.jobs, schedd, cluster)
-
-    def ad_of(self, dagman: Row) -> dict[str, str]:
-        return find_job(self.reader, self._viewer, dagman["global_job_id"]).ad
-
-    def jobs_of(self, schedd: str, workflow_id: str) -> list[Row]:
-        def find() -> list[Row]:
-            names, queued = (*FIELDS, "owner", "workflow"), self.queues.jobs
-            return jobs_with(self.reader, queued, names, schedd=[schedd], workflow_id=[workflow_id])
-
-        rows, constraint = find(), _constraint_of(workflow_id)
-        return find() if not rows and constraint and self._ask(schedd, constraint) else rows
-
-
 class ScheddLookup:
     """Asks the schedd's queue and history. It remembers each job, so it serves one answer."""
 
@@ -179,7 +92,7 @@ class ScheddLookup:
             # That spares a search of the whole history.
             return rows_of(row)
         jobs = self._pool.jobs(found.schedd, f"ClusterId == {cluster}")
-        return _latest_use([job | {"schedd": found.schedd} for job in jobs]) or rows_of(row)
+        return latest_use([job | {"schedd": found.schedd} for job in jobs]) or rows_of(row)
 
     def workflow_of(self, job: Job) -> str:
         """A batch counts as its one cluster, since its others could be anywhere in the history."""
@@ -203,3 +116,38 @@ class ScheddLookup:
     def unread_queues(self, schedd: str) -> list[SourceStatus]:
         """None, since a schedd that does not answer has raised an error by now."""
         return []
+
+
+class DagFiles(Protocol):
+    """Reads a DAG's files: `AccessPointFiles` in a server, and `OwnDagFiles` in a command."""
+
+    def locate(self, dagman: Row, ad: Callable[[], Mapping[str, str]]) -> RunSource | None: ...
+
+    def read(self, function: Callable[..., T], *arguments: object) -> T: ...
+
+
+@dataclass(frozen=True)
+class WorkflowSources:
+    """Where workflows are read from. With no server there are no stored runs."""
+
+    jobs: JobLookup
+    files: DagFiles
+    stored: WorkflowStore | None
+
+
+def direct_sources(pool: DirectPool) -> WorkflowSources:
+    """The sources of a command with no server. They serve one answer, and then turn stale."""
+    return WorkflowSources(ScheddLookup(pool), OwnDagFiles(), None)
+
+
+class OwnDagFiles:
+    """The files that the user who runs a command can read, opened in that command's process."""
+
+    def locate(self, dagman: Row, ad: Callable[[], Mapping[str, str]]) -> RunSource | None:
+        from condorscope.collect.files.dag_runs import dag_place
+        from condorscope.sources.files.user_files import OwnFiles
+
+        return dag_place(OwnFiles(), ad())
+
+    def read(self, function: Callable[..., T], *arguments: object) -> T:
+        return function(*arguments)

@@ -4,11 +4,11 @@ A server and a command with no server both do so here, and differ only in their 
 """
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from condorscope.analysis.jobs.queued import not_known
 from condorscope.analysis.workflows.from_ads import dag_run
@@ -20,46 +20,23 @@ from condorscope.analysis.workflows.keys import (
     split_key,
     title_of,
 )
-from condorscope.analysis.workflows.lookup import JobLookup, ScheddLookup
+from condorscope.analysis.workflows.lookup import (
+    WorkflowSources,
+)
 from condorscope.analysis.workflows.node_story import NodeStory, node_story
 from condorscope.analysis.workflows.summary import Workflow, summarize
 from condorscope.analysis.workflows.without_dag import run_without_dag
 from condorscope.auth import policy
 from condorscope.auth.viewer import Grant, Viewer
-from condorscope.collect.direct import DirectPool
-from condorscope.collect.files.access_points import OwnDagFiles
 from condorscope.collect.files.dag_runs import DagPlace, OtherRun, RunSource
 from condorscope.model.errors import NotFound, UserError
 from condorscope.model.jobs.job import Job
 from condorscope.model.tables import Row
 from condorscope.model.vocabulary import UNKNOWN_NAME
 from condorscope.model.workflow import WorkflowRun
-from condorscope.store.workflows import WorkflowStore
 
 T = TypeVar("T")
 _DEEPEST_SUBDAG = 10
-
-
-class DagFiles(Protocol):
-    """Reads a DAG's files: `AccessPointFiles` in a server, and `OwnDagFiles` in a command."""
-
-    def locate(self, dagman: Row, ad: Callable[[], Mapping[str, str]]) -> RunSource | None: ...
-
-    def read(self, function: Callable[..., T], *arguments: object) -> T: ...
-
-
-@dataclass(frozen=True)
-class WorkflowSources:
-    """Where workflows are read from. With no server there are no stored runs."""
-
-    jobs: JobLookup
-    files: DagFiles
-    stored: WorkflowStore | None
-
-
-def direct_sources(pool: DirectPool) -> WorkflowSources:
-    """The sources of a command with no server. They serve one answer, and then turn stale."""
-    return WorkflowSources(ScheddLookup(pool), OwnDagFiles(), None)
 
 
 class WorkflowReader:

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from functools import partial
 
-from condorscope.analysis.workflows.lookup import ServerLookup
+from condorscope.analysis.workflows.server_lookup import ServerLookup
 from condorscope.auth.viewer import LOCAL_USER
 from condorscope.collect.files.access_points import AccessPointFiles
 from condorscope.collect.job_reader import JobReader

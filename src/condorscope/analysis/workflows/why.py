@@ -1,24 +1,29 @@
 """What stops a DAG, or one of its nodes?"""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from condorscope.analysis.jobs.story import CLUSTER_ID
 from condorscope.analysis.why.answer import Verdict, WhyAnswer
 from condorscope.analysis.why.clusters import why_of_cluster
 from condorscope.analysis.why.explanation import JobExplainer
-from condorscope.analysis.workflows.node_story import NodeStory
-from condorscope.analysis.workflows.reading import WorkflowSources, workflow_of_job
-from condorscope.analysis.workflows.summary import Workflow
+from condorscope.analysis.workflows.lookup import WorkflowSources
 from condorscope.auth.viewer import Viewer
 from condorscope.model.errors import NotFound
 from condorscope.model.jobs.job import Job
 from condorscope.model.tables import Row
 
+if TYPE_CHECKING:
+    from condorscope.analysis.workflows.node_story import NodeStory
+    from condorscope.analysis.workflows.summary import Workflow
+
 _JOBS_ASKED = 3
 # Gives a node's story, and why its job is not running.
-Ask = Callable[[str], tuple[NodeStory, WhyAnswer | None]]
+Ask = Callable[[str], tuple["NodeStory", WhyAnswer | None]]
 
 
 def why_of_node(dagman: WhyAnswer, story: NodeStory, job: WhyAnswer | None) -> WhyAnswer:
@@ -103,6 +108,9 @@ def why_of_job(
     job, answer = _why_of_key(explainer, sources, key, schedd)
     if not node and (job.role, job.status) != ("dagman", "running"):
         return answer
+    # Late, since most jobs are no DAG, and its readers take a while to import.
+    from condorscope.analysis.workflows.reading import workflow_of_job
+
     workflow = workflow_of_job(sources, viewer, job)
 
     def ask(name: str) -> tuple[NodeStory, WhyAnswer | None]:

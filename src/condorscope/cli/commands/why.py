@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from condorscope.cli import options
-from condorscope.cli.terminal import keep_caveats, print_section, print_table, printable
+from condorscope.cli.terminal import keep_caveats, print_json, print_section, print_table, printable
 from condorscope.model.errors import UsageError
 
 
@@ -24,8 +24,7 @@ def why(
 ) -> None:
     """Say why a job is not running, and what to do about it."""
     from condorscope.analysis.why.answer import WhyAnswer
-    from condorscope.outputs.exports import to_json
-    from condorscope.settings.load import load_settings
+    from condorscope.settings.presence import settings_if_any
 
     found = re.fullmatch(
         r"(?:([^#]+)#)?([0-9]{1,12})(?:\.([0-9]{1,12})?)?(?:#[0-9]+)?", job_id.strip()
@@ -34,8 +33,8 @@ def why(
         raise UsageError(f"{job_id!r} is not a job id. Write it as 123.0.")
     cluster, proc, schedd = int(found[2]), found[3], schedd or found[1]
     key = f"{cluster}.{int(proc)}" if proc else str(cluster)
-    settings = load_settings({"pool": pool, "server": server, "deadline": deadline}, config)
-    if settings.server and not pool:
+    settings = settings_if_any({"pool": pool, "server": server, "deadline": deadline}, config)
+    if settings and settings.server and not pool:
         from condorscope.server_client import remote
 
         with remote(settings) as client:
@@ -43,16 +42,16 @@ def why(
             keep_caveats(client.caveats)
     else:
         from condorscope.analysis.why.explanation import JobExplainer
-        from condorscope.analysis.workflows.reading import direct_sources
+        from condorscope.analysis.workflows.lookup import direct_sources
         from condorscope.analysis.workflows.why import why_of_job
         from condorscope.auth.viewer import LOCAL_USER
         from condorscope.collect.direct import open_direct_pool
 
         with open_direct_pool(settings) as direct:
-            explainer = JobExplainer(direct, settings.hosts, settings.search.seconds)
+            explainer = JobExplainer(direct, direct.options.hosts, direct.options.search_seconds)
             answer = why_of_job(explainer, direct_sources(direct), LOCAL_USER, key, schedd, node)
     if as_json:
-        print(to_json(answer))
+        print_json(answer)
         return
     print(printable(f"Job {answer.job_id} on {answer.schedd}: {answer.summary}"))
     print_section("What to do", answer.suggestions)

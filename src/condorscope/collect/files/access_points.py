@@ -15,7 +15,7 @@ from condorscope.model.vocabulary import UNKNOWN_NAME
 from condorscope.runtime.workers import WorkerPool
 from condorscope.settings.sections.files import FileSettings
 from condorscope.sources.files.log_pages import LogPage, read_log
-from condorscope.sources.files.user_files import OwnerFiles, OwnFiles
+from condorscope.sources.files.user_files import OwnerFiles
 
 T = TypeVar("T")
 
@@ -94,13 +94,3 @@ class AccessPointFiles:
         if self._has_agent(dagman["schedd"]):
             return self._run_from_agent(dagman, place)
         return self.read(pack_run, place)
-
-
-class OwnDagFiles:
-    """The files that the user who runs a command can read, opened in that command's process."""
-
-    def locate(self, dagman: Row, ad: Callable[[], Mapping[str, str]]) -> RunSource | None:
-        return dag_place(OwnFiles(), ad())
-
-    def read(self, function: Callable[..., T], *arguments: object) -> T:
-        return function(*arguments)

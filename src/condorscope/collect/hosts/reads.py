@@ -1,26 +1,12 @@
 """One reading of all workers' own metrics. It runs in a worker process."""
 
 import time
-from dataclasses import dataclass
-from typing import ClassVar
 
 from condorscope.model.errors import SourceError
-from condorscope.model.hosts import ScrapeTarget
+from condorscope.model.hosts import HostReading
 from condorscope.settings.sections.hosts import HostSettings
 from condorscope.sources.hosts.exporters import scrape_all
 from condorscope.sources.htcondor.pool_access import PoolAccess
-
-
-@dataclass(frozen=True)
-class HostReading:
-    """What all workers' exporters said at one time."""
-
-    SOURCE_NAME: ClassVar[str] = "hosts"
-
-    as_of: float
-    targets: list[ScrapeTarget]
-    # Why Prometheus gave nothing, where other targets still did.
-    trouble: str | None = None
 
 
 def read_hosts(access: PoolAccess, settings: HostSettings, seconds: float) -> HostReading:

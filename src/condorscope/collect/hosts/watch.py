@@ -4,9 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 from condorscope.collect.freshness import Source
-from condorscope.collect.hosts.reads import HostReading
 from condorscope.collect.polling import SourcePoller, log_change
-from condorscope.model.hosts import complete_from_previous
+from condorscope.model.hosts import HostReading, complete_from_previous
 from condorscope.runtime.loop import Loop
 from condorscope.runtime.workers import Lane
 

@@ -55,3 +55,7 @@ def distance(logged: Row, other: Row) -> float | None:
     if finished is not None and abs(finished) <= _FINISH_SECONDS and (submitted or 0) >= 0:
         return abs(finished)
     return None
+
+
+# Holds a logged job's key, or that of the job which an attempt belongs to.
+PROVISIONAL_KEY = "ProvisionalJobId"

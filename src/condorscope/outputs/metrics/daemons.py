@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 
-from condorscope.analysis.pool.health import live_negotiators, live_submitters, live_users
+from condorscope.analysis.pool.live_ads import live_negotiators, live_submitters, live_users
 from condorscope.collect.pool.reads import PoolReading
 from condorscope.model.daemons import Daemon, Schedd
 from condorscope.model.vocabulary import OTHERS

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from condorscope.model.address import parse_address
 from condorscope.model.ads.ad import as_text
-from condorscope.model.jobs.provisional_keys import provisional_key
+from condorscope.model.jobs.provisional_keys import PROVISIONAL_KEY, provisional_key
 from condorscope.model.vocabulary import LOCAL_UNIVERSE, PARALLEL_UNIVERSE, SCHEDULER_UNIVERSE
 from condorscope.sources.files.events import Event, EventKind
 from condorscope.sources.files.logged_attempts import (
@@ -17,8 +17,6 @@ from condorscope.sources.files.logged_attempts import (
 )
 from condorscope.sources.files.problems import FileProblem
 
-# Holds a logged job's key, or that of the job which an attempt belongs to.
-PROVISIONAL_KEY = "ProvisionalJobId"
 _IDLE, _RUNNING, _REMOVED, _COMPLETED, _HELD = range(1, 6)
 _ENDS_AN_ATTEMPT = {
     *(EventKind.EVICTED, EventKind.SHADOW_EXCEPTION, EventKind.RECONNECT_FAILED),

@@ -14,13 +14,13 @@ from typing import Any
 from condorscope.model.address import bare_ip
 from condorscope.model.ads.ad import Ad, PlainAd, number, text
 from condorscope.model.causes import Cause
+from condorscope.model.daemons import Daemon, read_daemon
 from condorscope.model.errors import SourceError
 from condorscope.model.history import HistoryKind
 from condorscope.model.jobs.counts import FACTORY_ATTRIBUTES
 from condorscope.model.vocabulary import SCHEDULER_UNIVERSE
 from condorscope.sources.classad.expressions import BoundAd, evaluate, is_job, parse_expression
 from condorscope.sources.classad.to_texts import written_values
-from condorscope.sources.files.history_files import newest_schedd
 from condorscope.sources.htcondor.diagnosis import diagnosed
 from condorscope.sources.htcondor.pool_access import (
     AdKind,
@@ -68,6 +68,18 @@ def configured_collectors() -> list[str]:
     if not hosts:
         raise SourceError(Cause.NO_CONFIGURATION, "this host's HTCondor settings name no pool")
     return hosts
+
+
+def own_schedd() -> Daemon | None:
+    """Returns the schedd that this host's configuration names, from the ad that it leaves here."""
+    import classad2
+
+    try:
+        written = Path(bindings().param.get("SCHEDD_DAEMON_AD_FILE") or "").read_text()
+        ad = BoundAd(classad2.parseOne(written, classad2.ParserType.Old))
+    except (OSError, ValueError, classad2.ClassAdException):
+        return None
+    return read_daemon(ad) if text(ad, "Name") and text(ad, "MyAddress") else None
 
 
 def configured_histories() -> dict[HistoryKind, Path]:
@@ -268,6 +280,8 @@ class LivePool:
 
     def history_files(self, schedd: ScheddAddress) -> dict[HistoryKind, Path]:
         """Returns a local schedd's files, by this host's configuration and never by its word."""
+        from condorscope.sources.files.history_files import newest_schedd
+
         if not _is_this_host(schedd.address):
             return {}
         return {

@@ -8,6 +8,7 @@ import pyarrow as pa
 from fastapi import Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
 
+from condorscope.analysis.jobs.finding import find_job, global_job_ids
 from condorscope.analysis.jobs.search import (
     FILTERS,
     JobSearch,
@@ -15,7 +16,7 @@ from condorscope.analysis.jobs.search import (
     export_jobs,
     search_jobs,
 )
-from condorscope.analysis.jobs.story import JOB_ID, JobStory, find_job, global_job_ids, job_story
+from condorscope.analysis.jobs.story import JOB_ID, JobStory, job_story
 from condorscope.analysis.jobs.user_summary import DEFAULT_RANGE, UserSummary, user_summary
 from condorscope.model.errors import LimitExceeded, Unavailable, UsageError
 from condorscope.outputs import job_exports
@@ -153,7 +154,8 @@ def jobs_page(
 
 @routes.get("/api/v1/jobs/{key:path}", summary="One job, by its GlobalJobId or as 123.0")
 def job(reader: TheJobs, viewer: TheViewer, key: str, schedd: str | None = None) -> JobStory:
-    return job_story(reader.stored, find_job(reader, viewer, key, schedd))
+    found = find_job(reader, viewer, key, schedd)
+    return job_story(found, reader.stored.attempts(found.job.global_job_id))
 
 
 @routes.get("/jobs/{key:path}", include_in_schema=False)
@@ -182,7 +184,7 @@ def job_page(
         request,
         "jobs/job.html",
         json_twin=f"/api/v1{links.job(key)}",
-        story=job_story(reader.stored, found),
+        story=job_story(found, reader.stored.attempts(found.job.global_job_id)),
         why=answer,
         why_refusal=refusal,
     )

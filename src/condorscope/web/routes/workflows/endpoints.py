@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from fastapi import Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from condorscope.analysis.jobs.finding import find_job
 from condorscope.analysis.jobs.logs import JobLog, LogKind, job_log
-from condorscope.analysis.jobs.story import find_job
 from condorscope.analysis.workflows.detail import WorkflowDetail, workflow_detail
 from condorscope.analysis.workflows.keys import split_key
 from condorscope.analysis.workflows.listing import WorkflowList, list_workflows
