@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from condorscope.cli.main import make_app
 from condorscope.settings.schema import Settings
 from docs.generate import regenerated
 
