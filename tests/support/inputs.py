@@ -4,6 +4,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 from condorscope.analysis.accounting.usage_totals import UsageInputs
+from condorscope.analysis.workflows.detail import workflow_detail
 from condorscope.analysis.workflows.lookup import WorkflowSources
 from condorscope.analysis.workflows.server_lookup import ServerLookup
 from condorscope.auth.viewer import LOCAL_USER
@@ -18,7 +19,10 @@ from tests.support.ads import snapshot_of
 
 def reader_of(store, snapshot):
     """Asked on demand, a schedd has no more jobs than at its last reading."""
-    schedds = SimpleNamespace(matching_jobs=lambda schedd, constraint: schedd.detail.last)
+    schedds = SimpleNamespace(
+        matching_jobs=lambda schedd, constraint: schedd.detail.last,
+        ad_values=lambda schedd, constraint, attributes: {},
+    )
     return JobReader(store.jobs, snapshot, schedds, 60)
 
 
@@ -34,3 +38,8 @@ def usage_of(store, settings=None, **pools):
     names = DirectoryReader(own.names, ()).current()
     reader = reader_of(store, snapshot)
     return UsageInputs(reader, store.usage, store.trends, store.machines, names, own.time_zone)
+
+
+def detail_of(reader, store, key, viewer=LOCAL_USER):
+    sources = workflows_of(reader, store)
+    return workflow_detail(sources, reader, sources.files, viewer, "ap", key)

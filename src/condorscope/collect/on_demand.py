@@ -22,6 +22,7 @@ from condorscope.collect.lookups import (
 from condorscope.collect.polling import SourcePoller
 from condorscope.collect.pool.match_reads import SlotAds, read_slot_ads
 from condorscope.collect.pool.match_schedd import ScheddPolicy, read_schedd_policy
+from condorscope.collect.schedd.ad_values import AdValues, read_ad_values
 from condorscope.collect.schedd.reads import QueueDetail, read_detail
 from condorscope.collect.snapshot import PoolState, ScheddState, Snapshot
 from condorscope.model.causes import Cause
@@ -107,6 +108,13 @@ class OnDemand:
         return self._ask(
             _address_of(schedd), read_queued_ads, self._poller.intake, constraint
         ).value
+
+    def ad_values(
+        self, schedd: ScheddState, constraint: str, attributes: Sequence[str]
+    ) -> AdValues:
+        """Some attributes of the queued jobs that meet a constraint."""
+        address = _address_of(schedd)
+        return self._ask(address, read_ad_values, constraint, tuple(attributes), 0).value
 
     def like_jobs(
         self, schedd: ScheddState, constraint: str, attributes: Sequence[str], now: float

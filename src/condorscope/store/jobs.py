@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
 
+from condorscope.model.ads.texts import AdTexts
 from condorscope.model.history import JobBatch
 from condorscope.store.query import Order, Selection, Sum
 
@@ -84,6 +85,9 @@ class JobStore(Protocol):
 
     def job(self, global_job_id: str) -> tuple[pa.Table, dict[str, str]] | None:
         """Returns a job's row and its whole ad, or None if it is not stored."""
+
+    def ads_of(self, keys: Sequence[str], attributes: Sequence[str]) -> list[AdTexts]:
+        """Returns at least these attributes of the stored jobs with these GlobalJobIds."""
 
     def finished_among(self, keys: pa.Table, since: float | None = None) -> pa.Array:
         """Returns those `global_job_id` of `keys` that are stored and finished from `since` on."""

@@ -2,7 +2,6 @@ from collections import Counter
 
 import pytest
 
-from condorscope.analysis.workflows.detail import workflow_detail
 from condorscope.analysis.workflows.listing import list_workflows
 from condorscope.analysis.workflows.node_story import node_story
 from condorscope.analysis.workflows.reading import WorkflowReader
@@ -10,7 +9,7 @@ from condorscope.analysis.workflows.stages import stage_names
 from condorscope.auth.viewer import LOCAL_USER
 from condorscope.model.workflow import Node, WorkflowRun
 from tests.support.ads import NOW, ScriptedPool, batch, finished, job, snapshot_of
-from tests.support.inputs import reader_of, workflows_of
+from tests.support.inputs import detail_of, reader_of, workflows_of
 
 DAGMAN = {"JobUniverse": 7, "Cmd": "/usr/bin/condor_dagman", "JobBatchName": "a.dag+1"}
 
@@ -52,20 +51,11 @@ def test_dags_batches_clusters_and_bursts_are_listed_alike(reader, store):
         "run:alice:22": ("done", 1, 1, 0, 0),
     }
     for row in rows:
-        assert (
-            sum(
-                workflow_detail(
-                    workflows_of(reader, store), reader, LOCAL_USER, "ap", row.id
-                ).workflow.by_status.values()
-            )
-            == row.total
-        )
+        assert sum(detail_of(reader, store, row.id).workflow.by_status.values()) == row.total
 
 
 def test_from_ads_alone_nodes_with_no_job_are_waiting(reader, store):
-    workflow = workflow_detail(
-        workflows_of(reader, store), reader, LOCAL_USER, "ap", "dag:1"
-    ).workflow
+    workflow = detail_of(reader, store, "dag:1").workflow
     assert [(n.name, n.status, n.attempts) for n in workflow.nodes] == [
         ("A", "done", 2),
         ("B", "held", 1),
@@ -102,7 +92,7 @@ def detail(store, key, *queue):
     reader = reader_of(store, snapshot)
     filters = dict.fromkeys(("owner", "kind", "status", "name"))
     (row,) = list_workflows(reader, LOCAL_USER, filters, "2026-01-01", None, range(9)).workflows
-    return row, workflow_detail(workflows_of(reader, store), reader, LOCAL_USER, "ap", key).workflow
+    return row, detail_of(reader, store, key).workflow
 
 
 def test_from_ads_alone_what_a_failed_node_blocks_is_unknown(store):

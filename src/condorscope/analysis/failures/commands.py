@@ -6,7 +6,7 @@ from shlex import join
 from typing import Any
 
 from condorscope.analysis.failures.endings import Ending
-from condorscope.analysis.jobs.sizing import fitting_size
+from condorscope.analysis.jobs.sizing import size_after_limit
 from condorscope.model.ads.ad import KIB, MIB
 
 _IDS_IN_A_COMMAND = 200
@@ -47,7 +47,7 @@ def _larger_request(ending: Ending) -> tuple[str, ...]:
     had = (job["memory_bytes"] if resource == "memory" else None) or asked
     # It was stopped at its limit, so its true need is higher than any reading.
     known = max(had, job[f"{resource}_used_bytes"] or 0)
-    needed = fitting_size(known * 1.2) if known else 0
+    needed = size_after_limit(known) if known else 0
     return (attribute, str(int(needed / unit))) if needed > asked else ()
 
 

@@ -107,7 +107,7 @@ def mask_specifics(reason: str) -> str:
     return reason[:300]
 
 
-def _job_failure(job: Mapping[str, Any], post: int | None) -> tuple[str | None, str | None] | None:
+def job_failure(job: Mapping[str, Any], post: int | None) -> tuple[str | None, str | None] | None:
     """A job's kind of failure and signature: both None for a success. None if it is neither."""
     if post is not None:
         return ("post", f"POST script: {result_name(post)}") if post else (None, None)
@@ -158,7 +158,7 @@ def list_endings(
             posts.get((job["schedd"], job["cluster_id"])),
             job["finished_at"] or job["status_since"],
         )
-        if when and (verdict := _job_failure(job, post)):
+        if when and (verdict := job_failure(job, post)):
             found.append(
                 Ending(
                     job, when, job["machine"], job["last_wall_seconds"], *verdict, post_result=post

@@ -8,7 +8,7 @@ from condorscope.model.jobs.job import Job
 from condorscope.model.vocabulary import Outcome, Role
 
 GIB = 1024 * MIB
-_HEADROOM = 1.25
+HEADROOM = 1.25
 # Usage reaches the schedd late, and a job may still be reading its input.
 SETTLED_SECONDS = 1200
 
@@ -29,8 +29,28 @@ class RequestFit:
 
 def fitting_size(used: float) -> float:
     """Adds headroom to bytes used, and rounds up to 128 MiB, or above 4 GiB to 1 GiB."""
-    step = GIB if used * _HEADROOM > 4 * GIB else 128 * MIB
-    return float(max(1, math.ceil(used * _HEADROOM / step)) * step)
+    step = GIB if used * HEADROOM > 4 * GIB else 128 * MIB
+    return float(max(1, math.ceil(used * HEADROOM / step)) * step)
+
+
+def size_after_limit(known: float) -> float:
+    """The request for a job that was stopped at so many bytes, and so needs more than that."""
+    return fitting_size(known * 1.2)
+
+
+def is_too_little(requested: float, used: float) -> bool:
+    """Whether a job used more bytes than it asked for. Every job gets a small slot's worth."""
+    return used > max(requested, 128 * MIB)
+
+
+def is_worth_lowering(requested: float, better: float) -> bool:
+    """Whether asking for fewer bytes saves enough to be worth a user's trouble."""
+    return better <= requested * 0.625 and requested - better >= GIB / 2
+
+
+def busy_cores(cpu_efficiency: float | None, cores: float | None) -> float | None:
+    """The cores that a job kept busy on average."""
+    return None if cpu_efficiency is None else cpu_efficiency * (cores or 0)
 
 
 def fitting_cores(busy: float) -> float:
@@ -38,12 +58,16 @@ def fitting_cores(busy: float) -> float:
     return float(max(1, math.ceil(busy - 0.1)))
 
 
+def size_in_submit_file(amount: float) -> str:
+    """Writes bytes as HTCondor reads them, for which `GB` and `MB` are binary units."""
+    return f"{amount / GIB:.0f} GB" if amount % GIB == 0 else f"{amount / MIB:.0f} MB"
+
+
 def request_line(resource: str, amount: float) -> str:
     """Writes a request as a line of a submit file, such as `request_memory = 2 GB`."""
     if resource in ("cores", "gpus"):
         return f"request_{'cpus' if resource == 'cores' else resource} = {amount:.0f}"
-    size = f"{amount / GIB:.0f} GB" if amount % GIB == 0 else f"{amount / MIB:.0f} MB"
-    return f"request_{resource.removesuffix('_bytes')} = {size}"
+    return f"request_{resource.removesuffix('_bytes')} = {size_in_submit_file(amount)}"
 
 
 def fit_request(
@@ -58,9 +82,7 @@ def fit_request(
         too_little, too_much = used > requested * 1.25, better <= requested / 2
     else:
         better = fitting_size(used)
-        # Every job gets a small slot's worth, however little it asks for.
-        too_little = used > max(requested, 128 * MIB)
-        too_much = better <= requested * 0.625 and requested - better >= GIB / 2
+        too_little, too_much = is_too_little(requested, used), is_worth_lowering(requested, better)
     if too_little or (too_much and is_final):
         return RequestFit(resource, requested, used, better, request_line(resource, better))
     return RequestFit(resource, requested, used)
@@ -78,7 +100,7 @@ def request_fits(job: Job) -> list[RequestFit]:
     if job.role != Role.WORK:
         return []
     is_final = has_shown_its_needs(job)
-    busy = None if job.cpu_efficiency is None else job.cpu_efficiency * (job.cores or 0)
+    busy = busy_cores(job.cpu_efficiency, job.cores)
     busy_gpus = None if job.gpu_efficiency is None else job.gpu_efficiency * (job.gpus or 0)
     # A request above the slot's size has grown since, as an expression for the next attempt does.
     asked, held = job.memory_requested_bytes, job.memory_bytes

@@ -4,7 +4,7 @@ import os
 import re
 from typing import NamedTuple
 
-from condorscope.analysis.jobs.sizing import fitting_size, request_line
+from condorscope.analysis.jobs.sizing import request_line, size_after_limit
 from condorscope.analysis.why.answer import Diagnosis, Verdict
 from condorscope.model.ads.ad import KIB, MIB, Ad, number, text
 from condorscope.model.vocabulary import HOLD_REASONS, UNKNOWN
@@ -209,7 +209,7 @@ def explain_hold(job: Ad) -> Diagnosis:
         # It was stopped at its limit, so its true need is higher than any reading.
         sizes = (attribute, usage, f"{resource.title()}Provisioned")
         if known := max(number(job, name) or 0 for name in sizes):
-            better = fitting_size(known * unit * 1.2)
+            better = size_after_limit(known * unit)
             edits = {attribute: int(better / unit)}
             fix = f"Ask for more, such as `{request_line(resource + '_bytes', better)}`."
     return Diagnosis(

@@ -2,16 +2,24 @@
 
 from dataclasses import dataclass
 
+from condorscope.analysis.batches.report import (
+    BATCH_FIELDS,
+    BatchReport,
+    batch_report,
+)
+from condorscope.analysis.batches.server_inputs import ServerInputs
 from condorscope.analysis.jobs.queued import queued_jobs
 from condorscope.analysis.pool.completeness import HistoryCompleteness, history_completeness
 from condorscope.analysis.pool.health import SourceStatus
 from condorscope.analysis.workflows.job_rows import jobs_with
+from condorscope.analysis.workflows.keys import dag_cluster
 from condorscope.analysis.workflows.listing import WorkflowRow, dag_row
 from condorscope.analysis.workflows.lookup import WorkflowSources
 from condorscope.analysis.workflows.reading import WorkflowReader
 from condorscope.analysis.workflows.summary import Workflow
 from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
+from condorscope.collect.files.access_points import AccessPointFiles
 from condorscope.collect.job_reader import JobReader
 from condorscope.model.jobs.job import JOB_SCHEMA
 from condorscope.model.tables import Row
@@ -31,6 +39,7 @@ class WorkflowDetail:
     earlier_runs: list[WorkflowRow]
     missing: list[SourceStatus]
     history: HistoryCompleteness
+    batch: BatchReport
 
 
 def _earlier_runs(reader: JobReader, dagman: Row) -> list[WorkflowRow]:
@@ -50,13 +59,25 @@ def _earlier_runs(reader: JobReader, dagman: Row) -> list[WorkflowRow]:
 
 
 def workflow_detail(
-    sources: WorkflowSources, reader: JobReader, viewer: Viewer, schedd: str, key: str
+    sources: WorkflowSources,
+    reader: JobReader,
+    files: AccessPointFiles,
+    viewer: Viewer,
+    schedd: str,
+    key: str,
 ) -> WorkflowDetail:
     """Describes one workflow. Its earlier runs are listed only for a viewer who owns it."""
     found = WorkflowReader(sources, viewer, schedd, key)
     workflow, dagman = found.summary(), found.dagman
     start = workflow.started_at.timestamp() if workflow.started_at else None
     is_own = policy.owns(viewer, found.owner)
+    missing = [each for each in queued_jobs(reader, viewer).missing if each.name == schedd]
+    batch = batch_report(
+        ServerInputs(reader, files, schedd),
+        found.jobs(BATCH_FIELDS),
+        workflow.nodes if dag_cluster(key) is not None else None,
+        has_queue=reader.includes_queues and not missing,
+    )
     return WorkflowDetail(
         schedd=schedd,
         id=key,
@@ -65,6 +86,7 @@ def workflow_detail(
         source=found.source,
         workflow=workflow,
         earlier_runs=_earlier_runs(reader, dagman) if dagman and is_own else [],
-        missing=[each for each in queued_jobs(reader, viewer).missing if each.name == schedd],
+        missing=missing,
         history=history_completeness(reader.snapshot, viewer, start),
+        batch=batch,
     )

@@ -57,8 +57,8 @@ class JobLookup(Protocol):
 
     def ad_of(self, dagman: Row) -> dict[str, str]: ...
 
-    def jobs_of(self, schedd: str, workflow_id: str) -> list[Row]:
-        """The jobs with that `workflow_id`, in the order of their submission."""
+    def jobs_of(self, schedd: str, workflow_id: str, fields: Sequence[str]) -> list[Row]:
+        """At least these fields of the jobs with that `workflow_id`, in order of submission."""
 
     def unread_queues(self, schedd: str) -> list[SourceStatus]:
         """The queues of that name in which a job that was not found may still be."""
@@ -74,6 +74,7 @@ class ScheddLookup:
     def __init__(self, pool: DirectPool) -> None:
         self._pool = pool
         self._found: dict[tuple[str, str | None], LocatedAd] = {}
+        self._jobs: dict[tuple[str, str], list[Row]] = {}
 
     def _find(self, job_id: str, schedd: str | None) -> tuple[LocatedAd, pa.Table]:
         found = self._found.get((job_id, schedd)) or self._pool.find(job_id, schedd)
@@ -108,10 +109,12 @@ class ScheddLookup:
     def ad_of(self, dagman: Row) -> dict[str, str]:
         return self._find(dagman["job_id"], dagman["schedd"])[0].ad
 
-    def jobs_of(self, schedd: str, workflow_id: str) -> list[Row]:
+    def jobs_of(self, schedd: str, workflow_id: str, fields: Sequence[str]) -> list[Row]:
         kind, _, cluster = workflow_id.partition(":")
-        attribute = "DAGManJobId" if kind == "dag" else "ClusterId"
-        return self._pool.jobs(schedd, f"{attribute} == {int(cluster)}")
+        constraint = f"{'DAGManJobId' if kind == 'dag' else 'ClusterId'} == {int(cluster)}"
+        if (schedd, constraint) not in self._jobs:
+            self._jobs[schedd, constraint] = self._pool.jobs(schedd, constraint)
+        return self._jobs[schedd, constraint]
 
     def unread_queues(self, schedd: str) -> list[SourceStatus]:
         """None, since a schedd that does not answer has raised an error by now."""

@@ -4,14 +4,14 @@ A server and a command with no server both do so here, and differ only in their 
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TypeVar
 
 from condorscope.analysis.jobs.queued import not_known
-from condorscope.analysis.workflows.from_ads import dag_run
+from condorscope.analysis.workflows.from_ads import FIELDS, dag_run
 from condorscope.analysis.workflows.from_files import node_from_files, summary_from_files
 from condorscope.analysis.workflows.keys import (
     bursts_of,
@@ -128,15 +128,27 @@ class WorkflowReader:
         deciding = {"schedd": self._schedd, "workflow_id": workflow_id, "role": None}
         return policy.sees_job(self._viewer, job | deciding)
 
-    def _run_from_ads(self, key: str, dagman: Row | None, depth: int = 0) -> WorkflowRun:
-        jobs, (stored_id, first) = self._sources.jobs, split_key(key)
-        rows = jobs.jobs_of(self._schedd, stored_id)
+    def jobs(self, fields: Sequence[str]) -> list[Row]:
+        """The workflow's own jobs that the viewer may see, without those of its sub-DAGs.
+
+        `fields` must have `owner`, `cluster_id`, `proc_id` and `submitted_at`.
+        """
+        return self._shown_jobs(self._key, self.dagman, fields)
+
+    def _shown_jobs(self, key: str, dagman: Row | None, fields: Sequence[str]) -> list[Row]:
+        stored_id, first = split_key(key)
+        rows = self._sources.jobs.jobs_of(self._schedd, stored_id, fields)
         if first is not None:
             rows = bursts_of(rows).get(first, [])
         if not policy.sees_everyones_jobs(self._viewer):
             rows = [row for row in rows if self._is_shown(row, stored_id)]
         if not rows and not dagman:
             raise self._unknown()
+        return rows
+
+    def _run_from_ads(self, key: str, dagman: Row | None, depth: int = 0) -> WorkflowRun:
+        jobs = self._sources.jobs
+        rows = self._shown_jobs(key, dagman, (*FIELDS, "owner", "workflow"))
         self.owner = self.owner or rows[0]["owner"]
         if key.startswith("run:"):
             self._clusters = rows[0]["cluster_id"], rows[-1]["cluster_id"]

@@ -12,7 +12,6 @@ from condorscope.analysis.jobs.finding import find_job
 from condorscope.analysis.jobs.queued import QueuedJobs, queued_jobs
 from condorscope.analysis.jobs.story import CLUSTER_ID, FoundJob
 from condorscope.analysis.pool.health import SourceKind, SourceStatus
-from condorscope.analysis.workflows.from_ads import FIELDS
 from condorscope.analysis.workflows.job_rows import dagman_job, jobs_with
 from condorscope.analysis.workflows.keys import workflow_key
 from condorscope.analysis.workflows.lookup import latest_use
@@ -104,9 +103,9 @@ class ServerLookup:
     def ad_of(self, dagman: Row) -> dict[str, str]:
         return find_job(self.reader, self._viewer, dagman["global_job_id"]).ad
 
-    def jobs_of(self, schedd: str, workflow_id: str) -> list[Row]:
+    def jobs_of(self, schedd: str, workflow_id: str, fields: Sequence[str]) -> list[Row]:
         def find() -> list[Row]:
-            names, queued = (*FIELDS, "owner", "workflow"), self.queues.jobs
+            names, queued = tuple(fields), self.queues.jobs
             return jobs_with(self.reader, queued, names, schedd=[schedd], workflow_id=[workflow_id])
 
         rows, constraint = find(), _constraint_of(workflow_id)

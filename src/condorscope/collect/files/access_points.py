@@ -51,9 +51,16 @@ class AccessPointFiles:
 
     def log_page(self, job: Job, path: str, end: int | None, find: str | None) -> LogPage:
         """Reads a page of one of a job's logs, backwards from `end`."""
-        files, schedd = self._of_owner(job.owner), job.schedd or ""
+        return self.owners_page(job.schedd or "", job.owner, path, end, find)
+
+    def owners_page(
+        self, schedd: str, owner: str | None, path: str, end: int | None, find: str | None
+    ) -> LogPage:
+        """Reads a page of a file that a job of this owner names, backwards from `end`."""
+        files = self._of_owner(owner)
         if self._has_agent(schedd):
             return self._ask_agent(LogQuestion(schedd, files.owner, path, end, find), LogPage)
+        files.require_folders()
         return self.workers.for_viewer(read_log, files, path, end, find, deadline=self.seconds)
 
     def _place(self, dagman: Row, ad: Callable[[], Mapping[str, str]]) -> DagPlace | None:

@@ -35,6 +35,8 @@ class LogPage:
     text: str = ""
     # The last first.
     hits: list[LogMatch] = field(default_factory=list)
+    # When the file was last written, in epoch seconds. A search leaves it out.
+    modified_at: float | None = None
 
 
 def _text(content: bytes, encoding: str) -> str:
@@ -65,13 +67,14 @@ def read_log(files: Files, path: str, end: int | None, find: str | None) -> LogP
             "unless it has stream_output or stream_error."
         ) from None
     with file:
-        size = os.fstat(file.fileno()).st_size
+        status = os.fstat(file.fileno())
+        size = status.st_size
         encoding = unicode_encoding(file.read(32))
         end = size if end is None else min(end, size)
         if find:
             return _search(file, size, end, find, encoding)
         start, content = _lines_before(file, end, PAGE_BYTES, encoding)
-        return LogPage(size, start, end, _text(content, encoding))
+        return LogPage(size, start, end, _text(content, encoding), modified_at=status.st_mtime)
 
 
 def _search(file: BinaryIO, size: int, end: int, find: str, encoding: str) -> LogPage:

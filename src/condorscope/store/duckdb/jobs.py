@@ -1,11 +1,12 @@
 """Reads jobs, their ads and their attempts from the embedded store."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
 import pyarrow as pa
 
+from condorscope.model.ads.texts import AdTexts
 from condorscope.model.history import JobBatch
 from condorscope.model.jobs.attempts import ATTEMPT_SCHEMA
 from condorscope.model.jobs.job import JOB_SCHEMA
@@ -73,6 +74,12 @@ class DuckDbJobs(JobStore):
                 return None
             ad = self._ads.get(session, row["seq"][0].as_py())
             return row.select(JOB_SCHEMA.names).cast(JOB_SCHEMA), ad
+
+    def ads_of(self, keys: Sequence[str], attributes: Sequence[str]) -> list[AdTexts]:
+        wanted = pa.table({"global_job_id": pa.array(keys, pa.string())})
+        with self._database.reading() as session:
+            seqs = np.asarray(stored_among(session, wanted, "seq")["seq"], np.int64)
+            return self._ads.some(session, seqs, attributes)
 
     def jobs_after(self, seq: int, limit: int) -> NextJobs:
         with self._database.reading() as session:

@@ -5,12 +5,14 @@ import os
 import threading
 import time
 import uuid
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 from cachetools import LRUCache
+from numpy.typing import NDArray
 
 from condorscope.model.ads.texts import AdTexts, Mask, joined
 from condorscope.model.errors import LimitExceeded
@@ -103,6 +105,23 @@ class WholeAds:
             return AdFile(self.path(first)).read().ad(seq - first)
         staged = "SELECT name, value FROM staged_ads WHERE seq = ? ORDER BY lower(name)"
         return dict(session.rows(staged, [seq]))
+
+    def some(
+        self, session: Session, seqs: NDArray[np.int64], attributes: Sequence[str]
+    ) -> list[AdTexts]:
+        """Returns at least these attributes of the ads with these sequence numbers."""
+        ((end, first_staged),) = session.rows("FROM sequence")
+        wanted, parts = {name.lower() for name in attributes}, []
+        for first, size in (*session.rows("FROM ad_files"), (first_staged, end - first_staged)):
+            if len(own := seqs[(seqs >= first) & (seqs < first + size)]):
+                if first < first_staged:
+                    ads = AdFile(self.path(first)).read(wanted)
+                else:
+                    cells = """SELECT (seq - $1)::INT AS row, name, value FROM staged_ads
+                        WHERE seq >= $1 AND list_contains($2, lower(name))"""
+                    ads = AdTexts.from_cells(size, session.table(cells, [first, sorted(wanted)]))
+                parts.append(ads.filter(np.isin(np.arange(first, first + size), own)))
+        return parts
 
     def matching(
         self, session: Session, matcher: Matcher, among: range, run: Runner, seconds: float

@@ -1,6 +1,6 @@
 """Reads jobs, their ads and their attempts from OpenSearch."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import pyarrow as pa
@@ -18,6 +18,8 @@ from condorscope.store.opensearch.filters import all_of, bounded, equal, none_of
 from condorscope.store.opensearch.job_writes import JobWriter, attempts_of
 from condorscope.store.opensearch.selection import KEEP_ALIVE, OpenSearchSelection
 from condorscope.store.query import Selection
+
+_ADS_AT_ONCE = 2000
 
 
 class OpenSearchJobs(JobStore):
@@ -70,6 +72,16 @@ class OpenSearchJobs(JobStore):
         if not jobs:
             return None
         return as_table(jobs, JOB_SCHEMA), AdTexts.from_long_texts([jobs[0]["ad"]]).ad(0)
+
+    def ads_of(self, keys: Sequence[str], attributes: Sequence[str]) -> list[AdTexts]:
+        client, parts = self._database.ready(), []
+        wanted = {name.lower() for name in attributes}
+        for start in range(0, len(keys), _ADS_AT_ONCE):
+            query = with_ids(keys[start : start + _ADS_AT_ONCE])
+            jobs = client.documents(self._indices.jobs, query, ["ad"])
+            ads = AdTexts.from_long_texts([job["ad"] for job in jobs])
+            parts.append(ads.rewritten(lambda it: it if it.name.lower() in wanted else None))
+        return parts
 
     def _own_after(self, seq: int) -> Json:
         self._database.ready()

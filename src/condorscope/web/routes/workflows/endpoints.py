@@ -5,6 +5,9 @@ from typing import Annotated, Literal
 from fastapi import Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from condorscope.analysis.batches.items import FailedItems
+from condorscope.analysis.batches.report import BATCH_FIELDS, cluster_items
+from condorscope.analysis.batches.server_inputs import ServerInputs
 from condorscope.analysis.jobs.finding import find_job
 from condorscope.analysis.jobs.logs import JobLog, LogKind, job_log
 from condorscope.analysis.workflows.detail import WorkflowDetail, workflow_detail
@@ -72,22 +75,27 @@ def workflows_page(
 
 @routes.get(
     "/api/v1/workflows/{schedd}/{key:path}",
-    response_model=WorkflowDetail | NodeStory,
-    summary="One workflow, or one `node` of it",
+    response_model=WorkflowDetail | NodeStory | FailedItems,
+    summary="One workflow, one `node` of it, or the `failed_items` of one of its clusters",
 )
 def workflow(
     sources: TheWorkflows,
     jobs: TheJobs,
+    files: TheFiles,
     viewer: TheViewer,
     schedd: str,
     key: str,
     node: str | None = None,
+    failed_items: Annotated[int | None, Query(ge=0, description="A cluster's id.")] = None,
 ) -> Response:
-    found = (
-        WorkflowReader(sources, viewer, schedd, key).node(node)
-        if node
-        else workflow_detail(sources, jobs, viewer, schedd, key)
-    )
+    found: WorkflowDetail | NodeStory | FailedItems
+    if node:
+        found = WorkflowReader(sources, viewer, schedd, key).node(node)
+    elif failed_items is not None:
+        rows = WorkflowReader(sources, viewer, schedd, key).jobs(BATCH_FIELDS)
+        found = cluster_items(ServerInputs(jobs, files, schedd), rows, failed_items)
+    else:
+        found = workflow_detail(sources, jobs, files, viewer, schedd, key)
     return Response(compact_json(found), media_type="application/json")
 
 
@@ -96,6 +104,7 @@ def workflow_page(
     request: Request,
     sources: TheWorkflows,
     jobs: TheJobs,
+    files: TheFiles,
     accounts: TheAccounts,
     viewer: TheViewer,
     schedd: str,
@@ -118,7 +127,7 @@ def workflow_page(
             node=node,
         )
     with without_collection():
-        detail = workflow_detail(sources, jobs, viewer, schedd, key)
+        detail = workflow_detail(sources, jobs, files, viewer, schedd, key)
     shown = nested(detail.workflow, sub)
     return page(
         request,

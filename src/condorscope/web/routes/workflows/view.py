@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from urllib.parse import urlencode
 
+from condorscope.analysis.batches import wording
 from condorscope.analysis.workflows.detail import WorkflowDetail
 from condorscope.analysis.workflows.summary import NodeRow, Workflow
 from condorscope.model.units.formatting import label
@@ -14,6 +15,7 @@ FILTERS = {
     "status": {"running": "running", "held": "held", "failed": "failed", "done": "done"},
     "kind": {"dag": "DAG", "batch": "batch", "cluster": "cluster", "run": "condor_run"},
 }
+measure, measure_title, saving = wording.measure, wording.measure_title, wording.saving
 FIRST_PAGE_END = PAGE_BYTES
 _PHASES = {"between": "Failed tries and DAGMan's delays", "pause": "Pause before a rescue run"}
 
@@ -76,3 +78,9 @@ def follow_seconds(refresh_seconds: float) -> float:
 def next_page_end(page: LogPage) -> int:
     """The step is less than a page, so that no line falls between two pages."""
     return page.end + 60_000
+
+
+def histogram_bars(jobs: list[int], height: int) -> Iterator[tuple[int, float]]:
+    """Yields each bar's place and height. A single job among thousands still shows."""
+    tallest = max(jobs)
+    return ((place, round(max(2, height * n / tallest), 1)) for place, n in enumerate(jobs) if n)
