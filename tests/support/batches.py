@@ -19,6 +19,7 @@ NEWEST, OLDEST = (f"$CondorVersion: {release} 2026-07-12 $" for release in ("25.
 class InputsInMemory:
     ads: list
     version: str | None
+    schedd: str = "ap"
 
     def schedd_version(self):
         return self.version

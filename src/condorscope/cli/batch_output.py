@@ -13,7 +13,7 @@ from condorscope.cli.terminal import Colour, coloured, note, print_table, printa
 from condorscope.model.errors import UserError
 from condorscope.model.units.formatting import DASH, count, plural
 
-_WIDTH = 80
+_WIDTH, _MOST_TABLES = 80, 3
 _BARS = "▁▂▃▄▅▆▇█"
 
 
@@ -66,7 +66,7 @@ def _print_group(group: FailedJobs, with_stage: bool) -> None:
 def _print_rerun(items: FailedItems, command: str) -> None:
     if items.queue_line:
         _say(f"To run the {plural(items.jobs, 'failed job')} of cluster {items.cluster_id} again:")
-        _to_paste(f"{command} > {LIST_FILE}")
+        _to_paste(f"{command} > {LIST_FILE}", *filter(None, [items.remove_command]))
         _say(f"Then make this the only queue line of {items.submit_file or 'the submit file'}:")
         _to_paste(items.queue_line)
     else:
@@ -86,8 +86,15 @@ def print_batch(report: BatchReport, flags: str = "") -> None:
             _say(f"Not shown: {plural(report.other_failed_jobs, 'job')} in smaller groups.")
         for items in report.failed_items:
             _print_rerun(items, f"condorscope status {items.cluster_id}{flags} --failed-items")
+    # A DAG may have two dozen stages, and a table for each would bury the advice.
+    is_long = len(report.requests) > _MOST_TABLES
+    skipped = [s.stage for s in report.requests if is_long and s.withheld]
     for stage in report.requests:
-        _print_stage(stage)
+        if stage.stage not in skipped:
+            _print_stage(stage)
+    if skipped:
+        print()
+        _say(f"There is no advice yet for {', '.join(skipped)}. `--json` says why.", 0)
 
 
 def print_failed_items(items: FailedItems) -> None:
@@ -101,5 +108,8 @@ def print_failed_items(items: FailedItems) -> None:
         where = items.submit_file or "the submit file"
         note(f"Save the list as {LIST_FILE}, and make this the only queue line of {where}:")
         note(f"  {items.queue_line}")
+    if items.remove_command:
+        note("First remove those that are still held:")
+        note(f"  {items.remove_command}")
     for sentence in items.notes:
         note(sentence)

@@ -159,3 +159,11 @@ def test_a_server_lists_items_from_either_store_and_only_for_who_may_see_them(st
     assert "files.folders" in batch.failures[0].stderr.refusal
     with pytest.raises(NotFound):
         detail_of(reader, store, "cluster:1", Viewer(login="bob", owners=frozenset({"bob"})))
+
+
+def test_held_jobs_are_listed_with_the_command_that_removes_just_them(tmp_path):
+    hold = {"JobStatus": 5, "CompletionDate": None, "HoldReason": "no input"}
+    ads = [{"Args": f"s{code}", "HoldReasonCode": code, **hold} for code in (13, 1)]
+    items = items_of(tmp_path, None, *ads)
+    assert (items.lines, items.remove_command) == (['"s13"'], "condor_rm -name ap 1.1")
+    assert "1 still in the queue" in items.notes[-1]

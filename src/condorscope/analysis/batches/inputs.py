@@ -21,6 +21,9 @@ MOST_MATCHES, _MOST_FINISHED = 1000, 200_000
 class BatchInputs(Protocol):
     """The ads and files of one schedd's jobs. A method that gets no answer raises UserError."""
 
+    @property
+    def schedd(self) -> str: ...
+
     def schedd_version(self) -> str | None:
         """The schedd's CondorVersion."""
 

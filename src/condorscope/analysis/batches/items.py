@@ -6,6 +6,7 @@ again. If the file cannot be read, it has the submit commands themselves, as the
 
 import posixpath
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,7 +15,7 @@ from typing import Any
 from condorscope.analysis.batches.inputs import BatchInputs
 from condorscope.model.errors import NotFound, UserError
 from condorscope.model.tables import Row
-from condorscope.model.units.formatting import count, plural
+from condorscope.model.units.formatting import count
 from condorscope.sources.files.submit_templates import (
     COMMANDS,
     COUNTERS,
@@ -31,7 +32,7 @@ MOST_ITEMS = 100_000
 # What else can differ between a cluster's jobs, and can be set by a column of the list.
 _FURTHER_COMMANDS = {"UserLog": "log", "TransferOutputRemaps": "transfer_output_remaps"}
 _ATTRIBUTES = (*COMMANDS, *_FURTHER_COMMANDS, "Arguments", "JobSubmitFile", "ClusterId", "ProcId")
-_COMPARED_JOBS, _LARGEST_FILE = 200, 1 << 20
+_COMPARED_JOBS, _LARGEST_FILE, _MOST_NAMED = 200, 1 << 20, 10
 # What a line cannot hold: a macro, a control character, or the mark of a secret that was hidden.
 _UNWRITABLE = re.compile(
     r"\$\w*\(|[\x00-\x08\x0a-\x1f\x7f-\x9f]|:HIDDEN@|=HIDDEN|\\x[89a-f]|\ufffd"
@@ -51,6 +52,8 @@ class FailedItems:
     # The file whose variables the list sets. Null if it sets submit commands instead.
     submit_file: str | None
     notes: list[str]
+    # Removes the listed jobs that are still held, so that none runs twice. Null if none is.
+    remove_command: str | None = None
 
 
 class _NoList(Exception):
@@ -221,11 +224,6 @@ def _listed(
 def _omissions(failed: Sequence[Row], cluster: Sequence[Row]) -> list[str]:
     """What a user should know before taking the list for all that is left to run."""
     keys, notes = {job["global_job_id"] for job in failed}, []
-    if held := sum(job["status"] == "held" for job in failed):
-        notes.append(
-            f"The list has {plural(held, 'held job')}. Remove such jobs before you submit it: "
-            f"`condor_rm -constraint 'ClusterId == {failed[0]['cluster_id']} && JobStatus == 5'`."
-        )
     rest = [job for job in cluster if job["global_job_id"] not in keys]
     left_out = {
         "still in the queue": sum(job["outcome"] is None for job in rest),
@@ -236,6 +234,17 @@ def _omissions(failed: Sequence[Row], cluster: Sequence[Row]) -> list[str]:
     if parts := [f"{count(jobs)} {what}" for what, jobs in left_out.items() if jobs > 0]:
         notes.append(f"The list leaves out jobs that have not failed: {', '.join(parts)}.")
     return notes
+
+
+def _remove_command(schedd: str, failed: Sequence[Row]) -> str | None:
+    if not (held := [job for job in failed if job["status"] == "held"]):
+        return None
+    jobs = [f"{job['cluster_id']}.{job['proc_id']}" for job in held]
+    if len(held) > _MOST_NAMED:
+        # Codes 1, 15 and 16 are the holds that the owner asked for, which are no failures.
+        others = f"ClusterId == {held[0]['cluster_id']} && JobStatus == 5"
+        jobs = ["-constraint", f"{others} && !member(HoldReasonCode, {{1, 15, 16}})"]
+    return shlex.join(["condor_rm", "-name", schedd, *jobs])
 
 
 def failed_items(
@@ -253,4 +262,5 @@ def failed_items(
         items = _listed(inputs, empty, sorted(failed, key=lambda job: job["proc_id"] or 0), cluster)
     except (_NoList, UserError) as refusal:
         return replace(empty, notes=[str(refusal)])
-    return replace(items, notes=[*items.notes, *_omissions(failed, cluster)])
+    remove = _remove_command(inputs.schedd, failed)
+    return replace(items, notes=[*items.notes, *_omissions(failed, cluster)], remove_command=remove)

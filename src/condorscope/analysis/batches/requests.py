@@ -230,6 +230,9 @@ def _size_change(
     if not (is_short or is_over or is_lower):
         return None
     by_command = has_retry_command(version) and all(s.by_the_machine for s in stops.values())
+    reason = _reason(resource, sizes, needs)
+    if is_over and not is_short:
+        reason = f"Some jobs used more {resource} than they asked for. {reason}"
     column, saves = f"{resource}_bytes", after < before
     return RequestChange(
         resource=column,
@@ -237,7 +240,7 @@ def _size_change(
         lines=memory_lines(sizes, by_command) if is_memory else [request_line(column, sizes[0])],
         saved_hours=(before - after) / 3600 if saves else None,
         saved_share=1 - after / before if saves else None,
-        reason=_reason(resource, sizes, needs),
+        reason=reason,
     )
 
 
@@ -277,6 +280,15 @@ def _limit_notes(jobs: _StageJobs, stops: Mapping[str, MemoryStop]) -> list[str]
     return notes
 
 
+def _unsampled_note(resources: Sequence[str], unknown: int, succeeded: int) -> str:
+    note = (
+        f"The {' and '.join(resources)} use of {plural(unknown, 'successful job')} is unknown, "
+        f"since that takes a sample and a run of at least {_SAMPLED_SECONDS} s."
+    )
+    is_too_many = unknown > _MOST_UNSAMPLED * succeeded
+    return f"{note} So there is no advice on {' or '.join(resources)}." if is_too_many else note
+
+
 def stage_requests(
     stage: str,
     rows: Sequence[Row],
@@ -295,17 +307,13 @@ def stage_requests(
     own_stops = {key: stops[key] for row in rows if (key := row["global_job_id"]) in stops}
     withheld, notes = _why_withheld(jobs, total), _limit_notes(jobs, own_stops)
     done, changes = jobs.succeeded, list[RequestChange | None]()
+    unsampled: dict[int, list[str]] = {}
     for resource in ("memory", "disk"):
         unknown = sum(_sampled(job, resource) is None for job in done)
-        may_judge = unknown <= _MOST_UNSAMPLED * len(done)
-        if unknown:
-            notes.append(
-                f"The {resource} use of {count(unknown)} of the {count(len(done))} successful jobs "
-                "is unknown, as they were too short or never sampled."
-                + ("" if may_judge or withheld else f" So there is no advice on {resource}.")
-            )
-        if may_judge and not withheld:
+        unsampled.setdefault(unknown, []).append(resource)
+        if unknown <= _MOST_UNSAMPLED * len(done) and not withheld:
             changes.append(_size_change(jobs, resource, own_stops, schedd_version))
+    notes += (_unsampled_note(names, n, len(done)) for n, names in unsampled.items() if n)
     if not withheld:
         changes.append(_cores_change(done))
     return StageRequests(
