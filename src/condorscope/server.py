@@ -19,6 +19,7 @@ from condorscope.collect.freshness import clock
 from condorscope.collect.job_reader import JobReader
 from condorscope.collect.monitor import Monitor
 from condorscope.collect.on_demand import OnDemand
+from condorscope.collect.once.schedds import QueuesAtHand
 from condorscope.collect.open_store import open_store
 from condorscope.collect.plan import WatchPlan, plan_live, plan_replay
 from condorscope.collect.polling import SourcePoller
@@ -106,12 +107,22 @@ def offline_services(settings: Settings, store: Store) -> Iterator[Services]:
         yield _join(poller, store, Exposition(settings), lambda: snapshot)[0]
 
 
+def services_of_snapshot(poller: SourcePoller, store: Store, snapshot: Snapshot) -> Services:
+    """The parts for a command that has read the pools once, into a temporary store."""
+    exposition = Exposition(poller.settings)
+    return _join(poller, store, exposition, lambda: snapshot, QueuesAtHand)[0]
+
+
 def _join(
-    poller: SourcePoller, store: Store, exposition: Exposition, snapshot: Callable[[], Snapshot]
+    poller: SourcePoller,
+    store: Store,
+    exposition: Exposition,
+    snapshot: Callable[[], Snapshot],
+    on_demand: type[OnDemand] = OnDemand,
 ) -> tuple[Services, list[Loop]]:
     """Makes what the routes use, and the loops that a server runs beside them, not yet started."""
     plan, settings, workers = poller.plan, poller.settings, poller.workers
-    daemons, accounts = OnDemand(poller), Accounts(store.accounts, settings.sign_in)
+    daemons, accounts = on_demand(poller), Accounts(store.accounts, settings.sign_in)
     seconds, step = settings.search.seconds, settings.trend_step
     files = AccessPointFiles(settings.files, plan.agents, workers, seconds, plan.mode is Mode.LIVE)
 

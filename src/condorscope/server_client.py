@@ -28,6 +28,8 @@ class ServerClient:
         self._http, self._where = http, where
         # This command runs the routes itself, with its own settings.
         self.is_own = False
+        # It has also read the schedds itself, and has no lasting store.
+        self.reads_the_pool = False
         # Those of the last answer.
         self.caveats: list[Caveat] = []
 

@@ -43,9 +43,12 @@ COMMANDS = {
     "dag": [["dag", "2", "--schedd", AP2]],
     "failures": [["failures"], ["failures", "--json"]],
     "report": [["report"], ["report", "--csv"]],
+    "waste": [["waste"], ["waste", "--json"]],
+    "machines": [["machines"], ["machines", "Cpus > 0", "--csv"]],
 }
 # With no server these ask the daemons themselves.
 DIRECT = [["why", "2.0", "--schedd", AP2], ["why", "3.0", "--schedd", AP2], ["doctor"]]
+DIRECT += [["jobs"], ["machines", "--json"]]
 SHOW_NO_POOL = {
     *("serve", "agent", "import", "backup", "verify", "migrate", "monitoring"),
     *("login", "user", "token", "who", "gpu", "site-check"),
@@ -147,7 +150,8 @@ def faults_under(name, server, healthy_statuses):
         could_lack = status == 503 or (status == 200 and takes(route.dependant, *reads))
         judge(route.path, words, could_lack)
     for command, words in outputs(server):
-        judge(command, words, True)
+        # The machines' list takes nothing from the store.
+        judge(command, words, not (name == "store" and command.startswith("machines")))
     return faults
 
 

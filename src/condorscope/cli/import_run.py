@@ -17,7 +17,6 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 
-from condorscope.cli.connection import server_or_store
 from condorscope.cli.terminal import printable
 from condorscope.collect.history.importing import (
     STDIN,
@@ -28,6 +27,7 @@ from condorscope.collect.history.importing import (
     files_under,
 )
 from condorscope.collect.intake import AdIntake
+from condorscope.connection.data_folder import server_or_store
 from condorscope.model.errors import UsageError, UserError
 from condorscope.model.history import Gap, JobBatch, WriteCounts
 from condorscope.outputs.exports import to_json

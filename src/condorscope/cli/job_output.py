@@ -35,7 +35,7 @@ class _Inlet(io.RawIOBase):
         return size
 
 
-def _tables(client: ServerClient, search: Mapping[str, object]) -> Iterator[pa.Table]:
+def job_tables(client: ServerClient, search: Mapping[str, object]) -> Iterator[pa.Table]:
     with client.stream("GET", "/api/v1/jobs.arrow", search) as response:
         reader = pa.ipc.open_stream(io.BufferedReader(_Inlet(response.iter_bytes())))
         yield reader.schema.empty_table()
@@ -45,8 +45,8 @@ def _tables(client: ServerClient, search: Mapping[str, object]) -> Iterator[pa.T
 def warn_of_gaps(history: HistoryCompleteness) -> None:
     if history.store_failure:
         note(f"Nothing new can be stored: {history.store_failure}")
-    for source in history.behind:
-        note(f"The latest finished jobs of {source.name} may be missing ({source.reason}).")
+    for line in (*history.behind_in_words, *history.reach_in_words):
+        note(line)
     if history.start_in_words:
         note(history.start_in_words)
     for gap in (history.gaps or ())[:5]:
@@ -74,7 +74,7 @@ def write_jobs(
     csv: Sequence[str] | None,
 ) -> None:
     """Streams all jobs of a search: to a Parquet file, as CSV with those columns, or as JSON."""
-    tables = _tables(client, search)
+    tables = job_tables(client, search)
     if parquet is None:
         body = job_exports.as_csv(tables, csv) if csv else job_exports.as_json(tables)
         sys.stdout.buffer.writelines(body)
@@ -93,11 +93,11 @@ def write_jobs(
 def print_job_table(
     client: ServerClient, search: Mapping[str, object], columns: Sequence[JobColumn], found: int
 ) -> None:
-    jobs = [job for table in _tables(client, search) for job in from_table(Job, table)]
+    jobs = [job for table in job_tables(client, search) for job in from_table(Job, table)]
     if jobs:
-        rows = [[column.text(job) for column in columns] for job in jobs]
+        headings, cells = zip(*(column.in_local_time(jobs) for column in columns), strict=True)
         numbers = {n for n, column in enumerate(columns) if column.is_number}
-        print_table([column.title for column in columns], rows, numbers)
+        print_table(headings, zip(*cells, strict=True), numbers)
     if found > len(jobs):
         note(f"These are {len(jobs):,} of {found:,} jobs. Use --limit for more.")
     elif not found:

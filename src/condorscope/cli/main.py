@@ -19,6 +19,8 @@ COMMANDS = {
     "dag": "dag.dag",
     "failures": "failures.failures",
     "report": "report.report",
+    "machines": "machines.machines",
+    "waste": "waste.waste",
     "backup": "stored_data.backup",
     "verify": "verify.verify",
     "migrate": "stored_data.migrate",

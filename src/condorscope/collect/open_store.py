@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from condorscope.model.errors import UserError
@@ -36,6 +37,11 @@ def open_store(
 
         return OpenSearchStore(folder, endpoint, settings.store.index_prefix, run, evaluate)
     return EmbeddedStore(folder, memory_mb or settings.store.memory_mb, run, evaluate, as_it_is)
+
+
+def open_scratch_store(folder: Path, settings: Settings) -> Store:
+    """Opens an embedded store in a temporary folder, whichever store the settings name."""
+    return EmbeddedStore(DataFolder(folder), settings.store.memory_mb, evaluate=EvaluatedAds)
 
 
 @contextmanager

@@ -88,6 +88,26 @@ class Coverage:
     since: datetime | None
 
 
+class ReachLimit(StrEnum):
+    """Why a history that was asked directly does not reach further back."""
+
+    CAP = "cap"
+    ROTATION = "rotation"
+    SETTING = "setting"
+
+
+@dataclass(frozen=True)
+class HistoryReach:
+    """How far back a schedd's history was read, for a question with no server and no store."""
+
+    pool: str
+    schedd: str
+    # None if the history is empty.
+    since: datetime | None
+    # None if it reaches as far as was asked, or shows no sign of having lost anything.
+    limit: ReachLimit | None
+
+
 @dataclass(frozen=True)
 class StoredExtent:
     """How far back the stored jobs reach."""
@@ -116,10 +136,14 @@ class Ledger:
     # Jobs seen to finish, by pool, schedd and outcome.
     finished: Mapping[tuple[str, str, str], int] = field(default_factory=dict)
     extent: StoredExtent = field(default_factory=StoredExtent)
+    # Set in place of all that where the schedds were read once, for one question.
+    reach: tuple[HistoryReach, ...] | None = None
 
     @property
     def known_since(self) -> float | None:
         """The time before which finished jobs were deleted, or may never have been collected."""
+        if self.reach is not None:
+            return max((each.since.timestamp() for each in self.reach if each.since), default=None)
         earliest = self.extent.earliest
         read_since = [(each.schedd, each.since.timestamp()) for each in self.coverage if each.since]
         # A history that was empty when it was first read had lost nothing that we know of.

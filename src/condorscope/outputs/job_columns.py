@@ -1,8 +1,8 @@
 """A job's fields as columns for people: a title, and how to write the value."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from condorscope.model.errors import UsageError
@@ -14,6 +14,7 @@ DEFAULT_COLUMNS = (
     *("job_id", "owner", "status", "command", "finished_at", "wall_seconds", "cpu_efficiency"),
     *("memory_used_bytes", "memory_requested_bytes", "machine"),
 )
+_IN_UTC = " (UTC)"
 _TITLES = {
     "job_id": "Job",
     "global_job_id": "Global job id",
@@ -54,6 +55,20 @@ class JobColumn:
             return state_of(job)
         value = getattr(job, self.name)
         return formatting.DASH if value is None else self.write(value)
+
+    def in_local_time(self, jobs: Sequence[Job]) -> tuple[str, list[str]]:
+        """Returns the heading and the cells, with times in the reader's zone, which it names.
+
+        Where the clocks change between two of the times, each cell names its own zone.
+        """
+        if not self.title.endswith(_IN_UTC):
+            return self.title, [self.text(job) for job in jobs]
+        times = [getattr(job, self.name) for job in jobs]
+        known = [time for time in times if time] or [datetime.now(UTC)]
+        zones = sorted({formatting.date(time).rpartition(" ")[2] for time in known})
+        named_once = f" {zones[0]}" if len(zones) == 1 else ""
+        cells = [formatting.date(time).removesuffix(named_once) for time in times]
+        return f"{self.title.removesuffix(_IN_UTC)} ({'/'.join(zones)})", cells
 
 
 def state_of(job: Job) -> str:

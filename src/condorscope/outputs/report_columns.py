@@ -80,8 +80,7 @@ def gaps_in_words(basis: UsageBasis) -> Iterator[str]:
         yield basis.history.start_in_words
     for source in basis.missing:
         yield f"The running jobs of {source.name} are missing ({source.reason})."
-    for source in basis.history.behind:
-        yield f"The latest finished jobs of {source.name} may be missing ({source.reason})."
+    yield from basis.history.behind_in_words
     for gap in basis.history.gaps or ():
         between = f"between {date(gap.since)} and {date(gap.until)}"
         yield f"The history of {gap.schedd} has a gap: jobs that ended {between} may be missing."
@@ -106,6 +105,7 @@ def coverage_in_words(basis: UsageBasis, total: UsageFigures) -> Iterator[str]:
             f"Every schedd's history has been read from {date(start)} on. Jobs that "
             "ended earlier may be missing, unless they were imported."
         )
+    yield from basis.history.reach_in_words
     if not basis.includes_queues:
         yield "No server is running, so these are finished jobs only."
     elif basis.running_as_of:

@@ -271,7 +271,7 @@ class UsageTotals:
         # A job that ended after the range may have run within it.
         history = history_completeness(snapshot, self._viewer, self.since)
         # With no start, the total is that of whatever is stored.
-        if not self._has_start and not history.deleted_before:
+        if not self._has_start and not history.is_cut:
             history = replace(history, known_since=None)
         return UsageBasis(
             since=moment(self.since),

@@ -72,7 +72,7 @@ class Facet:
 class SearchResult:
     """One page of the jobs that a search found, with their number and their facets."""
 
-    # `total` is null if a queue or an ad could not be read, or retention has cut the range.
+    # `total` is null if a queue or an ad could not be read, or the history has been cut.
     # `found` then counts the rest.
     total: int | None
     found: int
@@ -157,7 +157,7 @@ def search_jobs(
     """One page of the jobs that a search finds, with their number and their facets."""
     selection, queued = _prepare(reader, viewer, search, keeps_environment)
     history = history_completeness(reader.snapshot, viewer, selection.since, selection.until)
-    is_cut = history.known_since and history.deleted_before
+    is_cut = history.is_cut and history.lacks_jobs
     with reader.select(selection, queued.jobs) as selected:
         facets = _facets(selected, selection, history) if with_facets else {}
         if facets and not facets["status"].more_values:

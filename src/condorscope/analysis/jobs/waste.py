@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Literal, cast, get_args
 
 import pyarrow.compute as pc
 
@@ -14,6 +14,7 @@ from condorscope.analysis.pool.health import SourceStatus
 from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.job_reader import JobReader
+from condorscope.model.errors import UsageError
 from condorscope.model.jobs.job import REQUESTED, Job
 from condorscope.model.rows import from_table
 from condorscope.model.tables import rows_of, where
@@ -72,6 +73,18 @@ class WasteReport:
     jobs: list[WastefulJob]
     missing: list[SourceStatus]
     history: HistoryCompleteness
+    # False for a command that has the store alone, so that running jobs are not in it.
+    includes_queues: bool = True
+    # Users who left less unused than those in `users`.
+    more_users: int = 0
+
+
+def resource_named(name: str) -> Resource:
+    """Reads a resource as people type it: `memory` too, and in any letter case."""
+    for resource in get_args(Resource):
+        if name.lower() in (resource, resource.removesuffix("_bytes")):
+            return cast(Resource, resource)
+    raise UsageError(f"{name!r} is not a resource. Write cores, memory or gpus.")
 
 
 def _wasteful(job: Job, resource: Resource) -> WastefulJob:
@@ -150,4 +163,6 @@ def waste_report(
         ],
         missing=queues.missing if end is None else [],
         history=history_completeness(reader.snapshot, viewer, start, end),
+        includes_queues=reader.includes_queues,
+        more_users=sum(bool(row["wasted"]) for row in rows) - len(users),
     )

@@ -8,9 +8,25 @@ from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.freshness import clock
 from condorscope.collect.snapshot import Snapshot
-from condorscope.model.history import Coverage, Gap
-from condorscope.model.units.formatting import date
+from condorscope.model.history import Coverage, Gap, HistoryReach, ReachLimit
+from condorscope.model.units.formatting import date, plural
 from condorscope.model.units.times import moment
+
+_MOST_NAMED = 5
+_LIMITS = {
+    ReachLimit.CAP: "The schedd shows no more (HISTORY_HELPER_MAX_HISTORY). On its host, "
+    "`condorscope import $(condor_config_val HISTORY)*` reads all.",
+    ReachLimit.ROTATION: "Its files are full, so older jobs have probably been rotated away. "
+    "A server (`condorscope serve`) would keep them.",
+    ReachLimit.SETTING: "Raise `history.max_remote_jobs` to read more.",
+}
+
+
+def _reach_in_words(reach: HistoryReach) -> str:
+    history, start = f"The history of {reach.schedd}", date(reach.since)
+    if reach.limit:
+        return f"{history} reaches back only to {start}. {_LIMITS[reach.limit]}"
+    return f"{history} reaches back at least to {start}." if reach.since else f"{history} is empty."
 
 
 @dataclass(frozen=True)
@@ -30,6 +46,33 @@ class HistoryCompleteness:
     known_since: datetime | None = None
     # Set if retention has deleted jobs of the range.
     deleted_before: datetime | None = None
+    # With no server and no store, how far back each schedd's history reaches. Otherwise null.
+    reach: list[HistoryReach] | None = None
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether retention has deleted jobs of the range, or a direct read could not get them."""
+        if self.reach is None:
+            return bool(self.deleted_before)
+        return bool(self.behind) or any(each.limit for each in self.reach)
+
+    @property
+    def behind_in_words(self) -> list[str]:
+        """A sentence for each schedd whose history could not be read."""
+        lack = "The latest finished jobs of {} may be missing ({})."
+        lack = lack if self.reach is None else "The finished jobs of {} are missing ({})."
+        return [lack.format(source.name, source.reason) for source in self.behind]
+
+    @property
+    def reach_in_words(self) -> list[str]:
+        """Says how far back the histories reach, if the schedds were asked directly."""
+        worst_first = sorted(
+            self.reach or (), key=lambda r: (not r.limit, -(r.since.timestamp() if r.since else 0))
+        )
+        lines = list(map(_reach_in_words, worst_first[:_MOST_NAMED]))
+        if more := len(worst_first[_MOST_NAMED:]):
+            lines.append(f"The histories of {plural(more, 'more schedd')} were read too.")
+        return lines
 
     @property
     def lacks_jobs(self) -> bool:
@@ -42,6 +85,8 @@ class HistoryCompleteness:
         if not self.known_since:
             return None
         start, result = date(self.known_since), "so the figures may be only a part"
+        if self.reach is not None:
+            return f"Jobs that ended before {start} may be missing, {result}."
         if self.known_since == self.deleted_before:
             return f"Retention has deleted the jobs that ended before {start}, {result}."
         return f"Jobs that ended before {start} may never have been collected, {result}."
@@ -68,7 +113,11 @@ def history_completeness(
     deleted = deleted if deleted and deleted > (since or 0) else None
     # With no range, the question is about whatever is stored.
     begins_earlier = (known or 0) > since if since is not None else until and deleted
+    reach = list(ledger.reach) if ledger and ledger.reach is not None else None
+    if cuts := [each.since.timestamp() for each in reach or () if each.limit and each.since]:
+        known, begins_earlier = max(cuts) if since is None else known, True
     return HistoryCompleteness(
+        reach=reach,
         known_since=moment(known) if begins_earlier else None,
         deleted_before=moment(deleted),
         store_failure=explanation or None,

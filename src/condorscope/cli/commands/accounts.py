@@ -30,7 +30,7 @@ def _client(
     data: Path | None, config: Path | None, server: str | None = None
 ) -> AbstractContextManager["ServerClient"]:
     """The data folder is used where it is this user's, even if the settings name a server."""
-    from condorscope.cli.connection import as_owner
+    from condorscope.connection.data_folder import as_owner
     from condorscope.server_client import remote
     from condorscope.settings.load import load_settings
 
@@ -44,7 +44,7 @@ def _client(
 
 
 def _owner(data: Path | None, config: Path | None) -> AbstractContextManager["ServerClient"]:
-    from condorscope.cli.connection import as_owner
+    from condorscope.connection.data_folder import as_owner
     from condorscope.settings.load import load_settings
 
     return as_owner(load_settings({"data": data}, config), create=True)

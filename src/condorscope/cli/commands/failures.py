@@ -29,21 +29,24 @@ def failures(
     ] = None,
     as_json: options.AsJson = False,
     as_csv: options.AsCsv = False,
+    pool: options.Pools = None,
+    schedd: options.Schedds = None,
     data: options.Data = None,
     server: options.Server = None,
+    deadline: options.Deadline = None,
     config: options.ConfigFile = None,
 ) -> None:
     """Say what fails, and whose fault it is. By default, in the last 24 hours."""
     from condorscope.analysis.failures.report import FailureReport
     from condorscope.cli.connection import connect
     from condorscope.cli.job_output import warn_of_gaps
+    from condorscope.collect.once.scope import failures_scope
+    from condorscope.connection.target import Target
     from condorscope.outputs.exports import csv_lines, to_json
-    from condorscope.settings.load import load_settings
 
     asked = {"since": since, "until": until, "owner": owner}
-    with connect(
-        load_settings({"data": data, "server": server}, config), data is not None
-    ) as client:
+    flags = {"pool": pool, "schedd": schedd, "data": data, "server": server, "deadline": deadline}
+    with connect(Target.of(flags, config), failures_scope(since, until)) as client:
         found = client.get(FailureReport, "failures", by=by, **asked)
         if group:
             with client.stream("GET", "/api/v1/failures.csv", asked | {"group": group}) as response:
@@ -101,6 +104,7 @@ def failures(
         )
         listing = ["--group", each.id]
         listing += (word for name, value in asked.items() if value for word in (f"--{name}", value))
+        listing += (word for name in schedd or () for word in ("--schedd", name))
         rerun = "To run them again:"
         print_section(
             title,

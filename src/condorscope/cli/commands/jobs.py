@@ -34,26 +34,35 @@ def jobs(
     parquet: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a Parquet file.")
     ] = None,
+    pool: options.Pools = None,
+    schedd: options.Schedds = None,
     data: options.Data = None,
     server: options.Server = None,
+    deadline: options.Deadline = None,
     config: options.ConfigFile = None,
 ) -> None:
     """Search queued and finished jobs, the newest first."""
     from condorscope.analysis.jobs.search import SearchResult
     from condorscope.cli.connection import connect
     from condorscope.cli.job_output import print_job_table, warn_of_what_is_missing, write_jobs
+    from condorscope.collect.once.scope import search_scope
+    from condorscope.connection.target import Target
     from condorscope.outputs.job_columns import COLUMNS, chosen_columns
-    from condorscope.settings.load import load_settings
-    from condorscope.sources.classad.constraints import parse_constraint
 
     if sum(map(bool, (as_json, as_csv, parquet))) > 1 or (count and (as_csv or parquet)):
         raise UsageError("--count, --json, --csv and --parquet do not mix. Give one.")
-    if constraint and constraint.strip():
-        parse_constraint(constraint, with_environment=True)
+    scope = search_scope(constraint, since, until)
     shown = chosen_columns([columns or ""])
-    search = {"constraint": constraint, "since": since, "until": until, "sort": sort}
-    settings = load_settings({"data": data, "server": server}, config)
-    with connect(settings, data_was_named=data is not None) as client:
+    search: dict[str, object] = {
+        "constraint": constraint,
+        "since": since,
+        "until": until,
+        "sort": sort,
+    }
+    flags = {"pool": pool, "schedd": schedd, "data": data, "server": server, "deadline": deadline}
+    with connect(Target.of(flags, config), scope, narrows_to_schedds=True) as client:
+        # A schedd that is asked directly is found in any letter case, and no other is read.
+        search |= {"schedd": None if client.reads_the_pool else schedd}
         result = client.get(SearchResult, "jobs", limit=0, facets=False, **search)
         warn_of_what_is_missing(result)
         if count:

@@ -45,26 +45,33 @@ def report(
         Path | None, typer.Option(metavar="FILE", help="Write one page, with charts. - is stdout.")
     ] = None,
     names: options.NameFiles = None,
+    pool: options.Pools = None,
+    schedd: options.Schedds = None,
     data: options.Data = None,
     server: options.Server = None,
+    deadline: options.Deadline = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """Report who used what, and where. By default, over all that is stored."""
+    """Report who used what, and where. By default, over all that is stored or in reach."""
     from condorscope.analysis.accounting.report import UsageReport
     from condorscope.cli.connection import connect
+    from condorscope.collect.once.scope import usage_scope
+    from condorscope.connection.target import Target
     from condorscope.outputs.exports import to_json
     from condorscope.outputs.report_columns import gaps_in_words, report_csv
-    from condorscope.settings.load import load_settings
 
     if sum(map(bool, (as_json, as_csv, html))) > 1:
         raise UsageError("--json, --csv and --html do not mix. Give one.")
-    settings = load_settings({"data": data, "server": server, "names": names}, config)
+    flags = {"pool": pool, "schedd": schedd, "data": data, "server": server, "deadline": deadline}
+    target = Target.of(flags | {"names": names}, config)
+    settings = target.settings
     if "time_zone" in settings.accounting.model_fields_set:
         time_zone = time_zone or settings.accounting.time_zone
     asked = {"by": by, "since": since, "until": until, "time_zone": time_zone, "every": every}
     asked |= {"project": project, "owner": owner, "site": site, "field": field}
     asked |= {"contributor": contributor, "institution": institution}
-    with connect(settings, data is not None) as client:
+    scope = usage_scope(since, until, time_zone or settings.accounting.time_zone)
+    with connect(target, scope) as client:
         if names and not client.is_own:
             raise UsageError("A running server uses its own names. Give --names to `serve`.")
         found = client.get(UsageReport, "usage", **asked)
@@ -73,6 +80,8 @@ def report(
                 _save(response.read(), html)
     is_table = not (as_json or as_csv or html)
     for line in (*found.basis.warnings, *(() if is_table else gaps_in_words(found.basis))):
+        note(line)
+    for line in found.basis.history.reach_in_words if as_json or html else ():
         note(line)
     if as_json:
         print(to_json(found))

@@ -72,7 +72,7 @@ def backup(
     config: options.ConfigFile = None,
 ) -> None:
     """Copy the store, also while a server runs. The copy is itself a data folder."""
-    from condorscope.cli.connection import server_or_store
+    from condorscope.connection.data_folder import server_or_store
     from condorscope.outputs.exports import to_json
     from condorscope.server_client import ServerClient
     from condorscope.settings.load import load_settings

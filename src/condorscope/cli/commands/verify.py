@@ -23,7 +23,7 @@ def verify(
     config: options.ConfigFile = None,
 ) -> None:
     """Check the store, or a backup given as --data, and name the jobs that damage affects."""
-    from condorscope.cli.connection import server_or_store
+    from condorscope.connection.data_folder import server_or_store
     from condorscope.outputs.exports import to_json
     from condorscope.server_client import ServerClient
     from condorscope.settings.load import load_settings

@@ -31,7 +31,7 @@ from condorscope.store.store import Store
 # The bindings hold a whole answer in memory, at some 20 KB an ad.
 RECORDS_PER_QUERY = 5000
 # A file rotates before the record that would overfill it, and records have banners besides.
-_ROTATION_SLACK = 0.7
+ROTATION_SLACK = 0.7
 
 log = logging.getLogger(__name__)
 
@@ -146,7 +146,7 @@ class HistoryFollower:
             query = replace(query, stop_at=listed[most])
 
         counted = stored is not None and not stored.backfilling
-        fetched, last, text_bytes = self._fetch(access, schedd, query, wanted, counted)
+        fetched, last, text_bytes = self.fetch(access, schedd, query, wanted, counted)
         whole = list(takewhile(fetched.__contains__, wanted))
         if not whole:
             # The history was replaced between the queries. The next pass will see what is left.
@@ -154,7 +154,7 @@ class HistoryFollower:
             return PassResult()
         capped = len(listed) >= min(self.limits.scanned_records, most + 1)
         if newest is None:
-            reached = not capped and text_bytes < _ROTATION_SLACK * self.limits.kept_bytes
+            reached = not capped and text_bytes < ROTATION_SLACK * self.limits.kept_bytes
         gap = None
         if stored and not (reached and len(whole) == len(wanted)):
             gap = self.gap_before(cursor, whole[-1], GapCause.CAP if capped else GapCause.ROTATION)
@@ -162,7 +162,7 @@ class HistoryFollower:
         self.write(last, counted, HistoryProgress(self.stream, moved, whole[-1].time, gap))
         return PassResult(len(wanted) if stored else 0, text_bytes)
 
-    def _fetch(
+    def fetch(
         self,
         access: PoolAccess,
         schedd: ScheddAddress,

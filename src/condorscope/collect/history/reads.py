@@ -13,7 +13,7 @@ from condorscope.sources.classad.to_texts import texts_of
 from condorscope.sources.files.history_files import HistoryChunk, read_history_chunk
 from condorscope.sources.htcondor.pool_access import HistoryQuery, PoolAccess, ScheddAddress
 
-_MARK_ATTRIBUTES = (
+MARK_ATTRIBUTES = (
     *("GlobalJobId", "ClusterId", "ProcId", "NumShadowStarts"),
     *("EnteredCurrentStatus", "EpochWriteDate"),
 )
@@ -52,7 +52,7 @@ def list_records(
     access: PoolAccess, schedd: ScheddAddress, query: HistoryQuery
 ) -> list[RecordMark]:
     """Asks a schedd only which records it has, the newest first."""
-    return marks_of(texts_of(access.history(schedd, query, _MARK_ATTRIBUTES)), query.kind)
+    return marks_of(texts_of(access.history(schedd, query, MARK_ATTRIBUTES)), query.kind)
 
 
 def fetch_records(

@@ -1,24 +1,5 @@
 """What the page of waste needs worked out."""
 
-from dataclasses import dataclass
+from condorscope.outputs.waste_units import UNITS
 
-from condorscope.model.units import formatting
-
-
-@dataclass(frozen=True)
-class WasteUnit:
-    """How a resource, and the waste of it, are written."""
-
-    noun: str
-    name: str
-    divisor: int = 1
-
-    def write(self, wasted: float) -> str:
-        return formatting.hours(wasted / self.divisor)
-
-
-UNITS = {
-    "cores": WasteUnit("cores", "core hours"),
-    "memory_bytes": WasteUnit("memory", "GiB hours", 2**30),
-    "gpus": WasteUnit("GPUs", "GPU hours"),
-}
+__all__ = ["UNITS"]

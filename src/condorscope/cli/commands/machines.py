@@ -1,0 +1,91 @@
+"""`condorscope machines`"""
+
+import sys
+from dataclasses import astuple, fields
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from condorscope.cli import options
+from condorscope.cli.terminal import keep_caveats, note, print_table
+from condorscope.model.errors import UsageError
+from condorscope.model.units.formatting import DASH, count, percent, plural, size
+
+if TYPE_CHECKING:
+    from condorscope.analysis.machines.listing import Machine, MachineList
+
+
+def machines(
+    constraint: Annotated[
+        str | None,
+        typer.Argument(help="A ClassAd constraint that some slot must meet, such as 'GPUs > 0'."),
+    ] = None,
+    name: Annotated[str | None, typer.Option(metavar="TEXT", help="Part of its name.")] = None,
+    state: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--state", metavar="STATE", help="Such as online, missing or unwell. Repeat for more."
+        ),
+    ] = None,
+    sort: Annotated[
+        str, typer.Option(metavar="FIELD", help="After a minus, descending.")
+    ] = "machine",
+    as_json: options.AsJson = False,
+    as_csv: options.AsCsv = False,
+    pool: options.Pools = None,
+    data: options.Data = None,
+    server: options.Server = None,
+    deadline: options.Deadline = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """List the machines, with what they have and what of it is allocated."""
+    from condorscope.analysis.machines.listing import Machine
+    from condorscope.connection.machines import ask_for_machines
+    from condorscope.connection.target import Target
+    from condorscope.outputs.exports import csv_lines, to_json
+
+    if as_json and as_csv:
+        raise UsageError("--json and --csv do not mix. Give one.")
+    target = Target.of({"pool": pool, "data": data, "server": server, "deadline": deadline}, config)
+    found, caveats = ask_for_machines(target, constraint, name, state or (), sort)
+    keep_caveats(caveats)
+    for source in found.missing:
+        note(f"The machines of {source.name} are missing ({source.reason}). {source.advice}")
+    for warning in found.warnings:
+        note(warning)
+    if as_json:
+        print(to_json(found))
+    elif as_csv:
+        header = [each.name for each in fields(Machine)]
+        sys.stdout.writelines(csv_lines(header, map(astuple, found.machines)))
+    elif found.machines:
+        _print(found)
+    else:
+        note("No known machine matches." if found.missing else "No machine matches.")
+
+
+def _cells(machine: "Machine") -> dict[str, str]:
+    return {
+        "Machine": machine.machine,
+        "State": machine.presence.replace("_", " "),
+        "Pool": machine.pool,
+        "Site": machine.site or DASH,
+        "Platform": machine.platform or DASH,
+        "Cores": f"{count(machine.allocated_cores)}/{count(machine.capacity_cores)}",
+        "Memory": f"{size(machine.allocated_memory_bytes)}/{size(machine.capacity_memory_bytes)}",
+        "GPUs": f"{count(machine.allocated_gpus)}/{count(machine.capacity_gpus)}",
+        "Jobs": count(machine.jobs),
+        "CPU use": percent(machine.cpu_efficiency),
+    }
+
+
+def _print(found: "MachineList") -> None:
+    rows = list(map(_cells, found.machines))
+    # A column that tells no machine from another only takes room.
+    idle = {title for title in ("Pool", "Site") if len({row[title] for row in rows}) == 1}
+    idle |= set() if any(machine.capacity_gpus for machine in found.machines) else {"GPUs"}
+    titles = [title for title in rows[0] if title not in idle]
+    numbers = range(titles.index("Cores"), len(titles))
+    print_table(titles, ([row[title] for title in titles] for row in rows), numbers)
+    at_least = "At least " if found.total is None else ""
+    note(f"{at_least}{plural(found.found, 'machine')}. Sizes are allocated/advertised.")

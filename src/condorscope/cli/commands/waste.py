@@ -1,0 +1,108 @@
+"""`condorscope waste`"""
+
+import sys
+from dataclasses import astuple, fields
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from condorscope.cli import options
+from condorscope.cli.terminal import note, print_table, printable
+from condorscope.model.errors import UsageError
+from condorscope.model.units.formatting import DASH, amount, count, date, duration, percent, plural
+
+if TYPE_CHECKING:
+    from condorscope.analysis.jobs.waste import WasteReport
+
+
+def waste(
+    resource: Annotated[str, typer.Option(metavar="KIND", help="cores, memory or gpus.")] = "cores",
+    owner: Annotated[str | None, typer.Option(metavar="NAME", help="Only this user's.")] = None,
+    since: options.Since = None,
+    until: options.Until = None,
+    as_json: options.AsJson = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print the users as CSV.")] = False,
+    pool: options.Pools = None,
+    schedd: options.Schedds = None,
+    data: options.Data = None,
+    server: options.Server = None,
+    deadline: options.Deadline = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Say who holds what they do not use, and what to request. By default, in the last 24 hours."""
+    from condorscope.analysis.jobs.waste import WastefulUser, WasteReport, resource_named
+    from condorscope.cli.connection import connect
+    from condorscope.cli.job_output import warn_of_gaps
+    from condorscope.collect.once.scope import waste_scope
+    from condorscope.connection.target import Target
+    from condorscope.outputs.exports import csv_lines, to_json
+
+    if as_json and as_csv:
+        raise UsageError("--json and --csv do not mix. Give one.")
+    asked = {"resource": resource_named(resource), "owner": owner, "since": since, "until": until}
+    flags = {"pool": pool, "schedd": schedd, "data": data, "server": server, "deadline": deadline}
+    with connect(Target.of(flags, config), waste_scope(since, until)) as client:
+        found = client.get(WasteReport, "waste", **asked)
+    if not found.includes_queues:
+        note("No server is running, so these are finished jobs only.")
+    for source in found.missing:
+        note(f"The running jobs of {source.name} are missing ({source.reason}).")
+    warn_of_gaps(found.history)
+    if as_json:
+        print(to_json(found))
+    elif as_csv:
+        header = [each.name for each in fields(WastefulUser)]
+        sys.stdout.writelines(csv_lines(header, map(astuple, found.users)))
+    else:
+        _print(found)
+    if found.more_users:
+        note(f"That leaves out {plural(found.more_users, 'user')} with less. --owner shows one.")
+    if found.unmeasured_jobs:
+        note(f"Left out, for lack of a reading: {plural(found.unmeasured_jobs, 'job')}.")
+
+
+def _print(found: "WasteReport") -> None:
+    from condorscope.outputs.job_columns import state_of
+    from condorscope.outputs.waste_units import UNITS
+
+    resource, unit = found.resource, UNITS[found.resource]
+    period = f"from {date(found.since)} " if found.since else ""
+    period += f"until {date(found.until) if found.until else 'now'}"
+    if not found.users:
+        print(printable(f"No job was measured leaving {unit.noun} idle {period}."))
+        return
+    print(printable(f"Idle {unit.noun} {period}"), end="\n\n")
+    at_least, idle = "≥ " if found.history.lacks_jobs or found.missing else "", f"Idle {unit.name}"
+    print_table(
+        ["User", idle, "Of given", "Jobs", "Largest request", "Largest use", "Would fit every job"],
+        (
+            [
+                user.owner,
+                at_least + unit.write(user.wasted),
+                percent(user.wasted_share),
+                count(user.measured_jobs),
+                amount(user.largest_request, resource),
+                amount(user.largest_use, resource),
+                user.better or DASH,
+            ]
+            for user in found.users
+        ),
+        numbers=range(1, 6),
+    )
+    print("\nThe jobs that left the most idle:\n")
+    print_table(
+        ["Job", "User", "Status", idle, "Wall time", "Requested", "Given", "Used", "Would fit"],
+        (
+            [
+                row.job.job_id or DASH,
+                row.job.owner or DASH,
+                state_of(row.job),
+                unit.write(row.wasted),
+                duration(row.job.wall_seconds),
+                *(amount(size, resource) for size in (row.requested, row.held, row.used)),
+                row.better or DASH,
+            ]
+            for row in found.jobs
+        ),
+        numbers=range(3, 8),
+    )

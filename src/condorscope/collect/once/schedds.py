@@ -1,0 +1,148 @@
+"""Asks each schedd once for the queued and finished jobs that a question needs."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from condorscope.collect.freshness import Reading, Source
+from condorscope.collect.history.passes import HistoryFollower
+from condorscope.collect.history.writes import GatheredWrites
+from condorscope.collect.on_demand import OnDemand
+from condorscope.collect.once.history import HistoryLookBack
+from condorscope.collect.once.pools import ask_once
+from condorscope.collect.once.scope import ReadScope
+from condorscope.collect.polling import SourcePoller
+from condorscope.collect.schedd.reads import QueueDetail, read_counts, read_detail
+from condorscope.collect.schedd.roster import ScheddRoster
+from condorscope.collect.snapshot import HistoryReading, ScheddState, Snapshot, StoreState
+from condorscope.model.causes import Cause, Failure
+from condorscope.model.errors import SourceError, Unavailable
+from condorscope.model.history import HistoryKind, HistoryReach, Ledger
+from condorscope.model.units.times import DAY
+from condorscope.sources.htcondor.pool_access import ScheddAddress
+from condorscope.store.history import HistoryStream
+from condorscope.store.query import Selection
+from condorscope.store.store import Store
+
+# How many deadlines of a quick query one of many jobs may take.
+_BULK_DEADLINES = 4
+
+
+class QueuesAtHand(OnDemand):
+    """Answers a search from the queues as they were read for it, which was before the histories.
+
+    A second reading would lack the jobs that have ended since, and so would the store.
+    """
+
+    def matching_jobs(self, schedd: ScheddState, constraint: str) -> Reading[QueueDetail]:
+        if schedd.detail.last is None:
+            failure = schedd.detail.failure or Failure(Cause.OVERDUE)
+            raise SourceError(failure.cause, failure.detail)
+        return schedd.detail.last
+
+
+@dataclass(frozen=True)
+class _ScheddReader:
+    poller: SourcePoller
+    store: Store
+    scope: ReadScope
+
+    def read(self, schedd: ScheddState) -> tuple[ScheddState, HistoryReach | None]:
+        """Reads the queue and then the history, so that a job that ends in between is not lost."""
+        poller, address = self.poller, schedd.address
+        # This quick query goes first, since a history query has no time-out of its own.
+        counts = ask_once(poller, read_counts, address) if address else schedd.counts
+        if address is None or counts.last is None:
+            down: Source[Any] = counts
+            return replace(schedd, counts=down, detail=down, history=down), None
+        size = 0 if self.scope.queued == "false" else counts.last.value.total
+        asked = address, size, (), poller.intake, self.scope.queued
+        detail = ask_once(poller, read_detail, *asked, deadlines=_BULK_DEADLINES)
+        schedd, now = replace(schedd, counts=counts, detail=detail), time.time()
+        try:
+            reach = self._read_histories(schedd, address)
+        except SourceError as error:
+            return replace(schedd, history=Source(failure=error.failure)), None
+        reading = Reading(HistoryReading(now, from_files=False), now, DAY)
+        return replace(schedd, history=Source[HistoryReading]().answered(reading, 0)), reach
+
+    def _call(self, function: Callable[..., Any], *arguments: object) -> Any:
+        seconds = _BULK_DEADLINES * self.poller.settings.query_deadline
+        return self.poller.workers.call(function, *arguments, deadline=seconds).value
+
+    def _read_histories(self, schedd: ScheddState, address: ScheddAddress) -> HistoryReach:
+        poller, scope = self.poller, self.scope
+        access, most = poller.plan.access, poller.settings.history.max_remote_jobs
+        limits = self._call(access.history_limits, address)
+
+        def history(kind: HistoryKind) -> HistoryLookBack:
+            stream, writes = (
+                HistoryStream(schedd.pool, schedd.name, kind),
+                GatheredWrites(self.store),
+            )
+            follower = HistoryFollower(writes, stream, poller.intake, limits, self._call)
+            return HistoryLookBack(follower, access, address, most)
+
+        reach, since = history(HistoryKind.JOBS).read(scope.since, scope.finished), scope.since
+        if scope.attempts == "of restarted jobs":
+            since = self._oldest_restarted(schedd)
+        if scope.attempts and since is not None:
+            # Not every schedd keeps these records, and a job's own ad sums up its attempts.
+            with suppress(SourceError):
+                history(HistoryKind.EPOCHS).read(since)
+        return reach
+
+    def _oldest_restarted(self, schedd: ScheddState) -> float | None:
+        queued = schedd.detail.last.value.jobs if schedd.detail.last else None
+        selection, seconds = (
+            Selection({"schedd": [schedd.name]}),
+            self.poller.settings.search.seconds,
+        )
+        with self.store.jobs.select(selection, queued, seconds, False) as selected:
+            jobs: pa.Table = selected.fields(("starts", "submitted_at"), 2**31)
+        first: float | None = pc.min(
+            jobs["submitted_at"].filter(pc.greater(jobs["starts"], 1))
+        ).as_py()
+        return first
+
+
+def _schedds_of(poller: SourcePoller, snapshot: Snapshot) -> list[ScheddState]:
+    roster = ScheddRoster([pool.name for pool in snapshot.pools], poller.plan.schedds, 0)
+    for pool in snapshot.pools:
+        if pool.ads.last:
+            roster.update(pool.name, [schedd.daemon for schedd in pool.ads.last.value.schedds], 0)
+    unlisted: Source[Any] = Source(failure=Failure(Cause.NOT_ADVERTISED))
+    return [
+        ScheddState(entry.name, roster.pools_of(entry), entry.address, unlisted, unlisted)
+        for entry in sorted(roster.entries, key=lambda entry: entry.name)
+    ]
+
+
+def read_schedds_into(
+    store: Store, poller: SourcePoller, collectors: Snapshot, scope: ReadScope
+) -> Snapshot:
+    """Stores the scope's finished jobs, and adds its queued ones to the collectors' snapshot.
+
+    Raises Unavailable if no schedd answers. Where only some do, the snapshot names the others.
+    """
+    if not (expected := _schedds_of(poller, collectors)):
+        raise Unavailable("The collector lists no schedd. Check with `condor_status -schedd`.")
+    with ThreadPoolExecutor(poller.settings.workers) as threads:
+        try:
+            answers = list(threads.map(_ScheddReader(poller, store, scope).read, expected))
+        except BaseException:
+            # After Ctrl-C, the threads must not wait for a schedd that hangs.
+            poller.workers.close()
+            raise
+    schedds, first = tuple(schedd for schedd, _ in answers), answers[0][0]
+    if (failure := first.counts.failure) and not any(schedd.counts.last for schedd in schedds):
+        others = ", nor can any other schedd" if len(schedds) > 1 else ""
+        raise Unavailable(f"{first.name} cannot be asked ({failure}){others}. {failure.advice}")
+    ledger = Ledger(reach=tuple(reach for _, reach in answers if reach))
+    return replace(collectors, schedds=schedds, store=StoreState(ledger, store.failure))

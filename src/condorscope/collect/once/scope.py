@@ -1,0 +1,57 @@
+"""How much of the pools each kind of question needs, so that no more than that is read."""
+
+import time
+from dataclasses import dataclass
+from typing import Literal
+
+from condorscope.model.units.periods import time_zone
+from condorscope.model.units.times import DAY, parse_range
+
+# Most of a large queue has never started, and so has used nothing and failed in nothing.
+_STARTED_OR_HELD = (
+    "JobStatus != 1 || JobUniverse == 7 || NumShadowStarts > 0 || NumJobStarts > 0 "
+    "|| RemoteWallClockTime > 0"
+)
+
+
+@dataclass(frozen=True)
+class ReadScope:
+    """The jobs that one question is about. Constraints are in the syntax that a schedd reads."""
+
+    # Jobs that ended earlier are not needed. None is as far back as the histories reach.
+    since: float | None = None
+    queued: str = "true"
+    finished: str = "true"
+    # Which records of the epoch history are needed, if any are.
+    attempts: Literal["in range", "of restarted jobs"] | None = None
+
+
+def search_scope(constraint: str | None, since: str | None, until: str | None) -> ReadScope:
+    """The scope of a search of jobs. Raises UsageError for a bad constraint or range."""
+    from condorscope.sources.classad.constraints import parse_constraint
+
+    now, wanted = time.time(), "true"
+    start, end = parse_range(since, until, now)
+    if constraint and constraint.strip():
+        wanted = parse_constraint(constraint, with_environment=True).canonical
+    return ReadScope(start, "false" if (end or now) < now else wanted, wanted)
+
+
+def failures_scope(since: str | None, until: str | None) -> ReadScope:
+    """The scope of a report on failures, which by default has the day before the range's end."""
+    now = time.time()
+    start, end = parse_range(since, until, now)
+    start = min(end or now, now) - DAY if start is None else start
+    return ReadScope(start, _STARTED_OR_HELD, attempts="in range")
+
+
+def usage_scope(since: str | None, until: str | None, zone: str) -> ReadScope:
+    """The scope of a report on usage, whose dates are in that time zone."""
+    start, _ = parse_range(since, until, time.time(), time_zone(zone))
+    return ReadScope(start, _STARTED_OR_HELD, attempts="of restarted jobs")
+
+
+def waste_scope(since: str | None, until: str | None) -> ReadScope:
+    """The scope of a report on waste, which by default has the last day."""
+    start, end = parse_range(since or (None if until else "24h"), until, time.time())
+    return ReadScope(start, "false" if end else "JobStatus == 2")

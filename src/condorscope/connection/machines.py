@@ -1,0 +1,54 @@
+"""Lists machines: through a running server, or else by asking the collectors."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+
+from condorscope.analysis.machines.listing import MachineList, list_machines
+from condorscope.analysis.machines.presence import Presence
+from condorscope.analysis.pool.caveats import caveats_of
+from condorscope.auth.viewer import LOCAL_USER
+from condorscope.collect.freshness import clock
+from condorscope.collect.on_demand import OnDemand
+from condorscope.collect.once.pools import live_poller, read_collectors
+from condorscope.connection.target import Target
+from condorscope.model.caveats import Caveat
+from condorscope.model.errors import UsageError
+from condorscope.sources.classad.constraints import parse_constraint
+
+# The most that the route gives at once.
+_PER_REQUEST = 100_000
+
+
+def ask_for_machines(
+    target: Target, constraint: str | None, name: str | None, presence: Sequence[str], sort: str
+) -> tuple[MachineList, list[Caveat]]:
+    """Returns all machines that pass the filters, and what the answer's data lacks."""
+    if constraint and constraint.strip():
+        parse_constraint(constraint)
+    if unknown := [state for state in presence if state not in list(Presence)]:
+        raise UsageError(f"No machine is {unknown[0]}. The states are: {', '.join(Presence)}.")
+    asked = {"constraint": constraint, "name": name, "presence": list(presence), "sort": sort}
+    with ExitStack() as stack:
+        if client := target.running_server(stack):
+            found = client.get(MachineList, "machines", limit=_PER_REQUEST, **asked)
+            for offset in range(_PER_REQUEST, found.found, _PER_REQUEST):
+                more = client.get(
+                    MachineList, "machines", limit=_PER_REQUEST, offset=offset, **asked
+                )
+                found = replace(found, machines=found.machines + more.machines)
+            return found, client.caveats
+        settings = target.settings
+        poller = stack.enter_context(live_poller(settings))
+        snapshot, filters = read_collectors(poller), (constraint, name, presence)
+        found = list_machines(
+            snapshot,
+            OnDemand(poller),
+            settings.mosaic,
+            LOCAL_USER,
+            None,
+            *filters,
+            sort,
+            range(2**31),
+        )
+        return found, caveats_of(snapshot, clock(), settings.interval, with_history=False)

@@ -1,0 +1,154 @@
+"""With no server and no store, an ordinary account gets what HTCondor's own tools say."""
+
+import csv
+import json
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections import Counter
+from datetime import datetime
+from pathlib import Path
+from zoneinfo import ZoneInfo
+
+import psutil
+import pytest
+
+from tests.support.command import COMMAND, condorscope
+from tests.support.needs import eventually
+from tests.support.pool import AP1, AP2
+
+# It keeps the right to read the checkout, wherever that is.
+AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
+AS_NOBODY += ["--inh-caps=+dac_override", "--ambient-caps=+dac_override"]
+CAP = 6
+STATUSES = {1: "idle", 2: "running", 3: "removed", 4: "completed", 5: "held"}
+
+
+@pytest.fixture(scope="module")
+def pool(new_pool):
+    """The first schedd shows all its history, and the second only a part."""
+    with new_pool(f"SCHEDD2.HISTORY_HELPER_MAX_HISTORY = {CAP}\n") as started:
+        started.submit("alice", AP1, 2, arguments=1, request_memory=2000)
+        started.submit("bob", AP1, 3, executable="/bin/false", arguments="x")
+        started.run("condor_rm", "-name", AP2, started.submit("carol", AP2, 10, hold="true"))
+        eventually(lambda: [len(started.history(s, "ProcId")) for s in (AP1, AP2)] == [5, 10], 120)
+        started.wait_until_drained()
+        eventually(lambda: "Claimed" not in started.run("condor_status", "-af", "State"))
+        started.submit("alice", AP1, request_cpus=3)
+        started.submit("alice", AP1, 2, requirements="false")
+        started.submit("bob", AP1, hold="true")
+        eventually(lambda: "Busy" in started.run("condor_status", "-af", "Activity"))
+        eventually(lambda: 2 in [ad["JobStatus"] for ad in started.queue(AP1, "JobStatus")])
+        yield started
+
+
+@pytest.fixture
+def environment(pool, monkeypatch):
+    """An empty home, which must stay so, and a temporary folder that must be left empty."""
+    monkeypatch.delenv("XDG_DATA_HOME")
+    monkeypatch.delenv("CONDORSCOPE_CONFIG")
+    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as scratch:
+        for folder in (home, scratch):
+            shutil.chown(folder, "nobody")
+        yield pool.environment | {"HOME": home, "TMPDIR": scratch, "TZ": "Asia/Tokyo"}
+        assert [*Path(home).iterdir(), *Path(scratch).iterdir()] == []
+
+
+@pytest.fixture
+def ask(environment):
+    return lambda *words, **more: condorscope(
+        *words, environment=environment, under=AS_NOBODY, **more
+    )
+
+
+@pytest.mark.both_releases
+def test_jobs_are_those_of_condor_q_and_condor_history(pool, ask):
+    wanted = "GlobalJobId", "JobStatus"
+    shown = pool.ads("condor_history", "-name", AP2, attributes=wanted)
+    ads = [*pool.queue(AP1, *wanted), *pool.history(AP1, *wanted), *shown]
+    done = ask("jobs", "--json")
+    found = sorted((job["global_job_id"], job["status"]) for job in json.loads(done.stdout))
+    assert found == sorted((ad["GlobalJobId"], STATUSES[ad["JobStatus"]]) for ad in ads)
+    assert len(shown) == CAP
+    assert f"The history of {AP1} reaches back at least to" in done.stderr
+    assert f"The history of {AP2} reaches back only to" in done.stderr
+    assert "HISTORY_HELPER_MAX_HISTORY" in done.stderr
+    assert "may be only a part" in done.stderr
+
+
+@pytest.mark.both_releases
+def test_a_constraint_and_a_range_reach_both_queue_and_history_and_times_are_local(pool, ask):
+    asked = r'regexp("^b\\w+$", Owner)', "--since", "1h", "--schedd", AP1.upper()
+    done = ask("jobs", *asked, "--columns", "job_id,finished_at", "--sort", "job_id")
+    heading, *rows = (line.split() for line in done.stdout.splitlines())
+    ends = {ad["ProcId"]: ad["CompletionDate"] for ad in pool.history(AP1) if ad["Owner"] == "bob"}
+    tokyo = {n: datetime.fromtimestamp(end, ZoneInfo("Asia/Tokyo")) for n, end in ends.items()}
+    assert heading == ["Job", "Finished", "(JST)"]
+    assert rows == [
+        *([f"2.{n}", *f"{tokyo[n]:%F %T}".split()] for n in range(3)),
+        ["5.0", "\N{EN DASH}"],
+    ]
+    assert AP2 not in done.stderr
+
+
+def test_failures_are_the_failed_and_held_jobs(ask):
+    found = json.loads(ask("failures", "--schedd", AP1, "--json").stdout)
+    assert {rate["name"]: rate["failed"] for rate in found["rates"]["owner"]}["bob"] >= 3
+    assert (found["groups"][0]["jobs"], found["groups"][0]["command"]) == (3, "false")
+    assert [reach["schedd"] for reach in found["history"]["reach"]] == [AP1]
+
+
+def test_a_report_sums_the_history_and_marks_a_part(pool, ask):
+    found = json.loads(ask("report", "--by", "owner", "--json").stdout)
+    bobs = [ad for ad in pool.history(AP1) if ad["Owner"] == "bob"]
+    (row,) = (row for row in found["rows"] if row["name"] == "bob")
+    assert row["jobs"] == 3
+    seconds = sum(ad["RemoteWallClockTime"] for ad in bobs)
+    assert row["core_hours"] == pytest.approx(seconds / 3600, abs=1e-6)
+    assert found["basis"]["is_partial"]
+
+
+def test_waste_is_what_the_slots_had_less_the_peak(pool, ask):
+    done = ask("waste", "--resource", "memory", "--owner", "alice", "--schedd", AP1, "--json")
+    ads = {ad["GlobalJobId"]: ad for ad in pool.history(AP1) if ad["Owner"] == "alice"}
+    held = {row["job"]["global_job_id"]: row["held"] for row in json.loads(done.stdout)["jobs"]}
+    assert held == {key: ad["MemoryProvisioned"] * 2**20 for key, ad in ads.items()}
+
+
+def test_machines_are_those_of_condor_status_and_need_no_schedd(pool, ask):
+    slots = pool.ads("condor_status", attributes=("Machine", "Cpus", "State"))
+    cores = Counter()
+    for slot in slots:
+        cores[slot["State"]] += slot["Cpus"]
+    with pool.paused(pool.schedd(AP1)), pool.paused(pool.schedd(AP2)):
+        done = ask("machines", "RemoteOwner =!= undefined", "--csv")
+        assert "No machine matches" in ask("machines", "Cpus > 99").stderr
+    (row,) = csv.DictReader(done.stdout.splitlines())
+    assert (row["machine"], row["jobs"], done.stderr) == (slots[0]["Machine"], "1", "")
+    assert (float(row["allocated_cores"]), float(row["capacity_cores"])) == (cores["Claimed"], 16)
+
+
+def test_a_schedd_that_hangs_is_named_and_its_jobs_are_not_called_none(pool, ask):
+    with pool.paused(pool.schedd(AP2)):
+        some = ask("jobs", "--count", "--deadline", 4)
+        none = ask("report", "--schedd", AP2, "--deadline", 4, status=1)
+    assert some.stdout == "9\n"
+    assert f"The queued jobs of {AP2} are missing (timed out" in some.stderr
+    assert f"The finished jobs of {AP2} are missing (timed out" in some.stderr
+    assert f"{AP2} cannot be asked (timed out" in none.stderr
+    assert none.stdout == ""
+
+
+def test_a_command_that_is_stopped_leaves_nothing_behind(pool, environment):
+    with pool.paused(pool.schedd(AP2)):
+        command = psutil.Popen(
+            [*COMMAND, "jobs", "--deadline", "200"], env=environment, stderr=subprocess.PIPE
+        )
+        try:
+            eventually(lambda: list(Path(environment["TMPDIR"]).glob("*/*.duckdb")))
+            command.send_signal(signal.SIGTERM)
+            assert (command.communicate(timeout=60)[1], command.returncode) == (b"", 143)
+        finally:
+            if command.poll() is None:
+                command.kill()
