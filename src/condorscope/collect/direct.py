@@ -51,7 +51,7 @@ class DirectPool(DirectSchedds):
         collector = self.answering.get(name, self.collectors[name][0])
         ads: Source[Any] = Source(failure=self.pool_failures.get(name))
         if name in self.answering:
-            ads = self.ask(read_pool, collector, ())
+            ads = self.ask(read_pool, collector, (), self.options.intake.naming)
         return PoolState(name, ads, {collector: ads}, ads.last is not None)
 
     def _with_update_interval(self, pool: PoolState) -> PoolState:
@@ -62,6 +62,10 @@ class DirectPool(DirectSchedds):
             said = self.ask(read_update_interval, collector.address, pool.name).last
             interval = said.value if said else None
         return replace(pool, update_interval=interval)
+
+    def pool_states(self) -> tuple[PoolState, ...]:
+        """Every pool with its slots, and the interval that tells which of them are silent."""
+        return tuple(map(self._with_update_interval, self._pools))
 
     def _with_slot_ads(self, pool: PoolState) -> PoolState:
         if pool.ads.last is None or not pool.slot_ads.starting:

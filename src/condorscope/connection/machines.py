@@ -8,12 +8,13 @@ from condorscope.analysis.machines.listing import MachineList, list_machines
 from condorscope.analysis.machines.presence import Presence
 from condorscope.analysis.pool.caveats import caveats_of
 from condorscope.auth.viewer import LOCAL_USER
+from condorscope.collect.direct import open_direct_pool
 from condorscope.collect.freshness import clock
 from condorscope.collect.on_demand import OnDemand
-from condorscope.collect.once.pools import live_poller, read_collectors
+from condorscope.collect.once.pools import poller_of, read_collectors
 from condorscope.connection.target import Target
 from condorscope.model.caveats import Caveat
-from condorscope.model.errors import UsageError
+from condorscope.model.errors import Unavailable, UsageError
 from condorscope.sources.classad.constraints import parse_constraint
 
 # The most that the route gives at once.
@@ -39,11 +40,15 @@ def ask_for_machines(
                 found = replace(found, machines=found.machines + more.machines)
             return found, client.caveats
         settings = target.settings
-        poller = stack.enter_context(live_poller(settings))
-        snapshot, filters = read_collectors(poller), (constraint, name, presence)
+        direct = stack.enter_context(open_direct_pool(settings))
+        snapshot, filters = read_collectors(direct, settings), (constraint, name, presence)
+        if (failure := snapshot.pools[0].ads.failure) and not any(
+            p.ads.last for p in snapshot.pools
+        ):
+            raise Unavailable(f"The collector gives no answer ({failure}). {failure.advice}")
         found = list_machines(
             snapshot,
-            OnDemand(poller),
+            OnDemand(poller_of(direct, settings)),
             settings.mosaic,
             LOCAL_USER,
             None,

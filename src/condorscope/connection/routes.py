@@ -7,6 +7,7 @@ from pathlib import Path
 
 from condorscope.collect.once.scope import ReadScope
 from condorscope.connection.target import Origin, Target
+from condorscope.model.errors import UserError
 from condorscope.server_client import ServerClient, remote
 from condorscope.settings.schema import Settings
 
@@ -34,18 +35,27 @@ def connect(
 
 @contextmanager
 def _read_once(settings: Settings, scope: ReadScope) -> Iterator[ServerClient]:
-    from condorscope.collect.once.pools import live_poller, read_collectors
+    from condorscope.collect.direct import open_direct_pool
+    from condorscope.collect.once.pools import poller_of
     from condorscope.collect.once.schedds import read_schedds_into
     from condorscope.collect.open_store import open_scratch_store
     from condorscope.connection.data_folder import own_server
     from condorscope.server import services_of_snapshot
 
     with ExitStack() as stack:
+        try:
+            direct = stack.enter_context(open_direct_pool(settings))
+        except UserError as error:
+            if settings.pools:
+                raise
+            raise type(error)(
+                f"{error}\nNothing is stored in {settings.data_folder} either. Name stored data "
+                "with --data DIR, or a server with --server URL."
+            ) from None
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="condorscope-")))
-        poller = stack.enter_context(live_poller(settings))
-        collectors = read_collectors(poller)
         store = stack.enter_context(open_scratch_store(folder, settings))
-        snapshot = read_schedds_into(store, poller, collectors, scope)
-        client = own_server(services_of_snapshot(poller, store, snapshot), "the pool", stack)
+        snapshot = read_schedds_into(store, direct, settings, scope)
+        services = services_of_snapshot(poller_of(direct, settings), store, snapshot)
+        client = own_server(services, "the pool", stack)
         client.reads_the_pool = True
         yield client

@@ -138,6 +138,7 @@ class Ledger:
     extent: StoredExtent = field(default_factory=StoredExtent)
     # Set in place of all that where the schedds were read once, for one question.
     reach: tuple[HistoryReach, ...] | None = None
+    unasked_schedds: int = 0
 
     @property
     def known_since(self) -> float | None:

@@ -48,20 +48,28 @@ class HistoryCompleteness:
     deleted_before: datetime | None = None
     # With no server and no store, how far back each schedd's history reaches. Otherwise null.
     reach: list[HistoryReach] | None = None
+    # In a large pool only this host's own schedd is then asked. These are the others.
+    unasked_schedds: int = 0
 
     @property
     def is_cut(self) -> bool:
         """Whether retention has deleted jobs of the range, or a direct read could not get them."""
         if self.reach is None:
             return bool(self.deleted_before)
-        return bool(self.behind) or any(each.limit for each in self.reach)
+        return bool(self.behind or self.unasked_schedds) or any(each.limit for each in self.reach)
 
     @property
     def behind_in_words(self) -> list[str]:
-        """A sentence for each schedd whose history could not be read."""
+        """A sentence for each schedd whose history could not be read, and those not asked."""
         lack = "The latest finished jobs of {} may be missing ({})."
         lack = lack if self.reach is None else "The finished jobs of {} are missing ({})."
-        return [lack.format(source.name, source.reason) for source in self.behind]
+        lines = [lack.format(source.name, source.reason) for source in self.behind]
+        if self.unasked_schedds:
+            lines.append(
+                f"Only this host's schedd was asked, and not the pool's {self.unasked_schedds:,} "
+                "others. Name them with --schedd, or all with --pool."
+            )
+        return lines
 
     @property
     def reach_in_words(self) -> list[str]:
@@ -77,7 +85,7 @@ class HistoryCompleteness:
     @property
     def lacks_jobs(self) -> bool:
         """Whether a count or a sum of the range's finished jobs may be only a part."""
-        return bool(self.known_since or self.gap_count or self.behind)
+        return bool(self.known_since or self.gap_count or self.behind or self.unasked_schedds)
 
     @property
     def start_in_words(self) -> str | None:
@@ -118,6 +126,7 @@ def history_completeness(
         known, begins_earlier = max(cuts) if since is None else known, True
     return HistoryCompleteness(
         reach=reach,
+        unasked_schedds=ledger.unasked_schedds if ledger else 0,
         known_since=moment(known) if begins_earlier else None,
         deleted_before=moment(deleted),
         store_failure=explanation or None,

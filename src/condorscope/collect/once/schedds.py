@@ -10,21 +10,22 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from condorscope.collect.direct import DirectPool
+from condorscope.collect.direct_schedds import answered
 from condorscope.collect.freshness import Reading, Source
 from condorscope.collect.history.passes import HistoryFollower
 from condorscope.collect.history.writes import GatheredWrites
 from condorscope.collect.on_demand import OnDemand
 from condorscope.collect.once.history import HistoryLookBack
-from condorscope.collect.once.pools import ask_once
+from condorscope.collect.once.pools import read_collectors
 from condorscope.collect.once.scope import ReadScope
-from condorscope.collect.polling import SourcePoller
 from condorscope.collect.schedd.reads import QueueDetail, read_counts, read_detail
-from condorscope.collect.schedd.roster import ScheddRoster
+from condorscope.collect.schedd.roster import ExpectedSchedd
 from condorscope.collect.snapshot import HistoryReading, ScheddState, Snapshot, StoreState
 from condorscope.model.causes import Cause, Failure
 from condorscope.model.errors import SourceError, Unavailable
 from condorscope.model.history import HistoryKind, HistoryReach, Ledger
-from condorscope.model.units.times import DAY
+from condorscope.settings.schema import Settings
 from condorscope.sources.htcondor.pool_access import ScheddAddress
 from condorscope.store.history import HistoryStream
 from condorscope.store.query import Selection
@@ -49,36 +50,45 @@ class QueuesAtHand(OnDemand):
 
 @dataclass(frozen=True)
 class _ScheddReader:
-    poller: SourcePoller
+    direct: DirectPool
+    settings: Settings
     store: Store
     scope: ReadScope
 
-    def read(self, schedd: ScheddState) -> tuple[ScheddState, HistoryReach | None]:
+    def read(self, entry: ExpectedSchedd) -> tuple[ScheddState, HistoryReach | None]:
         """Reads the queue and then the history, so that a job that ends in between is not lost."""
-        poller, address = self.poller, schedd.address
+        direct, address = self.direct, entry.address
         # This quick query goes first, since a history query has no time-out of its own.
-        counts = ask_once(poller, read_counts, address) if address else schedd.counts
+        counts: Source[Any] = (
+            direct.ask(read_counts, address)
+            if address
+            else Source(failure=Failure(Cause.NOT_ADVERTISED))
+        )
+        schedd = ScheddState(entry.name, (direct.pool_of(entry),), address, counts, counts, counts)
         if address is None or counts.last is None:
-            down: Source[Any] = counts
-            return replace(schedd, counts=down, detail=down, history=down), None
+            return schedd, None
         size = 0 if self.scope.queued == "false" else counts.last.value.total
-        asked = address, size, (), poller.intake, self.scope.queued
-        detail = ask_once(poller, read_detail, *asked, deadlines=_BULK_DEADLINES)
-        schedd, now = replace(schedd, counts=counts, detail=detail), time.time()
+        asked = address, size, (), direct.options.intake, self.scope.queued
+        schedd = replace(
+            schedd, detail=direct.ask(read_detail, *asked, deadline=self._bulk_seconds)
+        )
+        reading = HistoryReading(time.time(), from_files=False)
         try:
             reach = self._read_histories(schedd, address)
         except SourceError as error:
             return replace(schedd, history=Source(failure=error.failure)), None
-        reading = Reading(HistoryReading(now, from_files=False), now, DAY)
-        return replace(schedd, history=Source[HistoryReading]().answered(reading, 0)), reach
+        return replace(schedd, history=answered(reading)), reach
+
+    @property
+    def _bulk_seconds(self) -> float:
+        return _BULK_DEADLINES * self.settings.query_deadline
 
     def _call(self, function: Callable[..., Any], *arguments: object) -> Any:
-        seconds = _BULK_DEADLINES * self.poller.settings.query_deadline
-        return self.poller.workers.call(function, *arguments, deadline=seconds).value
+        return self.direct.workers.call(function, *arguments, deadline=self._bulk_seconds).value
 
     def _read_histories(self, schedd: ScheddState, address: ScheddAddress) -> HistoryReach:
-        poller, scope = self.poller, self.scope
-        access, most = poller.plan.access, poller.settings.history.max_remote_jobs
+        intake, scope = self.direct.options.intake, self.scope
+        access, most = self.direct.access, self.settings.history.max_remote_jobs
         limits = self._call(access.history_limits, address)
 
         def history(kind: HistoryKind) -> HistoryLookBack:
@@ -86,7 +96,7 @@ class _ScheddReader:
                 HistoryStream(schedd.pool, schedd.name, kind),
                 GatheredWrites(self.store),
             )
-            follower = HistoryFollower(writes, stream, poller.intake, limits, self._call)
+            follower = HistoryFollower(writes, stream, intake, limits, self._call)
             return HistoryLookBack(follower, access, address, most)
 
         reach, since = history(HistoryKind.JOBS).read(scope.since, scope.finished), scope.since
@@ -102,7 +112,7 @@ class _ScheddReader:
         queued = schedd.detail.last.value.jobs if schedd.detail.last else None
         selection, seconds = (
             Selection({"schedd": [schedd.name]}),
-            self.poller.settings.search.seconds,
+            self.settings.search.seconds,
         )
         with self.store.jobs.select(selection, queued, seconds, False) as selected:
             jobs: pa.Table = selected.fields(("starts", "submitted_at"), 2**31)
@@ -112,37 +122,31 @@ class _ScheddReader:
         return first
 
 
-def _schedds_of(poller: SourcePoller, snapshot: Snapshot) -> list[ScheddState]:
-    roster = ScheddRoster([pool.name for pool in snapshot.pools], poller.plan.schedds, 0)
-    for pool in snapshot.pools:
-        if pool.ads.last:
-            roster.update(pool.name, [schedd.daemon for schedd in pool.ads.last.value.schedds], 0)
-    unlisted: Source[Any] = Source(failure=Failure(Cause.NOT_ADVERTISED))
-    return [
-        ScheddState(entry.name, roster.pools_of(entry), entry.address, unlisted, unlisted)
-        for entry in sorted(roster.entries, key=lambda entry: entry.name)
-    ]
-
-
 def read_schedds_into(
-    store: Store, poller: SourcePoller, collectors: Snapshot, scope: ReadScope
+    store: Store, direct: DirectPool, settings: Settings, scope: ReadScope
 ) -> Snapshot:
-    """Stores the scope's finished jobs, and adds its queued ones to the collectors' snapshot.
+    """Stores the scope's finished jobs, and returns a snapshot with its queued ones.
 
     Raises Unavailable if no schedd answers. Where only some do, the snapshot names the others.
     """
-    if not (expected := _schedds_of(poller, collectors)):
+    listed = direct.named(None)
+    if not (asked := listed if settings.schedds else direct.likely(None)):
         raise Unavailable("The collector lists no schedd. Check with `condor_status -schedd`.")
-    with ThreadPoolExecutor(poller.settings.workers) as threads:
+    collectors, reader = (
+        read_collectors(direct, settings),
+        _ScheddReader(direct, settings, store, scope),
+    )
+    with ThreadPoolExecutor(settings.workers) as threads:
         try:
-            answers = list(threads.map(_ScheddReader(poller, store, scope).read, expected))
+            answers = list(threads.map(reader.read, sorted(asked, key=lambda entry: entry.name)))
         except BaseException:
             # After Ctrl-C, the threads must not wait for a schedd that hangs.
-            poller.workers.close()
+            direct.workers.close()
             raise
     schedds, first = tuple(schedd for schedd, _ in answers), answers[0][0]
     if (failure := first.counts.failure) and not any(schedd.counts.last for schedd in schedds):
         others = ", nor can any other schedd" if len(schedds) > 1 else ""
         raise Unavailable(f"{first.name} cannot be asked ({failure}){others}. {failure.advice}")
-    ledger = Ledger(reach=tuple(reach for _, reach in answers if reach))
+    reach = tuple(reach for _, reach in answers if reach)
+    ledger = Ledger(reach=reach, unasked_schedds=len(listed) - len(asked))
     return replace(collectors, schedds=schedds, store=StoreState(ledger, store.failure))
