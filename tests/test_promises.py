@@ -15,6 +15,7 @@ from unittest.mock import MagicMock
 import duckdb
 import pytest
 
+from condorscope import client
 from condorscope.model.ads.naming import Naming
 from condorscope.model.ads.texts import AdTexts
 from condorscope.model.jobs.attempts import Attempt
@@ -40,6 +41,13 @@ def test_all_that_a_release_offered_is_still_there(demo):
     offered = set((DATA / "public-surface.txt").read_text().splitlines())
     assert len(offered) > 2000
     assert sorted(offered - surface(demo.api("openapi.json"))) == []
+
+
+def test_the_python_api_is_among_the_promises():
+    offered = (DATA / "public-surface.txt").read_text().splitlines()
+    assert [name for name in client.__all__ if f"python {name}" not in offered] == []
+    methods = [name for name in vars(client.Client) if not name.startswith("_")]
+    assert [name for name in methods if f"python Client.{name}()" not in offered] == []
 
 
 def test_there_is_a_sample_of_every_format():

@@ -1,14 +1,17 @@
 """Prints all that scripts can depend on, a name a line: uv run python -m tools.public_surface"""
 
+import inspect
 import re
 import tempfile
 from collections.abc import Iterator
+from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_type_hints
 
 import typer.main
 from pydantic import TypeAdapter
 
+from condorscope import client
 from condorscope.cli.main import make_app
 from condorscope.collect.doctor import DoctorReport
 from condorscope.collect.history.importing import ImportResult
@@ -82,6 +85,51 @@ def _printed() -> Iterator[str]:
         yield from _fields(schema, schema.get("$defs", {}), f"json {command} ")
 
 
+def _parameters(function: Any, path: str) -> Iterator[str]:
+    """A caller depends on a parameter's name, its place if it has one, and its default."""
+    yield f"{path}()"
+    parameters = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
+    for place, each in enumerate(parameters):
+        yield f"{path}({each.name})"
+        if each.kind is each.POSITIONAL_OR_KEYWORD:
+            yield f"{path}({each.name} at {place})"
+        if each.default is not each.empty:
+            yield f"{path}({each.name}={each.default!r})"
+
+
+def _attributes(hint: Any, path: str, above: tuple[type, ...] = ()) -> Iterator[str]:
+    """The fields of a result, and of all that it holds, by their paths."""
+    for inner in get_args(hint):
+        yield from _attributes(inner, path, above)
+    if isinstance(hint, type) and is_dataclass(hint) and hint not in above:
+        hints = get_type_hints(hint)
+        for name in (each.name for each in fields(hint) if not each.name.startswith("_")):
+            yield f"{path}.{name}"
+            yield from _attributes(hints[name], f"{path}.{name}", (*above, hint))
+
+
+def _python() -> Iterator[str]:
+    for name in client.__all__:
+        yield (path := f"python {name}")
+        offered = getattr(client, name)
+        if inspect.isfunction(offered):
+            yield from _parameters(offered, path)
+        elif issubclass(offered, Exception):
+            yield from (f"{path} is {base.__name__}" for base in offered.__mro__[1:-2])
+        else:
+            yield from _attributes(offered, path)
+    yield from _parameters(client.Client, "python Client")
+    yield "python JobList.jobs"
+    for kind in (client.Client, client.JobList):
+        for name, method in inspect.getmembers(kind, inspect.isfunction):
+            path = f"python {kind.__name__}.{name}"
+            if not name.startswith("_"):
+                yield from _parameters(method, path)
+                yield f"{path} gives {get_type_hints(method)['return'].__name__}"
+            elif name in ("__enter__", "__iter__", "__len__", "__getitem__"):
+                yield path
+
+
 def surface(openapi: Schema) -> set[str]:
     settings = Settings.model_json_schema()
     labels = {metric.name: metric.labels for section in SECTIONS.values() for metric in section}
@@ -93,6 +141,7 @@ def surface(openapi: Schema) -> set[str]:
         *_fields(settings, settings["$defs"], "setting "),
         *_routes(openapi),
         *_printed(),
+        *_python(),
         *(f"metric {name} {label}".strip() for name, own in labels.items() for label in ("", *own)),
     }
 

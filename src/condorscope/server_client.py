@@ -14,11 +14,29 @@ from pydantic import TypeAdapter
 
 from condorscope.auth.accounts import TOKEN_START
 from condorscope.model.caveats import CAVEATS_HEADER, Caveat
-from condorscope.model.errors import NotSignedIn, UsageError, UserError
+from condorscope.model.errors import (
+    Forbidden,
+    LimitExceeded,
+    NotFound,
+    NotSignedIn,
+    RateLimited,
+    Unavailable,
+    UsageError,
+    UserError,
+)
 from condorscope.runtime.secret_files import read_password
 from condorscope.settings.schema import Settings
 
 T = TypeVar("T")
+_REFUSALS = {
+    400: UsageError,
+    401: NotSignedIn,
+    403: Forbidden,
+    404: NotFound,
+    422: LimitExceeded,
+    429: RateLimited,
+    503: Unavailable,
+}
 
 
 class ServerClient:
@@ -47,7 +65,7 @@ class ServerClient:
                     self.caveats = TypeAdapter(list[Caveat]).validate_json(said)
                 yield response
         except (httpx.TransportError, httpx.InvalidURL) as error:
-            raise UserError(
+            raise Unavailable(
                 f"No whole answer from {self._where}: {error}. Check that the server runs."
             ) from None
 
@@ -59,7 +77,7 @@ class ServerClient:
             return UserError(
                 f"{self._where} answered {response.status_code}: {response.text[:300]}"
             )
-        return {400: UsageError, 401: NotSignedIn}.get(response.status_code, UserError)(detail)
+        return _REFUSALS.get(response.status_code, UserError)(detail)
 
     def call(
         self, kind: type[T], method: str, path: str, parameters: Mapping[str, Any], **more: Any
@@ -71,7 +89,7 @@ class ServerClient:
             except ValueError:
                 raise UserError(f"{self._where} is not a Condorscope of this version.") from None
 
-    def get(self, kind: type[T], path: str, **parameters: Any) -> T:
+    def get(self, kind: type[T], path: str, /, **parameters: Any) -> T:
         return self.call(kind, "GET", f"/api/v1/{path}", parameters)
 
 

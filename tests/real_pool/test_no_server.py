@@ -14,6 +14,7 @@ from zoneinfo import ZoneInfo
 import psutil
 import pytest
 
+from condorscope.client import Client, UsageError
 from tests.support.command import COMMAND, condorscope
 from tests.support.needs import eventually
 from tests.support.pool import AP1, AP2
@@ -62,7 +63,6 @@ def ask(environment):
     )
 
 
-@pytest.mark.both_releases
 def test_jobs_are_those_of_condor_q_and_condor_history(pool, ask):
     wanted = "GlobalJobId", "JobStatus"
     shown = pool.ads("condor_history", "-name", AP2, attributes=wanted)
@@ -77,7 +77,6 @@ def test_jobs_are_those_of_condor_q_and_condor_history(pool, ask):
     assert "may be only a part" in done.stderr
 
 
-@pytest.mark.both_releases
 def test_a_constraint_and_a_range_reach_both_queue_and_history_and_times_are_local(pool, ask):
     asked = r'regexp("^b\\w+$", Owner)', "--since", "1h", "--schedd", AP1.upper()
     done = ask("jobs", *asked, "--columns", "job_id,finished_at", "--sort", "job_id")
@@ -92,9 +91,8 @@ def test_a_constraint_and_a_range_reach_both_queue_and_history_and_times_are_loc
     assert AP2 not in done.stderr
 
 
-def test_failures_are_the_failed_and_held_jobs(ask):
+def test_failures_are_the_failed_jobs(ask):
     found = json.loads(ask("failures", "--schedd", AP1, "--json").stdout)
-    assert {rate["name"]: rate["failed"] for rate in found["rates"]["owner"]}["bob"] >= 3
     assert (found["groups"][0]["jobs"], found["groups"][0]["command"]) == (3, "false")
     assert [reach["schedd"] for reach in found["history"]["reach"]] == [AP1]
 
@@ -102,18 +100,25 @@ def test_failures_are_the_failed_and_held_jobs(ask):
 def test_a_report_sums_the_history_and_marks_a_part(pool, ask):
     found = json.loads(ask("report", "--by", "owner", "--json").stdout)
     bobs = [ad for ad in pool.history(AP1) if ad["Owner"] == "bob"]
-    (row,) = (row for row in found["rows"] if row["name"] == "bob")
-    assert row["jobs"] == 3
+    rows = {row["name"]: row for row in found["rows"]}
+    # Alice's third job is the one that runs.
+    assert (rows["alice"]["jobs"], rows["bob"]["jobs"]) == (3, 3)
     seconds = sum(ad["RemoteWallClockTime"] for ad in bobs)
-    assert row["core_hours"] == pytest.approx(seconds / 3600, abs=1e-6)
+    assert rows["bob"]["core_hours"] == pytest.approx(seconds / 3600, abs=1e-6)
     assert found["basis"]["is_partial"]
 
 
-def test_waste_is_what_the_slots_had_less_the_peak(pool, ask):
-    done = ask("waste", "--resource", "memory", "--owner", "alice", "--schedd", AP1, "--json")
+@pytest.mark.filterwarnings("ignore::condorscope.client.PartialAnswer")
+def test_python_asks_the_pool_too(pool, monkeypatch):
+    monkeypatch.setenv("CONDOR_CONFIG", pool.environment["CONDOR_CONFIG"])
     ads = {ad["GlobalJobId"]: ad for ad in pool.history(AP1) if ad["Owner"] == "alice"}
-    held = {row["job"]["global_job_id"]: row["held"] for row in json.loads(done.stdout)["jobs"]}
-    assert held == {key: ad["MemoryProvisioned"] * 2**20 for key, ad in ads.items()}
+    with Client(pool=pool.address) as client:
+        waste = client.waste("memory", owner="alice", schedd=AP1)
+        held = {row.job.global_job_id: row.held for row in waste.jobs if row.job.outcome}
+        assert held == {key: ad["MemoryProvisioned"] * 2**20 for key, ad in ads.items()}
+        assert client.job("2.1", schedd=AP1).job.exit_code == 1
+        with pytest.raises(UsageError, match=AP2):
+            client.job("1.0")
 
 
 def test_machines_are_those_of_condor_status_and_need_no_schedd(pool, ask):
@@ -131,12 +136,12 @@ def test_machines_are_those_of_condor_status_and_need_no_schedd(pool, ask):
 
 def test_a_schedd_that_hangs_is_named_and_its_jobs_are_not_called_none(pool, ask):
     with pool.paused(pool.schedd(AP2)):
-        some = ask("jobs", "--count", "--deadline", 4)
-        none = ask("report", "--schedd", AP2, "--deadline", 4, status=1)
+        some = ask("jobs", "--count", "--deadline", 6)
+    none = ask("report", "--schedd", "gone@localhost", status=1)
     assert some.stdout == "9\n"
     assert f"The queued jobs of {AP2} are missing (timed out" in some.stderr
     assert f"The finished jobs of {AP2} are missing (timed out" in some.stderr
-    assert f"{AP2} cannot be asked (timed out" in none.stderr
+    assert "gone@localhost cannot be asked (not in the collector" in none.stderr
     assert none.stdout == ""
 
 

@@ -9,7 +9,7 @@ import sys
 from condorscope.cli.terminal import log_to_stderr, printable
 from condorscope.model.errors import UsageError, UserError
 from condorscope.model.units import formatting
-from condorscope.runtime.memory import collect_seldom
+from condorscope.runtime.memory import collect_seldom, do_without_pandas
 
 
 def _start_and_end_sooner() -> None:
@@ -17,6 +17,7 @@ def _start_and_end_sooner() -> None:
     collect_seldom()
     atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    do_without_pandas()
 
 
 def main() -> None:

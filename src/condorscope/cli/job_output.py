@@ -1,70 +1,25 @@
 """Prints the jobs that a search found, and what it could not see."""
 
-import io
 import sys
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-import pyarrow as pa
-
-from condorscope.analysis.jobs.search import SearchResult
 from condorscope.analysis.pool.completeness import HistoryCompleteness
 from condorscope.cli.terminal import note, print_table
+from condorscope.connection.jobs import job_tables
 from condorscope.model.errors import UserError
 from condorscope.model.jobs.job import Job
 from condorscope.model.rows import from_table
-from condorscope.model.units import formatting
 from condorscope.outputs import job_exports
 from condorscope.outputs.job_columns import JobColumn
 from condorscope.server_client import ServerClient
 
 
-class _Inlet(io.RawIOBase):
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks, self._rest = chunks, memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._rest = self._rest or memoryview(next(self._chunks, b""))
-        size = min(len(buffer), len(self._rest))
-        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
-        return size
-
-
-def job_tables(client: ServerClient, search: Mapping[str, object]) -> Iterator[pa.Table]:
-    with client.stream("GET", "/api/v1/jobs.arrow", search) as response:
-        reader = pa.ipc.open_stream(io.BufferedReader(_Inlet(response.iter_bytes())))
-        yield reader.schema.empty_table()
-        yield from map(pa.table, reader)
-
-
-def warn_of_gaps(history: HistoryCompleteness) -> None:
-    if history.store_failure:
-        note(f"Nothing new can be stored: {history.store_failure}")
-    for line in (*history.behind_in_words, *history.reach_in_words):
+def note_shortfalls(lines: Sequence[str], history: HistoryCompleteness) -> None:
+    """Says what a result lacks, and how far back the schedds' histories reach if they were read."""
+    for line in (*lines, *(line for line in history.reach_in_words if line not in lines)):
         note(line)
-    if history.start_in_words:
-        note(history.start_in_words)
-    for gap in (history.gaps or ())[:5]:
-        between = f"between {formatting.date(gap.since)} and {formatting.date(gap.until)}"
-        note(f"The history of {gap.schedd} has a gap {between}. {gap.remedy}")
-    if history.gap_count > 5:
-        note(f"There are {history.gap_count:,} gaps in all.")
-
-
-def warn_of_what_is_missing(result: SearchResult) -> None:
-    if not result.includes_queues:
-        note("No server is running, so these are finished jobs only.")
-    for source in result.missing:
-        note(f"The queued jobs of {source.name} are missing ({source.reason}).")
-    if result.unread_jobs:
-        unread = formatting.plural(result.unread_jobs, "job")
-        note(f"Not searched, as their ads cannot be read: {unread}. Run `condorscope verify`.")
-    warn_of_gaps(result.history)
 
 
 def write_jobs(

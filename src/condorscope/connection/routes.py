@@ -6,9 +6,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from condorscope.collect.once.scope import ReadScope
-from condorscope.connection.target import Origin, Target
+from condorscope.connection.target import Target
 from condorscope.model.errors import UserError
-from condorscope.server_client import ServerClient, remote
+from condorscope.server_client import ServerClient
 from condorscope.settings.schema import Settings
 
 
@@ -20,17 +20,17 @@ def connect(
 
     `narrows_to_schedds` says that the route takes `schedd`, so that a store can answer for one.
     """
-    origin, settings = target.origin(narrows_to_schedds), target.settings
-    if origin is Origin.SERVER:
-        opened = remote(settings)
-    elif origin is Origin.DATA_FOLDER:
-        from condorscope.connection.data_folder import as_owner
+    with ExitStack() as stack:
+        client = target.reach(target.origin(narrows_to_schedds), stack)
+        yield client or stack.enter_context(_read_once(target.settings, scope))
 
-        opened = as_owner(settings)
-    else:
-        opened = _read_once(settings, scope)
-    with opened as client:
-        yield client
+
+@contextmanager
+def connect_to_present(target: Target) -> Iterator[ServerClient]:
+    """Reaches a running server, or else reads the pool's slots and queues, and no history."""
+    with ExitStack() as stack:
+        client = target.running_server(stack)
+        yield client or stack.enter_context(_read_once(target.settings, ReadScope(finished=None)))
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Keeps Python's and the C library's handling of memory from wasting time or space."""
 
 import gc
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -42,3 +43,16 @@ def limit_heaps(most: int) -> None:
     """Caps glibc's arenas. By default threads get their own, and cannot reuse each other's."""
     if option := _c_function("mallopt"):
         option(_M_ARENA_MAX, most)
+
+
+class _NoPandas:
+    """An import hook. Arrow takes the usual `sys.modules[name] = None` for the module itself."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name, name=name)
+
+
+def do_without_pandas() -> None:
+    """Keeps Arrow and DuckDB from importing pandas, which they do wherever it is installed."""
+    sys.meta_path.insert(0, _NoPandas())

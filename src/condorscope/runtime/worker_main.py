@@ -21,7 +21,7 @@ from pathlib import Path
 
 from condorscope.model.causes import Cause
 from condorscope.model.errors import SourceError, UserError
-from condorscope.runtime.memory import collect_seldom, return_freed_memory
+from condorscope.runtime.memory import collect_seldom, do_without_pandas, return_freed_memory
 
 _PR_SET_PDEATHSIG = 1
 _NICENESS = 7
@@ -33,6 +33,7 @@ def main(descriptor: int, parent_pid: int, memory_mb: int, preload: Sequence[str
     if os.getppid() != parent_pid:
         return
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    do_without_pandas()
     for module in preload:
         importlib.import_module(module)
     _limit_memory(memory_mb)

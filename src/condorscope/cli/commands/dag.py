@@ -24,10 +24,11 @@ def dag(
 ) -> None:
     """Show a workflow's progress, failures and critical path."""
     from condorscope.cli.dag_output import follow, print_workflow
-    from condorscope.cli.dag_source import workflow_source
+    from condorscope.connection.target import Target
+    from condorscope.connection.workflows import workflow_source
 
     flags = {"pool": pool, "server": server}
-    with workflow_source(target, schedd, flags, config) as read:
+    with workflow_source(target, schedd, lambda: Target.of(flags, config)) as read:
         workflow = follow(read) if watch else read()
     print_workflow(workflow, as_json, as_csv, nodes)
     raise typer.Exit(1 if watch and workflow.status != "done" else 0)

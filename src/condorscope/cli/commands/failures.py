@@ -39,10 +39,11 @@ def failures(
     """Say what fails, and whose fault it is. By default, in the last 24 hours."""
     from condorscope.analysis.failures.report import FailureReport
     from condorscope.cli.connection import connect
-    from condorscope.cli.job_output import warn_of_gaps
+    from condorscope.cli.job_output import note_shortfalls
     from condorscope.collect.once.scope import failures_scope
     from condorscope.connection.target import Target
     from condorscope.outputs.exports import csv_lines, to_json
+    from condorscope.outputs.shortfalls import failure_shortfalls
 
     asked = {"since": since, "until": until, "owner": owner}
     flags = {"pool": pool, "schedd": schedd, "data": data, "server": server, "deadline": deadline}
@@ -51,11 +52,7 @@ def failures(
         if group:
             with client.stream("GET", "/api/v1/failures.csv", asked | {"group": group}) as response:
                 sys.stdout.buffer.write(response.read())
-    warn_of_gaps(found.history)
-    for source in found.missing:
-        note(f"The held jobs of {source.name} are missing ({source.reason}).")
-    if found.shortened:
-        note(f"The range has too many jobs, so it starts at {date(found.since)}.")
+    note_shortfalls(failure_shortfalls(found), found.history)
     if group:
         return
     if as_json:

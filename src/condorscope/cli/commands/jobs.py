@@ -44,10 +44,12 @@ def jobs(
     """Search queued and finished jobs, the newest first."""
     from condorscope.analysis.jobs.search import SearchResult
     from condorscope.cli.connection import connect
-    from condorscope.cli.job_output import print_job_table, warn_of_what_is_missing, write_jobs
+    from condorscope.cli.job_output import note_shortfalls, print_job_table, write_jobs
     from condorscope.collect.once.scope import search_scope
+    from condorscope.connection.jobs import schedd_filter
     from condorscope.connection.target import Target
     from condorscope.outputs.job_columns import COLUMNS, chosen_columns
+    from condorscope.outputs.shortfalls import search_shortfalls
 
     if sum(map(bool, (as_json, as_csv, parquet))) > 1 or (count and (as_csv or parquet)):
         raise UsageError("--count, --json, --csv and --parquet do not mix. Give one.")
@@ -60,11 +62,11 @@ def jobs(
         "sort": sort,
     }
     flags = {"pool": pool, "schedd": schedd, "data": data, "server": server, "deadline": deadline}
-    with connect(Target.of(flags, config), scope, narrows_to_schedds=True) as client:
-        # A schedd that is asked directly is found in any letter case, and no other is read.
-        search |= {"schedd": None if client.reads_the_pool else schedd}
+    target = Target.of(flags, config)
+    with connect(target, scope, narrows_to_schedds=True) as client:
+        search |= schedd_filter(target, client)
         result = client.get(SearchResult, "jobs", limit=0, facets=False, **search)
-        warn_of_what_is_missing(result)
+        note_shortfalls(search_shortfalls(result), result.history)
         if count:
             print(result.found)
         elif as_json or as_csv or parquet:

@@ -32,10 +32,11 @@ def waste(
     """Say who holds what they do not use, and what to request. By default, in the last 24 hours."""
     from condorscope.analysis.jobs.waste import WastefulUser, WasteReport, resource_named
     from condorscope.cli.connection import connect
-    from condorscope.cli.job_output import warn_of_gaps
+    from condorscope.cli.job_output import note_shortfalls
     from condorscope.collect.once.scope import waste_scope
     from condorscope.connection.target import Target
     from condorscope.outputs.exports import csv_lines, to_json
+    from condorscope.outputs.shortfalls import waste_shortfalls
 
     if as_json and as_csv:
         raise UsageError("--json and --csv do not mix. Give one.")
@@ -43,11 +44,7 @@ def waste(
     flags = {"pool": pool, "schedd": schedd, "data": data, "server": server, "deadline": deadline}
     with connect(Target.of(flags, config), waste_scope(since, until)) as client:
         found = client.get(WasteReport, "waste", **asked)
-    if not found.includes_queues:
-        note("No server is running, so these are finished jobs only.")
-    for source in found.missing:
-        note(f"The running jobs of {source.name} are missing ({source.reason}).")
-    warn_of_gaps(found.history)
+    note_shortfalls(waste_shortfalls(found), found.history)
     if as_json:
         print(to_json(found))
     elif as_csv:
@@ -55,8 +52,6 @@ def waste(
         sys.stdout.writelines(csv_lines(header, map(astuple, found.users)))
     else:
         _print(found)
-    if found.more_users:
-        note(f"That leaves out {plural(found.more_users, 'user')} with less. --owner shows one.")
     if found.unmeasured_jobs:
         note(f"Left out, for lack of a reading: {plural(found.unmeasured_jobs, 'job')}.")
 

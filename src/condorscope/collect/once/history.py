@@ -75,7 +75,9 @@ class HistoryLookBack:
         """Stores the records from `since` on that meet a constraint, and says how far that got."""
         listing = self._list(since)
         self._fetch(listing.marks, since, constraint)
-        start = listing.whole_since
+        start = HistoryListing(
+            listing.marks[: self.most], listing.written_at[: self.most]
+        ).whole_since
         is_reached = since is not None and start is not None and start < since
         limit = None if is_reached else self._limit(len(listing.marks))
         stream = self.follower.stream

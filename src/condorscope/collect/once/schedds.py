@@ -72,9 +72,11 @@ class _ScheddReader:
         schedd = replace(
             schedd, detail=direct.ask(read_detail, *asked, deadline=self._bulk_seconds)
         )
+        if self.scope.finished is None:
+            return replace(schedd, history=None), None
         reading = HistoryReading(time.time(), from_files=False)
         try:
-            reach = self._read_histories(schedd, address)
+            reach = self._read_histories(schedd, address, self.scope.finished)
         except SourceError as error:
             return replace(schedd, history=Source(failure=error.failure)), None
         return replace(schedd, history=answered(reading)), reach
@@ -86,7 +88,9 @@ class _ScheddReader:
     def _call(self, function: Callable[..., Any], *arguments: object) -> Any:
         return self.direct.workers.call(function, *arguments, deadline=self._bulk_seconds).value
 
-    def _read_histories(self, schedd: ScheddState, address: ScheddAddress) -> HistoryReach:
+    def _read_histories(
+        self, schedd: ScheddState, address: ScheddAddress, finished: str
+    ) -> HistoryReach:
         intake, scope = self.direct.options.intake, self.scope
         access, most = self.direct.access, self.settings.history.max_remote_jobs
         limits = self._call(access.history_limits, address)
@@ -99,7 +103,7 @@ class _ScheddReader:
             follower = HistoryFollower(writes, stream, intake, limits, self._call)
             return HistoryLookBack(follower, access, address, most)
 
-        reach, since = history(HistoryKind.JOBS).read(scope.since, scope.finished), scope.since
+        reach, since = history(HistoryKind.JOBS).read(scope.since, finished), scope.since
         if scope.attempts == "of restarted jobs":
             since = self._oldest_restarted(schedd)
         if scope.attempts and since is not None:
@@ -130,7 +134,9 @@ def read_schedds_into(
     Raises Unavailable if no schedd answers. Where only some do, the snapshot names the others.
     """
     listed = direct.named(None)
-    if not (asked := listed if settings.schedds else direct.likely(None)):
+    # A question about the present is about the whole pool, and costs each schedd little.
+    asks_all = settings.schedds or scope.finished is None
+    if not (asked := listed if asks_all else direct.likely(None)):
         raise Unavailable("The collector lists no schedd. Check with `condor_status -schedd`.")
     collectors, reader = (
         read_collectors(direct, settings),

@@ -21,7 +21,8 @@ class ReadScope:
     # Jobs that ended earlier are not needed. None is as far back as the histories reach.
     since: float | None = None
     queued: str = "true"
-    finished: str = "true"
+    # None if no history is needed.
+    finished: str | None = "true"
     # Which records of the epoch history are needed, if any are.
     attempts: Literal["in range", "of restarted jobs"] | None = None
 
@@ -55,3 +56,16 @@ def waste_scope(since: str | None, until: str | None) -> ReadScope:
     """The scope of a report on waste, which by default has the last day."""
     start, end = parse_range(since or (None if until else "24h"), until, time.time())
     return ReadScope(start, "false" if end else "JobStatus == 2")
+
+
+def workflows_scope(since: str | None, until: str | None) -> ReadScope:
+    """The scope of a list of workflows. Those of the range may have begun at any time."""
+    parse_range(since, until, time.time())
+    return ReadScope()
+
+
+def job_scope(job_id: str) -> ReadScope:
+    """The scope of one job's story, by an id such as 123.0."""
+    cluster, proc = map(int, job_id.split("."))
+    own = f"ClusterId == {cluster} && ProcId == {proc}"
+    return ReadScope(None, own, own, attempts="of restarted jobs")

@@ -1,0 +1,273 @@
+"""The questions that Python can ask. Each goes the way that its command does."""
+
+import os
+import warnings
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from typing import Any, Self, TypeVar
+from urllib.parse import quote
+
+import pyarrow as pa
+
+from condorscope.analysis.accounting.report import UsageReport
+from condorscope.analysis.failures.report import FailureReport
+from condorscope.analysis.jobs.search import SearchResult
+from condorscope.analysis.jobs.story import JobStory
+from condorscope.analysis.jobs.waste import WasteReport, resource_named
+from condorscope.analysis.machines.listing import MachineList
+from condorscope.analysis.pool.overview import Overview
+from condorscope.analysis.why.answer import WhyAnswer
+from condorscope.analysis.workflows.listing import WorkflowList
+from condorscope.analysis.workflows.summary import Workflow
+from condorscope.client.tables import JobList
+from condorscope.collect.once import scope
+from condorscope.connection.jobs import job_tables, schedd_filter
+from condorscope.connection.machines import ask_for_machines
+from condorscope.connection.routes import connect, connect_to_present
+from condorscope.connection.target import Origin, Target
+from condorscope.connection.why import ask_why, parse_job_id
+from condorscope.connection.workflows import workflow_source
+from condorscope.model.caveats import Caveat
+from condorscope.model.errors import UsageError
+from condorscope.outputs.report_columns import gaps_in_words
+from condorscope.outputs.shortfalls import (
+    FINISHED_ONLY,
+    failure_shortfalls,
+    history_shortfalls,
+    search_shortfalls,
+    waste_shortfalls,
+)
+from condorscope.server_client import remote
+
+T = TypeVar("T")
+# As `--since` takes it, or a date, a time, or an age.
+Time = str | date | timedelta | None
+FilePath = str | os.PathLike[str]
+
+
+class PartialAnswer(UserWarning):
+    """Warns that an answer lacks something, or that part of it is old."""
+
+
+def _written(time: Time) -> str | None:
+    if isinstance(time, timedelta):
+        return f"{time.total_seconds():.3f}s"
+    if isinstance(time, datetime):
+        # One with no zone is local, as everywhere in Python.
+        return time.astimezone().isoformat()
+    if isinstance(time, date):
+        return time.isoformat()
+    if time is None or isinstance(time, str):
+        return time
+    raise UsageError(f"{time!r} is not a time. Give text such as '7d', a datetime or a timedelta.")
+
+
+def _listed(names: str | Sequence[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
+
+
+def _warned(result: T, caveats: Iterable[Caveat], shortfalls: Iterable[str] = ()) -> T:
+    """Warns of what a result lacks, since a table that is made from it has no field to say so."""
+    if lines := [*shortfalls, *(caveat.text for caveat in caveats)]:
+        warnings.warn(" ".join(dict.fromkeys(lines)), PartialAnswer, stacklevel=3)
+    return result
+
+
+class Client:
+    """Asks a server, a data folder or the pool. With no arguments, whichever a command would.
+
+    `token` is for the server, and is by default the one that `condorscope login` saved. The
+    other arguments are the flags of the same names. Every method may raise a `UserError`.
+    """
+
+    def __init__(
+        self,
+        server: str | None = None,
+        *,
+        token: str | None = None,
+        data: FilePath | None = None,
+        pool: str | Sequence[str] | None = None,
+        deadline: float | None = None,
+        config: FilePath | None = None,
+    ) -> None:
+        if sum(map(bool, (server, data, pool))) > 1:
+            raise UsageError("Give only one of server, data and pool.")
+        flags = {"server": server, "data": data and Path(data), "pool": _listed(pool)}
+        target = Target.of(flags | {"deadline": deadline}, Path(config) if config else None)
+        self._stack = ExitStack()
+        if target.chosen is Origin.SERVER:
+            target = replace(
+                target, server=self._stack.enter_context(remote(target.settings, token))
+            )
+        elif token:
+            raise UsageError("A token is for a server. Give its URL too.")
+        self._open_target: Target | None = target
+
+    def close(self) -> None:
+        """Closes the connection to the server. A data folder is held only during a question."""
+        self._open_target = None
+        self._stack.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _target(self, schedd: str | Sequence[str] | None = None) -> Target:
+        if (target := self._open_target) is None:
+            raise UsageError("This client is closed. Make a new one.")
+        if not (schedds := tuple(_listed(schedd))):
+            return target
+        narrowed = target.settings.model_copy(update={"schedds": schedds})
+        return replace(target, given=narrowed, schedds=schedds)
+
+    def jobs(
+        self,
+        constraint: str | None = None,
+        *,
+        since: Time = None,
+        until: Time = None,
+        schedd: str | Sequence[str] | None = None,
+        sort: str = "-finished_at",
+        limit: int | None = None,
+    ) -> JobList:
+        """Searches queued and finished jobs by a ClassAd constraint. By default it returns all."""
+        since, until, target = _written(since), _written(until), self._target(schedd)
+        search = {"constraint": constraint, "since": since, "until": until, "sort": sort}
+        with connect(target, scope.search_scope(constraint, since, until), True) as routes:
+            asked: dict[str, Any] = search | schedd_filter(target, routes)
+            found = routes.get(SearchResult, "jobs", limit=0, facets=False, **asked)
+            caveats = routes.caveats
+            table = pa.concat_tables(job_tables(routes, asked | {"limit": limit}))
+        # Jobs may have come or gone between the two requests.
+        count = len(table) if limit is None or len(table) < limit else max(found.found, len(table))
+        total = None if found.total is None else count
+        result = JobList(
+            total, count, found.includes_queues, found.missing, found.history, found.only_own, table
+        )
+        return _warned(result, caveats, search_shortfalls(found))
+
+    def job(self, job_id: str, *, schedd: str | None = None) -> JobStory:
+        """Tells one job's story, queued or finished. `job_id` is 123.0, or a GlobalJobId."""
+        key, own_schedd = parse_job_id(str(job_id))
+        key, schedd = key if "." in key else f"{key}.0", schedd or own_schedd
+        whole_id = quote(job_id.strip(), safe="") if str(job_id).count("#") == 2 else key
+        with connect(self._target(schedd), scope.job_scope(key), True) as routes:
+            return _warned(routes.get(JobStory, f"jobs/{whole_id}", schedd=schedd), routes.caveats)
+
+    def why(self, job_id: str, *, schedd: str | None = None, node: str | None = None) -> WhyAnswer:
+        """Says why a job, a cluster or a `node` of a DAG is not running."""
+        return _warned(*ask_why(self._target(), str(job_id), schedd, node))
+
+    def machines(
+        self,
+        constraint: str | None = None,
+        *,
+        name: str | None = None,
+        state: str | Sequence[str] | None = None,
+        sort: str = "machine",
+    ) -> MachineList:
+        """Lists the machines of which some slot meets a ClassAd constraint."""
+        found, caveats = ask_for_machines(self._target(), constraint, name, _listed(state), sort)
+        return _warned(found, caveats, found.warnings)
+
+    def waste(
+        self,
+        resource: str = "cores",
+        *,
+        owner: str | None = None,
+        since: Time = None,
+        until: Time = None,
+        schedd: str | Sequence[str] | None = None,
+    ) -> WasteReport:
+        """Ranks users and jobs by the cores, memory or gpus left idle. By default, in 24 hours."""
+        since, until = _written(since), _written(until)
+        asked = {"resource": resource_named(resource), "owner": owner}
+        with connect(self._target(schedd), scope.waste_scope(since, until)) as routes:
+            found = routes.get(WasteReport, "waste", since=since, until=until, **asked)
+            return _warned(found, routes.caveats, waste_shortfalls(found))
+
+    def failures(
+        self,
+        *,
+        owner: str | None = None,
+        since: Time = None,
+        until: Time = None,
+        by: str = "owner",
+        schedd: str | Sequence[str] | None = None,
+    ) -> FailureReport:
+        """Groups what failed, and finds incidents and black holes. By default, in 24 hours."""
+        since, until = _written(since), _written(until)
+        with connect(self._target(schedd), scope.failures_scope(since, until)) as routes:
+            found = routes.get(
+                FailureReport, "failures", since=since, until=until, by=by, owner=owner
+            )
+            return _warned(found, routes.caveats, failure_shortfalls(found))
+
+    def report(
+        self,
+        by: str = "project",
+        *,
+        since: Time = None,
+        until: Time = None,
+        every: str | None = None,
+        time_zone: str | None = None,
+        project: str | None = None,
+        owner: str | None = None,
+        site: str | None = None,
+        contributor: str | None = None,
+        institution: str | None = None,
+        field: str | None = None,
+        schedd: str | Sequence[str] | None = None,
+    ) -> UsageReport:
+        """Reports usage by one kind of name, and for `every` hour, day, month or year."""
+        since, until, target = _written(since), _written(until), self._target(schedd)
+        accounting = target.settings.accounting
+        if "time_zone" in accounting.model_fields_set:
+            time_zone = time_zone or accounting.time_zone
+        asked = {"by": by, "since": since, "until": until, "every": every, "time_zone": time_zone}
+        asked |= {"project": project, "owner": owner, "site": site, "field": field}
+        asked |= {"contributor": contributor, "institution": institution}
+        needed = scope.usage_scope(since, until, time_zone or accounting.time_zone)
+        with connect(target, needed) as routes:
+            found = routes.get(UsageReport, "usage", **asked)
+        lacks = [*found.basis.warnings, *gaps_in_words(found.basis)]
+        return _warned(
+            found, routes.caveats, lacks + [FINISHED_ONLY] * (not found.basis.includes_queues)
+        )
+
+    def workflows(
+        self,
+        *,
+        name: str | None = None,
+        owner: str | None = None,
+        kind: str | None = None,
+        status: str | None = None,
+        since: Time = None,
+        until: Time = None,
+        limit: int = 10_000,
+    ) -> WorkflowList:
+        """Lists DAGs, batches and clusters with their progress, the unfinished ones first."""
+        since, until = _written(since), _written(until)
+        asked = {"name": name, "owner": owner, "kind": kind, "status": status, "limit": limit}
+        with connect(self._target(), scope.workflows_scope(since, until)) as routes:
+            found = routes.get(WorkflowList, "workflows", since=since, until=until, **asked)
+        lacks = history_shortfalls(found.history)
+        if found.found > len(found.workflows) == 10_000:
+            lacks.append(f"These are 10,000 of {found.found:,} workflows. Narrow the range.")
+        return _warned(found, routes.caveats, lacks)
+
+    def dag(self, file_or_job_id: FilePath, *, schedd: str | None = None) -> Workflow:
+        """Gives a workflow's nodes, failures and critical path, by its DAG file or a job's id."""
+        written = str(file_or_job_id)
+        with workflow_source(written, schedd, self._target) as read:
+            return read()
+
+    def overview(self) -> Overview:
+        """Gives the pools' jobs, slots and daemons now, and what needs attention."""
+        with connect_to_present(self._target()) as routes:
+            return _warned(routes.get(Overview, "status"), routes.caveats)

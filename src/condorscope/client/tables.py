@@ -1,0 +1,137 @@
+"""Results as Arrow tables and pandas frames."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from datetime import datetime
+from functools import cached_property
+from importlib.util import find_spec
+from types import NoneType, UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
+
+import pyarrow as pa
+
+from condorscope.analysis.pool.completeness import HistoryCompleteness
+from condorscope.analysis.pool.health import SourceStatus
+from condorscope.model.errors import UsageError
+from condorscope.model.jobs.job import Job
+from condorscope.model.rows import from_table, with_dates
+
+# The list that each result is mostly about.
+_MAIN_ROWS = {
+    "FailureReport": "groups",
+    "JobStory": "attempts",
+    "MachineList": "machines",
+    "UsageReport": "rows",
+    "WasteReport": "users",
+    "WhyAnswer": "clauses",
+    "Workflow": "nodes",
+    "WorkflowList": "workflows",
+}
+# `bool` comes before `int`, of which it is a subclass.
+_SCALARS = {
+    bool: pa.bool_(),
+    int: pa.int64(),
+    float: pa.float64(),
+    str: pa.string(),
+    datetime: pa.timestamp("s", "UTC"),
+}
+
+
+@dataclass(frozen=True)
+class JobList:
+    """The jobs that a search found. Iterate over it for `Job` objects, or take it as a table."""
+
+    # None where jobs are known to be missing. `found` then counts the rest, whatever the limit.
+    total: int | None
+    found: int
+    # False for a data folder with no server running, which has finished jobs only.
+    includes_queues: bool
+    missing: list[SourceStatus]
+    history: HistoryCompleteness
+    # Only the viewer's own jobs were searched.
+    only_own: bool
+    _table: pa.Table = field(repr=False)
+
+    @cached_property
+    def jobs(self) -> list[Job]:
+        return from_table(Job, self._table)
+
+    def __iter__(self) -> Iterator[Job]:
+        return iter(self.jobs)
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def __getitem__(self, index: int) -> Job:
+        return self.jobs[index]
+
+    def to_arrow(self) -> pa.Table:
+        """Returns a column for each field of `Job`, with times as UTC timestamps."""
+        return with_dates(Job, self._table)
+
+    def to_pandas(self) -> Any:
+        """Returns the table as a pandas DataFrame. Raises ImportError if pandas is absent."""
+        return to_pandas(self)
+
+
+def _arrow_type(hint: Any) -> pa.DataType | None:
+    """The Arrow type of a field, or None if only its values can tell."""
+    origin, arms = get_origin(hint), [arm for arm in get_args(hint) if arm is not NoneType]
+    if origin in (Union, UnionType):
+        return _arrow_type(arms[0]) if len(arms) == 1 else None
+    if origin is list:
+        item = _arrow_type(arms[0])
+        return None if item is None else pa.list_(item)
+    if origin in (dict, Mapping):
+        key, item = map(_arrow_type, arms)
+        return None if key is None or item is None else pa.map_(key, item)
+    scalars = _SCALARS.items() if isinstance(hint, type) else ()
+    return next((arrow for kind, arrow in scalars if issubclass(hint, kind)), None)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    return asdict(value) if is_dataclass(value) and not isinstance(value, type) else value
+
+
+def _columns(kind: type, rows: list[Any], prefix: str = "") -> Iterator[tuple[str, pa.Array]]:
+    hints = get_type_hints(kind)
+    for name in (each.name for each in fields(kind)):
+        values, hint = [getattr(row, name) for row in rows], hints[name]
+        if isinstance(hint, type) and is_dataclass(hint):
+            yield from _columns(hint, values, f"{prefix}{name}.")
+        else:
+            yield prefix + name, pa.array(list(map(_plain, values)), _arrow_type(hint))
+
+
+def _row_types(result: object) -> dict[str, type]:
+    """The fields of a result that are lists of rows, each with the class of its rows."""
+    hints = get_type_hints(type(result)) if is_dataclass(result) else {}
+    items = {name: get_args(hint)[0] for name, hint in hints.items() if get_origin(hint) is list}
+    return {
+        name: item for name, item in items.items() if isinstance(item, type) and is_dataclass(item)
+    }
+
+
+def to_arrow(result: object, rows: str | None = None) -> pa.Table:
+    """Returns a result's main list as a table, or the list that `rows` names.
+
+    An object within a row gives columns such as `job.owner`. Unknown is null.
+    """
+    if isinstance(result, JobList) and rows in (None, "jobs"):
+        return result.to_arrow()
+    kinds, kind = _row_types(result), type(result).__name__
+    if (name := rows or _MAIN_ROWS.get(kind, "")) not in kinds:
+        choice = (
+            f"Name one of these as `rows`: {', '.join(kinds)}." if kinds else "Pass a whole result."
+        )
+        raise UsageError(f"A {kind} has no {f'list {rows}' if rows else 'main list'}. {choice}")
+    return pa.table(dict(_columns(kinds[name], getattr(result, name))))
+
+
+def to_pandas(result: object, rows: str | None = None) -> Any:
+    """Does what `to_arrow` does, and returns a DataFrame. Raises ImportError without pandas."""
+    if find_spec("pandas") is None:
+        raise ImportError("This needs pandas. Run `pip install pandas`, or use to_arrow instead.")
+    return to_arrow(result, rows).to_pandas(maps_as_pydicts="strict")
