@@ -21,9 +21,8 @@ def run(server, *words):
 
 
 def test_machines_are_those_of_the_page_in_each_form(demo):
-    wanted = "TotalGPUs > 0"
-    names = [m["machine"] for m in demo.api("machines", constraint=wanted)["machines"]]
-    assert 0 < len(names) < demo.api("machines")["found"]
+    names = [m["machine"] for m in demo.api("machines", presence="online")["machines"]][:2]
+    wanted = 'Machine == "{}" || Machine == "{}"'.format(*names)
     assert [line.split()[0] for line in run(demo, "machines", wanted).splitlines()[1:]] == names
     rows = csv.DictReader(run(demo, "machines", wanted, "--csv").splitlines())
     assert [row["machine"] for row in rows] == names

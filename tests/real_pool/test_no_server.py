@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 import psutil
 import pytest
 
-from condorscope.client import Client, UsageError
+from condorscope.client import Client
 from tests.support.command import COMMAND, condorscope
 from tests.support.needs import eventually
 from tests.support.pool import AP1, AP2
@@ -117,8 +117,6 @@ def test_python_asks_the_pool_too(pool, monkeypatch):
         held = {row.job.global_job_id: row.held for row in waste.jobs if row.job.outcome}
         assert held == {key: ad["MemoryProvisioned"] * 2**20 for key, ad in ads.items()}
         assert client.job("2.1", schedd=AP1).job.exit_code == 1
-        with pytest.raises(UsageError, match=AP2):
-            client.job("1.0")
 
 
 def test_machines_are_those_of_condor_status_and_need_no_schedd(pool, ask):

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from condorscope.analysis.pool.completeness import HistoryCompleteness
 from condorscope.analysis.pool.health import SourceStatus
-from condorscope.model.errors import UsageError
+from condorscope.model.errors import Unavailable, UsageError
 from condorscope.model.jobs.job import Job
 from condorscope.model.rows import from_table, with_dates
 
@@ -74,11 +74,15 @@ class JobList:
         return to_pandas(self)
 
 
+def _without_none(hint: Any) -> Any:
+    arms = [arm for arm in get_args(hint) if arm is not NoneType]
+    return arms[0] if get_origin(hint) in (Union, UnionType) and len(arms) == 1 else hint
+
+
 def _arrow_type(hint: Any) -> pa.DataType | None:
     """The Arrow type of a field, or None if only its values can tell."""
-    origin, arms = get_origin(hint), [arm for arm in get_args(hint) if arm is not NoneType]
-    if origin in (Union, UnionType):
-        return _arrow_type(arms[0]) if len(arms) == 1 else None
+    hint = _without_none(hint)
+    origin, arms = get_origin(hint), get_args(hint)
     if origin is list:
         item = _arrow_type(arms[0])
         return None if item is None else pa.list_(item)
@@ -108,6 +112,7 @@ def _columns(kind: type, rows: list[Any], prefix: str = "") -> Iterator[tuple[st
 def _row_types(result: object) -> dict[str, type]:
     """The fields of a result that are lists of rows, each with the class of its rows."""
     hints = get_type_hints(type(result)) if is_dataclass(result) else {}
+    hints = {name: _without_none(hint) for name, hint in hints.items()}
     items = {name: get_args(hint)[0] for name, hint in hints.items() if get_origin(hint) is list}
     return {
         name: item for name, item in items.items() if isinstance(item, type) and is_dataclass(item)
@@ -126,8 +131,10 @@ def to_arrow(result: object, rows: str | None = None) -> pa.Table:
         choice = (
             f"Name one of these as `rows`: {', '.join(kinds)}." if kinds else "Pass a whole result."
         )
-        raise UsageError(f"A {kind} has no {f'list {rows}' if rows else 'main list'}. {choice}")
-    return pa.table(dict(_columns(kinds[name], getattr(result, name))))
+        raise UsageError(f"{kind} has no {f'list {rows}' if rows else 'main list'}. {choice}")
+    if (listed := getattr(result, name)) is None:
+        raise Unavailable(f"In this answer, {name} is unknown or hidden from you.")
+    return pa.table(dict(_columns(kinds[name], listed)))
 
 
 def to_pandas(result: object, rows: str | None = None) -> Any:
