@@ -9,6 +9,7 @@ from urllib.parse import quote
 import httpx
 import pytest
 
+from condorscope import client
 from condorscope.settings.schema import Settings
 from condorscope.web.routes.modules import ROUTE_MODULES
 from condorscope.web.routing import AuthenticatedRoute
@@ -133,7 +134,13 @@ def site(tmp_path_factory, request):
     # The stored jobs' pool is down, so a workflow that is not found may be in one of its queues.
     unknown = 503 if is_stored else 404
     yield SimpleNamespace(
-        ask=ask, server=server, named=named, data=data, is_stored=is_stored, unknown=unknown
+        roles=roles,
+        ask=ask,
+        server=server,
+        named=named,
+        data=data,
+        is_stored=is_stored,
+        unknown=unknown,
     )
     server.stop()
 
@@ -303,3 +310,19 @@ def test_the_search_box_finds_nothing_that_is_hidden(site, typed):
     assert found("owner")
     assert [match for match in found("other") if match["kind"] == "workflow"] == []
     assert {match["kind"] for match in found("public")} <= {"site"}
+
+
+@pytest.mark.filterwarnings("ignore::condorscope.client.PartialAnswer")
+def test_python_has_the_rights_of_its_token(site):
+    def as_role(role):
+        token = site.roles[role].get("Authorization", "").removeprefix("Bearer ")
+        return client.Client(site.server.url, token=token)
+
+    with as_role("others token") as bob:
+        assert SECRET not in bob.jobs().to_pandas().to_csv()
+        with pytest.warns(client.PartialAnswer, match="Only your own"):
+            assert [job.owner for job in bob.jobs("ClusterId > 0")] == ["bob"]
+        assert bob.machines("Cpus > 0").found == (0 if site.is_stored else 1)
+    for role, refusal in (("public", client.NotSignedIn), ("metrics", client.Forbidden)):
+        with as_role(role) as stranger, pytest.raises(refusal):
+            stranger.machines("Cpus > 0")

@@ -134,6 +134,10 @@ def outputs(server):
 def faults_under(name, server, healthy_statuses):
     outage, faults = OUTAGES[name], []
     eventually(lambda: re.search(outage.alarm, server.get("/metrics").text), 90)
+    if name == "schedd":
+        # Its history is read on a loop of its own, which notices up to an interval later.
+        history_up = rf'source_up\{{.*kind="history".*"{AP2}".*\}} 1'
+        eventually(lambda: not re.search(history_up, server.get("/metrics").text), 90)
     if shown := re.search(outage.figure, server.get("/metrics").text):
         faults.append(f"/metrics shows {shown[0]}")
 
