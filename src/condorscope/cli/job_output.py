@@ -46,14 +46,20 @@ def write_jobs(
 
 
 def print_job_table(
-    client: ServerClient, search: Mapping[str, object], columns: Sequence[JobColumn], found: int
+    client: ServerClient,
+    search: Mapping[str, object],
+    columns: Sequence[JobColumn],
+    found: int | None,
 ) -> None:
+    """Prints a search's jobs. `found` is None if only the newest were read, and so not counted."""
     jobs = [job for table in job_tables(client, search) for job in from_table(Job, table)]
     if jobs:
         headings, cells = zip(*(column.in_local_time(jobs) for column in columns), strict=True)
         numbers = {n for n, column in enumerate(columns) if column.is_number}
         print_table(headings, zip(*cells, strict=True), numbers)
-    if found > len(jobs):
+    if found is None:
+        note(f"These are the newest {len(jobs):,} jobs. Use --limit for more, or --count.")
+    elif found > len(jobs):
         note(f"These are {len(jobs):,} of {found:,} jobs. Use --limit for more.")
     elif not found:
         note("No job matches.")

@@ -47,7 +47,7 @@ class History:
         return found
 
 
-def read(store, ads, since=None, constraint="true", limits=USUAL, most=50_000):
+def read(store, ads, since=None, constraint="true", limits=USUAL, most=50_000, newest=None):
     schedd, stream = (
         History(ads, limits.scanned_records),
         HistoryStream("p", "ap", HistoryKind.JOBS),
@@ -55,8 +55,9 @@ def read(store, ads, since=None, constraint="true", limits=USUAL, most=50_000):
     follower = HistoryFollower(
         GatheredWrites(store), stream, AdIntake(), limits, lambda f, *a: f(*a)
     )
-    reach = HistoryLookBack(follower, schedd, ScheddAddress("ap", "<127.0.0.1:1>"), most).read(
-        since, constraint
+    history = HistoryLookBack(follower, schedd, ScheddAddress("ap", "<127.0.0.1:1>"), most)
+    reach = history.read(
+        history.start_of_newest(newest, constraint) if newest else since, constraint
     )
     return reach, sorted(job["cluster_id"] for job in stored(store)), schedd.scans
 
@@ -71,6 +72,12 @@ def test_a_short_range_reads_only_the_newest_of_a_long_history(embedded):
     reach, clusters, scans = read(embedded, [ended(n, n) for n in range(1, 5001)], since)
     assert (clusters, scans, reach.limit) == ([1, 2, 3], [1000, 3], None)
     assert not completeness(reach, since).lacks_jobs
+
+
+def test_the_newest_jobs_that_match_are_found_without_reading_all(embedded):
+    ads = [ended(n, n, Owner="bob" if n % 10 else "carol") for n in range(1, 3001)]
+    _, clusters, scans = read(embedded, ads, constraint='Owner == "carol"', newest=2)
+    assert (clusters, max(scans)) == ([10, 20], 1000)
 
 
 def test_jobs_that_stayed_in_the_queue_do_not_hide_newer_ones_behind_them(embedded):

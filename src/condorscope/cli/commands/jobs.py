@@ -1,5 +1,6 @@
 """`condorscope jobs`"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -54,6 +55,10 @@ def jobs(
     if sum(map(bool, (as_json, as_csv, parquet))) > 1 or (count and (as_csv or parquet)):
         raise UsageError("--count, --json, --csv and --parquet do not mix. Give one.")
     scope = search_scope(constraint, since, until)
+    is_table = not (count or as_json or as_csv or parquet)
+    limit = _TABLE_ROWS if is_table and limit is None else limit
+    if sort == "-finished_at" and not (count or since or until):
+        scope = replace(scope, newest=limit)
     shown = chosen_columns([columns or ""])
     search: dict[str, object] = {
         "constraint": constraint,
@@ -69,9 +74,12 @@ def jobs(
         note_shortfalls(search_shortfalls(result), result.history)
         if count:
             print(result.found)
-        elif as_json or as_csv or parquet:
+        elif not is_table:
             names = [column.name for column in shown] if columns else list(COLUMNS)
             write_jobs(client, search | {"limit": limit}, parquet, names if as_csv else None)
         else:
-            rows = _TABLE_ROWS if limit is None else limit
-            print_job_table(client, search | {"limit": rows}, shown, result.found)
+            is_counted = not (
+                client.reads_the_pool and scope.newest and result.found >= scope.newest
+            )
+            found = result.found if is_counted else None
+            print_job_table(client, search | {"limit": limit}, shown, found)

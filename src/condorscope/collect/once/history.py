@@ -83,6 +83,13 @@ class HistoryLookBack:
         stream = self.follower.stream
         return HistoryReach(stream.pool, stream.schedd, moment(start), limit)
 
+    def start_of_newest(self, jobs: int, constraint: str) -> float | None:
+        """The time since which so many jobs that meet a constraint have ended, if it is known."""
+        query = HistoryQuery(self.follower.stream.kind, jobs, constraint=constraint)
+        listing: HistoryListing = self.follower.call(list_newest, self.access, self.schedd, query)
+        times = [at for at in listing.written_at if at is not None]
+        return min(times) if len(times) == jobs else None
+
     def _list(self, since: float | None) -> HistoryListing:
         """Lists ever more records, since a schedd's own `since` stops at the first older one."""
         size = self.most + 1 if since is None else _FIRST_LISTING

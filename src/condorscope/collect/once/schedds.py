@@ -103,7 +103,10 @@ class _ScheddReader:
             follower = HistoryFollower(writes, stream, intake, limits, self._call)
             return HistoryLookBack(follower, access, address, most)
 
-        reach, since = history(HistoryKind.JOBS).read(scope.since, finished), scope.since
+        jobs, since = history(HistoryKind.JOBS), scope.since
+        if scope.newest and scope.newest < most:
+            since = jobs.start_of_newest(scope.newest, finished)
+        reach = jobs.read(since, finished)
         if scope.attempts == "of restarted jobs":
             since = self._oldest_restarted(schedd)
         if scope.attempts and since is not None:

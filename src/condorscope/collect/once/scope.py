@@ -25,6 +25,8 @@ class ReadScope:
     finished: str | None = "true"
     # Which records of the epoch history are needed, if any are.
     attempts: Literal["in range", "of restarted jobs"] | None = None
+    # If set, only so many of the jobs that ended last are needed, so no count of them is a total.
+    newest: int | None = None
 
 
 def search_scope(constraint: str | None, since: str | None, until: str | None) -> ReadScope:
