@@ -95,6 +95,11 @@ def owns(viewer: Viewer, owner: str | None) -> bool:
     return viewer.owns(owner)
 
 
+def own_names(viewer: Viewer, account: str) -> list[str]:
+    """The Owners that a viewer means by "my jobs". Without a sign-in, that is their `account`."""
+    return sorted(viewer.owners or [viewer.login]) if viewer.login else [account]
+
+
 def _covers(grant: Grant, job: JobFields) -> bool:
     if (job["schedd"], job["owner"]) != (grant.schedd, grant.owner):
         return False

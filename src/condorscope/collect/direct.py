@@ -47,6 +47,10 @@ class DirectPool(DirectSchedds):
     def _pools(self) -> list[PoolState]:
         return [self._read_pool(name) for name in self.collectors]
 
+    def forget_slots(self) -> None:
+        """Has the next answer read the pools anew."""
+        vars(self).pop("_pools", None)
+
     def _read_pool(self, name: str) -> PoolState:
         collector = self.answering.get(name, self.collectors[name][0])
         ads: Source[Any] = Source(failure=self.pool_failures.get(name))

@@ -52,7 +52,8 @@ def slots_job_attributes(pools: Iterable[PoolFacts]) -> set[str]:
     return names
 
 
-def _idle_attributes(situation: Situation, of_slots: set[str]) -> list[str]:
+def idle_attributes(situation: Situation, of_slots: set[str]) -> list[str]:
+    """The attributes in which idle jobs must agree to get the same diagnosis."""
     return sorted({*_IDLE_ATTRIBUTES, *of_slots, *job_attributes_of_policy(situation.schedd)})
 
 
@@ -93,7 +94,7 @@ def idle_jobs(
 
     Those that have only just started come with them.
     """
-    attributes = [*_idle_attributes(situation, of_slots), _REASON]
+    attributes = [*idle_attributes(situation, of_slots), _REASON]
     in_slot = int(situation.now - max(map(patience, situation.pools), default=0)) - 1
     on_access_point = int(situation.now - ACCESS_POINT_PATIENCE) - 1
     needs_no_slot = f"JobUniverse == {SCHEDULER_UNIVERSE} || JobUniverse == {LOCAL_UNIVERSE}"
@@ -148,7 +149,7 @@ def rival_jobs(
     """A schedd's idle jobs but this `job` of it, with those that come after it kept apart."""
 
     def read(constraint: str, is_behind: bool = False) -> ScheddQueue:
-        jobs = source.like_jobs(schedd, constraint, _idle_attributes(situation, of_slots))
+        jobs = source.like_jobs(schedd, constraint, idle_attributes(situation, of_slots))
         # Of a job that needs no slot, only others that need none are rivals.
         kept = [like for like in jobs if situation.pools or not needs_slots(like.ad)]
         return ScheddQueue(situation, kept, is_behind)

@@ -64,16 +64,19 @@ def count_jobs(groups: Sequence[tuple[Ad, int]]) -> list[JobCount]:
     return [JobCount(*key, jobs) for key, jobs in sorted(counts.items()) if jobs]
 
 
+def jobs_to_come(factory: Ad) -> int:
+    """How many jobs of a cluster late materialization has yet to give an ad."""
+    names = "JobMaterializePaused", "JobFactoryPaused"
+    if any(number(factory, name) in _FACTORY_ENDED for name in names):
+        return 0
+    # JobMaterializeLimit is not the size: it caps how many are in the queue at once.
+    size = number(factory, "JobFactoryTotalProcs") or number(factory, "TotalSubmitProcs") or 0
+    return max(0, int(size - (number(factory, "JobMaterializeNextProcId") or 0)))
+
+
 def count_unmaterialized(factories: Sequence[Ad]) -> dict[str, int]:
     """Counts, by owner, the jobs that late materialization has yet to give an ad."""
     counts: Counter[str] = Counter()
     for owner, ad in zip(owners(AdList(factories)).array.to_pylist(), factories, strict=True):
-        if any(
-            number(ad, name) in _FACTORY_ENDED
-            for name in ("JobMaterializePaused", "JobFactoryPaused")
-        ):
-            continue
-        # JobMaterializeLimit is not the size: it caps how many are in the queue at once.
-        size = number(ad, "JobFactoryTotalProcs") or number(ad, "TotalSubmitProcs") or 0
-        counts[owner] += max(0, int(size - (number(ad, "JobMaterializeNextProcId") or 0)))
+        counts[owner] += jobs_to_come(ad)
     return dict(+counts)

@@ -168,7 +168,8 @@ def outcomes(ads: AdColumns, completed: Column) -> tuple[Column, Column, Column]
     return outcome, code.whole(), ads.number("ExitSignal").where(signalled).whole()
 
 
-def _workflow_ids(ads: AdColumns, role: Column) -> Column:
+def workflow_ids(ads: AdColumns, role: Column) -> Column:
+    """Each job's `workflow_id`."""
     owner, cluster = counts.owners(ads), ads.number("ClusterId").whole().as_text()
     return (
         ads.number("DAGManJobId")
@@ -270,7 +271,7 @@ def job_table(ads: AdColumns, naming: Naming, now: float) -> pa.Table:
         holds=amount(ads, "NumHolds").whole(),
         reason=why.latest,
         working_folder=ads.text("Iwd"),
-        workflow_id=_workflow_ids(ads, role),
+        workflow_id=workflow_ids(ads, role),
         transfer_seconds=amount(ads, "ActivationSetupDuration")
         + amount(ads, "ActivationTeardownDuration").otherwise(0.0),
         dag_parents=ads.text("DAGParentNodeNames"),

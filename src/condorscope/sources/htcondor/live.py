@@ -33,7 +33,11 @@ from condorscope.sources.htcondor.pool_access import (
     status_row,
 )
 from condorscope.sources.htcondor.pool_tokens import using_token
-from condorscope.sources.htcondor.queue_constraints import changed_since, with_status_and_owner
+from condorscope.sources.htcondor.queue_constraints import (
+    changed_since,
+    left_before,
+    with_status_and_owner,
+)
 
 # Nothing in the bindings streams, so a query's size is what bounds a worker's memory.
 JOBS_PER_PAGE = 15_000
@@ -168,10 +172,16 @@ class LivePool:
         )
 
     def factory_ads(self, schedd: ScheddAddress) -> list[Ad]:
+        return self.factories(schedd, "true", FACTORY_ATTRIBUTES)
+
+    def factories(
+        self, schedd: ScheddAddress, constraint: str, attributes: Sequence[str]
+    ) -> list[Ad]:
+        """Returns the ads of the late-materializing clusters that meet a constraint."""
         return self._query(
             schedd,
-            "ProcId is undefined && JobMaterializeDigestFile isnt undefined",
-            FACTORY_ATTRIBUTES,
+            f"ProcId is undefined && JobMaterializeDigestFile isnt undefined && ({constraint})",
+            attributes,
             bindings().QueryOpt.IncludeClusterAd | _NO_PROC_ADS,
         )
 
@@ -221,14 +231,20 @@ class LivePool:
         with self._querying(schedd.address, schedd.pool):
             return next(map(BoundAd, connect(schedd).query(constraint, limit=1)), None)
 
+    def grouped_jobs(
+        self, schedd: ScheddAddress, constraint: str, attributes: Sequence[str]
+    ) -> list[tuple[Ad, int]]:
+        """Returns an ad and a count for each set of jobs that agree in these attributes."""
+        # A schedd tests each group's ad against the constraint too, and that has few attributes.
+        or_group = f"({constraint}\n) || (JobIds isnt undefined && JobCount isnt undefined)"
+        return self._groups(schedd, or_group, attributes)
+
     def like_jobs(
         self, schedd: ScheddAddress, constraint: str, attributes: Sequence[str]
     ) -> list[LikeJobs]:
-        # A schedd tests each group's ad against the constraint too, and that has few attributes.
-        or_group = f"({constraint}\n) || (JobIds isnt undefined && JobCount isnt undefined)"
         return [
             LikeJobs(written_values(ad), jobs, ids[0], ids[-1])
-            for ad, jobs in self._groups(schedd, or_group, attributes)
+            for ad, jobs in self.grouped_jobs(schedd, constraint, attributes)
             if (ids := (text(ad, "JobIds") or "").split(" "))
         ]
 
@@ -255,10 +271,13 @@ class LivePool:
     ) -> list[Ad]:
         source = connect(schedd)
         ask = source.history if query.kind is HistoryKind.JOBS else source.jobEpochHistory
-        since = None
+        stops = []
         if mark := query.stop_at:
             attempt = "" if mark.attempt is None else f" && NumShadowStarts =?= {mark.attempt}"
-            since = parse_expression(is_job(mark.global_job_id) + attempt)
+            stops.append(is_job(mark.global_job_id) + attempt)
+        if query.not_before:
+            stops.append(left_before(query.not_before))
+        since = parse_expression(" || ".join(stops)) if stops else None
         with self._querying(schedd.address, schedd.pool):
             ads = ask(
                 f"{_in_part(*query.part)} && ({query.constraint})",

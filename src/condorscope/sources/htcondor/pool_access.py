@@ -44,6 +44,8 @@ class HistoryQuery:
     # Of so many parts, by job id, only this one.
     part: tuple[int, int] = (0, 1)
     constraint: str = "true"
+    # The scan also ends at the first job that left the queue before this time.
+    not_before: float | None = None
 
 
 @dataclass(frozen=True)

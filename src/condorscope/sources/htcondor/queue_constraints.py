@@ -50,3 +50,11 @@ def with_ids(ids: Collection[tuple[int, int]]) -> str:
 
     clusters, procs = map(set, zip(*ids, strict=True))
     return f"{among('ClusterId', clusters)} && {among('ProcId', procs)}"
+
+
+def left_before(moment: float) -> str:
+    """Matches the history records of jobs that surely left the queue before that time.
+
+    A job that was kept in the queue after it ended is written later than its dates say.
+    """
+    return f'(EnteredCurrentStatus < {int(moment)} && unparse(LeaveJobInQueue) == "false")'

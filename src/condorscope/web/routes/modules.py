@@ -31,6 +31,7 @@ ROUTE_MODULES = (
     RouteModule("waste.endpoints", "Waste", "/waste"),
     RouteModule("accounting.endpoints", "Accounting", "/contributors", links.ACCOUNTING),
     RouteModule("probes", "Metrics", "/metrics"),
+    RouteModule("batches"),
     RouteModule("search_box.endpoints"),
     RouteModule("account.sign_in"),
     RouteModule("account.tokens"),

@@ -1,0 +1,1 @@
+"""Reads and follows one user's batches, for a command with no server."""
