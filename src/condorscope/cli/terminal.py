@@ -68,6 +68,24 @@ def width_of(text: str) -> int:
     return cell_len(text)
 
 
+def wrapped(text: str, width: int, indent: str = "", most: int | None = None) -> list[str]:
+    """Breaks text into printable lines that fit a width, and cuts it after the `most` lines."""
+    import textwrap
+
+    text = printable(text)
+    # Wide characters take two columns.
+    width = max(20, width * len(text) // max(1, width_of(text)) if text else width)
+    return textwrap.wrap(
+        text,
+        width,
+        initial_indent=indent,
+        subsequent_indent=indent and indent + "  ",
+        max_lines=most,
+        placeholder=" ...",
+        break_on_hyphens=False,
+    )
+
+
 def print_section(title: str, lines: Sequence[str]) -> None:
     if lines:
         print("\n" + coloured(f"{title}:", "bold"))

@@ -91,7 +91,7 @@ class DirectSchedds:
         self.locate()
         if not self.answering and not self._own_name:
             failure = next(iter(self.pool_failures.values()))
-            raise UserError(f"The collector gives no answer ({failure}). {failure.advice}")
+            raise Unavailable(f"The collector gives no answer ({failure}). {failure.advice}")
         # By name, the schedds on which a job was found.
         self._used: dict[str, ExpectedSchedd] = {}
 
@@ -212,7 +212,7 @@ class DirectSchedds:
                 self.use(entry)
                 return LocatedAd(entry.name, self.pool_of(entry), ad, in_queue)
         for name, failure in failures.items():
-            raise UserError(
+            raise Unavailable(
                 f"Job {job_id} was not found, and {name} cannot be asked ({failure}). "
                 f"{failure.advice}"
             )

@@ -12,7 +12,6 @@ from condorscope.sources.classad.to_texts import bound_ad
 
 Until = Literal["done", "running"]
 _SPOOLING = 16
-_MOST_HOLDS_ASKED = 3
 
 
 @dataclass(frozen=True)
@@ -48,13 +47,12 @@ def releases_itself(values: Mapping[str, str]) -> bool:
 
 def _obstacle(batches: Sequence[Batch], is_passing: Callable[[str], bool]) -> str | None:
     """Says why the first batch can no longer succeed by itself. The others are its sub-DAGs."""
-    batch, asked = batches[0], 0
+    batch = batches[0]
     for trouble in batch.troubles:
         if trouble.kind in ("failed", "dagman", "paused") and trouble.is_certain:
             return str(trouble)
     for trouble in (t for each in batches for t in each.troubles if t.kind == "held"):
-        asked += 1
-        if asked <= _MOST_HOLDS_ASKED and not (trouble.job_id and is_passing(trouble.job_id)):
+        if not (trouble.job_id and is_passing(trouble.job_id)):
             return str(trouble)
     if batch.removed or batch.state == "removed":
         return f"{batch.removed:,} removed" if batch.removed else "it was removed"

@@ -102,14 +102,19 @@ def _queued_group(ad: Ad, job: Mapping[str, Any]) -> JobGroup:
     return job_group(job, jobs, first_proc=first, last_proc=last, **_of_cluster(job))
 
 
-def _pending_group(factory: Ad, job: Mapping[str, Any]) -> JobGroup:
-    """Its `first_proc` is the next to be materialized. With a `detail`, the factory is paused."""
+def _pending_group(made: Mapping[int | None, int], factory: Ad, job: Mapping[str, Any]) -> JobGroup:
+    """The jobs that a factory has yet to make. With a `detail`, it is paused.
+
+    It may have gone on since its ad was read, as far as the queue shows to be `made`.
+    """
+    next_then = int(number(factory, "JobMaterializeNextProcId") or 0)
+    next_now = max(next_then, made.get(job["cluster_id"], 0))
     is_paused = any(number(factory, f"Job{n}Paused") in (-1, 1) for n in ("Materialize", "Factory"))
     reason = text(factory, "JobMaterializePauseReason") or "its factory is paused"
-    group = job_group(job, jobs_to_come(factory), **_of_cluster(job))
+    group = job_group(job, max(0, jobs_to_come(factory) - next_now + next_then), **_of_cluster(job))
     return group._replace(
         progress="pending",
-        first_proc=int(number(factory, "JobMaterializeNextProcId") or 0),
+        first_proc=next_now,
         finished_at=None,
         detail=reason if is_paused else None,
     )
@@ -172,8 +177,8 @@ def read_schedd_jobs(
     earlier: ScheddJobs | None,
 ) -> ScheddJobs:
     """Reads the jobs that meet a constraint: those queued, and those that ended `since`."""
-    as_of, grouped = time.time(), _queue_in_groups(access, schedd, constraint)
     factories = access.factories(schedd, constraint, (*_GROUPED_BY, *FACTORY_ATTRIBUTES))
+    as_of, grouped = time.time(), _queue_in_groups(access, schedd, constraint)
 
     def singly(which: str, attributes: Sequence[str], is_there: bool) -> list[Ad]:
         pages = access.job_pages(schedd, attributes, f"({constraint}) && {which}")
@@ -190,7 +195,8 @@ def read_schedd_jobs(
         for ad, job in zip(grouped, rows, strict=False)
         if job["role"] != Role.DAGMAN
     ]
-    queue += map(_pending_group, factories, rows)
+    made = {g.cluster_id: g.last_proc + 1 for g in sorted(queue, key=lambda g: g.last_proc)}
+    queue += map(partial(_pending_group, made), factories, rows)
     # These only add the CPU use. Their jobs are counted above.
     use = [
         job_group(job, 0, cluster_id=job["cluster_id"], cpu=_cpu(job))
