@@ -1,4 +1,4 @@
-"""Analyses that go on whether or not anyone looks: black holes, and saving DAGs' runs."""
+"""Analyses that go on whether or not anyone looks: black holes, stuck workflows, DAGs' runs."""
 
 import math
 from collections.abc import Callable
@@ -20,6 +20,8 @@ from condorscope.store.workflows import WorkflowStore
 _SHARE_OF_TIME = 0.05
 # More, since a run that is overwritten before it was saved is gone for good.
 _SHARE_FOR_SAVING = 0.2
+# Less, since each round also costs the schedds.
+_SHARE_FOR_MATCHING = 0.01
 
 
 def _pause(started: float, step: float, share: float) -> float:
@@ -50,6 +52,29 @@ class BlackHoleWatch:
             if not history_completeness(self._inputs().jobs.snapshot, LOCAL_USER).store_failure:
                 self._good_until = clock() + 2.5 * _pause(started, self._step, _SHARE_OF_TIME)
         return _pause(started, self._step, _SHARE_OF_TIME)
+
+
+class UnmatchedWatch:
+    """Looks for workflows whose idle jobs match no machine, for the pages."""
+
+    def __init__(self, reader: Callable[[], JobReader], step: float) -> None:
+        self._reader, self._step = reader, step
+        self._found: set[WorkflowKey] = set()
+        self._good_until = -math.inf
+        self.loop = Loop("stuck workflows", self._find, step)
+
+    def current(self) -> set[WorkflowKey]:
+        """Those that were found lately. While that is not known, none is called stuck."""
+        return self._found if clock() < self._good_until else set()
+
+    def _find(self) -> float:
+        started, reader = clock(), self._reader()
+        if not reader.snapshot.ready:
+            return 1
+        with suppress(UserError):
+            self._found = unmatched_workflows(reader)
+            self._good_until = clock() + 2.5 * _pause(started, self._step, _SHARE_FOR_MATCHING)
+        return _pause(started, self._step, _SHARE_FOR_MATCHING)
 
 
 def run_saving_loop(

@@ -132,11 +132,13 @@ def _join(
     black_holes = BlackHoleWatch(
         lambda: FailureInputs(job_reader(), store.machines, store.workflows, workers), step
     )
+    unmatched = UnmatchedWatch(job_reader, min(step, 2 * settings.interval))
     # Other servers on the same OpenSearch change the accounts too.
     chores = accounts.refresh, daemons.forget_old, return_freed_memory
     loops = [Loop(chore.__name__, chore, _CHORE_SECONDS) for chore in chores]
     if plan.mode is not Mode.REPLAY:
         loops += black_holes.loop, run_saving_loop(job_reader, files, store.workflows, step)
+        loops.append(unmatched.loop)
     if plan.mode is Mode.DEMO:
         loops.append(past_trends_loop(poller, store.trends, snapshot))
     services = Services(
@@ -151,6 +153,7 @@ def _join(
         names=DirectoryReader(settings.accounting.names, plan.names),
         exposition=exposition,
         black_holes=black_holes.ongoing,
+        unmatched=unmatched.current,
         banner=plan.banner,
         is_simulated=plan.is_simulated,
     )

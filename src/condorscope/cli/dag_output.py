@@ -53,7 +53,7 @@ def print_workflow(workflow: Workflow, as_json: bool, as_csv: bool, all_nodes: b
         return
     print(
         printable(
-            f"{workflow.name}: {workflow.status.replace('_', ' ')} ({_counts(workflow.by_status)})"
+            f"{workflow.name}: {(workflow.state or workflow.status).replace('_', ' ')} ({_counts(workflow.by_status)})"
         )
     )
     if workflow.join_nodes:

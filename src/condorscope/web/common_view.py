@@ -24,6 +24,7 @@ _TONES = {
         "done": "fresh",
         "running": "going",
         "failed": "down",
+        "stuck": "down",
         "halted": "stale",
         "held": "stale",
     },

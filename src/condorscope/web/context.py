@@ -43,6 +43,7 @@ class Services:
     names: DirectoryReader
     exposition: Exposition
     black_holes: Callable[[], list[BlackHole] | None]
+    unmatched: Callable[[], set[WorkflowKey]]
     # Both are those of the `WatchPlan`.
     banner: str | None
     is_simulated: bool
@@ -90,6 +91,7 @@ TheAccounts = Annotated[Accounts, _given(lambda s: s.accounts)]
 TheNames = Annotated[DirectoryReader, _given(lambda s: s.names)]
 TheExposition = Annotated[Exposition, _given(lambda s: s.exposition)]
 TheBlackHoles = Annotated[list[BlackHole] | None, _given(lambda s: s.black_holes())]
+TheUnmatched = Annotated[set[WorkflowKey], _given(lambda s: s.unmatched())]
 TheWaitingJobs = Annotated[CostlyAnswers[WaitingJobs], _given(lambda s: s.waiting_jobs)]
 
 

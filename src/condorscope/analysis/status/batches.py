@@ -148,10 +148,8 @@ def _dag(
     counts, status = _node_counts(dagman, nodes, ended), dag_status(dagman)
     idle = _counted(groups)["idle"]
     causes = list(_capped(causes, idle))
-    # For the state, a sub-DAG that waits is a node that waits.
-    waiting = Counter(sub.state for sub in subdags if sub.state in ("stuck", "queued"))
-    moving = counts + Counter(running=-waiting.total(), held=waiting["stuck"])
-    moving["idle"] = idle + waiting["queued"]
+    # The causes count idle jobs, of which a node can have several.
+    moving = with_subdags(dict(counts, idle=idle), (sub.state for sub in subdags))
     key, parent = f"dag:{dagman['cluster_id']}", dagman["dagman_cluster_id"]
     waits = troubles_of([group for group in groups if group.is_queued], causes)
     return Batch(

@@ -48,6 +48,8 @@ class WorkflowRow:
     estimated_finish: datetime | None
     # This is counted only where there is no DAGMan job.
     removed: int = 0
+    # The status, but `stuck` if it cannot move and `queued` if nothing of it has started.
+    state: str = ""
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ def _status_of(part: Row) -> str:
     """Translates the status and outcome of a job, or of like jobs, into a node's status."""
     if part["outcome"]:
         return {"succeeded": "done", "killed": "failed"}.get(part["outcome"], str(part["outcome"]))
-    return "held" if part["status"] == "held" else "running"
+    return str(part["status"]) if part["status"] in ("held", "idle") else "running"
 
 
 def _by_status(parts: Sequence[Row]) -> Counter[str]:
@@ -77,17 +79,22 @@ def _by_status(parts: Sequence[Row]) -> Counter[str]:
     return counts
 
 
-def dag_row(job: Row, lately: Sequence[Node], jobs: Mapping[str, int], now: float) -> WorkflowRow:
+def dag_row(
+    job: Row, lately: Sequence[Node], jobs: Mapping[str, int], now: float, subdags: Iterable[str] = ()
+) -> WorkflowRow:
     """Makes a DAG's row from its DAGMan job.
 
-    `lately` has the nodes that ended since DAGMan last counted. `jobs` has the number that are held
-    and that are running.
+    `lately` has the nodes that ended since DAGMan last counted. `jobs` has the number that are held,
+    idle and running, and `subdags` the state of each sub-DAG among those.
     """
     counts, held = dag_counts(job, lately) or Counter(), jobs.get("held", 0)
     key, status = f"dag:{job['cluster_id']}", dag_status(job)
-    status = "held" if status == "running" and held and not jobs.get("running") else status
+    if status == "running" and held and not (jobs.get("running") or jobs.get("idle")):
+        status = "held"
+    queued = {word: jobs.get(word, 0) for word in QUEUED}
+    state = state_of(status, with_subdags({**counts, **queued}, subdags))
     left = counts.total() - counts["done"] - counts["failed"] - counts["futile"]
-    has_pace = status == "running" and not held
+    has_pace = state == "running" and not held
     return WorkflowRow(
         schedd=job["schedd"] or "",
         id=key,
@@ -104,6 +111,7 @@ def dag_row(job: Row, lately: Sequence[Node], jobs: Mapping[str, int], now: floa
         estimated_finish=estimated_finish(
             job["submitted_at"], now if has_pace else None, counts["done"], left
         ),
+        state=state,
     )
 
 
@@ -121,11 +129,12 @@ def _row_without_dagman(key: str, parts: list[Row], now: float) -> WorkflowRow:
     status = status_without_dag(counts)
     begin = min((p["first"] for p in parts if p["first"]), default=None)
     ends = [] if status in ("running", "held") else [p["last"] for p in parts if p["last"]]
-    left = 0 if counts["held"] else counts["running"] + counts["waiting"]
+    left = 0 if counts["held"] else counts["running"] + counts["idle"] + counts["waiting"]
+    status = "unknown" if kind == "dag" and status not in ("running", "held") else status
     return WorkflowRow(
         *(parts[0]["schedd"] or "", key, kind, title_of(key, parts[0])),
         owner=parts[0]["owner"],
-        status="unknown" if kind == "dag" and status not in ("running", "held") else status,
+        status=status,
         total=counts.total(),
         done=counts["done"],
         failed=counts["failed"],
@@ -134,6 +143,7 @@ def _row_without_dagman(key: str, parts: list[Row], now: float) -> WorkflowRow:
         ended_at=moment(max(ends, default=None)),
         estimated_finish=estimated_finish(begin, now, counts["done"] + counts["failed"], left),
         removed=counts["removed"],
+        state=state_of(status, counts),
     )
 
 
@@ -202,13 +212,16 @@ def _all_rows(reader: JobReader, queued: pa.Table, selection: Selection) -> list
         dagmen = rows_of(selected.fields(JOB_SCHEMA.names, MOST_JOBS))
     groups, lately = _job_groups(reader, queued, selection), _lately_ended(reader, queued, dagmen)
     rows, held = [], _held_nodes(queued)
-    for job in dagmen:
+    subdags: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    # A sub-DAG comes before its parent, whose state depends on it.
+    for job in sorted(dagmen, key=lambda job: -job["cluster_id"]):
         dag = job["schedd"], f"dag:{job['cluster_id']}"
         # DAGMan's own job is among them, unless it is a sub-DAG's.
         counts = _by_status(groups.pop(dag, []))
         counts[_status_of(job)] -= job["workflow_id"] == dag[1]
         counts["held"] = held[dag]
-        rows.append(dag_row(job, lately.get(dag, []), +counts, now))
+        rows.append(dag_row(job, lately.get(dag, []), +counts, now, subdags[dag]))
+        subdags[job["schedd"], job["workflow_id"]].append(rows[-1].state)
     for (schedd, key), parts in groups.items():
         if not key.startswith("run:"):
             rows += [_row_without_dagman(key, parts, now)] if parts else []
@@ -236,6 +249,20 @@ def _all_rows(reader: JobReader, queued: pa.Table, selection: Selection) -> list
     )
 
 
+def _marked(
+    rows: Iterable[WorkflowRow], unmatched: Collection[tuple[str, str]], queued: pa.Table
+) -> Iterator[WorkflowRow]:
+    """Calls the unmatched workflows stuck, unless one of their jobs has started since."""
+    still = set(unmatched)
+    if still:
+        own = queued.select(["schedd", "workflow_id", "role", "status"])
+        started = where(own, status="running", role="work").group_by(["schedd", "workflow_id"])
+        still -= {(row["schedd"], row["workflow_id"]) for row in rows_of(started.aggregate([]))}
+    for row in rows:
+        is_stuck = (row.schedd, row.id) in still and row.status in UNDER_WAY
+        yield replace(row, state="stuck", estimated_finish=None) if is_stuck else row
+
+
 def list_workflows(
     reader: JobReader,
     viewer: Viewer,
@@ -243,17 +270,21 @@ def list_workflows(
     since: str | None,
     until: str | None,
     page: range,
+    unmatched: Collection[tuple[str, str]] = (),
 ) -> WorkflowList:
-    """Lists a page of workflows. `filters` has owner, kind, status and a part of the name."""
+    """Lists a page of workflows. `filters` has owner, kind, status, state and a part of the name.
+
+    The `unmatched` ones, by schedd and id, have only idle jobs that no machine will take.
+    """
     start, end = parse_range(since or (None if until else "24h"), until, time.time())
     queues = queued_jobs(reader, viewer)
     owners = [filters["owner"]] if filters["owner"] else policy.workflow_owners(viewer)
     selection = Selection({} if owners is None else {"owner": owners}, start, end)
     rows = [
         row
-        for row in _all_rows(reader, queues.jobs, selection)
+        for row in _marked(_all_rows(reader, queues.jobs, selection), unmatched, queues.jobs)
         if policy.sees_job(viewer, stand_in_job(row.schedd, row.owner, row.id))
-        if all(filters[name] in (None, "", getattr(row, name)) for name in ("kind", "status"))
+        if all(filters.get(n) in (None, "", getattr(row, n)) for n in ("kind", "status", "state"))
         if (filters["name"] or "").lower() in f"{row.name} {row.id} {row.owner}".lower()
     ]
     history = history_completeness(reader.snapshot, viewer, start, end)

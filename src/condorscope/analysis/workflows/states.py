@@ -17,3 +17,11 @@ def state_of(status: str, counts: Mapping[str, int], blocked: int = 0) -> str:
         return "stuck"
     has_started = is_at_work or any(counts.get(word) for word in ("done", "failed"))
     return status if has_started or status == "halted" else "queued"
+
+
+def with_subdags(counts: Mapping[str, int], states: Iterable[str]) -> Counter[str]:
+    """Recounts the running nodes that are sub-DAGs in these states: one that waits is not at work."""
+    inner, recounted = Counter(states), Counter(counts)
+    recounted.subtract(running=inner["stuck"] + inner["queued"])
+    recounted.update(held=inner["stuck"], idle=inner["queued"])
+    return +recounted

@@ -109,6 +109,16 @@ class Workflow:
     join_nodes: int = 0
     # Those of the obstacles that are a halt or a throttle.
     limits_reached: list[str] = field(default_factory=list)
+    # The status, but `stuck` if it cannot move and `queued` if nothing of it has started.
+    state: str = ""
+
+    def as_unmatched(self) -> "Workflow":
+        """Calls it stuck, given that its idle jobs match no machine, unless one has started since."""
+        subdags = sum(bool(node.subdag) and node.status == "running" for node in self.nodes)
+        at_work = sum(self.by_status[status] for status in ("running", "pre", "post")) - subdags
+        if at_work or self.status not in UNDER_WAY:
+            return self
+        return replace(self, state="stuck", estimated_finish=None)
 
 
 def _stages(
@@ -173,13 +183,16 @@ def summarize(run: WorkflowRun, clock: float) -> Workflow:
     # What is held or halted ends when somebody sees to it, and a rescue run's pace is not its own.
     has_pace = status == "running" and not counts["held"] and not run.rescued
     is_small = len(nodes) <= _DRAWN_NODES and run.links
+    inner = {n.name: summarize(n.subdag, clock) for n in nodes if n.subdag}
+    at_work = (inner[n.name].state for n in nodes if n.subdag and n.status == "running")
+    state = state_of(status, with_subdags(counts, at_work))
     return Workflow(
         name=run.name,
         status=status,
         started_at=moment(run.started),
         ended_at=moment(run.ended),
         estimated_finish=timing.estimated_finish(
-            run.started, now if has_pace else None, counts["done"], left
+            run.started, now if has_pace and state != "stuck" else None, counts["done"], left
         ),
         by_status={word: counts[word] for word in NODE_STATUSES},
         unlisted=run.unlisted,
@@ -191,7 +204,7 @@ def summarize(run: WorkflowRun, clock: float) -> Workflow:
                 n.status,
                 len(n.tries),
                 stage,
-                summarize(n.subdag, clock) if n.subdag else None,
+                inner.get(n.name) if n.subdag else None,
                 n.kind,
             )
             for n, stage in zip(nodes, names, strict=True)
@@ -224,4 +237,5 @@ def summarize(run: WorkflowRun, clock: float) -> Workflow:
         notes=_notes(run, status),
         join_nodes=run.join_nodes,
         limits_reached=limits_reached(run) if status != "unknown" else [],
+        state=state,
     )

@@ -42,17 +42,20 @@ Find = Annotated[str | None, Query(max_length=500, description="Text, in any let
 def workflows(
     jobs: TheJobs,
     viewer: TheViewer,
+    unmatched: TheUnmatched,
     name: str | None = None,
     owner: str | None = None,
     kind: Literal["dag", "batch", "cluster", "run"] | None = None,
     status: str | None = None,
+    state: str | None = None,
     since: Since = None,
     until: Until = None,
     limit: Annotated[int, Query(ge=0, le=10_000)] = _PER_PAGE,
     offset: Offset = 0,
 ) -> WorkflowList:
-    filters = {"name": name, "owner": owner, "kind": kind, "status": status}
-    return list_workflows(jobs, viewer, filters, since, until, range(offset, offset + limit))
+    filters = {"name": name, "owner": owner, "kind": kind, "status": status, "state": state}
+    rows = range(offset, offset + limit)
+    return list_workflows(jobs, viewer, filters, since, until, rows, unmatched)
 
 
 @routes.get("/workflows", include_in_schema=False)
@@ -60,15 +63,17 @@ def workflows_page(
     request: Request,
     jobs: TheJobs,
     viewer: TheViewer,
+    unmatched: TheUnmatched,
     name: str | None = None,
     owner: str | None = None,
     kind: Literal["dag", "batch", "cluster", "run"] | None = None,
     status: str | None = None,
+    state: str | None = None,
     since: Since = None,
     until: Until = None,
     offset: Offset = 0,
 ) -> HTMLResponse:
-    result = workflows(jobs, viewer, name, owner, kind, status, since, until, _PER_PAGE, offset)
+    result = workflows(jobs, viewer, unmatched, name, owner, kind, status, state, since, until, _PER_PAGE, offset)
     values = {"result": result, "offset": offset, "page_size": _PER_PAGE}
     return page(request, "workflows/workflows.html", 200, "/api/v1/workflows", **values)
 

@@ -12,7 +12,7 @@ from condorscope.sources.files.log_pages import PAGE_BYTES, LogPage
 
 # The list's filters: each one's values, and the word for each.
 FILTERS = {
-    "status": {"running": "running", "held": "held", "failed": "failed", "done": "done"},
+    "state": {state: state for state in ("queued", "running", "stuck", "failed", "done")},
     "kind": {"dag": "DAG", "batch": "batch", "cluster": "cluster", "run": "condor_run"},
 }
 measure, measure_title, saving = wording.measure, wording.measure_title, wording.saving
