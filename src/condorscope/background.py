@@ -8,6 +8,7 @@ from condorscope.analysis.failures.black_holes import BlackHole
 from condorscope.analysis.failures.evidence import FailureInputs
 from condorscope.analysis.failures.report import black_holes
 from condorscope.analysis.pool.completeness import history_completeness
+from condorscope.analysis.status.unmatched import WorkflowKey, unmatched_workflows
 from condorscope.analysis.workflows.stored_runs import save_runs
 from condorscope.auth.viewer import LOCAL_USER
 from condorscope.collect.files.access_points import AccessPointFiles

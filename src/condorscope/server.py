@@ -13,7 +13,7 @@ from pathlib import Path
 from condorscope.analysis.failures.evidence import FailureInputs
 from condorscope.analysis.machines.core_blocks import core_block_table
 from condorscope.auth.accounts import Accounts
-from condorscope.background import BlackHoleWatch, run_saving_loop
+from condorscope.background import BlackHoleWatch, UnmatchedWatch, run_saving_loop
 from condorscope.collect.files.access_points import AccessPointFiles
 from condorscope.collect.freshness import clock
 from condorscope.collect.job_reader import JobReader

@@ -51,11 +51,8 @@ def print_workflow(workflow: Workflow, as_json: bool, as_csv: bool, all_nodes: b
             csv_lines(("name", "status", "attempts", "stage"), _node_rows(workflow))
         )
         return
-    print(
-        printable(
-            f"{workflow.name}: {(workflow.state or workflow.status).replace('_', ' ')} ({_counts(workflow.by_status)})"
-        )
-    )
+    state = (workflow.state or workflow.status).replace("_", " ")
+    print(printable(f"{workflow.name}: {state} ({_counts(workflow.by_status)})"))
     if workflow.join_nodes:
         print(f"That counts {formatting.plural(workflow.join_nodes, 'join node')} of DAGMan's own.")
     times = {

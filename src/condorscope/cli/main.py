@@ -11,6 +11,9 @@ from condorscope.cli.terminal import note_caveats
 
 # Each command with its module in `commands/` and its function there, in the order of the help.
 COMMANDS = {
+    "status": "status.status",
+    "job": "job.job",
+    "wait": "wait.wait",
     "serve": "serve.serve",
     "doctor": "doctor.doctor",
     "import": "stored_data.import_files",

@@ -18,6 +18,10 @@ Schedds = Annotated[
     list[str] | None,
     typer.Option("--schedd", metavar="NAME", help="Only this schedd. Repeat for more."),
 ]
+OneSchedd = Annotated[
+    str | None,
+    typer.Option("--schedd", metavar="NAME", help="By default, whichever has the jobs."),
+]
 ConfigFile = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="A TOML file of settings.")
 ]

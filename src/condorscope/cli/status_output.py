@@ -1,7 +1,15 @@
 """Lays out a user's batches for a terminal, a line each, with what is wrong below it."""
 
-import math, shlex, shutil, sys
+import math
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
 from itertools import groupby
+
+from condorscope.analysis.status.answer import Batch, BatchList
+from condorscope.cli.terminal import Colour, coloured, is_terminal, printable, width_of, wrapped
+from condorscope.model.units import formatting
 
 _WIDTH, _BAR, _SHORTEST_NAME = 80, 10, 12
 _STATE_COLOURS: dict[str, Colour] = {
@@ -92,7 +100,9 @@ def _table(batches: Sequence[Batch], width: int, with_owner: bool) -> Iterator[l
     room = width - (ids + len("removed") + _BAR + sum(widths) + len(widths) + 3)
     # Large figures can leave no room for the bar.
     has_bar = room >= _SHORTEST_NAME
-    room = max(4, min(room + (0 if has_bar else _BAR + 1), max(map(width_of, map(printable, names)))))
+    room = max(
+        4, min(room + (0 if has_bar else _BAR + 1), max(map(width_of, map(printable, names))))
+    )
 
     def line(job: str, name: str, state: _Cell, bar: str, numbers: Sequence[str]) -> str:
         name = _cut(name, room)
@@ -151,7 +161,7 @@ def status_lines(found: BatchList, height: int | None = None) -> list[str]:
         whose = "" if with_owner else f"{batches[0].owner} on "
         title = wrapped(f"{whose}{schedd}, as of {formatting.date(found.as_of)}", width)
         blocks += [(None, [""] * bool(blocks) + title + header), *zip(batches, rows, strict=True)]
-    excess, hidden = sum(len(lines) for _, lines in blocks) - (height or math.inf), set()
+    excess, hidden = sum(len(lines) for _, lines in blocks) - (height or math.inf), set[int]()
     ranked = sorted(range(len(blocks)), key=lambda n: (not (b := blocks[n][0]) or not b.is_over, n))
     for number in (n for n in ranked if blocks[n][0]):
         # One line says how many are hidden.

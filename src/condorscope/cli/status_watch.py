@@ -1,6 +1,18 @@
 """Keeps the output of `status` up to date, in place on a terminal."""
 
-import shutil, signal, sys, time
+import shutil
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from condorscope.analysis.status.answer import BatchList
+from condorscope.cli.status_output import status_lines
+from condorscope.cli.terminal import coloured, note, wrapped
+from condorscope.connection.batches import BatchSource
+from condorscope.model.errors import Unavailable
 
 _HOME, _CLEAR_LINE, _CLEAR_BELOW = "\x1b[H", "\x1b[K", "\x1b[J"
 # The alternate screen leaves the scrollback as it was.
@@ -51,7 +63,9 @@ def watch_as_log(source: BatchSource, stops_at_end: bool, as_json: bool) -> None
 
     last = None
     for found in _readings(source, stops_at_end):
-        if last != (shown := ([replace(b, cpu_efficiency=None) for b in found.batches], found.notes)):
+        if last != (
+            shown := ([replace(b, cpu_efficiency=None) for b in found.batches], found.notes)
+        ):
             last = shown
             for line in found.notes:
                 note(line)

@@ -123,12 +123,20 @@ class DirectPool(DirectSchedds):
 
 
 @contextmanager
-def open_direct_pool(settings: Settings | None) -> Iterator[DirectPool]:
+def open_direct_pool(
+    settings: Settings | None, deadline: float | None = None
+) -> Iterator[DirectPool]:
     """Opens the pools in the settings, or with none, this host's own.
 
     Import what the answer needs first, so that the first worker starts as a copy that has it.
     """
     options = DirectOptions.of(settings)
+    if deadline:
+        options = replace(
+            options,
+            deadline=min(options.deadline, deadline),
+            search_seconds=min(options.search_seconds, deadline),
+        )
     with worker_pool(max(settings.workers if settings else 0, 8)) as workers:
         workers.fork_first()
         yield DirectPool(LivePool(options.token_files), options, workers)

@@ -20,7 +20,7 @@ from condorscope.collect.schedd.roster import ExpectedSchedd, ScheddRoster
 from condorscope.model.ads.ad import text
 from condorscope.model.causes import Cause, Failure
 from condorscope.model.daemons import Daemon
-from condorscope.model.errors import NotFound, SourceError, UsageError, UserError
+from condorscope.model.errors import NotFound, SourceError, Unavailable, UsageError, UserError
 from condorscope.model.history import HistoryKind
 from condorscope.model.jobs.job import JOB_ATTRIBUTES
 from condorscope.model.tables import Row, rows_of

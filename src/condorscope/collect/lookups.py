@@ -3,13 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import pyarrow as pa
+
 from condorscope.collect.intake import AdIntake
 from condorscope.collect.schedd.reads import QueueDetail
 from condorscope.model.ads.ad import text
+from condorscope.model.ads.naming import Naming
 from condorscope.model.ads.secrets import is_hidden, without_secrets
 from condorscope.model.history import HistoryKind
-from condorscope.model.slots import machine_of
-from condorscope.sources.classad.expressions import equals
+from condorscope.model.jobs.attempts import ATTEMPT_ATTRIBUTES
+from condorscope.model.jobs.job import Job
+from condorscope.model.slots import SLOT_ATTRIBUTES, machine_of, read_slot
+from condorscope.model.tables import Row
+from condorscope.sources.classad.expressions import equals, is_job
 from condorscope.sources.classad.to_texts import texts_of
 from condorscope.sources.htcondor.pool_access import (
     AdKind,
@@ -65,3 +71,20 @@ def read_like_jobs(
     return access.like_jobs(
         schedd, constraint, [name for name in attributes if not is_hidden(name)]
     )
+
+
+def read_attempts(
+    access: PoolAccess, schedd: ScheddAddress, intake: AdIntake, job: Job
+) -> pa.Table:
+    """Reads the attempts of one job from its schedd's epoch history, the first one first."""
+    constraint = f"ClusterId == {job.cluster_id} && {is_job(job.global_job_id)}"
+    query = HistoryQuery(HistoryKind.EPOCHS, job.starts or 1, constraint=constraint)
+    records = access.history(schedd, query, (*ATTEMPT_ATTRIBUTES, *intake.naming.site_attributes))
+    attempts = intake.attempts(texts_of(records)).batch.attempts
+    return attempts.sort_by("number")
+
+
+def read_slots_of_job(access: PoolAccess, collector: str, global_job_id: str) -> list[Row]:
+    """Reads the slots that a job runs in, as rows of `Slot`."""
+    ads = access.collector_ads(collector, AdKind.SLOT, SLOT_ATTRIBUTES, is_job(global_job_id))
+    return [read_slot(ad, Naming())._asdict() for ad in ads]

@@ -51,6 +51,11 @@ def _first_of_its_submit(path: str) -> str:
     return path
 
 
+def dag_path(named: str) -> str:
+    """The DAG file that the logs are named after, given that file, its folder or a log."""
+    return _first_of_its_submit(_dag_file(named))
+
+
 @contextmanager
 def workflow_source(
     named: str, schedd: str | None, target: Callable[[], Target]
@@ -61,7 +66,7 @@ def workflow_source(
     """
     job = re.fullmatch(r"([0-9]{1,12})(?:\.([0-9]{1,12}))?", named)
     if not job or os.path.exists(named):
-        reader = DagReader(OwnFiles(), _first_of_its_submit(_dag_file(named)))
+        reader = DagReader(OwnFiles(), dag_path(named))
         yield lambda: summarize(reader.read(), time.time())
         return
     job_id, where = f"{int(job[1])}.{int(job[2] or 0)}", target()

@@ -9,6 +9,7 @@ from fastapi import Depends, Query, Request
 
 from condorscope.analysis.accounting.usage_totals import UsageInputs
 from condorscope.analysis.failures.black_holes import BlackHole
+from condorscope.analysis.status.unmatched import WorkflowKey
 from condorscope.analysis.why.explanation import JobExplainer
 from condorscope.analysis.why.waiting_jobs import WaitingJobs
 from condorscope.analysis.workflows.lookup import WorkflowSources

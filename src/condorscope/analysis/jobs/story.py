@@ -1,12 +1,14 @@
 """Tells what happened to one job."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 import pyarrow as pa
 
+from condorscope.analysis.jobs.activity import UsageSample, activity_of
 from condorscope.analysis.jobs.sizing import RequestFit, request_fits
 from condorscope.model.ads.ad import text
 from condorscope.model.errors import Forbidden
@@ -56,9 +58,12 @@ class JobStory:
     ad: dict[str, str]
     # True if the job is another user's, so that its ad and its private fields are left out.
     hidden: bool
+    # `working` or `unknown`, and None unless it runs.
+    activity: str | None = None
+    samples: list[UsageSample] = field(default_factory=list)
 
 
-def job_story(found: FoundJob, recorded: pa.Table) -> JobStory:
+def job_story(found: FoundJob, recorded: pa.Table, samples: Sequence[UsageSample] = ()) -> JobStory:
     """Adds to a job its `recorded` attempts, a summary, and its use against its request."""
     job = found.job
     attempts = [_with_stop_cause(run, job) for run in from_table(Attempt, recorded)]
@@ -80,6 +85,8 @@ def job_story(found: FoundJob, recorded: pa.Table) -> JobStory:
         resources=request_fits(job),
         ad=found.ad,
         hidden=found.hidden,
+        activity=activity_of(job, samples),
+        samples=list(samples),
     )
 
 

@@ -10,7 +10,7 @@ from condorscope.analysis.status.scope import BatchScope
 from condorscope.analysis.status.troubles import hold_in_brief, troubles_of
 from condorscope.analysis.workflows.from_ads import dag_counts, dag_status, nodes_of
 from condorscope.analysis.workflows.keys import title_of
-from condorscope.analysis.workflows.states import state_of
+from condorscope.analysis.workflows.states import state_of, with_subdags
 from condorscope.analysis.workflows.without_dag import status_without_dag, unseen_jobs
 from condorscope.model.jobs.cpu_use import CpuUse
 from condorscope.model.jobs.endings import result_name

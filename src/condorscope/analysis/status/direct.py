@@ -18,7 +18,7 @@ class DirectBatches:
     """The batches of a scope. If it `follows` them, `read` can be called every second."""
 
     def __init__(self, pool: DirectPool, scope: BatchScope, follows: bool = False) -> None:
-        self._pool, self._scope = pool, scope
+        self.pool, self._scope = pool, scope
         owner = scope.owners[0] if scope.owners else None
         self._followers = [
             ScheddFollower(
@@ -41,7 +41,7 @@ class DirectBatches:
         """
         due = [each for each in self._followers if at_once or each.is_due]
         if any(each.failure for each in due):
-            self._pool.locate()
+            self.pool.locate()
         side_by_side(ScheddFollower.ask_schedd, due)
         for follower in self._followers:
             if follower not in due:
@@ -68,14 +68,14 @@ class DirectBatches:
             if not reading or not jobs or self._explained.get(follower.schedd) == reading.as_of:
                 continue
             if not has_forgotten:
-                self._pool.forget_slots()
+                self.pool.forget_slots()
                 has_forgotten = True
-            causes = idle_causes(self._pool, follower.schedd, scope.constraint, jobs.groups)
+            causes = idle_causes(self.pool, follower.schedd, scope.constraint, jobs.groups)
             self._causes[follower.schedd] = causes
             self._explained[follower.schedd] = reading.as_of
 
     def _notes(self) -> Iterator[str]:
-        for pool, failure in self._pool.pool_failures.items():
+        for pool, failure in self.pool.pool_failures.items():
             yield (
                 f"The collector of {pool} cannot be asked ({failure}), so its other schedds and "
                 "the causes of waits are missing."

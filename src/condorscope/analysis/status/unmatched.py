@@ -1,5 +1,23 @@
 """Finds the workflows that stand still because no machine will take their idle jobs."""
 
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Sequence
+from itertools import accumulate
+
+import pyarrow as pa
+
+from condorscope.analysis.jobs.queued import queued_jobs
+from condorscope.analysis.status.idle_causes import idle_causes
+from condorscope.analysis.workflows.keys import dag_cluster
+from condorscope.auth.viewer import LOCAL_USER
+from condorscope.collect.job_reader import JobReader
+from condorscope.collect.on_demand import WatchedPools
+from condorscope.model.jobs.groups import JobGroup
+from condorscope.model.tables import group_sums, rows_of, where
+from condorscope.model.vocabulary import Role
+from condorscope.sources.classad.expressions import equals
+
 # No more idle jobs are judged in one round. DAGs go first, and the smallest before the largest.
 _MOST_JUDGED = 25_000
 _MOST_NAMED = 50
@@ -52,7 +70,10 @@ def _with_parents(
 ) -> set[WorkflowKey]:
     children: dict[WorkflowKey, set[WorkflowKey]] = {}
     for job in rows_of(dagmen.select(["schedd", "cluster_id", "workflow_id"])):
-        own, parent = (job["schedd"], f"dag:{job['cluster_id']}"), (job["schedd"], job["workflow_id"])
+        own, parent = (
+            (job["schedd"], f"dag:{job['cluster_id']}"),
+            (job["schedd"], job["workflow_id"]),
+        )
         children.setdefault(parent, set()).update({own} - {parent})
     # A sub-DAG has a later cluster than its parent, and so is settled first.
     for key in sorted(children, key=lambda key: -(dag_cluster(key[1]) or 0)):

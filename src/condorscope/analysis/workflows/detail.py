@@ -1,5 +1,6 @@
 """One workflow for its page, with its earlier runs and what the server's data lacks."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from condorscope.analysis.batches.report import (
@@ -65,6 +66,7 @@ def workflow_detail(
     viewer: Viewer,
     schedd: str,
     key: str,
+    unmatched: Collection[tuple[str, str]] = (),
 ) -> WorkflowDetail:
     """Describes one workflow. Its earlier runs are listed only for a viewer who owns it."""
     found = WorkflowReader(sources, viewer, schedd, key)
@@ -84,7 +86,7 @@ def workflow_detail(
         owner=found.owner,
         dagman_job=dagman["global_job_id"] if dagman else None,
         source=found.source,
-        workflow=workflow,
+        workflow=workflow.as_unmatched() if (schedd, key) in unmatched else workflow,
         earlier_runs=_earlier_runs(reader, dagman) if dagman and is_own else [],
         missing=missing,
         history=history_completeness(reader.snapshot, viewer, start),

@@ -1,8 +1,8 @@
 """The list of workflows."""
 
 import time
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -15,15 +15,17 @@ from condorscope.analysis.pool.health import SourceStatus
 from condorscope.analysis.workflows.from_ads import FIELDS, dag_counts, dag_status, nodes_of
 from condorscope.analysis.workflows.job_rows import MOST_JOBS, jobs_with
 from condorscope.analysis.workflows.keys import bursts_of, stand_in_job, title_of
+from condorscope.analysis.workflows.states import state_of, with_subdags
+from condorscope.analysis.workflows.summary import UNDER_WAY
 from condorscope.analysis.workflows.timing import estimated_finish
 from condorscope.analysis.workflows.without_dag import status_without_dag, unseen_jobs
 from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.job_reader import JobReader
 from condorscope.model.jobs.job import JOB_SCHEMA
-from condorscope.model.tables import Row, rows_of
+from condorscope.model.tables import Row, rows_of, where
 from condorscope.model.units.times import moment, parse_range
-from condorscope.model.workflow import Node
+from condorscope.model.workflow import QUEUED, Node
 from condorscope.store.query import Selection, Sum
 
 
@@ -80,12 +82,16 @@ def _by_status(parts: Sequence[Row]) -> Counter[str]:
 
 
 def dag_row(
-    job: Row, lately: Sequence[Node], jobs: Mapping[str, int], now: float, subdags: Iterable[str] = ()
+    job: Row,
+    lately: Sequence[Node],
+    jobs: Mapping[str, int],
+    now: float,
+    subdags: Iterable[str] = (),
 ) -> WorkflowRow:
     """Makes a DAG's row from its DAGMan job.
 
-    `lately` has the nodes that ended since DAGMan last counted. `jobs` has the number that are held,
-    idle and running, and `subdags` the state of each sub-DAG among those.
+    `lately` has the nodes that ended since DAGMan last counted. `jobs` has the number that are
+    held, idle and running, and `subdags` the state of each sub-DAG among those.
     """
     counts, held = dag_counts(job, lately) or Counter(), jobs.get("held", 0)
     key, status = f"dag:{job['cluster_id']}", dag_status(job)

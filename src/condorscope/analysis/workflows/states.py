@@ -1,6 +1,7 @@
 """The one word for how a workflow stands, which says more than its `status`."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 
 
 def state_of(status: str, counts: Mapping[str, int], blocked: int = 0) -> str:
@@ -20,8 +21,8 @@ def state_of(status: str, counts: Mapping[str, int], blocked: int = 0) -> str:
 
 
 def with_subdags(counts: Mapping[str, int], states: Iterable[str]) -> Counter[str]:
-    """Recounts the running nodes that are sub-DAGs in these states: one that waits is not at work."""
+    """Recounts the running nodes that are sub-DAGs in these states, since those may only wait."""
     inner, recounted = Counter(states), Counter(counts)
-    recounted.subtract(running=inner["stuck"] + inner["queued"])
+    recounted["running"] -= inner["stuck"] + inner["queued"]
     recounted.update(held=inner["stuck"], idle=inner["queued"])
     return +recounted

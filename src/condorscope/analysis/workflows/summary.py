@@ -2,13 +2,14 @@
 
 import statistics
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from condorscope.analysis.pool.trends import Chart
 from condorscope.analysis.workflows import timing
 from condorscope.analysis.workflows.obstacles import limits_reached, obstacles, status_at
 from condorscope.analysis.workflows.stages import depths_of, stage_names
+from condorscope.analysis.workflows.states import state_of, with_subdags
 from condorscope.model.units import formatting
 from condorscope.model.units.times import moment
 from condorscope.model.workflow import NODE_STATUSES, Node, NodeGraph, WorkflowRun, node_counts
@@ -113,7 +114,7 @@ class Workflow:
     state: str = ""
 
     def as_unmatched(self) -> "Workflow":
-        """Calls it stuck, given that its idle jobs match no machine, unless one has started since."""
+        """Calls it stuck, as its idle jobs match no machine, unless one has started since."""
         subdags = sum(bool(node.subdag) and node.status == "running" for node in self.nodes)
         at_work = sum(self.by_status[status] for status in ("running", "pre", "post")) - subdags
         if at_work or self.status not in UNDER_WAY:

@@ -8,6 +8,7 @@ import pyarrow as pa
 from fastapi import Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
 
+from condorscope.analysis.jobs.activity import watched_samples
 from condorscope.analysis.jobs.finding import find_job, global_job_ids
 from condorscope.analysis.jobs.search import (
     FILTERS,
@@ -16,8 +17,9 @@ from condorscope.analysis.jobs.search import (
     export_jobs,
     search_jobs,
 )
-from condorscope.analysis.jobs.story import JOB_ID, JobStory, job_story
+from condorscope.analysis.jobs.story import JOB_ID, FoundJob, JobStory, job_story
 from condorscope.analysis.jobs.user_summary import DEFAULT_RANGE, UserSummary, user_summary
+from condorscope.collect.job_reader import JobReader
 from condorscope.model.errors import LimitExceeded, Unavailable, UsageError
 from condorscope.outputs import job_exports
 from condorscope.outputs.job_columns import COLUMNS, chosen_columns
@@ -152,10 +154,14 @@ def jobs_page(
     )
 
 
+def _story(reader: JobReader, found: FoundJob) -> JobStory:
+    attempts = reader.stored.attempts(found.job.global_job_id)
+    return job_story(found, attempts, watched_samples(reader.snapshot, found.job))
+
+
 @routes.get("/api/v1/jobs/{key:path}", summary="One job, by its GlobalJobId or as 123.0")
 def job(reader: TheJobs, viewer: TheViewer, key: str, schedd: str | None = None) -> JobStory:
-    found = find_job(reader, viewer, key, schedd)
-    return job_story(found, reader.stored.attempts(found.job.global_job_id))
+    return _story(reader, find_job(reader, viewer, key, schedd))
 
 
 @routes.get("/jobs/{key:path}", include_in_schema=False)
@@ -184,7 +190,7 @@ def job_page(
         request,
         "jobs/job.html",
         json_twin=f"/api/v1{links.job(key)}",
-        story=job_story(found, reader.stored.attempts(found.job.global_job_id)),
+        story=_story(reader, found),
         why=answer,
         why_refusal=refusal,
     )

@@ -25,6 +25,7 @@ from condorscope.web.context import (
     TheAccounts,
     TheFiles,
     TheJobs,
+    TheUnmatched,
     TheViewer,
     TheWorkflows,
     Until,
@@ -73,7 +74,9 @@ def workflows_page(
     until: Until = None,
     offset: Offset = 0,
 ) -> HTMLResponse:
-    result = workflows(jobs, viewer, unmatched, name, owner, kind, status, state, since, until, _PER_PAGE, offset)
+    result = workflows(
+        jobs, viewer, unmatched, name, owner, kind, status, state, since, until, _PER_PAGE, offset
+    )
     values = {"result": result, "offset": offset, "page_size": _PER_PAGE}
     return page(request, "workflows/workflows.html", 200, "/api/v1/workflows", **values)
 
@@ -87,6 +90,7 @@ def workflow(
     sources: TheWorkflows,
     jobs: TheJobs,
     files: TheFiles,
+    unmatched: TheUnmatched,
     viewer: TheViewer,
     schedd: str,
     key: str,
@@ -100,7 +104,7 @@ def workflow(
         rows = WorkflowReader(sources, viewer, schedd, key).jobs(BATCH_FIELDS)
         found = cluster_items(ServerInputs(jobs, files, schedd), rows, failed_items)
     else:
-        found = workflow_detail(sources, jobs, files, viewer, schedd, key)
+        found = workflow_detail(sources, jobs, files, viewer, schedd, key, unmatched)
     return Response(compact_json(found), media_type="application/json")
 
 
@@ -111,6 +115,7 @@ def workflow_page(
     jobs: TheJobs,
     files: TheFiles,
     accounts: TheAccounts,
+    unmatched: TheUnmatched,
     viewer: TheViewer,
     schedd: str,
     key: str,
@@ -132,7 +137,7 @@ def workflow_page(
             node=node,
         )
     with without_collection():
-        detail = workflow_detail(sources, jobs, files, viewer, schedd, key)
+        detail = workflow_detail(sources, jobs, files, viewer, schedd, key, unmatched)
     shown = nested(detail.workflow, sub)
     return page(
         request,

@@ -1,0 +1,123 @@
+"""The last lines of a job's stdout or stderr, where they are surely of its latest attempt."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from condorscope.analysis.jobs.story import ON_A_MACHINE, FoundJob, JobStory
+from condorscope.analysis.why.answer import WhyAnswer
+from condorscope.model.ads.ad import text
+from condorscope.model.errors import NotFound, UserError
+from condorscope.model.jobs.job import Job
+from condorscope.model.vocabulary import Role
+from condorscope.sources.classad.to_texts import bound_ad
+from condorscope.sources.files.log_pages import LogPage
+from condorscope.sources.files.user_files import within
+
+LINES = 10
+_LONGEST_LINE = 1000
+_ATTRIBUTES = {"stdout": "Out", "stderr": "Err"}
+# An ad's times are whole seconds, and a file server has its own clock.
+_SLACK_SECONDS = 3
+# Each takes `stdout` or `stderr`, and raises UserError with the reason why it cannot be read.
+ReadFile = Callable[[str, str], LogPage]
+FetchOutput = Callable[[str], str]
+
+
+@dataclass(frozen=True)
+class OutputTail:
+    """The last lines of a job's stdout or stderr, or else why they are not shown."""
+
+    path: str | None
+    lines: list[str] = field(default_factory=list)
+    refusal: str | None = None
+    # They come from the running job's machine, and not yet from the file at `path`.
+    is_fetched: bool = False
+    # Why they may be another job's.
+    caution: str | None = None
+
+
+def _last_lines(content: str) -> list[str]:
+    # A progress bar rewrites its line after each carriage return.
+    lines = (line.rstrip("\r").rpartition("\r")[2] for line in content.rstrip().split("\n"))
+    return [line[:_LONGEST_LINE] for line in lines if line][-LINES:]
+
+
+def _doubt_about_file(job: Job, page: LogPage, path: str) -> str | None:
+    start = job.last_started_at.timestamp() if job.last_started_at else 0
+    end = job.finished_at or (job.status_since if job.status in ("idle", "held") else None)
+    if page.modified_at is None:
+        return "The access point's agent is too old to say when the file was written."
+    if page.modified_at < start - _SLACK_SECONDS:
+        return f"{path} is older than this job's last attempt."
+    if end and page.modified_at > end.timestamp() + _SLACK_SECONDS:
+        return f"{path} was written again after this job's last attempt."
+    return None
+
+
+def _may_be_shared(job: Job, path: str) -> bool:
+    """Whether the other jobs of its cluster may write there too, as the path lacks its number."""
+    numbers = set(map(int, re.findall(r"[0-9]{1,12}", path)))
+    return (job.cluster_size or 1) > 1 and job.proc_id not in map(
+        int, re.findall(r"\d{1,12}", path)
+    )
+
+
+def output_tail(found: FoundJob, kind: str, read: ReadFile, fetch: FetchOutput) -> OutputTail:
+    """Reads a job's file. A running job's is fetched from its machine, unless it grows here."""
+    job, ad = found.job, bound_ad(found.ad)
+    named = text(ad, _ATTRIBUTES[kind])
+    if not named or named.lower() in ("/dev/null", "nul"):
+        line = "error" if kind == "stderr" else "output"
+        return OutputTail(None, refusal=f"Its submit file has no `{line}` line.")
+    path, lines = within(text(ad, "Iwd") or "", named), []
+    try:
+        page = read(kind, path)
+        refusal, lines = _doubt_about_file(job, page, path), _last_lines(page.text)
+    except NotFound:
+        refusal = f"{path} is not there."
+    except UserError as error:
+        refusal = str(error)
+    is_shared = _may_be_shared(job, path)
+    if job.status == "running" and job.role == Role.WORK and (refusal or is_shared or not lines):
+        try:
+            return OutputTail(path, _last_lines(fetch(kind)), is_fetched=True)
+        except UserError as error:
+            refusal = str(error) if refusal or not lines else None
+    if refusal:
+        return OutputTail(path, refusal=refusal)
+    shared = (
+        "Other jobs of its cluster may write to this file too." if is_shared and lines else None
+    )
+    return OutputTail(path, lines, caution=shared)
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobReport(JobStory):
+    """A job's story, with why it waits and the end of its output."""
+
+    job_id: str | None
+    schedd: str | None
+    status: str
+    # None unless it is idle or held, or its machine has stopped reporting.
+    why: WhyAnswer | None
+    # None if it never started, or is another user's. Stdout is read only while it runs.
+    stderr: OutputTail | None
+    stdout: OutputTail | None
+
+
+def job_report(
+    story: JobStory, why: WhyAnswer | None, read: ReadFile, fetch: FetchOutput
+) -> JobReport:
+    job, found = story.job, FoundJob(story.job, story.ad, story.as_of)
+    has_output = job.last_started_at is not None and not story.hidden
+    runs = has_output and job.status in ON_A_MACHINE
+    return JobReport(
+        **vars(story),
+        job_id=job.job_id,
+        schedd=job.schedd,
+        status=job.status,
+        why=why if why and why.verdict != "not_waiting" else None,
+        stderr=output_tail(found, "stderr", read, fetch) if has_output else None,
+        stdout=output_tail(found, "stdout", read, fetch) if runs else None,
+    )

@@ -1,0 +1,31 @@
+"""`condorscope job`"""
+
+from typing import Annotated
+
+import typer
+
+from condorscope.cli import options
+from condorscope.cli.terminal import keep_caveats, print_json
+
+
+def job(
+    job_id: Annotated[str, typer.Argument(help="Such as 123.0.")],
+    schedd: options.OneSchedd = None,
+    pool: options.Pools = None,
+    server: options.Server = None,
+    as_json: options.AsJson = False,
+    deadline: options.Deadline = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Tell one job's story: where it ran, what it used, and why it waits or how it ended."""
+    from condorscope.cli.story_output import print_story
+    from condorscope.connection.job import ask_for_job
+    from condorscope.connection.target import Target
+
+    target = Target.of({"pool": pool, "server": server, "deadline": deadline}, config)
+    report, caveats = ask_for_job(target, job_id, schedd)
+    keep_caveats(caveats)
+    if as_json:
+        print_json(report)
+    else:
+        print_story(report, schedd)

@@ -1,0 +1,63 @@
+"""`condorscope status`"""
+
+from typing import Annotated
+
+import typer
+
+from condorscope.cli import options
+from condorscope.cli.terminal import coloured, is_terminal, keep_caveats, note, print_json
+
+
+def status(
+    who: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[OWNER|JOB_ID]",
+            help="Whose batches, or a job of the one to show. By default, yours.",
+        ),
+    ] = None,
+    everyones: Annotated[bool, typer.Option("--all", help="Every user's batches.")] = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Keep it up to date. With a job's id, until that ends.")
+    ] = False,
+    since: Annotated[
+        str | None,
+        typer.Option(
+            metavar="T", help="Include what ended since this time or age. By default, 24h."
+        ),
+    ] = None,
+    schedd: options.OneSchedd = None,
+    pool: options.Pools = None,
+    server: options.Server = None,
+    as_json: options.AsJson = False,
+    deadline: options.Deadline = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Show your batches and DAGs, a line each, and what is wrong with them."""
+    from condorscope.cli.status_output import next_step, status_lines
+    from condorscope.connection.batches import BatchQuestion, open_batches
+    from condorscope.connection.target import Target
+
+    question = BatchQuestion.of(who, everyones, schedd, since)
+    target = Target.of({"pool": pool, "server": server, "deadline": deadline}, config)
+    with open_batches(target, question, watch, deadline) as source:
+        found = source.read()
+        if watch:
+            from condorscope.cli.status_watch import watch_as_log, watch_in_place
+
+            if as_json or not is_terminal():
+                watch_as_log(source, bool(question.job_id), as_json)
+                return
+            found = watch_in_place(source, bool(question.job_id)) or found
+        keep_caveats(source.caveats)
+    for line in found.notes:
+        note(line)
+    if as_json:
+        print_json(found)
+    else:
+        print(*status_lines(found), sep="\n", end="\n" * bool(found.batches or found.as_of))
+        has_several = len({batch.schedd for batch in found.batches}) > 1 or bool(schedd)
+        if step := next_step(found, has_several, is_detailed=bool(question.job_id)):
+            print("\nNext:", coloured(step, "bold"))
+    if found.unread_schedds and not found.batches and not found.as_of:
+        raise SystemExit(1)

@@ -1,0 +1,48 @@
+"""`condorscope wait`"""
+
+from typing import Annotated, Literal
+
+import typer
+
+from condorscope.cli import options
+from condorscope.cli.terminal import note, print_json, printable
+
+
+def wait(
+    named: Annotated[
+        str,
+        typer.Argument(metavar="JOB_ID|DAG_FILE", help="A job such as 123.0, a cluster, or a DAG."),
+    ],
+    until: Annotated[
+        Literal["done", "running"],
+        typer.Option(help="With `running`, until all its jobs have started, or a DAG's first."),
+    ] = "done",
+    timeout: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Give up after this long.")
+    ] = None,
+    schedd: options.OneSchedd = None,
+    pool: options.Pools = None,
+    server: options.Server = None,
+    as_json: options.AsJson = False,
+    deadline: options.Deadline = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Wait for jobs to end, for scripts and Makefiles.
+
+    It exits with 0 when all have succeeded, with 1 as soon as one has failed, was removed or is
+    held, and with 3 at the timeout.
+    """
+    from condorscope.connection.target import Target
+    from condorscope.connection.waiting import wait_for
+
+    target = Target.of({"pool": pool, "server": server, "deadline": deadline}, config)
+    result = wait_for(target, named, schedd, until, timeout)
+    if as_json:
+        print_json(result)
+    elif result.exit_status == 0:
+        print(printable(result.reason))
+    if result.exit_status:
+        note(result.reason)
+        if batch := result.batch:
+            note(f"Next: condorscope status {batch.cluster_id} --schedd {batch.schedd}")
+    raise SystemExit(result.exit_status)
