@@ -157,7 +157,9 @@ def test_the_command_needs_no_server(pool, stuck):
 
     assert "concurrency limit license is reached" in why(f"{stuck['licence']}.0").stdout
     assert '"verdict": "not_waiting"' in why("1.0", "--schedd", AP2, "--json").stdout
-    assert "Name one with --schedd" in why("2.0", status=2).stderr
+    assert (
+        "Name one: --schedd ap1@localhost or --schedd ap2@localhost" in why("2.0", status=2).stderr
+    )
     assert "There is no job 999.0" in why("999.0", status=1).stderr
 
 

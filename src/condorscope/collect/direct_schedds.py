@@ -2,9 +2,9 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -13,14 +13,20 @@ import pyarrow as pa
 from condorscope.collect.direct_options import DirectOptions
 from condorscope.collect.freshness import Reading, Source
 from condorscope.collect.intake import AdIntake
-from condorscope.collect.lookups import read_finished_ad, read_queued_ads
+from condorscope.collect.lookups import read_finished_ad, read_queued_ad
 from condorscope.collect.own_pool import own_collectors
 from condorscope.collect.pool.reads import read_schedds
 from condorscope.collect.schedd.roster import ExpectedSchedd, ScheddRoster
 from condorscope.model.ads.ad import text
 from condorscope.model.causes import Cause, Failure
 from condorscope.model.daemons import Daemon
-from condorscope.model.errors import NotFound, SourceError, Unavailable, UsageError, UserError
+from condorscope.model.errors import (
+    NotFound,
+    SourceError,
+    Unavailable,
+    UserError,
+    several_schedds,
+)
 from condorscope.model.history import HistoryKind
 from condorscope.model.jobs.job import JOB_ATTRIBUTES
 from condorscope.model.tables import Row, rows_of
@@ -170,47 +176,55 @@ class DirectSchedds:
         return self.workers.for_viewer(_read_jobs, *arguments, deadline=seconds)
 
     def _read_ad(
-        self, entry: ExpectedSchedd, constraint: str, in_queue: bool
+        self, entry: ExpectedSchedd, constraint: str, in_queue: bool, since: float | None = None
     ) -> dict[str, str] | Failure | None:
         if entry.address is None:
             return Failure(Cause.NOT_ADVERTISED)
         if not in_queue:
-            past = self.ask(read_finished_ad, entry.address, constraint).last
+            past = self.ask(read_finished_ad, entry.address, constraint, since).last
             return past.value if past else None
-        queued = self.ask(read_queued_ads, entry.address, self.options.intake, constraint)
-        return next(iter(queued.last.value.ads), None) if queued.last else queued.failure
+        queued = self.ask(read_queued_ad, entry.address, constraint)
+        return queued.last.value if queued.last else queued.failure
 
-    def find(self, job_id: str, schedd: str | None) -> LocatedAd:
-        """Finds job 123.0. For a cluster, 123, it finds the first job that waits, or else any."""
+    def find(self, job_id: str, schedd: str | None, is_strict: bool = False) -> LocatedAd:
+        """Finds job 123.0. For a cluster, 123, it finds the first job that waits, or else any.
+
+        An id that several queues have is refused. If it `is_strict`, so is one that is in one
+        queue, and that has left another in the last day.
+        """
         near, everywhere = self.likely(schedd), self.named(schedd)
         if len(near) < len(everywhere):
             with suppress(NotFound):
-                return self._find_among(near, job_id)
-        return self._find_among(everywhere, job_id)
+                return self._find_among(near, job_id, is_strict)
+        return self._find_among(everywhere, job_id, is_strict)
 
-    def _find_among(self, entries: Sequence[ExpectedSchedd], job_id: str) -> LocatedAd:
+    def _find_among(self, entries: list[ExpectedSchedd], job_id: str, is_strict: bool) -> LocatedAd:
         cluster, _, proc = job_id.partition(".")
         own = f"ClusterId == {int(cluster)}" + (f" && ProcId == {int(proc)}" if proc else "")
-        waiting = [] if proc else [(f"{own} && (JobStatus == 1 || JobStatus == 5)", True)]
         failures: dict[str, Failure] = {}
-        for constraint, in_queue in (*waiting, (own, True), (own, False)):
-            asked = [entry for entry in entries if entry.name not in failures]
-            read = partial(self._read_ad, constraint=constraint, in_queue=in_queue)
-            answers = list(zip(asked, side_by_side(read, asked), strict=True))
-            failures |= {entry.name: it for entry, it in answers if isinstance(it, Failure)}
-            found = [(entry, it) for entry, it in answers if isinstance(it, dict)]
-            if len(found) > 1:
-                names = ", ".join(sorted(entry.name for entry, _ in found))
-                raise UsageError(
-                    f"Several schedds have a job {job_id}: {names}. Name one with --schedd."
+        found: dict[ExpectedSchedd, LocatedAd] = {}
+        for in_queue in (True, False):
+            asked = [e for e in entries if e.name not in failures and e not in found]
+            asked = asked if is_strict or not found else []
+            since = time.time() - DAY if found else None
+            read = partial(self._read_ad, constraint=own, in_queue=in_queue, since=since)
+            for entry, answer in zip(asked, side_by_side(read, asked), strict=True):
+                if isinstance(answer, Failure):
+                    failures[entry.name] = answer
+                elif answer:
+                    found[entry] = LocatedAd(entry.name, self.pool_of(entry), answer, in_queue)
+        if len(found) > 1:
+            raise several_schedds(job_id, (entry.name for entry in found))
+        for entry, located in found.items():
+            for name, failure in failures.items():
+                log.warning(
+                    "%s cannot be asked (%s), and may have a job %s too.", name, failure, job_id
                 )
-            for entry, ad in found:
-                for name, failure in failures.items():
-                    log.warning(
-                        "%s cannot be asked (%s), and may have a job %s too.", name, failure, job_id
-                    )
-                self.use(entry)
-                return LocatedAd(entry.name, self.pool_of(entry), ad, in_queue)
+            self.use(entry)
+            if located.in_queue and not proc and located.ad.get("JobStatus") not in ("1", "5"):
+                waiting = self._read_ad(entry, f"{own} && (JobStatus == 1 || JobStatus == 5)", True)
+                return replace(located, ad=waiting) if isinstance(waiting, dict) else located
+            return located
         for name, failure in failures.items():
             raise Unavailable(
                 f"Job {job_id} was not found, and {name} cannot be asked ({failure}). "

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from condorscope.collect.intake import AdIntake
 from condorscope.collect.schedd.reads import QueueDetail
-from condorscope.model.ads.ad import text
+from condorscope.model.ads.ad import Ad, text
 from condorscope.model.ads.naming import Naming
 from condorscope.model.ads.secrets import is_hidden, without_secrets
 from condorscope.model.history import HistoryKind
@@ -44,11 +44,21 @@ def read_queued_ads(
     return QueuedAds(detail, [ads.ad(row) for row in range(len(ads))])
 
 
-def read_finished_ad(
+def _without_secrets(ad: Ad | None) -> dict[str, str] | None:
+    return without_secrets(texts_of([ad])).ad(0) if ad else None
+
+
+def read_queued_ad(
     access: PoolAccess, schedd: ScheddAddress, constraint: str
 ) -> dict[str, str] | None:
-    found = access.history(schedd, HistoryQuery(HistoryKind.JOBS, 1, constraint=constraint), ())
-    return without_secrets(texts_of(found)).ad(0) if found else None
+    return _without_secrets(access.whole_job(schedd, constraint))
+
+
+def read_finished_ad(
+    access: PoolAccess, schedd: ScheddAddress, constraint: str, since: float | None = None
+) -> dict[str, str] | None:
+    query = HistoryQuery(HistoryKind.JOBS, 1, constraint=constraint, not_before=since)
+    return _without_secrets(next(iter(access.history(schedd, query, ())), None))
 
 
 def read_machines_meeting(access: PoolAccess, collector: str, constraint: str) -> list[str]:

@@ -108,7 +108,8 @@ class _ScheddBatches(DirectBatches):
     def __init__(self, pool: DirectPool, question: BatchQuestion, follows: bool) -> None:
         owners = None if question.everyones else [question.owner or own_account()]
         asked = question.job_id, question.schedd, question.since, question.alone
-        super().__init__(pool, scope_of_question(ScheddLookup(pool), owners, *asked), follows)
+        lookup = ScheddLookup(pool, is_strict=True)
+        super().__init__(pool, scope_of_question(lookup, owners, *asked), follows)
         self.caveats: list[Caveat] = []
 
     def ad_of(self, job_id: str, schedd: str) -> dict[str, str]:

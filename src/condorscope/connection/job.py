@@ -62,7 +62,7 @@ def _served(client: ServerClient, key: str, schedd: str | None) -> tuple[JobRepo
 
 def _direct(target: Target, key: str, schedd: str | None) -> JobReport:
     with open_direct_pool(target.given) as pool:
-        found = ScheddLookup(pool).job(key, schedd)
+        found = ScheddLookup(pool, is_strict=True).job(key, schedd)
         job, attempts, samples, why = found.job, ATTEMPT_SCHEMA.empty_table(), [], None
         collector = pool.answering.get(job.pool or "")
         # The job's own ad tells of its last attempt, unless that ended in an eviction or a hold.

@@ -1,5 +1,7 @@
 """The errors that are reported to people in words, never as a traceback."""
 
+from collections.abc import Iterable
+
 from condorscope.model.causes import Cause, Failure
 
 
@@ -55,3 +57,9 @@ class StoreError(Unavailable):
 
 
 TIME_LIMIT = "The query passed its time limit. Narrow it, or raise `search.seconds`."
+
+
+def several_schedds(job_id: object, names: Iterable[str]) -> UsageError:
+    """The error for an id that could mean jobs of several schedds, with the choice to make."""
+    choices = " or ".join(f"--schedd {name}" for name in sorted(names))
+    return UsageError(f"Several schedds have a job {job_id}. Name one: {choices}")

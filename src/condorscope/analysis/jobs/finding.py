@@ -12,7 +12,7 @@ from condorscope.auth import policy, public_fields
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.job_reader import JobReader
 from condorscope.model.ads.secrets import is_hidden
-from condorscope.model.errors import NotFound, SourceError, Unavailable, UsageError
+from condorscope.model.errors import NotFound, SourceError, Unavailable, UsageError, several_schedds
 from condorscope.model.jobs.job import Job
 from condorscope.model.rows import from_table
 from condorscope.model.tables import Row
@@ -58,8 +58,10 @@ def _global_job_id(reader: JobReader, viewer: Viewer, key: str, schedd: str | No
     if not keys:
         missing = queued_jobs(reader.of_schedd(schedd), viewer).missing
         raise not_known(f"job {key}", ". Check its id.", missing)
+    if len(names := {each.partition("#")[0] for each in keys if "#" in each}) > 1:
+        raise several_schedds(key, names)
     if len(keys) > 1:
-        raise UsageError(f"Several jobs are {key}: {', '.join(keys)}. Name one, or its schedd.")
+        raise UsageError(f"Several jobs are {key}: {', '.join(keys)}. Name one of these.")
     return keys[0]
 
 

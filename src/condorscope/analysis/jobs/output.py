@@ -58,9 +58,7 @@ def _doubt_about_file(job: Job, page: LogPage, path: str) -> str | None:
 def _may_be_shared(job: Job, path: str) -> bool:
     """Whether the other jobs of its cluster may write there too, as the path lacks its number."""
     numbers = set(map(int, re.findall(r"[0-9]{1,12}", path)))
-    return (job.cluster_size or 1) > 1 and job.proc_id not in map(
-        int, re.findall(r"\d{1,12}", path)
-    )
+    return (job.cluster_size or 1) > 1 and job.proc_id not in numbers
 
 
 def output_tail(found: FoundJob, kind: str, read: ReadFile, fetch: FetchOutput) -> OutputTail:

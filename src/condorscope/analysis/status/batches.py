@@ -10,7 +10,7 @@ from condorscope.analysis.status.scope import BatchScope
 from condorscope.analysis.status.troubles import hold_in_brief, troubles_of
 from condorscope.analysis.workflows.from_ads import dag_counts, dag_status, nodes_of
 from condorscope.analysis.workflows.keys import title_of
-from condorscope.analysis.workflows.states import state_of, with_subdags
+from condorscope.analysis.workflows.states import state_of
 from condorscope.analysis.workflows.without_dag import status_without_dag, unseen_jobs
 from condorscope.model.jobs.cpu_use import CpuUse
 from condorscope.model.jobs.endings import result_name
@@ -21,6 +21,8 @@ from condorscope.model.vocabulary import UNKNOWN
 from condorscope.model.workflow import QUEUED
 
 _COUNTS = ("done", "failed", "running", "idle", "held", "pending", "removed", "futile", "unknown")
+# A sub-DAG's own DAGMan job always runs, but its node is only as far as the jobs in it.
+_AS_NODE = {"running": "running", "halted": "running", "queued": "idle", "stuck": "idle"}
 _Key = tuple[str, str]
 
 
@@ -144,12 +146,13 @@ def _dag(
     subdags: Sequence[Batch],
 ) -> Batch:
     nodes = queued_nodes(groups) if not dagman["outcome"] else {}
-    nodes |= {sub.cluster_id: "running" for sub in subdags if not sub.is_over}
+    nodes |= {sub.cluster_id: _AS_NODE[sub.state] for sub in subdags if not sub.is_over}
     counts, status = _node_counts(dagman, nodes, ended), dag_status(dagman)
     idle = _counted(groups)["idle"]
     causes = list(_capped(causes, idle))
     # The causes count idle jobs, of which a node can have several.
-    moving = with_subdags(dict(counts, idle=idle), (sub.state for sub in subdags))
+    moving = dict(counts, idle=idle + sum(sub.state == "queued" for sub in subdags))
+    moving["held"] = counts["held"] + sum(sub.state == "stuck" for sub in subdags)
     key, parent = f"dag:{dagman['cluster_id']}", dagman["dagman_cluster_id"]
     waits = troubles_of([group for group in groups if group.is_queued], causes)
     return Batch(

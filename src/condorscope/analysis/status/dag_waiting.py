@@ -81,13 +81,13 @@ class DagFileWait:
             [f"{name} is {workflow.state} ({nodes}).", *workflow.obstacles[:3]]
         )
         if dagman == "removed":
-            return WaitResult("failed", f"{name} will not succeed: it was removed.")
+            return gave_up(name, "it was removed")
         if obstacle := self._obstacle(workflow, dagman):
-            return WaitResult("failed", f"{name} will not succeed: {obstacle}.")
+            return gave_up(name, obstacle)
         if workflow.status == "done":
             return WaitResult("reached", f"{name}: {plural(counts['done'], 'node')} succeeded.")
         if workflow.status == "not_started":
-            return WaitResult("failed", f"{name} will not succeed: DAGMan ended before it began.")
+            return gave_up(name, "DAGMan ended before it began")
         if self._until == "running" and workflow.state == "running":
             return WaitResult("reached", f"{name} is running.")
         return None

@@ -30,6 +30,11 @@ class WaitResult:
         return {"reached": 0, "failed": 1, "timeout": 3}[self.outcome]
 
 
+def gave_up(name: str, obstacle: str, batch: Batch | None = None) -> WaitResult:
+    sentence = obstacle[:1].upper() + obstacle[1:]
+    return WaitResult("failed", f"{name} will not succeed by itself. {sentence}.", batch)
+
+
 def releases_itself(values: Mapping[str, str]) -> bool:
     """Whether a job's hold is over, or will end with nobody's help: by its own periodic_release."""
     job = bound_ad(dict(values))
@@ -71,7 +76,7 @@ def result_of(
     if batch.state == "done" and not batch.failed:
         return WaitResult("reached", f"{batch.name}: {plural(batch.done, unit)} succeeded.", batch)
     if obstacle := _obstacle(batches, is_passing):
-        return WaitResult("failed", f"{batch.name} will not succeed: {obstacle}.", batch)
+        return gave_up(batch.name, obstacle, batch)
     if batch.is_over:
         lost = f"{plural(batch.unknown, unit)} left the queue with no record of how they ended"
         reason = lost if batch.unknown else "how it ended is not on record"

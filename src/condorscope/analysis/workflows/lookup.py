@@ -71,13 +71,15 @@ class ScheddLookup:
         "Finished jobs are those that the schedd's history still has within its reach.",
     )
 
-    def __init__(self, pool: DirectPool) -> None:
-        self._pool = pool
+    def __init__(self, pool: DirectPool, is_strict: bool = False) -> None:
+        self._pool, self._is_strict = pool, is_strict
         self._found: dict[tuple[str, str | None], LocatedAd] = {}
         self._jobs: dict[tuple[str, str], list[Row]] = {}
 
     def _find(self, job_id: str, schedd: str | None) -> tuple[LocatedAd, pa.Table]:
-        found = self._found.get((job_id, schedd)) or self._pool.find(job_id, schedd)
+        found = self._found.get((job_id, schedd)) or self._pool.find(
+            job_id, schedd, self._is_strict
+        )
         row = AdIntake().rows(AdTexts.from_dicts([found.ad]))
         self._found[row["job_id"][0].as_py(), found.schedd] = found
         return found, with_column(row, "schedd", pa.array([found.schedd]))

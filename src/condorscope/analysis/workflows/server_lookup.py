@@ -17,7 +17,7 @@ from condorscope.analysis.workflows.keys import workflow_key
 from condorscope.analysis.workflows.lookup import latest_use
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.job_reader import JobReader
-from condorscope.model.errors import NotFound, Unavailable, UsageError
+from condorscope.model.errors import NotFound, Unavailable, several_schedds
 from condorscope.model.jobs.job import Job, have_started
 from condorscope.model.tables import Row, values_where, where
 from condorscope.sources.classad.expressions import equals
@@ -66,6 +66,8 @@ class ServerLookup:
                 self._ask(schedd, f"ClusterId == {int(key)}")
             cluster_jobs = where(self.queues.jobs, cluster_id=int(key))
             cluster_jobs = where(cluster_jobs, schedd=schedd) if schedd else cluster_jobs
+            if len(names := cluster_jobs["schedd"].unique().to_pylist()) > 1:
+                raise several_schedds(key, names)
             waiting = cluster_jobs.filter(pc.invert(have_started(cluster_jobs)))
             key += f".{pc.min((waiting if len(waiting) else cluster_jobs)['proc_id']).as_py() or 0}"
         return find_job(self.reader, self._viewer, key, schedd)
@@ -74,12 +76,10 @@ class ServerLookup:
         queued = queued_jobs(self.reader, self._viewer, f"ClusterId == {cluster}")
         chosen: dict[str, list[Any]] = {"schedd": [schedd]} if schedd else {}
         jobs = jobs_with(self.reader, queued.jobs, _CLUSTER_FIELDS, cluster_id=[cluster], **chosen)
-        # Of several schedds, the one is meant on which it waits, or else is queued.
         in_queue = [job for job in jobs if job["outcome"] is None]
-        waiting = [job for job in in_queue if job["status"] in ("idle", "held")]
-        names = sorted({job["schedd"] for job in waiting or in_queue or jobs})
+        names = sorted({job["schedd"] for job in in_queue or jobs})
         if len(names) > 1:
-            raise UsageError(f"Several schedds have a job {cluster}: {', '.join(names)}. Name one.")
+            raise several_schedds(cluster, names)
         meant = names or ([schedd] if schedd else [])
         for down in (source for source in queued.missing if not meant or source.name in meant):
             raise Unavailable(

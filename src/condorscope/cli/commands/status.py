@@ -55,7 +55,8 @@ def status(
     if as_json:
         print_json(found)
     else:
-        print(*status_lines(found), sep="\n", end="\n" * bool(found.batches or found.as_of))
+        for line in status_lines(found):
+            print(line)
         has_several = len({batch.schedd for batch in found.batches}) > 1 or bool(schedd)
         if step := next_step(found, has_several, is_detailed=bool(question.job_id)):
             print("\nNext:", coloured(step, "bold"))
