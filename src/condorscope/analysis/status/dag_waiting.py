@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 
 from condorscope.analysis.status.troubles import hold_in_brief
-from condorscope.analysis.status.waiting import Until, WaitResult
+from condorscope.analysis.status.waiting import Until, WaitResult, gave_up
 from condorscope.analysis.workflows.summary import UNDER_WAY, Workflow, summarize
 from condorscope.model.errors import NotFound
 from condorscope.model.units.formatting import plural
