@@ -77,6 +77,8 @@ def _print_rerun(items: FailedItems, command: str) -> None:
 
 def print_batch(report: BatchReport, flags: str = "") -> None:
     """Prints both sections. `flags` go into the command that it suggests, such as `--schedd`."""
+    if report.refusal:
+        note(f"Its failures and what to request are unknown. {report.refusal}")
     if report.failures:
         print("\n" + coloured(f"Failures ({plural(report.failed_jobs, 'job')}):", "bold"))
         stages = {group.stage for group in report.failures} | {s.stage for s in report.requests}

@@ -9,7 +9,13 @@ from tests.support.ads import NOW, finished, job
 from tests.support.batches import NEWEST, OLDEST, report_of
 
 GIB = 1 << 30
-RELEASE = 'periodic_release = NumHolds < {} && regexp("memory", HoldReason, "i")'
+
+
+def release(tries):
+    return [
+        'periodic_release = regexp("memory", HoldReason, "i") && \\',
+        f"  (NumHolds < {tries} || NumJobStarts < {tries} && NumHolds < 20)",
+    ]
 
 
 def used(mib, asked=8192):
@@ -62,7 +68,7 @@ def test_requests_that_fit_are_left_alone():
     [
         (NEWEST, ["request_memory = 512 MB", "retry_request_memory = 8 GB"]),
         *(
-            (v, ["request_memory = {512, 8192}[min({NumHolds ?: 0, 1})]", RELEASE.format(2)])
+            (v, ["request_memory = {512, 8192}[min({NumHolds ?: 0, 1})]", *release(2)])
             for v in (OLDEST, "$CondorVersion: 25.0.13 x $", None)
         ),
     ],
@@ -87,7 +93,7 @@ def test_a_job_held_at_its_limit_needs_more_than_the_limit_whatever_it_shows():
 
 def test_a_schedds_own_policy_is_answered_by_a_release_on_any_version():
     by_schedd = held(12, 26, 0, "Job exceeded its memory request")
-    assert stage([*successes([300] * 12, asked=1024), by_schedd]).lines[1] == RELEASE.format(3)
+    assert stage([*successes([300] * 12, asked=1024), by_schedd]).lines[1:] == release(3)
 
 
 def test_a_hold_that_only_mentions_memory_is_no_limit():
@@ -158,5 +164,5 @@ def test_the_text_fits_80_columns_and_is_harmless(capsys):
     print_batch(report_of([*successes([1023] * 12, 1000, **long), hold], OLDEST))
     lines = capsys.readouterr().out.splitlines()
     assert max(map(len, lines)) <= 80
-    assert "    " + RELEASE.format(2) in lines
+    assert "    " + release(2)[0] in lines
     assert "\u202e" not in "".join(lines)

@@ -1,8 +1,10 @@
 """How one measure is spread over a batch's jobs."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 _BINS = 12
 
@@ -31,8 +33,8 @@ def distribution_of(values: Iterable[float | None]) -> Distribution | None:
     ordered = sorted(value for value in values if value is not None)
     if not ordered:
         return None
-    histogram, most = [0] * _BINS, ordered[-1]
-    for value in ordered:
-        histogram[min(_BINS - 1, int(value / most * _BINS)) if most else 0] += 1
+    most = ordered[-1]
+    starts = [bisect_left(ordered, (most or 1) * step / _BINS) for step in range(1, _BINS)]
+    histogram = [end - start for start, end in pairwise([0, *starts, len(ordered)])]
     median, p90, p99 = (percentile(ordered, percent) for percent in (50, 90, 99))
     return Distribution(len(ordered), ordered[0], median, p90, p99, most, histogram)

@@ -33,10 +33,12 @@ def exceeded_resource(message: str | None) -> str | None:
 
 def limit_of(job: Row, resource: str) -> float:
     """The bytes of memory or disk that a job's last attempt asked for, or 0 if that is unknown."""
-    asked, slot = job[f"{resource}_requested_bytes"], job["memory_bytes"]
+    if resource == "disk":
+        return job["disk_requested_bytes"] or 0.0
+    asked: float = job["memory_requested_bytes"] or 0.0
+    slot: float = job["memory_bytes"] or 0.0
     # A request above the slot's size has grown since, as an expression for the next attempt does.
-    sizes = (asked, slot) if resource == "memory" else (asked,)
-    return float(min(filter(None, sizes), default=0))
+    return asked if 0 < asked <= slot else slot or asked
 
 
 def ended_at_limit(job: Row) -> str | None:

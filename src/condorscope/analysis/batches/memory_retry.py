@@ -10,6 +10,8 @@ from condorscope.model.ads.ad import MIB
 
 # A retry is for a few jobs, and must be worth their lost attempts.
 _MOST_RETRIED, _MOST_COST = 0.2, 0.75
+# A policy that holds idle jobs too would otherwise hold and release one for ever.
+_MOST_HOLDS = 20
 # `retry_request_memory` came with 25.2, but misread the units in a list until 25.6.
 _FIRST_WITH_RETRY = (25, 6)
 
@@ -68,5 +70,7 @@ def memory_lines(sizes: Sequence[float], by_retry_command: bool) -> list[str]:
     steps = ", ".join(f"{size / MIB:.0f}" for size in sizes)
     return [
         f"request_memory = {{{steps}}}[min({{NumHolds ?: 0, {len(sizes) - 1}}})]",
-        f'periodic_release = NumHolds < {len(sizes)} && regexp("memory", HoldReason, "i")',
+        'periodic_release = regexp("memory", HoldReason, "i") && \\',
+        # One hold by a schedd's policy can count as several, and must still get its retry.
+        f"  (NumHolds < {len(sizes)} || NumJobStarts < {len(sizes)} && NumHolds < {_MOST_HOLDS})",
     ]

@@ -37,16 +37,19 @@ class BatchReport:
 
     # The stages in which a job has succeeded or met a limit.
     requests: list[StageRequests]
-    failed_jobs: int
+    # Null where there is a `refusal`.
+    failed_jobs: int | None
     # The ten largest groups.
     failures: list[FailedJobs]
     # For the last three clusters with failures. A DAG has none, since its rescue file is for that.
     failed_items: list[FailedItems]
+    # Why there is no report at all.
+    refusal: str | None = None
 
     @property
     def other_failed_jobs(self) -> int:
         """The failed jobs that are in none of `failures`."""
-        return self.failed_jobs - sum(group.jobs for group in self.failures)
+        return (self.failed_jobs or 0) - sum(group.jobs for group in self.failures)
 
 
 def _by_stage(jobs: Sequence[Row], nodes: Sequence[NodeRow] | None) -> dict[str, list[Row]]:

@@ -212,20 +212,16 @@ def _size_change(
     if stopped and may_retry:
         # Nobody knows how much those need, so there is one more step.
         sizes.append(2 * sizes[-1])
-    timed = [
-        (limit, need)
+    asked = [
+        (limit, job[name] or 0, need)
         for job, need in zip(jobs.succeeded, needs, strict=False)
         if (limit := limit_of(job, resource))
     ]
-    seconds = sum(need.seconds for _, need in timed)
-    before = sum(limit * need.seconds for limit, need in timed)
-    after = reserved(sizes, [need for _, need in timed])
+    seconds = sum(need.seconds for _, _, need in asked)
+    before = sum(limit * need.seconds for limit, _, need in asked)
+    after = reserved(sizes, [need for _, _, need in asked])
     is_short = stopped or (is_memory and stops)
-    is_over = any(
-        is_too_little(limit, job[name] or 0)
-        for job in jobs.succeeded
-        if (limit := limit_of(job, resource))
-    )
+    is_over = any(is_too_little(limit, used) for limit, used, _ in asked)
     is_lower = seconds and is_worth_lowering(before / seconds, after / seconds)
     if not (is_short or is_over or is_lower):
         return None

@@ -22,6 +22,7 @@ from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.files.access_points import AccessPointFiles
 from condorscope.collect.job_reader import JobReader
+from condorscope.model.errors import LimitExceeded, Unavailable
 from condorscope.model.jobs.job import JOB_SCHEMA
 from condorscope.model.tables import Row
 
@@ -74,12 +75,16 @@ def workflow_detail(
     start = workflow.started_at.timestamp() if workflow.started_at else None
     is_own = policy.owns(viewer, found.owner)
     missing = [each for each in queued_jobs(reader, viewer).missing if each.name == schedd]
-    batch = batch_report(
-        ServerInputs(reader, files, schedd),
-        found.jobs(BATCH_FIELDS),
-        workflow.nodes if dag_cluster(key) is not None else None,
-        has_queue=reader.includes_queues and not missing,
-    )
+    try:
+        batch = batch_report(
+            ServerInputs(reader, files, schedd),
+            found.jobs(BATCH_FIELDS),
+            workflow.nodes if dag_cluster(key) is not None else None,
+            has_queue=reader.includes_queues and not missing,
+        )
+    except (LimitExceeded, Unavailable) as error:
+        # A DAG that was read from its files is still worth showing.
+        batch = BatchReport([], None, [], [], str(error))
     return WorkflowDetail(
         schedd=schedd,
         id=key,
