@@ -38,6 +38,7 @@ def test_the_manuals_notebook_runs(demo, monkeypatch, capsys):
     assert names["jobs"].exit_code.eq(0).all()
     assert names["job"].status == "held"
     assert len(names["free"]) > 1
+    assert names["batches"].owner.nunique() > 1
     assert "999999999.0" in capsys.readouterr().out
 
 
@@ -63,6 +64,7 @@ def test_every_list_of_every_answer_of_a_server_makes_a_table(demo):
             (pool.report("site", since="2h"), "rows"),
             (pool.overview(), None),
         ]
+        answers.append((pool.status(all=True), "batches"))
     assert answers[2][0].job == job
     for answer, main in answers:
         assert main is None or len(to_arrow(answer)) == len(getattr(answer, main))
@@ -98,6 +100,14 @@ def test_a_data_folder_gives_its_jobs_as_objects_and_as_tables(folder):
             to_arrow(nothing, "machines")
 
 
+def test_a_data_folder_knows_how_a_batch_ended(folder):
+    with Client(data=folder) as stored:
+        (bobs,) = stored.status("bob", since="2001-01-01").batches
+        assert (bobs.total, bobs.done, bobs.failed) == (1, 0, 1)
+        assert stored.wait("1.0", timeout=60).outcome == "reached"
+        assert stored.wait("2.0", schedd="ap", timeout=60).outcome == "failed"
+
+
 def test_a_partial_answer_can_be_made_an_error(folder):
     with Client(data=folder) as stored, warnings.catch_warnings():
         warnings.simplefilter("error", PartialAnswer)
@@ -121,6 +131,7 @@ def test_without_pandas_the_error_says_what_to_do(folder, monkeypatch):
         (lambda c: c.job("7.0"), client.NotFound, "7.0"),
         (lambda c: c.job("2.0"), client.UsageError, "ap2"),
         (lambda c: c.why("../status"), client.UsageError, "not a job id"),
+        (lambda c: c.wait("1.0", until="idle"), client.UsageError, "'done' or 'running'"),
         (lambda c: c.waste("disk"), client.UsageError, "cores, memory or gpus"),
         (lambda c: c.machines(), client.Unavailable, "No server runs"),
         (lambda c: c.report(schedd="ap"), client.UsageError, "all its schedds"),

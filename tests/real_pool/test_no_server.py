@@ -7,6 +7,7 @@ import signal
 import subprocess
 import tempfile
 from collections import Counter
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -117,6 +118,9 @@ def test_python_asks_the_pool_too(pool, monkeypatch):
         held = {row.job.global_job_id: row.held for row in waste.jobs if row.job.outcome}
         assert held == {key: ad["MemoryProvisioned"] * 2**20 for key, ad in ads.items()}
         assert client.job("2.1", schedd=AP1).job.exit_code == 1
+        batches = client.status("bob", schedd=AP1).batches
+        assert [(batch.failed, batch.held) for batch in batches] == [(3, 0), (0, 1)]
+        assert client.wait("1", schedd=AP1, timeout=60).outcome == "reached"
 
 
 def test_machines_are_those_of_condor_status_and_need_no_schedd(pool, ask):
@@ -144,12 +148,21 @@ def test_a_schedd_that_hangs_is_named_and_its_jobs_are_not_called_none(pool, ask
 
 
 def test_a_command_that_is_stopped_leaves_nothing_behind(pool, environment):
+    ports = {c.laddr.port for c in pool.schedd(AP2).net_connections() if c.status == "LISTEN"}
+
+    def waits_for_the_schedd():
+        with suppress(psutil.Error):
+            links = (link for worker in command.children() for link in worker.net_connections())
+            return any(link.raddr and link.raddr.port in ports for link in links)
+        return False
+
     with pool.paused(pool.schedd(AP2)):
         command = psutil.Popen(
             [*COMMAND, "jobs", "--deadline", "200"], env=environment, stderr=subprocess.PIPE
         )
         try:
-            eventually(lambda: list(Path(environment["TMPDIR"]).glob("*/*.duckdb")))
+            eventually(waits_for_the_schedd)
+            assert list(Path(environment["TMPDIR"]).glob("*/*.duckdb"))
             command.send_signal(signal.SIGTERM)
             assert (command.communicate(timeout=60)[1], command.returncode) == (b"", 143)
         finally:

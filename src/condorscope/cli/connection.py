@@ -16,17 +16,25 @@ from condorscope.server_client import ServerClient
 @contextmanager
 def _cleaning_up_on_signals() -> Iterator[None]:
     """`timeout` and a closed terminal would otherwise leave the temporary store behind."""
+    received: list[int] = []
+
+    def stop(number: int, _: object) -> None:
+        received.append(number)
+        sys.exit(128 + number)
+
     is_main = threading.current_thread() is threading.main_thread()
+    stops = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT) if is_main else ()
     # Under `nohup` a signal is ignored, and stays so.
-    usual = (s for s in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(s) is signal.SIG_DFL)
-    stops = list(usual) if is_main else []
-    for stop in stops:
-        signal.signal(stop, lambda number, _: sys.exit(128 + number))
+    heeded = [each for each in stops if signal.getsignal(each) is not signal.SIG_IGN]
+    before = {each: signal.signal(each, stop) for each in heeded}
     try:
         yield
     finally:
-        for stop in stops:
-            signal.signal(stop, signal.SIG_DFL)
+        for each, handler in before.items():
+            signal.signal(each, handler)
+        # In the middle of a query, DuckDB turns the exit into an error of its own.
+        if received:
+            sys.exit(128 + received[0])
 
 
 @contextmanager

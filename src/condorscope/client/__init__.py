@@ -9,10 +9,12 @@ releases. The modules that they come from may change.
 
 from condorscope.analysis.accounting.report import UsageReport
 from condorscope.analysis.failures.report import FailureReport
-from condorscope.analysis.jobs.story import JobStory
+from condorscope.analysis.jobs.output import JobReport
 from condorscope.analysis.jobs.waste import WasteReport
 from condorscope.analysis.machines.listing import Machine, MachineList
 from condorscope.analysis.pool.overview import Overview
+from condorscope.analysis.status.answer import Batch, BatchList
+from condorscope.analysis.status.waiting import WaitResult
 from condorscope.analysis.why.answer import WhyAnswer
 from condorscope.analysis.workflows.listing import WorkflowList
 from condorscope.analysis.workflows.summary import Workflow
@@ -31,12 +33,14 @@ from condorscope.model.errors import (
 from condorscope.model.jobs.job import Job
 
 __all__ = [
+    "Batch",
+    "BatchList",
     "Client",
     "FailureReport",
     "Forbidden",
     "Job",
     "JobList",
-    "JobStory",
+    "JobReport",
     "LimitExceeded",
     "Machine",
     "MachineList",
@@ -49,6 +53,7 @@ __all__ = [
     "UsageError",
     "UsageReport",
     "UserError",
+    "WaitResult",
     "WasteReport",
     "WhyAnswer",
     "Workflow",

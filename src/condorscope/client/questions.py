@@ -7,28 +7,32 @@ from contextlib import ExitStack
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 from pathlib import Path
-from typing import Any, Self, TypeVar
-from urllib.parse import quote
+from typing import Any, Self, TypeVar, get_args
 
 import pyarrow as pa
 
 from condorscope.analysis.accounting.report import UsageReport
 from condorscope.analysis.failures.report import FailureReport
+from condorscope.analysis.jobs.output import JobReport
 from condorscope.analysis.jobs.search import SearchResult
-from condorscope.analysis.jobs.story import JobStory
 from condorscope.analysis.jobs.waste import WasteReport, resource_named
 from condorscope.analysis.machines.listing import MachineList
 from condorscope.analysis.pool.overview import Overview
+from condorscope.analysis.status.answer import BatchList
+from condorscope.analysis.status.waiting import Until, WaitResult
 from condorscope.analysis.why.answer import WhyAnswer
 from condorscope.analysis.workflows.listing import WorkflowList
 from condorscope.analysis.workflows.summary import Workflow
 from condorscope.client.tables import JobList
 from condorscope.collect.once import scope
+from condorscope.connection.batches import BatchQuestion, open_batches
+from condorscope.connection.job import ask_for_job
 from condorscope.connection.jobs import job_tables, schedd_filter
 from condorscope.connection.machines import ask_for_machines
 from condorscope.connection.routes import connect, connect_to_present
 from condorscope.connection.target import Origin, Target
-from condorscope.connection.why import ask_why, parse_job_id
+from condorscope.connection.waiting import wait_for
+from condorscope.connection.why import ask_why
 from condorscope.connection.workflows import workflow_source
 from condorscope.model.caveats import Caveat
 from condorscope.model.errors import UsageError
@@ -151,13 +155,37 @@ class Client:
         )
         return _warned(result, caveats, search_shortfalls(found))
 
-    def job(self, job_id: str, *, schedd: str | None = None) -> JobStory:
+    def job(self, job_id: str, *, schedd: str | None = None) -> JobReport:
         """Tells one job's story, queued or finished. `job_id` is 123.0, or a GlobalJobId."""
-        key, own_schedd = parse_job_id(str(job_id))
-        key, schedd = key if "." in key else f"{key}.0", schedd or own_schedd
-        whole_id = quote(job_id.strip(), safe="") if str(job_id).count("#") == 2 else key
-        with connect(self._target(schedd), scope.job_scope(key), True) as routes:
-            return _warned(routes.get(JobStory, f"jobs/{whole_id}", schedd=schedd), routes.caveats)
+        return _warned(*ask_for_job(self._target(), str(job_id), schedd))
+
+    def status(
+        self,
+        owner_or_job_id: str | None = None,
+        *,
+        all: bool = False,
+        since: Time = None,
+        schedd: str | None = None,
+    ) -> BatchList:
+        """Lists your batches and DAGs, an owner's, everyone's, or the one that has a job."""
+        who = None if owner_or_job_id is None else str(owner_or_job_id)
+        question = BatchQuestion.of(who, all, schedd, _written(since))
+        with open_batches(self._target(), question) as source:
+            found = source.read()
+            return _warned(found, source.caveats, found.notes)
+
+    def wait(
+        self,
+        job_id_or_file: FilePath,
+        *,
+        until: Until = "done",
+        timeout: float | None = None,
+        schedd: str | None = None,
+    ) -> WaitResult:
+        """Waits for a job, a cluster or a DAG. A failure or a timeout is a result, not an error."""
+        if until not in get_args(Until):
+            raise UsageError(f"`until` is 'done' or 'running', not {until!r}.")
+        return wait_for(self._target(), str(job_id_or_file), schedd, until, timeout)
 
     def why(self, job_id: str, *, schedd: str | None = None, node: str | None = None) -> WhyAnswer:
         """Says why a job, a cluster or a `node` of a DAG is not running."""

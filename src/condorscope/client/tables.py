@@ -19,7 +19,8 @@ from condorscope.model.rows import from_table, with_dates
 # The list that each result is mostly about.
 _MAIN_ROWS = {
     "FailureReport": "groups",
-    "JobStory": "attempts",
+    "BatchList": "batches",
+    "JobReport": "attempts",
     "MachineList": "machines",
     "UsageReport": "rows",
     "WasteReport": "users",

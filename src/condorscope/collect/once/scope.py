@@ -64,10 +64,3 @@ def workflows_scope(since: str | None, until: str | None) -> ReadScope:
     """The scope of a list of workflows. Those of the range may have begun at any time."""
     parse_range(since, until, time.time())
     return ReadScope()
-
-
-def job_scope(job_id: str) -> ReadScope:
-    """The scope of one job's story, by an id such as 123.0."""
-    cluster, proc = map(int, job_id.split("."))
-    own = f"ClusterId == {cluster} && ProcId == {proc}"
-    return ReadScope(None, own, own, attempts="of restarted jobs")
