@@ -1,5 +1,6 @@
 """Prints a batch's failures and what to request for it, within 80 columns."""
 
+import shlex
 import sys
 import textwrap
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from condorscope.analysis.batches.items import LIST_FILE, FailedItems
 from condorscope.analysis.batches.report import BatchReport
 from condorscope.analysis.batches.requests import ResourceUse, StageRequests
 from condorscope.analysis.batches.wording import measure, measure_title, saving
-from condorscope.cli.terminal import Colour, coloured, note, print_table, printable
+from condorscope.cli.terminal import Colour, coloured, note, print_json, print_table, printable
 from condorscope.model.errors import UserError
 from condorscope.model.units.formatting import DASH, count, plural
 
@@ -75,6 +76,12 @@ def _print_rerun(items: FailedItems, command: str) -> None:
         _say(sentence)
 
 
+def same_source(schedd: str | None, server: str | None, pools: Sequence[str] | None) -> str:
+    """The flags with which a suggested command asks where this one did."""
+    flags = [("--schedd", schedd), ("--server", server), *(("--pool", p) for p in pools or ())]
+    return "".join(f" {flag} {shlex.quote(value)}" for flag, value in flags if value)
+
+
 def print_batch(report: BatchReport, flags: str = "") -> None:
     """Prints both sections. `flags` go into the command that it suggests, such as `--schedd`."""
     if report.refusal:
@@ -99,10 +106,13 @@ def print_batch(report: BatchReport, flags: str = "") -> None:
         _say(f"There is no advice yet for {', '.join(skipped)}. `--json` says why.", 0)
 
 
-def print_failed_items(items: FailedItems) -> None:
+def print_failed_items(items: FailedItems, as_json: bool = False) -> None:
     """Prints only the list, so that it can go into a file. All else goes to stderr."""
     if items.jobs and not items.queue_line:
         raise UserError(" ".join(items.notes))
+    if as_json:
+        print_json(items)
+        return
     # A file needs the very characters of each item, and a terminal needs harmless ones.
     for line in map(printable, items.lines) if sys.stdout.isatty() else items.lines:
         print(line)

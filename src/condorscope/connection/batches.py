@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol
+from urllib.parse import quote
 
 from condorscope.analysis.jobs.story import JobStory
-from condorscope.analysis.status.answer import BatchList
+from condorscope.analysis.status.answer import Batch, BatchList
 from condorscope.analysis.status.direct import DirectBatches
 from condorscope.analysis.status.scope import scope_of_question
 from condorscope.analysis.workflows.lookup import ScheddLookup
@@ -19,9 +20,11 @@ from condorscope.collect.direct import DirectPool, open_direct_pool
 from condorscope.connection.target import Target
 from condorscope.connection.why import parse_job_id
 from condorscope.model.caveats import Caveat
-from condorscope.model.errors import UsageError
+from condorscope.model.errors import NotFound, UsageError, UserError
 
 if TYPE_CHECKING:
+    from condorscope.analysis.batches.items import FailedItems
+    from condorscope.analysis.batches.report import BatchReport
     from condorscope.server_client import ServerClient
 
 
@@ -63,6 +66,11 @@ class BatchSource(Protocol):
 
     def ad_of(self, job_id: str, schedd: str) -> dict[str, str]: ...
 
+    def report(self, batch: Batch) -> BatchReport:
+        """What to request for one of the batches, and how its jobs failed."""
+
+    def failed_items(self, batch: Batch, cluster_id: int) -> FailedItems: ...
+
 
 def own_account() -> str:
     try:
@@ -70,6 +78,10 @@ def own_account() -> str:
     except KeyError:
         # As in a container that was started with a bare user id.
         return os.environ.get("USER") or str(os.geteuid())
+
+
+def _workflow_path(batch: Batch) -> str:
+    return f"workflows/{quote(batch.schedd, safe='')}/{quote(batch.workflow_id, safe='')}"
 
 
 class _ServedBatches:
@@ -101,6 +113,16 @@ class _ServedBatches:
     def ad_of(self, job_id: str, schedd: str) -> dict[str, str]:
         return self._client.get(JobStory, f"jobs/{job_id}", schedd=schedd).ad
 
+    def report(self, batch: Batch) -> BatchReport:
+        from condorscope.analysis.workflows.detail import WorkflowDetail
+
+        return self._client.get(WorkflowDetail, _workflow_path(batch)).batch
+
+    def failed_items(self, batch: Batch, cluster_id: int) -> FailedItems:
+        from condorscope.analysis.batches.items import FailedItems
+
+        return self._client.get(FailedItems, _workflow_path(batch), failed_items=cluster_id)
+
 
 class _ScheddBatches(DirectBatches):
     pause = 1.0
@@ -114,6 +136,38 @@ class _ScheddBatches(DirectBatches):
 
     def ad_of(self, job_id: str, schedd: str) -> dict[str, str]:
         return self.pool.find(job_id, schedd).ad
+
+    def report(self, batch: Batch) -> BatchReport:
+        from condorscope.analysis.batches.direct import direct_report
+
+        return direct_report(self.pool, batch.schedd, batch.workflow_id)
+
+    def failed_items(self, batch: Batch, cluster_id: int) -> FailedItems:
+        from condorscope.analysis.batches.direct import direct_items
+
+        return direct_items(self.pool, batch.schedd, cluster_id)
+
+
+def report_of(source: BatchSource, found: BatchList) -> tuple[BatchReport | None, list[str]]:
+    """The report on the batch that a job's id led to, and a note if it cannot be had.
+
+    There is none until a job has ended or is held, which spares reading a long queue again.
+    """
+    batch = found.batches[0] if found.batches else None
+    if not batch or not (batch.is_dag or batch.done or batch.failed or batch.held or batch.removed):
+        return None, []
+    try:
+        return source.report(batch), []
+    except UserError as error:
+        return None, [f"Its failures and what to request are unknown. {error}"]
+
+
+def failed_items_of(source: BatchSource, job_id: str) -> FailedItems:
+    """The failed items of the cluster of the job that the source was opened for."""
+    found = source.read(explains=False)
+    if not found.batches:
+        raise NotFound(" ".join([f"The batch of job {job_id} was not found.", *found.notes]))
+    return source.failed_items(found.batches[0], int(job_id.partition(".")[0]))
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from condorscope.collect.direct import DirectPool
 
 
 def direct_report(pool: DirectPool, schedd: str, key: str) -> BatchReport:
-    """Analyzes the workflow `dag:CLUSTER` or `cluster:CLUSTER`."""
+    """Analyzes the workflow with that id, such as `dag:12` or `cluster:34`."""
     found = WorkflowReader(direct_sources(pool), LOCAL_USER, schedd, key)
     nodes = None if dag_cluster(key) is None else found.summary().nodes
     return batch_report(DirectInputs(pool, schedd), found.jobs(BATCH_FIELDS), nodes)

@@ -21,6 +21,7 @@ from condorscope.model.jobs.job import Job
 from condorscope.model.rows import from_table, with_column
 from condorscope.model.tables import Row, rows_of
 from condorscope.model.units.times import moment
+from condorscope.sources.classad.expressions import equals
 
 if TYPE_CHECKING:
     from condorscope.analysis.pool.health import SourceStatus
@@ -112,11 +113,20 @@ class ScheddLookup:
         return self._find(dagman["job_id"], dagman["schedd"])[0].ad
 
     def jobs_of(self, schedd: str, workflow_id: str, fields: Sequence[str]) -> list[Row]:
-        kind, _, cluster = workflow_id.partition(":")
-        constraint = f"{'DAGManJobId' if kind == 'dag' else 'ClusterId'} == {int(cluster)}"
-        if (schedd, constraint) not in self._jobs:
-            self._jobs[schedd, constraint] = self._pool.jobs(schedd, constraint)
-        return self._jobs[schedd, constraint]
+        if (schedd, workflow_id) not in self._jobs:
+            self._jobs[schedd, workflow_id] = self._read_jobs(schedd, workflow_id)
+        return self._jobs[schedd, workflow_id]
+
+    def _read_jobs(self, schedd: str, workflow_id: str) -> list[Row]:
+        kind, _, rest = workflow_id.partition(":")
+        if kind == "dag":
+            return self._pool.jobs(schedd, f"DAGManJobId == {int(rest)}")
+        if kind == "cluster":
+            return latest_use(self._pool.jobs(schedd, f"ClusterId == {int(rest)}"))
+        owner, _, name = rest.partition(":")
+        which = equals("JobBatchName", name) if kind == "batch" else 'regexp("condor_run", Cmd)'
+        jobs = self._pool.jobs(schedd, f"{equals('Owner', owner)} && {which}")
+        return [job for job in jobs if job["workflow_id"] == workflow_id]
 
     def unread_queues(self, schedd: str) -> list[SourceStatus]:
         """None, since a schedd that does not answer has raised an error by now."""

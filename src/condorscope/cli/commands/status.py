@@ -6,6 +6,7 @@ import typer
 
 from condorscope.cli import options
 from condorscope.cli.terminal import coloured, is_terminal, keep_caveats, note, print_json
+from condorscope.model.errors import UsageError
 
 
 def status(
@@ -26,6 +27,12 @@ def status(
             metavar="T", help="Include what ended since this time or age. By default, 24h."
         ),
     ] = None,
+    failed_items: Annotated[
+        bool,
+        typer.Option(
+            "--failed-items", help="Print only that cluster's failed items, for `queue ... from`."
+        ),
+    ] = False,
     schedd: options.OneSchedd = None,
     pool: options.Pools = None,
     server: options.Server = None,
@@ -35,12 +42,26 @@ def status(
 ) -> None:
     """Show your batches and DAGs, a line each, and what is wrong with them."""
     from condorscope.cli.status_output import next_step, status_lines
-    from condorscope.connection.batches import BatchQuestion, open_batches
+    from condorscope.connection.batches import (
+        BatchQuestion,
+        failed_items_of,
+        open_batches,
+        report_of,
+    )
     from condorscope.connection.target import Target
 
     question = BatchQuestion.of(who, everyones, schedd, since)
+    if failed_items and (watch or not question.job_id):
+        raise UsageError("--failed-items needs a job's id, and does not go with --watch.")
     target = Target.of({"pool": pool, "server": server, "deadline": deadline}, config)
     with open_batches(target, question, watch, deadline) as source:
+        if failed_items:
+            from condorscope.cli.batch_output import print_failed_items
+
+            items = failed_items_of(source, question.job_id or "")
+            keep_caveats(source.caveats)
+            print_failed_items(items, as_json)
+            return
         found = source.read()
         if watch:
             from condorscope.cli.status_watch import watch_as_log, watch_in_place
@@ -50,14 +71,19 @@ def status(
                 return
             found = watch_in_place(source, bool(question.job_id)) or found
         keep_caveats(source.caveats)
-    for line in found.notes:
+        report, lacking = report_of(source, found) if question.job_id else (None, [])
+    for line in (*found.notes, *lacking):
         note(line)
     if as_json:
-        print_json(found)
+        print_json(vars(found) | {"batch": report} if question.job_id else found)
     else:
         for line in status_lines(found):
             print(line)
         has_several = len({batch.schedd for batch in found.batches}) > 1 or bool(schedd)
+        if report:
+            from condorscope.cli.batch_output import print_batch, same_source
+
+            print_batch(report, same_source(question.schedd, server, pool))
         if step := next_step(found, has_several, is_detailed=bool(question.job_id)):
             print("\nNext:", coloured(step, "bold"))
     if found.unread_schedds and not found.batches and not found.as_of:
