@@ -114,9 +114,11 @@ def test_python_asks_the_pool_too(pool, monkeypatch):
     monkeypatch.setenv("CONDOR_CONFIG", pool.environment["CONDOR_CONFIG"])
     ads = {ad["GlobalJobId"]: ad for ad in pool.history(AP1) if ad["Owner"] == "alice"}
     with Client(pool=pool.address) as client:
-        waste = client.waste("memory", owner="alice", schedd=AP1)
-        held = {row.job.global_job_id: row.held for row in waste.jobs if row.job.outcome}
-        assert held == {key: ad["MemoryProvisioned"] * 2**20 for key, ad in ads.items()}
+        waste = client.waste("memory", owner="alice", since="1h", until="now", schedd=AP1)
+        held = {row.job.global_job_id: row.held for row in waste.jobs}
+        assert held == {key: ads[key]["MemoryProvisioned"] * 2**20 for key in held}
+        # So short a job may end before its memory is measured.
+        assert len(held) + waste.unmeasured_jobs == len(ads) == 2
         assert client.job("2.1", schedd=AP1).job.exit_code == 1
         batches = client.status("bob", schedd=AP1).batches
         assert [(batch.failed, batch.held) for batch in batches] == [(3, 0), (0, 1)]
