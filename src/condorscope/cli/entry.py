@@ -5,8 +5,10 @@ import gc
 import io
 import os
 import sys
+from importlib import import_module
 
-from condorscope.cli.terminal import log_to_stderr, printable
+from condorscope.cli.quick_start import plain_arguments
+from condorscope.cli.terminal import log_to_stderr, note_caveats, printable
 from condorscope.model.errors import UsageError, UserError
 from condorscope.model.units import formatting
 from condorscope.runtime.memory import collect_seldom, do_without_pandas
@@ -35,6 +37,10 @@ def main() -> None:
             from condorscope.cli.commands.gpu import gpu
 
             gpu(sys.argv[2:])
+        elif (arguments := plain_arguments(sys.argv[1:])) is not None:
+            name = sys.argv[1]
+            getattr(import_module(f"condorscope.cli.commands.{name}"), name)(**arguments)
+            note_caveats()
         else:
             from condorscope.cli.main import COMMANDS, make_app
 
@@ -44,5 +50,9 @@ def main() -> None:
         for line in str(error).split("\n"):
             print(f"condorscope: {printable(line)}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    except BrokenPipeError:
+        # The reader, such as `head`, has left. Python would fail again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     except KeyboardInterrupt:
         sys.exit(130)

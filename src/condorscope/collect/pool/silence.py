@@ -34,6 +34,10 @@ def collector_clock(pool: PoolReading) -> float:
 
 def _silent_startds(pool: PoolReading, update_interval: float | None) -> pa.Array:
     assert pool.slots is not None
+    oldest = pc.min(pool.slots["heard_at"]).as_py() or math.inf
+    if collector_clock(pool) - oldest <= longest_silence(update_interval).as_py():
+        # That is usual, and spares a command the import of Arrow's grouping.
+        return pa.array([], pa.string())
     slots = pool.slots.select(["startd", "heard_at", "mean_update_seconds", "offline"])
     by_startd = where(slots, offline=False).group_by("startd", use_threads=False)
     startds = by_startd.aggregate([("heard_at", "max"), ("mean_update_seconds", "max")])
