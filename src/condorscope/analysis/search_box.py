@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from condorscope.analysis.accounting.usage_totals import UsageInputs, UsageTotals
 from condorscope.analysis.jobs.finding import jobs_with_id
+from condorscope.analysis.jobs.found import JOB_ID
 from condorscope.analysis.jobs.queued import queued_jobs
-from condorscope.analysis.jobs.story import JOB_ID
 from condorscope.analysis.machines.core_blocks import core_block_table
 from condorscope.analysis.pool.health import SourceStatus
 from condorscope.analysis.workflows.keys import stand_in_job, title_of

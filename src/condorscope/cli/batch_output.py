@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from condorscope.analysis.batches.failures import FailedJobs
 from condorscope.analysis.batches.items import LIST_FILE, FailedItems
 from condorscope.analysis.batches.report import BatchReport
-from condorscope.analysis.batches.requests import ResourceUse, StageRequests
+from condorscope.analysis.batches.requests import StageRequests, UseDistribution
 from condorscope.analysis.batches.wording import measure, measure_title, saving
 from condorscope.cli.terminal import Colour, coloured, note, print_json, print_table, printable
 from condorscope.model.errors import UserError
@@ -33,7 +33,7 @@ def _histogram(jobs: Sequence[int]) -> str:
     return "".join(_BARS[(n * len(_BARS) - 1) // max(jobs)] if n else "·" for n in jobs)
 
 
-def _row(use: ResourceUse) -> list[str]:
+def _row(use: UseDistribution) -> list[str]:
     used, name = use.used, use.resource
     figures = (used.least, used.median, used.p90, used.most) if used else (None,) * 4
     cells = [measure(value, name) for value in (use.requested, *figures)]

@@ -5,12 +5,14 @@ import gc
 import io
 import os
 import sys
+from collections.abc import Mapping
 from importlib import import_module
 
 from condorscope.cli.quick_start import plain_arguments
 from condorscope.cli.terminal import log_to_stderr, note_caveats, printable
 from condorscope.model.errors import UsageError, UserError
 from condorscope.model.units import formatting
+from condorscope.runtime.inline import first_try_inline
 from condorscope.runtime.memory import collect_seldom, do_without_pandas
 
 
@@ -20,6 +22,15 @@ def _start_and_end_sooner() -> None:
     atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     do_without_pandas()
+
+
+def _run_plainly(name: str, arguments: Mapping[str, object]) -> None:
+    first_try_inline()
+    getattr(import_module(f"condorscope.cli.commands.{name}"), name)(**arguments)
+    note_caveats()
+    sys.stdout.flush()
+    # It has nothing left to close, and unloading Arrow would take as long as its queries.
+    os._exit(0)
 
 
 def main() -> None:
@@ -38,9 +49,7 @@ def main() -> None:
 
             gpu(sys.argv[2:])
         elif (arguments := plain_arguments(sys.argv[1:])) is not None:
-            name = sys.argv[1]
-            getattr(import_module(f"condorscope.cli.commands.{name}"), name)(**arguments)
-            note_caveats()
+            _run_plainly(sys.argv[1], arguments)
         else:
             from condorscope.cli.main import COMMANDS, make_app
 

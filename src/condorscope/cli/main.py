@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from condorscope import __version__
+from condorscope.cli import options
 from condorscope.cli.terminal import note_caveats
 
 # Each command with its module in `commands/` and its function there, in the order of the help.
@@ -74,7 +75,10 @@ def make_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
     )
     for name in names:
         module, _, function = COMMANDS[name].partition(".")
-        command = getattr(import_module(f"condorscope.cli.commands.{module}"), function)
+        names_there = vars(import_module(f"condorscope.cli.commands.{module}"))
+        # Those that `quick_start` runs import neither, and Typer needs both for their annotations.
+        names_there.update(typer=typer, options=options)
+        command = names_there[function]
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:

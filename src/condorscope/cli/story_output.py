@@ -3,8 +3,8 @@
 import shlex
 from collections.abc import Iterable, Iterator
 
+from condorscope.analysis.jobs.found import ON_A_MACHINE
 from condorscope.analysis.jobs.output import JobReport, OutputTail
-from condorscope.analysis.jobs.story import ON_A_MACHINE
 from condorscope.cli.terminal import Colour, coloured, note, print_section, print_table, wrapped
 from condorscope.model.ads.ad import text
 from condorscope.model.jobs.attempts import Attempt

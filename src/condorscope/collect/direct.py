@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from condorscope.collect.direct_options import DirectOptions
-from condorscope.collect.direct_schedds import DirectSchedds, answered
+from condorscope.collect.direct_schedds import FEW_SCHEDDS, DirectSchedds, answered
 from condorscope.collect.freshness import Source
 from condorscope.collect.lookups import read_like_jobs
 from condorscope.collect.pool.match_reads import (
@@ -138,5 +138,8 @@ def open_direct_pool(
             search_seconds=min(options.search_seconds, deadline),
         )
     with worker_pool(max(settings.workers if settings else 0, 8)) as workers:
-        workers.fork_first()
-        yield DirectPool(LivePool(options.token_files), options, workers)
+        workers.start_for_command(is_serial=True)
+        pool = DirectPool(LivePool(options.token_files), options, workers)
+        # Many schedds are asked side by side, or each one that is down would add its wait.
+        workers.start_for_command(is_serial=len(pool.named(None)) <= FEW_SCHEDDS)
+        yield pool

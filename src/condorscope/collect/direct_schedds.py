@@ -44,7 +44,7 @@ from condorscope.sources.htcondor.pool_access import (
 
 T = TypeVar("T")
 # In a pool with more schedds, most are other people's, and many cannot be reached from here.
-_FEW_SCHEDDS = 5
+FEW_SCHEDDS = 5
 _MOST_FINISHED = 200_000
 log = logging.getLogger(__name__)
 
@@ -154,7 +154,7 @@ class DirectSchedds:
         It is then this host's own, and those on which the collector knows of the owner's jobs.
         """
         entries = self.named(schedd)
-        if len(entries) <= _FEW_SCHEDDS or not any(e.name == self._own_name for e in entries):
+        if len(entries) <= FEW_SCHEDDS or not any(e.name == self._own_name for e in entries):
             return entries
         names = {self._own_name}
         for collector in self.answering.values() if owner else ():

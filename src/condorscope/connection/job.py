@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from condorscope.analysis.jobs.activity import is_current, samples_of
+from condorscope.analysis.jobs.found import ON_A_MACHINE
 from condorscope.analysis.jobs.output import JobReport, job_report
-from condorscope.analysis.jobs.story import ON_A_MACHINE, JobStory, job_story
+from condorscope.analysis.jobs.story import JobStory, job_story
 from condorscope.analysis.why.answer import WhyAnswer
 from condorscope.analysis.why.explanation import JobExplainer
 from condorscope.analysis.workflows.lookup import ScheddLookup

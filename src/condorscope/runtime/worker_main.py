@@ -4,7 +4,6 @@ For each call it receives `(function, arguments, is_low_priority)`, sends None t
 and then sends `(result or exception, seconds)`.
 """
 
-import ctypes
 import importlib
 import os
 import resource
@@ -12,24 +11,25 @@ import signal
 import sys
 import time
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import TypeVar
 
 from condorscope.model.causes import Cause
 from condorscope.model.errors import SourceError, UserError
+from condorscope.runtime.inline import die_with_parent
 from condorscope.runtime.memory import collect_seldom, do_without_pandas, return_freed_memory
 
-_PR_SET_PDEATHSIG = 1
+T = TypeVar("T")
 _NICENESS = 7
 
 
 def main(descriptor: int, parent_pid: int, memory_mb: int, preload: Sequence[str]) -> None:
-    # The kernel must kill it when the server dies: a worker stuck in C code runs no Python.
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    die_with_parent()
     if os.getppid() != parent_pid:
         return
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -63,24 +63,30 @@ def _print_once(*frames: str) -> None:
     traceback.print_exc()
 
 
+def guarded(function: Callable[..., T], *arguments: object) -> T:
+    """Calls a function, and turns any fault that is not meant for users into a SourceError."""
+    try:
+        return function(*arguments)
+    except MemoryError:
+        raise SourceError(Cause.TOO_LARGE) from None
+    except (SourceError, UserError):
+        raise
+    except Exception as error:
+        _print_once(*traceback.format_tb(error.__traceback__))
+        raise SourceError(Cause.OTHER, f"{type(error).__name__}: {error}") from None
+
+
 def _answer(connection: Connection, nice_thread: ThreadPoolExecutor) -> None:
     function, arguments, is_low_priority = connection.recv()
     # Unpickling imports modules. The caller starts its clock at this acknowledgement.
     connection.send(None)
-    started = time.monotonic()
+    started, call = time.monotonic(), partial(guarded, function, *arguments)
     try:
-        outcome = (
-            nice_thread.submit(function, *arguments).result()
-            if is_low_priority
-            else function(*arguments)
-        )
-    except MemoryError:
-        outcome = SourceError(Cause.TOO_LARGE)
+        outcome = nice_thread.submit(call).result() if is_low_priority else call()
     except (SourceError, UserError) as error:
-        outcome = error
-    except Exception as error:
-        _print_once(*traceback.format_tb(error.__traceback__))
-        outcome = SourceError(Cause.OTHER, f"{type(error).__name__}: {error}")
+        # Its traceback would keep all that the call had made.
+        outcome = error.with_traceback(None)
+        outcome.__context__ = None
     connection.send((outcome, time.monotonic() - started))
 
 

@@ -32,8 +32,10 @@ from typing import Generic, Self, TypeVar
 
 from condorscope.model.causes import Cause
 from condorscope.model.errors import LimitExceeded, SourceError, Unavailable
+from condorscope.runtime.inline import call_inline, may_call_inline
 from condorscope.runtime.loop import ShuttingDown
 from condorscope.runtime.memory import PLAIN_ALLOCATOR
+from condorscope.runtime.worker_main import guarded
 from condorscope.runtime.worker_process import WorkerProcess
 
 WORKER_MEMORY_MB = 8000
@@ -127,7 +129,7 @@ class WorkerPool:
         self._idle: list[WorkerProcess] = []
         self._taken: set[WorkerProcess] = set()  # The starting and the busy ones.
         self._starting: WorkerProcess | None = None  # The newest, until it is busy.
-        self._closed = False
+        self._closed = self._is_inline = False
         self._companion: WorkerPool | None = None
 
     def __enter__(self) -> Self:
@@ -136,12 +138,14 @@ class WorkerPool:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def fork_first(self) -> None:
-        """Makes the first worker a copy of this process, which saves it a second of imports.
+    def start_for_command(self, is_serial: bool) -> None:
+        """Spares a command the second that a new worker takes to import everything.
 
-        Forking is safe only before any other thread has started. After that, this does nothing.
+        While it `is_serial`, calls run in this process, where `inline` allows that. Otherwise the
+        first worker is a copy of this process, which is safe only while it has no other thread.
         """
-        if threading.active_count() == 1:
+        self._is_inline = is_serial and may_call_inline()
+        if not (self._is_inline or self._idle) and threading.active_count() == 1:
             with suppress(OSError):
                 self._idle.append(WorkerProcess.forked(self._memory_mb))
 
@@ -161,6 +165,8 @@ class WorkerPool:
         Passes on the function's UserError or SourceError. Any other fault, a timeout and a second
         crash raise SourceError. Once the pool is closed, it raises ShuttingDown.
         """
+        if self._is_inline:
+            return TimedResult(*call_inline(guarded, function, *arguments, deadline=deadline))
         request = (function, arguments, lane.is_low_priority)
         permit = _Permit(self._lane_permits[lane])
         try:

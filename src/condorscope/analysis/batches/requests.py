@@ -35,7 +35,7 @@ _MOST_UNSAMPLED = 0.1
 
 
 @dataclass(frozen=True)
-class ResourceUse:
+class UseDistribution:
     """What the successful jobs used of memory_bytes, disk_bytes, cores or run_seconds."""
 
     resource: str
@@ -66,7 +66,7 @@ class StageRequests:
     stage: str
     jobs: int
     succeeded: int
-    resources: list[ResourceUse]
+    resources: list[UseDistribution]
     # Why there is no advice. Null if there is, even if that is to change nothing.
     withheld: str | None
     changes: list[RequestChange]
@@ -111,10 +111,10 @@ class _StageJobs:
             self.others.append(job)
 
 
-def _resources(jobs: Sequence[Row]) -> list[ResourceUse]:
-    def use(name: str, asked: list[float | None], used: list[float | None]) -> ResourceUse:
+def _resources(jobs: Sequence[Row]) -> list[UseDistribution]:
+    def use(name: str, asked: list[float | None], used: list[float | None]) -> UseDistribution:
         requests = distribution_of(asked)
-        return ResourceUse(name, requests.median if requests else None, distribution_of(used))
+        return UseDistribution(name, requests.median if requests else None, distribution_of(used))
 
     sizes = (
         use(f"{r}_bytes", [limit_of(j, r) or None for j in jobs], [_sampled(j, r) for j in jobs])

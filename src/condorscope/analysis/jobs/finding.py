@@ -3,9 +3,9 @@
 from dataclasses import replace
 from functools import partial
 
+from condorscope.analysis.jobs.found import JOB_ID, FoundJob
 from condorscope.analysis.jobs.queued import not_known, queued_jobs
 from condorscope.analysis.jobs.search import JobSearch, search_jobs
-from condorscope.analysis.jobs.story import JOB_ID, FoundJob
 from condorscope.analysis.workflows.job_rows import dagman_job
 from condorscope.analysis.workflows.keys import dagman_above
 from condorscope.auth import policy, public_fields

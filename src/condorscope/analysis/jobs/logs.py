@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from condorscope.analysis.jobs.story import FoundJob
+from condorscope.analysis.jobs.found import FoundJob
 from condorscope.collect.files.access_points import AccessPointFiles
 from condorscope.collect.files.dag_runs import dag_place
 from condorscope.model.ads.ad import text

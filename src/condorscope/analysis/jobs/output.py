@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from condorscope.analysis.jobs.story import ON_A_MACHINE, FoundJob, JobStory
+from condorscope.analysis.jobs.found import ON_A_MACHINE, FoundJob
+from condorscope.analysis.jobs.story import JobStory
 from condorscope.analysis.why.answer import WhyAnswer
 from condorscope.model.ads.ad import text
 from condorscope.model.errors import NotFound, UserError

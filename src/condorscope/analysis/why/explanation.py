@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import accumulate, zip_longest
 from typing import TYPE_CHECKING
 
-from condorscope.analysis.jobs.story import FoundJob, job_summary
+from condorscope.analysis.jobs.found import FoundJob, job_summary
 from condorscope.analysis.why import queues
 from condorscope.analysis.why.answer import Situation, Verdict, WhyAnswer
 from condorscope.analysis.why.missing_machine import unless_machine_is_missing

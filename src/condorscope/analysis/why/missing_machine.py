@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from condorscope.analysis.jobs.story import FoundJob
+from condorscope.analysis.jobs.found import FoundJob
 from condorscope.analysis.machines.presence import Presence, absent_machines
 from condorscope.analysis.why.answer import Verdict, WhyAnswer
 from condorscope.collect.freshness import clock

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import pyarrow as pa
 
-from condorscope.analysis.jobs.story import FoundJob
+from condorscope.analysis.jobs.found import FoundJob
 from condorscope.analysis.workflows.keys import workflow_key
 from condorscope.collect.direct import DirectPool
 from condorscope.collect.direct_schedds import LocatedAd

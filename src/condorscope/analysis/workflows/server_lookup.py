@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from condorscope.analysis.jobs.finding import find_job
+from condorscope.analysis.jobs.found import CLUSTER_ID, FoundJob
 from condorscope.analysis.jobs.queued import QueuedJobs, queued_jobs
-from condorscope.analysis.jobs.story import CLUSTER_ID, FoundJob
 from condorscope.analysis.pool.health import SourceKind, SourceStatus
 from condorscope.analysis.workflows.job_rows import dagman_job, jobs_with
 from condorscope.analysis.workflows.keys import workflow_key

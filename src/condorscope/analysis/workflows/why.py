@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from condorscope.analysis.jobs.story import CLUSTER_ID
+from condorscope.analysis.jobs.found import CLUSTER_ID
 from condorscope.analysis.why.answer import Verdict, WhyAnswer
 from condorscope.analysis.why.clusters import why_of_cluster
 from condorscope.analysis.why.explanation import JobExplainer

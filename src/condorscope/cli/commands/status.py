@@ -1,12 +1,16 @@
 """`condorscope status`"""
 
-from typing import Annotated
+from __future__ import annotations
 
-import typer
+from typing import TYPE_CHECKING, Annotated
 
-from condorscope.cli import options
 from condorscope.cli.terminal import coloured, is_terminal, keep_caveats, note, print_json
 from condorscope.model.errors import UsageError
+
+if TYPE_CHECKING:
+    import typer
+
+    from condorscope.cli import options
 
 
 def status(

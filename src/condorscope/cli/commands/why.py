@@ -1,11 +1,15 @@
 """`condorscope why`"""
 
-from typing import Annotated
+from __future__ import annotations
 
-import typer
+from typing import TYPE_CHECKING, Annotated
 
-from condorscope.cli import options
 from condorscope.cli.terminal import keep_caveats, print_json, print_section, print_table, printable
+
+if TYPE_CHECKING:
+    import typer
+
+    from condorscope.cli import options
 
 
 def why(

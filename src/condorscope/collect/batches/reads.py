@@ -46,6 +46,7 @@ _IS_DAGMAN = '(JobUniverse == 7 && regexp("condor_dagman(.exe)?$", Cmd, "i"))'
 # Records are in the order in which jobs left, which their dates follow only roughly.
 _ORDER_SLACK = 600
 _MOST_FINISHED = 200_000
+_NO_JOBS = pa.Table.from_batches([], JOB_SCHEMA)
 
 
 class ClusterLog(NamedTuple):
@@ -70,7 +71,7 @@ class ScheddJobs:
 
 def _rows(ads: Sequence[Ad], schedd: str, intake: AdIntake) -> pa.Table:
     if not ads:
-        return JOB_SCHEMA.empty_table()
+        return _NO_JOBS
     jobs = job_table(EvaluatedAds(texts_of(ads)), intake.naming, time.time())
     return with_column(jobs, "schedd", pa.repeat(schedd, len(jobs)))
 
@@ -205,7 +206,7 @@ def read_schedd_jobs(
     ]
     dagmen = {job["global_job_id"]: dict(job) for job in rows}
 
-    finished, failure = earlier.finished if earlier else JOB_SCHEMA.empty_table(), None
+    finished, failure = earlier.finished if earlier else _NO_JOBS, None
     try:
         since = min(since, _has_left_the_queue(queue, list(dagmen.values())))
         finished = _finished(

@@ -10,6 +10,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
 
 from condorscope.analysis.jobs.activity import watched_samples
 from condorscope.analysis.jobs.finding import find_job, global_job_ids
+from condorscope.analysis.jobs.found import JOB_ID, FoundJob
 from condorscope.analysis.jobs.search import (
     FILTERS,
     JobSearch,
@@ -17,7 +18,7 @@ from condorscope.analysis.jobs.search import (
     export_jobs,
     search_jobs,
 )
-from condorscope.analysis.jobs.story import JOB_ID, FoundJob, JobStory, job_story
+from condorscope.analysis.jobs.story import JobStory, job_story
 from condorscope.analysis.jobs.user_summary import DEFAULT_RANGE, UserSummary, user_summary
 from condorscope.collect.job_reader import JobReader
 from condorscope.model.errors import LimitExceeded, Unavailable, UsageError
