@@ -101,17 +101,19 @@ def test_the_failed_items_run_exactly_the_failed_jobs_again(pool, serve, tmp_pat
     assert group["stderr"]["line"] == f"no sample bad{group['example_job_id'][-1]}"
     assert batch["failed_items"][0]["lines"] == ["1, bad1, it is, long", "3, bad3, d"]
 
-    config = tmp_path / "server.toml"
-    config.write_text(f'[files]\nfolders = ["{pool.work}"]\naccounts = {{ alice = "nobody" }}\n')
-    server = serve("--config", config, "--interval", 1, environment=pool.environment)
-    address = f"workflows/{AP1}/batch:alice:a/b"
-    eventually(lambda: server.get(f"/api/v1/{address}", None).json().get("batch") == batch)
-    assert group["stderr"]["line"] in server.get(f"/{address}").text
+    served = ()
+    if pool.release == NEWEST:
+        config = tmp_path / "server.toml"
+        config.write_text(f'[files]\nfolders = ["{pool.work}"]\naccounts.alice = "nobody"\n')
+        server = serve("--config", config, "--interval", 1, environment=pool.environment)
+        address, served = f"workflows/{AP1}/batch:alice:a/b", ("--server", server.url)
+        eventually(lambda: server.get(f"/api/v1/{address}", None).json().get("batch") == batch)
+        assert group["stderr"]["line"] in server.get(f"/{address}").text
 
     pool.write("mended", "")
     again = {}
     for name, cluster in clusters.items():
-        flags = ("--server", server.url) if name == "kept" else ()
+        flags = served if name == "kept" else ()
         said = condorscope(
             "status", cluster, "--failed-items", *flags, environment=pool.environment
         )

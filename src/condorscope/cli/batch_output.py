@@ -67,7 +67,10 @@ def _print_group(group: FailedJobs, with_stage: bool) -> None:
 def _print_rerun(items: FailedItems, command: str) -> None:
     if items.queue_line:
         _say(f"To run the {plural(items.jobs, 'failed job')} of cluster {items.cluster_id} again:")
-        _to_paste(f"{command} > {LIST_FILE}", *filter(None, [items.remove_command]))
+        rest = f"--failed-items > {LIST_FILE}"
+        fits = len(f"    {command} {rest}") <= _WIDTH
+        _to_paste(*([f"{command} {rest}"] if fits else [f"{command} \\", f"  {rest}"]))
+        _to_paste(*filter(None, [items.remove_command]))
         _say(f"Then make this the only queue line of {items.submit_file or 'the submit file'}:")
         _to_paste(items.queue_line)
     else:
@@ -94,7 +97,7 @@ def print_batch(report: BatchReport, flags: str = "") -> None:
         if report.other_failed_jobs:
             _say(f"Not shown: {plural(report.other_failed_jobs, 'job')} in smaller groups.")
         for items in report.failed_items:
-            _print_rerun(items, f"condorscope status {items.cluster_id}{flags} --failed-items")
+            _print_rerun(items, f"condorscope status {items.cluster_id}{flags}")
     # A DAG may have two dozen stages, and a table for each would bury the advice.
     is_long = len(report.requests) > _MOST_TABLES
     skipped = [s.stage for s in report.requests if is_long and s.withheld]

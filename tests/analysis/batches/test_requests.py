@@ -119,7 +119,7 @@ def test_a_job_that_was_stopped_in_an_earlier_attempt_keeps_the_request_that_wor
 @pytest.mark.parametrize(
     ("ads", "why"),
     [
-        (successes([300] * 9), "Advice needs 10 successful jobs, and there are 9."),
+        (successes([300] * 9), "Advice needs 10 successful jobs, and this has 9."),
         (successes([300] * 20, TotalSubmitProcs=5000), "needs 100 successful jobs"),
         ([*successes([300] * 12), running(12, 2048)], "a running job uses 2 GiB"),
         ([*successes([300] * 12), running(12, 300, 7200)], "they took at most 10 min"),

@@ -131,7 +131,7 @@ def _why_withheld(jobs: _StageJobs, total: int) -> str | None:
     """Says why the successes so far cannot speak for the stage, if they cannot."""
     done, needed = jobs.succeeded, max(_FEWEST_SUCCESSES, min(_ALWAYS_ENOUGH, total // 10))
     if len(done) < needed:
-        return f"Advice needs {needed} successful jobs, and there are {len(done)}."
+        return f"Advice needs {needed} successful jobs, and this has {len(done)}."
     early = "The jobs that have finished are not typical"
     for resource in ("memory", "disk"):
         name = f"{resource}_used_bytes"
