@@ -10,6 +10,7 @@ import signal
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from html import unescape
+from pathlib import Path
 
 import pytest
 from typer.main import get_command
@@ -49,6 +50,7 @@ COMMANDS = {
 # With no server these ask the daemons themselves.
 DIRECT = [["why", "2.0", "--schedd", AP2], ["why", "3.0", "--schedd", AP2], ["doctor"]]
 DIRECT += [["jobs"], ["machines", "--json"]]
+DIRECT += [["check", Path(__file__).parents[1] / "data/sleep.sub", "--deadline", 3]]
 SHOW_NO_POOL = {
     *("serve", "agent", "import", "backup", "verify", "migrate", "monitoring"),
     *("login", "user", "token", "who", "gpu", "site-check"),
@@ -181,7 +183,7 @@ def schedd_shut_down(pool):
 
 
 def test_each_command_is_walked_or_known_to_show_no_pool():
-    assert set(get_command(make_app()).commands) == {*COMMANDS, *SHOW_NO_POOL, "doctor"}
+    assert set(get_command(make_app()).commands) == {*COMMANDS, *SHOW_NO_POOL, "doctor", "check"}
 
 
 @pytest.mark.timeout(600)

@@ -20,6 +20,7 @@ COMMANDS = {
     "import": "stored_data.import_files",
     "jobs": "jobs.jobs",
     "why": "why.why",
+    "check": "check.check",
     "dag": "dag.dag",
     "failures": "failures.failures",
     "report": "report.report",

@@ -90,12 +90,12 @@ class DirectSchedds:
         self._is_own_pool = not options.pools
         self.collectors = dict(options.pools or self._own_pool())
         self._roster = ScheddRoster(list(self.collectors), options.schedds or None, 0)
-        self._own_name: str | None = None
+        self.own_name: str | None = None
         # By pool, the collector that answered, and why none did.
         self.answering: dict[str, str] = {}
         self.pool_failures: dict[str, Failure] = {}
         self.locate()
-        if not self.answering and not self._own_name:
+        if not self.answering and not self.own_name:
             failure = next(iter(self.pool_failures.values()))
             raise Unavailable(f"The collector gives no answer ({failure}). {failure.advice}")
         # By name, the schedds on which a job was found.
@@ -124,7 +124,7 @@ class DirectSchedds:
     def locate(self) -> None:
         """Finds where each schedd listens now. A restart can change that."""
         own = self.workers.call(own_schedd, deadline=30).value if self._is_own_pool else None
-        self._own_name = own.name if own else None
+        self.own_name = own.name if own else None
         for pool, collectors in self.collectors.items():
             self.answering.pop(pool, None)
             listed: list[Daemon] = []
@@ -154,9 +154,9 @@ class DirectSchedds:
         It is then this host's own, and those on which the collector knows of the owner's jobs.
         """
         entries = self.named(schedd)
-        if len(entries) <= FEW_SCHEDDS or not any(e.name == self._own_name for e in entries):
+        if len(entries) <= FEW_SCHEDDS or not any(e.name == self.own_name for e in entries):
             return entries
-        names = {self._own_name}
+        names = {self.own_name}
         for collector in self.answering.values() if owner else ():
             said = self.ask(_read_schedds_with_jobs, collector, owner).last
             names |= said.value if said else set()

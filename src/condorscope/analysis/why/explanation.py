@@ -85,6 +85,21 @@ class JobExplainer:
             return with_gpu_facts(explained.answer, snapshot, self.hosts, schedd.pools)
         return unless_machine_is_missing(explained.answer, found, snapshot)
 
+    def why_if_queued(
+        self,
+        ad: Mapping[str, str],
+        snapshot: Snapshot,
+        schedd: ScheddState,
+        situation: Situation,
+        facts: FactsByPool,
+    ) -> WhyAnswer:
+        """Explains a job that is not submitted yet, as if it had just joined that queue."""
+        explained = self._explain(ad, situation)
+        if explained.competes:
+            others = self._rivals(snapshot, schedd, situation, facts, ad)
+            explained = self._explain(ad, situation, others)
+        return explained.answer
+
     def _explain(
         self, ad: Mapping[str, str], situation: Situation, others: RivalQueues | None = None
     ) -> JobExplanation:

@@ -99,6 +99,14 @@ class JobInPool:
         """What the job would take if nothing holds it back. It is quicker than `judge`."""
         return self._matched().opening if self._is_matched else None
 
+    def room_when_empty(self) -> float:
+        """How many such jobs the slots that would take it hold, with no other job in them."""
+        slots, willing = self._slots, self.matches.willing
+        rows = willing[(slots.negotiated & ~slots.asleep & ~slots.silent)[willing]]
+        resources, partitionable = slots.resources, slots.partitionable
+        room = slot_room(self._full, self._clauses, resources, rows, partitionable, rows[:0])
+        return float(room.jobs.sum())
+
     def judge(self, rounds_of_advice: int = _ROUNDS_OF_ADVICE) -> Judgement:
         """Diagnoses the job. Its advice is tried out, and added to, that many times."""
         slots, matches, opening = self._slots, self.matches, None

@@ -12,7 +12,7 @@ from condorscope.sources.classad.clauses import references
 from condorscope.sources.classad.matching import JOB, JobSlotMatcher, clauses_of, without_rows
 
 # Slot attributes that change while the machine stays the same.
-_CHANGING = {
+CHANGING_ATTRIBUTES = {
     *("currenttime", "mycurrenttime", "clockmin", "clockday", "keyboardidle", "consoleidle"),
     *("loadavg", "totalloadavg", "condorloadavg", "totalcondorloadavg", "state", "activity"),
     "numdynamicslots",
@@ -35,7 +35,7 @@ def _may_come_true(pairing: JobSlotMatcher, clause: str, partitionable: Mask) ->
     """Whether a clause depends on the time, on a machine's load, or on a slot getting smaller."""
     in_job, in_slot = pairing.reach(clause, JOB)
     texts = (clause, *(pairing.job.get(name, "") for name in in_job))
-    if in_slot & _CHANGING or any(map(_CLOCK.search, texts)):
+    if in_slot & CHANGING_ATTRIBUTES or any(map(_CLOCK.search, texts)):
         return True
     found = pairing.slot_comparison(clause)
     if not found or found[0].lower() not in ("cpus", "memory", "disk", "gpus"):

@@ -102,6 +102,11 @@ def equals(attribute: str, text: str, any_case: bool = False) -> str:
     return f"{attribute} {'==' if any_case else '=?='} {classad2.quote(text)}"
 
 
+def has_argument(word: str) -> str:
+    """Returns the constraint that a word is one of a job's arguments."""
+    return f'stringListMember({classad2.quote(word)}, Arguments ?: Args, " ")'
+
+
 def is_job(global_job_id: str) -> str:
     """Returns the constraint that matches only the job with this GlobalJobId."""
     return equals("GlobalJobId", global_job_id)

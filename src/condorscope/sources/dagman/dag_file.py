@@ -5,7 +5,7 @@ order of their lines, the includes and what is said of the nodes.
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from condorscope.model.errors import Forbidden
@@ -52,7 +52,7 @@ class Dag:
 
 
 @dataclass
-class _Scope:
+class NodeScope:
     """A namespace of nodes: that of the files that were submitted, or that of one splice."""
 
     prefix: str
@@ -60,7 +60,7 @@ class _Scope:
     # Such as `1.` for the second of several files in one submit. It goes before each name.
     file_number: str = ""
     names: dict[str, int] = field(default_factory=dict)
-    splices: dict[str, "_Scope"] = field(default_factory=dict)
+    splices: dict[str, "NodeScope"] = field(default_factory=dict)
     # Of a splice: the nodes with no parent in it, and those with no child.
     ends: tuple[list[int], list[int]] = field(default_factory=lambda: ([], []))
     # The nodes at each PIN-IN and PIN-OUT.
@@ -70,13 +70,15 @@ class _Scope:
         return name if name[0] == "+" else self.prefix + name
 
 
-class _Parser:
+class DagParser:
+    """Adds the nodes and links of DAG files to `dag`."""
+
     def __init__(self, files: Files, top_folder: str) -> None:
         self.dag, self._files, self._top_folder = Dag(), files, top_folder
         self._reading: list[tuple[int, int]] = []
         self._link_places: list[str] = []
 
-    def read(self, path: str, scope: _Scope, place: str | None) -> None:
+    def read(self, path: str, scope: NodeScope, place: str | None) -> None:
         """Adds one file to the DAG. `place` is the line that names it, and None for the first."""
         try:
             file = self._files.open(
@@ -95,7 +97,7 @@ class _Parser:
             self.dag.files.append(path)
             later = []
             try:
-                for statement in statements(path, lines_of(clean_chunks(file))):
+                for statement in self._statements(path, lines_of(clean_chunks(file))):
                     if statement.command in _FIRST_PASS:
                         self._apply(statement, scope)
                     elif statement.command not in _IGNORED_COMMANDS:
@@ -106,7 +108,10 @@ class _Parser:
                 self._apply(statement, scope)
             self._reading.pop()
 
-    def _apply(self, statement: Statement, scope: _Scope) -> None:
+    def _statements(self, path: str, lines: Iterator[str]) -> Iterator[Statement]:
+        return statements(path, lines)
+
+    def _apply(self, statement: Statement, scope: NodeScope) -> None:
         try:
             self._command(statement, scope)
         except (IndexError, ValueError, StopIteration):
@@ -115,8 +120,8 @@ class _Parser:
                 "where a number belongs. Is the file cut off?"
             ) from None
 
-    def _command(self, statement: Statement, scope: _Scope) -> None:
-        place, command, words = statement
+    def _command(self, statement: Statement, scope: NodeScope) -> None:
+        place, command, words, _ = statement
         if command in NODE_COMMANDS:
             self._node(place, "job" if command == "NODE" else command.lower(), words, scope)
         elif command in NODE_OPTIONS:
@@ -152,7 +157,7 @@ class _Parser:
                 f"{place}: {command[:40]} is not a keyword that is known here, and is ignored"
             )
 
-    def _node(self, place: str, kind: str, words: list[str], scope: _Scope) -> None:
+    def _node(self, place: str, kind: str, words: list[str], scope: NodeScope) -> None:
         name, file, number = scope.file_number + words[0], words[1], len(self.dag.nodes)
         if name in scope.names or number >= MOST_NODES:
             fault = (
@@ -163,7 +168,7 @@ class _Parser:
             raise BadDag(f"{place}: {fault}.")
         scope.names[name] = number
         self.dag.nodes.append(Node(scope.prefix + name, kind))
-        flags, folder = _options(words[2:], scope)
+        flags, folder = node_flags(words[2:], scope)
         if "DONE" in flags and kind in ("job", "subdag"):
             self.dag.done.add(number)
         is_dag = kind == "subdag" or (kind == "final" and file.endswith(_SUBMIT_FILE))
@@ -171,9 +176,9 @@ class _Parser:
             path = within(folder, unquoted(file).removesuffix(_SUBMIT_FILE))
             self.dag.subdags[number], self.dag.places[number] = (path, folder), place
 
-    def _splice(self, place: str, words: list[str], scope: _Scope) -> None:
-        name, folder = scope.file_number + words[0], _options(words[2:], scope)[1]
-        inner = _Scope(f"{scope.prefix}{name}+", folder, scope.file_number)
+    def _splice(self, place: str, words: list[str], scope: NodeScope) -> None:
+        name, folder = scope.file_number + words[0], node_flags(words[2:], scope)[1]
+        inner = NodeScope(f"{scope.prefix}{name}+", folder, scope.file_number)
         first, first_link = len(self.dag.nodes), len(self.dag.links)
         self.read(within(folder, unquoted(words[1])), inner, place)
         own = [n for n in range(first, len(self.dag.nodes)) if self.dag.nodes[n].kind != "service"]
@@ -182,7 +187,7 @@ class _Parser:
         inner.ends = [n for n in own if n not in children], [n for n in own if n not in parents]
         scope.splices[name] = inner
 
-    def _nodes_named(self, place: str, name: str, scope: _Scope, end: int = 0) -> list[int]:
+    def _nodes_named(self, place: str, name: str, scope: NodeScope, end: int = 0) -> list[int]:
         """Returns the nodes that a name stands for.
 
         A splice stands for its first nodes, or with `end=1` for its last.
@@ -198,13 +203,13 @@ class _Parser:
             "file is cut off."
         )
 
-    def _all_named(self, place: str, names: list[str], scope: _Scope, end: int) -> list[int]:
+    def _all_named(self, place: str, names: list[str], scope: NodeScope, end: int) -> list[int]:
         found: list[int] = []
         for name in names:
             found += self._nodes_named(place, name, scope, end)
         return list(dict.fromkeys(found)) if len(found) > 1 else found
 
-    def _dependency(self, statement: Statement, scope: _Scope) -> None:
+    def _dependency(self, statement: Statement, scope: NodeScope) -> None:
         place, is_weak = statement.place, statement.command == "WEAK"
         words = statement.words[1:] if is_weak else statement.words
         middle = list(map(str.upper, words)).index("CHILD")
@@ -220,7 +225,7 @@ class _Parser:
             self.dag.joined_links.append((len(self.dag.links), scope.prefix))
         self._link(place, parents, children)
 
-    def _connect(self, place: str, words: list[str], scope: _Scope) -> None:
+    def _connect(self, place: str, words: list[str], scope: NodeScope) -> None:
         above, below = (scope.splices.get(scope.file_number + words[n]) for n in (0, 1))
         if not (above and below):
             raise BadDag(f"{place}: CONNECT joins two splices. Check the spelling of both.")
@@ -251,7 +256,7 @@ class _Parser:
             )
 
 
-def _options(words: list[str], scope: _Scope) -> tuple[set[str], str]:
+def node_flags(words: list[str], scope: NodeScope) -> tuple[set[str], str]:
     """Returns the flags that follow a node's or a splice's file, and the folder that it runs in."""
     flags, folder, rest = set(), scope.folder, iter(words)
     for word in map(keyword, rest):
@@ -284,7 +289,7 @@ def parse_dag(files: Files, paths: Sequence[tuple[str, str]], munge_names: bool 
     Raises BadDag, or what opening the first file raises.
     """
     primary = paths[0][0]
-    parser, scope = _Parser(files, os.path.dirname(primary)), _Scope("", "")
+    parser, scope = DagParser(files, os.path.dirname(primary)), NodeScope("", "")
     for number, (path, folder) in enumerate(paths):
         scope.folder = folder
         scope.file_number = f"{number}." if munge_names and len(paths) > 1 else ""

@@ -1,7 +1,7 @@
 """A DAG file's lines as commands, by the rules of DAGMan's own lexer."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -30,6 +30,8 @@ class Statement(NamedTuple):
     # In capitals, with a hyphen for an underscore.
     command: str
     words: list[str]
+    # The numbered lines of a submit description within the DAG file.
+    description: Sequence[tuple[int, str]] = ()
 
 
 @lru_cache(maxsize=256)
@@ -57,8 +59,23 @@ def _continued(place: str, first: str, following: Iterator[tuple[int, str]]) -> 
     return " ".join(parts)
 
 
-def statements(path: str, lines: Iterator[str]) -> Iterator[Statement]:
-    """Yields a file's commands. It skips comments and blank lines, even in a continued line."""
+def _description(
+    place: str, opening: str, following: Iterator[tuple[int, str]]
+) -> tuple[list[tuple[int, str]], str]:
+    """Returns the lines of an inline submit description, and the line that closes it."""
+    closing, lines = "}" if opening[0] == "{" else "@" + opening[2:], list[tuple[int, str]]()
+    for number, line in following:
+        if line.split()[0] == closing:
+            return lines, line
+        lines.append((number, line))
+    raise BadDag(f"{place}: this submit description has no closing {closing}. Is the file cut off?")
+
+
+def statements(path: str, lines: Iterator[str], with_vars: bool = False) -> Iterator[Statement]:
+    """Yields a file's commands. It skips comments and blank lines, even in a continued line.
+
+    With `with_vars` it yields VARS too, whose words are the node and the rest of the line.
+    """
     stripped = enumerate(map(str.strip, lines), 1)
     numbered = ((n, line) for n, line in stripped if line and not line.startswith(("#", "//")))
     for number, first in numbered:
@@ -66,15 +83,12 @@ def statements(path: str, lines: Iterator[str]) -> Iterator[Statement]:
         whole = _continued(place, first, numbered) if first[-1] == "\\" else first
         written, *rest = whole.split(maxsplit=1)
         if (command := keyword(written)) in _FREE_TEXT:
+            if with_vars and command == "VARS":
+                yield Statement(place, command, "".join(rest).split(maxsplit=1))
             continue
         words = _words(rest[0]) if rest else []
         if command in _MAY_HAVE_A_DESCRIPTION and len(words) > 1 and words[1].startswith(_INLINE):
-            closing = "}" if words[1][0] == "{" else "@" + words[1][2:]
-            last = next((line for _, line in numbered if line.split()[0] == closing), None)
-            if last is None:
-                raise BadDag(
-                    f"{place}: this submit description has no closing {closing}. Is the "
-                    "file cut off?"
-                )
-            words = [*words[:2], *_words(last)[1:]]
-        yield Statement(place, command, words)
+            description, last = _description(place, words[1], numbered)
+            yield Statement(place, command, [*words[:2], *_words(last)[1:]], description)
+        else:
+            yield Statement(place, command, words)

@@ -251,6 +251,10 @@ class LivePool:
     def daemon_settings(self, address: str, pattern: str, within: str | None) -> dict[str, str]:
         with self._querying(address, within):
             settings = bindings().RemoteParam(_location(ScheddAddress("", address)))
+            # What is set only as SCHEDD.NAME is listed so, and the daemon answers for NAME too.
+            listed = set(settings)
+            bare = {name.rpartition(".")[2] for name in listed} - listed
+            settings._keys += sorted(name for name in bare if re.fullmatch(pattern, name))
             return {name: settings[name] for name in settings if re.fullmatch(pattern, name)}
 
     def running_caps(self, schedd: ScheddAddress) -> list[Ad]:

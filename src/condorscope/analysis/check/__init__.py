@@ -1,0 +1,1 @@
+"""Checks a submit file or a DAG before it is submitted."""
