@@ -119,7 +119,9 @@ def _python() -> Iterator[str]:
         else:
             yield from _attributes(offered, path)
     yield from _parameters(client.Client, "python Client")
-    yield "python JobList.jobs"
+    for name in ("JobList.jobs", "CheckAnswer.is_sound", "WaitResult.exit_status"):
+        if hasattr(getattr(client, name.partition(".")[0]), name.partition(".")[2]):
+            yield f"python {name}"
     for kind in (client.Client, client.JobList):
         for name, method in inspect.getmembers(kind, inspect.isfunction):
             path = f"python {kind.__name__}.{name}"

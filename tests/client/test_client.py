@@ -108,6 +108,13 @@ def test_a_data_folder_knows_how_a_batch_ended(folder):
         assert stored.wait("2.0", schedd="ap", timeout=60).outcome == "failed"
 
 
+def test_a_submit_files_problems_are_a_table(folder, tmp_path):
+    (file := tmp_path / "job.sub").write_text("executable = /bin/true\ninput = absent\nqueue\n")
+    answer = Client(data=folder).check(file)
+    assert to_arrow(answer)["line"].to_pylist() == [2]
+    assert not answer.is_sound
+
+
 def test_a_partial_answer_can_be_made_an_error(folder):
     with Client(data=folder) as stored, warnings.catch_warnings():
         warnings.simplefilter("error", PartialAnswer)

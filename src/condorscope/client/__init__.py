@@ -8,6 +8,7 @@ releases. The modules that they come from may change.
 """
 
 from condorscope.analysis.accounting.report import UsageReport
+from condorscope.analysis.check.answer import CheckAnswer
 from condorscope.analysis.failures.report import FailureReport
 from condorscope.analysis.jobs.output import JobReport
 from condorscope.analysis.jobs.waste import WasteReport
@@ -35,6 +36,7 @@ from condorscope.model.jobs.job import Job
 __all__ = [
     "Batch",
     "BatchList",
+    "CheckAnswer",
     "Client",
     "FailureReport",
     "Forbidden",

@@ -12,6 +12,7 @@ from typing import Any, Self, TypeVar, get_args
 import pyarrow as pa
 
 from condorscope.analysis.accounting.report import UsageReport
+from condorscope.analysis.check.answer import CheckAnswer
 from condorscope.analysis.failures.report import FailureReport
 from condorscope.analysis.jobs.output import JobReport
 from condorscope.analysis.jobs.search import SearchResult
@@ -26,6 +27,7 @@ from condorscope.analysis.workflows.summary import Workflow
 from condorscope.client.tables import JobList
 from condorscope.collect.once import scope
 from condorscope.connection.batches import BatchQuestion, open_batches
+from condorscope.connection.check import ask_to_check
 from condorscope.connection.job import ask_for_job
 from condorscope.connection.jobs import job_tables, schedd_filter
 from condorscope.connection.machines import ask_for_machines
@@ -186,6 +188,10 @@ class Client:
         if until not in get_args(Until):
             raise UsageError(f"`until` is 'done' or 'running', not {until!r}.")
         return wait_for(self._target(), str(job_id_or_file), schedd, until, timeout)
+
+    def check(self, file: FilePath, *, schedd: str | None = None) -> CheckAnswer:
+        """Checks a submit file or a DAG, as if submitted from the current folder."""
+        return ask_to_check(self._target(), file, schedd)
 
     def why(self, job_id: str, *, schedd: str | None = None, node: str | None = None) -> WhyAnswer:
         """Says why a job, a cluster or a `node` of a DAG is not running."""

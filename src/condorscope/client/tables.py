@@ -18,6 +18,7 @@ from condorscope.model.rows import from_table, with_dates
 
 # The list that each result is mostly about.
 _MAIN_ROWS = {
+    "CheckAnswer": "problems",
     "FailureReport": "groups",
     "BatchList": "batches",
     "JobReport": "attempts",
