@@ -1,5 +1,6 @@
 """ClassAd evaluation, by HTCondor's own library."""
 
+import re
 from functools import lru_cache
 
 import classad2
@@ -104,7 +105,8 @@ def equals(attribute: str, text: str, any_case: bool = False) -> str:
 
 def has_argument(word: str) -> str:
     """Returns the constraint that a word is one of a job's arguments."""
-    return f'stringListMember({classad2.quote(word)}, Arguments ?: Args, " ")'
+    pattern = classad2.quote(f"(^| ){re.escape(word)}( |$)")
+    return f"(regexp({pattern}, Arguments) =?= true || regexp({pattern}, Args) =?= true)"
 
 
 def is_job(global_job_id: str) -> str:
