@@ -1,5 +1,10 @@
+import shutil
+import tempfile
+from pathlib import Path
+
 import pytest
 
+from tests.support.command import AS_NOBODY, condorscope
 from tests.support.needs import eventually
 from tests.support.pool import AP1, AP2
 
@@ -24,3 +29,22 @@ def busy_pool(new_pool):
         pool.submit("carol", AP2, 4, requirements="false")
         eventually(lambda: pool.run("condor_status", "-af", "Activity").count("Busy") == 4)
         yield pool
+
+
+@pytest.fixture
+def user_environment(pool, monkeypatch):
+    """An empty home, which must stay so, and a temporary folder that must be left empty."""
+    monkeypatch.delenv("XDG_DATA_HOME")
+    monkeypatch.delenv("CONDORSCOPE_CONFIG")
+    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as scratch:
+        for folder in (home, scratch):
+            shutil.chown(folder, "nobody")
+        yield pool.environment | {"HOME": home, "TMPDIR": scratch, "TZ": "Asia/Tokyo"}
+        assert [*Path(home).iterdir(), *Path(scratch).iterdir()] == []
+
+
+@pytest.fixture
+def as_user(user_environment):
+    return lambda *words, **more: condorscope(
+        *words, environment=user_environment, under=AS_NOBODY, **more
+    )

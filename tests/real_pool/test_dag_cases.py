@@ -1,6 +1,5 @@
 """Small DAGs and clusters whose right result is known, through the commands and the pages."""
 
-import re
 from pathlib import Path
 
 import pytest
@@ -8,7 +7,7 @@ import pytest
 from tests.support import dagman_account as dagman
 from tests.support.command import condorscope, condorscope_json
 from tests.support.needs import eventually, eventually_passes
-from tests.support.pool import AP1, OLDEST
+from tests.support.pool import AP1, OLDEST, submit_dag
 
 pytestmark = pytest.mark.both_releases
 
@@ -42,11 +41,6 @@ def server(pool, serve):
     return serve("--interval", 2, environment=pool.environment)
 
 
-def submit_dag(pool, folder, arguments):
-    said = pool.run("sh", "-c", f"cd {folder}; condor_submit_dag {arguments}", owner="dana")
-    return int(re.search(r"cluster (\d+)", said)[1])
-
-
 def copy_cases(pool, folder):
     for path in CASES.iterdir():
         pool.write(f"{folder}/{path.name}", path.read_text())
@@ -63,7 +57,7 @@ def test_each_case_ends_as_dagman_says(pool):
     results, runs = RESULTS | (FROM_25_ON if pool.release != OLDEST else {}), {}
     for number, files in enumerate(results):
         folder = copy_cases(pool, f"case{number}")
-        runs[files] = folder, submit_dag(pool, folder, files)
+        runs[files] = folder, submit_dag(pool, files, folder=folder)
     pool.wait_until_drained()
     for files, (folder, cluster) in runs.items():
         totals = dagman.totals(folder / f"{files.split()[0]}.dagman.out", has_ended=True)
@@ -85,7 +79,7 @@ def test_the_list_counts_nodes_that_ended_since_dagman_last_renewed_its_ad(pool,
     pool.write(folder / "held.sub", "executable = /bin/true\nhold = true\nqueue\n")
     steps = "".join(f'JOB {name} exit.sub\nVARS {name} code="0"\n' for name in "ABC")
     pool.write(folder / "lag.dag", f"{steps}JOB D held.sub\nPARENT A B C CHILD D\n")
-    cluster = submit_dag(pool, folder, "lag.dag")
+    cluster = submit_dag(pool, "lag.dag", folder=folder)
 
     def check():
         row, workflow = (
@@ -130,7 +124,7 @@ def test_a_halt_by_command_shows_in_the_files_and_in_the_ads(pool, server):
     pool.write(folder / "idle.sub", "executable = /bin/true\nrequirements = false\nqueue\n")
     pool.write(folder / "often.conf", "DAGMAN_QUEUE_UPDATE_INTERVAL = 1\n")
     pool.write(folder / "halt.dag", "CONFIG often.conf\nJOB A idle.sub\n")
-    cluster = submit_dag(pool, folder, "halt.dag")
+    cluster = submit_dag(pool, "halt.dag", folder=folder)
 
     def shows(in_files, in_ads):
         def check():

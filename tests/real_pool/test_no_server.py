@@ -2,10 +2,8 @@
 
 import csv
 import json
-import shutil
 import signal
 import subprocess
-import tempfile
 from collections import Counter
 from contextlib import suppress
 from datetime import datetime
@@ -16,13 +14,10 @@ import psutil
 import pytest
 
 from condorscope.client import Client
-from tests.support.command import COMMAND, condorscope
+from tests.support.command import COMMAND
 from tests.support.needs import eventually
 from tests.support.pool import AP1, AP2
 
-# It keeps the right to read the checkout, wherever that is.
-AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
-AS_NOBODY += ["--inh-caps=+dac_override", "--ambient-caps=+dac_override"]
 CAP = 6
 STATUSES = {1: "idle", 2: "running", 3: "removed", 4: "completed", 5: "held"}
 
@@ -45,30 +40,11 @@ def pool(new_pool):
         yield started
 
 
-@pytest.fixture
-def environment(pool, monkeypatch):
-    """An empty home, which must stay so, and a temporary folder that must be left empty."""
-    monkeypatch.delenv("XDG_DATA_HOME")
-    monkeypatch.delenv("CONDORSCOPE_CONFIG")
-    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as scratch:
-        for folder in (home, scratch):
-            shutil.chown(folder, "nobody")
-        yield pool.environment | {"HOME": home, "TMPDIR": scratch, "TZ": "Asia/Tokyo"}
-        assert [*Path(home).iterdir(), *Path(scratch).iterdir()] == []
-
-
-@pytest.fixture
-def ask(environment):
-    return lambda *words, **more: condorscope(
-        *words, environment=environment, under=AS_NOBODY, **more
-    )
-
-
-def test_jobs_are_those_of_condor_q_and_condor_history(pool, ask):
+def test_jobs_are_those_of_condor_q_and_condor_history(pool, as_user):
     wanted = "GlobalJobId", "JobStatus"
     shown = pool.ads("condor_history", "-name", AP2, attributes=wanted)
     ads = [*pool.queue(AP1, *wanted), *pool.history(AP1, *wanted), *shown]
-    done = ask("jobs", "--json")
+    done = as_user("jobs", "--json")
     found = sorted((job["global_job_id"], job["status"]) for job in json.loads(done.stdout))
     assert found == sorted((ad["GlobalJobId"], STATUSES[ad["JobStatus"]]) for ad in ads)
     assert len(shown) == CAP
@@ -78,9 +54,9 @@ def test_jobs_are_those_of_condor_q_and_condor_history(pool, ask):
     assert "may be only a part" in done.stderr
 
 
-def test_a_constraint_and_a_range_reach_both_queue_and_history_and_times_are_local(pool, ask):
+def test_a_constraint_and_a_range_reach_both_queue_and_history_and_times_are_local(pool, as_user):
     asked = r'regexp("^b\\w+$", Owner)', "--since", "1h", "--schedd", AP1.upper()
-    done = ask("jobs", *asked, "--columns", "job_id,finished_at", "--sort", "job_id")
+    done = as_user("jobs", *asked, "--columns", "job_id,finished_at", "--sort", "job_id")
     heading, *rows = (line.split() for line in done.stdout.splitlines())
     ends = {ad["ProcId"]: ad["CompletionDate"] for ad in pool.history(AP1) if ad["Owner"] == "bob"}
     tokyo = {n: datetime.fromtimestamp(end, ZoneInfo("Asia/Tokyo")) for n, end in ends.items()}
@@ -92,14 +68,14 @@ def test_a_constraint_and_a_range_reach_both_queue_and_history_and_times_are_loc
     assert AP2 not in done.stderr
 
 
-def test_failures_are_the_failed_jobs(ask):
-    found = json.loads(ask("failures", "--schedd", AP1, "--json").stdout)
+def test_failures_are_the_failed_jobs(as_user):
+    found = json.loads(as_user("failures", "--schedd", AP1, "--json").stdout)
     assert (found["groups"][0]["jobs"], found["groups"][0]["command"]) == (3, "false")
     assert [reach["schedd"] for reach in found["history"]["reach"]] == [AP1]
 
 
-def test_a_report_sums_the_history_and_marks_a_part(pool, ask):
-    found = json.loads(ask("report", "--by", "owner", "--json").stdout)
+def test_a_report_sums_the_history_and_marks_a_part(pool, as_user):
+    found = json.loads(as_user("report", "--by", "owner", "--json").stdout)
     bobs = [ad for ad in pool.history(AP1) if ad["Owner"] == "bob"]
     rows = {row["name"]: row for row in found["rows"]}
     # Alice's third job is the one that runs.
@@ -125,23 +101,23 @@ def test_python_asks_the_pool_too(pool, monkeypatch):
         assert client.wait("1", schedd=AP1, timeout=60).outcome == "reached"
 
 
-def test_machines_are_those_of_condor_status_and_need_no_schedd(pool, ask):
+def test_machines_are_those_of_condor_status_and_need_no_schedd(pool, as_user):
     slots = pool.ads("condor_status", attributes=("Machine", "Cpus", "State"))
     cores = Counter()
     for slot in slots:
         cores[slot["State"]] += slot["Cpus"]
     with pool.paused(pool.schedd(AP1)), pool.paused(pool.schedd(AP2)):
-        done = ask("machines", "RemoteOwner =!= undefined", "--csv")
-        assert "No machine matches" in ask("machines", "Cpus > 99").stderr
+        done = as_user("machines", "RemoteOwner =!= undefined", "--csv")
+        assert "No machine matches" in as_user("machines", "Cpus > 99").stderr
     (row,) = csv.DictReader(done.stdout.splitlines())
     assert (row["machine"], row["jobs"], done.stderr) == (slots[0]["Machine"], "1", "")
     assert (float(row["allocated_cores"]), float(row["capacity_cores"])) == (cores["Claimed"], 16)
 
 
-def test_a_schedd_that_hangs_is_named_and_its_jobs_are_not_called_none(pool, ask):
+def test_a_schedd_that_hangs_is_named_and_its_jobs_are_not_called_none(pool, as_user):
     with pool.paused(pool.schedd(AP2)):
-        some = ask("jobs", "--count", "--deadline", 6)
-    none = ask("report", "--schedd", "gone@localhost", status=1)
+        some = as_user("jobs", "--count", "--deadline", 6)
+    none = as_user("report", "--schedd", "gone@localhost", status=1)
     assert some.stdout == "9\n"
     assert f"The queued jobs of {AP2} are missing (timed out" in some.stderr
     assert f"The finished jobs of {AP2} are missing (timed out" in some.stderr
@@ -149,7 +125,7 @@ def test_a_schedd_that_hangs_is_named_and_its_jobs_are_not_called_none(pool, ask
     assert none.stdout == ""
 
 
-def test_a_command_that_is_stopped_leaves_nothing_behind(pool, environment):
+def test_a_command_that_is_stopped_leaves_nothing_behind(pool, user_environment):
     ports = {c.laddr.port for c in pool.schedd(AP2).net_connections() if c.status == "LISTEN"}
 
     def waits_for_the_schedd():
@@ -160,11 +136,11 @@ def test_a_command_that_is_stopped_leaves_nothing_behind(pool, environment):
 
     with pool.paused(pool.schedd(AP2)):
         command = psutil.Popen(
-            [*COMMAND, "jobs", "--deadline", "200"], env=environment, stderr=subprocess.PIPE
+            [*COMMAND, "jobs", "--deadline", "200"], env=user_environment, stderr=subprocess.PIPE
         )
         try:
             eventually(waits_for_the_schedd)
-            assert list(Path(environment["TMPDIR"]).glob("*/*.duckdb"))
+            assert list(Path(user_environment["TMPDIR"]).glob("*/*.duckdb"))
             command.send_signal(signal.SIGTERM)
             assert (command.communicate(timeout=60)[1], command.returncode) == (b"", 143)
         finally:

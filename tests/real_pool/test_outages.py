@@ -39,6 +39,9 @@ PARAMETERS = {
 QUERY = {"machine": "localhost", "schedd": AP2, "q": "cana"}
 # Clusters 1 to 3 of the second schedd have finished, run, and wait for the running one's cores.
 COMMANDS = {
+    "status": [["status", "alice"], ["status", "--all", "--json"]],
+    "job": [["job", "2.0", "--schedd", AP2], ["job", "3.0", "--schedd", AP2, "--json"]],
+    "wait": [["wait", "3", "--schedd", AP2, "--timeout", "0"]],
     "jobs": [["jobs"], ["jobs", "--json"], ["jobs", "--csv"]],
     "why": [["why", "2.0", "--schedd", AP2], ["why", "3.0", "--schedd", AP2, "--json"]],
     "dag": [["dag", "2", "--schedd", AP2]],
@@ -49,8 +52,8 @@ COMMANDS = {
 }
 # With no server these ask the daemons themselves.
 DIRECT = [["why", "2.0", "--schedd", AP2], ["why", "3.0", "--schedd", AP2], ["doctor"]]
-DIRECT += [["jobs"], ["machines", "--json"]]
 DIRECT += [["check", Path(__file__).parents[1] / "data/sleep.sub", "--deadline", 3]]
+DIRECT += [["status", "alice"], ["job", "3.0", "--schedd", AP2], ["jobs"], ["machines", "--json"]]
 SHOW_NO_POOL = {
     *("serve", "agent", "import", "backup", "verify", "migrate", "monitoring"),
     *("login", "user", "token", "who", "gpu", "site-check"),

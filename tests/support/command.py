@@ -14,6 +14,9 @@ from tests.support.needs import eventually
 from tests.support.scrape import Scrape
 
 COMMAND = (sys.executable, "-m", "condorscope")
+# It keeps the right to read the checkout, wherever that is.
+AS_NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
+AS_NOBODY += ["--inh-caps=+dac_override", "--ambient-caps=+dac_override"]
 
 
 def condorscope(*arguments, environment=None, stdin=None, status=0, under=()):

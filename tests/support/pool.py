@@ -139,3 +139,9 @@ class RealPool:
         with self.paused(self.master):
             process.kill()
             yield
+
+
+def submit_dag(pool, arguments, owner="dana", folder="."):
+    """Returns the cluster of the DAGMan job."""
+    said = pool.run("sh", "-c", f"cd {folder}; condor_submit_dag {arguments}", owner=owner)
+    return int(re.search(r"cluster (\d+)", said)[1])

@@ -67,7 +67,7 @@ class _RowView(Mapping[str, Any]):
 def row_views(table: pa.Table) -> Iterator[Mapping[str, Any]]:
     """Yields each row as a read-only mapping, in a third of the memory that `rows_of` takes."""
     if len(table) < _LARGE_TABLE_ROWS:
-        return iter(table.to_pylist())
+        return iter(rows_of(table))
     columns = {name: _values(table[name]) for name in table.column_names}
     return map(_RowView, repeat(columns), range(len(table)))
 
