@@ -19,6 +19,7 @@ ARGUMENTS: dict[str, list[object]] = {
     "grid": [],
     "scrape": [],
     "queue_changes": [],
+    "everyday": [],
     "large_pool": [],
     "search": [STORE],
     "accounting": [STORE],
