@@ -5,12 +5,12 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import yaml
 from pydantic import BaseModel
 
+from condorscope.model.units.formatting import span
 from condorscope.node.gpu.metrics import CATALOG
 from condorscope.outputs.metrics.catalog import SECTIONS
-from condorscope.outputs.monitoring.folder import SHIPPED
+from condorscope.problems.catalog import BUILT_IN
 from condorscope.settings.load import section_of
 from condorscope.settings.schema import Settings
 
@@ -31,11 +31,16 @@ def gpu_metrics() -> Iterator[str]:
         yield f"| `{name}` | {', '.join(labels.split())} | {meaning} |"
 
 
-def alerts() -> Iterator[str]:
-    yield from ("| Alert | After | Severity | What to do |", "|---|---|---|---|")
-    for rule in yaml.safe_load((SHIPPED / "rules.yml").read_text())["groups"][0]["rules"]:
-        cells = rule["for"], rule["labels"]["severity"], rule["annotations"]["runbook"]
-        yield f"| `{rule['alert']}` | {' | '.join(cells)} |"
+def rules() -> Iterator[str]:
+    yield from ("| Rule | Holds when | After | Severity | What to do |", "|---|---|---|---|---|")
+    for rule in BUILT_IN.values():
+        limits = "".join(
+            f" `{key}` ({span(limit.value) if limit.is_age else limit.value}) is {limit.meaning}."
+            for key, limit in rule.limits.items()
+        )
+        marks = " ¹" * bool(rule.twin) + " ²" * (not rule.notifies)
+        cells = rule.meaning + limits, span(rule.after_seconds), rule.severity, rule.runbook
+        yield f"| `{rule.name}`{marks} | {' | '.join(cells)} |"
 
 
 def settings() -> Iterator[str]:
@@ -50,14 +55,14 @@ def _setting_rows(model: type[BaseModel], prefix: str) -> Iterator[str]:
             default = "" if unset else f"`{json.dumps(field.default)}`"
             yield f"| `{prefix}{key}` | {default} | {field.description} |"
         if section := section_of(model, key):
-            yield from _setting_rows(section, f"{key}.")
+            yield from _setting_rows(section, f"{key}.NAME." if key == "rules" else f"{key}.")
 
 
 _PARTS: dict[str, Callable[[], Iterator[str]]] = {
     "metrics": metrics,
     "gpu_metrics": gpu_metrics,
     "settings": settings,
-    "alerts": alerts,
+    "rules": rules,
 }
 
 

@@ -6,7 +6,8 @@ from contextlib import suppress
 
 from condorscope.analysis.failures.black_holes import BlackHole
 from condorscope.analysis.failures.evidence import FailureInputs
-from condorscope.analysis.failures.report import black_holes
+from condorscope.analysis.failures.incidents import Incident
+from condorscope.analysis.failures.report import recent_faults
 from condorscope.analysis.pool.completeness import history_completeness
 from condorscope.analysis.status.unmatched import WorkflowKey, unmatched_workflows
 from condorscope.analysis.workflows.stored_runs import save_runs
@@ -31,11 +32,12 @@ def _pause(started: float, step: float, share: float) -> float:
 
 
 class BlackHoleWatch:
-    """Looks for black holes at every step, for the overview and the metrics."""
+    """Looks for black holes and incidents at every step, for the rules and the metrics."""
 
     def __init__(self, inputs: Callable[[], FailureInputs], step: float) -> None:
         self._inputs, self._step = inputs, step
         self._holes: list[BlackHole] = []
+        self._incidents: list[Incident] = []
         self._good_until = -math.inf
         self.loop = Loop("black holes", self._find, step)
 
@@ -43,13 +45,18 @@ class BlackHoleWatch:
         """The machines that are black holes now, or None if that is not known."""
         return self._holes if clock() < self._good_until else None
 
+    def incidents(self) -> list[Incident] | None:
+        """Those of the last day, or None if that is not known."""
+        return self._incidents if clock() < self._good_until else None
+
     def _find(self) -> float:
         started, inputs = clock(), self._inputs()
         snapshot = inputs.jobs.snapshot
         if not snapshot.ready or any(s.history and s.history.starting for s in snapshot.schedds):
             return 1
         with suppress(UserError):
-            self._holes = [hole for hole in black_holes(inputs, LOCAL_USER) if hole.ongoing]
+            self._incidents, holes = recent_faults(inputs, LOCAL_USER)
+            self._holes = [hole for hole in holes if hole.ongoing]
             if not history_completeness(self._inputs().jobs.snapshot, LOCAL_USER).store_failure:
                 self._good_until = clock() + 2.5 * _pause(started, self._step, _SHARE_OF_TIME)
         return _pause(started, self._step, _SHARE_OF_TIME)
@@ -64,9 +71,9 @@ class UnmatchedWatch:
         self._good_until = -math.inf
         self.loop = Loop("stuck workflows", self._find, step)
 
-    def current(self) -> set[WorkflowKey]:
-        """Those that were found lately. While that is not known, none is called stuck."""
-        return self._found if clock() < self._good_until else set()
+    def current(self) -> set[WorkflowKey] | None:
+        """Those that were found lately, or None if that is not known."""
+        return self._found if clock() < self._good_until else None
 
     def _find(self) -> float:
         started, reader = clock(), self._reader()

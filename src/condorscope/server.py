@@ -13,6 +13,7 @@ from pathlib import Path
 from condorscope.analysis.failures.evidence import FailureInputs
 from condorscope.analysis.machines.core_blocks import core_block_table
 from condorscope.auth.accounts import Accounts
+from condorscope.auth.viewer import LOCAL_USER
 from condorscope.background import BlackHoleWatch, UnmatchedWatch, run_saving_loop
 from condorscope.collect.files.access_points import AccessPointFiles
 from condorscope.collect.freshness import clock
@@ -29,6 +30,11 @@ from condorscope.demo import past_trends_loop, plan_demo
 from condorscope.model.errors import SourceError, UserError
 from condorscope.outputs.feeds.configured import Feeds
 from condorscope.outputs.metrics.exposition import Exposition
+from condorscope.problems.catalog import configured_rules
+from condorscope.problems.checking import RuleChecker
+from condorscope.problems.log import ProblemLog
+from condorscope.problems.rule import RuleInputs
+from condorscope.problems.watch import ProblemWatch
 from condorscope.runtime.loop import Loop, stop_all
 from condorscope.runtime.memory import return_freed_memory
 from condorscope.runtime.workers import WorkerPool
@@ -59,6 +65,7 @@ def run_server(
 ) -> None:
     """Watches the pools and serves them, until SIGTERM or SIGINT."""
     check_exposure(settings)
+    configured_rules(settings)
     # A scrape gets the interpreter back several times, each after every busy thread has had it.
     sys.setswitchinterval(0.001)
     with ExitStack() as stack:
@@ -133,12 +140,26 @@ def _join(
         lambda: FailureInputs(job_reader(), store.machines, store.workflows, workers), step
     )
     unmatched = UnmatchedWatch(job_reader, min(step, 2 * settings.interval))
+
+    def rule_inputs() -> RuleInputs:
+        jobs = job_reader()
+        return RuleInputs(
+            *(jobs.snapshot, clock(), time.time(), LOCAL_USER, settings),
+            black_holes=black_holes.ongoing(),
+            incidents=black_holes.incidents(),
+            unmatched=unmatched.current(),
+            jobs=jobs,
+            machines=store.machines,
+        )
+
+    rules = RuleChecker(configured_rules(settings), rule_inputs, settings.interval)
+    problems = ProblemLog(store.problems, store.folder.identity)
     # Other servers on the same OpenSearch change the accounts too.
     chores = accounts.refresh, daemons.forget_old, return_freed_memory
     loops = [Loop(chore.__name__, chore, _CHORE_SECONDS) for chore in chores]
     if plan.mode is not Mode.REPLAY:
         loops += black_holes.loop, run_saving_loop(job_reader, files, store.workflows, step)
-        loops.append(unmatched.loop)
+        loops += unmatched.loop, rules.loop, ProblemWatch(rules, problems, settings).loop
     if plan.mode is Mode.DEMO:
         loops.append(past_trends_loop(poller, store.trends, snapshot))
     services = Services(
@@ -154,6 +175,8 @@ def _join(
         exposition=exposition,
         black_holes=black_holes.ongoing,
         unmatched=unmatched.current,
+        rules=rules,
+        problems=problems,
         banner=plan.banner,
         is_simulated=plan.is_simulated,
     )

@@ -6,15 +6,17 @@ import subprocess
 import pytest
 import yaml
 
-from condorscope.analysis.pool.conditions import Condition
+from condorscope.outputs.monitoring.alert_rules import rule_file
 from condorscope.outputs.monitoring.folder import SHIPPED
+from condorscope.problems.catalog import BUILT_IN
 from monitoring.generate import generated
 from tests.support.command import condorscope
 from tests.support.dashboards import BOARDS, queries
 from tests.support.needs import eventually, eventually_passes, free_port, program
 from tests.support.services import node_exporter, prometheus
 
-RULES = yaml.safe_load((SHIPPED / "rules.yml").read_text())["groups"][0]["rules"]
+RULE_FILE = rule_file(BUILT_IN.values())
+RULES = RULE_FILE["groups"][0]["rules"]
 SLOTS = 'htcondor_source_up{pool="p",kind="slots"}'
 NEGOTIATOR = 'htcondor_daemon_last_heard_timestamp_seconds{pool="p",daemon="negotiator"}'
 DETAILS, COUNTS = (
@@ -81,7 +83,6 @@ def promtool(*arguments):
 def test_the_shipped_files_are_what_the_generator_writes():
     assert {name: (SHIPPED / name).read_text() for name in generated()} == generated()
     assert {rule["alert"] for rule in RULES} == {f"HTCondor{case[0]}" for case in CASES}
-    assert len(RULES) == len(Condition)
 
 
 def test_each_alert_fires_and_stays_silent(tmp_path):
@@ -101,7 +102,8 @@ def test_each_alert_fires_and_stays_silent(tmp_path):
     tests = [case(alert, series, 1) for alert, series, _ in CASES]
     tests += [case(alert, series | one, 0) for alert, series, changes in CASES for one in changes]
     file = tmp_path / "tests.yml"
-    file.write_text(json.dumps({"rule_files": [str(SHIPPED / "rules.yml")], "tests": tests}))
+    (tmp_path / "rules.yml").write_text(yaml.safe_dump(RULE_FILE))
+    file.write_text(json.dumps({"rule_files": ["rules.yml"], "tests": tests}))
     promtool("test", "rules", file)
 
 

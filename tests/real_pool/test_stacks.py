@@ -5,8 +5,10 @@ from collections import Counter
 import httpx
 import pytest
 import redis
+import yaml
 
-from condorscope.outputs.monitoring.folder import SHIPPED
+from condorscope.outputs.monitoring.alert_rules import rule_file
+from condorscope.problems.catalog import BUILT_IN
 from tests.support.dashboards import queries
 from tests.support.needs import eventually, eventually_passes, free_port
 from tests.support.pool import AP1, AP2
@@ -23,7 +25,7 @@ def pool(new_pool):
 def test_a_killed_schedd_raises_its_alert_and_blanks_held_jobs(pool, serve, tmp_path):
     server = serve("--interval", 2, environment=pool.environment)
     # The waits are tested with promtool.
-    rules = re.sub(r"for: \w+", "for: 1s", (SHIPPED / "rules.yml").read_text())
+    rules = re.sub(r"for: \w+", "for: 1s", yaml.safe_dump(rule_file(BUILT_IN.values())))
     (tmp_path / "rules.yml").write_text(rules)
     held, jobs = ("Held jobs", None), {"htcondor": [server.url.removeprefix("http://")]}
     with alertmanager(tmp_path) as address:

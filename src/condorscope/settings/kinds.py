@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from condorscope.model.address import parse_address
+from condorscope.model.units.times import parse_age
 
 
 def as_list(value: object) -> object:
@@ -36,6 +37,13 @@ def _attribute(written: str) -> str:
     return written
 
 
+def _seconds_of(value: object) -> object:
+    is_age = isinstance(value, str) and not value.strip().replace(".", "", 1).isdecimal()
+    return parse_age(str(value)) if is_age else _refuse_boolean(value)
+
+
+# Written as `5m`, or as a number of seconds.
+Age = Annotated[float, Field(ge=0, le=10 * 365 * 86400), BeforeValidator(_seconds_of)]
 Seconds = Annotated[float, Field(gt=0, le=10 * 365 * 86400), BeforeValidator(_refuse_boolean)]
 Days = Annotated[float, Field(gt=0, le=36500), BeforeValidator(_refuse_boolean)]
 Count = Annotated[int, Field(ge=0), BeforeValidator(_refuse_boolean)]

@@ -26,6 +26,7 @@ from condorscope.settings.sections.opensearch_feed import OpenSearchFeedSettings
 from condorscope.settings.sections.pools import PoolSettings
 from condorscope.settings.sections.redis_feed import RedisFeedSettings
 from condorscope.settings.sections.retention import RetentionSettings
+from condorscope.settings.sections.rules import RuleSettings
 from condorscope.settings.sections.search import SearchSettings
 from condorscope.settings.sections.sign_in import SignInSettings
 from condorscope.settings.sections.store import StoreSettings
@@ -110,6 +111,10 @@ class Settings(SettingsSection):
     search: SearchSettings = SearchSettings()
     metrics: MetricsSettings = MetricsSettings()
     gauges: tuple[GaugeSettings, ...] = Field((), description="Further gauges.")
+    rules: dict[str, RuleSettings] = Field(
+        {},
+        description="A table `[rules.NAME]` for each [rule](problems.md#rules) to change or add.",
+    )
     demo: DemoSettings = DemoSettings()
 
     @field_validator("pools", mode="before")

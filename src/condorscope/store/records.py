@@ -1,6 +1,6 @@
 """Small JSON values by key: accounts, known schedds, and how far feeds and agents have come."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 
@@ -12,6 +12,22 @@ class Records(Protocol):
 
     def save(self, key: str, value: Any) -> None:
         """Adds or replaces one. A value of None deletes it."""
+
+    def save_many(self, values: Mapping[str, Any]) -> None:
+        """Does what `save` does for each key, in one write."""
+
+
+class Leases(Protocol):
+    """Lets one of several servers on a store do a piece of work, and another if that one dies."""
+
+    # Whether another server can be writing to this store at all.
+    is_shared: bool
+
+    def claim(self, name: str, seconds: float) -> bool:
+        """Takes or renews a lease for so long, unless another server holds it."""
+
+    def held(self) -> set[str]:
+        """Returns the names of the leases that any server holds now."""
 
 
 # The text given to `records_of` is the kind under which they are stored, so it never changes.
@@ -30,3 +46,20 @@ class PositionStore:
     def __init__(self, records_of: Callable[[str], Records]) -> None:
         self.feeds = records_of("feed")
         self.agents = records_of("agent cursor")
+
+
+class ProblemStore:
+    """Keeps the problem log. `problems` gives the values their meaning."""
+
+    def __init__(self, records_of: Callable[[str], Records], leases: Leases) -> None:
+        self._records_of, self.leases = records_of, leases
+        # Those that are open, or ended so lately that a notice may still be due.
+        self.current = records_of("problem")
+        # The months in which any problem ended, so that none has to be searched for.
+        self.months = records_of("problem month")
+        self.acknowledgements = records_of("acknowledgement")
+        self.silences = records_of("silence")
+
+    def ended_in(self, month: str) -> Records:
+        """The problems that ended in a month, which is written as 2026-03."""
+        return self._records_of(f"problem of {month}")

@@ -9,7 +9,7 @@ from condorscope.store.folder import DataFolder, DiskSpace
 from condorscope.store.history import HistoryStore
 from condorscope.store.jobs import JobStore
 from condorscope.store.machines import MachineStore
-from condorscope.store.records import AccountStore, PositionStore, Records
+from condorscope.store.records import AccountStore, PositionStore, ProblemStore, Records
 from condorscope.store.trends import TrendStore
 from condorscope.store.usage import UsageStore
 from condorscope.store.verification import Verification
@@ -28,6 +28,7 @@ class Store(ABC):
     machines: MachineStore
     accounts: AccountStore
     positions: PositionStore
+    problems: ProblemStore
     # The schedds that are expected, so that one that is down is still missed after a restart.
     schedds: Records
 

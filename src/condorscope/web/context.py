@@ -21,6 +21,8 @@ from condorscope.collect.job_reader import JobReader
 from condorscope.collect.on_demand import OnDemand, WatchedPools
 from condorscope.collect.snapshot import Snapshot
 from condorscope.outputs.metrics.exposition import Exposition
+from condorscope.problems.checking import RuleChecker
+from condorscope.problems.log import ProblemLog
 from condorscope.runtime.costly_answers import CostlyAnswers
 from condorscope.runtime.workers import WorkerPool
 from condorscope.settings.schema import Settings
@@ -44,7 +46,9 @@ class Services:
     names: DirectoryReader
     exposition: Exposition
     black_holes: Callable[[], list[BlackHole] | None]
-    unmatched: Callable[[], set[WorkflowKey]]
+    unmatched: Callable[[], set[WorkflowKey] | None]
+    rules: RuleChecker
+    problems: ProblemLog
     # Both are those of the `WatchPlan`.
     banner: str | None
     is_simulated: bool
@@ -92,7 +96,9 @@ TheAccounts = Annotated[Accounts, _given(lambda s: s.accounts)]
 TheNames = Annotated[DirectoryReader, _given(lambda s: s.names)]
 TheExposition = Annotated[Exposition, _given(lambda s: s.exposition)]
 TheBlackHoles = Annotated[list[BlackHole] | None, _given(lambda s: s.black_holes())]
-TheUnmatched = Annotated[set[WorkflowKey], _given(lambda s: s.unmatched())]
+TheUnmatched = Annotated[set[WorkflowKey], _given(lambda s: s.unmatched() or set())]
+TheRules = Annotated[RuleChecker, _given(lambda s: s.rules)]
+TheProblems = Annotated[ProblemLog, _given(lambda s: s.problems)]
 TheWaitingJobs = Annotated[CostlyAnswers[WaitingJobs], _given(lambda s: s.waiting_jobs)]
 
 

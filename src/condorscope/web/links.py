@@ -5,16 +5,22 @@ to a redirect.
 """
 
 from collections.abc import Callable, Iterable
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
-from condorscope.analysis.pool.conditions import Condition, Finding
 from condorscope.analysis.search_box import NameMatch
+from condorscope.model.pages import contributor as contributor
+from condorscope.model.pages import job as job
+from condorscope.model.pages import job_by_id as job_by_id
+from condorscope.model.pages import jobs as jobs
+from condorscope.model.pages import logs as logs
+from condorscope.model.pages import machine as machine
+from condorscope.model.pages import project as project
+from condorscope.model.pages import site as site
+from condorscope.model.pages import user as user
+from condorscope.model.pages import with_query as with_query
+from condorscope.model.pages import workflow as workflow
 
 ACCOUNTING = ("/contributors", "/sites", "/projects", "/map", "/report")
-
-
-def _under(path: str, name: str) -> str:
-    return f"/{path}/{quote(name, safe='@')}"
 
 
 def with_prefix(prefix: str, address: str) -> str:
@@ -27,52 +33,6 @@ def changed_query(parameters: Iterable[tuple[str, str]], /, **changes: object) -
     kept = [(name, value) for name, value in parameters if name not in changes]
     given = [(name, value) for name, value in changes.items() if value is not None]
     return f"?{urlencode([*kept, *given], doseq=True)}"
-
-
-def with_query(path: str, /, **parameters: object) -> str:
-    """Adds to a path those parameters that have a value."""
-    query = urlencode({name: value for name, value in parameters.items() if value}, doseq=True)
-    return f"{path}?{query}".rstrip("?")
-
-
-def jobs(**filters: object) -> str:
-    return with_query("/jobs", **filters)
-
-
-def job(global_job_id: str) -> str:
-    return _under("jobs", global_job_id)
-
-
-def job_by_id(job_id: str, schedd: str) -> str:
-    return f"{job(job_id)}?{urlencode({'schedd': schedd})}"
-
-
-def user(owner: str) -> str:
-    return _under("users", owner)
-
-
-def machine(name: str) -> str:
-    return _under("machines", name)
-
-
-def project(name: str) -> str:
-    return _under("projects", name)
-
-
-def site(name: str) -> str:
-    return _under("sites", name)
-
-
-def contributor(name: str) -> str:
-    return _under("contributors", name)
-
-
-def workflow(workflow_id: str, schedd: str | None) -> str:
-    return f"{_under('workflows', schedd or '-')}/{quote(workflow_id, safe=':')}"
-
-
-def logs(global_job_id: str) -> str:
-    return _under("logs", global_job_id)
 
 
 _PAGES_BY_KIND: dict[str, Callable[[str], str]] = {
@@ -96,22 +56,3 @@ def of_match(match: NameMatch) -> str:
     if match.kind == "workflow":
         return workflow(match.key, match.schedd)
     return named(match.kind, match.key)
-
-
-def cause_of(finding: Finding) -> str:
-    """Returns the page, or the part of the overview, that shows more about a finding."""
-    subject = finding.subject
-    return {
-        Condition.SCHEDD_OVERLOADED: "#health",
-        Condition.NEGOTIATOR_STALLED: "#health",
-        Condition.HOLD_SURGE: jobs(status="held", schedd=subject),
-        Condition.IDLE_BESIDE_FREE_CORES: with_query("/waiting", pool=subject),
-        Condition.BLACK_HOLE: "/failures",
-        Condition.MACHINE_MISSING: machine(subject) if subject else "/machines?presence=missing",
-        Condition.GPU_MISSING: "/gpus?state=missing",
-        Condition.GPU_READING_OLD: with_query("/gpus", name=subject),
-        Condition.HISTORY_GAP: "#history-notices",
-        Condition.STORE_FAILING: "#history-notices",
-        Condition.FEED_LAGGING: "#feeds",
-        Condition.DISK_FILLING: "#disk",
-    }.get(finding.condition, "#sources")

@@ -133,8 +133,8 @@ def _findings(
 
 
 @without_collection()
-def _black_holes(evidence: FailureEvidence) -> list[BlackHole]:
-    return evidence.examined()[2]
+def _faults(evidence: FailureEvidence) -> tuple[list[Incident], list[BlackHole]]:
+    return evidence.examined()[1:]
 
 
 def _members(evidence: FailureEvidence, group: str, owner: str | None) -> list[tuple[object, ...]]:
@@ -174,10 +174,10 @@ def report_failures(
     )
 
 
-def black_holes(inputs: FailureInputs, viewer: Viewer) -> list[BlackHole]:
-    """Finds the black holes of the last 24 hours, without the rest of the report."""
+def recent_faults(inputs: FailureInputs, viewer: Viewer) -> tuple[list[Incident], list[BlackHole]]:
+    """Finds the incidents and black holes of the last 24 hours, without the rest of the report."""
     evidence = gather_evidence(inputs, viewer, None, None)[0]
-    return inputs.workers.for_viewer(_black_holes, evidence, deadline=inputs.jobs.seconds)
+    return inputs.workers.for_viewer(_faults, evidence, deadline=inputs.jobs.seconds)
 
 
 def group_members(

@@ -28,6 +28,7 @@ def monitoring(
     """Write alert rules, Grafana dashboards and a scrape configuration to a folder."""
     from condorscope.outputs.exports import to_json
     from condorscope.outputs.monitoring.folder import monitoring_files, write_folder
+    from condorscope.problems.catalog import configured_rules
     from condorscope.settings.connections import server_url
     from condorscope.settings.load import load_settings
     from condorscope.sources.hosts.exporters import target_url
@@ -41,7 +42,8 @@ def monitoring(
     nodes = [
         str(target_url(target).copy_with(userinfo=b"")) for target in settings.hosts.all_targets
     ]
-    write_folder(folder, files := monitoring_files(folder, own, source, nodes), overwrite)
+    files = monitoring_files(folder, own, source, nodes, configured_rules(settings).values())
+    write_folder(folder, files, overwrite)
     if not nodes:
         note("The job `node` has no target. List your Node Exporters in `hosts.targets`.")
     said = (

@@ -11,6 +11,13 @@ _UNITS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": DAY, "w": 7 * DAY, "y": 36
 _AGE = re.compile(rf"([0-9]{{1,12}}(?:\.[0-9]+)?) *({'|'.join(_UNITS)})")
 
 
+def parse_age(written: str) -> float:
+    """Parses an age such as `30m` to seconds, or raises ValueError."""
+    if not (age := _AGE.fullmatch(written.strip().lower())):
+        raise ValueError(f"{written!r} is not an age such as 0s, 30m, 12h or 7d")
+    return float(age[1]) * _UNITS[age[2]]
+
+
 def parse_time(written: str, now: float, zone: tzinfo = UTC) -> float:
     """Parses a date, a time, an age or `now` to epoch seconds. With no offset it is in `zone`."""
     text = written.strip()

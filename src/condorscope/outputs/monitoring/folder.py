@@ -1,13 +1,15 @@
 """A folder that Prometheus and Grafana can be pointed at."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import yaml
 
 from condorscope.model.errors import UserError
+from condorscope.outputs.monitoring.alert_rules import rule_file
+from condorscope.problems.rule import Rule
 
 SHIPPED = Path(__file__).parent
 USUAL_URL = "http://127.0.0.1:9888"
@@ -25,7 +27,7 @@ def _scrape_job(name: str, urls: Sequence[str]) -> dict[str, object]:
 
 
 def monitoring_files(
-    folder: Path, url: str, prometheus: str, nodes: Sequence[str]
+    folder: Path, url: str, prometheus: str, nodes: Sequence[str], rules: Iterable[Rule]
 ) -> dict[str, str]:
     """Returns the text of each Prometheus and Grafana file, by its path within `folder`."""
     source = {"name": "Prometheus", "uid": "prometheus", "type": "prometheus", "access": "proxy"}
@@ -49,7 +51,7 @@ def monitoring_files(
         },
     }
     files = {name: yaml.safe_dump(content, sort_keys=False) for name, content in settings.items()}
-    files["rules.yml"] = (SHIPPED / "rules.yml").read_text()
+    files["rules.yml"] = yaml.safe_dump(rule_file(rules), sort_keys=False, width=100)
     for path in sorted(SHIPPED.glob("dashboards/*.json")):
         linked = path.read_text().replace(json.dumps(USUAL_URL), json.dumps(url))
         files[f"dashboards/{path.name}"] = linked

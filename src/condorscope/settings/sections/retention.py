@@ -12,3 +12,4 @@ class RetentionSettings(SettingsSection):
         None, description="Delete jobs that finished longer ago. By default, none is deleted."
     )
     trend_days: Days | None = Field(None, description="The same for trends and machine ads.")
+    problem_days: Days = Field(400, description="The same for problems that have ended.")

@@ -19,14 +19,14 @@ from condorscope.store.duckdb.job_writes import (
 )
 from condorscope.store.duckdb.jobs import DuckDbJobs
 from condorscope.store.duckdb.machines import DuckDbMachines
-from condorscope.store.duckdb.records import DuckDbRecords
+from condorscope.store.duckdb.records import DuckDbRecords, SoleLeases
 from condorscope.store.duckdb.trends import DuckDbTrends
 from condorscope.store.duckdb.whole_ads import WholeAds
 from condorscope.store.folder import ADS_FOLDER, DATABASE_FILE, DataFolder, DiskSpace, PartMissing
 from condorscope.store.jobs import Runner, in_this_process
 from condorscope.store.migrations.duckdb_jobs import recompute_outdated
 from condorscope.store.migrations.recomputing import Evaluator
-from condorscope.store.records import AccountStore, PositionStore
+from condorscope.store.records import AccountStore, PositionStore, ProblemStore
 from condorscope.store.sql import machines, trends
 from condorscope.store.sql.selection import COUNTED_BY
 from condorscope.store.sql.session import Session
@@ -60,6 +60,7 @@ class EmbeddedStore(Store):
         self.machines = DuckDbMachines(database)
         self.accounts = AccountStore(lambda kind: DuckDbRecords(database, kind))
         self.positions = PositionStore(lambda kind: DuckDbRecords(database, kind))
+        self.problems = ProblemStore(lambda kind: DuckDbRecords(database, kind), SoleLeases())
         self.schedds = DuckDbRecords(database, "schedd")
         missing: list[Path] = []
         try:

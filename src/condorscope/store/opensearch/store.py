@@ -19,11 +19,11 @@ from condorscope.store.opensearch.history import OpenSearchHistory
 from condorscope.store.opensearch.job_writes import JobWriter
 from condorscope.store.opensearch.jobs import OpenSearchJobs
 from condorscope.store.opensearch.machines import OpenSearchMachines
-from condorscope.store.opensearch.records import OpenSearchRecords
+from condorscope.store.opensearch.records import OpenSearchLeases, OpenSearchRecords
 from condorscope.store.opensearch.trends import OpenSearchTrends
 from condorscope.store.opensearch.usage import OpenSearchUsage
 from condorscope.store.opensearch.workflows import OpenSearchWorkflows
-from condorscope.store.records import AccountStore, PositionStore
+from condorscope.store.records import AccountStore, PositionStore, ProblemStore
 from condorscope.store.store import Store
 from condorscope.store.verification import Verification
 
@@ -54,6 +54,9 @@ class OpenSearchStore(Store):
         self.machines: OpenSearchMachines = OpenSearchMachines(database)
         self.accounts = AccountStore(lambda kind: OpenSearchRecords(database, kind))
         self.positions = PositionStore(lambda kind: OpenSearchRecords(database, kind))
+        self.problems = ProblemStore(
+            lambda kind: OpenSearchRecords(database, kind), OpenSearchLeases(database)
+        )
         self.schedds = OpenSearchRecords(database, "schedd")
         try:
             folder.mark()

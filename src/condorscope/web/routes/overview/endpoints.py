@@ -7,16 +7,15 @@ from typing import Annotated, Literal
 from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
 
-from condorscope.analysis.pool.attention import attention
 from condorscope.analysis.pool.capacity import SLOT_STATES
 from condorscope.analysis.pool.overview import Overview, narrow_to_pool, overview
 from condorscope.analysis.pool.trends import Trends, pool_trends
 from condorscope.collect.freshness import clock
 from condorscope.model.errors import Unavailable
+from condorscope.problems.attention import attention
 from condorscope.web.context import (
     Since,
-    TheBlackHoles,
-    TheSettings,
+    TheRules,
     TheSnapshot,
     TheStore,
     TheViewer,
@@ -32,13 +31,13 @@ _USERS_SHOWN = 20
 @routes.get("/api/v1/status", summary="Jobs, slots, daemons and the state of each source")
 def status(
     snapshot: TheSnapshot,
-    settings: TheSettings,
-    holes: TheBlackHoles,
+    rules: TheRules,
     viewer: TheViewer,
     pool: str | None = None,
 ) -> Overview:
     now = clock()
-    found = attention(narrow_to_pool(snapshot, pool), now, viewer, settings, holes or ())
+    inputs = replace(rules.inputs(), snapshot=narrow_to_pool(snapshot, pool), viewer=viewer)
+    found = attention(rules.outcomes(inputs), inputs)
     return replace(overview(snapshot, now, viewer, pool), attention=found)
 
 

@@ -4,14 +4,13 @@ from dataclasses import replace
 import pytest
 
 from condorscope.analysis.failures.black_holes import BlackHole
-from condorscope.analysis.pool.attention import attention
 from condorscope.auth.viewer import LOCAL_USER, STRANGER
-from condorscope.collect.freshness import Source, clock
+from condorscope.collect.freshness import Source
 from condorscope.collect.snapshot import ExpectedMachine, ExpectedMachines, FeedState, StoreState
 from condorscope.model.causes import Cause, Failure
-from condorscope.settings.schema import Settings
 from condorscope.store.folder import DiskSpace
 from tests.support.ads import NOW, ScriptedPool, job, parent, snapshot_of
+from tests.support.problems import attention_of
 
 DOWN = Source(failure=Failure(Cause.REFUSED))
 
@@ -24,9 +23,7 @@ def _at_the_time_of_the_ads(monkeypatch):
 def found(jobs=(), slots=(), viewer=LOCAL_USER, schedd=None, **changes):
     snapshot = snapshot_of(lab=ScriptedPool(list(slots), {"ap": list(jobs)}))
     snapshot = replace(snapshot, schedds=(replace(snapshot.schedds[0], **schedd or {}),), **changes)
-    findings = {
-        f.condition: f.summary for f in attention(snapshot, clock(), viewer, Settings(), [])
-    }
+    findings = {f.condition: f.summary for f in attention_of(snapshot, viewer)}
     assert findings.pop("negotiator_stalled") == "No negotiator reports to lab"
     return findings
 
@@ -70,7 +67,7 @@ def test_a_pools_overview_has_only_its_own_black_holes():
     hole = BlackHole("node9", "", None, None, True, 5, "", pools=["farm"])
 
     def machines(narrowed):
-        findings = attention(narrowed, clock(), LOCAL_USER, Settings(), [hole])
+        findings = attention_of(narrowed, black_holes=[hole])
         return [f.summary for f in findings if f.condition == "black_hole"]
 
     assert machines(snapshot) == machines(snapshot.of_pool("farm")) == ["node9 fails jobs fast"]

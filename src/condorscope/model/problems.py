@@ -1,0 +1,101 @@
+"""A problem, as the log keeps it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+
+class SubjectKind(StrEnum):
+    """What a problem is about."""
+
+    POOL = "pool"
+    COLLECTOR = "collector"
+    SCHEDD = "schedd"
+    MACHINE = "machine"
+    WORKFLOW = "workflow"
+    USER = "user"
+    # A part of Condorscope itself, such as its disk or a feed.
+    SERVER = "server"
+
+
+@dataclass(frozen=True)
+class Telling:
+    """One notice about a problem, to one address."""
+
+    # opened, repeated or ended
+    kind: str
+    # The address without its secrets.
+    to: str
+    queued_at: datetime
+    # None while it is still in the outbox.
+    delivered_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Acknowledgement:
+    """An admin's word that they know of a problem. It stops the repeats."""
+
+    by: str
+    at: datetime
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Silence:
+    """A time for which no notice is sent about a rule, or about one subject of it."""
+
+    id: str
+    # None for every rule, and for every subject.
+    rule: str | None
+    subject: str | None
+    since: datetime
+    until: datetime
+    by: str
+    note: str = ""
+
+    def covers(self, rule: str, subject: str) -> bool:
+        return self.rule in (None, rule) and (self.subject or subject).lower() == subject.lower()
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One spell in which a rule held for one subject."""
+
+    id: str
+    rule: str
+    subject: str
+    subject_kind: SubjectKind
+    # None for what belongs to no pool.
+    pool: str | None
+    severity: str
+    # As last seen while it held.
+    summary: str
+    evidence: list[str]
+    # The address of the page that shows more, without the server's own.
+    link: str
+    # When it began to hold, and when it had held for the rule's delay.
+    since: datetime
+    opened_at: datetime
+    until: datetime | None = None
+    # It ended without a recovery, for this reason, such as that its subject is no longer watched.
+    ending: str | None = None
+    # Set while the source that would show it cannot be read. If an ended problem has it, it
+    # ended unseen, and `until` is only the latest that it can have.
+    unknown_since: datetime | None = None
+    # How often it came back soon after it had ended.
+    recurrences: int = 0
+    # Set if its subject and words tell of this user's work, which others may not see.
+    owner: str | None = None
+    # True if its evidence can quote any user's paths or reasons, and so is for admins alone.
+    has_private_evidence: bool = False
+    # The server whose own part it is about, where several share a store.
+    server: str | None = None
+    # By a silence, or since its machine is in maintenance. For an ended one, as it was at its end.
+    silenced: bool = False
+    acknowledged: Acknowledgement | None = None
+    told: list[Telling] = field(default_factory=list)
+
+    @property
+    def key(self) -> tuple[str, str | None, str, str | None]:
+        """What its other spells have in common with it."""
+        return self.rule, self.pool, self.subject, self.server

@@ -1,0 +1,1 @@
+"""Rules, the log of what they found, and who is told."""

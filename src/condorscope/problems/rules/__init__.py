@@ -1,0 +1,1 @@
+"""The rules, a file each. `problems/catalog.py` lists them."""
