@@ -49,6 +49,7 @@ def test_each_exit_status(pool, wait):
     assert "2 jobs succeeded" in wait(good, status=0)
     wait(three, status=0)
     assert "1 failed: exit code 1" in wait(bad, status=1)
+    wait(bad, "--until", "ended", "--timeout", 0, status=3)
     assert "is running" in wait(f"{bad}.1", "--until", "running", status=0)
     assert "1 held: it was submitted on hold" in wait(held, status=1)
     assert "1 removed" in wait(removed, status=1)

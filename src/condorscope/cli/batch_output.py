@@ -14,7 +14,7 @@ from condorscope.cli.terminal import Colour, coloured, note, print_json, print_t
 from condorscope.model.errors import UserError
 from condorscope.model.units.formatting import DASH, count, plural
 
-_WIDTH, _MOST_TABLES = 80, 3
+_WIDTH = 80
 _BARS = "▁▂▃▄▅▆▇█"
 
 
@@ -65,6 +65,13 @@ def _print_group(group: FailedJobs, with_stage: bool) -> None:
 
 
 def _print_rerun(items: FailedItems, command: str) -> None:
+    if items.followed_by:
+        _say(
+            f"Cluster {items.followed_by} was submitted after the failures of cluster "
+            f"{items.cluster_id}, and may have run them again. If it has not, this lists them:"
+        )
+        _to_paste(f"{command} --failed-items")
+        return
     if items.queue_line:
         _say(f"To run the {plural(items.jobs, 'failed job')} of cluster {items.cluster_id} again:")
         rest = f"--failed-items > {LIST_FILE}"
@@ -99,7 +106,7 @@ def print_batch(report: BatchReport, flags: str = "") -> None:
         for items in report.failed_items:
             _print_rerun(items, f"condorscope status {items.cluster_id}{flags}")
     # A DAG may have two dozen stages, and a table for each would bury the advice.
-    is_long = len(report.requests) > _MOST_TABLES
+    is_long = len(report.requests) > 1
     skipped = [s.stage for s in report.requests if is_long and s.withheld]
     for stage in report.requests:
         if stage.stage not in skipped:

@@ -26,6 +26,7 @@ def _start_and_end_sooner() -> None:
 
 def _run_plainly(name: str, arguments: Mapping[str, object]) -> None:
     first_try_inline()
+    gc.disable()
     getattr(import_module(f"condorscope.cli.commands.{name}"), name)(**arguments)
     note_caveats()
     sys.stdout.flush()

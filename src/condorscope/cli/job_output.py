@@ -1,5 +1,6 @@
 """Prints the jobs that a search found, and what it could not see."""
 
+import re
 import sys
 import uuid
 from collections.abc import Mapping, Sequence
@@ -62,4 +63,6 @@ def print_job_table(
     elif found > len(jobs):
         note(f"These are {len(jobs):,} of {found:,} jobs. Use --limit for more.")
     elif not found:
-        note("No job matches.")
+        bare = re.search(r"==\s*(?!true|false)([a-z]\w*)", str(search.get("constraint") or ""))
+        hint = f' If {bare[1]} is text and no attribute, write it as "{bare[1]}".' if bare else ""
+        note(f"No job matches.{hint}")

@@ -72,7 +72,7 @@ def _remarks(batch: Batch) -> Iterator[_Cell]:
         yield str(trouble), colour if trouble.is_wrong else "dim"
     others = {
         "removed": "removed",
-        "futile": "will never run, after a failure",
+        "futile": "cut off by a failure",
         "unknown": "left the queue with no record of how",
         "pending": "not started" if batch.is_over else "yet to be submitted",
     }
@@ -143,7 +143,7 @@ def next_step(found: BatchList, has_several_schedds: bool, is_detailed: bool) ->
 
 
 def _nothing(found: BatchList) -> str:
-    whose = f" of {', '.join(found.owners)}" if found.owners else ""
+    whose = f" of the user {', '.join(found.owners)}" if found.owners else ""
     where = "the queues that can be read" if found.unread_schedds else "the queue"
     return f"No job{whose} is in {where}, and none has ended since {formatting.date(found.since)}."
 

@@ -186,6 +186,16 @@ class DirectSchedds:
         queued = self.ask(read_queued_ad, entry.address, constraint)
         return queued.last.value if queued.last else queued.failure
 
+    def any_job(self, schedd: str, since: float | None, constraint: str) -> bool:
+        """Whether a queued job meets a constraint, or one that ended since then."""
+        for in_queue in (True, False):
+            found = self._read_ad(self.entry(schedd), constraint, in_queue, since)
+            if isinstance(found, Failure):
+                raise Unavailable(f"{schedd} cannot be asked ({found}).")
+            if found:
+                return True
+        return False
+
     def find(self, job_id: str, schedd: str | None, is_strict: bool = False) -> LocatedAd:
         """Finds job 123.0. For a cluster, 123, it finds the first job that waits, or else any.
 

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from condorscope.analysis.jobs.activity import is_current, samples_of
 from condorscope.analysis.jobs.found import ON_A_MACHINE
-from condorscope.analysis.jobs.output import JobReport, job_report
+from condorscope.analysis.jobs.output import JobReport, OutputAccess, job_report
 from condorscope.analysis.jobs.story import JobStory, job_story
 from condorscope.analysis.why.answer import WhyAnswer
 from condorscope.analysis.why.explanation import JobExplainer
@@ -39,6 +39,7 @@ def _own_file(kind: str, path: str) -> LogPage:
 
 def _served(client: ServerClient, key: str, schedd: str | None) -> tuple[JobReport, list[Caveat]]:
     from condorscope.analysis.jobs.logs import JobLog
+    from condorscope.analysis.jobs.search import SearchResult
 
     story = client.get(JobStory, f"jobs/{quote(key, safe='')}", schedd=schedd)
     job, caveats, why = story.job, client.caveats, None
@@ -57,8 +58,13 @@ def _served(client: ServerClient, key: str, schedd: str | None) -> tuple[JobRepo
         except NotFound:
             raise Unavailable(served.refusal) from None
 
+    def any_job(constraint: str) -> bool:
+        since = job.submitted_at and job.submitted_at.isoformat()
+        asked = {"constraint": constraint, "schedd": job.schedd, "since": since}
+        return client.get(SearchResult, "jobs", limit=0, facets=False, **asked).found > 0
+
     fetch = partial(fetch_output, job.schedd or "", None, job.job_id or "")
-    return job_report(story, why, read, fetch), caveats
+    return job_report(story, why, OutputAccess(read, fetch, any_job)), caveats
 
 
 def _direct(target: Target, key: str, schedd: str | None) -> JobReport:
@@ -80,8 +86,11 @@ def _direct(target: Target, key: str, schedd: str | None) -> JobReport:
             except (Unavailable, LimitExceeded) as error:
                 log.warning("Why it waits is unknown. %s", error)
         named_pool = collector if pool.options.pools else None
-    fetch = partial(fetch_output, job.schedd or "", named_pool, job.job_id or "")
-    return job_report(job_story(found, attempts, samples), why, _own_file, fetch)
+        fetch = partial(fetch_output, job.schedd or "", named_pool, job.job_id or "")
+        since = job.submitted_at.timestamp() if job.submitted_at else None
+        any_job = partial(pool.any_job, job.schedd or "", since)
+        access = OutputAccess(_own_file, fetch, any_job)
+        return job_report(job_story(found, attempts, samples), why, access)
 
 
 def ask_for_job(target: Target, job_id: str, schedd: str | None) -> tuple[JobReport, list[Caveat]]:

@@ -232,3 +232,20 @@ def test_the_command_checks_the_files_where_there_is_no_pool(tmp_path):
 
     assert "a.sub:2: The input \\u202egone does not exist." in faulty
     assert (sound["verdict"], sound["cause"], sound["problems"]) == ("unknown", "pool_unread", [])
+
+
+@pytest.mark.parametrize(
+    ("lines", "problems", "notes"),
+    [
+        ("arguments = $(sampel)\nqueue sample in a b", ["misspelt_macro"], []),
+        ("arguments = $(sample) $(extra) $(Process)\nqueue sample in a b", [], []),
+        ("arguments = $sample\nqueue sample in a b", [], ["bare_macro"]),
+        ("output = all.out\nqueue 2", [], ["shared_output"]),
+        ("output = $(Process).out\nqueue 2", [], []),
+        ("queue\nrequest_memory = 4GB", ["after_queue"], []),
+    ],
+)
+def test_slips_that_htcondor_accepts(read, lines, problems, notes):
+    findings = read(f"{USUAL}{lines}\n").findings
+    kinds = [[kind for *_, kind in found(each)] for each in (findings.problems, findings.notes)]
+    assert kinds == [problems, notes]

@@ -28,6 +28,8 @@ def ask(store):
             finished(2, 1, **SCAN, **cpu(100, 3), ExitCode=4),
             finished(4, DAGManJobId=3, DAGNodeName="A"),
             finished(9, Owner="bob"),
+            finished(20, Owner="cleo", JobBatchName="fit", ExitCode=1, CompletionDate=NOW - 50),
+            finished(21, Owner="cleo", JobBatchName="fit", QDate=NOW - 40, CompletionDate=NOW - 5),
         )
     )
     over_memory = {"JobStatus": 5, "HoldReasonCode": 34, "HoldReason": "Job has gone over memory"}
@@ -66,3 +68,11 @@ def test_a_user_sees_their_own_and_what_is_shared_with_them(ask):
     assert ask(bob) == ask(bob, cluster_id=2) == {}
     friend = member(owners=frozenset({"bob"}), grants=(Grant("ap", "alice", "dag:3", None),))
     assert list(ask(friend)) == [3, 5]
+
+
+def test_failures_before_a_later_submit_still_count_but_call_for_no_step(ask):
+    fit = ask(owners=("cleo",))[20]
+    assert (fit.done, fit.failed) == (1, 1)
+    assert [(t.text, t.is_wrong) for t in fit.troubles] == [
+        ("exit code 1, before cluster 21 was submitted", False)
+    ]

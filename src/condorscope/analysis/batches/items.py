@@ -54,6 +54,8 @@ class FailedItems:
     notes: list[str]
     # Removes the listed jobs that are still held, so that none runs twice. Null if none is.
     remove_command: str | None = None
+    # The batch's first cluster that was submitted after these had failed, and may be their rerun.
+    followed_by: int | None = None
 
 
 class _NoList(Exception):

@@ -1,5 +1,6 @@
 """What to request for a workflow's jobs, and how they failed, in one result."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -92,7 +93,9 @@ def _requests(
     except UserError as error:
         doubt = f"It is unknown whether earlier attempts met a limit: {error}"
     with_jobs = {job["dag_node"] for job in jobs}
-    to_come = Counter(n.stage for n in nodes or () if n.name not in with_jobs and n.kind == "job")
+    # A node that an earlier run did has no job in this one, and never will.
+    without_job = (n for n in nodes or () if n.name not in with_jobs and n.status != "done")
+    to_come = Counter(node.stage for node in without_job if node.kind == "job")
     stages = [
         (stage, rows)
         for stage, rows in _by_stage(work, nodes).items()
@@ -151,4 +154,8 @@ def cluster_items(
         raise UsageError("A DAG needs no list of items. Submit it again to run its failed nodes.")
     if not (cluster := [job for job in jobs if job["cluster_id"] == cluster_id]):
         raise NotFound(f"This workflow has no cluster {cluster_id}.")
-    return failed_items(inputs, _failed(cluster, None), cluster, most)
+    failed = _failed(cluster, None)
+    items = failed_items(inputs, failed, cluster, most)
+    last_end = max((job["finished_at"] or math.inf for job in failed), default=math.inf)
+    later = (job["cluster_id"] for job in jobs if (job["submitted_at"] or 0) >= last_end)
+    return replace(items, followed_by=next((c for c in later if c > cluster_id), None))

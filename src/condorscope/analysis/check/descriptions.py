@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from condorscope.analysis.check import spelling
+from condorscope.analysis.check import slips, spelling
 from condorscope.analysis.check.findings import SubmitFindings
 from condorscope.analysis.check.job_sets import JobSets
 from condorscope.analysis.check.paths import PathFault, head_of, path_faults, remaps_of, shown
@@ -89,7 +89,7 @@ class DescriptionChecker:
 
     def check(self, description: Description) -> FileUse:
         """Records a description's problems, but for those of its files, which it returns."""
-        use, queued, at_once = FileUse(), 0, 0
+        use, queued, at_once, statement = FileUse(), 0, 0, None
         try:
             for statement in self._statements(description):
                 if self.is_spent:
@@ -107,6 +107,9 @@ class DescriptionChecker:
                     (at_once, statement.place),
                     key=lambda pair: pair[0],
                 )
+            else:
+                if statement and not statement.item_lines:
+                    slips.check_last_lines(description.lines, statement.place, self.findings)
         except SubmitRefusal as refusal:
             self.findings.problems.add(refusal.place, "refused", refusal.message)
             self.leave_out("HTCondor would refuse it")
@@ -163,7 +166,7 @@ class DescriptionChecker:
             return 0
         total, checked = len(items.rows) * items.copies, 0
         wanted, owner = min(total, self._left), self.user.partition("@")[0]
-        sets = []
+        sets, first_jobs = [], list[PlannedJob]()
         with job_ad_maker(statement.commands, owner, self._started) as maker:
             is_refused = False
             while checked < wanted and not (is_refused or (checked and self.is_spent)):
@@ -177,12 +180,18 @@ class DescriptionChecker:
                 job = PlannedJob(ad, statement, maker.expanded, description.node)
                 messages = maker.messages()
                 self._check_job(job, [] if items.unread and not ad else messages, use)
+                if ad and checked < 2 and not items.unread:
+                    first_jobs.append(job)
                 if ad:
                     sets.append(self.sets.add(job, _label(job, values)))
                 checked, self._left, is_refused = checked + 1, self._left - 1, not ad
             # HTCondor stops at an error, and so has not used the commands that it reads later.
             unused = None if is_refused or not checked else maker.unused()
             self._check_spelling(statement, description, unused)
+            if first_jobs and not statement.unread:
+                node = description.node
+                slips.check_macros(statement, items.variables, maker.expanded, self.findings, node)
+                slips.check_shared_output(first_jobs, self.findings)
         if self.jobs is not None:
             self.jobs += total
         if is_refused or None in sets:

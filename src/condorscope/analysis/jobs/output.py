@@ -1,8 +1,10 @@
 """The last lines of a job's stdout or stderr, where they are surely of its latest attempt."""
 
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from condorscope.analysis.jobs.found import ON_A_MACHINE, FoundJob
 from condorscope.analysis.jobs.story import JobStory
@@ -11,18 +13,16 @@ from condorscope.model.ads.ad import text
 from condorscope.model.errors import NotFound, UserError
 from condorscope.model.jobs.job import Job
 from condorscope.model.vocabulary import Role
+from condorscope.sources.classad.expressions import equals
 from condorscope.sources.classad.to_texts import bound_ad
 from condorscope.sources.files.log_pages import LogPage
-from condorscope.sources.files.user_files import within
+from condorscope.sources.files.user_files import is_absolute, within
 
 LINES = 10
 _LONGEST_LINE = 1000
 _ATTRIBUTES = {"stdout": "Out", "stderr": "Err"}
 # An ad's times are whole seconds, and a file server has its own clock.
 _SLACK_SECONDS = 3
-# Each takes `stdout` or `stderr`, and raises UserError with the reason why it cannot be read.
-ReadFile = Callable[[str, str], LogPage]
-FetchOutput = Callable[[str], str]
 
 
 @dataclass(frozen=True)
@@ -56,13 +56,37 @@ def _doubt_about_file(job: Job, page: LogPage, path: str) -> str | None:
     return None
 
 
-def _may_be_shared(job: Job, path: str) -> bool:
-    """Whether the other jobs of its cluster may write there too, as the path lacks its number."""
-    numbers = set(map(int, re.findall(r"[0-9]{1,12}", path)))
-    return (job.cluster_size or 1) > 1 and job.proc_id not in numbers
+def _sharing_constraint(found: FoundJob, kind: str) -> str | None:
+    """Matches the other jobs of a cluster that write to the same file, where there may be any."""
+    job, ad = found.job, bound_ad(found.ad)
+    named, folder = text(ad, _ATTRIBUTES[kind]) or "", text(ad, "Iwd") or ""
+    numbers = set(map(int, re.findall(r"[0-9]{1,12}", os.path.basename(named))))
+    if (job.cluster_size or 1) == 1 or job.proc_id in numbers:
+        return None
+    others = f"ClusterId == {job.cluster_id} && ProcId != {job.proc_id}"
+    in_folder = "" if is_absolute(named) else f" && {equals('Iwd', folder)}"
+    return f"{others} && {equals(_ATTRIBUTES[kind], named)}{in_folder}"
 
 
-def output_tail(found: FoundJob, kind: str, read: ReadFile, fetch: FetchOutput) -> OutputTail:
+class OutputAccess(NamedTuple):
+    """How a job's output is reached. Each raises UserError with the reason why it cannot be."""
+
+    # Takes `stdout` or `stderr`, and the file's path.
+    read: Callable[[str, str], LogPage]
+    # Takes the same word, and asks the running job's machine.
+    fetch: Callable[[str], str]
+    # Tells whether any job meets a constraint.
+    any_job: Callable[[str], bool]
+
+
+def _is_shared(found: FoundJob, kind: str, access: OutputAccess) -> bool:
+    try:
+        return bool((others := _sharing_constraint(found, kind)) and access.any_job(others))
+    except UserError:
+        return True
+
+
+def output_tail(found: FoundJob, kind: str, access: OutputAccess) -> OutputTail:
     """Reads a job's file. A running job's is fetched from its machine, unless it grows here."""
     job, ad = found.job, bound_ad(found.ad)
     named = text(ad, _ATTRIBUTES[kind])
@@ -71,16 +95,16 @@ def output_tail(found: FoundJob, kind: str, read: ReadFile, fetch: FetchOutput) 
         return OutputTail(None, refusal=f"Its submit file has no `{line}` line.")
     path, lines = within(text(ad, "Iwd") or "", named), []
     try:
-        page = read(kind, path)
+        page = access.read(kind, path)
         refusal, lines = _doubt_about_file(job, page, path), _last_lines(page.text)
     except NotFound:
         refusal = f"{path} is not there."
     except UserError as error:
         refusal = str(error)
-    is_shared = _may_be_shared(job, path)
+    is_shared = bool(lines) and not refusal and _is_shared(found, kind, access)
     if job.status == "running" and job.role == Role.WORK and (refusal or is_shared or not lines):
         try:
-            return OutputTail(path, _last_lines(fetch(kind)), is_fetched=True)
+            return OutputTail(path, _last_lines(access.fetch(kind)), is_fetched=True)
         except UserError as error:
             refusal = str(error) if refusal or not lines else None
     if refusal:
@@ -105,9 +129,7 @@ class JobReport(JobStory):
     stdout: OutputTail | None
 
 
-def job_report(
-    story: JobStory, why: WhyAnswer | None, read: ReadFile, fetch: FetchOutput
-) -> JobReport:
+def job_report(story: JobStory, why: WhyAnswer | None, access: OutputAccess) -> JobReport:
     job, found = story.job, FoundJob(story.job, story.ad, story.as_of)
     has_output = job.last_started_at is not None and not story.hidden
     runs = has_output and job.status in ON_A_MACHINE
@@ -117,6 +139,6 @@ def job_report(
         schedd=job.schedd,
         status=job.status,
         why=why if why and why.verdict != "not_waiting" else None,
-        stderr=output_tail(found, "stderr", read, fetch) if has_output else None,
-        stdout=output_tail(found, "stdout", read, fetch) if runs else None,
+        stderr=output_tail(found, "stderr", access) if has_output else None,
+        stdout=output_tail(found, "stdout", access) if runs else None,
     )

@@ -7,7 +7,7 @@ from dataclasses import replace
 from condorscope.analysis.status.answer import Batch, Trouble
 from condorscope.analysis.status.idle_causes import IdleCause
 from condorscope.analysis.status.scope import BatchScope
-from condorscope.analysis.status.troubles import hold_in_brief, troubles_of
+from condorscope.analysis.status.troubles import after_reruns, hold_in_brief, troubles_of
 from condorscope.analysis.workflows.from_ads import dag_counts, dag_status, nodes_of
 from condorscope.analysis.workflows.keys import title_of
 from condorscope.analysis.workflows.states import state_of
@@ -76,7 +76,7 @@ def _efficiency(groups: Iterable[JobGroup]) -> float | None:
 def _batch(groups: Sequence[JobGroup], causes: Sequence[IdleCause]) -> Batch:
     first, counts = min(groups, key=lambda group: group.cluster_id or 0), _counted(groups)
     causes = list(_capped(causes, counts["idle"]))
-    troubles = troubles_of(groups, causes)
+    troubles = list(after_reruns(troubles_of(groups, causes), groups))
     paused = sum(trouble.jobs for trouble in troubles if trouble.kind == "paused")
     status = status_without_dag(counts + Counter(waiting=counts["pending"] - paused, held=paused))
     state = state_of(status, counts, sum(cause.jobs for cause in causes if cause.blocks))
@@ -188,10 +188,22 @@ def batches_of(
         for cause in its_causes:
             why[schedd, scope.workflow_of(cause.workflow_id)].append(cause)
     batches = []
+    # By a DAG file and its folder, the cluster of its next run.
+    next_runs: dict[object, int] = {}
     # A sub-DAG comes before its parent, whose state depends on it.
     for dagman in sorted(jobs.dagmen, key=lambda job: -job["cluster_id"]):
         key = dagman["schedd"], f"dag:{dagman['cluster_id']}"
         dag = _dag(dagman, groups.pop(key, []), ended[key], why[key], below[key])
+        file = (dagman["workflow"] or "").rpartition("+")[0], dagman["dag_node"]
+        same = dagman["schedd"], dagman["owner"], dagman["working_folder"], file
+        if dag.state == "failed" and file[0] and same in next_runs:
+            again = Trouble(
+                "dagman", 1, f"it was submitted again, as {next_runs[same]}", None, False
+            )
+            dag = replace(
+                dag, troubles=[*(replace(t, is_wrong=False) for t in dag.troubles), again]
+            )
+        next_runs[same] = dagman["cluster_id"]
         below[dagman["schedd"], dagman["workflow_id"]].append(dag)
         batches += [dag] if (dagman["finished_at"] or now) >= scope.since else []
     for key, own in groups.items():

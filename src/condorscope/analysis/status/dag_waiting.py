@@ -56,7 +56,7 @@ class DagFileWait:
     def _obstacle(self, workflow: Workflow, dagman: str | None) -> str | None:
         if dagman == "held":
             return "DAGMan's own job is held"
-        if workflow.failed:
+        if workflow.failed and (self._until != "ended" or workflow.status not in UNDER_WAY):
             first = workflow.failed[0]
             return f"node {first.name} failed. {first.detail or ''}".rstrip(". ")
         ends = {

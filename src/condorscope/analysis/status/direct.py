@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from condorscope.analysis.status.answer import BatchList
+from condorscope.analysis.status.answer import Batch, BatchList
 from condorscope.analysis.status.batches import batches_of
 from condorscope.analysis.status.idle_causes import IdleCause, idle_causes
 from condorscope.analysis.status.scope import BatchScope
@@ -30,6 +30,7 @@ class DirectBatches:
             )
             for entry in (pool.likely(scope.schedd, owner) if owner else pool.named(scope.schedd))
         ]
+        self._batches: list[Batch] = []
         self._causes: dict[str, list[IdleCause]] = {}
         # By schedd, the time of the reading that its causes were found for.
         self._explained: dict[str, float] = {}
@@ -39,7 +40,7 @@ class DirectBatches:
 
         If it `explains`, it also finds why idle jobs wait, which takes reading the slots.
         """
-        due = [each for each in self._followers if at_once or each.is_due]
+        due = [each for each in self._followers if at_once or each.is_due(self._shown(each))]
         if any(each.failure for each in due):
             self.pool.locate()
         side_by_side(ScheddFollower.ask_schedd, due)
@@ -52,14 +53,22 @@ class DirectBatches:
         for follower in self._followers:
             if follower.jobs:
                 batches += batches_of(follower.jobs, self._causes, scope, now)
+        self._batches = batches
+        times = (each.as_of(self._shown(each)) for each in self._followers)
         return BatchList(
             batches=sorted(batches, key=lambda batch: (batch.schedd, batch.cluster_id or 0)),
             owners=list(scope.owners) if scope.owners else None,
-            as_of=moment(min(filter(None, (f.as_of for f in self._followers)), default=None)),
+            as_of=moment(min(filter(None, times), default=None)),
             since=moment(scope.since),
             unread_schedds=[each.schedd for each in self._followers if each.failure],
             notes=list(self._notes()),
         )
+
+    def _shown(self, follower: ScheddFollower) -> set[str]:
+        """The ids of a schedd's workflows in the last answer, as its jobs have them."""
+        if self._scope.cluster_id is not None and follower.jobs:
+            return {group.workflow_id for group in follower.jobs.groups}
+        return {batch.workflow_id for batch in self._batches if batch.schedd == follower.schedd}
 
     def _explain(self) -> None:
         scope, has_forgotten = self._scope, False

@@ -47,20 +47,23 @@ class IdleCause:
         return self.verdict in (Verdict.NO_MATCH, Verdict.REFUSED)
 
 
-def _too_much(finding: Diagnosis, job: Ad) -> str | None:
-    """Words the one request that no machine can meet."""
-    if len(finding.blocking) != 1 or len(finding.edits) != 1 or finding.new_requirements:
-        return None
-    (attribute,) = finding.edits
-    asked = number(job, attribute) or 0
-    amount = {
+def _amount(job: Ad, request: str) -> str | None:
+    asked = number(job, request) or 0
+    return {
         "requestmemory": f"{formatting.size(asked * MIB)} of memory",
         "requestdisk": f"{formatting.size(asked * KIB)} of disk",
         "requestcpus": formatting.plural(asked, "core"),
         "requestgpus": formatting.plural(asked, "GPU"),
-    }.get(attribute.lower())
+    }.get(request.lower())
+
+
+def _too_much(finding: Diagnosis, job: Ad) -> str | None:
+    """Words the requests that no machine can meet, if nothing else is in the way."""
+    amounts = [_amount(job, request) for request in finding.edits]
+    if len(amounts) != len(finding.blocking) or None in amounts or finding.new_requirements:
+        return None
     suitable = "suitable " if "suits it otherwise" in finding.summary else ""
-    return amount and f"no {suitable}machine has {amount}"
+    return f"no {suitable}machine has {' or '.join(filter(None, amounts))}"
 
 
 def in_brief(finding: Diagnosis, job: Ad) -> str:

@@ -1,7 +1,8 @@
 """What is wrong with a batch, in a few words."""
 
+import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from condorscope.analysis.failures.hold_causes import hold_cause
@@ -49,6 +50,20 @@ def _trouble(group: JobGroup) -> Trouble | None:
     if group.progress == "pending" and group.detail:
         return Trouble("paused", group.jobs, group.detail)
     return None
+
+
+def after_reruns(troubles: Iterable[Trouble], groups: Sequence[JobGroup]) -> Iterator[Trouble]:
+    """Marks a batch's failures as dealt with if a cluster of it was submitted after the last."""
+    failed = [group for group in groups if group.progress == "failed" and group.jobs]
+    last_end = max((group.finished_at or math.inf for group in failed), default=math.inf)
+    last_cluster = max((group.cluster_id or 0 for group in failed), default=0)
+    later = (g.cluster_id or 0 for g in groups if (g.submitted_at or 0) >= last_end)
+    rerun = min((cluster for cluster in later if cluster > last_cluster), default=None)
+    for trouble in troubles:
+        if rerun and trouble.kind == "failed":
+            text = f"{trouble.text}, before cluster {rerun} was submitted"
+            trouble = replace(trouble, text=text, is_wrong=False)
+        yield trouble
 
 
 def troubles_of(groups: Iterable[JobGroup], idle: Iterable[IdleCause]) -> list[Trouble]:

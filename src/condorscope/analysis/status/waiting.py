@@ -10,7 +10,7 @@ from condorscope.model.units.formatting import plural
 from condorscope.model.units.times import DAY
 from condorscope.sources.classad.to_texts import bound_ad
 
-Until = Literal["done", "running"]
+Until = Literal["done", "running", "ended"]
 _SPOOLING = 16
 
 
@@ -50,16 +50,20 @@ def releases_itself(values: Mapping[str, str]) -> bool:
     return any(is_set(ad, "PeriodicRelease") for ad in ads)
 
 
-def _obstacle(batches: Sequence[Batch], is_passing: Callable[[str], bool]) -> str | None:
+def _obstacle(
+    batches: Sequence[Batch], until: Until, is_passing: Callable[[str], bool]
+) -> str | None:
     """Says why the first batch can no longer succeed by itself. The others are its sub-DAGs."""
     batch = batches[0]
-    for trouble in batch.troubles:
-        if trouble.kind in ("failed", "dagman", "paused") and trouble.is_certain:
-            return str(trouble)
+    # With `ended`, only what keeps the other jobs from ending is a reason to stop early.
+    counts_ends = until != "ended" or batch.is_over
+    kinds = ("dagman", "paused", *["failed"] * counts_ends)
+    if found := [str(t) for t in batch.troubles if t.kind in kinds and t.is_certain]:
+        return ". ".join(found)
     for trouble in (t for each in batches for t in each.troubles if t.kind == "held"):
         if not (trouble.job_id and is_passing(trouble.job_id)):
             return str(trouble)
-    if batch.removed or batch.state == "removed":
+    if counts_ends and (batch.removed or batch.state == "removed"):
         return f"{batch.removed:,} removed" if batch.removed else "it was removed"
     return None
 
@@ -75,7 +79,7 @@ def result_of(
     unit = "node" if batch.is_dag else "job"
     if batch.state == "done" and not batch.failed:
         return WaitResult("reached", f"{batch.name}: {plural(batch.done, unit)} succeeded.", batch)
-    if obstacle := _obstacle(batches, is_passing):
+    if obstacle := _obstacle(batches, until, is_passing):
         return gave_up(batch.name, obstacle, batch)
     if batch.is_over:
         lost = f"{plural(batch.unknown, unit)} left the queue with no record of how they ended"

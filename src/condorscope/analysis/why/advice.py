@@ -144,6 +144,12 @@ class Adviser:
                 return rows
             if in_job or name in offered or reference.scope == "my" or name == "currenttime":
                 continue
+            quoted = re.sub(rf"(?<=[=!]=)\s*{reference.name}\b", f' "{reference.name}"', clause)
+            if quoted != clause and len(meeting := self._pairing.passing([quoted], rows)):
+                hint = f"Text needs quotes: `{quoted}`."
+                self._say(f"no machine has the attribute {reference.name}", hint)
+                self.advice.rewrites[clause] = quoted
+                return meeting
             known = {known.lower(): known for known in self._known_names()}
             nearest = difflib.get_close_matches(name, known, 1, 0.7)
             hint = f"Did you mean {known[nearest[0]]}?" if nearest else f"Remove `{clause}`."

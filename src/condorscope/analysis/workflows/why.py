@@ -40,7 +40,7 @@ def why_of_node(dagman: WhyAnswer, story: NodeStory, job: WhyAnswer | None) -> W
 
 
 def why_of_dag(dagman: WhyAnswer, workflow: Workflow, ask: Ask) -> WhyAnswer:
-    """Answers for a running DAG, from its obstacles and a few of its held and idle nodes."""
+    """Answers for a running or failed DAG, from its obstacles and a few waiting nodes."""
     waiting = [
         n.name
         for s in ("held", "idle")
@@ -66,14 +66,15 @@ def why_of_dag(dagman: WhyAnswer, workflow: Workflow, ask: Ask) -> WhyAnswer:
             status=dagman.status,
             evidence=[line for line in evidence if line != first.summary],
         )
-    limits = workflow.limits_reached
+    limits, has_failed = workflow.limits_reached, workflow.status == "failed"
     obstacle = (limits or workflow.obstacles or ["Nothing that is known stops it."])[0]
     verdict = Verdict.LIMIT if limits else Verdict.NOT_WAITING
     return replace(
         dagman,
         verdict=verdict,
         cause="dag",
-        summary=f"The DAG is {workflow.status}. {obstacle}",
+        summary=f"The DAG {'has' if has_failed else 'is'} {workflow.status}. {obstacle}",
+        suggestions=[f"`condorscope dag {dagman.job_id}` says how each node failed."] * has_failed,
         evidence=evidence,
     )
 
@@ -104,10 +105,12 @@ def why_of_job(
     schedd: str | None,
     node: str | None,
 ) -> WhyAnswer:
-    """Answers `why` for a job or a cluster. For a running DAGMan, or a `node`, it asks the DAG."""
+    """Answers `why` for a job or a cluster. For a DAGMan job, or a `node`, it asks the DAG."""
     job, answer = _why_of_key(explainer, sources, key, schedd)
-    if not node and (job.role, job.status) != ("dagman", "running"):
-        return answer
+    has_failed = job.outcome in ("failed", "killed")
+    if not node and (job.role != "dagman" or not (job.status == "running" or has_failed)):
+        step = f"For the end of its stderr: `condorscope job {job.job_id}`"
+        return replace(answer, suggestions=[*answer.suggestions, *[step] * has_failed])
     # Late, since most jobs are no DAG, and its readers take a while to import.
     from condorscope.analysis.workflows.reading import workflow_of_job
 

@@ -10,6 +10,7 @@ from condorscope.cli import options
 from condorscope.cli.terminal import note, print_section, printable
 from condorscope.model.units.formatting import date, plural, short_list
 
+_UNCLEAR = "To tell, read the stderr of one of them with `condorscope job JOB_ID`."
 _GROUPS_SHOWN = 15
 
 
@@ -108,6 +109,7 @@ def failures(
             [
                 f"Side: {each.blame}. Users: {owners}. List them with {join(listing)}",
                 *each.evidence,
+                *[_UNCLEAR] * (each.blame == "unclear"),
                 *([rerun, *each.commands] if each.commands else []),
             ],
         )

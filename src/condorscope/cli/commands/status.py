@@ -83,6 +83,8 @@ def status(
     else:
         for line in status_lines(found):
             print(line)
+        if question.owner and not found.batches:
+            note("To see one batch or DAG, give the id of one of its jobs.")
         has_several = len({batch.schedd for batch in found.batches}) > 1 or bool(schedd)
         if report:
             from condorscope.cli.batch_output import print_batch, same_source

@@ -14,8 +14,11 @@ def wait(
         typer.Argument(metavar="JOB_ID|DAG_FILE", help="A job such as 123.0, a cluster, or a DAG."),
     ],
     until: Annotated[
-        Literal["done", "running"],
-        typer.Option(help="With `running`, until all its jobs have started, or a DAG's first."),
+        Literal["done", "running", "ended"],
+        typer.Option(
+            help="With `running`, until all its jobs have started, or a DAG's first. With `ended`, "
+            "it waits for the other jobs even after one has failed."
+        ),
     ] = "done",
     timeout: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="Give up after this long.")

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Collection, Iterable
 
 from condorscope.collect.batches.logs import FollowedLogs
 from condorscope.collect.batches.reads import ScheddJobs, read_schedd_jobs
@@ -29,16 +30,17 @@ class ScheddFollower:
         self.failure: Failure | None = None
         self.jobs: GroupedJobs | None = None
 
-    @property
-    def as_of(self) -> float | None:
-        """When `jobs` was last known to be true."""
+    def as_of(self, workflow_ids: Iterable[str]) -> float | None:
+        """When the jobs of these workflows were last known to be as in `jobs`."""
         if self.reading is None or self.failure:
             return None
-        return time.time() if self._logs.cover_all else self.reading.as_of
+        is_followed = self._logs.follows and self._logs.unfollowed.isdisjoint(workflow_ids)
+        return time.time() if is_followed else self.reading.as_of
 
-    @property
-    def is_due(self) -> bool:
-        pause = _LONGEST_PAUSE if self._logs.cover_all else self._pause
+    def is_due(self, workflow_ids: Collection[str]) -> bool:
+        """Whether to ask the schedd again, which is seldom if logs tell of these workflows."""
+        is_followed = workflow_ids and self._logs.unfollowed.isdisjoint(workflow_ids)
+        pause = _LONGEST_PAUSE if is_followed else self._pause
         return clock() - self._asked_at >= (_RETRY_SECONDS if self.failure else pause)
 
     def ask_schedd(self) -> None:
@@ -60,7 +62,7 @@ class ScheddFollower:
     def read_logs(self) -> None:
         """Takes in what the jobs' files have gained."""
         if self.reading and not self.failure and (self._logs.read() or self.reading.jobs.dagmen):
-            had_all, self.jobs = self._logs.cover_all, self._logs.updated(self.reading)
-            if had_all and not self._logs.cover_all:
+            before, self.jobs = self._logs.unfollowed, self._logs.updated(self.reading)
+            if self._logs.unfollowed - before:
                 # A DAG has ended or a log is gone, and the reading alone may be a minute old.
                 self.ask_schedd()

@@ -68,14 +68,14 @@ class FollowedLogs:
 
     def __init__(self, follows: bool, proc_id: int | None = None) -> None:
         # Without this, only the logs of clusters that the history lacks are opened.
-        self._follows = follows
+        self.follows = follows
         # Set if only this job of its cluster was read.
         self._proc_id = proc_id
         self._logs: dict[str, JobStateLog] = {}
         self._clusters: dict[int, list[JobGroup]] = {}
         self._distrusted: set[int] = set()
-        # Whether the last `updated` had a file for all that is in the queue.
-        self.cover_all = False
+        # The workflows with queued jobs that the last `updated` had no file for.
+        self.unfollowed: set[str] = set()
 
     def read(self) -> set[str]:
         """Reads what is new in each log, and returns the paths of those that changed."""
@@ -87,14 +87,14 @@ class FollowedLogs:
         for group in reading.jobs.groups:
             if group.cluster_id in reading.logs and not group.workflow_id.startswith("dag:"):
                 self._clusters.setdefault(group.cluster_id, []).append(group)
-        if not self._follows:
+        if not self.follows:
             self._clusters = {
                 cluster: groups
                 for cluster, groups in self._clusters.items()
                 if sum(group.jobs for group in groups) < (groups[0].cluster_size or 0)
             }
         paths = {reading.logs[cluster].path for cluster in self._clusters}
-        for dagman in reading.jobs.dagmen if self._follows else ():
+        for dagman in reading.jobs.dagmen if self.follows else ():
             if (log := reading.logs.get(dagman["cluster_id"])) and log.path.endswith(_DAGMAN_LOG):
                 paths |= {log.path, log.path.removesuffix(_DAGMAN_LOG) + ".nodes.log"}
         self._logs = {path: self._logs.get(path) or JobStateLog(path) for path in paths}
@@ -174,12 +174,11 @@ class FollowedLogs:
                 nodes = self._of_nodes(dagman, log.path)
                 if nodes is not None and not self._has_changed_status(dagman, log.path):
                     followed[key] = nodes
-        self.cover_all = all(
-            f"dag:{job['cluster_id']}" in followed for job in dagmen if not job["outcome"]
-        ) and not any(
-            (g.is_queued or g.progress == "pending") and g.jobs and g.workflow_id not in followed
-            for g in groups
-        )
+        running = {f"dag:{job['cluster_id']}" for job in dagmen if not job["outcome"]}
+        queued = {
+            g.workflow_id for g in groups if g.jobs and (g.is_queued or g.progress == "pending")
+        }
+        self.unfollowed = (running | queued) - followed.keys()
         groups = [
             g._replace(jobs=0) if g.is_queued and g.workflow_id in followed else g for g in groups
         ]

@@ -252,10 +252,10 @@ class LivePool:
         with self._querying(address, within):
             settings = bindings().RemoteParam(_location(ScheddAddress("", address)))
             # What is set only as SCHEDD.NAME is listed so, and the daemon answers for NAME too.
-            listed = set(settings)
+            listed, matches = set(settings), re.compile(pattern).fullmatch
             bare = {name.rpartition(".")[2] for name in listed} - listed
-            settings._keys += sorted(name for name in bare if re.fullmatch(pattern, name))
-            return {name: settings[name] for name in settings if re.fullmatch(pattern, name)}
+            settings._keys += sorted(name for name in bare if matches(name))
+            return {name: settings[name] for name in settings if matches(name)}
 
     def running_caps(self, schedd: ScheddAddress) -> list[Ad]:
         asked = "MaxJobsRunning isnt undefined", ["MyType", "User", "Name", "MaxJobsRunning"]
