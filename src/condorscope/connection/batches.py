@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Protocol
 from urllib.parse import quote
 
-from condorscope.analysis.jobs.story import JobStory
 from condorscope.analysis.status.answer import Batch, BatchList
 from condorscope.analysis.status.direct import DirectBatches
 from condorscope.analysis.status.scope import scope_of_question
@@ -111,6 +110,8 @@ class _ServedBatches:
         return found
 
     def ad_of(self, job_id: str, schedd: str) -> dict[str, str]:
+        from condorscope.analysis.jobs.story import JobStory
+
         return self._client.get(JobStory, f"jobs/{job_id}", schedd=schedd).ad
 
     def report(self, batch: Batch) -> BatchReport:

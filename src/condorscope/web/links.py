@@ -20,7 +20,7 @@ from condorscope.model.pages import user as user
 from condorscope.model.pages import with_query as with_query
 from condorscope.model.pages import workflow as workflow
 
-ACCOUNTING = ("/contributors", "/sites", "/projects", "/map", "/report")
+ACCOUNTING: tuple[str, ...] = ("/contributors", "/sites", "/projects", "/map", "/report")
 
 
 def with_prefix(prefix: str, address: str) -> str:

@@ -10,7 +10,6 @@ from condorscope.collect.pool.match_reads import NegotiatorLimits
 from condorscope.collect.pool.reads import PoolReading
 from condorscope.collect.snapshot import ScheddState
 from condorscope.model.daemons import NO_GROUP, AccountantRecord, is_overdue, limit_amounts
-from condorscope.model.tables import group_sums, rows_of
 
 # After each cycle a negotiator sends the records of all who have jobs, within so many seconds.
 _ONE_REPORT_SECONDS = 15
@@ -120,9 +119,10 @@ def limit_use(pool: PoolReading, limits: NegotiatorLimits | None) -> list[LimitU
     slots = pa.concat_tables(
         s.select(["concurrency_limits"]) for s in (pool.slots, pool.silent.slots)
     )
-    for row in rows_of(group_sums(slots, ["concurrency_limits"])):
-        for name, amount in limit_amounts(row["concurrency_limits"]).items():
-            used[name] = used.get(name, 0.0) + amount * row["count"]
+    # Not a grouping, whose import would cost a command a tenth of its time.
+    for row in slots["concurrency_limits"].value_counts().to_pylist():
+        for name, amount in limit_amounts(row["values"]).items():
+            used[name] = used.get(name, 0.0) + amount * row["counts"]
     return [
         LimitUse(name, used[name], limits.cap(name) if limits else None) for name in sorted(used)
     ]
