@@ -17,7 +17,7 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
-from benchmarks.measure import MB, Results, cpu_seconds, p95, peak_memory, seconds_of
+from benchmarks.measure import MB, Results, cpu_seconds, loop_seconds, p95, peak_memory, seconds_of
 from condorscope.web import links
 from tests.support.command import Server
 from tests.support.needs import eventually
@@ -28,6 +28,7 @@ SETTINGS = {"CONDORSCOPE_HISTORY_MAX_REMOTE_JOBS": "10000"}
 HEAVY = 'regexp("part.*7$", Args) && RequestMemory > 1'
 dice = random.Random(1)
 Pages = dict[str, Callable[[], str]]
+RULE_LOOPS = "problems", "costly rules", "stuck workflows"
 
 
 @dataclass
@@ -155,11 +156,22 @@ def measure(results: Results, cores: int, log: Path) -> Figures:
             size = f"{jobs:,} jobs on {len(status['schedds'])} schedds"
             results.report(f"{cores:,} cores", size)
             results.report("  Until all is read, the past too", f"{start_seconds:.0f} s")
-            before = cpu_seconds(server.process)
+            before, rules_before = (
+                cpu_seconds(server.process),
+                loop_seconds(server.process, RULE_LOOPS),
+            )
             time.sleep(QUIET_SECONDS)
+            rules_used = loop_seconds(server.process, RULE_LOOPS) - rules_before
             busy = (cpu_seconds(server.process) - before) / QUIET_SECONDS
             results.report("  Cores busy with no reader", f"{busy:.2f}")
             measure_pages(results, server)
+            # Over the server's whole life, since a costly rule runs only now and then.
+            share = loop_seconds(server.process, RULE_LOOPS) / cpu_seconds(server.process)
+            quiet = rules_used / (busy * QUIET_SECONDS)
+            value = f"{share:.1%}, and {quiet:.1%} with no reader"
+            results.report(
+                "  The rules' share of the CPU time", value, "5%", max(share, quiet) < 0.05
+            )
     finally:
         server.stop()
     value = f"{memory.pss / MB:.0f} MB PSS, {memory.rss / MB:.0f} MB RSS"

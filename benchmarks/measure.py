@@ -3,9 +3,10 @@
 import statistics
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
@@ -28,6 +29,17 @@ def cpu_seconds(process: psutil.Process) -> float:
     for child in process.children(recursive=True):
         with suppress(psutil.Error):
             used += sum(child.cpu_times()[:4])
+    return used
+
+
+def loop_seconds(process: psutil.Process, names: Collection[str]) -> float:
+    """The CPU time of the server's loops with these names, of which Linux keeps 15 letters."""
+    used = 0.0
+    for thread in process.threads():
+        with suppress(OSError):
+            name = Path(f"/proc/{process.pid}/task/{thread.id}/comm").read_text().strip()
+            if name in (each[:15].strip() for each in names):
+                used += thread.user_time + thread.system_time
     return used
 
 

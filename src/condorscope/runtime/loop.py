@@ -4,6 +4,8 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Collection
+from contextlib import suppress
+from pathlib import Path
 
 # Short, since service managers kill a server that takes long to end, Docker after 10 s.
 _STOP_SECONDS = 2
@@ -57,6 +59,9 @@ class Loop:
 
     def _run(self) -> None:
         last_fault: type[Exception] | None = None
+        # `top -H` then shows what each loop costs.
+        with suppress(OSError):
+            Path("/proc/thread-self/comm").write_bytes(self._thread.name.encode("ascii", "replace"))
         while not self._stop_requested:
             started, wait = time.monotonic(), None
             try:
