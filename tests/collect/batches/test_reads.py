@@ -4,11 +4,9 @@ import time
 
 from condorscope.analysis.status.batches import batches_of
 from condorscope.analysis.status.scope import BatchScope
-from condorscope.collect.batches.reads import read_schedd_jobs
+from condorscope.collect.batches.reads import read_finished, read_queue, with_finished
 from condorscope.collect.intake import AdIntake
 from condorscope.model.ads.ad import PlainAd
-from condorscope.model.causes import Cause
-from condorscope.model.errors import SourceError
 from condorscope.sources.htcondor.pool_access import ScheddAddress
 
 NOW = int(time.time())
@@ -31,8 +29,6 @@ class Schedd:
         yield []
 
     def history(self, *_):
-        if self.ended is None:
-            raise SourceError(Cause.NOT_OFFERED)
         job = CLUSTER | {"JobStatus": 4, "CompletionDate": NOW}
         return [
             PlainAd(job | {"ProcId": proc, "GlobalJobId": f"ap#7.{proc}#1", "ExitCode": code})
@@ -41,8 +37,9 @@ class Schedd:
 
 
 def counts(schedd):
-    reading = read_schedd_jobs(schedd, ScheddAddress("ap", ""), AdIntake(), "true", NOW - 100, None)
-    (batch,) = batches_of(reading.jobs, {}, BatchScope(None, NOW - 100), NOW)
+    asked = schedd, ScheddAddress("ap", ""), AdIntake(), "true"
+    jobs = with_finished(read_queue(*asked), read_finished(*asked, NOW - 100))
+    (batch,) = batches_of(jobs, {}, BatchScope(None, NOW - 100), NOW)
     names = "total", "done", "failed", "idle", "pending", "unknown"
     return {name: getattr(batch, name) for name in names if getattr(batch, name)}
 
@@ -58,4 +55,4 @@ def test_a_job_that_is_materialized_after_its_factory_was_read_counts_once():
 
 
 def test_jobs_with_no_record_are_unknown_and_never_done():
-    assert counts(Schedd(idle=range(4, 10), ended=None)) == {"total": 10, "idle": 6, "unknown": 4}
+    assert counts(Schedd(idle=range(4, 10), ended=[])) == {"total": 10, "idle": 6, "unknown": 4}

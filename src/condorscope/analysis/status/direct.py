@@ -95,5 +95,5 @@ class DirectBatches:
                     f"The jobs of {each.schedd} are missing, since it cannot be asked "
                     f"({each.failure}). {each.failure.advice}"
                 )
-            elif each.reading and (lapse := each.reading.history_failure):
+            elif lapse := each.history_failure:
                 yield f"The finished jobs of {each.schedd} may be missing ({lapse})."

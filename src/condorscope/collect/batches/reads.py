@@ -1,22 +1,18 @@
-"""Reads some jobs of one schedd in groups, from its queue and history. It runs in a worker."""
+"""Reads some jobs of one schedd in groups, from its queue and history, in a worker."""
 
 import math
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from condorscope.collect.intake import AdIntake
 from condorscope.model.ads.ad import Ad, number, text
-from condorscope.model.causes import Failure
-from condorscope.model.errors import SourceError
 from condorscope.model.history import HistoryKind
 from condorscope.model.jobs import usage
 from condorscope.model.jobs.counts import FACTORY_ATTRIBUTES, jobs_to_come
@@ -44,7 +40,7 @@ _OF_A_RUN = (*usage.USAGE_ATTRIBUTES, "Owner", "ClusterId", "JobBatchName", "DAG
 _ENDED, _STARTED = (3, 4), "(JobStatus == 2 || JobStatus == 6 || JobStatus == 7)"
 _IS_DAGMAN = '(JobUniverse == 7 && regexp("condor_dagman(.exe)?$", Cmd, "i"))'
 # Records are in the order in which jobs left, which their dates follow only roughly.
-_ORDER_SLACK = 600
+ORDER_SLACK = 600
 _MOST_FINISHED = 200_000
 _NO_JOBS = pa.Table.from_batches([], JOB_SCHEMA)
 
@@ -56,17 +52,32 @@ class ClusterLog(NamedTuple):
     success_code: int
 
 
-@dataclass(frozen=True)
-class ScheddJobs:
-    """One reading of a schedd's jobs, with what it takes to follow them from there."""
+class QueueGroups(NamedTuple):
+    """One reading of a queue."""
+
+    as_of: float
+    groups: list[JobGroup]
+    # Rows of `Job`.
+    dagmen: list[Row]
+    logs: dict[int, ClusterLog]
+
+    @property
+    def first_with_ended_jobs(self) -> float:
+        """The earliest submission of a cluster or a DAG of which some jobs may have ended."""
+        sizes: Counter[int | None] = Counter()
+        for group in self.groups:
+            sizes[group.cluster_id] += group.jobs
+        times = [g.submitted_at for g in self.groups if sizes[g.cluster_id] != g.cluster_size]
+        times += (job["submitted_at"] for job in self.dagmen)
+        return min(filter(None, times), default=math.inf)
+
+
+class ScheddJobs(NamedTuple):
+    """One reading of a schedd's queue and history, with the logs that go on from there."""
 
     as_of: float
     jobs: GroupedJobs
-    # Rows of `Job`. The next reading adds to them.
-    finished: pa.Table
     logs: dict[int, ClusterLog]
-    # Why the history could not be read.
-    history_failure: Failure | None = None
 
 
 def _rows(ads: Sequence[Ad], schedd: str, intake: AdIntake) -> pa.Table:
@@ -138,46 +149,10 @@ def _left_by_then(finished: Iterable[Mapping[str, Any]], queue: Sequence[JobGrou
     return kept
 
 
-def _read_history(
-    access: LivePool, schedd: ScheddAddress, intake: AdIntake, constraint: str, since: float
-) -> pa.Table:
-    query = HistoryQuery(
-        HistoryKind.JOBS, _MOST_FINISHED, constraint=constraint, not_before=since - _ORDER_SLACK
-    )
-    return _rows(access.history(schedd, query, JOB_ATTRIBUTES), schedd.name, intake)
-
-
-def _finished(
-    read: Callable[[float], pa.Table], since: float, earlier: ScheddJobs | None
-) -> pa.Table:
-    """Reads the jobs that ended since then, newest first, and the rest of their clusters."""
-    if earlier and not earlier.history_failure:
-        new, known = read(earlier.as_of), earlier.finished
-        is_again = pc.is_in(known["global_job_id"], new["global_job_id"].combine_chunks())
-        return pa.concat_tables([new, known.filter(pc.invert(is_again))])
-    jobs = read(since)
-    first_submitted = (len(jobs) and pc.min(jobs["submitted_at"]).as_py()) or since
-    return read(first_submitted) if first_submitted < since - _ORDER_SLACK else jobs
-
-
-def _has_left_the_queue(queue: Sequence[JobGroup], dagmen: Sequence[Row]) -> float:
-    """The earliest submission of a queued cluster or DAG of which some jobs may have ended."""
-    sizes: Counter[int | None] = Counter()
-    for group in queue:
-        sizes[group.cluster_id] += group.jobs
-    times = [g.submitted_at for g in queue if sizes[g.cluster_id] != g.cluster_size]
-    return min(filter(None, [*times, *(job["submitted_at"] for job in dagmen)]), default=math.inf)
-
-
-def read_schedd_jobs(
-    access: LivePool,
-    schedd: ScheddAddress,
-    intake: AdIntake,
-    constraint: str,
-    since: float,
-    earlier: ScheddJobs | None,
-) -> ScheddJobs:
-    """Reads the jobs that meet a constraint: those queued, and those that ended `since`."""
+def read_queue(
+    access: LivePool, schedd: ScheddAddress, intake: AdIntake, constraint: str
+) -> QueueGroups:
+    """Reads the queued jobs that meet a constraint."""
     factories = access.factories(schedd, constraint, (*_GROUPED_BY, *FACTORY_ATTRIBUTES))
     as_of, grouped = time.time(), _queue_in_groups(access, schedd, constraint)
 
@@ -189,39 +164,21 @@ def read_schedd_jobs(
     started = singly(_STARTED, _OF_A_RUN, any_started)
     any_dagman = any(number(ad, "JobUniverse") == SCHEDULER_UNIVERSE for ad in grouped)
     dagman_ads = singly(_IS_DAGMAN, (*JOB_ATTRIBUTES, "UserLog"), any_dagman)
-    # One table for all, since making one has a fixed cost.
+    # One table for all, since making one has a fixed cost. Each step below takes its rows.
     rows = row_views(_rows([*grouped, *factories, *started, *dagman_ads], schedd.name, intake))
-    queue = [
+    groups = [
         _queued_group(ad, job)
         for ad, job in zip(grouped, rows, strict=False)
         if job["role"] != Role.DAGMAN
     ]
-    made = {g.cluster_id: g.last_proc + 1 for g in sorted(queue, key=lambda g: g.last_proc)}
-    queue += map(partial(_pending_group, made), factories, rows)
+    made = {g.cluster_id: g.last_proc + 1 for g in sorted(groups, key=lambda g: g.last_proc)}
+    groups += map(partial(_pending_group, made), factories, rows)
     # These only add the CPU use. Their jobs are counted above.
-    use = [
+    groups += (
         job_group(job, 0, cluster_id=job["cluster_id"], cpu=_cpu(job))
         for job in islice(rows, len(started))
         if job["role"] == Role.WORK
-    ]
-    dagmen = {job["global_job_id"]: dict(job) for job in rows}
-
-    finished, failure = earlier.finished if earlier else _NO_JOBS, None
-    try:
-        since = min(since, _has_left_the_queue(queue, list(dagmen.values())))
-        finished = _finished(
-            partial(_read_history, access, schedd, intake, constraint), since, earlier
-        )
-    except SourceError as error:
-        failure = error.failure
-    ended = _left_by_then(row_views(finished), queue)
-    dagmen |= {job["global_job_id"]: job for job in ended if job["role"] == Role.DAGMAN}
-    groups = [
-        job_group(job, 1, first_proc=proc, last_proc=proc, cpu=_cpu(job), **_of_cluster(job))
-        for job in ended
-        if job["role"] != Role.DAGMAN
-        for proc in [job["proc_id"] or 0]
-    ]
+    )
     logs = {
         int(number(ad, "ClusterId") or 0): ClusterLog(
             path, int(number(ad, "JobSuccessExitCode") or 0)
@@ -229,6 +186,30 @@ def read_schedd_jobs(
         for ad in (*grouped, *factories)
         if (path := text(ad, "UserLog")) and os.path.isabs(path)
     }
+    return QueueGroups(as_of, groups, list(map(dict, rows)), logs)
+
+
+def read_finished(
+    access: LivePool, schedd: ScheddAddress, intake: AdIntake, constraint: str, since: float
+) -> pa.Table:
+    """Reads the jobs that meet a constraint and ended since then, the newest first."""
+    query = HistoryQuery(
+        HistoryKind.JOBS, _MOST_FINISHED, constraint=constraint, not_before=since - ORDER_SLACK
+    )
+    return _rows(access.history(schedd, query, JOB_ATTRIBUTES), schedd.name, intake)
+
+
+def with_finished(queue: QueueGroups, finished: pa.Table | None) -> GroupedJobs:
+    """Adds to a queue's groups the jobs of a history that was read just after it."""
+    ended = _left_by_then(row_views(finished), queue.groups) if finished else []
+    dagmen = {
+        job["global_job_id"]: job for job in (*queue.dagmen, *ended) if job["role"] == Role.DAGMAN
+    }
+    groups = [
+        job_group(job, 1, first_proc=proc, last_proc=proc, cpu=_cpu(job), **_of_cluster(job))
+        for job in ended
+        if job["role"] != Role.DAGMAN
+        for proc in [job["proc_id"] or 0]
+    ]
     nodes = ended_since_count(list(dagmen.values()), ended)
-    jobs = GroupedJobs([*queue, *use, *groups], list(dagmen.values()), nodes, has_pending=True)
-    return ScheddJobs(as_of, jobs, finished, logs, failure)
+    return GroupedJobs([*queue.groups, *groups], list(dagmen.values()), nodes, has_pending=True)
