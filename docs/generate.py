@@ -55,7 +55,9 @@ def _setting_rows(model: type[BaseModel], prefix: str) -> Iterator[str]:
             default = "" if unset else f"`{json.dumps(field.default)}`"
             yield f"| `{prefix}{key}` | {default} | {field.description} |"
         if section := section_of(model, key):
-            yield from _setting_rows(section, f"{key}.NAME." if key == "rules" else f"{key}.")
+            yield from _setting_rows(
+                section, f"{key}.NAME." if key == "rules" else f"{prefix}{key}."
+            )
 
 
 _PARTS: dict[str, Callable[[], Iterator[str]]] = {

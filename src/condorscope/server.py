@@ -33,6 +33,10 @@ from condorscope.outputs.metrics.exposition import Exposition
 from condorscope.problems.catalog import configured_rules
 from condorscope.problems.checking import RuleChecker
 from condorscope.problems.log import ProblemLog
+from condorscope.problems.notices.addresses import NoticeAddress
+from condorscope.problems.notices.dispatch import DeliveryWorkers, Dispatcher
+from condorscope.problems.notices.mail import public_url
+from condorscope.problems.notices.outbox import Outbox
 from condorscope.problems.rule import RuleInputs
 from condorscope.problems.watch import ProblemWatch
 from condorscope.runtime.loop import Loop, stop_all
@@ -89,6 +93,7 @@ def run_server(
         stack.enter_context(feeds)
         for loop in loops:
             loop.start()
+        stack.callback(services.dispatcher.close)
         stack.callback(stop_all, loops)
 
         if settings.access == "users" and not services.accounts.users:
@@ -141,6 +146,11 @@ def _join(
     )
     unmatched = UnmatchedWatch(job_reader, min(step, 2 * settings.interval))
 
+    admins = map(NoticeAddress, settings.notify.all_urls)
+    outbox = Outbox(store.problems, admins, is_sending=plan.mode is Mode.LIVE)
+    senders = DeliveryWorkers(public_url(settings))
+    dispatcher = Dispatcher(outbox, store.problems.leases, senders, min(settings.interval, 5))
+
     def rule_inputs() -> RuleInputs:
         jobs = job_reader()
         return RuleInputs(
@@ -160,6 +170,8 @@ def _join(
     if plan.mode is not Mode.REPLAY:
         loops += black_holes.loop, run_saving_loop(job_reader, files, store.workflows, step)
         loops += unmatched.loop, rules.loop, ProblemWatch(rules, problems, settings).loop
+    if outbox.is_sending:
+        loops.append(dispatcher.loop)
     if plan.mode is Mode.DEMO:
         loops.append(past_trends_loop(poller, store.trends, snapshot))
     services = Services(
@@ -177,6 +189,8 @@ def _join(
         unmatched=unmatched.current,
         rules=rules,
         problems=problems,
+        outbox=outbox,
+        dispatcher=dispatcher,
         banner=plan.banner,
         is_simulated=plan.is_simulated,
     )

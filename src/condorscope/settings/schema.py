@@ -22,6 +22,7 @@ from condorscope.settings.sections.hosts import HostSettings
 from condorscope.settings.sections.machines import MachineSettings
 from condorscope.settings.sections.metrics import MetricsSettings
 from condorscope.settings.sections.mosaic import MosaicSettings
+from condorscope.settings.sections.notify import NotifySettings
 from condorscope.settings.sections.opensearch_feed import OpenSearchFeedSettings
 from condorscope.settings.sections.pools import PoolSettings
 from condorscope.settings.sections.redis_feed import RedisFeedSettings
@@ -115,6 +116,7 @@ class Settings(SettingsSection):
         {},
         description="A table `[rules.NAME]` for each [rule](problems.md#rules) to change or add.",
     )
+    notify: NotifySettings = NotifySettings()
     demo: DemoSettings = DemoSettings()
 
     @field_validator("pools", mode="before")

@@ -59,6 +59,11 @@ class ProblemStore:
         self.months = records_of("problem month")
         self.acknowledgements = records_of("acknowledgement")
         self.silences = records_of("silence")
+        self.outbox = records_of("notice")
+
+    def departed_notices(self, part: str) -> Records:
+        """The notices that have left the outbox, among those whose id starts with `part`."""
+        return self._records_of(f"departed notice {part}")
 
     def ended_in(self, month: str) -> Records:
         """The problems that ended in a month, which is written as 2026-03."""

@@ -23,6 +23,8 @@ from condorscope.collect.snapshot import Snapshot
 from condorscope.outputs.metrics.exposition import Exposition
 from condorscope.problems.checking import RuleChecker
 from condorscope.problems.log import ProblemLog
+from condorscope.problems.notices.dispatch import Dispatcher
+from condorscope.problems.notices.outbox import Outbox
 from condorscope.runtime.costly_answers import CostlyAnswers
 from condorscope.runtime.workers import WorkerPool
 from condorscope.settings.schema import Settings
@@ -49,6 +51,8 @@ class Services:
     unmatched: Callable[[], set[WorkflowKey] | None]
     rules: RuleChecker
     problems: ProblemLog
+    outbox: Outbox
+    dispatcher: Dispatcher
     # Both are those of the `WatchPlan`.
     banner: str | None
     is_simulated: bool
@@ -99,6 +103,8 @@ TheBlackHoles = Annotated[list[BlackHole] | None, _given(lambda s: s.black_holes
 TheUnmatched = Annotated[set[WorkflowKey], _given(lambda s: s.unmatched() or set())]
 TheRules = Annotated[RuleChecker, _given(lambda s: s.rules)]
 TheProblems = Annotated[ProblemLog, _given(lambda s: s.problems)]
+TheOutbox = Annotated[Outbox, _given(lambda s: s.outbox)]
+TheDispatcher = Annotated[Dispatcher, _given(lambda s: s.dispatcher)]
 TheWaitingJobs = Annotated[CostlyAnswers[WaitingJobs], _given(lambda s: s.waiting_jobs)]
 
 

@@ -1,0 +1,1 @@
+"""Tells people of problems: what is due, its words, the outbox, and delivery."""
