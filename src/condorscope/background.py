@@ -24,6 +24,7 @@ _SHARE_OF_TIME = 0.05
 _SHARE_FOR_SAVING = 0.2
 # Less, since each round also costs the schedds.
 _SHARE_FOR_MATCHING = 0.01
+_FEW_JOBS = 1000
 
 
 def _pause(started: float, step: float, share: float) -> float:
@@ -79,10 +80,15 @@ class UnmatchedWatch:
         started, reader = clock(), self._reader()
         if not reader.snapshot.ready:
             return 1
+        found = None
         with suppress(UserError):
-            self._found = unmatched_workflows(reader)
-            self._good_until = clock() + 2.5 * _pause(started, self._step, _SHARE_FOR_MATCHING)
-        return _pause(started, self._step, _SHARE_FOR_MATCHING)
+            found = unmatched_workflows(reader)
+        # With few jobs, a slow round has only waited for a worker or a core.
+        is_small = reader.snapshot.queued_jobs < _FEW_JOBS
+        pause = self._step if is_small else _pause(started, self._step, _SHARE_FOR_MATCHING)
+        if found is not None:
+            self._found, self._good_until = found, clock() + 2.5 * pause + 10
+        return pause
 
 
 def run_saving_loop(

@@ -136,6 +136,8 @@ def test_status_equals_condor_q_plus_condor_history(pool, work, as_user):
         lambda: agrees_with_htcondor(pool, work, json.loads(as_user("status", "--json").stdout))
     )
     text = as_user("status").stdout
+    assert "\\u202e" in as_user("status", "--json").stdout
+    assert "no text" in as_user("status", "\udcff", status=2).stderr
     assert max(map(len, text.splitlines())) <= 80
     assert "2 idle: no machine has 64 GiB of memory" in text
     assert f"Next: condorscope why {work.queued}" not in text

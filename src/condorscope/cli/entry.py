@@ -60,6 +60,14 @@ def main() -> None:
         for line in str(error).split("\n"):
             print(f"condorscope: {printable(line)}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    except UnicodeEncodeError as error:
+        # Python hands such bytes on as lone surrogates, which a file's name may rightly have.
+        if not any(error.object[error.start] in word for word in sys.argv):
+            raise
+        print(
+            "condorscope: an argument has bytes that are no text. Type it again.", file=sys.stderr
+        )
+        sys.exit(2)
     except BrokenPipeError:
         # The reader, such as `head`, has left. Python would fail again as it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

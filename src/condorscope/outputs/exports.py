@@ -2,20 +2,27 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 import pydantic_core
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# JSON allows these as they are, but they would steer a terminal or turn its text around.
+_STEERING = re.compile(r"[\x80-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
+
+
+def _escaped(json: str) -> str:
+    return json if json.isascii() else _STEERING.sub(lambda it: f"\\u{ord(it[0]):04x}", json)
 
 
 def to_json(result: object) -> str:
-    return pydantic_core.to_json(result, indent=2, inf_nan_mode="null").decode()
+    return _escaped(pydantic_core.to_json(result, indent=2, inf_nan_mode="null").decode())
 
 
 def compact_json(result: object) -> str:
-    return pydantic_core.to_json(result, inf_nan_mode="null").decode()
+    return _escaped(pydantic_core.to_json(result, inf_nan_mode="null").decode())
 
 
 def _csv_cell(value: object) -> object:

@@ -6,11 +6,10 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-import pydantic_core
 
 from condorscope.model.jobs.job import JOB_SCHEMA, Job
 from condorscope.model.rows import from_table, with_dates
-from condorscope.outputs.exports import csv_lines
+from condorscope.outputs.exports import compact_json, csv_lines
 
 
 def as_csv(tables: Iterable[pa.Table], columns: Sequence[str]) -> Iterator[bytes]:
@@ -23,7 +22,7 @@ def as_csv(tables: Iterable[pa.Table], columns: Sequence[str]) -> Iterator[bytes
 def as_json(tables: Iterable[pa.Table]) -> Iterator[bytes]:
     lead = b"[\n"
     for table in filter(len, tables):
-        jobs = (pydantic_core.to_json(job, inf_nan_mode="null") for job in from_table(Job, table))
+        jobs = (compact_json(job).encode() for job in from_table(Job, table))
         yield lead + b",\n".join(jobs)
         lead = b",\n"
     yield b"[]\n" if lead == b"[\n" else b"\n]\n"

@@ -7,7 +7,7 @@ from condorscope.collect.freshness import clock
 from condorscope.problems.rule import CannotTell, Outcome, Rule, RuleInputs
 from condorscope.runtime.loop import Loop
 
-# All costly rules together take at most this share of the time.
+# On a large pool, all costly rules together take at most this share of the time.
 _SHARE_OF_TIME = 0.008
 _LONGEST_PAUSE = 3600
 
@@ -37,7 +37,8 @@ class RuleChecker:
                 started = clock()
                 outcomes, ended = rule.outcomes(inputs), clock()
                 rest = (ended - started) * len(self._costly) / _SHARE_OF_TIME
-                pause = min(rest, _LONGEST_PAUSE)
+                # On a small pool, a slow round has only waited for a worker or a core.
+                pause = min(rest, _LONGEST_PAUSE if inputs.snapshot.is_large else self._step)
                 # A source that was out may be back long before then.
                 pause = min(pause, 20 * self._step) if outcomes == [CannotTell()] else pause
                 good_for = 2.5 * max(pause, self._step) + 60
