@@ -16,7 +16,12 @@ from condorscope.collect.snapshot import Mode, PoolState, ScheddState, Snapshot
 from condorscope.collect.trend_samples import JOBS, sample_machines, sample_pools
 from condorscope.model.errors import SourceError, StoreError
 from condorscope.model.hosts import HostReading
+from condorscope.model.problems import Problem
 from condorscope.model.units.times import DAY
+from condorscope.problems.catalog import BUILT_IN
+from condorscope.problems.checking import RuleChecker
+from condorscope.problems.log import ProblemLog
+from condorscope.problems.rule import Symptom
 from condorscope.runtime.loop import Loop
 from condorscope.runtime.workers import Lane
 from condorscope.settings.schema import Settings
@@ -27,6 +32,8 @@ from condorscope.sources.demo.history import KEPT_SECONDS
 from condorscope.sources.demo.hosts import host_targets
 from condorscope.sources.demo.names import ENTRIES
 from condorscope.sources.demo.pool import SimulatedPool
+from condorscope.sources.demo.problems import LASTING_SECONDS, past_problems, simulated_problem
+from condorscope.sources.demo.world import build_world
 from condorscope.sources.htcondor.pool_access import ScheddAddress
 from condorscope.store.trends import TrendQuery, TrendSample, TrendStore
 
@@ -35,6 +42,8 @@ _STEP = 1800
 _LARGEST_POOL_WITH_A_PAST = 20_000
 # Steps back from now in which the monitor is taken to have been down.
 _OUTAGE = range(18, 21)
+# By then the history has been read, and so each lasting fault has been found.
+_SETTLING_SECONDS = 600
 
 
 def _read_hosts(pool: SimulatedPool, settings: HostSettings, seconds: float) -> HostReading:
@@ -93,3 +102,33 @@ def past_trends_loop(
         return None
 
     return Loop("the demo's past", fill, 365 * DAY)
+
+
+def past_problems_loop(settings: Settings, checker: RuleChecker, log: ProblemLog) -> Loop:
+    """A loop that gives the demo's log a past, in which its lasting faults had begun."""
+    started, demo = time.time(), settings.demo
+    lasting = [rule for name, rule in checker.rules.items() if name in LASTING_SECONDS]
+
+    def fill() -> float | None:
+        inputs = checker.inputs()
+        if demo.cores > _LARGEST_POOL_WITH_A_PAST or inputs.date > started + _SETTLING_SECONDS:
+            return None
+        if not (inputs.snapshot.ready and log.is_followed):
+            return 1
+        with suppress(StoreError):
+            known, new = log.between(None, None), list[Problem]()
+            if all(problem.since.timestamp() > started - 60 for problem in known):
+                world = build_world(demo.cores, demo.seed)
+                new += past_problems(world, started, lambda name: BUILT_IN[name].severity)
+            logged = {(problem.rule, problem.subject) for problem in known if not problem.until}
+            for rule in lasting:
+                for each in rule.outcomes(inputs):
+                    if isinstance(each, Symptom) and (rule.name, each.subject) not in logged:
+                        words = each.summary, each.link, each.evidence
+                        since = started - LASTING_SECONDS[rule.name]
+                        what = rule.name, rule.severity, rule.about, each.subject
+                        new.append(simulated_problem(*what, *words, since))
+            log.record(lambda _: new)
+        return 2 if inputs.date < started + 60 else 10
+
+    return Loop("the demo's past problems", fill, 365 * DAY)

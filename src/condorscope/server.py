@@ -26,7 +26,7 @@ from condorscope.collect.plan import WatchPlan, plan_live, plan_replay
 from condorscope.collect.polling import SourcePoller
 from condorscope.collect.snapshot import Mode, Snapshot, StoreState
 from condorscope.collect.workers import worker_pool
-from condorscope.demo import past_trends_loop, plan_demo
+from condorscope.demo import past_problems_loop, past_trends_loop, plan_demo
 from condorscope.model.errors import SourceError, UserError
 from condorscope.outputs.feeds.configured import Feeds
 from condorscope.outputs.metrics.exposition import Exposition
@@ -174,6 +174,7 @@ def _join(
         loops.append(dispatcher.loop)
     if plan.mode is Mode.DEMO:
         loops.append(past_trends_loop(poller, store.trends, snapshot))
+        loops.append(past_problems_loop(settings, rules, problems))
     services = Services(
         settings=settings,
         store=store,

@@ -32,6 +32,8 @@ PARAMETERS = {
     "owner": "alice",
     "schedd": AP2,
     "machines/name": "localhost",
+    "schedds/name": AP2,
+    "problem_id": "0",
     "name": "unknown",
     "workflows/key": "batch:alice:canary",
     "key": "2.0",
@@ -46,6 +48,7 @@ COMMANDS = {
     "why": [["why", "2.0", "--schedd", AP2], ["why", "3.0", "--schedd", AP2, "--json"]],
     "dag": [["dag", "2", "--schedd", AP2]],
     "failures": [["failures"], ["failures", "--json"]],
+    "problems": [["problems"], ["problems", "--all", "--json"]],
     "report": [["report"], ["report", "--csv"]],
     "waste": [["waste"], ["waste", "--json"]],
     "machines": [["machines"], ["machines", "Cpus > 0", "--csv"]],
@@ -56,7 +59,7 @@ DIRECT += [["check", Path(__file__).parents[1] / "data/sleep.sub", "--deadline",
 DIRECT += [["status", "alice"], ["job", "3.0", "--schedd", AP2], ["jobs"], ["machines", "--json"]]
 SHOW_NO_POOL = {
     *("serve", "agent", "import", "backup", "verify", "migrate", "monitoring"),
-    *("login", "user", "token", "who", "gpu", "site-check"),
+    *("login", "user", "token", "who", "gpu", "site-check", "silence"),
 }
 
 

@@ -25,6 +25,7 @@ PLAIN_PAGES = sorted({r.path for r in PAGE_ROUTES if "{" not in r.path} - set(SI
 # The pages of names that the demo has.
 NAMED_PAGES = [
     links.user("chem"),
+    links.schedd("ap1.demo.example"),
     links.site("Main-Campus"),
     links.project("SkySurvey"),
     links.contributor("Lakeside College"),

@@ -54,12 +54,14 @@ def demo_pages(server):
     jobs = [a_job(status=status) for status in ("idle", "held", "completed")]
     node = a_job(owner="astro", role="work", status="running")
     dag = links.workflow(node["workflow_id"], node["schedd"])
+    problem = eventually(lambda: server.api("problems", only_open=True)["problems"])[0]
     return [
         *PLAIN_PAGES,
         *NAMED_PAGES,
         *(links.job(job["global_job_id"]) for job in jobs),
         *(dag, f"{dag}?node={node['dag_node']}", links.logs(node["global_job_id"])),
         *("/machines/gpu002.demo.example", "/find?q=e", "/waste?resource=memory_bytes"),
+        links.problem(problem["id"]),
         *REFUSED,
     ]
 

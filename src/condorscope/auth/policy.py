@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from condorscope.auth import public_fields
 from condorscope.auth.viewer import Grant, Viewer
+from condorscope.model import pages
 from condorscope.model.causes import Failure
 from condorscope.model.errors import Forbidden, NotSignedIn
 from condorscope.model.jobs.job import JOB_SCHEMA, Job
@@ -191,6 +192,39 @@ def may_search_environment(viewer: Viewer) -> bool:
 
 def may_export_without_limit(viewer: Viewer) -> bool:
     return viewer.owns_the_store
+
+
+# Problems
+
+
+def sees_problem_subject(viewer: Viewer, owner: str | None, link: str) -> bool:
+    """Whether they see what a problem is about. One with an `owner` tells of that user's work."""
+    shared = (pages.workflow(g.workflow_id, g.schedd) for g in viewer.grants if g.owner == owner)
+    return owner is None or viewer.owns(owner) or link in shared
+
+
+def sees_evidence(viewer: Viewer, is_private: bool) -> bool:
+    """Private evidence, and the link that goes with it, can quote any user's paths or ads."""
+    return viewer.is_admin or not is_private
+
+
+def manages_problems(viewer: Viewer) -> bool:
+    """Whether they may acknowledge and silence, and see notes, silences and who was told.
+
+    With `access` as local that is anyone on the machine. Unlike a token, a silence grants nothing,
+    is shown to every admin, and ends by itself.
+    """
+    return viewer.is_admin
+
+
+def require_manages_problems(viewer: Viewer) -> None:
+    if not manages_problems(viewer):
+        raise Forbidden("Only an admin can acknowledge problems, or see and change silences.")
+
+
+def signature(viewer: Viewer) -> str:
+    """The name under which their acknowledgements and silences are kept."""
+    return viewer.login or ("the server's account" if viewer.owns_the_store else "a local user")
 
 
 # Tokens and sharing

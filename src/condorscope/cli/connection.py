@@ -4,7 +4,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from condorscope.cli.terminal import keep_caveats
 from condorscope.collect.once.scope import ReadScope
@@ -44,4 +44,12 @@ def connect(
     """Does what `connection.routes.connect` does, and keeps the last answer's caveats."""
     with _cleaning_up_on_signals(), routes.connect(target, scope, narrows_to_schedds) as client:
         yield client
+        keep_caveats(client.caveats)
+
+
+@contextmanager
+def connect_to_stored(target: Target) -> Iterator[ServerClient]:
+    """Does what `connect` does, for what only a server or a data folder knows."""
+    with _cleaning_up_on_signals(), ExitStack() as stack:
+        yield (client := target.stored_routes(stack))
         keep_caveats(client.caveats)

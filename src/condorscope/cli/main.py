@@ -23,6 +23,8 @@ COMMANDS = {
     "check": "check.check",
     "dag": "dag.dag",
     "failures": "failures.failures",
+    "problems": "problems.problems",
+    "silence": "silence.silence",
     "report": "report.report",
     "machines": "machines.machines",
     "waste": "waste.waste",

@@ -32,6 +32,7 @@ from condorscope.model.errors import (
     UserError,
 )
 from condorscope.model.jobs.job import Job
+from condorscope.problems.listing import ProblemList
 
 __all__ = [
     "Batch",
@@ -50,6 +51,7 @@ __all__ = [
     "NotSignedIn",
     "Overview",
     "PartialAnswer",
+    "ProblemList",
     "RateLimited",
     "Unavailable",
     "UsageError",

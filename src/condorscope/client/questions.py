@@ -46,6 +46,7 @@ from condorscope.outputs.shortfalls import (
     search_shortfalls,
     waste_shortfalls,
 )
+from condorscope.problems.listing import MOST_ROWS, ProblemList
 from condorscope.server_client import remote
 
 T = TypeVar("T")
@@ -241,6 +242,26 @@ class Client:
                 FailureReport, "failures", since=since, until=until, by=by, owner=owner
             )
             return _warned(found, routes.caveats, failure_shortfalls(found))
+
+    def problems(
+        self,
+        *,
+        since: Time = None,
+        until: Time = None,
+        rule: str | None = None,
+        subject: str | None = None,
+        pool: str | None = None,
+    ) -> ProblemList:
+        """The open problems, or with a range, those that were open at any time in it."""
+        asked = {"since": _written(since), "until": _written(until)}
+        only_open = not any(asked.values())
+        asked |= {"rule": rule, "subject": subject, "pool": pool}
+        with ExitStack() as stack:
+            routes = self._target(None).stored_routes(stack)
+            found = routes.get(
+                ProblemList, "problems", only_open=only_open, limit=MOST_ROWS, **asked
+            )
+            return _warned(found, routes.caveats, found.shortfalls)
 
     def report(
         self,

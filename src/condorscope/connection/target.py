@@ -99,6 +99,14 @@ class Target:
         """For a question about one job or user, which goes to the pool unless told otherwise."""
         return self.reach(self.chosen, stack)
 
+    def stored_routes(self, stack: ExitStack) -> ServerClient:
+        """For a question that the pool cannot answer: the chosen server, or the data folder."""
+        client = self.reach(
+            Origin.SERVER if self.chosen is Origin.SERVER else Origin.DATA_FOLDER, stack
+        )
+        assert client is not None
+        return client
+
     def running_server(self, stack: ExitStack) -> ServerClient | None:
         """For a question about the present, which no store can answer. None means the pool."""
         if (origin := self.origin()) is not Origin.DATA_FOLDER:

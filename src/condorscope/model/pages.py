@@ -33,6 +33,18 @@ def machine(name: str) -> str:
     return _under("machines", name)
 
 
+def schedd(name: str) -> str:
+    return _under("schedds", name)
+
+
+def problem(problem_id: str) -> str:
+    return _under("problems", problem_id)
+
+
+def problems(**filters: object) -> str:
+    return with_query("/problems", **filters)
+
+
 def project(name: str) -> str:
     return _under("projects", name)
 

@@ -95,6 +95,11 @@ class Problem:
     acknowledged: Acknowledgement | None = None
     told: list[Telling] = field(default_factory=list)
 
+    def overlaps(self, since: float | None, until: float | None) -> bool:
+        """Whether it was open at any time in a range of epoch seconds, whose ends may be open."""
+        has_begun = until is None or self.since.timestamp() < until
+        return has_begun and (self.until is None or self.until.timestamp() >= (since or 0))
+
     @property
     def key(self) -> tuple[str, str | None, str, str | None]:
         """What its other spells have in common with it."""

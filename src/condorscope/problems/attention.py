@@ -32,6 +32,9 @@ def _findings(rule: Rule, symptoms: Sequence[Symptom], viewer: Viewer) -> Iterat
                 if each.link.startswith("/#")
                 else policy.detail_or(viewer, each.link, "/")
             )
+            # That of a site's own rule holds its constraint.
+            is_private = rule.has_private_evidence and "?" in link
+            link = link if policy.sees_evidence(viewer, is_private) else rule.list_link
             yield finding(each.summary, each.subject, link)
 
 

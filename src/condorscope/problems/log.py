@@ -112,6 +112,11 @@ class ProblemLog:
                 k: _ACKNOWLEDGEMENT.validate_python(v) for k, v in notes.items()
             }
 
+    @property
+    def is_followed(self) -> bool:
+        """Whether any server tests the rules, as last read."""
+        return bool(self._tended)
+
     def _require_loaded(self) -> None:
         if not self._is_loaded:
             self._load(set())
@@ -217,12 +222,7 @@ class ProblemLog:
         current = self.current()
         months = [month for month in self._store.months.load() if month >= first]
         found = {p.id: p for p in chain(*map(self._ended_in, months), current)}
-        within = (
-            problem
-            for problem in found.values()
-            if until is None or problem.since.timestamp() < until
-            if problem.until is None or problem.until.timestamp() >= (since or 0)
-        )
+        within = (problem for problem in found.values() if problem.overlaps(since, until))
         return sorted(within, key=lambda problem: problem.since, reverse=True)
 
     def acknowledge(self, problem_id: str, by: str, note: str) -> Problem:

@@ -14,7 +14,10 @@ from condorscope.model.pages import job_by_id as job_by_id
 from condorscope.model.pages import jobs as jobs
 from condorscope.model.pages import logs as logs
 from condorscope.model.pages import machine as machine
+from condorscope.model.pages import problem as problem
+from condorscope.model.pages import problems as problems
 from condorscope.model.pages import project as project
+from condorscope.model.pages import schedd as schedd
 from condorscope.model.pages import site as site
 from condorscope.model.pages import user as user
 from condorscope.model.pages import with_query as with_query

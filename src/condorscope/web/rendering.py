@@ -1,6 +1,7 @@
 """Turns a result into a page.
 
 A page's template lies in its folder under `routes/`, and has that folder's `view.py` as `view`.
+A part that is shown on another folder's page finds its own as `views.FOLDER`.
 The frame and the macros that pages share lie in `templates/`, and their helpers in `common_view`.
 """
 
@@ -75,7 +76,12 @@ _templates.filters |= {
     "script_json": lambda value: Markup(compact_json(value).replace("<", "\\u003c")),
     "with_code": _with_code,
 }
-_templates.globals |= {"links": links, "common": common_view, "DASH": formatting.DASH}
+_templates.globals |= {
+    "views": _VIEWS,
+    "links": links,
+    "common": common_view,
+    "DASH": formatting.DASH,
+}
 
 
 def page(

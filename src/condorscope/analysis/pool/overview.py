@@ -161,7 +161,7 @@ def overview(everything: Snapshot, now: float, viewer: Viewer, pool: str | None 
         sources=sources,
         queues=queue_figures(snapshot, now, viewer),
         slots=_slot_figures(snapshot, now, lapsed_pools(snapshot, now, viewer)),
-        schedds=_schedds(snapshot, now),
+        schedds=schedd_rows(snapshot, now),
         negotiators=[
             NegotiatorHealth(
                 n.daemon.name,
@@ -230,7 +230,8 @@ def _queues(snapshot: Snapshot, now: float, viewer: Viewer) -> QueueTotals:
     )
 
 
-def _schedds(snapshot: Snapshot, now: float) -> list[ScheddHealth]:
+def schedd_rows(snapshot: Snapshot, now: float) -> list[ScheddHealth]:
+    """Gives each schedd's number of jobs and its load, as far as they are known now."""
     rows = []
     for schedd in snapshot.schedds:
         counts, load = schedd.counts.fresh(now), schedd_load(snapshot, schedd, now)

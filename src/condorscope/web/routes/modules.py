@@ -20,6 +20,7 @@ class RouteModule(NamedTuple):
 
 ROUTE_MODULES = (
     RouteModule("overview.endpoints", "Overview", "/"),
+    RouteModule("problems.endpoints", "Problems", "/problems"),
     RouteModule("machines.mosaic", "Mosaic", "/mosaic"),
     RouteModule("jobs.endpoints", "Jobs", "/jobs"),
     RouteModule("waiting.endpoints", "Waiting", "/waiting"),
@@ -32,6 +33,8 @@ ROUTE_MODULES = (
     RouteModule("accounting.endpoints", "Accounting", "/contributors", links.ACCOUNTING),
     RouteModule("probes", "Metrics", "/metrics"),
     RouteModule("batches"),
+    RouteModule("problems.changes"),
+    RouteModule("schedds.endpoints"),
     RouteModule("search_box.endpoints"),
     RouteModule("account.sign_in"),
     RouteModule("account.tokens"),

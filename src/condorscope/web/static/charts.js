@@ -14,9 +14,36 @@
   const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
   const isAlone = (values, i) => values[i] !== null && values[i - 1] == null && values[i + 1] == null;
 
+  const SEVERITY_TONES = { critical: "bad", warning: "held", info: "allocated" };
+  const tinted = (paint, opacity) => paint.replace("rgb(", "rgba(").replace(")", `, ${opacity})`);
+
+  // A triangle at the start of each problem, and a band behind each critical one.
+  const problemMarks = (element, marks, times, top) => {
+    // The axis ends where its last step begins, and a problem can be newer than that.
+    const onAxis = (time) => (time && time.slice(0, 19) < times.at(-1) ? time.slice(0, 19) : times.at(-1));
+    const paints = marks.map((mark) => colour(element, SEVERITY_TONES[mark.severity] ?? "rest"));
+    const trace = {
+      x: marks.map((mark) => onAxis(mark.since)),
+      y: marks.map(() => top),
+      text: marks.map(({ summary }) => plain(summary.length > 40 ? `${summary.slice(0, 39)}…` : summary)),
+      mode: "markers",
+      marker: { symbol: "triangle-down", size: 9, color: paints },
+      cliponaxis: false,
+      hovertemplate: "%{text}<extra></extra>",
+      showlegend: false,
+    };
+    const band = (mark, i) => ({
+      type: "rect", layer: "below", yref: "paper", y0: 0, y1: 1, x0: onAxis(mark.since), x1: onAxis(mark.until),
+      fillcolor: tinted(paints[i], 0.16), line: { width: 0 },
+    });
+    const bands = marks.flatMap((mark, i) => (mark.severity === "critical" ? [band(mark, i)] : []));
+    return { traces: marks.length ? [trace] : [], bands };
+  };
+
   const draw = (element) => {
     const text = colour(element, "quiet");
-    const state = `${text}${element.clientWidth}${element.dataset.chart}`;
+    const marked = element.closest("[data-marks]")?.dataset.marks ?? "[]";
+    const state = `${text}${element.clientWidth}${element.dataset.chart}${marked}`;
     if (drawn.get(element) === state) return;
     drawn.set(element, state);
     const chart = JSON.parse(element.dataset.chart);
@@ -62,12 +89,16 @@
         add(times[i], value / scale);
         if (values[i + 1] == null) add(times[i], 0);
       });
-      const fillcolor = paint.replace("rgb(", "rgba(").replace(")", ", 0.18)");
+      const fillcolor = tinted(paint, 0.18);
       return { x, y, mode: "none", fill: "tozeroy", fillcolor, hoverinfo: "skip", showlegend: false };
     }
 
     const axis = { gridcolor: colour(element, "line"), zeroline: false, automargin: true, fixedrange: true };
+    const marks = JSON.parse(marked);
+    const top = (largest / scale) * (marks.length ? 1.14 : 1.06) || 1;
+    const problems = problemMarks(element, marks, times, top * 0.97);
     const layout = {
+      shapes: problems.bands,
       width: element.clientWidth,
       height: element.clientHeight,
       // Charts above each other share one time axis.
@@ -84,10 +115,10 @@
         // With their year, the dates under two times run into each other in a narrow chart.
         tickformatstops: [{ dtickrange: [60_000, 86_399_999], value: "%H:%M\n%b %-d" }],
       },
-      yaxis: { ...axis, range: [0, (largest / scale) * 1.06 || 1], ticksuffix: suffix, nticks: 5 },
+      yaxis: { ...axis, range: [0, top], ticksuffix: suffix, nticks: 5 },
       uirevision: "kept",
     };
-    Plotly.react(element, traces, layout, { displayModeBar: false });
+    Plotly.react(element, [...traces, ...problems.traces], layout, { displayModeBar: false });
   };
 
   const drawAll = () => document.querySelectorAll("[data-chart]").forEach(draw);

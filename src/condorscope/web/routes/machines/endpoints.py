@@ -24,6 +24,7 @@ from condorscope.web.context import (
     Values,
 )
 from condorscope.web.rendering import page
+from condorscope.web.routes.problems.parameters import TheProblemReader
 from condorscope.web.routing import router
 
 routes = router()
@@ -130,6 +131,7 @@ def machine_page(
     store: TheStore,
     settings: TheSettings,
     viewer: TheViewer,
+    reader: TheProblemReader,
     name: str,
     since: Since = None,
     until: Until = None,
@@ -137,22 +139,26 @@ def machine_page(
 ) -> HTMLResponse:
     # The collector goes through all its ads to find these.
     with_ads = slot is not None or not jobs.snapshot.is_large
+    detail = machine_detail(
+        jobs,
+        store.machines,
+        store.trends,
+        settings.mosaic,
+        settings.hosts,
+        viewer,
+        name,
+        since,
+        until,
+        with_ads,
+    )
+    problems = reader.about(detail.name, since, until)
     return page(
         request,
         "machines/machine.html",
         json_twin=f"/api/v1{links.machine(name)}",
-        detail=machine_detail(
-            jobs,
-            store.machines,
-            store.trends,
-            settings.mosaic,
-            settings.hosts,
-            viewer,
-            name,
-            since,
-            until,
-            with_ads,
-        ),
+        detail=detail,
+        problems=problems,
+        marks=reader.marks(problems.entries, detail.charts["cores"]),
         with_ads=with_ads,
         period={"since": since or (None if until else "24h"), "until": until},
         columns=[column for column in chosen_columns([]) if column.name != "machine"],

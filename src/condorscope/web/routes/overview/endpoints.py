@@ -10,9 +10,11 @@ from fastapi.responses import HTMLResponse
 from condorscope.analysis.pool.capacity import SLOT_STATES
 from condorscope.analysis.pool.overview import Overview, narrow_to_pool, overview
 from condorscope.analysis.pool.trends import Trends, pool_trends
+from condorscope.auth import policy
 from condorscope.collect.freshness import clock
 from condorscope.model.errors import Unavailable
 from condorscope.problems.attention import attention
+from condorscope.problems.listing import ProblemFilter
 from condorscope.web.context import (
     Since,
     TheRules,
@@ -22,6 +24,7 @@ from condorscope.web.context import (
     Until,
 )
 from condorscope.web.rendering import page
+from condorscope.web.routes.problems.parameters import TheProblemReader
 from condorscope.web.routing import router
 
 routes = router()
@@ -60,21 +63,26 @@ def overview_page(
     present: Annotated[Overview, Depends(status)],
     store: TheStore,
     viewer: TheViewer,
+    problems: TheProblemReader,
     pool: str | None = None,
     users: Literal["all", "top"] = "top",
     since: Since = None,
     until: Until = None,
 ) -> HTMLResponse:
-    charts = None
+    charts = marks = None
     # The present is shown without the store too, under a notice that says what is wrong with it.
     with suppress(Unavailable):
         charts = pool_trends(store.trends, viewer, since, until, pool)
+    if charts and policy.may_open(viewer, "/problems"):
+        in_range = problems.within(*problems.range_of(since, until), ProblemFilter(pool=pool))
+        marks = problems.marks(in_range, charts.charts["jobs"])
     return page(
         request,
         "overview/overview.html",
         json_twin="/api/v1/status",
         overview=present,
         trends=charts,
+        marks=marks,
         slot_states=SLOT_STATES,
         users_shown=None if users == "all" else _USERS_SHOWN,
     )

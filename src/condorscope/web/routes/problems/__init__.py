@@ -1,0 +1,1 @@
+"""The problem log and its silences."""
