@@ -27,6 +27,7 @@ from condorscope.collect.polling import SourcePoller
 from condorscope.collect.snapshot import Mode, Snapshot, StoreState
 from condorscope.collect.workers import worker_pool
 from condorscope.demo import past_problems_loop, past_trends_loop, plan_demo
+from condorscope.mailings import check_mail_addresses, mail_loops
 from condorscope.model.errors import SourceError, UserError
 from condorscope.outputs.feeds.configured import Feeds
 from condorscope.outputs.metrics.exposition import Exposition
@@ -38,6 +39,7 @@ from condorscope.problems.notices.dispatch import DeliveryWorkers, Dispatcher
 from condorscope.problems.notices.mail import public_url
 from condorscope.problems.notices.outbox import Outbox
 from condorscope.problems.rule import RuleInputs
+from condorscope.problems.users.subscriptions import Subscriptions
 from condorscope.problems.watch import ProblemWatch
 from condorscope.runtime.loop import Loop, stop_all
 from condorscope.runtime.memory import return_freed_memory
@@ -70,6 +72,7 @@ def run_server(
     """Watches the pools and serves them, until SIGTERM or SIGINT."""
     check_exposure(settings)
     configured_rules(settings)
+    check_mail_addresses(settings)
     # A scrape gets the interpreter back several times, each after every busy thread has had it.
     sys.setswitchinterval(0.001)
     with ExitStack() as stack:
@@ -192,10 +195,11 @@ def _join(
         problems=problems,
         outbox=outbox,
         dispatcher=dispatcher,
+        subscriptions=Subscriptions(store.problems, accounts, settings),
         banner=plan.banner,
         is_simulated=plan.is_simulated,
     )
-    return services, loops
+    return services, loops + (mail_loops(services) if outbox.is_sending else [])
 
 
 def _prepare(exposition: Exposition, settings: Settings, snapshot: Snapshot) -> None:

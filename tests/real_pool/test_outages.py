@@ -51,6 +51,7 @@ COMMANDS = {
     "problems": [["problems"], ["problems", "--all", "--json"]],
     "report": [["report"], ["report", "--csv"]],
     "waste": [["waste"], ["waste", "--json"]],
+    "digest": [["digest"], ["digest", "--json"]],
     "machines": [["machines"], ["machines", "Cpus > 0", "--csv"]],
 }
 # With no server these ask the daemons themselves.
@@ -59,7 +60,7 @@ DIRECT += [["check", Path(__file__).parents[1] / "data/sleep.sub", "--deadline",
 DIRECT += [["status", "alice"], ["job", "3.0", "--schedd", AP2], ["jobs"], ["machines", "--json"]]
 SHOW_NO_POOL = {
     *("serve", "agent", "import", "backup", "verify", "migrate", "monitoring"),
-    *("login", "user", "token", "who", "gpu", "site-check", "silence"),
+    *("notify", "login", "user", "token", "who", "gpu", "site-check", "silence"),
 }
 
 

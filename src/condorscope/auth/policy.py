@@ -32,11 +32,12 @@ _DEEPEST_SUBDAG = 10
 
 _ACCOUNTING = r"(/api/v1)?/(usage.*|report|map|find|(contributor|site|project)s(/.*)?)"
 _ROUTES: dict[str, Callable[[Viewer], bool]] = {
-    r"/healthz|/readyz|/login": lambda viewer: True,
+    r"/healthz|/readyz|/login|/unsubscribe": lambda viewer: True,
     r"/metrics": lambda viewer: viewer.sees_metrics,
     r"/|/api/v1/(status|trends)": lambda viewer: viewer.sees_totals,
     _ACCOUNTING: lambda viewer: viewer.sees_accounting,
     r"/api/v1/agent/.*": lambda viewer: bool(viewer.speaks_for),
+    r"/api/v1/digest/send": lambda viewer: viewer.is_admin,
     r"/owner/.*": lambda viewer: viewer.owns_the_store,
 }
 
@@ -262,6 +263,20 @@ def require_sign_in_for_sharing(viewer: Viewer) -> None:
 def require_may_share(viewer: Viewer, grant: Grant) -> None:
     if not viewer.owns(grant.owner):
         raise Forbidden(f"Only {grant.owner} can say who sees this workflow.")
+
+
+def manages_notices_of(viewer: Viewer, login: str | None) -> bool:
+    return viewer.is_admin or (login is not None and login == viewer.login)
+
+
+def needs_no_login(viewer: Viewer) -> bool:
+    """Whether what they subscribe to stays theirs under any `access` setting."""
+    return viewer.owns_the_store
+
+
+def require_may_subscribe(viewer: Viewer, owners: Collection[str]) -> None:
+    if not all(map(viewer.owns, owners)):
+        raise Forbidden("You can be told only of your own jobs, or of a workflow shared with you.")
 
 
 def schedds_of_agent(viewer: Viewer) -> tuple[str, ...]:

@@ -28,6 +28,8 @@ COMMANDS = {
     "report": "report.report",
     "machines": "machines.machines",
     "waste": "waste.waste",
+    "digest": "digest.digest",
+    "notify": "notify.notify",
     "backup": "stored_data.backup",
     "verify": "verify.verify",
     "migrate": "stored_data.migrate",

@@ -11,6 +11,7 @@ from typing import Any, Self, TypeVar, get_args
 
 import pyarrow as pa
 
+from condorscope.analysis.accounting.gaps import gaps_in_words
 from condorscope.analysis.accounting.report import UsageReport
 from condorscope.analysis.check.answer import CheckAnswer
 from condorscope.analysis.failures.report import FailureReport
@@ -38,7 +39,6 @@ from condorscope.connection.why import ask_why
 from condorscope.connection.workflows import workflow_source
 from condorscope.model.caveats import Caveat
 from condorscope.model.errors import UsageError
-from condorscope.outputs.report_columns import gaps_in_words
 from condorscope.outputs.shortfalls import (
     FINISHED_ONLY,
     failure_shortfalls,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from condorscope.collect.freshness import Reading, Source
+from condorscope.collect.freshness import Reading, Source, clock
 from condorscope.collect.pool.match_reads import NegotiatorLimits, SlotAds
 from condorscope.collect.pool.reads import CollectorReading, PoolReading
 from condorscope.collect.pool.silence import without_silent
@@ -110,6 +110,12 @@ class ScheddState:
     def fresh_detail(self, now: float) -> Reading[QueueDetail] | None:
         """The schedd's jobs, if they are fresh and the schedd still answers."""
         return self.detail.fresh(now) if self.counts.fresh(now) else None
+
+    def history_read_from(self) -> float:
+        """When the last pass over its history began, or 0. Jobs that left earlier are stored."""
+        if self.history is None or not (reading := self.history.fresh(clock())):
+            return 0
+        return reading.value.as_of - (self.history.query_seconds or 0)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from condorscope.analysis.accounting.figures import UsageBasis, UsageFigures, UsagePeriod, UsageRow
+from condorscope.analysis.accounting.gaps import gaps_in_words
 from condorscope.model.units.formatting import DASH, count, date, hours, percent, plural
 from condorscope.outputs.exports import csv_lines
 
@@ -70,22 +71,6 @@ def range_in_words(basis: UsageBasis) -> str:
         return f"{time.astimezone(ZoneInfo(basis.time_zone)):%Y-%m-%d %H:%M}" if time else DASH
 
     return f"From {local(basis.since)} until {local(basis.until)}, time zone {basis.time_zone}"
-
-
-def gaps_in_words(basis: UsageBasis) -> Iterator[str]:
-    """Yields a sentence for each fault that may make a report's figures too low."""
-    if basis.history.store_failure:
-        yield f"Nothing new can be stored: {basis.history.store_failure}"
-    if basis.history.start_in_words:
-        yield basis.history.start_in_words
-    for source in basis.missing:
-        yield f"The running jobs of {source.name} are missing ({source.reason})."
-    yield from basis.history.behind_in_words
-    for gap in basis.history.gaps or ():
-        between = f"between {date(gap.since)} and {date(gap.until)}"
-        yield f"The history of {gap.schedd} has a gap: jobs that ended {between} may be missing."
-    if basis.history.gap_count and basis.history.gaps is None:
-        yield f"The history has {plural(basis.history.gap_count, 'gap')}."
 
 
 def _read_since(basis: UsageBasis) -> datetime | None:

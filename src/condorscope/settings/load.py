@@ -119,7 +119,9 @@ def _valid_names(location: Sequence[int | str]) -> list[str]:
 
 def _explain(fault: Any, origins: Mapping[KeyPath, str], file: Path | None) -> str:
     """Words one of Pydantic's errors, naming the flag, variable or key that gave the value."""
-    location = fault["loc"]
+    if not (location := fault["loc"]):
+        # Settings of several tables do not go together, and the words name them.
+        return f"{fault['ctx']['error']}."
     key = "".join(f"[{k + 1}]" if isinstance(k, int) else f".{k}" for k in location).lstrip(".")
     where = origins.get(location[:2]) or origins.get(location[:1]) or f"{file}: {key}"
     if fault["type"] == "extra_forbidden":

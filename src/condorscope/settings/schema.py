@@ -3,10 +3,11 @@
 import ipaddress
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
+from zoneinfo import ZoneInfo
 
 import platformdirs
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from condorscope.model.address import Address, parse_address
 from condorscope.model.ads.naming import ENTRY_POINT_ATTRIBUTES, PROJECT_ATTRIBUTES, SITE_ATTRIBUTES
@@ -14,6 +15,11 @@ from condorscope.runtime.workers import WORKER_MEMORY_MB
 from condorscope.settings.kinds import Attributes, Count, Names, Seconds, SettingsSection
 from condorscope.settings.sections.accounting import AccountingSettings
 from condorscope.settings.sections.demo import DemoSettings
+from condorscope.settings.sections.digest import (
+    DigestSettings,
+    MailedReportSettings,
+    ScheduleSettings,
+)
 from condorscope.settings.sections.files import FileSettings
 from condorscope.settings.sections.gauges import GaugeSettings
 from condorscope.settings.sections.graphite_feed import GraphiteFeedSettings
@@ -31,6 +37,7 @@ from condorscope.settings.sections.rules import RuleSettings
 from condorscope.settings.sections.search import SearchSettings
 from condorscope.settings.sections.sign_in import SignInSettings
 from condorscope.settings.sections.store import StoreSettings
+from condorscope.settings.sections.user_notices import AdviceSettings, UserNoticeSettings
 
 DEFAULT_PORT = 9888
 _MACHINE_ATTRIBUTES = (
@@ -117,6 +124,10 @@ class Settings(SettingsSection):
         description="A table `[rules.NAME]` for each [rule](problems.md#rules) to change or add.",
     )
     notify: NotifySettings = NotifySettings()
+    digest: DigestSettings = DigestSettings()
+    mailed_report: MailedReportSettings = MailedReportSettings()
+    user_notices: UserNoticeSettings = UserNoticeSettings()
+    advice: AdviceSettings = AdviceSettings()
     demo: DemoSettings = DemoSettings()
 
     @field_validator("pools", mode="before")
@@ -159,6 +170,20 @@ class Settings(SettingsSection):
         if written.isdigit() or parse_address(written) is None:
             raise ValueError(f"{written!r} is not HOST:PORT, such as 127.0.0.1:{DEFAULT_PORT}")
         return written
+
+    @model_validator(mode="after")
+    def _mail_has_somewhere_to_go(self) -> Self:
+        for name, section in (("digest", self.digest), ("mailed_report", self.mailed_report)):
+            if section.every and not (section.urls or self.notify.urls):
+                raise ValueError(f"`{name}.every` needs `{name}.urls` or `notify.urls`")
+        if self.advice.enabled and not self.user_notices.mail_server:
+            raise ValueError("`advice.enabled` needs `user_notices.mail_server`")
+        if self.advice.enabled and not (self.advice.mail_domain or self.advice.addresses):
+            raise ValueError("`advice.enabled` needs `advice.mail_domain` or `advice.addresses`")
+        return self
+
+    def zone_of(self, schedule: ScheduleSettings) -> ZoneInfo:
+        return ZoneInfo(schedule.time_zone or self.accounting.time_zone)
 
     @property
     def listen_address(self) -> Address:

@@ -60,6 +60,19 @@ class ProblemStore:
         self.acknowledgements = records_of("acknowledgement")
         self.silences = records_of("silence")
         self.outbox = records_of("notice")
+        # By the name of a scheduled send, the last time for which it was done.
+        self.schedules = records_of("schedule")
+        self.subscriptions = records_of("subscription")
+        # By schedd, the time up to which subscribers have been told of the workflows that ended.
+        self.notice_cursors = records_of("notice cursor")
+        self.advice_sent = records_of("advice sent")
+        self.advice_opt_outs = records_of("advice opt-out")
+        # The secrets that sign the links in users' messages.
+        self.link_keys = records_of("link key")
+
+    def told_users(self, pool: str) -> Records:
+        """By subscription, what it has been told of a pool."""
+        return self._records_of(f"told user of {pool}")
 
     def departed_notices(self, part: str) -> Records:
         """The notices that have left the outbox, among those whose id starts with `part`."""

@@ -25,6 +25,7 @@ from condorscope.problems.checking import RuleChecker
 from condorscope.problems.log import ProblemLog
 from condorscope.problems.notices.dispatch import Dispatcher
 from condorscope.problems.notices.outbox import Outbox
+from condorscope.problems.users.subscriptions import Subscriptions
 from condorscope.runtime.costly_answers import CostlyAnswers
 from condorscope.runtime.workers import WorkerPool
 from condorscope.settings.schema import Settings
@@ -53,6 +54,7 @@ class Services:
     problems: ProblemLog
     outbox: Outbox
     dispatcher: Dispatcher
+    subscriptions: Subscriptions
     # Both are those of the `WatchPlan`.
     banner: str | None
     is_simulated: bool
@@ -105,6 +107,7 @@ TheRules = Annotated[RuleChecker, _given(lambda s: s.rules)]
 TheProblems = Annotated[ProblemLog, _given(lambda s: s.problems)]
 TheOutbox = Annotated[Outbox, _given(lambda s: s.outbox)]
 TheDispatcher = Annotated[Dispatcher, _given(lambda s: s.dispatcher)]
+TheSubscriptions = Annotated[Subscriptions, _given(lambda s: s.subscriptions)]
 TheWaitingJobs = Annotated[CostlyAnswers[WaitingJobs], _given(lambda s: s.waiting_jobs)]
 
 
@@ -128,7 +131,7 @@ Offset = Annotated[int, Query(ge=0, le=10**9)]
 Form = Annotated[dict[str, str], Depends(_form)]
 
 
-def _usage_inputs(
+def usage_inputs(
     jobs: TheJobs, store: TheStore, names: TheNames, settings: TheSettings
 ) -> UsageInputs:
     zone, pools = settings.accounting.time_zone, [pool.name for pool in settings.pools]
@@ -137,4 +140,4 @@ def _usage_inputs(
     )
 
 
-TheUsage = Annotated[UsageInputs, Depends(_usage_inputs)]
+TheUsage = Annotated[UsageInputs, Depends(usage_inputs)]

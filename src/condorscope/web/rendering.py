@@ -122,3 +122,9 @@ def page(
     )
     link = {"Link": f'<{root}{twin}>; rel="alternate"; type="application/json"'} if twin else None
     return HTMLResponse(html, status_code, link)
+
+
+def standalone_file(template: str, **values: object) -> str:
+    """Renders a template that has no frame and no link, and so needs no request."""
+    view = _VIEWS.get(template.partition("/")[0])
+    return _templates.get_template(template).render(values, view=view, version=__version__)

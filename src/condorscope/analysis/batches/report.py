@@ -81,9 +81,10 @@ def _memory_stops(inputs: BatchInputs, jobs: Sequence[Row]) -> dict[str, MemoryS
     return {key: stop for key, ad in ads.items() if key in asked and (stop := memory_stop(ad))}
 
 
-def _requests(
+def workflow_requests(
     inputs: BatchInputs, jobs: Sequence[Row], nodes: Sequence[NodeRow] | None, has_queue: bool
 ) -> list[StageRequests]:
+    """What to request for each stage of a workflow. The arguments are those of `batch_report`."""
     work = [job for job in jobs if job["role"] == Role.WORK]
     stops, doubt = {}, None
     if not has_queue and (_unseen(jobs) or any(node.status != "done" for node in nodes or ())):
@@ -139,7 +140,7 @@ def batch_report(
     clusters = {job["cluster_id"] for job in failed if job["cluster_size"] != 1}
     listed = sorted(clusters)[-_MOST_LISTS:] if dag_nodes is None else []
     return BatchReport(
-        requests=_requests(inputs, jobs, dag_nodes, has_queue),
+        requests=workflow_requests(inputs, jobs, dag_nodes, has_queue),
         failed_jobs=len(failed),
         failures=failure_groups(inputs, _by_stage(failed, dag_nodes)),
         failed_items=[cluster_items(inputs, jobs, each, _MOST_ITEMS_SHOWN) for each in listed],

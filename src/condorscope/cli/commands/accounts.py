@@ -61,7 +61,7 @@ def add_user(login: Login, data: options.Data = None, config: options.ConfigFile
 
 @user.command("remove")
 def remove_user(login: Login, data: options.Data = None, config: options.ConfigFile = None) -> None:
-    """Remove a user, with their sessions and tokens."""
+    """Remove a user, with their sessions, tokens and subscriptions."""
     with _owner(data, config) as client:
         client.call(object, "DELETE", "/owner/users", {"login": login})
     print(f"Removed {printable(login)}.")

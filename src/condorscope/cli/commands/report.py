@@ -53,12 +53,13 @@ def report(
     config: options.ConfigFile = None,
 ) -> None:
     """Report who used what, and where. By default, over all that is stored or in reach."""
+    from condorscope.analysis.accounting.gaps import gaps_in_words
     from condorscope.analysis.accounting.report import UsageReport
     from condorscope.cli.connection import connect
     from condorscope.collect.once.scope import usage_scope
     from condorscope.connection.target import Target
     from condorscope.outputs.exports import to_json
-    from condorscope.outputs.report_columns import gaps_in_words, report_csv
+    from condorscope.outputs.report_columns import report_csv
 
     if sum(map(bool, (as_json, as_csv, html))) > 1:
         raise UsageError("--json, --csv and --html do not mix. Give one.")

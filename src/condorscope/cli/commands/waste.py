@@ -57,8 +57,8 @@ def waste(
 
 
 def _print(found: "WasteReport") -> None:
+    from condorscope.analysis.jobs.waste_units import UNITS
     from condorscope.outputs.job_columns import state_of
-    from condorscope.outputs.waste_units import UNITS
 
     resource, unit = found.resource, UNITS[found.resource]
     period = f"from {date(found.since)} " if found.since else ""

@@ -1,7 +1,8 @@
 """Figures as people read them. Unknown is a dash, never a zero."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime, tzinfo
 
@@ -100,3 +101,13 @@ def resource(name: str) -> str:
 def amount(value: float | None, resource_name: str) -> str:
     """Writes an amount of a resource: as a size if it is in bytes, and else as a number."""
     return size(value) if resource_name.endswith("_bytes") else hours(value).removesuffix(".00")
+
+
+@contextmanager
+def dates_in(zone: tzinfo | None) -> Iterator[None]:
+    """Has `date` write in a zone for the length of a block. None is this host's."""
+    before = reader_zone.set(zone)
+    try:
+        yield
+    finally:
+        reader_zone.reset(before)

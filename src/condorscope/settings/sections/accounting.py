@@ -22,12 +22,13 @@ def _known_zone(name: str) -> str:
         raise ValueError(str(error).rstrip(".")) from None
 
 
+ZoneName = Annotated[str, AfterValidator(_known_zone)]
+
+
 class AccountingSettings(SettingsSection):
     """The name tables and the time zone that reports use."""
 
     names: Annotated[tuple[Path, ...], BeforeValidator(_as_paths)] = Field(
         (), description="CSV or TOML files, or Topology checkouts. Later ones override."
     )
-    time_zone: Annotated[str, AfterValidator(_known_zone)] = Field(
-        "UTC", description="Of dates, days and months in reports."
-    )
+    time_zone: ZoneName = Field("UTC", description="Of dates, days and months in reports.")

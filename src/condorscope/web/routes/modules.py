@@ -39,6 +39,8 @@ ROUTE_MODULES = (
     RouteModule("account.sign_in"),
     RouteModule("account.tokens"),
     RouteModule("account.sharing"),
+    RouteModule("account.subscriptions"),
+    RouteModule("digest.endpoints"),
     RouteModule("agents"),
 )
 

@@ -1,5 +1,6 @@
 """What commands do through a running server. These routes exist only on the folder's own socket."""
 
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -11,9 +12,10 @@ from condorscope.auth.passwords import Passwords
 from condorscope.collect.history.importing import IntoStore
 from condorscope.collect.intake import AdIntake
 from condorscope.model.ads.texts import AdTexts
+from condorscope.model.errors import NotFound
 from condorscope.model.history import Gap, JobBatch, WriteCounts
 from condorscope.store.verification import Verification
-from condorscope.web.context import TheAccounts, TheSettings, TheStore
+from condorscope.web.context import TheAccounts, TheSettings, TheStore, TheSubscriptions
 from condorscope.web.routing import router
 
 routes = router(prefix="/owner", include_in_schema=False)
@@ -96,5 +98,8 @@ def set_password(accounts: TheAccounts, given: Credentials) -> None:
 
 
 @routes.delete("/users")
-def remove_user(accounts: TheAccounts, login: str) -> None:
-    accounts.remove_user(accounts.settings.login_of(login))
+def remove_user(accounts: TheAccounts, subscriptions: TheSubscriptions, login: str) -> None:
+    login = accounts.settings.login_of(login)
+    # A login of the proxy's may have nothing here but subscriptions.
+    with suppress(NotFound) if subscriptions.remove_user(login) else nullcontext():
+        accounts.remove_user(login)

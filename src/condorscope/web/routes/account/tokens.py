@@ -11,8 +11,10 @@ from condorscope.auth import policy
 from condorscope.auth.accounts import Purpose, Token, checked_name
 from condorscope.model.errors import NotFound, UsageError
 from condorscope.model.units.times import moment
-from condorscope.web.context import Form, TheAccounts, TheSettings, TheViewer
+from condorscope.problems.users.addresses import allowed_forms
+from condorscope.web.context import Form, Services, TheAccounts, TheSettings, TheViewer
 from condorscope.web.rendering import page
+from condorscope.web.routes.account.subscriptions import subscribed
 from condorscope.web.routing import router
 
 routes = router()
@@ -87,7 +89,13 @@ def revoke(accounts: TheAccounts, viewer: TheViewer, token_id: str) -> None:
 def _account(
     request: Request, accounts: TheAccounts, viewer: TheViewer, made: ShownToken | None
 ) -> Response:
-    values = {"tokens": tokens(accounts, viewer), "shares": accounts.shares_of(viewer)}
+    services: Services = request.app.state.services
+    values = {
+        "tokens": tokens(accounts, viewer),
+        "shares": accounts.shares_of(viewer),
+        "subscriptions": subscribed(services.subscriptions, services.dispatcher, viewer),
+        "address_forms": allowed_forms(services.settings.user_notices),
+    }
     return page(request, "account/account.html", 200, "/api/v1/tokens", made=made, **values)
 
 

@@ -9,6 +9,7 @@ from markupsafe import Markup
 from starlette.datastructures import QueryParams
 
 from condorscope.analysis.accounting.figures import UsageBasis, UsageFigures, UsageRow
+from condorscope.analysis.accounting.gaps import gaps_in_words
 from condorscope.analysis.accounting.profiles import ContributorProfile, MapMarker, SiteMap
 from condorscope.analysis.accounting.report import UsageReport
 from condorscope.model.units import formatting
@@ -31,7 +32,7 @@ def style_sheet() -> Markup:
 
 
 def notices(basis: UsageBasis) -> list[str]:
-    return [*report_columns.gaps_in_words(basis), *basis.warnings]
+    return [*gaps_in_words(basis), *basis.warnings]
 
 
 def over_same_range(address: str, query: QueryParams) -> str:

@@ -1,5 +1,5 @@
 """What the page of waste needs worked out."""
 
-from condorscope.outputs.waste_units import UNITS
+from condorscope.analysis.jobs.waste_units import UNITS
 
 __all__ = ["UNITS"]

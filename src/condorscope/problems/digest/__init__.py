@@ -1,0 +1,1 @@
+"""The digest and the accounting report, and the schedule on which they are sent."""

@@ -1,0 +1,1 @@
+"""What users are told: of their workflows and held jobs, and of their waste."""

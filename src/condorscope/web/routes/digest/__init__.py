@@ -1,0 +1,1 @@
+"""The digest, and the preview of the advice that is mailed to users."""
