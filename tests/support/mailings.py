@@ -33,7 +33,7 @@ class MailingServer:
 
     def __init__(self, store, queue=(), **settings):
         self.store, self.unmatched = store, set()
-        self.is_down, self.history_at = False, None
+        self.is_down, self.history_at, self.gaps = False, None, ()
         self.show(queue)
         notify = {"urls": [MAIL_SERVER], "public_url": PUBLIC_URL}
         with offline_services(Settings(**{"notify": notify} | settings), store) as services:
@@ -72,7 +72,7 @@ class MailingServer:
         schedd = replace(self._snapshot.schedds[0], history=replace(history, query_seconds=0))
         if self.is_down:
             schedd = replace(schedd, counts=DOWN, history=DOWN)
-        stored = StoreState(self.store.history.ledger, None)
+        stored = StoreState(replace(self.store.history.ledger, gaps=self.gaps), None)
         return replace(self._snapshot, schedds=(schedd,), store=stored)
 
     def step(self):

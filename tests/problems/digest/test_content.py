@@ -9,6 +9,10 @@ from condorscope.collect.trend_samples import samples_of
 from condorscope.model.history import Gap, GapCause
 from condorscope.model.problems import Problem, SubjectKind
 from condorscope.model.units.times import moment
+from pydantic import TypeAdapter
+from condorscope.model.units.formatting import DASH
+from condorscope.problems.digest.figures import Digest
+from condorscope.problems.digest.wording import digest_letter
 from tests.support.ads import NOW, finished, job
 from tests.support.mailings import MailingServer
 from tests.support.problems import Calendar
@@ -83,16 +87,24 @@ def test_its_figures(store, monkeypatch):
         assert words in page
 
 
+def test_a_count_with_the_running_jobs_is_not_compared_with_one_without(embedded, monkeypatch):
+    server = filled(embedded, monkeypatch)
+    started = dict.fromkeys(("JobStartDate", "JobCurrentStartDate", "EnteredCurrentStatus"), NOW - 60)
+    server.show([job(30, JobStatus=2, NumJobStarts=1, ShadowBday=NOW - 60, **started)])
+    Calendar(monkeypatch).now += 5
+    with server.client() as client:
+        digest = TypeAdapter(Digest).validate_json(client.get("/api/v1/digest").content)
+    lines = [" ".join(line.split()) for line in digest_letter(digest).text(None).splitlines()]
+    assert f"Jobs ended or running 11 {DASH} {DASH}" in lines
+
+
 def test_a_part_is_marked_and_never_compared(embedded, monkeypatch):
     server = filled(embedded, monkeypatch)
     watch_slots(embedded, 2 * DAY, 12, allocated=4)
-    ledger, whole = embedded.history.ledger, server.snapshot
 
     def digest_with_gap(ago):
         gap = Gap("lab", "ap", moment(NOW - ago - 60), moment(NOW - ago), None, "", GapCause.CAP)
-        monkeypatch.setattr(type(embedded.history), "ledger", replace(ledger, gaps=(gap,)), False)
-        monkeypatch.setitem(vars(embedded.history), "ledger", replace(ledger, gaps=(gap,)))
-        assert whole().store.ledger.gaps == (gap,)
+        server.gaps = (gap,)
         return client.get("/api/v1/digest").json(), client.get("/digest").text
 
     with server.client() as client:

@@ -204,7 +204,7 @@ def make_digest(inputs: DigestInputs, viewer: Viewer, since: int, until: int) ->
             gaps.append(f"The {title} could not be worked out. {error}")
             return None
 
-    problems = inputs.problems.between(since, until)
+    problems, read_at = inputs.problems.between(since, until), now.basis.running_as_of
     users = [row for row in now.rows if row.core_hours or row.jobs]
     return Digest(
         *(_instant(since), _instant(until), zone.key, inputs.is_simulated),
@@ -212,6 +212,7 @@ def make_digest(inputs: DigestInputs, viewer: Viewer, since: int, until: int) ->
         capacity=_capacity(inputs.usage.trends, totals, earlier),
         usage=now.total,
         is_partial=_lacks_jobs(now),
+        counts_running_jobs=bool(read_at and read_at.timestamp() < until),
         earlier_usage=before.total if is_comparable else None,
         top_users=users[:_TOP_USERS],
         more_users=len(users[_TOP_USERS:]),

@@ -94,6 +94,8 @@ class Digest:
     usage: UsageFigures
     # Jobs may be missing, so every count and sum of jobs is a lower bound.
     is_partial: bool
+    # The period reaches past the last reading of a queue, so `usage.jobs` has the running ones.
+    counts_running_jobs: bool
     # That of an equally long period just before. Null unless both periods are whole.
     earlier_usage: UsageFigures | None
     top_users: list[UsageRow]

@@ -86,6 +86,9 @@ def _use(digest: Digest) -> Iterator[LetterBlock]:
         value, then = getattr(usage, name), getattr(earlier, name, None)
         is_partial = digest.is_partial or (name != "jobs" and usage.untimed_jobs > 0)
         compared = [] if then is None else [write(then), _change(value, then)]
+        if name == "jobs" and digest.counts_running_jobs:
+            # The period before has only those that ended in it.
+            title, compared = "Jobs ended or running", [DASH] * len(compared)
         if value or then or name in ("jobs", "core_hours"):
             rows.append([title, _bound(value, is_partial, write), *compared])
     yield Figures(["By the jobs' ads", "This period", *["Before", "Change"] * bool(earlier)], rows)

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from condorscope.auth import policy
 from condorscope.auth.accounts import Accounts
 from condorscope.auth.viewer import LOCAL_USER, Viewer
-from condorscope.model.errors import LimitExceeded, NotFound, UsageError, UserError
+from condorscope.model.errors import LimitExceeded, NotFound, StoreError, UsageError, UserError
 from condorscope.problems.notices.addresses import NoticeAddress
 from condorscope.problems.users.addresses import address_of_user
 from condorscope.settings.schema import Settings
@@ -81,7 +81,14 @@ class Subscriptions:
 
     def of(self, viewer: Viewer) -> list[Subscription]:
         """A viewer's own, or for an admin everyone's."""
-        return [each for each in self.all() if policy.manages_notices_of(viewer, each.login)]
+        try:
+            known = self.all()
+        except StoreError:
+            # The account page stays open while the store is down, as it does for tokens.
+            if (last_read := self._known) is None:
+                raise
+            known = last_read
+        return [each for each in known if policy.manages_notices_of(viewer, each.login)]
 
     def reader_of(self, subscription: Subscription) -> Viewer | None:
         """The rights that its user has now, or None if there is no such user any more."""
