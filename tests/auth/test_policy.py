@@ -60,9 +60,10 @@ FILLINGS = {
     "{owner:path}": ["alice"],
     "{name:path}": ["Stars", "node1.example"],
     "{token_id}": ["0"],
+    "{subscription_id}": ["0"],
     "{key}": ["0"],
 }
-OPEN = ("/healthz", "/readyz", "/login")
+OPEN = ("/healthz", "/readyz", "/login", "/unsubscribe")
 TOTALS = ("/", "/api/v1/status", "/api/v1/trends")
 ACCOUNTING = ("usage", "report", "map", "contributors", "sites", "projects", "find")
 

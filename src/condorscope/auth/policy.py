@@ -37,7 +37,6 @@ _ROUTES: dict[str, Callable[[Viewer], bool]] = {
     r"/|/api/v1/(status|trends)": lambda viewer: viewer.sees_totals,
     _ACCOUNTING: lambda viewer: viewer.sees_accounting,
     r"/api/v1/agent/.*": lambda viewer: bool(viewer.speaks_for),
-    r"/api/v1/digest/send": lambda viewer: viewer.is_admin,
     r"/owner/.*": lambda viewer: viewer.owns_the_store,
 }
 
@@ -263,6 +262,11 @@ def require_sign_in_for_sharing(viewer: Viewer) -> None:
 def require_may_share(viewer: Viewer, grant: Grant) -> None:
     if not viewer.owns(grant.owner):
         raise Forbidden(f"Only {grant.owner} can say who sees this workflow.")
+
+
+def require_may_send_digest(viewer: Viewer) -> None:
+    if not viewer.is_admin:
+        raise Forbidden("Only an admin can send the digest.")
 
 
 def manages_notices_of(viewer: Viewer, login: str | None) -> bool:

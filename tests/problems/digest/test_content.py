@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 import pytest
+from pydantic import TypeAdapter
 
 from condorscope.auth.accounts import User
 from condorscope.collect.trend_samples import samples_of
 from condorscope.model.history import Gap, GapCause
 from condorscope.model.problems import Problem, SubjectKind
-from condorscope.model.units.times import moment
-from pydantic import TypeAdapter
 from condorscope.model.units.formatting import DASH
+from condorscope.model.units.times import moment
 from condorscope.problems.digest.figures import Digest
 from condorscope.problems.digest.wording import digest_letter
 from tests.support.ads import NOW, finished, job
@@ -89,8 +89,22 @@ def test_its_figures(store, monkeypatch):
 
 def test_a_count_with_the_running_jobs_is_not_compared_with_one_without(embedded, monkeypatch):
     server = filled(embedded, monkeypatch)
-    started = dict.fromkeys(("JobStartDate", "JobCurrentStartDate", "EnteredCurrentStatus"), NOW - 60)
-    server.show([job(30, JobStatus=2, NumJobStarts=1, ShadowBday=NOW - 60, **started)])
+    started = dict.fromkeys(
+        ("JobStartDate", "JobCurrentStartDate", "EnteredCurrentStatus"), NOW - 60
+    )
+    server.show(
+        [
+            job(
+                30,
+                JobStatus=2,
+                NumJobStarts=1,
+                ShadowBday=NOW - 60,
+                ServerTime=NOW,
+                RemoteWallClockTime=0,
+                **started,
+            )
+        ]
+    )
     Calendar(monkeypatch).now += 5
     with server.client() as client:
         digest = TypeAdapter(Digest).validate_json(client.get("/api/v1/digest").content)

@@ -14,9 +14,11 @@ from condorscope.web.middleware.page_cache import PageCache
 
 Handler = Callable[[Request], Awaitable[Response]]
 # By a route's path. The rest are pages that only show the pool.
-_NEVER_SHARED = re.compile(r"/(api/|owner/|logs/|account|login|metrics|healthz|readyz).*")
+_NEVER_SHARED = re.compile(
+    r"/unsubscribe|/(api/|owner/|logs/|account|login|metrics|healthz|readyz).*"
+)
 # Anyone can ask for these, and must not be able to empty the cache by that.
-_CHANGES_NO_PAGE = re.compile(r"/(api/v1/agent/.*|login|logout)")
+_CHANGES_NO_PAGE = re.compile(r"/unsubscribe|/(api/v1/agent/.*|login|logout)")
 # Each holds one of the server's 40 threads, for up to `search.seconds`.
 MOST_SEARCHES = 16
 

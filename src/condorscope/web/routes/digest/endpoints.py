@@ -6,6 +6,7 @@ from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
 
 from condorscope.analysis.failures.evidence import FailureInputs
+from condorscope.auth import policy
 from condorscope.model.errors import UsageError
 from condorscope.problems.digest.content import DigestInputs, asked_period, make_digest
 from condorscope.problems.digest.figures import Digest, DigestDelivery
@@ -59,7 +60,15 @@ def digest_page(request: Request, result: Made) -> HTMLResponse:
     return page(request, "digest/digest.html", json_twin="/api/v1/digest", letter=letter)
 
 
-@routes.post("/api/v1/digest/send", summary="Send that digest now, and say how it went")
+def _as_admin(viewer: TheViewer) -> None:
+    policy.require_may_send_digest(viewer)
+
+
+@routes.post(
+    "/api/v1/digest/send",
+    summary="Send that digest now, and say how it went",
+    dependencies=[Depends(_as_admin)],
+)
 def send_digest(
     result: Made, settings: TheSettings, dispatcher: TheDispatcher
 ) -> list[DigestDelivery]:
