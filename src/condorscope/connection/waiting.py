@@ -102,7 +102,9 @@ def _follow(source: BatchSource, until: Until, waiter: _Waiter) -> WaitResult:
     if found.batches:
         with suppress(UserError):
             found = explained if (explained := source.read()).batches else found
-        return waiter.timed_out(progress_in_words(found.batches[0]), found.batches[0])
+        lacking = *found.notes, *(caveat.text for caveat in source.caveats)
+        standing = " ".join([progress_in_words(found.batches[0]), *lacking])
+        return waiter.timed_out(standing, found.batches[0])
     return waiter.timed_out(" ".join(found.notes))
 
 
