@@ -37,7 +37,10 @@ from condorscope.problems.log import ProblemLog
 from condorscope.problems.notices.addresses import NoticeAddress
 from condorscope.problems.notices.dispatch import DeliveryWorkers, Dispatcher
 from condorscope.problems.notices.mail import public_url
+from condorscope.problems.notices.notifier import AdminNotifier
 from condorscope.problems.notices.outbox import Outbox
+from condorscope.problems.notices.ping import Ping
+from condorscope.problems.notices.routing import check_notify_settings
 from condorscope.problems.rule import RuleInputs
 from condorscope.problems.users.subscriptions import Subscriptions
 from condorscope.problems.watch import ProblemWatch
@@ -78,6 +81,8 @@ def run_server(
     with ExitStack() as stack:
         workers = stack.enter_context(worker_pool(settings.workers, settings.worker_memory_mb))
         plan = _plan(settings, demo, replay, workers)
+        watched = [pool.name for pool in plan.pools] if plan.mode is Mode.LIVE else None
+        check_notify_settings(settings, watched)
         listener = stack.enter_context(open_port(settings))
         folder = settings.data_folder
         if plan.mode is not Mode.LIVE and not data_was_named:
@@ -161,20 +166,28 @@ def _join(
             black_holes=black_holes.ongoing(),
             incidents=black_holes.incidents(),
             unmatched=unmatched.current(),
+            addresses=dispatcher.states(),
             jobs=jobs,
             machines=store.machines,
         )
 
     rules = RuleChecker(configured_rules(settings), rule_inputs, settings.interval)
     problems = ProblemLog(store.problems, store.folder.identity)
+    notifier = AdminNotifier(problems, outbox, rules.rules, settings)
     # Other servers on the same OpenSearch change the accounts too.
     chores = accounts.refresh, daemons.forget_old, return_freed_memory
     loops = [Loop(chore.__name__, chore, _CHORE_SECONDS) for chore in chores]
     if plan.mode is not Mode.REPLAY:
         loops += black_holes.loop, run_saving_loop(job_reader, files, store.workflows, step)
-        loops += unmatched.loop, rules.loop, ProblemWatch(rules, problems, settings).loop
+        loops += (
+            unmatched.loop,
+            rules.loop,
+            ProblemWatch(rules, problems, settings, notifier.step).loop,
+        )
     if outbox.is_sending:
         loops.append(dispatcher.loop)
+    if outbox.is_sending and settings.notify.ping_url:
+        loops.append(Ping(settings.notify.ping_url, lambda: notifier.last_step_at).loop)
     if plan.mode is Mode.DEMO:
         loops.append(past_trends_loop(poller, store.trends, snapshot))
         loops.append(past_problems_loop(settings, rules, problems))

@@ -21,7 +21,7 @@ _AT_ONCE = 16
 
 @dataclass(frozen=True)
 class DaemonCheck:
-    """The result of trying one collector or schedd."""
+    """The result of trying one collector, schedd or address for notices."""
 
     kind: str
     name: str

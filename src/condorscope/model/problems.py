@@ -29,6 +29,26 @@ class Telling:
     queued_at: datetime
     # None while it is still in the outbox.
     delivered_at: datetime | None = None
+    # What the outbox knows the address and the notice by.
+    address_id: str = ""
+    notice_key: str = ""
+
+
+@dataclass(frozen=True)
+class AddressState:
+    """How delivery to one address is going, as far as this server has seen since it started."""
+
+    id: str
+    # It does not say where the address leads.
+    name: str
+    # The address without its secrets.
+    shown: str
+    is_admins: bool
+    waiting: int
+    last_delivered_at: datetime | None
+    # Both are None unless the last try failed.
+    failing_since: datetime | None
+    failure: str | None
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ _FILES = (
     "feed_lagging",
     "disk_filling",
     "store_failing",
+    "notices_failing",
     "incident",
     "workflow_stuck",
     "workflow_failed",

@@ -17,7 +17,7 @@ from condorscope.auth.viewer import Viewer
 from condorscope.collect.job_reader import JobReader
 from condorscope.collect.snapshot import ScheddState, Snapshot
 from condorscope.model.errors import SourceError, UserError
-from condorscope.model.problems import SubjectKind
+from condorscope.model.problems import AddressState, SubjectKind
 from condorscope.model.units import formatting
 from condorscope.settings.schema import Settings
 from condorscope.store.machines import MachineStore
@@ -76,6 +76,7 @@ class RuleInputs:
     incidents: Sequence[Incident] | None = None
     # The workflows, by schedd and id, whose idle jobs no machine will take.
     unmatched: Collection[tuple[str, str]] | None = None
+    addresses: Sequence[AddressState] | None = None
     # These are given only to costly rules.
     jobs: JobReader | None = None
     machines: MachineStore | None = None

@@ -1,5 +1,6 @@
 """Keeps the problem log up to date, at every interval."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from condorscope.model.errors import StoreError
@@ -14,9 +15,16 @@ _TIDY_SECONDS = 600
 
 
 class ProblemWatch:
-    """Tests the rules, and writes what they find into the log."""
+    """Tests the rules, and writes what they find into the log. `then` follows each round."""
 
-    def __init__(self, checker: RuleChecker, log: ProblemLog, settings: Settings) -> None:
+    def __init__(
+        self,
+        checker: RuleChecker,
+        log: ProblemLog,
+        settings: Settings,
+        then: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._then = then
         self._checker, self._log, self._settings = checker, log, settings
         self._tracker = ProblemTracker(log.server)
         self._tidy_at = 0.0
@@ -35,3 +43,4 @@ class ProblemWatch:
             if inputs.now >= self._tidy_at:
                 self._tidy_at = inputs.now + _TIDY_SECONDS
                 log.tidy(settings.retention.problem_days * DAY)
+        self._then()

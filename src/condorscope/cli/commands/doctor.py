@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import astuple, fields
+from typing import Annotated
 
 import typer
 
@@ -14,15 +15,23 @@ def doctor(
     schedd: options.Schedds = None,
     config: options.ConfigFile = None,
     deadline: options.Deadline = None,
+    notices: Annotated[
+        bool, typer.Option(help="Send a test message to each address that is told of problems.")
+    ] = True,
     as_json: options.AsJson = False,
     as_csv: options.AsCsv = False,
 ) -> None:
     """Say what can be reached and read, and how to fix the rest."""
-    from condorscope.collect.doctor import DaemonCheck, examine
+    from condorscope.collect.doctor import DaemonCheck, DoctorReport, examine
     from condorscope.outputs.exports import csv_lines, to_json
+    from condorscope.problems.notices.doctor import address_checks
+    from condorscope.problems.notices.routing import check_notify_settings
     from condorscope.settings.load import load_settings
 
-    checkup = examine(load_settings({"pool": pool, "schedd": schedd, "deadline": deadline}, config))
+    settings = load_settings({"pool": pool, "schedd": schedd, "deadline": deadline}, config)
+    check_notify_settings(settings, pools=None)
+    checks = examine(settings).checks + (address_checks(settings) if notices else [])
+    checkup = DoctorReport(all(check.ok for check in checks), checks)
     if as_json:
         print(to_json(checkup))
     elif as_csv:

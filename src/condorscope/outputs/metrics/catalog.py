@@ -129,6 +129,12 @@ FEED_ERROR = _metric(
     "feed_last_error_timestamp_seconds", "feed cause", "When it last failed, and why."
 )
 
+_section("Notices")
+NOTICES_WAITING = _metric("notices_waiting", "address", "Notices in the outbox for the address.")
+NOTICE_ADDRESS_UP = _metric(
+    "notice_address_up", "address", "1 if the last delivery succeeded, else 0. Absent before any."
+)
+
 _section("Pools")
 POOL_CAPACITY = _per_resource("pool_capacity", "pool", "in static and partitionable slots.")
 POOL_ALLOCATED = _per_resource("pool_allocated", "pool", "in claimed slots, backfill slots aside.")

@@ -8,6 +8,7 @@ from condorscope.analysis.failures.black_holes import BlackHole
 from condorscope.analysis.pool.health import SourceKind, named_sources, schedd_load
 from condorscope.collect.freshness import Reading, derived
 from condorscope.collect.snapshot import PoolState, ScheddState, Snapshot
+from condorscope.model.problems import AddressState
 from condorscope.outputs.metrics import catalog
 from condorscope.outputs.metrics.compatibility import compatibility_lines
 from condorscope.outputs.metrics.daemons import add_daemon, add_schedd, negotiation_samples
@@ -15,6 +16,7 @@ from condorscope.outputs.metrics.declared import declared_metrics, declared_samp
 from condorscope.outputs.metrics.feeds import feed_samples
 from condorscope.outputs.metrics.history import history_samples
 from condorscope.outputs.metrics.jobs import count_samples, detail_samples
+from condorscope.outputs.metrics.notices import notice_samples
 from condorscope.outputs.metrics.presence import black_hole_samples, presence_samples
 from condorscope.outputs.metrics.samples import Lines, Samples, header
 from condorscope.outputs.metrics.slots import request_samples, slot_samples
@@ -32,10 +34,15 @@ class Exposition:
         self._headers = {m: header(m) for m in (*catalog.ALL, *self._declared.values())}
 
     def render(
-        self, snapshot: Snapshot, now: float, black_holes: list[BlackHole] | None = None
+        self,
+        snapshot: Snapshot,
+        now: float,
+        black_holes: list[BlackHole] | None = None,
+        addresses: Sequence[AddressState] = (),
     ) -> bytes:
         """The body of `/metrics`. With `black_holes` as None, their series are left out."""
         parts = [*self.parts(snapshot, now), black_hole_samples(black_holes, self._caps).lines()]
+        parts.append(notice_samples(addresses).lines())
         body = []
         for metric, metric_header in self._headers.items():
             if lines := [found for part in parts if (found := part.get(metric))]:

@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
 
 from condorscope.model.errors import StoreError
+from condorscope.model.problems import AddressState
 from condorscope.model.units.times import moment
 from condorscope.problems.notices.addresses import NoticeAddress
 from condorscope.problems.notices.delivery import DeliveryAttempt, send
@@ -27,22 +27,6 @@ _MOST_THREADS = 8
 _IDLE_SECONDS, _TIDY_SECONDS = 60, 600
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class AddressState:
-    """How delivery to one address is going, as far as this server has seen since it started."""
-
-    id: str
-    name: str
-    # The address without its secrets.
-    shown: str
-    is_admins: bool
-    waiting: int
-    last_delivered_at: datetime | None
-    # Both are None unless the last try failed.
-    failing_since: datetime | None
-    failure: str | None
 
 
 @dataclass

@@ -5,7 +5,7 @@ from fastapi.responses import PlainTextResponse
 
 from condorscope.collect.freshness import clock
 from condorscope.outputs.metrics.exposition import CONTENT_TYPE
-from condorscope.web.context import TheBlackHoles, TheExposition, TheSnapshot
+from condorscope.web.context import TheBlackHoles, TheDispatcher, TheExposition, TheSnapshot
 from condorscope.web.routing import router
 
 # These are async so that they never queue behind pages for a thread.
@@ -14,9 +14,13 @@ routes = router(default_response_class=PlainTextResponse)
 
 @routes.get("/metrics", summary="Prometheus metrics")
 async def metrics(
-    exposition: TheExposition, snapshot: TheSnapshot, holes: TheBlackHoles
+    exposition: TheExposition,
+    snapshot: TheSnapshot,
+    holes: TheBlackHoles,
+    dispatcher: TheDispatcher,
 ) -> Response:
-    return Response(exposition.render(snapshot, clock(), holes), media_type=CONTENT_TYPE)
+    body = exposition.render(snapshot, clock(), holes, dispatcher.states())
+    return Response(body, media_type=CONTENT_TYPE)
 
 
 @routes.get("/healthz", summary="200 while the server runs, whatever the pool does")
