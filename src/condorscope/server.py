@@ -5,7 +5,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -124,7 +124,9 @@ def offline_services(settings: Settings, store: Store) -> Iterator[Services]:
     snapshot = Snapshot(mode, (), (), store=StoreState(store.history.ledger, None))
     with worker_pool(settings.workers, settings.worker_memory_mb) as workers:
         poller = SourcePoller(plan, settings, workers)
-        yield _join(poller, store, Exposition(settings), lambda: snapshot)[0]
+        services = _join(poller, store, Exposition(settings), lambda: snapshot)[0]
+        with closing(services.dispatcher):
+            yield services
 
 
 def services_of_snapshot(poller: SourcePoller, store: Store, snapshot: Snapshot) -> Services:

@@ -222,6 +222,11 @@ def require_manages_problems(viewer: Viewer) -> None:
         raise Forbidden("Only an admin can acknowledge problems, or see and change silences.")
 
 
+def require_manages_notices(viewer: Viewer) -> None:
+    if not manages_problems(viewer):
+        raise Forbidden("Only an admin can see and test the addresses for notices.")
+
+
 def signature(viewer: Viewer) -> str:
     """The name under which their acknowledgements and silences are kept."""
     return viewer.login or ("the server's account" if viewer.owns_the_store else "a local user")

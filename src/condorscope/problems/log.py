@@ -158,10 +158,10 @@ class ProblemLog:
             due = {}
             for key, problem in self._current.items():
                 saved, at = self._saved.get(key, (None, 0))
-                is_reworded = problem != saved and clock() - at > _REWORDING_SECONDS
-                if self.is_own(problem) and (
-                    is_reworded or _without_words(problem) != _without_words(saved)
-                ):
+                if problem == saved or not self.is_own(problem):
+                    continue
+                is_reworded = clock() - at > _REWORDING_SECONDS
+                if is_reworded or _without_words(problem) != _without_words(saved):
                     due[key] = problem
         self._store.current.save_many(
             {k: _PROBLEM.dump_python(p, mode="json") for k, p in due.items()}

@@ -95,7 +95,7 @@ class NoticeWriter:
             heading, lines = self._heading_of_one(kind, first), self._lines(kind, first, True)
             links = {"Details": self._url + first.link} if is_open else {}
             words = "Acknowledge or silence it" if is_open else "In the log"
-            links[words] = f"{self._url}/problems/{first.id}"
+            links[words] = self._url + pages.problem(first.id)
         else:
             heading = self._heading_of_several(kind, rule, problems, others)
             with_evidence = len(problems) <= _MOST_WITH_EVIDENCE
@@ -103,11 +103,11 @@ class NoticeWriter:
                 _Item(
                     one_line(p.summary if is_open else p.subject),
                     self._lines(kind, p, with_evidence or p is first),
-                    f"{self._url}/problems/{p.id}",
+                    self._url + pages.problem(p.id),
                 )
                 for p in problems[:_MOST_LISTED]
             ]
-            listing = pages.with_query("/problems", rule=rule.name, pool=first.pool)
+            listing = pages.problems(rule=rule.name, pool=first.pool)
             links = {"All of them": self._url + listing}
         if others and not (is_open and listed):
             verb = "is" if others == 1 else "are"
@@ -163,9 +163,7 @@ class NoticeWriter:
             verb = "came and went for" if problem.recurrences else "lasted"
             lines = [f"It {verb} {_lasted(problem)}, from {since} to {date(problem.until)}."]
         if returns:
-            lines.append(
-                f"It came back soon after its end, at least {plural(returns, 'time')}."
-            )
+            lines.append(f"It came back soon after its end, at least {plural(returns, 'time')}.")
         if with_evidence and kind in (OPENED, REPEATED):
             lines += problem.evidence
         return list(map(one_line, lines))

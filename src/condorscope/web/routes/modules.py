@@ -32,6 +32,7 @@ ROUTE_MODULES = (
     RouteModule("waste.endpoints", "Waste", "/waste"),
     RouteModule("accounting.endpoints", "Accounting", "/contributors", links.ACCOUNTING),
     RouteModule("probes", "Metrics", "/metrics"),
+    RouteModule("notices.endpoints"),
     RouteModule("batches"),
     RouteModule("problems.changes"),
     RouteModule("schedds.endpoints"),

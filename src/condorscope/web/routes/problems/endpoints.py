@@ -6,12 +6,22 @@ from typing import Annotated
 from fastapi import Query, Request
 from fastapi.responses import HTMLResponse
 
+from condorscope.auth import policy
 from condorscope.model.errors import StoreError
 from condorscope.problems.grouping import grouped
 from condorscope.problems.listing import MOST_ROWS, ProblemDetail, ProblemList
 from condorscope.problems.timeline import lanes, unrecorded
 from condorscope.web import links
-from condorscope.web.context import Offset, Since, TheSettings, TheSnapshot, TheStore, Until
+from condorscope.web.context import (
+    Offset,
+    Since,
+    TheDispatcher,
+    TheSettings,
+    TheSnapshot,
+    TheStore,
+    TheViewer,
+    Until,
+)
 from condorscope.web.rendering import page
 from condorscope.web.routes.problems.parameters import TheProblemReader, WantedProblems
 from condorscope.web.routing import router
@@ -42,6 +52,8 @@ def problems_page(
     snapshot: TheSnapshot,
     store: TheStore,
     settings: TheSettings,
+    dispatcher: TheDispatcher,
+    viewer: TheViewer,
     since: Since = None,
     until: Until = None,
     offset: Offset = 0,
@@ -67,6 +79,7 @@ def problems_page(
         ended_found=len(ended),
         offset=offset,
         page_size=_PER_PAGE,
+        addresses=dispatcher.states() if policy.manages_problems(viewer) else None,
         rules=sorted(reader.rules),
         pools=[pool.name for pool in snapshot.pools],
     )

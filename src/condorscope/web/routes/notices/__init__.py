@@ -1,0 +1,1 @@
+"""The addresses that are told of problems, and the test of each."""
