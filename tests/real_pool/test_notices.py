@@ -38,23 +38,27 @@ def test_a_frozen_schedd_gives_one_notice_and_one_recovery(
     with new_pool() as pool, MailServer() as smtp, Webhook() as hook, Webhook() as shared_hook:
 
         def start(config):
-            return serve("--config", config, environment=pool.environment)
+            return serve("--config", config, environment=pool.environment, ready=False)
 
         own = settings(tmp_path / "own", [smtp.url(), hook.url()])
         store = f'[store]\nurl = "{opensearch.url}"\nindex_prefix = "{prefix}"'
         pair = [settings(tmp_path / name, [shared_hook.url()], store) for name in ("a", "b")]
-        # It holds the leases, so that the second has to take over.
-        first = start(pair[0])
-        eventually(lambda: first.api("problems")["followed"])
         with ThreadPoolExecutor() as threads:
-            alone, second = threads.map(start, [own, pair[1]])
+            alone, first = threads.map(start, [own, pair[0]])
+        # It holds the leases now, so that the second has to take over.
+        eventually(lambda: first.api("problems")["followed"])
+        for server in alone, first:
+            eventually(lambda server=server: server.get("/readyz", None).status_code == 200)
 
         with pool.paused(pool.schedd(AP2)):
+            second = start(pair[1])
             eventually(lambda: told(first) == told(second) == [("opened", True)], 120)
             kill(first)
             eventually(lambda: told(alone) == [("opened", True)] * 2, 120)
             alone.stop()
             alone = start(own)
+            # It has found the schedd still down, and has had the time to tell of that again.
+            eventually(lambda: DOWN in alone.log.read_text(), 120)
             hook.stop()
             assert [len(smtp.mails), len(hook.posts), len(shared_hook.posts)] == [1, 1, 1]
 

@@ -1,5 +1,6 @@
 """A problem log with its notifier, fed by the test, on a calendar that the test moves."""
 
+import secrets
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -42,7 +43,7 @@ class Desk:
     def begin(self, rule="ScheddDown", subject="ap", pool="lab", **more):
         found, now = self.rules[f"HTCondor{rule}"], self.moment()
         problem = Problem(
-            *(f"{rule}-{subject}-{self.calendar.now:.0f}", found.name, subject, found.about, pool),
+            *(secrets.token_hex(6), found.name, subject, found.about, pool),
             *(found.severity, f"{subject} is down", ["It said nothing."], "/#sources", now, now),
         )
         self.log.record(lambda known: [replace(problem, **more)])

@@ -15,7 +15,10 @@ from tests.support.receivers import SECRET
 @pytest.mark.parametrize(
     ("url", "shown"),
     [
-        (f"mailtos://u:{SECRET}@mx.example?to=a@b.org,c@d.org", "at mx.example for a@b.org, c@d.org"),
+        (
+            f"mailtos://u:{SECRET}@mx.example?to=a@b.org,c@d.org",
+            "at mx.example for a@b.org, c@d.org",
+        ),
         (f"mailto://mx.example?user=u&pass={SECRET}", "at mx.example"),
         (f"mailto://{SECRET}:a/b@mx.example", ""),
         (f"json://hook.example/{SECRET}?+Authorization={SECRET}", "at hook.example"),

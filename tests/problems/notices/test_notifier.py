@@ -235,9 +235,8 @@ def test_a_healthy_week_sends_nothing_and_the_bad_night_after_it_little(desk, ca
     assert desk.sent == []
 
     for away in (*range(20, 501, 160), 500, 500, 300, 0, 0):
-        snapshot = lab(501, away)
-        server.see(snapshot)
-        desk.wait(600, step=300)
+        server.see(lab(501, away))
+        desk.wait(HOUR if away == 500 else 600, step=300)
     assert 2 <= len(desk.titles) <= 5, desk.titles
     assert desk.titles[-1].startswith("Recovered: 500 machines")
 

@@ -32,7 +32,9 @@ def test_doctor(tmp_path, smtp, webhook):
     webhook.stop()
     config = tmp_path / "site.toml"
     config.write_text(f'[notify]\nurls = ["{smtp.url()}", "{webhook.url()}"]')
-    done = condorscope("doctor", "--config", config, "--pool", f"127.0.0.1:{webhook.port}", status=1)
+    done = condorscope(
+        "doctor", "--config", config, "--pool", f"127.0.0.1:{webhook.port}", status=1
+    )
     *_, mail, hook = (line for line in done.stdout.splitlines() if not line.startswith(" "))
     assert mail.startswith("ok")
     assert mail.endswith("for admin@example.org: it took a test message")

@@ -38,7 +38,7 @@ def test_in_mail(smtp, notice):
         assert mail.title.isprintable()
     assert "<img" not in smtp.mails[0].html
     assert "&lt;img src=x&gt;" in smtp.mails[0].html
-    assert re.findall("^Details: (.*)", smtp.mails[0].text, re.M) == [f"{PUBLIC_URL}/#sources"]
+    assert re.findall(r"^Details: (\S+)", smtp.mails[0].text, re.M) == [f"{PUBLIC_URL}/#sources"]
 
 
 @pytest.mark.parametrize("scheme", ["json", "mmost", "ntfy"])

@@ -182,6 +182,8 @@ def test_only_an_admin_changes_anything_and_only_from_this_site(embedded):
         key = site.admin.post("/api/v1/silences", json=wanted).json()["silence"]["id"]
         changes = [
             ("POST", "/api/v1/silences", {"json": wanted}),
+            ("POST", "/api/v1/addresses/any/test", {}),
+            ("POST", "/addresses/test", {"data": {"address": "any"}}),
             ("POST", "/api/v1/problems/down/acknowledgement", {"json": {}}),
             ("POST", "/silences", {"data": {"rule": DOWN, "for": "1h"}}),
             ("POST", "/problems/down", {"data": {}}),
@@ -193,7 +195,9 @@ def test_only_an_admin_changes_anything_and_only_from_this_site(embedded):
                 assert client.request(method, path, **body).status_code == 403
             assert site.anyone.request(method, path, **body).status_code == 401
             assert site.admin.request(method, path, headers=forged, **body).status_code == 403
-        assert site.client("bob").get("/api/v1/silences").status_code == 403
+        for path in "/api/v1/silences", "/api/v1/addresses":
+            assert site.client("bob").get(path).status_code == 403
+        assert 'id="addresses"' not in site.client("bob").get("/problems").text
         assert [each["by"] for each in site.admin.get("/api/v1/silences").json()] == ["carol"]
 
 

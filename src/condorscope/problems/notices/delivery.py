@@ -16,6 +16,7 @@ from condorscope.problems.notices.text import Dialect, harmless_text, harmless_t
 from condorscope.runtime.workers import Lane, WorkerPool
 
 DEADLINE_SECONDS = 60
+PRELOAD = ("condorscope.problems.notices.preload",)
 # Apprise's own 4 s would give up on a slow receiver that then takes the message, and so repeat it.
 _SOCKET_SECONDS = 20.0
 # A delivery that takes longer makes room for the next.

@@ -12,7 +12,7 @@ from condorscope.model.errors import StoreError
 from condorscope.model.problems import AddressState
 from condorscope.model.units.times import moment
 from condorscope.problems.notices.addresses import NoticeAddress
-from condorscope.problems.notices.delivery import DeliveryAttempt, send
+from condorscope.problems.notices.delivery import PRELOAD, DeliveryAttempt, send
 from condorscope.problems.notices.message import Message
 from condorscope.problems.notices.outbox import GIVE_UP_SECONDS, Departure, Outbox, WaitingNotice
 from condorscope.runtime.loop import Loop, ShuttingDown
@@ -24,6 +24,8 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 2, 300
 _FAILURES_BEFORE_NEXT = 6
 # Besides the admin's addresses, which never wait for a thread.
 _MOST_THREADS = 8
+# It is renewed at each step, also while a delivery is under way.
+_LEASE_SECONDS = 30
 _IDLE_SECONDS, _TIDY_SECONDS = 60, 600
 
 log = logging.getLogger(__name__)
@@ -54,7 +56,7 @@ class DeliveryWorkers:
         with self._lock:
             if self._is_closed:
                 raise ShuttingDown("shutting down")
-            pool = self._pool = self._pool or WorkerPool(preload=["apprise"])
+            pool = self._pool = self._pool or WorkerPool(preload=PRELOAD)
             self._users += 1
         try:
             yield pool
@@ -93,7 +95,6 @@ class Dispatcher:
         date: Callable[[], float] = time.time,
     ) -> None:
         self._outbox, self._leases, self._workers, self._date = outbox, leases, workers, date
-        self._lease_seconds = max(10, 6 * step_seconds)
         self._progress: dict[NoticeAddress, _Progress] = {}
         self._threads: list[threading.Thread] = []
         self._tidy_at, self._is_closing = date() + _TIDY_SECONDS, False
@@ -117,7 +118,7 @@ class Dispatcher:
             self._tidy()
             queues = self._queues()
             url_ids = {address.url_id for address in queues}
-            own = {it for it in url_ids if self._leases.claim(f"notices {it}", self._lease_seconds)}
+            own = {it for it in url_ids if self._leases.claim(f"notices {it}", _LEASE_SECONDS)}
             queues = {address: due for address, due in queues.items() if address.url_id in own}
         except StoreError:
             queues = {

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from condorscope.collect.doctor import DaemonCheck
 from condorscope.model.causes import Cause
 from condorscope.problems.notices.addresses import NoticeAddress
-from condorscope.problems.notices.delivery import send
+from condorscope.problems.notices.delivery import PRELOAD, send
 from condorscope.problems.notices.mail import public_url
 from condorscope.problems.notices.wording import trial_message
 from condorscope.runtime.workers import WorkerPool
@@ -25,5 +25,5 @@ def address_checks(settings: Settings) -> list[DaemonCheck]:
             return DaemonCheck(*named, False, Cause.OTHER, failure, _ADVICE)
         return DaemonCheck(*named, True, None, "it took a test message", None)
 
-    with WorkerPool(_AT_ONCE) as workers, ThreadPoolExecutor(_AT_ONCE) as threads:
+    with WorkerPool(_AT_ONCE, preload=PRELOAD) as workers, ThreadPoolExecutor(_AT_ONCE) as threads:
         return list(threads.map(check, map(NoticeAddress, settings.notify.all_urls)))
