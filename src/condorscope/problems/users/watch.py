@@ -39,6 +39,8 @@ from condorscope.settings.schema import Settings
 from condorscope.store.records import ProblemStore
 
 _SHARE_OF_TIME, _LONGEST_PAUSE = 0.02, 600
+# A round as short as this is repeated as often as `interval` asks.
+_QUICK_SECONDS = 0.5
 # For a schedd's clock, and for rounds that are far apart.
 _SLACK_SECONDS = 3600
 _CURSOR_SECONDS = 300
@@ -134,8 +136,9 @@ class SubscriberWatch:
             if not isinstance(error, StoreError) and str(error) != self._last_fault:
                 log.warning("Users' notices are delayed: %s", error)
             self._last_fault = str(error)
-        shortest = 2 * self._settings.interval
-        self._pause = max(shortest, min((clock() - started) / _SHARE_OF_TIME, _LONGEST_PAUSE))
+        seconds = clock() - started
+        rest = 0 if seconds < _QUICK_SECONDS else min(seconds / _SHARE_OF_TIME, _LONGEST_PAUSE)
+        self._pause = max(2 * self._settings.interval, rest)
         return self._pause
 
     def _active(self) -> list[tuple[Subscription, Viewer, NoticeAddress]]:
