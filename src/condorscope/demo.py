@@ -32,7 +32,7 @@ from condorscope.sources.demo.history import KEPT_SECONDS
 from condorscope.sources.demo.hosts import host_targets
 from condorscope.sources.demo.names import ENTRIES
 from condorscope.sources.demo.pool import SimulatedPool
-from condorscope.sources.demo.problems import LASTING_SECONDS, past_problems, simulated_problem
+from condorscope.sources.demo.problems import lasting_faults, past_problems, simulated_problem
 from condorscope.sources.demo.world import build_world
 from condorscope.sources.htcondor.pool_access import ScheddAddress
 from condorscope.store.trends import TrendQuery, TrendSample, TrendStore
@@ -107,7 +107,8 @@ def past_trends_loop(
 def past_problems_loop(settings: Settings, checker: RuleChecker, log: ProblemLog) -> Loop:
     """A loop that gives the demo's log a past, in which its lasting faults had begun."""
     started, demo = time.time(), settings.demo
-    lasting = [rule for name, rule in checker.rules.items() if name in LASTING_SECONDS]
+    began = lasting_faults(started)
+    lasting = [rule for name, rule in checker.rules.items() if name in began]
 
     def fill() -> float | None:
         inputs = checker.inputs()
@@ -125,9 +126,8 @@ def past_problems_loop(settings: Settings, checker: RuleChecker, log: ProblemLog
                 for each in rule.outcomes(inputs):
                     if isinstance(each, Symptom) and (rule.name, each.subject) not in logged:
                         words = each.summary, each.link, each.evidence
-                        since = started - LASTING_SECONDS[rule.name]
                         what = rule.name, rule.severity, rule.about, each.subject
-                        new.append(simulated_problem(*what, *words, since))
+                        new.append(simulated_problem(*what, *words, began[rule.name]))
             log.record(lambda _: new)
         return 2 if inputs.date < started + 60 else 10
 

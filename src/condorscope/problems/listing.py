@@ -160,11 +160,24 @@ class ProblemReader:
             return [problem for problem in self._current() if problem.overlaps(since, until)]
 
     def _entries(self, problems: Sequence[Problem], wanted: ProblemFilter) -> list[ProblemEntry]:
-        if wanted.rule:
-            names = {*self.rules, *(problem.rule for problem in problems)}
-            wanted = replace(wanted, rule=checked_rule(wanted.rule, names))
         entries = (entry_of(problem, self.rules, self._viewer) for problem in problems)
         return sorted((e for e in entries if wanted.passes(e.rule, e.pool, e.subject)), key=_order)
+
+    def checked(self, wanted: ProblemFilter) -> ProblemFilter:
+        """Refuses a mistyped rule or pool, under which all would seem to be well."""
+        rule, pool = wanted.rule, wanted.pool
+        pools = [each.name for each in self._snapshot.pools]
+        # The log outlasts a rule and a pool.
+        if rule and rule not in self.rules:
+            rule = checked_rule(rule, {*self.rules, *(p.rule for p in self._between(None, None))})
+        if (
+            pool
+            and pools
+            and pool not in pools
+            and all(p.pool != pool for p in self._between(None, None))
+        ):
+            raise NotFound(f"No pool is named {pool}. The pools are: {', '.join(pools)}.")
+        return replace(wanted, rule=rule)
 
     def open_now(self, wanted: ProblemFilter) -> list[ProblemEntry]:
         """Those that have not ended, the unknown ones among them."""

@@ -1,5 +1,6 @@
 """Problems along an axis of time: a lane for each rule, and marks for the charts."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -80,7 +81,8 @@ def unrecorded(
     last = min(end, datetime.now(UTC).timestamp() - rows.step - 2 * sample_seconds)
 
     def gaps() -> Iterator[TimelineBar]:
-        for step in range(int(start) // rows.step * rows.step, int(last), rows.step):
+        # A step that began before the range may have been recorded only there.
+        for step in range(math.ceil(start / rows.step) * rows.step, int(last), rows.step):
             if step not in rows.whole:
                 since, until = (datetime.fromtimestamp(t, UTC) for t in (step, step + rows.step))
                 yield TimelineBar(since, until, [], True)

@@ -7,18 +7,24 @@ from contextlib import contextmanager
 from dataclasses import replace
 from types import SimpleNamespace
 
-import pytest
+from playwright.sync_api import expect
 from starlette.testclient import TestClient
 
 from condorscope.auth.viewer import Grant
+from condorscope.collect.freshness import clock
+from condorscope.collect.trend_samples import sample_pools
 from condorscope.model.causes import Cause, Failure
 from condorscope.model.errors import StoreError
 from condorscope.model.problems import SubjectKind, Telling
 from condorscope.model.units.times import moment
+from condorscope.problems.timeline import unrecorded
 from condorscope.server import offline_services
 from condorscope.settings.schema import Settings
 from condorscope.web.app import create_app
+from tests.support.ads import ScriptedPool, snapshot_of
+from tests.support.needs import eventually_passes
 from tests.support.problem_log import logged, problem
+from tests.support.scrape import Scrape
 
 SECRET, HOUR = "xyzzy", 3600
 MARKUP = '<img src=x onerror="1">'
@@ -108,11 +114,45 @@ def test_what_could_not_be_seen_is_unknown_and_its_length_a_bound(embedded):
     blind = problem("blind", MISSING, "node1", 5 * HOUR, now=now, unknown_since=moment(now - HOUR))
     unseen = replace(blind, id="unseen", subject="node2", until=moment(now))
     with site_of(embedded, [blind, unseen]) as site:
-        page = words(site.admin, "/problems")
+        page, scrape = words(site.admin, "/problems"), Scrape(site.admin.get("/metrics").text)
         assert "ended unseen, between" in words(site.admin, "/problems/unseen")
     assert "Now 1 unknown" in page
+    assert [scrape.value("problems", rule=MISSING, state=s) for s in ("open", "unknown")] == [0, 1]
     assert "at least 4 h" in page
     assert "at most 5 h" in page
+
+
+def test_the_timeline_shows_when_nothing_was_recorded(embedded):
+    end = time.time() // HOUR * HOUR - HOUR
+    for hours_back in (1, 2, 5):
+        start = end - hours_back * HOUR
+        for second in range(0, HOUR, 1800):
+            embedded.trends.add_samples(
+                start + second, 1800, 1800, sample_pools(snapshot_of(lab=ScriptedPool([])), clock())
+            )
+    gaps = unrecorded(embedded.trends, (moment(end - 4.7 * HOUR), moment(end)), None, 60)
+    assert [(gap.since, gap.until) for gap in gaps] == [
+        (moment(end - 4 * HOUR), moment(end - 2 * HOUR))
+    ]
+
+
+def test_the_demos_charts_mark_its_past_and_its_log_agrees_with_its_overview(page, demo):
+    def agrees():
+        found = demo.api("problems", only_open=True)["problems"]
+        holding = {each["rule"] for each in demo.api("status")["attention"]}
+        assert MISSING in {each["rule"] for each in found} <= holding
+        assert "is down" in demo.get("/").text
+
+    eventually_passes(agrees)
+    page.goto(demo.url)
+    page.wait_for_selector("#chart-jobs .shapelayer path", state="attached")
+    marked = page.evaluate("document.getElementById('chart-jobs').data.at(-1)")
+    (down,) = demo.api("problems", rule=DOWN)["problems"]
+    assert marked["x"][marked["text"].index(down["summary"])] == down["since"][:19]
+    page.get_by_role("link", name="See them in the log").click()
+    page.locator(f'.lane[data-rule="{DOWN}"] a').click()
+    page.get_by_role("link", name=down["subject"], exact=True).click()
+    expect(page.locator("#problem-table")).to_contain_text(down["summary"])
 
 
 def test_with_the_store_down_open_problems_show_from_memory(embedded, monkeypatch):
@@ -224,9 +264,9 @@ def test_the_forms_acknowledge_and_silence_and_text_stays_text(embedded):
             assert local.post("/silences", data=form | wrong).status_code == 400
 
 
-@pytest.mark.parametrize("seconds", ["NaN", "Infinity", "-1", "0", "1e300"])
-def test_a_silence_of_no_real_length_is_refused(embedded, seconds):
+def test_a_silence_of_no_real_length_is_refused(embedded):
     with site_of(embedded, []) as site:
-        body = f'{{"rule": "{DOWN}", "seconds": {seconds}}}'
-        headers = {"Content-Type": "application/json"}
-        assert site.admin.post("/api/v1/silences", content=body, headers=headers).status_code == 400
+        site.admin.headers["Content-Type"] = "application/json"
+        for seconds in ("NaN", "Infinity", "-1", "0", "1e300"):
+            body = f'{{"rule": "{DOWN}", "seconds": {seconds}}}'
+            assert site.admin.post("/api/v1/silences", content=body).status_code == 400

@@ -135,6 +135,14 @@ NOTICE_ADDRESS_UP = _metric(
     "notice_address_up", "address", "1 if the last delivery succeeded, else 0. Absent before any."
 )
 
+_section("Problems")
+PROBLEMS = _metric(
+    "problems",
+    "rule state",
+    "Problems in the log that have not ended: open, or unknown while their source cannot be read. "
+    "Of several servers on one store, each counts those that it follows.",
+)
+
 _section("Pools")
 POOL_CAPACITY = _per_resource("pool_capacity", "pool", "in static and partitionable slots.")
 POOL_ALLOCATED = _per_resource("pool_allocated", "pool", "in claimed slots, backfill slots aside.")

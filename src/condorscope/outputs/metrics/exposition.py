@@ -39,10 +39,12 @@ class Exposition:
         now: float,
         black_holes: list[BlackHole] | None = None,
         addresses: Sequence[AddressState] = (),
+        problems: Samples | None = None,
     ) -> bytes:
         """The body of `/metrics`. With `black_holes` as None, their series are left out."""
         parts = [*self.parts(snapshot, now), black_hole_samples(black_holes, self._caps).lines()]
         parts.append(notice_samples(addresses).lines())
+        parts += [problems.lines()] if problems else []
         body = []
         for metric, metric_header in self._headers.items():
             if lines := [found for part in parts if (found := part.get(metric))]:

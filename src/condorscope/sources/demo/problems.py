@@ -9,16 +9,19 @@ from condorscope.model import pages
 from condorscope.model.problems import Acknowledgement, Problem, SubjectKind
 from condorscope.model.units.formatting import date
 from condorscope.sources.demo.history import KEPT_SECONDS
+from condorscope.sources.demo.slots import silent_since
 from condorscope.sources.demo.world import SimulatedWorld
 
-# For how long each rule has held when the demo starts, to agree with the ads and the history.
-LASTING_SECONDS = {
-    "HTCondorBlackHole": KEPT_SECONDS,
-    "HTCondorIdleBesideFreeCores": KEPT_SECONDS,
-    "HTCondorGpuMissing": KEPT_SECONDS,
-    "HTCondorGpuReadingOld": 2700,
-    "HTCondorMachineMissing": 600,
-}
+
+def lasting_faults(now: float) -> dict[str, float]:
+    """Since when each rule has held in a demo that starts `now`, by its ads and its history."""
+    return {
+        "HTCondorBlackHole": now - KEPT_SECONDS,
+        "HTCondorIdleBesideFreeCores": now - KEPT_SECONDS,
+        "HTCondorGpuMissing": now - KEPT_SECONDS,
+        "HTCondorGpuReadingOld": now - 2700,
+        "HTCondorMachineMissing": silent_since(now),
+    }
 
 
 def _at(epoch_seconds: float) -> datetime:
@@ -44,7 +47,7 @@ def simulated_problem(
 def past_problems(
     world: SimulatedWorld, now: float, severity_of: Callable[[str], str]
 ) -> Iterator[Problem]:
-    """Yields the problems that ended in the two days before `now`. An empty pool has none."""
+    """Yields the problems that ended in the day and a half before `now`. An empty pool has none."""
     if not world.machines:
         return
     # The charts' past is sampled at each half hour, and the outage falls between two samples.
@@ -81,4 +84,4 @@ def past_problems(
     late = healthy[: len(healthy) // 3][:40]
     for number, machine in enumerate(late):
         summary = f"{machine.name} runs HTCondor 24.0.5, and most run 24.0.6"
-        yield ended("VersionDiffers", machine.name, summary, 45, 27 * 60 + 3 * number)
+        yield ended("VersionDiffers", machine.name, summary, 35, 27 * 60 + 3 * number)

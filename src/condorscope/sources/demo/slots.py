@@ -36,9 +36,14 @@ def slot_ads(world: SimulatedWorld, now: float, ad_filter: ConstraintFilter) -> 
         yield from ({**shared, **slot, **troubles} for slot in slots)
 
 
+def silent_since(now: float) -> int:
+    """When a silent machine went missing. It is the same all day, so that the log can agree."""
+    return int(now) // 86400 * 86400
+
+
 def _troubles(machine: SimulatedMachine, now: float) -> Values:
     troubles: dict[str | None, Values] = {
-        "silent": {"LastHeardFrom": int(now) - 600},
+        "silent": {"LastHeardFrom": silent_since(now) - 600},
         "draining": {"State": "Drained", "Draining": True, "Requirements": False},
         "owner": {"State": "Owner", "Start": False},
         "offline": {"Offline": True},

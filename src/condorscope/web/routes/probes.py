@@ -5,7 +5,15 @@ from fastapi.responses import PlainTextResponse
 
 from condorscope.collect.freshness import clock
 from condorscope.outputs.metrics.exposition import CONTENT_TYPE
-from condorscope.web.context import TheBlackHoles, TheDispatcher, TheExposition, TheSnapshot
+from condorscope.outputs.metrics.problems import problem_samples
+from condorscope.web.context import (
+    TheBlackHoles,
+    TheDispatcher,
+    TheExposition,
+    TheProblems,
+    TheRules,
+    TheSnapshot,
+)
 from condorscope.web.routing import router
 
 # These are async so that they never queue behind pages for a thread.
@@ -18,8 +26,11 @@ async def metrics(
     snapshot: TheSnapshot,
     holes: TheBlackHoles,
     dispatcher: TheDispatcher,
+    log: TheProblems,
+    rules: TheRules,
 ) -> Response:
-    body = exposition.render(snapshot, clock(), holes, dispatcher.states())
+    problems = problem_samples(log, rules.rules.values())
+    body = exposition.render(snapshot, clock(), holes, dispatcher.states(), problems)
     return Response(body, media_type=CONTENT_TYPE)
 
 

@@ -14,13 +14,16 @@ async def _reader(
     return ProblemReader(log, rules, snapshot, viewer)
 
 
-async def _filter(
+TheProblemReader = Annotated[ProblemReader, Depends(_reader)]
+
+
+def _filter(
+    reader: TheProblemReader,
     rule: Annotated[str | None, Query(description="Such as HTCondorScheddDown.")] = None,
     pool: str | None = None,
     subject: Annotated[str | None, Query(description="Part of it.")] = None,
 ) -> ProblemFilter:
-    return ProblemFilter(rule, pool, subject)
+    return reader.checked(ProblemFilter(rule, pool, subject))
 
 
-TheProblemReader = Annotated[ProblemReader, Depends(_reader)]
 WantedProblems = Annotated[ProblemFilter, Depends(_filter)]
