@@ -1,6 +1,7 @@
 """What subscribers are told, of a scripted schedd on a clock that the test moves."""
 
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,8 +9,11 @@ from condorscope.auth.accounts import User
 from condorscope.auth.viewer import Grant
 from condorscope.model.causes import Cause, Failure
 from condorscope.model.errors import StoreError
+from condorscope.opensearch_client.endpoint import Endpoint
 from condorscope.problems.users import survey
 from condorscope.problems.users.subscriptions import EVENTS, WatchedWorkflow
+from condorscope.store.folder import DataFolder
+from condorscope.store.opensearch.store import OpenSearchStore
 from tests.support.ads import NOW, finished, job
 from tests.support.mailings import MAIL_SERVER, MailingServer
 
@@ -107,6 +111,19 @@ def test_an_end_is_told_once_and_only_when_it_is_certain(store, told):
     assert message.title == "scan failed"
     assert "Of 2 jobs: 1 succeeded, 1 failed." in message.text
     assert told(MailingServer(store, **SETTINGS), 12) == []
+
+
+def test_of_two_servers_one_tells_and_the_other_takes_over(
+    opensearch_store, opensearch, prefix, tmp_path, told, calendar
+):
+    first = subscribed(opensearch_store, queue := [held(1)])
+    with OpenSearchStore(DataFolder(tmp_path / "two"), Endpoint(opensearch.url), prefix) as store:
+        second = MailingServer(store, queue, **SETTINGS)
+        both = SimpleNamespace(step=lambda: first.step() + second.step())
+        assert titles(told(both, 3)) == ["1 job is held"]
+        second.finish(ended(2, **SCAN))
+        calendar.now += 3600
+        assert titles(told(second, 3)) == ["scan succeeded"]
 
 
 def test_what_ended_while_the_server_was_down_is_told_despite_a_pause(embedded, told, calendar):

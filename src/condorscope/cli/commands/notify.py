@@ -2,14 +2,14 @@
 
 import getpass
 import re
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from condorscope.cli import options
 from condorscope.cli.terminal import coloured, print_json, print_table, printable
-from condorscope.model.errors import UsageError, UserError
+from condorscope.model.errors import Unavailable, UsageError, UserError
 
 if TYPE_CHECKING:
     from condorscope.server_client import ServerClient
@@ -55,7 +55,10 @@ def notify(
         raise UsageError("Give the subscription's id, as `condorscope notify` lists it.")
     wanted = {"to": to, "job": job, "schedd": schedd, "owner": owner, "events": _events(on)}
     with ExitStack() as stack:
-        client = Target.of({"data": data, "server": server}, config).running_server(stack)
+        target, client = Target.of({"data": data, "server": server}, config), None
+        # Its own words would suggest asking the pool, which cannot help here.
+        with suppress(Unavailable):
+            client = target.running_server(stack)
         if client is None:
             raise UserError(
                 "Notices come from a running server. Name it with --server URL. Without one, "
