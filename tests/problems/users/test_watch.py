@@ -28,10 +28,10 @@ DAGMAN = {"JobStatus": 2, "JobUniverse": 7, "Cmd": "/usr/bin/condor_dagman"}
 @pytest.fixture
 def told(calendar):
     def run(server, minutes=5):
-        """The messages of so many rounds, a minute apart."""
+        """The messages of so many minutes, in a round each but in at most three."""
         messages = []
-        for _ in range(minutes):
-            calendar.now += 60
+        for _ in range(rounds := min(minutes, 3)):
+            calendar.now += 60 * minutes // rounds
             messages += (notice.message for notice in server.step())
         return messages
 
@@ -191,6 +191,7 @@ def test_one_workflow_has_its_subdags_and_its_subscription_ends_with_it(embedded
     assert told(server) == []
     server.finish(ended(3, **over, JobBatchName="main"))
     assert titles(told(server)) == ["main succeeded"]
+    assert told(server, 1) == []
     assert server.subscriptions.all() == []
 
 
