@@ -188,3 +188,14 @@ def test_a_mistake_in_a_rules_settings_is_named(tmp_path, written, said):
     (tmp_path / "config.toml").write_text(written)
     with pytest.raises(UsageError, match=said):
         configured_rules(load_settings({}, tmp_path / "config.toml"))
+
+
+def test_the_constraint_of_an_own_rule_over_jobs_is_for_admins_alone():
+    rule = configured_rules(Settings(rules={"Own": {"jobs": 'Args == "secret"'}}))["Own"]
+    daemons = SimpleNamespace(like_jobs=lambda *_: [LikeJobs({"Owner": '"ann"'}, 3, "1.0")])
+    snapshot = live_snapshot(lab=DaemonPool([], {"ap": []}))
+    inputs = rule_inputs(snapshot, jobs=SimpleNamespace(daemons=daemons))
+    outcomes = [(rule, rule.outcomes(inputs))]
+    assert "secret" in str(attention(outcomes, inputs))
+    for other in (member(owners=frozenset({"bob"})), STRANGER):
+        assert "secret" not in str(attention(outcomes, replace(inputs, viewer=other)))
