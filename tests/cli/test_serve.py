@@ -57,6 +57,18 @@ def test_doctor_tells_the_causes_apart():
     assert all(check["advice"] for check in checks)
 
 
+@pytest.mark.parametrize(
+    ("written", "said"),
+    [
+        ('[rules.Own]\njobs = "Owner =="', "rules.Own"),
+        ('[digest]\nurls = ["slak://a"]', "digest.urls"),
+    ],
+)
+def test_doctor_refuses_the_settings_that_serve_would(tmp_path, written, said):
+    (tmp_path / "site.toml").write_text(written)
+    assert said in condorscope("doctor", "--config", tmp_path / "site.toml", status=2).stderr
+
+
 def test_doctor_with_no_configuration():
     assert "no configuration" in condorscope("doctor", status=1).stdout
 

@@ -60,6 +60,16 @@ def test_a_problem_waits_for_its_delay_outlives_a_restart_and_ends(store, calend
     assert (ended.id, seconds(ended.until), ended.ending) == (problem.id, 500, None)
 
 
+def test_what_ends_while_no_server_runs_is_known_until_the_last_round(store, calendar):
+    server = SimulatedServer(store, rules=AT_ONCE)
+    for calendar.now in (NOW, NOW + 100, NOW + 200):
+        server.see(lab(["ap"]))
+    calendar.now = NOW + 5000
+    SimulatedServer(store, rules=AT_ONCE).see(lab())
+    (ended,) = SimulatedServer(store).log.between(None, None)
+    assert (seconds(ended.unknown_since), seconds(ended.until)) == (200, 5000)
+
+
 def test_a_collectors_outage_is_one_problem_and_resolves_none(embedded, calendar):
     server = SimulatedServer(embedded, rules=AT_ONCE)
     server.see(lab(away=["node2"]))

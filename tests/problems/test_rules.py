@@ -199,3 +199,17 @@ def test_the_constraint_of_an_own_rule_over_jobs_is_for_admins_alone():
     assert "secret" in str(attention(outcomes, inputs))
     for other in (member(owners=frozenset({"bob"})), STRANGER):
         assert "secret" not in str(attention(outcomes, replace(inputs, viewer=other)))
+
+
+def test_an_own_rule_over_machines_is_not_cleared_by_their_silence():
+    rule = configured_rules(Settings(rules={"Own": {"machines": "true"}}))["Own"]
+    reader = SimpleNamespace(daemons=SimpleNamespace(machines_meeting=lambda *_: ["node1"]))
+
+    def outcomes(*silent):
+        slots = SimpleNamespace(value=SimpleNamespace(silent=SimpleNamespace(machines=silent)))
+        pool = SimpleNamespace(name="lab", fresh_slots=lambda now: slots)
+        inputs = rule_inputs(live_snapshot(lab=DaemonPool([], {})), jobs=reader)
+        return list(rule.check(replace(inputs, snapshot=SimpleNamespace(pools=[pool])), {}))
+
+    assert [each.summary for each in outcomes()] == ["Own holds for 1 machine"]
+    assert outcomes("node1") == [CannotTell("lab")]

@@ -62,8 +62,11 @@ class StoreMaintenance:
             return
         if not snapshot.ready and self._sampled == -math.inf:
             return
-        self._sampled = start
+        is_first, self._sampled = self._sampled == -math.inf, start
         try:
+            # The run before a quick restart has sampled this step, and hours are sums of samples.
+            if is_first and len(self._store.trends.merged_samples(["cores"], start, start + 1, 0)):
+                return
             self._store.trends.add_samples(
                 start, self._step, self._step, sample_pools(snapshot, clock())
             )

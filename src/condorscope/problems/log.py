@@ -26,6 +26,8 @@ from condorscope.store.records import ProblemStore
 _CURRENT_SECONDS = 2 * 3600
 # A change in its words alone, such as a growing age, is saved only this often.
 _REWORDING_SECONDS = 300
+# After a crash, an open problem is known to have held until at most this long before it.
+_ROUND_SECONDS = 30
 _LONGEST_NOTE, _MOST_SILENCES, _LONGEST_SILENCE = 1000, 1000, 366 * DAY
 _PROBLEM, _SILENCE = TypeAdapter(Problem), TypeAdapter(Silence)
 _ACKNOWLEDGEMENT = TypeAdapter(Acknowledgement)
@@ -65,6 +67,7 @@ class ProblemLog:
         self._months: TTLCache[str, list[Problem]] = TTLCache(24, 30)
         self._leases: set[str] = set()
         self._tended: set[str] = set()
+        self._last_rounds: dict[str, float] = {}
         self._is_loaded, self._started = False, clock()
 
     def _lease_of(self, problem: Problem) -> str:
@@ -91,7 +94,7 @@ class ProblemLog:
         store = self._store
         stored = [_PROBLEM.validate_python(value) for value in store.current.load().values()]
         silences = [_SILENCE.validate_python(value) for value in store.silences.load().values()]
-        notes = store.acknowledgements.load()
+        notes, last_rounds = store.acknowledgements.load(), store.last_rounds.load()
         with self._lock:
             # What this server has followed all along, it knows better than the store does.
             kept = {
@@ -105,7 +108,10 @@ class ProblemLog:
             # One that was opened before the log could be read may go on from a stored one.
             going_on = {p.key for p in stored if p.until is None and p.id not in kept}
             kept = {key: p for key, p in kept.items() if self._is_loaded or p.key not in going_on}
-            self._current = {problem.id: problem for problem in stored} | kept
+            self._last_rounds = last_rounds
+            # Nobody has followed those that this server takes up, since their last round.
+            taken_up = (self._unfollowed(p) if self._lease_of(p) in leases else p for p in stored)
+            self._current = {problem.id: problem for problem in taken_up} | kept
             self._saved = {key: it for key, it in self._saved.items() if key in self._current}
             self._silences, self._is_loaded = silences, True
             self._acknowledgements = {
@@ -122,6 +128,13 @@ class ProblemLog:
             self._load(set())
             self._tended = self._store.leases.held()
 
+    def _unfollowed(self, problem: Problem) -> Problem:
+        if problem.until or problem.unknown_since:
+            return problem
+        seconds = self._last_rounds.get(self._lease_of(problem), 0)
+        last_round = datetime.fromtimestamp(int(seconds), UTC)
+        return replace(problem, unknown_since=max(last_round, problem.opened_at))
+
     def _as_it_stands(self, problem: Problem) -> Problem:
         """Adds what was said of it since, and marks it as unknown if no server follows it."""
         changes: dict[str, Any] = {}
@@ -131,7 +144,7 @@ class ProblemLog:
             if any(each.covers(problem.rule, problem.subject) for each in self.silences()):
                 changes["silenced"] = True
             if self._lease_of(problem) not in self._tended:
-                changes["unknown_since"] = problem.unknown_since or problem.opened_at
+                changes["unknown_since"] = self._unfollowed(problem).unknown_since
         return replace(problem, **changes) if changes else problem
 
     def own(self) -> list[Problem]:
@@ -168,6 +181,13 @@ class ProblemLog:
         )
         with self._lock:
             self._saved |= {key: (problem, clock()) for key, problem in due.items()}
+
+    def note_round(self) -> None:
+        """Stores that the open problems were tested just now. It may raise StoreError."""
+        now, followed = time.time(), {self._lease_of(p) for p in self.own() if p.until is None}
+        due = [name for name in followed if now - self._last_rounds.get(name, 0) >= _ROUND_SECONDS]
+        self._store.last_rounds.save_many(rounds := dict.fromkeys(due, now))
+        self._last_rounds |= rounds
 
     def tidy(self, keep_seconds: float) -> None:
         """Files the problems that ended a while ago under their month, and deletes old months."""

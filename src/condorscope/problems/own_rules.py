@@ -37,7 +37,7 @@ def _jobs(
             whose = short_list([f"{owner} ({n:,})" for owner, n in owners.most_common()], 5)
             link = pages.jobs(constraint=constraint, pool=pool.name)
             yield Symptom(
-                pool.name, pool.name, f"{name} holds for {jobs}", link, [f"They are of {whose}."]
+                pool.name, pool.name, f"{name} holds for {jobs}", link, [f"By owner: {whose}."]
             )
         elif not is_whole:
             yield CannotTell(pool.name)
@@ -52,14 +52,16 @@ def _machines(
             yield CannotTell(pool.name)
             continue
         # The collector keeps the ads of a machine that has died.
-        found = inputs.jobs.daemons.machines_meeting(pool, constraint)
-        found = [machine for machine in found if machine not in reading.value.silent.machines]
+        listed = inputs.jobs.daemons.machines_meeting(pool, constraint)
+        found = [machine for machine in listed if machine not in reading.value.silent.machines]
         if len(found) >= least:
             summary = f"{name} holds for {plural(len(found), 'machine')}"
             link = pages.with_query("/machines", constraint=constraint, pool=pool.name)
             yield Symptom(
-                pool.name, pool.name, summary, link, [f"They are {short_list(found, 10)}."]
+                pool.name, pool.name, summary, link, [f"Machines: {short_list(found, 10)}."]
             )
+        elif len(listed) >= least:
+            yield CannotTell(pool.name)
 
 
 def own_rule(name: str, given: RuleSettings) -> Rule:

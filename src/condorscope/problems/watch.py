@@ -40,6 +40,7 @@ class ProblemWatch:
         # The rule for the store tells of that.
         with suppress(StoreError):
             log.save()
+            log.note_round()
             if inputs.now >= self._tidy_at:
                 self._tidy_at = inputs.now + _TIDY_SECONDS
                 log.tidy(settings.retention.problem_days * DAY)

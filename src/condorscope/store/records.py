@@ -57,6 +57,8 @@ class ProblemStore:
         self.current = records_of("problem")
         # The months in which any problem ended, so that none has to be searched for.
         self.months = records_of("problem month")
+        # By lease, when a server last tested the rules for it while a problem was open.
+        self.last_rounds = records_of("problem round")
         self.acknowledgements = records_of("acknowledgement")
         self.silences = records_of("silence")
         self.outbox = records_of("notice")

@@ -112,6 +112,14 @@ def test_a_count_with_the_running_jobs_is_not_compared_with_one_without(embedded
     assert f"Jobs ended or running 11 {DASH} {DASH}" in lines
 
 
+def test_a_step_that_reaches_beyond_the_period_adds_no_capacity(embedded, monkeypatch):
+    server = filled(embedded, monkeypatch)
+    watch_slots(embedded, HOUR, 2, allocated=5)
+    with server.client() as client:
+        (use,) = client.get("/api/v1/digest?since=1h").json()["capacity"]
+    assert (use["capacity_hours"], use["allocated_hours"]) == (10, 5)
+
+
 def test_a_part_is_marked_and_never_compared(embedded, monkeypatch):
     server = filled(embedded, monkeypatch)
     watch_slots(embedded, 2 * DAY, 12, allocated=4)

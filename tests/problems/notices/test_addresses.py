@@ -58,6 +58,7 @@ ROUTE = f'[[notify.routes]]\nurls = ["json://127.0.0.1/{SECRET}"]\n'
         (f'[notify]\nurls = [["json://{SECRET}"]]', "notify.urls: give a list"),
         (f'[notify]\nurls = ["{SECRET}"]', r"notify.urls\[1\]: .* starts with its kind"),
         (f'[notify]\nurls = ["slak://{SECRET}"]', "cannot use this slak:// address"),
+        (f'[notify]\nurls = ["https://a.example/{SECRET}"]', "with jsons:// in place of https"),
         (f'[notify]\nroutes = ["json://{SECRET}"]', r"routes\[1\]: this is a table"),
         (f'[notify]\nping_url = "ftp://{SECRET}"', "ping_url: give a URL"),
         (f'[notify]\npublic_url = "https://a:{SECRET}@b"', "takes no user"),

@@ -34,7 +34,10 @@ def test_a_notice_says_what_since_when_and_what_to_do_and_its_recovery_how_long(
     desk.end(problem)
     desk.wait(DAY, step=600)
 
-    assert desk.titles == ["ap is down [lab]", "Recovered after 12 min 30 s: ap is down [lab]"]
+    assert desk.titles == [
+        "ap is down [lab]",
+        "Recovered after 12 min 30 s (was: ap is down) [lab]",
+    ]
     notice = desk.sent[0][1]
     for words in start, "It said nothing.", "SchedLog", f"{PUBLIC_URL}/problems/{problem}":
         assert words in notice.text
@@ -75,7 +78,7 @@ def test_the_store_being_down_is_told_once(desk):
     desk.end(problem)
     desk.restart()
     desk.wait(300)
-    assert desk.titles[1:] == ["Recovered after 5 min: store is down"]
+    assert desk.titles[1:] == ["Recovered after 5 min (was: store is down)"]
 
 
 def test_an_end_is_worded_as_what_it_is(desk):
@@ -89,7 +92,7 @@ def test_an_end_is_worded_as_what_it_is(desk):
     assert desk.titles == [
         "2 schedds have HTCondorScheddDown [lab]",
         "Closed without a recovery: gone is down [lab]",
-        "Recovered after at most 10 min: unseen is down [lab]",
+        "Recovered after at most 10 min (was: unseen is down) [lab]",
     ]
 
 

@@ -85,6 +85,16 @@ def test_holds_are_told_once_and_their_workflow_is_not_called_stuck_too(embedded
     assert titles(told(server)) == ["1 job is held"]
 
 
+def test_holds_under_the_name_of_a_batch_that_has_ended_are_news(embedded, told):
+    server = subscribed(embedded, [held(1, **SCAN)], ["held"])
+    assert titles(told(server)) == ["1 job is held"]
+    server.finish(ended(1, **SCAN, JobStatus=3))
+    server.show([])
+    assert told(server) == []
+    server.show([held(2, **SCAN)])
+    assert titles(told(server)) == ["1 job is held"]
+
+
 def test_a_hold_on_purpose_is_no_news_but_one_by_an_admin_is(embedded, told):
     def by(cluster, user):
         return held(cluster, HoldReasonCode=1, HoldReason=f"via condor_hold (by user {user})")

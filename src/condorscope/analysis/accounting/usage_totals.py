@@ -1,11 +1,13 @@
 """Sums the usage of one range, under the names that `model/directory.py` gives those in job ads."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache, cached_property
 from itertools import pairwise
+from operator import itemgetter
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -27,7 +29,7 @@ from condorscope.model.units.times import DAY, moment, parse_range
 from condorscope.model.vocabulary import UNKNOWN_NAME
 from condorscope.store.machines import MachineStore
 from condorscope.store.sql.usage import sum_intervals
-from condorscope.store.trends import KNOWN, TrendStore
+from condorscope.store.trends import EXPECTED, KNOWN, TrendStore
 from condorscope.store.usage import UsageQuery, UsageStore
 
 By = Literal["project", "owner", "site", "institution", "field", "contributor", "entry_point"]
@@ -181,7 +183,23 @@ class UsageTotals:
     @cached_property
     def _capacity(self) -> list[dict[str, Any]]:
         part = self.inputs.trends.merged_samples(("cores", "gpus"), self.since, self.until, 0)
-        return [row for row in rows_of(part) if not row["shared"]]
+        rows = [row for row in rows_of(part) if not row["shared"]]
+        source_of = itemgetter("topic", "pool", "source")
+        sampled = {source_of(row): row["amount"] for row in rows if row["series"] == EXPECTED}
+        # A sample stands for a whole step, and the last one can reach beyond the range.
+        for row in rows:
+            if (seconds := sampled.get(source_of(row), 0)) > self._seconds:
+                row["amount"] *= self._seconds / seconds
+        return rows
+
+    @property
+    def _seconds(self) -> float:
+        return max(min(self.until, time.time()) - self.since, 1)
+
+    def slot_hours(self, resource: str, series: str) -> float:
+        """The hours of `capacity` or `allocated` over all pools, while the slots were watched."""
+        own = (row for row in self._capacity if (row["topic"], row["series"]) == (resource, series))
+        return math.fsum(row["amount"] for row in own) / 3600
 
     @property
     def watched_share(self) -> float:
@@ -191,8 +209,7 @@ class UsageTotals:
             known[row["pool"]] = known.get(row["pool"], 0) + row["amount"] * (
                 row["series"] == KNOWN
             )
-        seconds = max(min(self.until, time.time()) - self.since, 1)
-        return min(1.0, min(known.values(), default=0) / seconds)
+        return min(1.0, min(known.values(), default=0) / self._seconds)
 
     @property
     def watched_from(self) -> float:

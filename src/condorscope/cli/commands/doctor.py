@@ -23,12 +23,17 @@ def doctor(
 ) -> None:
     """Say what can be reached and read, and how to fix the rest."""
     from condorscope.collect.doctor import DaemonCheck, DoctorReport, examine
+    from condorscope.mailings import check_mail_addresses
     from condorscope.outputs.exports import csv_lines, to_json
+    from condorscope.problems.catalog import configured_rules
     from condorscope.problems.notices.doctor import address_checks
     from condorscope.problems.notices.routing import check_notify_settings
     from condorscope.settings.load import load_settings
 
     settings = load_settings({"pool": pool, "schedd": schedd, "deadline": deadline}, config)
+    # What `serve` would refuse to start with is no healthy install.
+    configured_rules(settings)
+    check_mail_addresses(settings)
     check_notify_settings(settings, pools=None)
     checks = examine(settings).checks + (address_checks(settings) if notices else [])
     checkup = DoctorReport(all(check.ok for check in checks), checks)

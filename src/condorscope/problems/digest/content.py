@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -38,7 +37,6 @@ from condorscope.problems.digest.figures import (
 from condorscope.problems.log import ProblemLog
 from condorscope.settings.schema import Settings
 from condorscope.store.query import Selection, Sum
-from condorscope.store.trends import TrendStore
 
 T = TypeVar("T")
 _TOP_USERS, _TOP_GROUPS, _TOP_WASTERS = 5, 5, 3
@@ -77,30 +75,21 @@ def asked_period(settings: Settings, since: str | None, until: str | None) -> tu
     return first, last
 
 
-def _slot_hours(trends: TrendStore, since: float, until: float) -> Counter[tuple[str, str]]:
-    """By resource and series, such as `capacity`, its hours over all pools."""
-    sums: Counter[tuple[str, str]] = Counter()
-    for row in rows_of(trends.merged_samples(("cores", "gpus"), since, until, 0)):
-        if not row["shared"]:
-            sums[row["topic"], row["series"]] += row["amount"] / 3600
-    return sums
-
-
-def _capacity(trends: TrendStore, totals: UsageTotals, earlier: UsageTotals) -> list[CapacityUse]:
-    now, before = (_slot_hours(trends, each.since, each.until) for each in (totals, earlier))
+def _capacity(totals: UsageTotals, earlier: UsageTotals) -> list[CapacityUse]:
+    now, before = totals.slot_hours, earlier.slot_hours
     is_comparable = min(totals.watched_share, earlier.watched_share) >= WATCHED_THROUGHOUT
     return [
         CapacityUse(
             resource,
-            capacity_hours=round(now[resource, "capacity"], 6),
-            allocated_hours=round(now[resource, "allocated"], 6),
-            share=now[resource, "allocated"] / now[resource, "capacity"],
-            earlier_share=before[resource, "allocated"] / before[resource, "capacity"]
-            if is_comparable and before[resource, "capacity"]
+            capacity_hours=round(now(resource, "capacity"), 6),
+            allocated_hours=round(now(resource, "allocated"), 6),
+            share=now(resource, "allocated") / now(resource, "capacity"),
+            earlier_share=before(resource, "allocated") / before(resource, "capacity")
+            if is_comparable and before(resource, "capacity")
             else None,
         )
         for resource in ("cores", "gpus")
-        if now[resource, "capacity"]
+        if now(resource, "capacity")
     ]
 
 
@@ -209,7 +198,7 @@ def make_digest(inputs: DigestInputs, viewer: Viewer, since: int, until: int) ->
     return Digest(
         *(_instant(since), _instant(until), zone.key, inputs.is_simulated),
         watched_share=totals.watched_share,
-        capacity=_capacity(inputs.usage.trends, totals, earlier),
+        capacity=_capacity(totals, earlier),
         usage=now.total,
         is_partial=_lacks_jobs(now),
         counts_running_jobs=bool(read_at and read_at.timestamp() < until),

@@ -14,6 +14,7 @@ from condorscope.model.errors import UsageError
 _MAIL = ("mailto", "mailtos")
 # With other services, what stands in the host's place may be a token or a topic.
 _WITH_HOST = re.compile(r"(mailto|json|form|xml|mmost|workflow|gotify|rocket|http)s?")
+_MEANT = {"http": "json", "https": "jsons", "smtp": "mailto", "smtps": "mailtos"}
 _MAILBOX = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._+'-]{0,63}@[A-Za-z0-9][A-Za-z0-9.-]{0,250}")
 _PASSWORD = re.compile(r"^(\w+://[^/:@]*):[^/?]*(?=@)|([?&]pass(?:word)?=)[^&]*")
 
@@ -98,6 +99,9 @@ def parse_notice_address(url: str) -> NoticeAddress:
     if not address.scheme or not url.isprintable():
         raise UsageError("An address is one line, and starts with its kind, such as mailto://.")
     service = apprise_service(url)
+    # Apprise knows some services by their webhooks' URLs, such as Slack's.
+    if service is None and (kind := _MEANT.get(address.scheme)):
+        raise UsageError(f"Start this address with {kind}:// in place of {address.scheme}://.")
     if service is None:
         raise UsageError(
             f"Apprise cannot use this {address.scheme}:// address. Check its form, and write any "

@@ -127,7 +127,7 @@ class NoticeWriter:
 
     def _heading_of_one(self, kind: str, problem: Problem) -> str:
         if kind == ENDED:
-            return f"Recovered after {_lasted(problem)}: {problem.summary}"
+            return f"Recovered after {_lasted(problem)} (was: {problem.summary})"
         start = {OPENED: "", REPEATED: "Still open: ", _CLOSED: "Closed without a recovery: "}
         return start[kind] + problem.summary
 
@@ -154,7 +154,7 @@ class NoticeWriter:
         elif kind == _CLOSED:
             lines = [f"Open from {since} to {date(problem.until)}.", problem.ending or ""]
         elif problem.unknown_since:
-            unseen = f"Its source could not be read from {date(problem.unknown_since)}"
+            unseen = f"It could not be checked from {date(problem.unknown_since)}"
             lines = [
                 f"It began at {since}, and lasted {_lasted(problem)}.",
                 f"{unseen}, and by {date(problem.until)} it was over.",

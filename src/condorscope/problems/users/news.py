@@ -108,9 +108,12 @@ class SubscribersView:
         }
         maybe_stuck = open_ones - moving
         told.stuck = [k for k in told.stuck if k in maybe_stuck or _schedd_of(k) not in reach]
+        # Whatever is submitted under the name of a batch that has ended is new work.
+        over = tuple(f"{key_of(batch)} " for batch in self._among("ended"))
         told.held = {
             key: times
             for key, times in told.held.items()
+            if not key.startswith(over)
             if key in holds or _schedd_of(key) not in reach or now - times[1] < _HELD_AGAIN_SECONDS
         }
 

@@ -131,6 +131,7 @@ def news_letter(news: News, stop_path: str) -> Letter:
         # The title says the same.
         del blocks[0]
     tone: Tone = "warning" if news.held or news.stuck else "success"
+    tone = "warning" if any(batch.state != "done" for batch in ended) else tone
     tone = "failure" if any(batch.state == "failed" for batch in ended) else tone
     return Letter(_title(news), blocks, tone, PageLink("Stop these messages", stop_path))
 
