@@ -6,7 +6,8 @@ from playwright.sync_api import expect
 from tests.support.needs import eventually, free_port
 from tests.support.pages import NAMED_PAGES, PLAIN_PAGES
 
-PAGES = [*PLAIN_PAGES, *NAMED_PAGES]
+# The page that stops a mail is open to anyone, and so says nothing of the pool.
+PAGES = [path for path in (*PLAIN_PAGES, *NAMED_PAGES) if path != "/unsubscribe"]
 
 
 @pytest.mark.parametrize(
