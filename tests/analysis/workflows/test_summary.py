@@ -104,6 +104,16 @@ def test_from_ads_alone_what_a_failed_node_blocks_is_unknown(store):
     assert (row.status, workflow.status, workflow.by_status["futile"]) == ("halted", "halted", 2)
 
 
+@pytest.mark.parametrize(("done", "queued"), [(0, 2), (1, 1), (2, 0)])
+def test_an_end_just_before_dagman_counted_is_counted_once(embedded, done, queued):
+    ends = {"DAGManJobId": 1, "CompletionDate": NOW - 12, "EnteredCurrentStatus": NOW - 12}
+    embedded.history.write(batch(*(finished(n, **ends, DAGNodeName=f"N{n}") for n in (2, 3))))
+    counts = {"DAG_NodesTotal": 5, "DAG_NodesDone": done, "DAG_NodesQueued": queued}
+    dagman = job(1, JobStatus=2, **DAGMAN, **counts, DAG_AdUpdateTime=NOW - 10)
+    row, workflow = detail(embedded, "dag:1", dagman)
+    assert (row.done, workflow.by_status["done"]) == (2, 2)
+
+
 def test_work_that_is_all_held_has_no_estimated_finish(store):
     store.history.write(batch(*(finished(1, n) for n in range(3))))
     for found in detail(store, "cluster:1", job(1, 3, JobStatus=5)):

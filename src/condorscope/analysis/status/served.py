@@ -26,6 +26,7 @@ from condorscope.model.jobs.groups import (
     JobGroup,
     ended_since_count,
     job_group,
+    uncounted_from,
 )
 from condorscope.model.jobs.job import JOB_SCHEMA
 from condorscope.model.tables import Row, rows_of
@@ -85,7 +86,7 @@ def _grouped_jobs(reader: JobReader, queued: pa.Table, scope: BatchScope) -> Gro
         groups += _groups(reader, queued, Selection(nodes | {"outcome": [None]}))
         groups += _groups(reader, None, Selection(nodes), by_cluster=False)
         running = [job for job in dagmen if not job["outcome"]]
-        if counted := [job["dag_counted_at"] or job["submitted_at"] or 0 for job in running]:
+        if counted := list(map(uncounted_from, running)):
             with reader.select(Selection(nodes, min(counted))) as selected:
                 ended = rows_of(selected.fields((*FIELDS, "schedd", "workflow_id"), MOST_JOBS))
     return GroupedJobs(groups, dagmen, ended_since_count(dagmen, ended))

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from condorscope.model.jobs.endings import result_name
+from condorscope.model.jobs.groups import uncounted_from
 from condorscope.model.tables import Row
 from condorscope.model.workflow import QUEUED, Link, Node, NodeAttempt, WorkflowRun
 
@@ -99,10 +100,21 @@ def nodes_of(rows: Sequence[Row]) -> list[Node]:
     return [node_of(name, list(by_cluster.values()), None) for name, by_cluster in clusters.items()]
 
 
+def _overlooked(dagman: Row, nodes: Sequence[Node]) -> list[Node]:
+    """The nodes that had just ended when DAGMan counted, and that it must have taken as queued."""
+    ends = ((node.tries[-1].ended, node) for node in nodes)
+    before = [(at, node) for at, node in ends if at and at <= dagman["dag_counted_at"]]
+    # A node whose end it had seen is in one of these counts, even if it is to be tried again.
+    seen = sum(dagman[f"dag_nodes_{w}"] or 0 for w in ("done", "failed", "post", "ready", "pre"))
+    unseen = max(0, min(len(before) - seen, dagman["dag_nodes_queued"] or 0))
+    latest = sorted(before, key=lambda pair: -pair[0])[:unseen]
+    return [node for at, node in latest if at >= uncounted_from(dagman)]
+
+
 def dag_counts(dagman: Row, nodes: Sequence[Node]) -> Counter[str] | None:
     """Counts nodes by status, from DAGMan's last count in its ad and what its jobs did since.
 
-    Of the nodes that have ended, `nodes` needs only those that ended since that count.
+    Of the nodes that have ended, `nodes` needs only those that ended since `uncounted_from`.
     """
     if dagman["dag_nodes"] is None:
         return None
@@ -117,6 +129,7 @@ def dag_counts(dagman: Row, nodes: Sequence[Node]) -> Counter[str] | None:
         )
     elif not is_final:
         counts += Counter(n.status for n, last in last_tries if (last.ended or 0) > counted_at)
+        counts += Counter(node.status for node in _overlooked(dagman, nodes))
         if any((last.submitted or 0) >= counted_at for _, last in last_tries):
             # It has gone on since, so these are no longer those that it counted.
             del counts["ready"], counts["pre"], counts["post"]

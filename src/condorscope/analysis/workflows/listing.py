@@ -22,6 +22,7 @@ from condorscope.analysis.workflows.without_dag import status_without_dag, unsee
 from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.job_reader import JobReader
+from condorscope.model.jobs.groups import uncounted_from
 from condorscope.model.jobs.job import JOB_SCHEMA
 from condorscope.model.tables import Row, rows_of, where
 from condorscope.model.units.times import moment, parse_range
@@ -160,7 +161,7 @@ def _lately_ended(
     live = [job for job in dagmen if not job["outcome"]]
     if not live:
         return {}
-    since = min(job["dag_counted_at"] or job["submitted_at"] or 0 for job in live)
+    since = min(map(uncounted_from, live))
     selection = Selection({"dagman_cluster_id": [job["cluster_id"] for job in live]}, since)
     names = (*FIELDS, "schedd", "workflow_id")
     with reader.select(selection) as selected:

@@ -91,10 +91,18 @@ class GroupedJobs:
     has_pending: bool = False
 
 
+def uncounted_from(dagman: Row) -> float:
+    """From when on a node's end may be missing from the counts in its DAGMan's ad.
+
+    DAGMan dates its counts as it writes them, which is some seconds after it last read its log.
+    """
+    return float(dagman["dag_counted_at"] or dagman["submitted_at"] or 0) - 30
+
+
 def ended_since_count(dagmen: Sequence[Row], ended: Iterable[Row]) -> list[Row]:
-    """Picks the nodes' jobs that ended since their running DAGMan last put its counts in its ad."""
+    """Picks the nodes' jobs whose ends their running DAGMan may not have counted in its ad."""
     counted = {
-        (job["schedd"], f"dag:{job['cluster_id']}"): job["dag_counted_at"] or 0
+        (job["schedd"], f"dag:{job['cluster_id']}"): uncounted_from(job)
         for job in dagmen
         if not job["outcome"]
     }
