@@ -22,8 +22,12 @@ def test_a_page_loads_and_fits_a_phone(page, demo, path):
 
 def test_with_the_pool_down_every_page_says_so(serve):
     server = serve("--pool", f"lab=127.0.0.1:{free_port()}")
-    said = re.compile("Pool lab is down|running jobs of lab are missing")
-    assert [path for path in PAGES if not said.search(server.get(path).text)] == []
+    said = re.compile(
+        "Pool lab is down|running jobs of lab are missing|slots of lab cannot be read"
+    )
+    # Whether the pool has a schedd of some name is unknown, so that page is unavailable.
+    pages = {p: server.get(p, 503 if p.startswith("/schedds/") else 200).text for p in PAGES}
+    assert [path for path, text in pages.items() if not said.search(text)] == []
 
 
 def test_the_mosaic_works_by_keyboard_and_keeps_its_view_in_the_address(page, demo):
