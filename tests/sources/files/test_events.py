@@ -32,11 +32,11 @@ def utc(text):
 
 
 @pytest.fixture(autouse=True)
-def _six_hours_behind_utc():
+def six_hours_behind_utc():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TZ", "CST6")
         time.tzset()
-        yield
+        yield patch
     time.tzset()
 
 
@@ -196,9 +196,9 @@ def test_the_dag_logs_of_the_corpus(store, corpus):
     ],
 )
 def test_the_hour_that_repeats_when_clocks_go_back(
-    embedded, monkeypatch, times, slot_seconds, wait, wall
+    embedded, six_hours_behind_utc, times, slot_seconds, wait, wall
 ):
-    monkeypatch.setenv("TZ", "CST6CDT,M3.2.0,M11.1.0")
+    six_hours_behind_utc.setenv("TZ", "CST6CDT,M3.2.0,M11.1.0")
     time.tzset()
     text = log(*map(" ".join, zip(("submit", "run", "end"), times, strict=True)), day="2026-11-01 ")
     if slot_seconds:
