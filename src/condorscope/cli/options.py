@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from condorscope.cli.typed_times import in_own_zone
+
 Pools = Annotated[
     list[str] | None,
     typer.Option(
@@ -34,11 +36,13 @@ AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
 Server = Annotated[
     str | None, typer.Option("--server", metavar="URL", help="Ask this running server.")
 ]
+TIME_HELP = "An ISO 8601 date or time, an age such as 7d, or words such as 'yesterday 14:00'."
 Since = Annotated[
-    str | None,
-    typer.Option("--since", metavar="T", help="An ISO 8601 date or time, or an age such as 7d."),
+    str | None, typer.Option("--since", metavar="T", help=TIME_HELP, callback=in_own_zone)
 ]
-Until = Annotated[str | None, typer.Option("--until", metavar="T", help="As --since.")]
+Until = Annotated[
+    str | None, typer.Option("--until", metavar="T", help="As --since.", callback=in_own_zone)
+]
 NameFiles = Annotated[
     list[Path] | None,
     typer.Option(

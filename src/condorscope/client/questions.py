@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 from typing import Any, Self, TypeVar, get_args
 
@@ -39,6 +39,8 @@ from condorscope.connection.why import ask_why
 from condorscope.connection.workflows import workflow_source
 from condorscope.model.caveats import Caveat
 from condorscope.model.errors import UsageError
+from condorscope.model.units import periods
+from condorscope.model.units.times import pinned
 from condorscope.outputs.shortfalls import (
     FINISHED_ONLY,
     failure_shortfalls,
@@ -59,7 +61,8 @@ class PartialAnswer(UserWarning):
     """Warns that an answer lacks something, or that part of it is old."""
 
 
-def _written(time: Time) -> str | None:
+def _written(time: Time, zone: str | None = None) -> str | None:
+    """Writes a time for the API. Words are read in the named zone, or else in this host's."""
     if isinstance(time, timedelta):
         return f"{time.total_seconds():.3f}s"
     if isinstance(time, datetime):
@@ -67,8 +70,12 @@ def _written(time: Time) -> str | None:
         return time.astimezone().isoformat()
     if isinstance(time, date):
         return time.isoformat()
-    if time is None or isinstance(time, str):
-        return time
+    if time is None:
+        return None
+    if isinstance(time, str):
+        return pinned(
+            time, datetime.now(UTC).timestamp(), periods.time_zone(zone) if zone else None
+        )
     raise UsageError(f"{time!r} is not a time. Give text such as '7d', a datetime or a timedelta.")
 
 
@@ -280,10 +287,11 @@ class Client:
         schedd: str | Sequence[str] | None = None,
     ) -> UsageReport:
         """Reports usage by one kind of name, and for `every` hour, day, month or year."""
-        since, until, target = _written(since), _written(until), self._target(schedd)
+        target = self._target(schedd)
         accounting = target.settings.accounting
         if "time_zone" in accounting.model_fields_set:
             time_zone = time_zone or accounting.time_zone
+        since, until = _written(since, time_zone), _written(until, time_zone)
         asked = {"by": by, "since": since, "until": until, "every": every, "time_zone": time_zone}
         asked |= {"project": project, "owner": owner, "site": site, "field": field}
         asked |= {"contributor": contributor, "institution": institution}

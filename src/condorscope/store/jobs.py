@@ -92,6 +92,12 @@ class JobStore(Protocol):
     def finished_among(self, keys: pa.Table, since: float | None = None) -> pa.Array:
         """Returns those `global_job_id` of `keys` that are stored and finished from `since` on."""
 
+    def under_way(self, at: float, fields: Sequence[str], machine: str | None = None) -> pa.Table:
+        """Returns these fields of the jobs that had started by a time, and finished after it.
+
+        With `machine`, it leaves out those whose only attempt was on another.
+        """
+
     def attempts(self, global_job_id: str) -> pa.Table:
         """Returns a job's attempts in order."""
 

@@ -27,6 +27,9 @@ class MachineStore(Protocol):
     def latest(self, seen_since: float) -> pa.Table:
         """Returns the latest version of each machine that was seen since a time."""
 
+    def as_of(self, at: float, seen_since: float) -> pa.Table:
+        """Returns what `latest` would have at a time in the past, without the column `ad`."""
+
     def versions(self, machine: str) -> pa.Table:
         """Returns every stored version of a machine's ad, the newest first."""
 

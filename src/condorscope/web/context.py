@@ -124,7 +124,9 @@ async def _workflow_sources(
 TheExplainer = Annotated[JobExplainer, Depends(_explainer)]
 TheWorkflows = Annotated[WorkflowSources, Depends(_workflow_sources)]
 
-Since = Annotated[str | None, Query(description="An ISO 8601 date or time, or an age such as 7d.")]
+Since = Annotated[
+    str | None, Query(description="An ISO 8601 date or time, an age such as 7d, or words in UTC.")
+]
 Until = Annotated[str | None, Query(description="As `since`. It is itself left out.")]
 Values = Annotated[list[str], Query(default_factory=list, max_length=100)]
 Offset = Annotated[int, Query(ge=0, le=10**9)]

@@ -25,8 +25,8 @@ def report(
             help="project, owner, site, contributor, institution, field or entry_point.",
         ),
     ] = "project",
-    since: options.Since = None,
-    until: options.Until = None,
+    since: Annotated[str | None, typer.Option(metavar="T", help=options.TIME_HELP)] = None,
+    until: Annotated[str | None, typer.Option(metavar="T", help="As --since.")] = None,
     time_zone: Annotated[
         str | None, typer.Option(metavar="ZONE", help="Of dates and periods. By default, UTC.")
     ] = None,
@@ -56,8 +56,10 @@ def report(
     from condorscope.analysis.accounting.gaps import gaps_in_words
     from condorscope.analysis.accounting.report import UsageReport
     from condorscope.cli.connection import connect
+    from condorscope.cli.typed_times import in_zone
     from condorscope.collect.once.scope import usage_scope
     from condorscope.connection.target import Target
+    from condorscope.model.units import periods
     from condorscope.outputs.exports import to_json
     from condorscope.outputs.report_columns import report_csv
 
@@ -68,6 +70,8 @@ def report(
     settings = target.settings
     if "time_zone" in settings.accounting.model_fields_set:
         time_zone = time_zone or settings.accounting.time_zone
+    zone = periods.time_zone(time_zone) if time_zone else None
+    since, until = in_zone(since, zone), in_zone(until, zone)
     asked = {"by": by, "since": since, "until": until, "time_zone": time_zone, "every": every}
     asked |= {"project": project, "owner": owner, "site": site, "field": field}
     asked |= {"contributor": contributor, "institution": institution}

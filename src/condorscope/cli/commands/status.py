@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Annotated
 
 from condorscope.cli.terminal import coloured, is_terminal, keep_caveats, note, print_json
+from condorscope.cli.typed_times import in_own_zone
 from condorscope.model.errors import UsageError
 
 if TYPE_CHECKING:
@@ -28,7 +29,9 @@ def status(
     since: Annotated[
         str | None,
         typer.Option(
-            metavar="T", help="Include what ended since this time or age. By default, 24h."
+            metavar="T",
+            help="Include what ended since this time or age. By default, 24h.",
+            callback=in_own_zone,
         ),
     ] = None,
     failed_items: Annotated[

@@ -1,10 +1,11 @@
-"""Times as people type them: an ISO 8601 date or time, or an age such as 7d."""
+"""Times as people type them: an ISO 8601 date or time, an age such as 7d, or words."""
 
 import re
 from datetime import UTC, datetime, tzinfo
 
 from condorscope.model.ads.ad import LAST_INSTANT
 from condorscope.model.errors import UsageError
+from condorscope.model.units.time_words import time_in_words
 
 DAY = 86400
 _UNITS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": DAY, "w": 7 * DAY, "y": 365 * DAY}
@@ -18,10 +19,10 @@ def parse_age(written: str) -> float:
     return float(age[1]) * _UNITS[age[2]]
 
 
-def parse_time(written: str, now: float, zone: tzinfo = UTC) -> float:
-    """Parses a date, a time, an age or `now` to epoch seconds. With no offset it is in `zone`."""
+def _standard_time(written: str, now: float, zone: tzinfo) -> float | None:
+    """Reads an ISO 8601 date or time, an age or `now`. Any other text gives None."""
     text = written.strip()
-    if age := _AGE.fullmatch(text):
+    if age := _AGE.fullmatch(text.removesuffix(" ago")):
         return max(0.0, now - float(age[1]) * _UNITS[age[2]])
     if text == "now":
         return now
@@ -31,10 +32,37 @@ def parse_time(written: str, now: float, zone: tzinfo = UTC) -> float:
         zone = UTC if text.upper().endswith(" UTC") else zone
         return min(max(0.0, time.replace(tzinfo=time.tzinfo or zone).timestamp()), LAST_INSTANT)
     except (ValueError, OverflowError):
+        return None
+
+
+def _worded_time(written: str, now: float, zone: tzinfo | None) -> float:
+    if (time := time_in_words(written, now, zone)) is None:
         raise UsageError(
             f"{written!r} is not a time. Write a date (2026-03-28), a time (2026-03-28T14:00), "
-            "or an age (30m, 12h, 7d, 2w, 1y)."
-        ) from None
+            "an age (30m, 12h, 7d, 2w, 1y), or words (yesterday, last monday 14:00, 3 March)."
+        )
+    return min(max(0.0, time), LAST_INSTANT)
+
+
+def parse_time(written: str, now: float, zone: tzinfo = UTC) -> float:
+    """Parses a date, a time, an age or words to epoch seconds. With no offset it is in `zone`."""
+    time = _standard_time(written, now, zone)
+    return _worded_time(written, now, zone) if time is None else time
+
+
+def pinned(written: str, now: float, zone: tzinfo | None) -> str:
+    """Rewrites words such as `yesterday` in ISO 8601, so that a server in any zone reads the same.
+
+    They are read in `zone`, where None is this host's. A time in another form stays as it is.
+    """
+    if not written or _standard_time(written, now, UTC) is not None:
+        return written
+    return iso_time(_worded_time(written, now, zone))
+
+
+def iso_time(epoch_seconds: float) -> str:
+    """Writes epoch seconds as `since`, `until` and `at` take them: `2026-03-28T14:00:00Z`."""
+    return f"{moment(epoch_seconds):%FT%TZ}"
 
 
 def parse_range(
@@ -43,7 +71,8 @@ def parse_range(
     """Parses both ends of a range, either of which may be open. An empty range is refused."""
     start, end = (parse_time(time, now, zone) if time else None for time in (since, until))
     if start is not None and end is not None and start >= end:
-        raise UsageError(f"The range from {since} until {until} is empty. Put the earlier first.")
+        first, last = (pinned(time or "", now, zone) for time in (since, until))
+        raise UsageError(f"The range from {first} until {last} is empty. Put the earlier first.")
     return start, end
 
 

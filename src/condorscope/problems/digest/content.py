@@ -24,7 +24,7 @@ from condorscope.model.errors import LimitExceeded, UsageError
 from condorscope.model.problems import Problem
 from condorscope.model.tables import rows_of, where
 from condorscope.model.units.formatting import dates_in, percent, plural
-from condorscope.model.units.times import DAY, parse_range
+from condorscope.model.units.times import DAY, iso_time, parse_range
 from condorscope.problems.digest.figures import (
     WATCHED_THROUGHOUT,
     CapacityUse,
@@ -61,7 +61,7 @@ def _instant(seconds: float) -> datetime:
 
 def range_of(since: float, until: float) -> tuple[str, str]:
     """Writes a period as the `since` and `until` that analyses and pages take."""
-    return f"{_instant(since):%FT%TZ}", f"{_instant(until):%FT%TZ}"
+    return iso_time(since), iso_time(until)
 
 
 def asked_period(settings: Settings, since: str | None, until: str | None) -> tuple[int, int]:

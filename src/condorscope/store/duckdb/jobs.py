@@ -16,7 +16,7 @@ from condorscope.store.duckdb.job_writes import attempts_among, stored_among
 from condorscope.store.duckdb.schema import KEY_HASH
 from condorscope.store.duckdb.whole_ads import WholeAds
 from condorscope.store.jobs import JobStore, NextJobs, Runner
-from condorscope.store.query import Selection
+from condorscope.store.query import Selection, column
 from condorscope.store.revisions import Revisions
 from condorscope.store.sql.selection import SqlSelection
 
@@ -101,6 +101,15 @@ class DuckDbJobs(JobStore):
             after = "SELECT count(*), coalesce(max(seq), $1) FROM jobs WHERE seq > $1"
             count, last = session.rows(after, [seq])[0]
             return count, last
+
+    def under_way(self, at: float, fields: Sequence[str], machine: str | None = None) -> pa.Table:
+        with self._database.reading() as session:
+            return session.table(
+                f"SELECT {', '.join(map(column, fields))} FROM jobs "
+                "WHERE finished_at > $1 AND (started_at <= $1 OR last_started_at <= $1) "
+                "AND ($2::TEXT IS NULL OR machine = $2 OR starts > 1)",
+                [at, machine],
+            )
 
     def attempts(self, global_job_id: str) -> pa.Table:
         with self._database.reading() as session:

@@ -26,6 +26,10 @@ class DuckDbMachines(MachineStore):
         with self._database.reading() as session:
             return machines.latest(session, seen_since)
 
+    def as_of(self, at: float, seen_since: float) -> pa.Table:
+        with self._database.reading() as session:
+            return machines.as_of(session, at, seen_since)
+
     def versions(self, machine: str) -> pa.Table:
         with self._database.reading() as session:
             return session.table(

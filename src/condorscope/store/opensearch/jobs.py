@@ -14,7 +14,7 @@ from condorscope.model.units.times import DAY
 from condorscope.opensearch_client.documents import Json, as_table
 from condorscope.store.jobs import JobStore, NextJobs, Runner
 from condorscope.store.opensearch.database import OpenSearchDatabase
-from condorscope.store.opensearch.filters import all_of, bounded, equal, none_of, with_ids
+from condorscope.store.opensearch.filters import all_of, any_of, bounded, equal, none_of, with_ids
 from condorscope.store.opensearch.job_writes import JobWriter, attempts_of
 from condorscope.store.opensearch.selection import KEEP_ALIVE, OpenSearchSelection
 from condorscope.store.query import Selection
@@ -103,6 +103,13 @@ class OpenSearchJobs(JobStore):
 
     def count_after(self, seq: int) -> tuple[int, int]:
         return self._count(self._own_after(seq)), max(seq, self._writer.settled_seq)
+
+    def under_way(self, at: float, fields: Sequence[str], machine: str | None = None) -> pa.Table:
+        started = any_of(bounded("started_at", lte=at), bounded("last_started_at", lte=at))
+        there = any_of(equal("machine", machine), bounded("starts", gt=1)) if machine else all_of()
+        query = all_of(bounded("finished_at", gt=at), started, there)
+        jobs = self._database.ready().documents(self._indices.jobs, query, list(fields))
+        return as_table(jobs, pa.schema(map(JOB_SCHEMA.field, fields)))
 
     def attempts(self, global_job_id: str) -> pa.Table:
         return attempts_of(self._database.ready(), self._indices, [global_job_id]).sort_by("number")

@@ -69,6 +69,13 @@ class OpenSearchMachines(MachineStore):
             )
             return machines.latest(session, seen_since)
 
+    def as_of(self, at: float, seen_since: float) -> pa.Table:
+        query = all_of(bounded("since", lte=at), bounded("until", gte=seen_since))
+        versions = self._database.ready().documents(self._index, query, {"excludes": ["ad"]})
+        with scratch_session() as session:
+            session.register(machine_ads=as_table(versions, _VERSIONS))
+            return machines.as_of(session, at, seen_since)
+
     def versions(self, machine: str) -> pa.Table:
         return self._table(equal("machine", machine)).sort_by([("since", "descending")])
 

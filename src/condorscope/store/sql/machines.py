@@ -14,6 +14,14 @@ def latest(session: Session, seen_since: float) -> pa.Table:
     return session.table(f"FROM machine_ads WHERE until >= ? {LATEST}", [seen_since])
 
 
+def as_of(session: Session, at: float, seen_since: float) -> pa.Table:
+    """Does the work of `MachineStore.as_of`."""
+    return session.table(
+        f"SELECT * EXCLUDE ad FROM machine_ads WHERE since <= ? AND until >= ? {LATEST}",
+        [at, seen_since],
+    )
+
+
 def thin(session: Session, now: float, keep_seconds: float | None) -> None:
     """Deletes old versions. Past a month, a machine keeps one for each day, and a glidein none."""
     if keep_seconds:
