@@ -86,6 +86,7 @@ def past_trends_loop(
 ) -> Loop:
     """A loop that gives the demo's charts a past, once the present has been read."""
     plan, started = poller.plan, time.time()
+    own_start = started // poller.settings.trend_step * poller.settings.trend_step
 
     def fill() -> float | None:
         if not snapshot().ready:
@@ -94,11 +95,14 @@ def past_trends_loop(
         with suppress(SourceError, StoreError):
             if poller.settings.demo.cores > _LARGEST_POOL_WITH_A_PAST or trends.means(before).whole:
                 return None
-            for back in (n for n in range(1, KEPT_SECONDS // _STEP) if n not in _OUTAGE):
+            for back in (n for n in range(KEPT_SECONDS // _STEP) if n not in _OUTAGE):
                 start = (started // _STEP - back) * _STEP
+                # The last step ends where the server's own samples begin.
+                if not (step := int(min(_STEP, own_start - start))):
+                    continue
                 arguments = plan.access, plan.pools[0].name, poller.intake, start
                 found = poller.workers.call(_sample_at, *arguments, deadline=60, lane=Lane.BULK)
-                trends.add_samples(start, _STEP, _STEP, found.value)
+                trends.add_samples(start, step, step, found.value)
         return None
 
     return Loop("the demo's past", fill, 365 * DAY)

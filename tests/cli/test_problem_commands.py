@@ -1,6 +1,8 @@
 """`problems` and `silence`: on a data folder with no server, through its socket, and by address."""
 
 import json
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 from typer.testing import CliRunner
@@ -12,6 +14,7 @@ from condorscope.model.problems import SubjectKind
 from condorscope.problems.log import ProblemLog
 from condorscope.store.duckdb.store import EmbeddedStore
 from condorscope.store.folder import DataFolder
+from tests.support.command import condorscope
 from tests.support.needs import eventually
 from tests.support.problem_log import logged, problem
 
@@ -96,3 +99,11 @@ def test_a_running_server_is_reached_by_its_folder_and_by_its_address(serve, tmp
     assert signed == [(DOWN, "the server's account"), (MISSING, "a local user")]
     with pytest.raises(NotFound, match="The pools are: demo"):
         run("problems", "--pool", "dmo", *data)
+
+
+def test_words_are_read_in_the_users_zone_and_not_in_the_servers(demo):
+    then = (datetime.now(ZoneInfo("Asia/Tokyo")) - timedelta(hours=2)).replace(microsecond=0)
+    asked = "problems", "--since", f"{then:%T}", "--server", demo.url, "--json"
+    done = condorscope(*asked, environment={"TZ": "Asia/Tokyo"})
+    assert datetime.fromisoformat(json.loads(done.stdout)["since"]) == then
+    assert f"is taken as {then:%F %T} JST" in done.stderr

@@ -58,6 +58,27 @@ def test_slot_totals_equal_condor_status_total(busy_pool, server):
         assert platform["by_state"][state] == expected[state]
 
 
+def test_looking_back_gives_what_the_overview_and_condor_status_showed(busy_pool, server):
+    def figures(status):
+        jobs, slots = status["queues"]["total"], status["slots"]["total"]
+        assert None not in (jobs, slots)
+        owners = {row["owner"]: row["jobs"]["by_status"] for row in jobs["owners"]}
+        return owners, [slots[name] for name in ("cores", "memory_bytes", "gpus")]
+
+    def a_whole_sample():
+        # A busy machine can make a source stale for a sample, which then rightly has a part.
+        past = server.api("status", at="now")
+        assert figures(past) == figures(server.api("status"))
+        blocks = server.api("blocks", machine="localhost", at=past["at"])
+        assert {block["global_job_id"] for block in blocks} - {None} == running
+        sizes = server.api("machines/localhost", at=past["at"])["sizes"]
+        assert (sizes or {}).get("cores") == past["slots"]["total"]["cores"]
+
+    running = set(busy_pool.run("condor_status", "-af", "GlobalJobId").split()) - {"undefined"}
+    assert len(running) == 4
+    eventually_passes(a_whole_sample, 120)
+
+
 def test_daemon_health_and_priorities(server):
     def check():
         scrape = server.scrape()

@@ -62,6 +62,7 @@ def demo_pages(server):
         *(dag, f"{dag}?node={node['dag_node']}", links.logs(node["global_job_id"])),
         *("/machines/gpu002.demo.example", "/find?q=e", "/waste?resource=memory_bytes"),
         links.problem(problem["id"]),
+        *("/?at=1h", "/mosaic?at=1h", "/machines/gpu002.demo.example?at=1h", "/?at=1y"),
         *REFUSED,
     ]
 

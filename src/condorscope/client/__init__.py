@@ -13,6 +13,7 @@ from condorscope.analysis.failures.report import FailureReport
 from condorscope.analysis.jobs.output import JobReport
 from condorscope.analysis.jobs.waste import WasteReport
 from condorscope.analysis.machines.listing import Machine, MachineList
+from condorscope.analysis.past.overview import PastOverview
 from condorscope.analysis.pool.overview import Overview
 from condorscope.analysis.status.answer import Batch, BatchList
 from condorscope.analysis.status.waiting import WaitResult
@@ -51,6 +52,7 @@ __all__ = [
     "NotSignedIn",
     "Overview",
     "PartialAnswer",
+    "PastOverview",
     "ProblemList",
     "RateLimited",
     "Unavailable",

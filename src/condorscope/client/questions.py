@@ -19,6 +19,7 @@ from condorscope.analysis.jobs.output import JobReport
 from condorscope.analysis.jobs.search import SearchResult
 from condorscope.analysis.jobs.waste import WasteReport, resource_named
 from condorscope.analysis.machines.listing import MachineList
+from condorscope.analysis.past.overview import PastOverview
 from condorscope.analysis.pool.overview import Overview
 from condorscope.analysis.status.answer import BatchList
 from condorscope.analysis.status.waiting import Until, WaitResult
@@ -334,3 +335,13 @@ class Client:
         """Gives the pools' jobs, slots and daemons now, and what needs attention."""
         with connect_to_present(self._target()) as routes:
             return _warned(routes.get(Overview, "status"), routes.caveats)
+
+    def overview_at(self, at: str | date | timedelta, *, pool: str | None = None) -> PastOverview:
+        """Gives the pools' jobs, slots and problems at a time in the past, as far as is stored."""
+        if not (written := (_written(at) or "").strip()):
+            raise UsageError("Give the time to look back to, such as 'yesterday 14:00'.")
+        with ExitStack() as stack:
+            routes = self._target().stored_routes(stack)
+            return _warned(
+                routes.get(PastOverview, "status", at=written, pool=pool), routes.caveats
+            )

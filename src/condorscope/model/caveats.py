@@ -12,7 +12,8 @@ class Caveat:
 
     # missing, starting (not read yet), old, or silent (startds that have stopped reporting).
     state: str
-    # What the sources are read for, as in a source's status; or job_usage, store, range or gaps.
+    # What the sources are read for, as in a source's status; or job_usage, store, range, gaps
+    # or past.
     kind: str
     # The first few of the `count` sources.
     names: list[str]

@@ -125,6 +125,11 @@ def _order(entry: ProblemEntry) -> tuple[object, ...]:
     return entry.until is not None, rank, -entry.since.timestamp(), entry.subject or "", entry.id
 
 
+def is_about(entry: ProblemEntry, name: str) -> bool:
+    """Whether a problem is about the machine or schedd of that name, or about something on it."""
+    return entry.subject == name or (entry.subject or "").endswith(on_schedd("", name))
+
+
 def checked_rule(name: str, names: Iterable[str]) -> str:
     """Returns a rule's name as it is spelled, or raises UsageError with the nearest one."""
     known = {*names, *BUILT_IN}
@@ -201,11 +206,7 @@ class ProblemReader:
         """The open problems of one machine or schedd, and those that it had in a range."""
         wanted, period = ProblemFilter(subject=name), self.range_of(since, until)
         entries = [*self.open_now(wanted), *self.within(*period, wanted)]
-        own = {
-            entry.id: entry
-            for entry in entries
-            if entry.subject == name or (entry.subject or "").endswith(on_schedd("", name))
-        }
+        own = {entry.id: entry for entry in entries if is_about(entry, name)}
         followed = self._log.is_followed
         return SubjectProblems(
             self.now, name, since, period, list(own.values()), followed, self.shortfall

@@ -29,6 +29,11 @@ def note_snapshot(request: Request, snapshot: Snapshot, with_history: bool = Fal
     request.state.reads_history = with_history or getattr(request.state, "reads_history", False)
 
 
+def note_past(request: Request, shortfalls: Iterable[str] = ()) -> None:
+    """Records that a request is about the past, on which the sources' state now has no bearing."""
+    request.state.past_caveats = [Caveat("missing", "past", [], 0, None, s) for s in shortfalls]
+
+
 def _named_by(result: object) -> Iterator[tuple[str, str]]:
     """The sources that a result names itself, and that its page shows beside the figures."""
     history = getattr(result, "history", None)
@@ -44,7 +49,7 @@ def _named_by(result: object) -> Iterator[tuple[str, str]]:
 def caveats_for(request: Request, results: Iterable[object] = ()) -> list[Caveat]:
     """The caveats of a request's answer, less those that the `results` on its page give."""
     snapshot: Snapshot | None = getattr(request.state, "snapshot", None)
-    if snapshot is None:
+    if snapshot is None or hasattr(request.state, "past_caveats"):
         return []
     if (pool := request.query_params.get("pool")) in [each.name for each in snapshot.pools]:
         snapshot = snapshot.of_pool(pool)
@@ -73,7 +78,7 @@ def add_caveats_header(request: Request, response: Response) -> None:
     """Gives JSON and downloads their caveats, where there are any."""
     if not request.url.path.startswith("/api/"):
         return
-    caveats = caveats_for(request)
+    caveats = [*caveats_for(request), *getattr(request.state, "past_caveats", ())]
     if "Content-Disposition" in response.headers and getattr(request.state, "reads_history", False):
         # The route has accepted the range, but may have read it by rules of its own.
         with suppress(UserError):

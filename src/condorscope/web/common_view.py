@@ -1,7 +1,10 @@
 """What the macros in `templates/` need worked out. Every template has this module as `common`."""
 
+import time
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from itertools import islice
 from typing import TypeVar
 
@@ -11,15 +14,23 @@ from condorscope.analysis.gpus.cards import Gpu
 from condorscope.analysis.pool.completeness import HistoryCompleteness
 from condorscope.analysis.pool.health import SourceStatus
 from condorscope.model.caveats import Caveat
+from condorscope.model.errors import UsageError
 from condorscope.model.jobs.job import Job
-from condorscope.model.units.formatting import label
+from condorscope.model.units.formatting import date, label
+from condorscope.model.units.times import pinned
 from condorscope.web import links
 
 T = TypeVar("T")
 
 # The class in style.css that colours each state. Any other state is grey.
 _TONES = {
-    "presence": {"online": "fresh", "missing": "down", "unwell": "down", "maintenance": "stale"},
+    "presence": {
+        "online": "fresh",
+        "missing": "down",
+        "absent": "down",
+        "unwell": "down",
+        "maintenance": "stale",
+    },
     "run": {
         "done": "fresh",
         "running": "going",
@@ -117,6 +128,16 @@ def is_filtered(query: QueryParams) -> bool:
 def is_chosen_age(query: QueryParams, age: str, usual: str | None) -> bool:
     """Tells whether the page shows the last `age`. With no range given, it shows `usual`."""
     return (query.get("since") or usual) == age and not query.get("until")
+
+
+def understood_range(query: QueryParams) -> list[str]:
+    """Says which time each end of the range is taken as, if it is given in words."""
+    lines = []
+    for written in (query.get("since", ""), query.get("until", "")):
+        with suppress(UsageError):
+            if (exact := pinned(written, time.time(), UTC)) != written:
+                lines.append(f"“{written}” is {date(datetime.fromisoformat(exact))}.")
+    return lines
 
 
 def sorting(name: str, sort: str | None, is_number: bool) -> tuple[str | None, str]:

@@ -26,6 +26,11 @@ from condorscope.model.pages import workflow as workflow
 ACCOUNTING: tuple[str, ...] = ("/contributors", "/sites", "/projects", "/map", "/report")
 
 
+def at_moment(address: str, at: str | None) -> str:
+    """Adds `at` to the address of the overview or the mosaic. Other entries of the menu lack it."""
+    return f"{address}?{urlencode({'at': at})}" if at and address in ("/", "/mosaic") else address
+
+
 def with_prefix(prefix: str, address: str) -> str:
     """Puts the path prefix before an address, unless that is relative to the present page."""
     return prefix + address if address.startswith("/") else address

@@ -16,12 +16,14 @@ import jinja2
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 from markupsafe import Markup, escape
+from starlette.datastructures import QueryParams
 
 from condorscope import __version__
 from condorscope.auth.viewer import NOBODY
 from condorscope.model.errors import UserError
 from condorscope.model.jobs.endings import result_name
 from condorscope.model.units import formatting
+from condorscope.model.units.times import iso_time
 from condorscope.outputs.exports import compact_json
 from condorscope.outputs.job_columns import state_of
 from condorscope.web import common_view, links
@@ -93,7 +95,12 @@ def page(
 ) -> HTMLResponse:
     """Renders a template with `values`. `json_twin` is the path that gives the same as JSON."""
     services: Services = request.app.state.services
-    this_page = partial(links.changed_query, request.query_params.multi_items())
+    query, at = request.query_params, getattr(request.state, "at", None)
+    if at is not None:
+        # Words such as `2 hours ago` would mean another moment in each link that is followed.
+        at = iso_time(at)
+        query = QueryParams(links.changed_query(query.multi_items(), at=at)[1:])
+    this_page = partial(links.changed_query, query.multi_items())
     twin = f"{json_twin}{this_page().rstrip('?')}" if json_twin else None
     authenticator, root, viewer = (
         request.app.state.authenticator,
@@ -115,7 +122,8 @@ def page(
         refresh_seconds=max(services.settings.interval, 1),
         version=__version__,
         path=request.url.path,
-        query=request.query_params,
+        query=query,
+        at=at,
         url=partial(links.with_prefix, root),
         this_page=this_page,
         json_twin=twin,

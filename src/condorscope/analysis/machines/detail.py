@@ -1,6 +1,7 @@
 """All about one machine: its cores, cards, recent jobs and the changes in its ad."""
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -30,7 +31,7 @@ from condorscope.collect.trend_samples import BY_MACHINE
 from condorscope.model.errors import NotFound, SourceError
 from condorscope.model.jobs.job import Job
 from condorscope.model.rows import from_table
-from condorscope.model.tables import rows_of, where
+from condorscope.model.tables import Row, rows_of, where
 from condorscope.model.units.times import moment, parse_range
 from condorscope.model.vocabulary import Outcome
 from condorscope.settings.sections.hosts import HostSettings
@@ -83,16 +84,35 @@ def machine_blocks(snapshot: Snapshot, settings: MosaicSettings, name: str) -> l
     return from_table(CoreBlock, _own_blocks(snapshot, settings, name))
 
 
-def _versions(stored: MachineStore, name: str) -> list[AdVersion]:
+def stored_ad(version: Row) -> dict[str, str]:
+    """The attributes in a row of `MachineStore.versions`."""
+    return dict(line.split(" = ", 1) for line in version["ad"].split("\n") if line)
+
+
+def ad_versions(stored: Sequence[Row]) -> list[AdVersion]:
+    """Tells what changed in each row of `MachineStore.versions`, the newest first."""
     versions: list[AdVersion] = []
     before: dict[str, str] = {}
-    for row in reversed(rows_of(stored.versions(name))):
-        ad = dict(line.split(" = ", 1) for line in row["ad"].split("\n") if line)
+    for row in reversed(stored):
+        ad = stored_ad(row)
         changes = {n: ad.get(n, "undefined") for n in (*ad, *before) if ad.get(n) != before.get(n)}
         if changes:
             versions.append(AdVersion(moment(row["since"]), changes))
         before = ad
     return versions[::-1]
+
+
+def allocation_charts(
+    store: TrendStore, name: str, pool: str | None, since: str | None, until: str | None
+) -> dict[str, Chart]:
+    """Charts a machine's capacity and allocation, for cores and for memory."""
+    query = replace(trend_range(store, BY_MACHINE["cores"], since, until, pool), name=name)
+    return {
+        resource: series_chart(
+            store, replace(query, topic=topic), ("capacity", "allocated"), needs="capacity"
+        )
+        for resource, topic in BY_MACHINE.items()
+    }
 
 
 def _queued_jobs_of(reader: JobReader, viewer: Viewer, machine: str) -> list[Job]:
@@ -123,7 +143,7 @@ def machine_detail(
         outcomes = {row["outcome"]: row["jobs"] for row in rows_of(selected.counts(["outcome"]))}
     with reader.select(Selection({"machine": [name]}, until=end)) as selected:
         recent = from_table(Job, selected.page(Order(), 10))
-    versions = _versions(stored_ads, name)
+    versions = ad_versions(rows_of(stored_ads.versions(name)))
     if not (rows or recent or versions):
         raise NotFound(f"No machine is named {name}. The list of machines can be searched.")
     is_there = rows and rows[0].presence in (Presence.ONLINE, Presence.UNWELL)
@@ -134,9 +154,6 @@ def machine_detail(
         if with_ads and rows and pool.name == rows[0].pool and pool.fresh_slots(now):
             with suppress(SourceError):
                 ads = reader.daemons.ads_of_machine(pool, name)
-    query = trend_range(
-        stored_trends, BY_MACHINE["cores"], since, until, rows[0].pool if rows else None
-    )
     return MachineDetail(
         name=name,
         machine=rows[0] if rows else None,
@@ -144,15 +161,7 @@ def machine_detail(
         gpus=[shown_gpu(viewer, gpu) for gpu in all_gpus(snapshot, hosts, name)],
         host=host_load(targets, time.time(), hosts.stale_after),
         missing=lapsed_pools(snapshot, now, viewer),
-        charts={
-            resource: series_chart(
-                stored_trends,
-                replace(query, topic=topic, name=name),
-                ("capacity", "allocated"),
-                needs="capacity",
-            )
-            for resource, topic in BY_MACHINE.items()
-        },
+        charts=allocation_charts(stored_trends, name, rows[0].pool if rows else None, since, until),
         since=moment(start),
         outcomes={outcome.value: outcomes.get(outcome, 0) for outcome in Outcome},
         recent=[policy.shown_job(viewer, job) for job in recent],

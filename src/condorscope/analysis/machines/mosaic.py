@@ -1,6 +1,6 @@
 """The pool as one square a core: which colour each block gets, and the legend."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -22,7 +22,7 @@ from condorscope.settings.sections.mosaic import MosaicSettings
 ColourBy = Literal["efficiency", "owner", "project", "memory", "gpus"]
 _NAMED_COLOURS = 9
 SHADES = 4
-_LABELS = {
+LABELS = {
     "efficient": "Efficient",
     "inefficient": "Inefficient",
     "overuse": "Uses more cores than it has",
@@ -44,6 +44,11 @@ _LABELS = {
     "maintenance": "Maintenance",
     "unwell": "Unwell",
     "missing": "Missing",
+    # These four are of the past only.
+    "ran": "Running a job",
+    "unrecorded": "Allocated when sampled, no job on record",
+    "unallocated": "Unallocated when sampled",
+    "absent": "Not reporting",
     "unknown": "Unknown",
 }
 _NAME = "name:"
@@ -185,13 +190,15 @@ def _legend(table: pa.Table, keys: Column) -> list[LegendEntry]:
         LegendEntry(
             key=key,
             tone=tones.get(key, key),
-            label=_LABELS.get(key) or key.removeprefix(_NAME),
+            label=LABELS.get(key) or key.removeprefix(_NAME),
             cores=rows[key]["cores"],
             blocks=rows[key]["count"],
             unsized=rows[key]["unsized"],
-            is_job=key in JOB_STATES or key.startswith((_NAME, "memory_")) or key.endswith("_job"),
+            is_job=key in (*JOB_STATES, "ran")
+            or key.startswith((_NAME, "memory_"))
+            or key.endswith("_job"),
         )
-        for key in (*named, *_LABELS)
+        for key in (*named, *LABELS)
         if key in rows
     ]
 
@@ -207,9 +214,20 @@ def _shades(table: pa.Table, keys: Column, settings: MosaicSettings) -> list[int
 def mosaic(
     everything: Snapshot, settings: MosaicSettings, viewer: Viewer, view: MosaicView
 ) -> Mosaic:
-    """Lays out and colours the blocks of cores as the view asks."""
+    """Lays out and colours the present blocks of cores as the view asks."""
     snapshot, now = narrow_to_pool(everything, view.pool), clock()
-    table = core_block_table(snapshot, now, settings)
+    pools = [pool.name for pool in everything.pools]
+    return replace(
+        laid_out(core_block_table(snapshot, now, settings), settings, view, pools),
+        missing=lapsed_pools(snapshot, now, viewer),
+        warnings=list(snapshot.expected.problems),
+    )
+
+
+def laid_out(
+    table: pa.Table, settings: MosaicSettings, view: MosaicView, pools: list[str]
+) -> Mosaic:
+    """Makes a mosaic of rows of `CoreBlock`, in which each machine's follow each other."""
     if text := (view.filter or "").strip():
         machines = pc.unique(table["machine"].filter(_contains_text(table, text).array))
         table = table.filter(pc.is_in(table["machine"], machines))
@@ -218,7 +236,7 @@ def mosaic(
     lit = None
     if text := (view.highlight or "").strip():
         exact = keys.equals(text) | Column(table["job_id"]).equals(text)
-        chosen = exact if text in _LABELS else exact | _contains_text(table, text)
+        chosen = exact if text in LABELS else exact | _contains_text(table, text)
         lit = np.flatnonzero(as_mask(chosen.array)).tolist()
 
     codes, names = encoded(table["machine"])
@@ -229,9 +247,9 @@ def mosaic(
     is_unwell = as_mask(pc.equal(table["presence"], "unwell"))
     slot_codes, slots = encoded(pc.replace_substring_regex(table["slot"], "@[^@]*$", ""))
     return Mosaic(
-        pools=[pool.name for pool in everything.pools],
-        missing=lapsed_pools(snapshot, now, viewer),
-        warnings=list(snapshot.expected.problems),
+        pools=pools,
+        missing=[],
+        warnings=[],
         efficient=settings.efficient,
         young_seconds=settings.young,
         legend=legend,

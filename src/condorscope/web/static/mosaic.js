@@ -159,9 +159,11 @@
     const block = startOf(machine) + offset;
     const slot = data.blocks.slots[data.blocks.slot_codes[block]];
     if (!details.has(name)) {
-      const asked = fetch(`${document.documentElement.dataset.root}/api/v1/blocks?${new URLSearchParams({ machine: name })}`);
+      const asked = fetch(`${document.documentElement.dataset.root}/api/v1/blocks?${new URLSearchParams({ machine: name, ...(data.at && { at: data.at }) })}`);
       details.set(name, asked.then((answer) => (answer.ok ? answer.json() : []), () => []));
     }
+    // Blocks of the past have no slot, and do not change places.
+    if (data.at) return (await details.get(name))[offset];
     return (await details.get(name)).find((each) => (each.slot?.replace(/@[^@]*$/, "") ?? undefined) === slot);
   };
 
@@ -175,7 +177,9 @@
     if (detail) {
       const presence = { missing: "down", powered_down: "powered down" }[detail.presence] ?? detail.presence;
       rows.push(["Machine is", presence], ["Slot", detail.slot], ["Cores", known(detail.cores, String)], ["User", detail.owner]);
-      if (detail.job_id) {
+      if (detail.job_id && data.at) {
+        rows.push(["Job", detail.job_id], ["Project", detail.project], ["Had run for", known(detail.wall_seconds, time)]);
+      } else if (detail.job_id) {
         const percent = (ratio) => `${Math.round(ratio * 100)}%`;
         rows.push(
           ["Job", detail.job_id],
@@ -225,7 +229,7 @@
   const open = async (place) => {
     const job = (await detailOf(place))?.global_job_id;
     const page = job ? `jobs/${encodeURIComponent(job)}` : `machines/${encodeURIComponent(data.machines.names[place.machine])}`;
-    location.href = `${document.documentElement.dataset.root}/${page}`;
+    location.href = `${document.documentElement.dataset.root}/${page}${data.at && !job ? `?${new URLSearchParams({ at: data.at })}` : ""}`;
   };
 
   canvas.addEventListener("pointermove", ({ offsetX, offsetY }) => {

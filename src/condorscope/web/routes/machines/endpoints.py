@@ -8,9 +8,14 @@ from fastapi.responses import HTMLResponse
 from condorscope.analysis.machines.core_blocks import CoreBlock
 from condorscope.analysis.machines.detail import MachineDetail, machine_blocks, machine_detail
 from condorscope.analysis.machines.listing import MachineList, list_machines
+from condorscope.analysis.past.cores import cores_at
+from condorscope.analysis.past.machine import PastMachine, past_machine
 from condorscope.model.errors import UsageError
+from condorscope.model.rows import from_table
 from condorscope.outputs.job_columns import chosen_columns
+from condorscope.problems.at_moment import with_problems
 from condorscope.web import links
+from condorscope.web.caveats import note_past
 from condorscope.web.context import (
     Offset,
     Since,
@@ -24,6 +29,7 @@ from condorscope.web.context import (
     Values,
 )
 from condorscope.web.rendering import page
+from condorscope.web.routes.past.parameters import At, ThePast
 from condorscope.web.routes.problems.parameters import TheProblemReader
 from condorscope.web.routing import router
 
@@ -97,20 +103,39 @@ def machines_page(
 
 
 @routes.get("/api/v1/blocks", summary="What is on each core of one machine")
-def blocks(snapshot: TheSnapshot, settings: TheSettings, machine: str) -> list[CoreBlock]:
+def blocks(
+    request: Request,
+    snapshot: TheSnapshot,
+    settings: TheSettings,
+    machine: str,
+    then: At,
+    stored: ThePast,
+) -> list[CoreBlock]:
+    if then:
+        past = cores_at(stored, then, machine=machine.lower())
+        note_past(request, past.shortfalls)
+        return from_table(CoreBlock, past.blocks)
     return machine_blocks(snapshot, settings.mosaic, machine)
 
 
 @routes.get("/api/v1/machines/{name:path}", summary="One machine")
 def machine(
+    request: Request,
     jobs: TheJobs,
     store: TheStore,
     settings: TheSettings,
     viewer: TheViewer,
+    reader: TheProblemReader,
     name: str,
+    then: At,
+    stored: ThePast,
     since: Since = None,
     until: Until = None,
-) -> MachineDetail:
+) -> MachineDetail | PastMachine:
+    if then:
+        past = with_problems(past_machine(stored, then, name), reader)
+        note_past(request, past.shortfalls)
+        return past
     return machine_detail(
         jobs,
         store.machines,
@@ -133,10 +158,17 @@ def machine_page(
     viewer: TheViewer,
     reader: TheProblemReader,
     name: str,
+    then: At,
+    stored: ThePast,
     since: Since = None,
     until: Until = None,
     slot: str | None = None,
 ) -> HTMLResponse:
+    twin = f"/api/v1{links.machine(name)}"
+    columns = [column for column in chosen_columns([]) if column.name != "machine"]
+    if then:
+        past = with_problems(past_machine(stored, then, name), reader)
+        return page(request, "past/machine.html", json_twin=twin, past=past, columns=columns)
     # The collector goes through all its ads to find these.
     with_ads = slot is not None or not jobs.snapshot.is_large
     detail = machine_detail(
@@ -155,11 +187,11 @@ def machine_page(
     return page(
         request,
         "machines/machine.html",
-        json_twin=f"/api/v1{links.machine(name)}",
+        json_twin=twin,
         detail=detail,
         problems=problems,
         marks=reader.marks(problems.entries, detail.charts["cores"]),
         with_ads=with_ads,
         period={"since": since or (None if until else "24h"), "until": until},
-        columns=[column for column in chosen_columns([]) if column.name != "machine"],
+        columns=columns,
     )

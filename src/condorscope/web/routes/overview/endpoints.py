@@ -7,14 +7,18 @@ from typing import Annotated, Literal
 from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
 
+from condorscope.analysis.past.overview import PastOverview, past_overview
 from condorscope.analysis.pool.capacity import SLOT_STATES
 from condorscope.analysis.pool.overview import Overview, narrow_to_pool, overview
 from condorscope.analysis.pool.trends import Trends, pool_trends
 from condorscope.auth import policy
 from condorscope.collect.freshness import clock
 from condorscope.model.errors import Unavailable
+from condorscope.model.units.times import iso_time
+from condorscope.problems.at_moment import with_problems
 from condorscope.problems.attention import attention
 from condorscope.problems.listing import ProblemFilter
+from condorscope.web.caveats import note_past
 from condorscope.web.context import (
     Since,
     TheRules,
@@ -24,6 +28,7 @@ from condorscope.web.context import (
     Until,
 )
 from condorscope.web.rendering import page
+from condorscope.web.routes.past.parameters import At
 from condorscope.web.routes.problems.parameters import TheProblemReader
 from condorscope.web.routing import router
 
@@ -33,11 +38,21 @@ _USERS_SHOWN = 20
 
 @routes.get("/api/v1/status", summary="Jobs, slots, daemons and the state of each source")
 def status(
+    request: Request,
     snapshot: TheSnapshot,
     rules: TheRules,
     viewer: TheViewer,
+    store: TheStore,
+    problems: TheProblemReader,
+    then: At,
     pool: str | None = None,
-) -> Overview:
+) -> Overview | PastOverview:
+    if then:
+        pools = [each.name for each in snapshot.pools]
+        past = past_overview(store.trends, then, viewer, pool or None, pools)
+        past = with_problems(past, problems) if policy.may_open(viewer, "/problems") else past
+        note_past(request, past.shortfalls)
+        return past
     now = clock()
     inputs = replace(rules.inputs(), snapshot=narrow_to_pool(snapshot, pool), viewer=viewer)
     found = attention(rules.outcomes(inputs), inputs)
@@ -60,15 +75,26 @@ def trend_charts(
 @routes.get("/", include_in_schema=False)
 def overview_page(
     request: Request,
-    present: Annotated[Overview, Depends(status)],
+    answer: Annotated[Overview | PastOverview, Depends(status)],
     store: TheStore,
     viewer: TheViewer,
     problems: TheProblemReader,
+    then: At,
     pool: str | None = None,
     users: Literal["all", "top"] = "top",
     since: Since = None,
     until: Until = None,
 ) -> HTMLResponse:
+    users_shown = None if users == "all" else _USERS_SHOWN
+    if then:
+        return page(
+            request,
+            "past/overview.html",
+            json_twin="/api/v1/status",
+            past=answer,
+            trends=pool_trends(store.trends, viewer, None, iso_time(then.at), pool),
+            users_shown=users_shown,
+        )
     charts = marks = None
     # The present is shown without the store too, under a notice that says what is wrong with it.
     with suppress(Unavailable):
@@ -80,9 +106,9 @@ def overview_page(
         request,
         "overview/overview.html",
         json_twin="/api/v1/status",
-        overview=present,
+        overview=answer,
         trends=charts,
         marks=marks,
         slot_states=SLOT_STATES,
-        users_shown=None if users == "all" else _USERS_SHOWN,
+        users_shown=users_shown,
     )

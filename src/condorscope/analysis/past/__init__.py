@@ -1,0 +1,1 @@
+"""The pool as it was at a moment in the past, from what is stored."""

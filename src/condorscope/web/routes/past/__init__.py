@@ -1,0 +1,1 @@
+"""What the overview, the mosaic and a machine show with `at`."""
