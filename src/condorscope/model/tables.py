@@ -1,6 +1,6 @@
 """Sums over Arrow tables in which an unknown term makes the sum unknown."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import repeat
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 _LARGE_TABLE_ROWS = 2000
 
@@ -38,6 +39,50 @@ def group_sums(
         [*((column, "sum", options) for column in columns), ([], "count_all")]
     )
     return sums.rename_columns({"count_all": "count", **{f"{c}_sum": c for c in columns}})
+
+
+def counts_in_parts(parts: Iterable[pa.Table]) -> pa.Table:
+    """Returns each distinct row of one or more tables with its `count`, holding one at a time."""
+    total = None
+    for part in parts:
+        counted = group_sums(part, part.column_names)
+        if total is not None:
+            both = pa.concat_tables([total, counted]).group_by(part.column_names, use_threads=False)
+            counted = both.aggregate([("count", "sum")]).rename_columns({"count_sum": "count"})
+        total = counted
+    return total
+
+
+def _first_come(numbers: NDArray[np.int64]) -> NDArray[np.int32]:
+    return np.asarray(pa.array(numbers).dictionary_encode().indices)
+
+
+def distinct_rows(table: pa.Table, names: Sequence[str]) -> tuple[NDArray[np.int32], list[Row]]:
+    """Returns each row's place among the distinct values of some columns, and those values.
+
+    They are in the order in which they first come. A rule in Python is then applied once to each.
+    """
+    mixed, size = np.zeros(len(table), np.int64), 1
+    for name in names:
+        column = table[name].combine_chunks()
+        column = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
+        if size * (known := len(column.dictionary)) >= 2**61:
+            mixed, size = _first_come(mixed).astype(np.int64), len(table)
+        mixed, size = (
+            mixed * (known + 1) + np.asarray(column.indices.fill_null(known)),
+            size * (known + 1),
+        )
+    places = _first_come(mixed)
+    firsts = np.flatnonzero(np.diff(np.maximum.accumulate(places), prepend=-1))
+    return places, rows_of(decoded(table.select(names).take(firsts)))
+
+
+def decoded(table: pa.Table) -> pa.Table:
+    """Returns the table with plain columns in place of dictionary-encoded ones."""
+    kinds = (
+        kind.value_type if pa.types.is_dictionary(kind) else kind for kind in table.schema.types
+    )
+    return table.cast(pa.schema(zip(table.column_names, kinds, strict=True)))
 
 
 def _values(column: pa.ChunkedArray) -> list[Any]:

@@ -41,10 +41,7 @@ def search_shortfalls(result: SearchResult) -> list[str]:
 
 
 def failure_shortfalls(report: FailureReport) -> list[str]:
-    lines = history_shortfalls(report.history) + _missing("held", report.missing)
-    if report.shortened:
-        lines.append(f"The range has too many jobs, so it starts at {date(report.since)}.")
-    return lines
+    return history_shortfalls(report.history) + _missing("held", report.missing)
 
 
 def waste_shortfalls(report: WasteReport) -> list[str]:

@@ -1,26 +1,31 @@
 """Seeded simulations with planted faults."""
 
 import random
-from collections import Counter
+import tempfile
+from collections import Counter, namedtuple
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
 
+from condorscope.analysis.failures import black_holes, timeline
 from condorscope.analysis.failures.black_holes import MachinesNow, find_black_holes
-from condorscope.analysis.failures.endings import Ending, mask_specifics
+from condorscope.analysis.failures.ending_files import EndingFiles
+from condorscope.analysis.failures.endings import FIELDS, in_order_of_time, mask_specifics
 from condorscope.analysis.failures.groups import group_failures
 from condorscope.analysis.failures.incidents import find_incidents
 from condorscope.model.jobs.endings import exit_name
+from condorscope.model.jobs.job import JOB_SCHEMA
 from tests.support.ads import NOW, as_history, finished
 from tests.support.command import condorscope, condorscope_json
 
 HOURS = 12 * 3600
+COLUMNS = {name: JOB_SCHEMA.field(name).type for name in FIELDS}
+COLUMNS |= {"time": "f8", "seconds": "f8", "kind": "str", "signature": "str", "is_last": "bool"}
+Ending = namedtuple("Ending", COLUMNS, defaults=[None] * len(COLUMNS))
 
 
 def ending(time, machine, owner, kind=None, seconds=900, **job):
-    usual = dict.fromkeys(
-        ("site", "hold_message", "hold_reason", "dag_node", "workflow", "outcome", "pool")
-    )
     key = {
         "global_job_id": f"{machine}#{time}",
         "job_id": "1.0",
@@ -33,7 +38,8 @@ def ending(time, machine, owner, kind=None, seconds=900, **job):
         "workflow_id": owner,
         "working_folder": f"/home/{owner}",
     }
-    return Ending(usual | key | own | job, time, machine, seconds, kind, kind and f"{kind} 1")
+    how = {"seconds": seconds, "kind": kind, "signature": kind and f"{kind} 1", "is_last": True}
+    return Ending(time=time, machine=machine, **key | own | job | how)
 
 
 def ordinary(dice, machines=40, users=8):
@@ -51,11 +57,17 @@ def ordinary(dice, machines=40, users=8):
             )
 
 
-def examined(endings, now=None):
-    endings = sorted(endings, key=lambda e: e.time)
-    incidents = find_incidents(endings)
-    holes = find_black_holes(endings, now or MachinesNow(HOURS + 600))
-    return incidents, holes, group_failures(endings, {})
+def examined(endings, now=None, part_size=10**6):
+    columns = zip(*sorted(endings, key=lambda e: e.time), strict=True)
+    table = pa.table(list(map(list, columns)), schema=pa.schema(COLUMNS))
+    with tempfile.TemporaryDirectory() as folder:
+        files = EndingFiles(Path(folder))
+        for first in range(0, len(table), part_size):
+            files.add(in_order_of_time(table.slice(first, part_size), {}))
+        runs = timeline.Timeline(files, is_private=lambda owner: False)
+        incidents = find_incidents(runs)
+        holes = find_black_holes(runs, now or MachinesNow(HOURS + 600))
+        return incidents, holes, group_failures(runs, {})[0]
 
 
 def test_black_holes_are_found_within_20_failures_and_healthy_machines_are_not_blamed():
@@ -265,3 +277,13 @@ def test_sound_work_that_breaks_at_once_is_an_incident_and_a_bad_program_is_no_p
     (incident,), _, groups = examined(endings)
     assert (incident.failures, incident.users) == (160, 2)
     assert [g.blame for g in groups if "bug" in g.owners] == ["user"]
+
+
+def test_the_verdicts_do_not_depend_on_where_a_long_range_is_cut(monkeypatch):
+    endings = [e for e in with_black_hole(start=0.8 * HOURS) if abs(e.time - HOURS / 2) > 600]
+    endings += (e for owner in ("u0", "u1") for e in burst(owner, "exit", site="far"))
+    whole = (incident,), (hole,), _ = examined(endings)
+    assert (incident.failures, incident.shared["site"], hole.machine) == (160, "far", "m0")
+    for module in (timeline, black_holes):
+        monkeypatch.setattr(module, "RUNS_AT_ONCE", 23)
+    assert examined(endings, part_size=29) == whole

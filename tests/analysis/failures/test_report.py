@@ -1,12 +1,16 @@
 """The report on stored and queued jobs: whose jobs it has, their side, and their commands."""
 
 import shlex
+import tempfile
 import time
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import classad2
+import numpy as np
+import pyarrow as pa
 import pytest
 
+from condorscope.analysis.failures import range_reader
 from condorscope.analysis.failures.evidence import FailureInputs
 from condorscope.analysis.failures.report import group_members, report_failures
 from condorscope.analysis.why.holds import explain_hold
@@ -14,7 +18,11 @@ from condorscope.auth.viewer import LOCAL_USER
 from condorscope.collect.freshness import Source
 from condorscope.collect.intake import AdIntake
 from condorscope.model.ads.ad import PlainAd
+from condorscope.model.ads.texts import AdTexts
 from condorscope.model.causes import Cause, Failure
+from condorscope.model.errors import Unavailable
+from condorscope.model.history import JobBatch
+from condorscope.model.rows import with_column
 from condorscope.store.jobs import in_this_process
 from condorscope.store.machines import MachineAd
 from tests.support.ads import NOW, ScriptedPool, batch, finished, job, snapshot_of, texts
@@ -116,6 +124,60 @@ def test_every_name_with_a_failure_has_a_rate(embedded):
     embedded.history.write(batch(*(finished(n, Owner=f"u{n}", ExitCode=1) for n in range(510))))
     found = report(embedded)
     assert (len(found.rates["owner"]), found.more_rates["owner"]) == (500, 10)
+
+
+def test_a_range_of_many_parts_is_covered_whole(embedded):
+    """Four users take turns on 101 machines, five jobs a second. Every 20th job fails."""
+    size = 400_000
+    n = np.arange(size)
+    columns = {
+        "global_job_id": [f"ap#1.{number}#1" for number in range(size)],
+        "proc_id": n,
+        "finished_at": NOW - 81_000.0 + n // 5,
+        "owner": pa.array(["u0", "u1", "u2", "u3"]).take(n % 4),
+        "machine": pa.array([f"m{number}" for number in range(101)]).take(n % 101),
+        "outcome": pa.array(["failed", "succeeded"]).take(np.sign(n % 20)),
+        "exit_code": np.where(n % 20, 0, 3),
+    }
+    jobs = batch(finished(1)).jobs.take(n * 0)
+    for name, values in columns.items():
+        jobs = with_column(jobs, name, pa.array(values))
+    embedded.history.write(JobBatch(jobs, AdTexts(size, {})))
+    found = report(embedded)
+    assert (found.jobs, found.failed, found.shortened) == (size, size // 20, False)
+    assert [astuple(rate) for rate in found.rates["owner"]] == [("u0", size // 20, size // 4)]
+    assert sum(rate.jobs for rate in found.rates["machine"]) == size
+    assert [set(line.values[1:-3]) for line in found.chart.series] == [{0.05}, {0.2}]
+    (group,) = found.groups
+    assert (group.jobs, group.machines, group.blame) == (size // 20, 101, "user")
+    assert group.first_at.timestamp() == NOW - 81_000
+    rows = group_members(inputs_of(embedded), LOCAL_USER, group.id, None, None)
+    assert [row[0] for row in rows] == columns["global_job_id"][::20]
+
+
+def test_a_job_that_fails_in_several_parts_counts_once(store, monkeypatch):
+    monkeypatch.setattr(range_reader, "JOBS_IN_A_PART", 2)
+    ends = [NOW - 7000 * n for n in range(8)]
+    last = {"ExitCode": 3, "NumJobStarts": 2}
+    ads = [
+        finished(1, n, CompletionDate=end, JobCurrentStartDate=end - 500, **last)
+        for n, end in enumerate(ends)
+    ]
+    store.history.write(batch(*ads))
+    first = {"JobCurrentStartDate": NOW - 80_000, "EpochWriteDate": NOW - 79_000}
+    runs = [ad | first | {"NumShadowStarts": 1} for ad in ads]
+    store.history.write(AdIntake().attempts(texts(*runs)).batch)
+    found = report(store)
+    (group,) = found.groups
+    assert (found.failed, group.jobs, group.first_at.timestamp()) == (8, 8, NOW - 79_000)
+    rows = group_members(inputs_of(store), LOCAL_USER, group.id, None, None)
+    assert sorted(row[-1].timestamp() for row in rows) == sorted(ends)
+
+
+def test_a_temporary_folder_that_cannot_be_written_is_named(embedded, monkeypatch, tmp_path):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "gone"))
+    with pytest.raises(Unavailable, match="TMPDIR"):
+        report(embedded)
 
 
 def test_a_black_hole_is_in_its_machines_pool_and_recovers_when_a_job_lasts(embedded):

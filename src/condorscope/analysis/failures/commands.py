@@ -5,12 +5,27 @@ from itertools import groupby
 from shlex import join
 from typing import Any
 
-from condorscope.analysis.failures.endings import Ending
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from condorscope.analysis.failures.ending_files import EndingFiles
+from condorscope.analysis.failures.hold_causes import HoldCause
 from condorscope.analysis.jobs.sizing import size_after_limit
 from condorscope.model.ads.ad import KIB, MIB
+from condorscope.model.tables import decoded, distinct_rows, rows_of
 
 _IDS_IN_A_COMMAND = 200
 _REQUESTS = {"memory": ("RequestMemory", MIB), "disk": ("RequestDisk", KIB)}
+
+_NODE_COLUMNS = ("schedd", "owner", "working_folder", "workflow", "dag_node")
+_SIZE_COLUMNS = (
+    *("memory_requested_bytes", "memory_used_bytes", "memory_bytes"),
+    *("disk_requested_bytes", "disk_used_bytes"),
+)
+COMMAND_COLUMNS = (
+    *(*_NODE_COLUMNS, *_SIZE_COLUMNS),
+    *("workflow_id", "is_last", "status", "cluster_id", "proc_id"),
+)
 
 JobRow = Mapping[str, Any]
 # A DAG's schedd, its owner and the `workflow_id` of its nodes.
@@ -26,9 +41,9 @@ def _terms(ids: Sequence[tuple[int, int]]) -> Iterator[str]:
         yield f"ClusterId == {cluster} && {which}"
 
 
-def _restrictions(jobs: Sequence[JobRow]) -> Iterator[list[str]]:
+def _restrictions(jobs: set[tuple[int, int]]) -> Iterator[list[str]]:
     """Yields the arguments that name just these jobs, for as many commands as that takes."""
-    ids = sorted({(job["cluster_id"], job["proc_id"]) for job in jobs})
+    ids = sorted(jobs)
     if len(ids) <= _IDS_IN_A_COMMAND:
         yield [f"{cluster}.{proc}" for cluster, proc in ids]
         return
@@ -37,11 +52,11 @@ def _restrictions(jobs: Sequence[JobRow]) -> Iterator[list[str]]:
         yield ["-constraint", " || ".join(terms[start : start + _IDS_IN_A_COMMAND])]
 
 
-def _larger_request(ending: Ending) -> tuple[str, ...]:
+def _larger_request(job: JobRow, hold: HoldCause | None) -> tuple[str, ...]:
     """The attribute and the value that give a job more of what it ran out of, if it did."""
-    if not ending.hold or not ending.hold.exceeded:
+    if not hold or not hold.exceeded:
         return ()
-    job, resource = ending.job, ending.hold.exceeded
+    resource = hold.exceeded
     (attribute, unit), asked = _REQUESTS[resource], job[f"{resource}_requested_bytes"] or 0
     # The slot's size, since the request may have been raised already.
     had = (job["memory_bytes"] if resource == "memory" else None) or asked
@@ -51,23 +66,37 @@ def _larger_request(ending: Ending) -> tuple[str, ...]:
     return (attribute, str(int(needed / unit))) if needed > asked else ()
 
 
-def release_commands(failures: Sequence[Ending]) -> list[str]:
-    """The commands for the jobs that are still held for these failures, each for one owner's."""
-    held: dict[tuple[str, str], dict[tuple[str, ...], list[JobRow]]] = {}
-    for ending in failures:
-        job = ending.job
+class ReleaseCommands:
+    """Gathers the jobs that are still held for a group's failures, to release them."""
+
+    def __init__(self) -> None:
+        # By schedd, owner and what is to be edited first.
+        self._ids: dict[tuple[str, str, tuple[str, ...]], set[tuple[int, int]]] = {}
+
+    def add(self, failures: pa.Table, hold: HoldCause | None) -> None:
+        """Takes the `COMMAND_COLUMNS` of held jobs' failures, and the cause that those share."""
         # After an earlier attempt's failure, a job may be held for quite another reason.
-        if ending.is_last and job["status"] == "held" and job["job_id"]:
-            by_edit = held.setdefault((job["schedd"] or "", ending.owner), {})
-            by_edit.setdefault(_larger_request(ending), []).append(job)
-    commands = []
-    for (schedd, _), by_edit in sorted(held.items()):
-        for edit, jobs in sorted(by_edit.items()):
+        has_id = pc.and_(failures["cluster_id"].is_valid(), failures["proc_id"].is_valid())
+        held = failures.filter(pc.and_(failures["is_last"], has_id))
+        sizes = _SIZE_COLUMNS if hold and hold.exceeded else ()
+        places, cases = distinct_rows(held, ("schedd", "owner", *sizes))
+        keys = [
+            (job["schedd"] or "", job["owner"] or "", _larger_request(job, hold)) for job in cases
+        ]
+        sets = [self._ids.setdefault(key, set()) for key in keys]
+        ids = zip(
+            *(held[name].to_numpy().tolist() for name in ("cluster_id", "proc_id")), strict=True
+        )
+        for place, job_id in zip(places.tolist(), ids, strict=True):
+            sets[place].add(job_id)
+
+    def commands(self) -> Iterator[str]:
+        """Yields the commands, each for one owner's jobs."""
+        for (schedd, _, edit), jobs in sorted(self._ids.items()):
             for chosen in _restrictions(jobs):
                 if edit:
-                    commands.append(join(["condor_qedit", "-name", schedd, *chosen, *edit]))
-                commands.append(join(["condor_release", "-name", schedd, *chosen]))
-    return commands
+                    yield join(["condor_qedit", "-name", schedd, *chosen, *edit])
+                yield join(["condor_release", "-name", schedd, *chosen])
 
 
 def _node_of(job: JobRow) -> tuple[object, ...]:
@@ -80,17 +109,28 @@ def _node_of(job: JobRow) -> tuple[object, ...]:
 class DagCommands:
     """Chooses the commands that submit a group's DAGs again, from those of `dag_resubmissions`."""
 
-    def __init__(self, endings: Sequence[Ending], resubmissions: Mapping[DagKey, str]) -> None:
+    def __init__(self, resubmissions: Mapping[DagKey, str]) -> None:
         self._resubmissions = resubmissions
-        nodes = (e for e in endings if e.is_last and e.job["dag_node"]) if resubmissions else ()
-        last = {_node_of(ending.job): ending for ending in nodes}
-        self._succeeded = {node for node, ending in last.items() if not ending.kind}
+        # By group, each failed node with its DAG's command.
+        self._failed: dict[str, set[tuple[tuple[object, ...], str]]] = {}
 
-    def for_failures(self, failures: Sequence[Ending]) -> list[str]:
-        """The commands for the DAGs in which these nodes have not succeeded since."""
-        commands = {
-            self._resubmissions.get((job["schedd"], job["owner"], job["workflow_id"]), "")
-            for job in (ending.job for ending in failures)
-            if job["dag_node"] and _node_of(job) not in self._succeeded
+    def add(self, group: str, failures: pa.Table) -> None:
+        """Takes the `COMMAND_COLUMNS` of some failures of a group."""
+        for job in distinct_rows(failures, (*_NODE_COLUMNS, "workflow_id"))[1]:
+            command = self._resubmissions.get((job["schedd"], job["owner"], job["workflow_id"]))
+            if command and job["dag_node"]:
+                self._failed.setdefault(group, set()).add((_node_of(job), command))
+
+    def by_group(self, files: EndingFiles) -> dict[str, list[str]]:
+        """For each group, the commands for the DAGs in which its nodes have not succeeded since."""
+        has_failed = {node: True for nodes in self._failed.values() for node, _ in nodes}
+        names = pa.array({node[-1] for node in has_failed}, pa.string())
+        for part in files.parts((*_NODE_COLUMNS, "is_last", "kind")) if has_failed else ():
+            part = part.filter(pc.and_(pc.is_in(part["dag_node"], names), part["is_last"]))
+            for job in rows_of(decoded(part)):
+                if (node := _node_of(job)) in has_failed:
+                    has_failed[node] = bool(job["kind"])
+        return {
+            group: sorted({command for node, command in nodes if has_failed[node]})
+            for group, nodes in self._failed.items()
         }
-        return sorted(commands - {""})

@@ -1,28 +1,35 @@
 """Gathers the jobs and attempts of a range, among which failures are looked for."""
 
 import re
+import tempfile
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from condorscope.analysis.failures.black_holes import BlackHole, MachinesNow, find_black_holes
-from condorscope.analysis.failures.endings import FIELDS, Ending, list_endings
+from condorscope.analysis.failures.ending_files import EndingFiles
+from condorscope.analysis.failures.endings import (
+    in_order_of_time,
+)
 from condorscope.analysis.failures.incidents import Incident, find_incidents
+from condorscope.analysis.failures.range_reader import RangeReader
+from condorscope.analysis.failures.timeline import Timeline
 from condorscope.analysis.jobs.queued import QueuedJobs, queued_jobs
 from condorscope.auth import policy, public_fields
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.job_reader import JobReader
+from condorscope.model.errors import Unavailable
 from condorscope.model.tables import rows_of, where
 from condorscope.model.units.times import DAY, parse_range
 from condorscope.runtime.workers import WorkerPool
 from condorscope.store.machines import MachineStore
-from condorscope.store.query import Selection
 from condorscope.store.workflows import WorkflowStore
 
-MOST_JOBS = 300_000
+_JOBS_IN_A_DEADLINE = 300_000
 _RUNNING_FIELDS = ("machine", "last_started_at", "last_wall_seconds")
 
 
@@ -42,61 +49,64 @@ class FailureInputs:
 class FailureEvidence:
     """All that a worker needs to find failures for one viewer."""
 
-    jobs: pa.Table
-    attempts: pa.Table
-    posts: Mapping[tuple[str, int], int]
-    systems: Mapping[str, str]
+    files: EndingFiles
     machines: MachinesNow
     viewer: Viewer
 
-    def examined(self) -> tuple[list[Ending], list[Incident], list[BlackHole]]:
-        """Finds endings, incidents and black holes, hiding reasons and traits that are private."""
-        found = list_endings(self.jobs, self.attempts, self.posts, self.systems)
-        for ending in found:
-            ending.is_private = bool(ending.kind) and not policy.owns(self.viewer, ending.owner)
-        incidents = find_incidents(found)
+    def examined(self) -> tuple[Timeline, list[Incident], list[BlackHole]]:
+        """Finds incidents and black holes, hiding reasons and traits that are private."""
+        timeline = Timeline(self.files, lambda owner: not policy.owns(self.viewer, owner))
+        incidents = find_incidents(timeline)
         if not policy.sees_everyones_jobs(self.viewer):
             for incident in incidents:
                 for trait in incident.shared.keys() - public_fields.INCIDENT_TRAITS:
                     del incident.shared[trait]
-        return found, incidents, find_black_holes(found, self.machines)
+        return timeline, incidents, find_black_holes(timeline, self.machines)
 
 
-def gather_evidence(
+@dataclass(frozen=True)
+class GatheredRange:
+    """A range's evidence, and the queues that it was taken from."""
+
+    evidence: FailureEvidence
+    start: float
+    end: float
+    queues: QueuedJobs
+    # When its first job finished, or None if none did.
+    first_finished_at: float | None
+    # How long a worker may take over it, which grows with its jobs.
+    seconds: float
+
+
+@contextmanager
+def gathered_range(
     inputs: FailureInputs, viewer: Viewer, since: str | None, until: str | None
-) -> tuple[FailureEvidence, float, float, QueuedJobs]:
-    """Returns a range's evidence, its start and end, and the queues that it was taken from.
-
-    The range is the last 24 hours by default. Its start moves later if it has too many jobs.
-    """
+) -> Iterator[GatheredRange]:
+    """Writes the endings of a range to temporary files. The range is the last day by default."""
     now, reader = time.time(), inputs.jobs
     start, end = parse_range(since, until, now)
     end = min(end or now, now)
     start = end - DAY if start is None else start
     queues = queued_jobs(reader, viewer)
-    changed = queues.jobs["status_since"]
-    queued = queues.jobs.filter(pc.and_(pc.greater_equal(changed, start), pc.less(changed, end)))
-    queued = queued.filter(
-        pc.or_kleene(pc.equal(queued["status"], "held"), pc.greater(queued["starts"], 0))
-    )
-    selection = Selection({"role": ["work"]}, start, end)
-    with reader.select(selection, queued) as selected:
-        if cutoff := selected.start_of_last(MOST_JOBS):
-            start = cutoff
-    with reader.select(replace(selection, since=start), queued) as selected:
-        jobs = selected.fields(FIELDS, 2 * MOST_JOBS)
     systems, pools = {}, dict[str, set[str]]()
-    for row in rows_of(inputs.machines.latest(start)):
+    for row in rows_of(inputs.machines.latest(start).select(["machine", "pool", "ad"])):
         pools.setdefault(row["machine"], set()).add(row["pool"])
         if found := re.search(r'^OpSys = "(.*)"', row["ad"], re.M):
             systems[row["machine"]] = found[1]
     running = where(queues.jobs.select(["status", *_RUNNING_FIELDS]), status="running")
-    evidence = FailureEvidence(
-        jobs,
-        reader.stored.troubled_attempts(start, end),
-        inputs.workflows.post_results(start),
-        systems,
-        MachinesNow(now if end == now else None, running, pools),
-        viewer,
-    )
-    return evidence, start, end, queues
+    machines = MachinesNow(now if end == now else None, running.select(_RUNNING_FIELDS), pools)
+    try:
+        with tempfile.TemporaryDirectory(prefix="condorscope-failures-") as folder:
+            files, first = EndingFiles(Path(folder)), None
+            posts = inputs.workflows.post_results(start)
+            for endings in RangeReader(reader, queues.jobs, posts, start, end).endings():
+                files.add(in_order_of_time(endings, systems))
+                first = first or pc.min(endings["finished_at"]).as_py()
+            seconds = reader.seconds * max(1, sum(files.sizes) / _JOBS_IN_A_DEADLINE)
+            evidence = FailureEvidence(files, machines, viewer)
+            yield GatheredRange(evidence, start, end, queues, first, seconds)
+    except OSError as error:
+        raise Unavailable(
+            f"The range's jobs cannot be written to a temporary folder ({error}). "
+            "Make room there, name another in TMPDIR, or ask for a shorter range."
+        ) from None

@@ -1,18 +1,25 @@
-"""Groups like failures, and tells whether the user or the infrastructure is to blame."""
+"""The largest groups of like failures, with their side and commands, and the jobs in one."""
 
-import hashlib
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+import math
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
 
-from condorscope.analysis.failures.commands import DagCommands, DagKey, release_commands
-from condorscope.analysis.failures.endings import Ending
-from condorscope.analysis.why.holds import INFRASTRUCTURE, USER
+from condorscope.analysis.failures.blame import RunCounts, blame
+from condorscope.analysis.failures.commands import (
+    COMMAND_COLUMNS,
+    DagCommands,
+    DagKey,
+    ReleaseCommands,
+)
+from condorscope.analysis.failures.group_tallies import failures_in_parts, tally_groups
+from condorscope.analysis.failures.timeline import Timeline
+from condorscope.model.tables import Row, decoded, rows_of
 from condorscope.model.units.times import moment
 
-UNCLEAR = "unclear"
+MOST_GROUPS = 200
+EXPORT_HEADER = ("global_job_id", "job_id", "schedd", "owner", "dag_node", "machine", "time")
 
 
 @dataclass(frozen=True)
@@ -34,130 +41,70 @@ class FailureGroup:
     commands: list[str]
 
 
-def group_id(ending: Ending) -> str:
-    """The id of a failure's group.
-
-    An exit code means something only within its own program, so each kind of work has its own
-    groups, except for holds and for failures on a black hole or in an incident.
-    """
-    shared_cause = ending.machine if ending.on_black_hole else ending.incident is not None
-    work = ending.work if ending.kind != "hold" and not shared_cause else None
-    return _digest(ending.signature, work or ending.hold, shared_cause)
-
-
-@lru_cache(maxsize=4096)
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
-
-
-class _RunCounts:
-    """Counts successes and failures outside incidents and black holes, by work and by machine."""
-
-    def __init__(self, endings: Sequence[Ending]) -> None:
-        self.by_machine: dict[str | None, Counter[tuple[object, bool]]] = defaultdict(Counter)
-        self.by_work: dict[object, Counter[tuple[str | None, bool]]] = defaultdict(Counter)
-        self.black_holes = {ending.machine for ending in endings if ending.on_black_hole}
-        usual = (e for e in endings if e.machine and e.incident is None and not e.on_black_hole)
-        alike = Counter((e.machine, e.work, bool(e.kind)) for e in usual)
-        for (machine, work, failed), runs in alike.items():
-            self.by_machine[machine][work, failed] = self.by_work[work][machine, failed] = runs
-
-
-def _blame(
-    failures: Sequence[Ending], tallies: _RunCounts, group_works: Collection[object]
-) -> tuple[str, list[str]]:
-    """Decides whose side a group's failures are on, and gives the evidence in sentences.
-
-    `group_works` is all work that failed this way, also that of owners who are not shown.
-    """
-    machines, works = (
-        {ending.machine for ending in failures} - {None},
-        {ending.work for ending in failures},
-    )
-    same_work: Counter[bool] = Counter()
-    other_work: Counter[bool] = Counter()
-    for work in works:
-        for (machine, failed), count in tallies.by_work[work].items():
-            same_work[failed] += count if machine not in machines else 0
-    for machine in machines:
-        for (whose, failed), count in tallies.by_machine[machine].items():
-            other_work[failed] += count if whose not in group_works else 0
-    there = "this machine" if len(machines) == 1 else f"these {len(machines):,} machines"
-    evidence = [
-        f"On other machines, the same work succeeded in {same_work[False]:,} of "
-        f"{same_work.total():,} runs."
-        if same_work.total()
-        else "The same work ran on no other machine.",
-        f"On {there}, other work failed in {other_work[True]:,} of {other_work.total():,} runs."
-        if other_work.total()
-        else "No other work ran where it failed.",
-    ]
-    if not machines:
-        evidence = ["None of them is known to have run on a machine."]
-    if failures[0].incident is not None:
-        return INFRASTRUCTURE, ["They failed in an incident, along with other users' jobs."]
-    if failures[0].on_black_hole:
-        cause = f"They failed while {failures[0].machine} was a black hole."
-        return INFRASTRUCTURE, [cause, evidence[0]]
-    if (hold := failures[0].hold) and hold.side in (USER, INFRASTRUCTURE):
-        return hold.side, [hold.sentence, *evidence]
-    if machines and machines <= tallies.black_holes:
-        return UNCLEAR, ["They failed only where there was a black hole at some time.", *evidence]
-    others_fail = other_work[True] / other_work.total() if other_work.total() >= 3 else None
-    if (
-        others_fail is not None
-        and others_fail >= 0.5
-        and same_work[False] >= max(3, 4 * same_work[True])
-    ):
-        return INFRASTRUCTURE, evidence
-    # Many machines are unlikely to be broken for one user's work alone.
-    is_spread = len(machines) >= 3 and len({owner for owner, _ in works}) == 1
-    if (
-        others_fail is not None
-        and others_fail <= 0.25
-        and len(failures) >= 3
-        and (is_spread or not same_work[False])
-    ):
-        return USER, evidence
-    return USER if is_spread and others_fail is None and not same_work[False] else UNCLEAR, evidence
+def _commands(
+    timeline: Timeline,
+    groups: Collection[str],
+    resubmissions: Mapping[DagKey, str],
+    is_shown: Callable[[str], bool],
+) -> dict[str, list[str]]:
+    releases, dags = defaultdict[str, ReleaseCommands](ReleaseCommands), DagCommands(resubmissions)
+    for part in failures_in_parts(timeline, COMMAND_COLUMNS, is_shown):
+        is_held = part.endings["status"].to_numpy() == "held"
+        for key in part.groups.keys() & groups:
+            own = part.groups[key][part.is_shown[part.groups[key]]]
+            if len(held := own[is_held[own]]):
+                hold = timeline.modes[part.runs.mode[held[0]]].hold
+                releases[key].add(part.endings.take(held), hold)
+            if resubmissions:
+                dags.add(key, part.endings.take(own))
+    again = dags.by_group(timeline.files)
+    return {key: [*releases[key].commands(), *again.get(key, ())] for key in groups}
 
 
 def group_failures(
-    endings: Sequence[Ending],
+    timeline: Timeline,
     resubmissions: Mapping[DagKey, str],
     is_shown: Callable[[str], bool] = lambda owner: True,
-) -> list[FailureGroup]:
-    """Groups the failures of the owners that pass `is_shown`. All jobs serve as evidence.
+) -> tuple[list[FailureGroup], int]:
+    """Returns the largest groups of the owners that pass `is_shown`, and how many more there are.
 
-    The endings must have been through `find_incidents` and `find_black_holes`.
+    All jobs serve as evidence. `find_incidents` and `find_black_holes` must have run.
     """
-    tallies, dags = _RunCounts(endings), DagCommands(endings, resubmissions)
-    members: dict[str, list[Ending]] = {}
-    works: dict[str, set[object]] = {}
-    for ending in filter(lambda ending: ending.kind, endings):
-        works.setdefault(key := group_id(ending), set()).add(ending.work)
-        if is_shown(ending.owner):
-            members.setdefault(key, []).append(ending)
-    groups = []
-    for key, failures in members.items():
-        jobs = {ending.job["global_job_id"]: ending.owner for ending in failures}
-        commands = {ending.work[1] for ending in failures}
-        blame, evidence = _blame(failures, tallies, works[key])
+    tallies, counts = tally_groups(timeline, is_shown), RunCounts(timeline)
+    largest = sorted(tallies, key=lambda k: (-tallies[k].owners.total(), tallies[k].first_at))
+    commands, groups = _commands(timeline, largest[:MOST_GROUPS], resubmissions, is_shown), []
+    for key in commands:
+        tally = tallies[key]
+        programs = {timeline.works[work][1] for work in tally.works}
+        side, evidence = blame(tally, counts)
         groups.append(
             FailureGroup(
                 id=key,
-                kind=failures[0].kind or "",
-                signature=failures[0].signature or "",
-                command=commands.pop() if len(commands) == 1 else None,
-                jobs=len(jobs),
-                machines=len({ending.machine for ending in failures} - {None}),
-                owners=dict(Counter(jobs.values()).most_common()),
-                first_at=moment(failures[0].time),
-                last_at=moment(failures[-1].time),
-                blame=blame,
+                kind=tally.mode.kind or "",
+                signature=tally.mode.signature or "",
+                command=programs.pop() if len(programs) == 1 else None,
+                jobs=tally.owners.total(),
+                machines=len(tally.machines),
+                owners={timeline.owners[n]: jobs for n, jobs in tally.owners.most_common()},
+                first_at=moment(tally.first_at),
+                last_at=moment(tally.last_at),
+                blame=side,
                 evidence=evidence,
-                example=failures[-1].job["global_job_id"],
-                commands=[*release_commands(failures), *dags.for_failures(failures)],
+                example=tally.example,
+                commands=commands[key],
             )
         )
-    return sorted(groups, key=lambda group: -group.jobs)
+    return groups, len(largest[MOST_GROUPS:])
+
+
+def last_failures(timeline: Timeline, group: str, is_shown: Callable[[str], bool]) -> Iterator[Row]:
+    """Yields each job's last failure in one group, with the columns of `EXPORT_HEADER`."""
+    unfinished: dict[str, Row] = {}
+    for part in failures_in_parts(timeline, (*EXPORT_HEADER, "finished_at"), is_shown):
+        if (places := part.groups.get(group)) is not None:
+            failures = rows_of(decoded(part.endings.take(places[part.is_shown[places]])))
+            unfinished |= {failure["global_job_id"]: failure for failure in failures}
+        until = part.runs.time[-1].item()
+        done = [key for key, row in unfinished.items() if (row["finished_at"] or math.inf) <= until]
+        yield from map(unfinished.pop, done)
+    yield from unfinished.values()

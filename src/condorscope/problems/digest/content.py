@@ -147,7 +147,6 @@ def _failures(inputs: FailureInputs, viewer: Viewer, period: tuple[str, str]) ->
         more_groups=len(largest[_TOP_GROUPS:]) + report.more_groups,
         black_holes=sorted({hole.machine for hole in report.black_holes}),
         only_own=report.only_own,
-        shortened_to=report.since if report.shortened else None,
     )
 
 

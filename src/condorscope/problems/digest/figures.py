@@ -67,8 +67,8 @@ class FailureSummary:
     black_holes: list[str]
     # The groups have only the reader's own jobs.
     only_own: bool
-    # Set if the period had too many jobs, so that these figures start only here.
-    shortened_to: datetime | None
+    # Always None, since every period is covered whole.
+    shortened_to: datetime | None = None
 
 
 @dataclass(frozen=True)

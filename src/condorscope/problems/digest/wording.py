@@ -165,9 +165,6 @@ def _failures(digest: Digest) -> Iterator[LetterBlock]:
     if not (found := digest.failures) or not (found.jobs or found.groups):
         return
     yield Heading("Failures")
-    if found.shortened_to:
-        start = _local(found.shortened_to, digest.time_zone)
-        yield Paragraph(f"The period has too many jobs, so these figures start at {start}.")
     jobs = plural(found.jobs, "known job" if digest.is_partial else "job")
     share = f" ({percent(found.failed / found.jobs)})" if found.failed else ""
     yield Paragraph(f"{found.failed:,} of {jobs} failed or went on hold{share}.")

@@ -1,19 +1,16 @@
 """Failures, as a page, as JSON and as CSV."""
 
 from dataclasses import replace
+from itertools import islice
 from typing import Annotated
 
 from fastapi import Depends, Request, Response
-from fastapi.responses import HTMLResponse
+from fastapi.responses import HTMLResponse, StreamingResponse
 
 from condorscope.analysis.failures.evidence import FailureInputs
+from condorscope.analysis.failures.groups import EXPORT_HEADER
 from condorscope.analysis.failures.rates import DIMENSIONS
-from condorscope.analysis.failures.report import (
-    EXPORT_HEADER,
-    FailureReport,
-    group_members,
-    report_failures,
-)
+from condorscope.analysis.failures.report import FailureReport, group_members, report_failures
 from condorscope.analysis.machines.host_series import chosen_series
 from condorscope.outputs.exports import csv_lines
 from condorscope.web.context import (
@@ -27,6 +24,8 @@ from condorscope.web.context import (
 )
 from condorscope.web.rendering import page
 from condorscope.web.routing import as_file, router
+
+_LINES_IN_A_PIECE = 5000
 
 routes = router()
 
@@ -67,7 +66,10 @@ def failure_export(
 ) -> Response:
     rows = group_members(inputs, viewer, group, since, until, owner)
     headers = {"Content-Disposition": 'attachment; filename="failures.csv"'}
-    return Response("".join(csv_lines(EXPORT_HEADER, rows)), media_type="text/csv", headers=headers)
+    lines = csv_lines(EXPORT_HEADER, rows)
+    # Each piece of a stream costs a change of threads.
+    pieces = iter(lambda: "".join(islice(lines, _LINES_IN_A_PIECE)), "")
+    return StreamingResponse(pieces, media_type="text/csv", headers=headers)
 
 
 @routes.get("/failures", include_in_schema=False)
