@@ -41,3 +41,14 @@ def test_the_page_stands_alone(data, page, tmp_path):
     assert page.locator("#project-table tbody th").all_inner_texts() == ["=1+1", "<b>Cells</b>"]
     assert page.locator("figure rect").count() >= 2
     assert page.locator("a, script, link[rel=stylesheet]").count() == 0
+
+
+@pytest.mark.parametrize(
+    ("flags", "start"),
+    [((), "2025-03-03T06:00:00Z"), (("--time-zone", "Asia/Tokyo"), "2025-03-02T15:00:00Z")],
+)
+def test_words_are_in_the_zone_that_is_named_or_else_in_the_users(data, flags, start):
+    asked = "report", "--data", data, "--since", "3 March 2025", *flags
+    assert (
+        condorscope_json(*asked, environment={"TZ": "America/Chicago"})["basis"]["since"] == start
+    )

@@ -82,6 +82,11 @@ def test_the_mosaic_has_each_core_of_then_once(inputs):
     assert legend(inputs, colour="memory")[0] == cores
 
 
+def test_jobs_with_more_cores_than_their_machine_are_pointed_out(inputs, store):
+    store.history.write(batch(ran(10, "b", -10, 10, RequestCpus=5)))
+    assert "more cores than b had" in legend(inputs)[1].shortfalls[-1]
+
+
 def test_a_machine_has_the_jobs_and_the_ad_of_then(inputs):
     found = past_machine(inputs, Then(AT, NOW, 60), "A")
     assert [(block.job_id, block.wall_seconds) for block in found.blocks if block.job_id] == [

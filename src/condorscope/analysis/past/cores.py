@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from math import inf
 
 import pyarrow as pa
 
@@ -15,6 +16,7 @@ from condorscope.auth.viewer import Viewer
 from condorscope.collect.job_reader import JobReader
 from condorscope.collect.trend_samples import BY_MACHINE
 from condorscope.model.tables import Row, rows_of
+from condorscope.model.units.formatting import short_list
 from condorscope.model.units.times import DAY, moment
 from condorscope.settings.schema import Settings
 from condorscope.store.machines import MachineStore
@@ -95,6 +97,10 @@ def _known_machines(
     return machines
 
 
+def _cores_of(runs: Sequence[Row]) -> float:
+    return sum(run["cores"] or 0.0 for run in runs)
+
+
 def _blocks_of(name: str, machine: _Machine, runs: Sequence[Row], at: float) -> Iterator[Row]:
     """Yields a block for each job, the largest first, and then the machine's other cores."""
     place = {
@@ -105,7 +111,7 @@ def _blocks_of(name: str, machine: _Machine, runs: Sequence[Row], at: float) -> 
     }
     for run in sorted(runs, key=lambda run: (-(run["cores"] or 0), run["global_job_id"])):
         yield run | place | {"state": "ran", "wall_seconds": at - run["started_at"]}
-    placed = sum(run["cores"] or 0 for run in runs)
+    placed = _cores_of(runs)
     if machine.cores is None:
         return
     if machine.allocated is None:
@@ -143,6 +149,13 @@ def cores_at(
     if samples.record.kind is not RecordKind.SAMPLE and not machine:
         down = ["Only jobs are known for that moment, and machines that ran none may be missing."]
     shortfalls = [*samples.record.shortfalls, *down, *found.shortfalls]
+    if overfull := [
+        name for name in names if _cores_of(runs[name]) > (machines[name].cores or inf)
+    ]:
+        shortfalls.append(
+            f"The jobs on record have more cores than {short_list(overfull, 5)} had. A parallel "
+            "job is drawn whole on one machine, and a backfill job shares its cores."
+        )
     return PastCores(pa.Table.from_pylist(rows, BLOCK_SCHEMA), samples, shortfalls)
 
 
