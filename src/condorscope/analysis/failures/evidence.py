@@ -10,16 +10,14 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 
-from condorscope.analysis.failures.black_holes import BlackHole, MachinesNow, find_black_holes
+from condorscope.analysis.failures.black_holes import MachinesNow
 from condorscope.analysis.failures.ending_files import EndingFiles
 from condorscope.analysis.failures.endings import (
     in_order_of_time,
 )
-from condorscope.analysis.failures.incidents import Incident, find_incidents
+from condorscope.analysis.failures.findings import FailureEvidence
 from condorscope.analysis.failures.range_reader import RangeReader
-from condorscope.analysis.failures.timeline import Timeline
 from condorscope.analysis.jobs.queued import QueuedJobs, queued_jobs
-from condorscope.auth import policy, public_fields
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.job_reader import JobReader
 from condorscope.model.errors import Unavailable
@@ -43,25 +41,6 @@ class FailureInputs:
     # For the results of POST scripts.
     workflows: WorkflowStore
     workers: WorkerPool
-
-
-@dataclass(frozen=True)
-class FailureEvidence:
-    """All that a worker needs to find failures for one viewer."""
-
-    files: EndingFiles
-    machines: MachinesNow
-    viewer: Viewer
-
-    def examined(self) -> tuple[Timeline, list[Incident], list[BlackHole]]:
-        """Finds incidents and black holes, hiding reasons and traits that are private."""
-        timeline = Timeline(self.files, lambda owner: not policy.owns(self.viewer, owner))
-        incidents = find_incidents(timeline)
-        if not policy.sees_everyones_jobs(self.viewer):
-            for incident in incidents:
-                for trait in incident.shared.keys() - public_fields.INCIDENT_TRAITS:
-                    del incident.shared[trait]
-        return timeline, incidents, find_black_holes(timeline, self.machines)
 
 
 @dataclass(frozen=True)
