@@ -8,6 +8,7 @@ ones.
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from condorscope.analysis.why.allowances import WAIT, Allowance, limit
 from condorscope.analysis.why.answer import Diagnosis, Verdict
@@ -41,7 +42,7 @@ class Opening:
             return False
         return self.room.overlaps(other.room)
 
-    @property
+    @cached_property
     def most_jobs(self) -> float:
         """How many such jobs could start if no other job waited."""
         in_slots = float(self.room.jobs.sum()) if self.room else math.inf

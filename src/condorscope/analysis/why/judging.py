@@ -24,7 +24,13 @@ from condorscope.model.ads.texts import Indices
 from condorscope.model.units.formatting import plural
 from condorscope.sources.classad.clauses import references
 from condorscope.sources.classad.expressions import BoundAd
-from condorscope.sources.classad.matching import JOB, JobSlotMatcher, clauses_of, without_rows
+from condorscope.sources.classad.matching import (
+    JOB,
+    JobSlotMatcher,
+    clauses_of,
+    in_either,
+    without_rows,
+)
 from condorscope.sources.classad.to_texts import bound_ad
 
 _PARALLEL_UNIVERSE = 11
@@ -83,7 +89,7 @@ class JobInPool:
         willing = without_rows(admitted, self._refusals.values())
         # What is left of a slot can suit a job that the whole slot does not.
         free = self._now.matching(self._clauses, rows[slots.unclaimed])
-        self.matches = SlotMatches(np.union1d(admitted, free), np.union1d(willing, free), free)
+        self.matches = SlotMatches(in_either(admitted, free), in_either(willing, free), free)
         self._user = limits.submitter_of(self._job, self._pool)
         self._policy = list(
             filter(None, [schedd_limits.start_vanilla(self._job, situation.schedd)])

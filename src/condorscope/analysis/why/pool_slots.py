@@ -78,7 +78,7 @@ class PoolSlots:
         )
 
     def machine_count(self, rows: Indices) -> int:
-        return len(np.unique(self._machines[rows]))
+        return int(np.count_nonzero(np.bincount(self._machines[rows])))
 
     def _attribute_names(self) -> list[str]:
         """Lists the attribute names in the whole ads of a sample of the pool's slots."""

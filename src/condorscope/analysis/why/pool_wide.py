@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -88,7 +89,7 @@ class _JudgedJobs:
     judgement: Judgement
     matches: dict[str, SlotMatches]
 
-    @property
+    @cached_property
     def has_started(self) -> bool:
         """Such jobs are only rivals, for the room that the slots' ads still show."""
         return has_started(self.like.ad)

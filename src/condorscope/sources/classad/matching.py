@@ -6,7 +6,7 @@ A clause is evaluated once for each distinct combination of the slot values that
 import operator
 import re
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from functools import cache, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 
 import classad2
 import numpy as np
@@ -84,6 +84,13 @@ class MatchableSlots:
         A clause that only names another attribute, such as START, is replaced by that one's
         clauses.
         """
+        is_wanted = np.zeros(len(self.all), np.bool_)
+        is_wanted[rows] = True
+        having = {clause: own[is_wanted[own]] for clause, own in self._clauses.items()}
+        return {clause: own for clause, own in having.items() if len(own)}
+
+    @cached_property
+    def _clauses(self) -> dict[str, Indices]:
         found: dict[str, list[Indices]] = {}
 
         def spread(name: str, rows: Indices, depth: int) -> None:
@@ -102,7 +109,7 @@ class MatchableSlots:
                     else:
                         found.setdefault(clause, []).append(alike)
 
-        spread("requirements", rows, 0)
+        spread("requirements", self.all, 0)
         return {clause: np.concatenate(parts) for clause, parts in found.items()}
 
     def _spelling(self, name: str) -> str:
@@ -213,6 +220,11 @@ def without_rows(rows: Indices, others: Iterable[Indices]) -> Indices:
     """Returns the rows that are in none of `others`."""
     kept: Indices = rows[~np.isin(rows, np.concatenate([rows[:0], *others]))]
     return kept
+
+
+def in_either(rows: Indices, others: Indices) -> Indices:
+    """Returns the rows that are in either, in rising order. It is quicker than `np.union1d`."""
+    return np.flatnonzero(np.bincount(np.concatenate([rows, others]))).astype(np.int32)
 
 
 def available_gpus(value: str) -> list[dict[str, object]]:
