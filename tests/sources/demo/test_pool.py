@@ -1,9 +1,11 @@
+import pytest
+
 from condorscope.collect.pool.reads import read_pool
 from condorscope.collect.schedd.reads import read_counts, read_detail
-from condorscope.sources.classad.expressions import is_job
+from condorscope.sources.classad.expressions import is_job, satisfies
 from condorscope.sources.demo.pool import SimulatedPool
 from condorscope.sources.htcondor.job_grouping import group_locally
-from condorscope.sources.htcondor.pool_access import ScheddAddress
+from condorscope.sources.htcondor.pool_access import AdKind, ScheddAddress
 from tests.support.ads import NOW
 
 
@@ -41,3 +43,20 @@ def test_its_groups_and_lookups_agree_with_its_jobs():
         assert {str(g.ad): g.jobs for g in at_once} == {str(g.ad): g.jobs for g in one_by_one} != {}
     for ad in ads[::97]:
         assert pool.whole_job(schedd, is_job(ad.get("GlobalJobId"))).values == ad.values
+
+
+@pytest.mark.parametrize(
+    ("constraint", "has_any"),
+    [
+        ('Name =?= "slot1@node057.demo.example" || Name =?= "slot3@lab003.demo.example"', True),
+        ('unparse(Memroy) =!= ""', False),
+        ('unparse(Memroy) =!= "" || unparse(offline) =!= ""', True),
+        ("Memroy is undefined && Cpus > 1", True),
+    ],
+)
+def test_its_collector_skips_only_slots_that_cannot_match(constraint, has_any):
+    pool = SimulatedPool(2500, 1, NOW)
+    found = [ad.get("Name") for ad in pool.collector_ads("cm", AdKind.SLOT, (), constraint)]
+    every = pool.collector_ads("cm", AdKind.SLOT, ())
+    assert found == [ad.get("Name") for ad in every if satisfies(ad, constraint)]
+    assert bool(found) == has_any

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
+from condorscope.sources.demo.constraint_filter import ConstraintFilter
 from condorscope.sources.demo.jobs import HELD, IDLE, RUNNING, Values, count_by_status
 from condorscope.sources.demo.world import DOMAIN, SimulatedWorld
 
@@ -40,8 +41,10 @@ def negotiator_ads(world: SimulatedWorld, now: float) -> Iterator[Values]:
     }
 
 
-def schedd_ads(world: SimulatedWorld, now: float) -> Iterator[Values]:
+def schedd_ads(world: SimulatedWorld, now: float, ad_filter: ConstraintFilter) -> Iterator[Values]:
     for number, name in enumerate(world.schedds, 2):
+        if not ad_filter.may_pass({"Name": name}):
+            continue
         streams = (stream for stream in world.streams if stream.schedd == name)
         waiting = max(0, int(30 * _wave(now, number)) - 20)
         yield _daemon("Scheduler", name, number, now) | {

@@ -1,7 +1,7 @@
 """The simulated pool's jobs, and their ads."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -35,6 +35,10 @@ Values = dict[str, object]
 def expression(text: str) -> str:
     """Marks text as a ClassAd expression, as HTCondor's JSON does."""
     return f"/Expr({text})/"
+
+
+def is_expression(value: object) -> bool:
+    return isinstance(value, str) and value.startswith("/Expr(")
 
 
 @cache
@@ -162,16 +166,19 @@ def ids_with_status(
 
 
 def waiting_alike(
-    world: SimulatedWorld, stream: SubmissionStream, now: float
+    world: SimulatedWorld, stream: SubmissionStream, now: float, statuses: Collection[int]
 ) -> Iterator[tuple[Values, int]]:
-    """Groups each cluster's waiting jobs by status and hold. Yields one ad and a count for each."""
-    salts = stream.offsets_and_salts[1]
-    for round_number, row in zip(queued_rounds(stream, now), _statuses(stream, now), strict=True):
-        holds = (salts + round_number) % len(_HOLDS)
-        for alike in (row == IDLE, *((row == HELD) & (holds == n) for n in range(len(_HOLDS)))):
-            if alike.any():
-                job = SimulatedJob(stream.lanes[first := int(alike.argmax())], round_number)
-                yield job_ad(world, job, int(row[first]), now), int(alike.sum())
+    """Groups each cluster's IDLE or HELD jobs by their hold. Yields an ad and a count for each."""
+    rounds, salts = queued_rounds(stream, now), stream.offsets_and_salts[1]
+    for status in statuses:
+        has_status, holds = _statuses(stream, now) == status, np.add.outer(rounds, salts)
+        kinds = [holds % len(_HOLDS) == n for n in range(len(_HOLDS))] if status == HELD else [True]
+        for alike in (has_status & kind for kind in kinds):
+            firsts, counts = alike.argmax(axis=1).tolist(), alike.sum(axis=1).tolist()
+            for round_number, first, count in zip(rounds, firsts, counts, strict=True):
+                if count:
+                    job = SimulatedJob(stream.lanes[first], round_number)
+                    yield job_ad(world, job, status, now), count
 
 
 def cluster_of(world: SimulatedWorld, stream: SubmissionStream, round_number: int) -> int:

@@ -29,7 +29,6 @@ from condorscope.sources.htcondor.pool_access import (
 
 _JOBS_PER_PAGE = 10_000
 _COLLECTOR_ADS = {
-    AdKind.SCHEDD: daemons.schedd_ads,
     AdKind.NEGOTIATOR: daemons.negotiator_ads,
     AdKind.COLLECTOR: daemons.collector_ads,
     AdKind.SUBMITTER: daemons.submitter_ads,
@@ -39,6 +38,12 @@ _COLLECTOR_ADS = {
 
 def _projected(ad: jobs.Values, attributes: Sequence[str]) -> jobs.Values:
     return {name: ad[name] for name in attributes if name in ad} if attributes else ad
+
+
+def _trimmed(ad: jobs.Values, wanted: set[str]) -> Ad:
+    """Keeps the attributes with these lower-case names, or all if one may refer to others."""
+    kept = {name: value for name, value in ad.items() if name.lower() in wanted}
+    return PlainAd(ad if any(map(jobs.is_expression, kept.values())) else kept)
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,8 @@ class SimulatedPool:
         ad_filter = ConstraintFilter(constraint)
         if kind is AdKind.SLOT:
             return ad_filter.passing(slot_ads(self.world, self.as_of(), ad_filter))
+        if kind is AdKind.SCHEDD:
+            return ad_filter.passing(daemons.schedd_ads(self.world, self.as_of(), ad_filter))
         return ad_filter.passing(_COLLECTOR_ADS[kind](self.world, self.as_of()))
 
     def job_groups(self, schedd: ScheddAddress) -> list[tuple[Ad, int]]:
@@ -90,11 +97,15 @@ class SimulatedPool:
         self, schedd: ScheddAddress, constraint: str, attributes: Sequence[str]
     ) -> list[LikeJobs]:
         now, world, ad_filter = self.as_of(), self.world, ConstraintFilter(constraint)
+        statuses = [s for s in (jobs.IDLE, jobs.HELD) if ad_filter.may_pass({"JobStatus": s})]
         alike = [(ad, 1) for ad in stuck_ads(world, schedd.name, now)]
         for stream in self._streams(schedd):
             alike += ((ad, 1) for ad in jobs.dagman_ads(world, stream, now))
-            alike += jobs.waiting_alike(world, stream, now)
-        met = ((found, count) for ad, count in alike for found in ad_filter.passing([ad]))
+            alike += jobs.waiting_alike(world, stream, now, statuses)
+        wanted = {name.lower() for name in (*attributes, "ClusterId", "ProcId")}
+        met = (
+            (_trimmed(ad, wanted), count) for ad, count in alike if ad_filter.passes(PlainAd(ad))
+        )
         return group_locally(met, attributes)
 
     def daemon_settings(self, address: str, pattern: str, within: str | None) -> dict[str, str]:

@@ -18,15 +18,38 @@ from condorscope.sources.demo.world import DOMAIN, SimulatedMachine, SimulatedWo
 
 _RESOURCES = ("Cpus", "Memory", "Disk", "GPUs")
 _DYNAMIC: Values = {"SlotID": 1, "SlotType": "Dynamic", "DynamicSlot": True}
+# The first so many machines have every kind of hardware, of trouble and of job.
+_EVERY_KIND = 48
 _UNCLAIMED: Values = {"State": "Unclaimed", "Activity": "Idle"}
 
 
 def slot_ads(world: SimulatedWorld, now: float, ad_filter: ConstraintFilter) -> Iterator[Values]:
     """Yields the slots' ads. It skips those that the filter rules out early, and checks no more."""
-    with_dynamic = ad_filter.may_pass(_DYNAMIC)
-    for machine in world.machines:
-        if not ad_filter.may_pass({"Machine": machine.name}):
-            continue
+    machines = world.machines
+    if ad_filter.names is not None:
+        named = {name.rpartition("@")[2] for name in ad_filter.names}
+        machines = [machine for machine in machines if machine.name in named]
+    elif len(machines) > _EVERY_KIND and not ad_filter.may_pass(_absent(world, now, ad_filter)):
+        machines = []
+    machines = [machine for machine in machines if ad_filter.may_pass({"Machine": machine.name})]
+    return _ads_of(world, machines, now, ad_filter.may_pass(_DYNAMIC))
+
+
+def _absent(world: SimulatedWorld, now: float, ad_filter: ConstraintFilter) -> Values:
+    """The attributes of a constraint that no slot has, each as undefined."""
+    if not ad_filter.attributes - {"Machine", *_DYNAMIC}:
+        return {}
+    ads = _ads_of(world, world.machines[:_EVERY_KIND], now, with_dynamic=True)
+    present = set(map(str.lower, set().union(*ads)))
+    names = (name for name in ad_filter.attributes if name.lower() not in present)
+    # Each card's ad has a name of its own.
+    return {name: None for name in names if not name.lower().startswith("gpus_")}
+
+
+def _ads_of(
+    world: SimulatedWorld, machines: list[SimulatedMachine], now: float, with_dynamic: bool
+) -> Iterator[Values]:
+    for machine in machines:
         shared, troubles = _machine_attributes(machine, now), _troubles(machine, now)
         slots = (
             _static_slots(world, machine, now)
