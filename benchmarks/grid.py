@@ -23,8 +23,9 @@ from tests.support.command import Server
 from tests.support.needs import eventually
 
 CORES, READERS, READING_SECONDS, QUIET_SECONDS = 250_000, 20, 150, 60
-# Of each schedd's past. At full size that is 300,000 jobs, the most that `failures` looks at.
+# Of each schedd's past. At full size that is 300,000 jobs.
 SETTINGS = {"CONDORSCOPE_HISTORY_MAX_REMOTE_JOBS": "10000"}
+FIRST_VIEW_SECONDS = {"/waiting": 2, "/failures": 2}
 HEAVY = 'regexp("part.*7$", Args) && RequestMemory > 1'
 dice = random.Random(1)
 Pages = dict[str, Callable[[], str]]
@@ -122,6 +123,9 @@ def measure_pages(results: Results, server: Server) -> None:
     for name in pages:
         value = f"{p95(times[name]) * 1000:.0f} ms of {len(times[name])}; {first[name]:.1f} s"
         results.report(f"  {name}: p95, and its first view", value, "1 s", p95(times[name]) < 1)
+    for name, most in FIRST_VIEW_SECONDS.items():
+        value = f"{first[name]:.1f} s"
+        results.report(f"  The first view of {name}", value, f"{most} s", first[name] < most)
     report_scrapes(results, "with 20 readers", scrapes, lapsed)
     with scraping(server) as (scrapes, lapsed):
         seconds = seconds_of(lambda: timed(server, links.jobs(constraint=HEAVY)))
@@ -175,7 +179,7 @@ def measure(results: Results, cores: int, log: Path) -> Figures:
     finally:
         server.stop()
     value = f"{memory.pss / MB:.0f} MB PSS, {memory.rss / MB:.0f} MB RSS"
-    results.report("  Peak memory of all processes", value, "4 GB", memory.pss < 4000 * MB)
+    results.report("  Peak memory of all processes", value, "2 GB", memory.pss < 2000 * MB)
     return Figures(jobs, start_seconds, busy, memory.pss)
 
 

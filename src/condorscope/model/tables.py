@@ -148,21 +148,41 @@ def kept(table: pa.Table, keep: pa.ChunkedArray) -> pa.Table:
     for batch in table.to_batches():
         own = keep[start : (start := start + len(batch))].combine_chunks()
         if count := own.true_count:
-            parts.append(batch if count == len(batch) else batch.filter(own))
+            parts.append(batch if count == len(batch) else _filtered(batch, own))
     return pa.Table.from_batches(parts, table.schema) if parts else table.schema.empty_table()
 
 
-def sharing_nulls(table: pa.Table) -> pa.Table:
-    """Returns the table with all its all-null chunks sharing memory, which Arrow's do not."""
+def _filtered(batch: pa.RecordBatch, keep: pa.Array) -> pa.RecordBatch:
+    """Filters a batch. Of many rows, it does not copy the columns that are all null."""
+    if (count := keep.true_count) < _LARGE_TABLE_ROWS:
+        return batch.filter(keep)
+    columns = [c[:count] if c.null_count == len(c) else c.filter(keep) for c in batch.columns]
+    return pa.RecordBatch.from_arrays(columns, schema=batch.schema)
+
+
+def sharing_constants(table: pa.Table) -> pa.Table:
+    """Returns the table with its chunks that have one value throughout, or none, sharing memory."""
     longest = max(map(len, table.to_batches()), default=0)
-    nulls = {kind: pa.nulls(longest, kind) for kind in set(table.schema.types)}
+    constants: dict[tuple[pa.DataType, object], pa.Array] = {}
 
     def shared(chunk: pa.Array) -> pa.Array:
-        is_empty = chunk.null_count == len(chunk) <= longest
-        return nulls[chunk.type][: len(chunk)] if is_empty else chunk
+        is_empty = 0 < chunk.null_count == len(chunk) <= longest
+        # A short chunk's value may be in no other, and would then take more room than before.
+        is_long = _LARGE_TABLE_ROWS < len(chunk) <= longest < 2 * len(chunk)
+        if not is_empty and not (is_long and _has_one_value(chunk)):
+            return chunk
+        if (key := (chunk.type, chunk[0].as_py())) not in constants:
+            constants[key] = pa.repeat(chunk[0], longest)
+        return constants[key][: len(chunk)]
 
     columns = [pa.chunked_array(map(shared, c.chunks), c.type) for c in table.columns]
     return pa.table(columns, schema=table.schema)
+
+
+def _has_one_value(chunk: pa.Array) -> bool:
+    if chunk.null_count or chunk[0] != chunk[-1]:
+        return False
+    return bool(pc.all(pc.equal(chunk, chunk[0])).as_py())
 
 
 def count_distinct(table: pa.Table, column: str) -> int:

@@ -117,7 +117,7 @@ class WorkerPool:
         memory_mb: int = WORKER_MEMORY_MB,
         preload: Sequence[str] = (),
     ) -> None:
-        self._memory_mb, self._preload = memory_mb, preload
+        self._size, self._memory_mb, self._preload = size, memory_mb, preload
         self._environment = {**os.environ, **PLAIN_ALLOCATOR, "OPENBLAS_NUM_THREADS": "1"}
         self._environment |= environment or {}
         self._lane_permits = {lane: threading.Semaphore(lane.limit(size)) for lane in Lane}
@@ -230,7 +230,8 @@ class WorkerPool:
     def _take(self, lane: Lane) -> WorkerProcess:
         """Returns an idle worker, or else a new one."""
         with self._lock:
-            self._wait_for_idle(lane.wait_seconds)
+            # Calls last longer when the cores are busy, and then more workers would not help.
+            self._wait_for_idle(lane.wait_seconds * (1 + max(0, len(self._taken) - self._size)))
             if self._closed:
                 raise ShuttingDown("shutting down")
             while self._idle and self._idle[-1].has_exited:

@@ -17,7 +17,7 @@ from condorscope.collect.job_reader import JobReader
 from condorscope.model.errors import UsageError
 from condorscope.model.jobs.job import REQUESTED, Job
 from condorscope.model.rows import from_table
-from condorscope.model.tables import rows_of, where
+from condorscope.model.tables import kept, rows_of
 from condorscope.model.units.times import moment, parse_range
 from condorscope.model.vocabulary import UNKNOWN_NAME, Outcome
 from condorscope.store.query import Order, Selection, Sum
@@ -111,9 +111,9 @@ def waste_report(
     start, end = parse_range(since or (None if until else DEFAULT_RANGE), until, time.time())
     idle, held, factors = _FIELDS[resource]
     queues = queued_jobs(reader, viewer)
-    running = where(queues.jobs, status="running")[: None if end is None else 0]
-    settled = min(SETTLED_SECONDS, young_seconds)
-    running = running.filter(pc.greater_equal(running["last_wall_seconds"], settled))
+    jobs, settled = queues.jobs[: None if end is None else 0], min(SETTLED_SECONDS, young_seconds)
+    is_settled = pc.greater_equal(jobs["last_wall_seconds"], settled)
+    running = kept(jobs, pc.and_(pc.equal(jobs["status"], "running"), is_settled))
     selection = Selection({"role": ["work"], **({"owner": [owner]} if owner else {})}, start, end)
     seconds = "last_wall_seconds" if resource == "memory_bytes" else "wall_seconds"
     # Every job holds memory, also where its ad does not say how much.

@@ -21,7 +21,7 @@ from condorscope.collect.schedd.reads import (
     queued_rows,
     started_first,
 )
-from condorscope.model.tables import group_sums, rows_of, sharing_nulls, where
+from condorscope.model.tables import group_sums, rows_of, sharing_constants, where
 from condorscope.model.vocabulary import UNKNOWN_NAME
 from condorscope.sources.htcondor.pool_access import (
     JobStatusRow,
@@ -158,5 +158,5 @@ def with_changes(detail: QueueDetail, changes: QueueChanges) -> QueueDetail:
     if len(dropped := np.concatenate([changes.gone, job_keys(changes.jobs)])):
         jobs = pa.concat_tables([_without(jobs, job_keys(jobs), dropped), changes.jobs])
         jobs = jobs.combine_chunks() if jobs[0].num_chunks > _MOST_BATCHES else jobs
-        jobs = sharing_nulls(started_first(jobs))
+        jobs = sharing_constants(started_first(jobs))
     return QueueDetail(changes.as_of, jobs, detail.gauges, detail.full_as_of or detail.as_of)

@@ -12,7 +12,7 @@ from condorscope.collect.intake import AdIntake
 from condorscope.model.ads.ad import Ad
 from condorscope.model.jobs.counts import JobCount, count_jobs, count_unmaterialized
 from condorscope.model.jobs.job import JOB_ATTRIBUTES, have_started
-from condorscope.model.tables import sharing_nulls
+from condorscope.model.tables import sharing_constants
 from condorscope.sources.classad.to_texts import texts_of
 from condorscope.sources.htcondor.pool_access import PoolAccess, ScheddAddress
 
@@ -45,8 +45,8 @@ class QueueDetail:
     full_as_of: float | None = None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """Shares the memory of empty columns on arrival. A waiting job has half of them empty."""
-        vars(self).update(state, jobs=sharing_nulls(state["jobs"]))
+        """Shares memory on arrival. Of waiting jobs, most columns are empty or have one value."""
+        vars(self).update(state, jobs=sharing_constants(state["jobs"]))
 
 
 def read_counts(access: PoolAccess, schedd: ScheddAddress) -> QueueCounts:
