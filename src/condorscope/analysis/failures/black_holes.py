@@ -184,7 +184,7 @@ def _caused_by_machine(failures: Sequence[Run], sound: SoundRuns) -> list[Run]:
 
 
 def _successes(timeline: Timeline, machine: int) -> RunColumns:
-    return timeline.runs[timeline.where(lambda r: (r.machine == machine) & (r.signature == 0))]
+    return timeline.take(timeline.where(lambda r: (r.machine == machine) & (r.signature == 0)))
 
 
 def _has_recovered(
@@ -221,7 +221,7 @@ def _describe(
     now: MachinesNow,
 ) -> BlackHole:
     machine, first, last = suspect.machine, failures[0].time, failures[-1].time
-    times = timeline.runs.time[suspect.streak]
+    times = timeline.take(suspect.streak).time
     runs = np.count_nonzero((first <= times) & (times <= last))
     users = formatting.plural(len({run.owner for run in failures}), "user")
     signatures = Counter(timeline.shown_signature(run.mode, run.owner) for run in failures)
@@ -251,11 +251,10 @@ def _suspects(timeline: Timeline, streaks: _Streaks) -> Iterator[_Suspect]:
     for batch in streaks.batches():
         elsewhere = OtherMachines(timeline, np.concatenate(batch))
         for streak in batch:
-            runs, is_fast = timeline.at(streak), streaks.is_fast_failure(timeline.runs[streak])
+            runs, is_fast = timeline.at(streak), streaks.is_fast_failure(timeline.take(streak))
             odds, rate, compared = _log_odds(runs, is_fast, elsewhere)
             if odds >= _LOG_ODDS + math.log(placed) / 2:
                 yield _Suspect(timeline.machines[runs[0].machine] or "", streak, rate, compared)
-            timeline.unload()
 
 
 def find_black_holes(timeline: Timeline, now: MachinesNow) -> list[BlackHole]:
@@ -269,10 +268,10 @@ def find_black_holes(timeline: Timeline, now: MachinesNow) -> list[BlackHole]:
     sound = SoundRuns(timeline, np.concatenate([suspect.streak for suspect in suspects]))
     holes, broke_again = [], set[str]()
     for suspect in reversed(suspects):
-        fast = timeline.at(suspect.streak[streaks.is_fast_failure(timeline.runs[suspect.streak])])
+        fast = timeline.at(suspect.streak[streaks.is_fast_failure(timeline.take(suspect.streak))])
         if len(failures := _caused_by_machine(fast, sound)) < FEWEST_FAILURES:
             continue
-        timeline.runs.on_black_hole[[run.position for run in failures]] = True
+        timeline.mark_black_hole(np.array([run.position for run in failures]))
         machine, successes = suspect.machine, _successes(timeline, failures[0].machine)
         recovered = machine in broke_again or _has_recovered(machine, failures, successes, now)
         hole = _describe(timeline, suspect, failures, recovered, now)

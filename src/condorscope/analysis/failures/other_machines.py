@@ -49,7 +49,7 @@ class OtherMachines:
     def __init__(self, timeline: Timeline, positions: Positions) -> None:
         self._timeline = timeline
         # Where each job is submitted by itself, this spares a search of the whole range for each.
-        submissions = np.unique(timeline.runs.submission[positions])
+        submissions = np.unique(timeline.take(positions).submission)
         lowest, highest = (np.full(len(submissions), n, np.int32) for n in (2**31 - 1, 0))
         for _, runs in timeline.stretches():
             wanted = is_among(runs.submission, submissions) & (runs.machine > 0)
@@ -97,9 +97,9 @@ class SoundRuns:
     def __init__(self, timeline: Timeline, suspect: Positions) -> None:
         # By key, each run's time and signature.
         self._nearby: dict[WorkKey, list[tuple[float, int]]] = {}
+        own = timeline.take(suspect)
         for name in ("submission", "work"):
-            values, times = timeline.runs.column(name)[suspect], timeline.runs.time[suspect]
-            times_of = {value: times[places] for value, places in grouped(values).items()}
+            times_of = {value: own.time[at] for value, at in grouped(own.column(name)).items()}
             for first, runs in timeline.stretches():
                 is_sound = (runs.machine > 0) & ~runs.in_incident
                 is_sound[suspect[(first <= suspect) & (suspect < first + len(runs))] - first] = (

@@ -181,10 +181,25 @@ class Timeline:
         found = [first + np.flatnonzero(test(runs)) for first, runs in self.stretches(start, end)]
         return np.concatenate(found)
 
+    def _by_stretch(self, positions: Positions) -> Iterator[Positions]:
+        """Splits positions, so that going to runs all over the range does not load all of it."""
+        for some in np.split(positions, np.flatnonzero(np.diff(positions // RUNS_AT_ONCE)) + 1):
+            yield some
+            self.unload()
+
+    def take(self, positions: Positions) -> RunColumns:
+        """Copies the runs at these positions."""
+        parts = (vars(self.runs[some]).values() for some in self._by_stretch(positions))
+        return RunColumns(*map(np.concatenate, zip(*parts, strict=True)))
+
     def at(self, positions: Positions) -> list[Run]:
         """Makes an object of each of these runs."""
-        columns = (self.runs.column(name)[positions].tolist() for name in Run._fields[1:])
+        columns = map(np.ndarray.tolist, map(self.take(positions).column, Run._fields[1:]))
         return list(map(Run._make, zip(positions.tolist(), *columns, strict=True)))
+
+    def mark_black_hole(self, failures: Positions) -> None:
+        for some in self._by_stretch(failures):
+            self.runs.on_black_hole[some] = True
 
     def details(
         self, positions: Positions, names: Sequence[str]
