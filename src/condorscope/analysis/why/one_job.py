@@ -1,5 +1,6 @@
 """The answer for one job. It evaluates ads, and may ask a collector, so it runs in a worker."""
 
+import re
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -66,15 +67,21 @@ class JobExplanation:
     competes: bool
 
 
+def _status(values: Mapping[str, str]) -> float | None:
+    """A job's JobStatus. It is nearly always a plain number, which spares parsing the ad."""
+    if re.fullmatch("[1-7]", plain := values.get("JobStatus", "")):
+        return int(plain)
+    return number(bound_ad(dict(values)), "JobStatus")
+
+
 def needs_slots(values: Mapping[str, str]) -> bool:
     """Whether a job is idle, and of a universe that runs in a slot."""
-    job = bound_ad(dict(values))
     elsewhere = (SCHEDULER_UNIVERSE, LOCAL_UNIVERSE, GRID_UNIVERSE)
-    return number(job, "JobStatus") == 1 and number(job, "JobUniverse") not in elsewhere
+    return _status(values) == 1 and number(bound_ad(dict(values)), "JobUniverse") not in elsewhere
 
 
 def has_started(values: Mapping[str, str]) -> bool:
-    return number(bound_ad(dict(values)), "JobStatus") == 2
+    return _status(values) == 2
 
 
 def as_rival(values: Mapping[str, str]) -> Mapping[str, str]:
@@ -90,7 +97,7 @@ def as_released(
     values: Mapping[str, str], edits: Mapping[str, int] | None = None
 ) -> dict[str, str]:
     """A held job's ad as it would be after these edits and a release. Any other's is unchanged."""
-    if number(bound_ad(dict(values)), "JobStatus") != 5:
+    if _status(values) != 5:
         return dict(values)
     changes = {"JobStatus": "1", **{name: str(value) for name, value in (edits or {}).items()}}
     dropped = {

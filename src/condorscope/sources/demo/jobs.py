@@ -129,14 +129,21 @@ def end_times(stream: SubmissionStream, rounds: range) -> NDArray[np.int64]:
     return ends
 
 
+def _waiting_statuses(stream: SubmissionStream, now: float) -> NDArray[np.int64]:
+    """Returns what `_statuses` does, but with 0 for a running job too."""
+    workload, (offsets, salts) = stream.workload, stream.offsets_and_salts
+    numbers = np.array(queued_rounds(stream, now))[:, None]
+    held = chance(salts, numbers, _HOLD) < workload.failure_rate / 2
+    is_waiting = numbers > (now - EPOCH - offsets) // workload.round_seconds
+    return np.where(is_waiting, np.where(held, HELD, IDLE), 0)
+
+
 def _statuses(stream: SubmissionStream, now: float) -> NDArray[np.int64]:
     """Returns the statuses that `queued_jobs` gives, laid out as `end_times`, with 0 for no job."""
-    workload, rounds = stream.workload, queued_rounds(stream, now)
-    numbers, (offsets, salts) = np.array(rounds)[:, None], stream.offsets_and_salts
-    current = (now - EPOCH - offsets) // workload.round_seconds
-    held = chance(salts, numbers, _HOLD) < workload.failure_rate / 2
-    statuses = np.where(numbers > current, np.where(held, HELD, IDLE), 0)
-    return np.where((numbers == current) & (now < end_times(stream, rounds)), RUNNING, statuses)
+    rounds, offsets = queued_rounds(stream, now), stream.offsets_and_salts[0]
+    current = (now - EPOCH - offsets) // stream.workload.round_seconds
+    is_running = (np.array(rounds)[:, None] == current) & (now < end_times(stream, rounds))
+    return np.where(is_running, RUNNING, _waiting_statuses(stream, now))
 
 
 def count_by_status(stream: SubmissionStream, now: float) -> Counter[int]:
@@ -171,8 +178,9 @@ def waiting_alike(
     """Groups each cluster's IDLE or HELD jobs by their hold. Yields an ad and a count for each."""
     rounds, salts = queued_rounds(stream, now), stream.offsets_and_salts[1]
     for status in statuses:
-        has_status, holds = _statuses(stream, now) == status, np.add.outer(rounds, salts)
-        kinds = [holds % len(_HOLDS) == n for n in range(len(_HOLDS))] if status == HELD else [True]
+        has_status = _waiting_statuses(stream, now) == status
+        holds = np.add.outer(rounds, salts) % len(_HOLDS) if status == HELD else 0
+        kinds = [holds == n for n in range(len(_HOLDS))]
         for alike in (has_status & kind for kind in kinds):
             firsts, counts = alike.argmax(axis=1).tolist(), alike.sum(axis=1).tolist()
             for round_number, first, count in zip(rounds, firsts, counts, strict=True):
