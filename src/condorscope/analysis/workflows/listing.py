@@ -24,7 +24,7 @@ from condorscope.auth.viewer import Viewer
 from condorscope.collect.job_reader import JobReader
 from condorscope.model.jobs.groups import uncounted_from
 from condorscope.model.jobs.job import JOB_SCHEMA
-from condorscope.model.tables import Row, rows_of, where
+from condorscope.model.tables import Row, kept, rows_of, where
 from condorscope.model.units.times import moment, parse_range
 from condorscope.model.workflow import QUEUED, Node
 from condorscope.store.query import Selection, Sum
@@ -154,6 +154,11 @@ def _row_without_dagman(key: str, parts: list[Row], now: float) -> WorkflowRow:
     )
 
 
+def _node_keys(jobs: pa.Table) -> pa.ChunkedArray:
+    """Tells each job's node from those of the same name in other DAGs."""
+    return pc.binary_join_element_wise(jobs["schedd"], jobs["workflow_id"], jobs["dag_node"], "\n")
+
+
 def _lately_ended(
     reader: JobReader, queued: pa.Table, dagmen: Sequence[Row]
 ) -> dict[tuple[str, str], list[Node]]:
@@ -167,10 +172,10 @@ def _lately_ended(
     with reader.select(selection) as selected:
         ended = selected.fields(names, MOST_JOBS)
     # Such a node may have more jobs in the queue, or a new try.
-    more = queued.filter(
-        pc.is_in(queued["dag_node"], ended["dag_node"].combine_chunks(), skip_nulls=True)
-    )
-    jobs = pa.concat_tables([ended, more.select(names).cast(ended.schema)])
+    more = queued.select(names)
+    more = kept(more, pc.is_in(more["dag_node"], ended["dag_node"].unique(), skip_nulls=True))
+    more = kept(more, pc.is_in(_node_keys(more), _node_keys(ended).unique(), skip_nulls=True))
+    jobs = pa.concat_tables([ended, more.cast(ended.schema)])
     by_dag: dict[tuple[str, str], list[Row]] = {}
     for row in rows_of(jobs.sort_by([("submitted_at", "ascending"), ("cluster_id", "ascending")])):
         by_dag.setdefault((row["schedd"], row["workflow_id"]), []).append(row)
@@ -179,8 +184,9 @@ def _lately_ended(
 
 def _held_nodes(queued: pa.Table) -> Counter[tuple[str, str]]:
     """Counts each DAG's held nodes. A node is held if any of its jobs is."""
-    held = queued.filter(pc.equal(queued["status"], pa.scalar("held")))
-    nodes = held.group_by(["schedd", "workflow_id", "dag_node"]).aggregate([]).drop_null()
+    keys = ["schedd", "workflow_id", "dag_node"]
+    held = where(queued.select([*keys, "status"]), status="held")
+    nodes = held.group_by(keys).aggregate([]).drop_null()
     return Counter((row["schedd"], row["workflow_id"]) for row in rows_of(nodes))
 
 
