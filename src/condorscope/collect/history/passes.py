@@ -118,6 +118,8 @@ class HistoryFollower:
             read += len(records.marks)
             if not chunk.more:
                 return PassResult(read)
+            # Not to be held while the next read waits for its turn.
+            del records, chunk
 
     def read_remote(self, access: PoolAccess, schedd: ScheddAddress, most: int) -> PassResult:
         """Makes one pass by remote queries, of at most `most` records.
@@ -182,6 +184,8 @@ class HistoryFollower:
             for part in range(parts):
                 if len(last.jobs) or len(last.attempts):
                     self.write(last, counted)
+                # Every schedd's first pass waits here for its turn, and must hold no stored part.
+                last = JobBatch()
                 # A long backfill keeps the schedd's history helper busy only half of the time.
                 time.sleep(rest)
                 started = time.monotonic()
@@ -197,6 +201,7 @@ class HistoryFollower:
                 fetched.update(records.marks)
                 last = records.batch
                 text_bytes += 0 if is_retry else records.text_bytes
+                del records
             # Those at the very end may just have slid out of reach, which no retry mends.
             missing = [n for n, mark in enumerate(wanted) if mark not in fetched]
             if not missing or (parts > 1 and missing[0] >= len(wanted) - 2 * len(missing)):
