@@ -174,6 +174,12 @@ def test_a_job_that_fails_in_several_parts_counts_once(store, monkeypatch):
     assert sorted(row[-1].timestamp() for row in rows) == sorted(ends)
 
 
+def test_a_range_that_is_yet_to_begin_is_empty(embedded):
+    embedded.history.write(batch(finished(1, ExitCode=1)))
+    found = report_failures(inputs_of(embedded), LOCAL_USER, "2099-01-01", None)
+    assert (found.jobs, found.groups, found.chart.series[0].values) == (0, [], [])
+
+
 def test_a_temporary_folder_that_cannot_be_written_is_named(embedded, monkeypatch, tmp_path):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "gone"))
     with pytest.raises(Unavailable, match="TMPDIR"):

@@ -108,7 +108,7 @@ def failure_rate_chart(
     step = next(
         (step for step in _STEPS if (end - start) / step <= 100), int((end - start) / 100) + 1
     )
-    first, steps = int(start // step), int(end // step) - int(start // step) + 1
+    first, steps = int(start // step), max(0, int(end // step) - int(start // step) + 1)
     # A row for all jobs, and then one for each name.
     jobs, failed = np.zeros((2, 1 + len(names), steps), np.int64)
     for part in last.parts((*DIMENSIONS[by], "time")):
