@@ -12,6 +12,7 @@ from hypothesis import settings
 from playwright.sync_api import expect, sync_playwright
 
 from condorscope.opensearch_client.endpoint import Endpoint
+from condorscope.sources.classad.bulk_evaluation import settled_values
 from condorscope.store.duckdb.store import EmbeddedStore
 from condorscope.store.folder import DataFolder
 from condorscope.store.opensearch.store import OpenSearchStore
@@ -112,7 +113,10 @@ def embedded(tmp_path):
 @pytest.fixture
 def opensearch_store(tmp_path, opensearch, prefix):
     with OpenSearchStore(
-        DataFolder(tmp_path / "opensearch_store"), Endpoint(opensearch.url), prefix
+        DataFolder(tmp_path / "opensearch_store"),
+        Endpoint(opensearch.url),
+        prefix,
+        settle=settled_values,
     ) as opened:
         yield opened
 

@@ -1,12 +1,36 @@
+import itertools
+import os
+import random
+from collections import Counter
+
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from condorscope.analysis.jobs.selecting import JobFilter
+from condorscope.analysis.stats.groups import identity
+from condorscope.analysis.stats.of_jobs import job_stats
+from condorscope.analysis.stats.question import StatsQuestion
+from condorscope.auth.viewer import LOCAL_USER
 from condorscope.collect.intake import AdIntake
-from condorscope.sources.classad.constraints import parse_constraint
+from condorscope.model.ads.values import values_in
+from condorscope.sources.classad.constraints import parse_constraint, parse_typed
 from condorscope.store.duckdb import ad_files, whole_ads
+from condorscope.store.opensearch import attributes
+from condorscope.store.opensearch import selection as opensearch_selection
 from condorscope.store.query import Order, Selection
-from tests.support.ads import NOW, Expr, batch, finished, job, texts
+from tests.support.ads import NOW, Expr, batch, finished, job, snapshot_of, texts
+from tests.support.expressions import (
+    COMPUTED,
+    EXPRESSIONS,
+    NAMES,
+    NUMBERS,
+    STRINGS,
+    htcondor_gives,
+    htcondor_matches,
+    typed,
+)
+from tests.support.inputs import reader_of
 from tests.support.stored import ids, stored
 
 DAY = 86400
@@ -17,6 +41,7 @@ def store(request, monkeypatch):
     if request.param == "in files":
         monkeypatch.setattr(whole_ads, "ADS_PER_FILE", 2)
         monkeypatch.setattr(ad_files, "_MOST_COLUMNS", 22)
+        monkeypatch.setattr(ad_files, "_RARE_SHARE", 0.6)
     return request.getfixturevalue(
         "opensearch_store" if request.param == "opensearch_store" else "embedded"
     )
@@ -113,3 +138,84 @@ def test_nothing_is_deleted_unless_retention_says_so(store):
     assert not (store.folder.path / "ads/000000000000.parquet").exists()
     with store.jobs.select(Selection()) as selected:
         assert selected.counts([])["jobs"].to_pylist() == [2]
+
+
+@pytest.mark.parametrize("store", ["in files", "opensearch_store"], indirect=True)
+def test_random_expressions_give_the_jobs_order_and_groups_of_htcondors_library(store):
+    dice = random.Random(1)
+    names, pool = [*NAMES, "b"], [*NUMBERS, *NUMBERS, *STRINGS, "true", "error", *COMPUTED]
+    # Some files have only integers or only reals, and so typed columns.
+    pools = [pool, pool, ["1", "2", "-3", "7"], ["1.0", "2.5", "-0.5", "1e3", "0.10"], pool, pool]
+    ads = [
+        finished(n, **{name: Expr(dice.choice(pools[n // 10])) for name in dice.sample(names, 3)})
+        for n in range(60)
+    ]
+    for start in range(0, 60, 10):
+        store.history.write(batch(*ads[start : start + 10]))
+
+    @settings(
+        max_examples=int(os.environ.get("TEST_EXPRESSIONS", "25")),
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(EXPRESSIONS)
+    def check(written):
+        own = [f"{n}.0" for n, ad in enumerate(ads) if htcondor_matches(written, ad)]
+        assert matching(store, written) == own
+        expression = parse_typed(written)
+        with store.jobs.select(Selection()) as selected:
+            jobs = selected.page(
+                Order(expression=expression, descending=False), 60, 0, [expression]
+            )
+        (found,) = values_in(jobs, [expression])
+        expected = [htcondor_gives(written, ads[n]) for n in jobs["cluster_id"].to_pylist()]
+        assert (len(jobs), typed(found.to_json())) == (60, typed(expected))
+        numbers = [float(value) for value in expected if isinstance(value, int | float)]
+        assert numbers == sorted(numbers)
+        groups = job_stats(
+            reader_of(store, snapshot_of()), LOCAL_USER, JobFilter(), StatsQuestion([written])
+        )
+        assert {identity(row.key): row.jobs for row in groups.rows} == Counter(
+            identity([v]) for v in expected
+        )
+
+    check()
+
+
+def test_numbers_come_back_as_they_were_written(store):
+    spellings = {
+        "Whole": ["7", "-8"],
+        "Odd": ["7", "-0"],
+        "Real": ["1.50", "1.0E+20"],
+        "Both": ["1", "1.0"],
+    }
+    ads = [finished(n, **{name: Expr(own[n]) for name, own in spellings.items()}) for n in (0, 1)]
+    store.history.write(batch(*ads))
+    kept = [store.jobs.job(ad["GlobalJobId"])[1] for ad in ads]
+    assert {name: [ad[name] for ad in kept] for name in spellings} == spellings
+
+
+@pytest.mark.parametrize("store", ["opensearch_store"], indirect=True)
+def test_the_cluster_decides_the_usual_constraints_as_the_library_does(store, monkeypatch):
+    numbers = [-1, -0.5, 0, 0.5, 1, 2, 2.0, None]
+    ads = [
+        finished(n, A=a, B=b, Name=["Ann", "ann", "bo", None][n % 4], Twice=Expr("B * 2"))
+        for n, (a, b) in enumerate(itertools.product(numbers, numbers))
+    ]
+    store.history.write(batch(*ads))
+    monkeypatch.setattr(opensearch_selection, "scan_jobs", None)
+    signs = ["<", "<=", ">", ">=", "==", "!="]
+    for constraint in (
+        *(f"A {sign} {other}" for sign in signs for other in ("0.5", "-0.5", "0", "B")),
+        *('Name == "ANN" && 1 < Twice', '!(Name != "ann" || A > 0)', 'Name =?= "ann"'),
+        *('regexp("^A", Name) =!= true', "isUndefined(A) || B >= time() - CurrentTime", "A"),
+    ):
+        own = [f"{n}.0" for n, ad in enumerate(ads) if htcondor_matches(constraint, ad)]
+        assert matching(store, constraint) == own, constraint
+
+
+@pytest.mark.parametrize("store", ["opensearch_store"], indirect=True)
+def test_attributes_that_the_indices_have_no_room_for_are_still_found(store, monkeypatch):
+    monkeypatch.setattr(attributes, "_MOST_FIELDS", 5)
+    store.history.write(batch(*(finished(n, **{f"Own{n}": n}) for n in (1, 2))))
+    assert matching(store, "Own2 == 2") == ["2.0"]
+    assert matching(store, "isUndefined(Own2)") == ["1.0"]

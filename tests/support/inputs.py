@@ -10,17 +10,32 @@ from condorscope.analysis.workflows.server_lookup import ServerLookup
 from condorscope.auth.viewer import LOCAL_USER
 from condorscope.collect.files.access_points import AccessPointFiles
 from condorscope.collect.files.agents import AgentRegistry
+from condorscope.collect.intake import AdIntake
 from condorscope.collect.job_reader import JobReader
+from condorscope.collect.schedd.reads import read_detail
 from condorscope.collect.snapshot import StoreState
 from condorscope.settings.schema import Settings
 from condorscope.sources.names.reader import DirectoryReader
-from tests.support.ads import snapshot_of
+from tests.support.ads import answered, snapshot_of
+
+
+def reader_asking(store, pool):
+    """Its schedds are those of a scripted pool, and are really asked."""
+
+    def matching_jobs(schedd, constraint, local):
+        return answered(
+            read_detail(pool, schedd.address, 0, (), AdIntake(), constraint, local)
+        ).last
+
+    return JobReader(
+        store.jobs, snapshot_of(lab=pool), SimpleNamespace(matching_jobs=matching_jobs), 60
+    )
 
 
 def reader_of(store, snapshot):
     """Asked on demand, a schedd has no more jobs than at its last reading."""
     schedds = SimpleNamespace(
-        matching_jobs=lambda schedd, constraint: schedd.detail.last,
+        matching_jobs=lambda schedd, constraint, local: schedd.detail.last,
         ad_values=lambda schedd, constraint, attributes: {},
     )
     return JobReader(store.jobs, snapshot, schedds, 60)

@@ -161,14 +161,15 @@ def shown_jobs(viewer: Viewer, jobs: pa.Table) -> pa.Table:
 
 
 def searchable_owners(
-    viewer: Viewer, filters: Mapping[str, Sequence[str]], sorted_by: str, has_constraint: bool
+    viewer: Viewer, filters: Mapping[str, Sequence[str]], fields: Collection[str], reads_ads: bool
 ) -> list[str] | None:
     """The owners to whose jobs a search is limited, or None if it may cover everyone's.
 
-    Which jobs a question about a private field finds, and in which order, gives that field away.
+    `fields` are those that it sorts, groups or measures by. Which jobs a question about a private
+    field or an ad finds, how many and in which order, gives that away.
     """
-    named = {sorted_by, *(name for name, values in filters.items() if values)}
-    if viewer.owners is None or not (has_constraint or named & PRIVATE_JOB_FIELDS):
+    named = {*fields, *(name for name, values in filters.items() if values)}
+    if viewer.owners is None or not (reads_ads or named & PRIVATE_JOB_FIELDS):
         return None
     asked = tuple(list(filters.get(name, ())) for name in ("schedd", "workflow_id"))
     sharing = (

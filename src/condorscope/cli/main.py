@@ -19,6 +19,7 @@ COMMANDS = {
     "doctor": "doctor.doctor",
     "import": "stored_data.import_files",
     "jobs": "jobs.jobs",
+    "stats": "stats.stats",
     "why": "why.why",
     "check": "check.check",
     "dag": "dag.dag",

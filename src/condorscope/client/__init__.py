@@ -15,6 +15,7 @@ from condorscope.analysis.jobs.waste import WasteReport
 from condorscope.analysis.machines.listing import Machine, MachineList
 from condorscope.analysis.past.overview import PastOverview
 from condorscope.analysis.pool.overview import Overview
+from condorscope.analysis.stats.result import Stats
 from condorscope.analysis.status.answer import Batch, BatchList
 from condorscope.analysis.status.waiting import WaitResult
 from condorscope.analysis.why.answer import WhyAnswer
@@ -55,6 +56,7 @@ __all__ = [
     "PastOverview",
     "ProblemList",
     "RateLimited",
+    "Stats",
     "Unavailable",
     "UsageError",
     "UsageReport",

@@ -16,13 +16,16 @@ from condorscope.analysis.accounting.report import UsageReport
 from condorscope.analysis.check.answer import CheckAnswer
 from condorscope.analysis.failures.report import FailureReport
 from condorscope.analysis.jobs.output import JobReport
-from condorscope.analysis.jobs.search import SearchResult
+from condorscope.analysis.jobs.search import JobSearch, SearchResult
 from condorscope.analysis.jobs.waste import WasteReport, resource_named
-from condorscope.analysis.machines.listing import MachineList
+from condorscope.analysis.machines.listing import MachineFilter, MachineList
 from condorscope.analysis.past.overview import PastOverview
 from condorscope.analysis.pool.overview import Overview
+from condorscope.analysis.stats.question import StatsQuestion
+from condorscope.analysis.stats.result import Stats
 from condorscope.analysis.status.answer import BatchList
 from condorscope.analysis.status.waiting import Until, WaitResult
+from condorscope.analysis.terms import listed_terms
 from condorscope.analysis.why.answer import WhyAnswer
 from condorscope.analysis.workflows.listing import WorkflowList
 from condorscope.analysis.workflows.summary import Workflow
@@ -31,9 +34,10 @@ from condorscope.collect.once import scope
 from condorscope.connection.batches import BatchQuestion, open_batches
 from condorscope.connection.check import ask_to_check
 from condorscope.connection.job import ask_for_job
-from condorscope.connection.jobs import job_tables, schedd_filter
+from condorscope.connection.jobs import job_tables, schedd_filter, scope_of
 from condorscope.connection.machines import ask_for_machines
 from condorscope.connection.routes import connect, connect_to_present
+from condorscope.connection.stats import ask_for_stats
 from condorscope.connection.target import Origin, Target
 from condorscope.connection.waiting import wait_for
 from condorscope.connection.why import ask_why
@@ -47,6 +51,7 @@ from condorscope.outputs.shortfalls import (
     failure_shortfalls,
     history_shortfalls,
     search_shortfalls,
+    stats_shortfalls,
     waste_shortfalls,
 )
 from condorscope.problems.listing import MOST_ROWS, ProblemList
@@ -149,11 +154,16 @@ class Client:
         schedd: str | Sequence[str] | None = None,
         sort: str = "-finished_at",
         limit: int | None = None,
+        columns: str | Sequence[str] | None = None,
     ) -> JobList:
-        """Searches queued and finished jobs by a ClassAd constraint. By default it returns all."""
+        """Searches queued and finished jobs by a ClassAd constraint. By default it returns all.
+
+        `columns` are attributes or expressions, whose values come beside the jobs' fields.
+        """
         since, until, target = _written(since), _written(until), self._target(schedd)
-        search = {"constraint": constraint, "since": since, "until": until, "sort": sort}
-        with connect(target, scope.search_scope(constraint, since, until), True) as routes:
+        search: dict[str, Any] = {"constraint": constraint, "since": since, "until": until}
+        search |= {"sort": sort, "columns": listed_terms(_listed(columns))}
+        with connect(target, scope_of(JobSearch(**search)), True) as routes:
             asked: dict[str, Any] = search | schedd_filter(target, routes)
             found = routes.get(SearchResult, "jobs", limit=0, facets=False, **asked)
             caveats = routes.caveats
@@ -213,10 +223,33 @@ class Client:
         name: str | None = None,
         state: str | Sequence[str] | None = None,
         sort: str = "machine",
+        columns: str | Sequence[str] | None = None,
     ) -> MachineList:
         """Lists the machines of which some slot meets a ClassAd constraint."""
-        found, caveats = ask_for_machines(self._target(), constraint, name, _listed(state), sort)
+        wanted = MachineFilter(None, constraint, name, _listed(state))
+        found, caveats = ask_for_machines(self._target(), wanted, sort, _listed(columns))
         return _warned(found, caveats, found.warnings)
+
+    def stats(
+        self,
+        constraint: str | None = None,
+        *,
+        by: str | Sequence[str] | None = None,
+        measures: str | Sequence[str] | None = None,
+        per: str | None = None,
+        histogram: str | None = None,
+        since: Time = None,
+        until: Time = None,
+        dated_by: str = "finished_at",
+        zone: str = "UTC",
+        of: str = "jobs",
+        schedd: str | Sequence[str] | None = None,
+    ) -> Stats:
+        """Groups jobs or machines by fields, attributes or expressions, and measures each group."""
+        question = StatsQuestion(_listed(by), _listed(measures), per, dated_by, zone, histogram)
+        asked = constraint, _written(since), _written(until), question
+        found, caveats = ask_for_stats(self._target(schedd), of, *asked)
+        return _warned(found, caveats, stats_shortfalls(found))
 
     def waste(
         self,

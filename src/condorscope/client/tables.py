@@ -1,6 +1,6 @@
 """Results as Arrow tables and pandas frames."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field, fields, is_dataclass
 from datetime import datetime
 from functools import cached_property
@@ -10,11 +10,15 @@ from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import pyarrow as pa
 
+from condorscope.analysis.machines.listing import MachineList
 from condorscope.analysis.pool.completeness import HistoryCompleteness
 from condorscope.analysis.pool.health import SourceStatus
+from condorscope.analysis.stats.result import Stats
+from condorscope.model.ads.values import JsonValue, Values, value_column, value_of
 from condorscope.model.errors import Unavailable, UsageError
 from condorscope.model.jobs.job import Job
 from condorscope.model.rows import from_table, with_dates
+from condorscope.outputs.value_columns import as_type, kinds_in, type_for
 
 # The list that each result is mostly about.
 _MAIN_ROWS = {
@@ -58,6 +62,16 @@ class JobList:
     def jobs(self) -> list[Job]:
         return from_table(Job, self._table)
 
+    @cached_property
+    def values(self) -> dict[str, list[JsonValue]]:
+        """For each attribute or expression that was asked for, its value in each job."""
+        return {name: Values.from_arrow(column).to_json() for name, column in self._value_columns()}
+
+    def _value_columns(self) -> Iterator[tuple[str, pa.ChunkedArray]]:
+        for name in self._table.column_names:
+            if name.startswith(value_column("")):
+                yield name.removeprefix(value_column("")), self._table[name]
+
     def __iter__(self) -> Iterator[Job]:
         return iter(self.jobs)
 
@@ -68,8 +82,11 @@ class JobList:
         return self.jobs[index]
 
     def to_arrow(self) -> pa.Table:
-        """Returns a column for each field of `Job`, with times as UTC timestamps."""
-        return with_dates(Job, self._table)
+        """Returns a column for each field of `Job`, with times as UTC timestamps, and `values`."""
+        table = with_dates(Job, self._table)
+        for name, column in self._value_columns():
+            table = table.append_column(name, as_type(column, type_for(kinds_in(column))))
+        return table
 
     def to_pandas(self) -> Any:
         """Returns the table as a pandas DataFrame. Raises ImportError if pandas is absent."""
@@ -111,6 +128,26 @@ def _columns(kind: type, rows: list[Any], prefix: str = "") -> Iterator[tuple[st
             yield prefix + name, pa.array(list(map(_plain, values)), _arrow_type(hint))
 
 
+def _of_one_type(values: Iterable[JsonValue]) -> pa.Array:
+    column = pa.chunked_array([Values.listed(list(map(value_of, values))).to_arrow()])
+    return as_type(column, type_for(kinds_in(column)))
+
+
+def _stats_table(stats: Stats) -> pa.Table:
+    """A column for each key and each measure, named as it was asked for."""
+    columns = {
+        name: _of_one_type(row.key[n] for row in stats.rows) for n, name in enumerate(stats.by)
+    }
+    if stats.per:
+        columns["period"] = pa.array([row.period for row in stats.rows], _SCALARS[datetime])
+    for place, name in enumerate(("from", "below") if stats.histogram else ()):
+        columns[name] = pa.array([row.bin and row.bin[place] for row in stats.rows], pa.float64())
+    for name in (measure.name for measure in stats.measures):
+        values = pa.array([row.figures[name].value for row in stats.rows], pa.float64())
+        columns[name] = values.cast(pa.int64()) if name == stats.of else values
+    return pa.table(columns)
+
+
 def _row_types(result: object) -> dict[str, type]:
     """The fields of a result that are lists of rows, each with the class of its rows."""
     hints = get_type_hints(type(result)) if is_dataclass(result) else {}
@@ -128,6 +165,8 @@ def to_arrow(result: object, rows: str | None = None) -> pa.Table:
     """
     if isinstance(result, JobList) and rows in (None, "jobs"):
         return result.to_arrow()
+    if isinstance(result, Stats) and rows in (None, "rows"):
+        return _stats_table(result)
     kinds, kind = _row_types(result), type(result).__name__
     if (name := rows or _MAIN_ROWS.get(kind, "")) not in kinds:
         choice = (
@@ -136,7 +175,10 @@ def to_arrow(result: object, rows: str | None = None) -> pa.Table:
         raise UsageError(f"{kind} has no {f'list {rows}' if rows else 'main list'}. {choice}")
     if (listed := getattr(result, name)) is None:
         raise Unavailable(f"In this answer, {name} is unknown or hidden from you.")
-    return pa.table(dict(_columns(kinds[name], listed)))
+    values = result.values.items() if isinstance(result, MachineList) and name == "machines" else ()
+    return pa.table(
+        dict(_columns(kinds[name], listed)) | {n: _of_one_type(own) for n, own in values}
+    )
 
 
 def to_pandas(result: object, rows: str | None = None) -> Any:

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from condorscope.collect.freshness import Reading, clock, derived
+from condorscope.collect.local_evaluation import LocalEvaluation
 from condorscope.collect.on_demand import OnDemand
 from condorscope.collect.schedd.reads import QueueDetail
 from condorscope.collect.snapshot import ScheddState, Snapshot
@@ -80,7 +81,7 @@ class JobReader:
         return derived([reading], key, lambda: _StillQueued(pool, reading.value)).jobs(self.stored)
 
     def queues(
-        self, constraint: str | None = None
+        self, constraint: str | None = None, local: LocalEvaluation | None = None
     ) -> list[tuple[ScheddState, Reading[QueueDetail] | Failure]]:
         """Each schedd's jobs, or why they are unknown.
 
@@ -94,7 +95,7 @@ class JobReader:
 
         def asked(schedd: ScheddState) -> Reading[QueueDetail] | Failure:
             try:
-                return self.daemons.matching_jobs(schedd, constraint or "true")
+                return self.daemons.matching_jobs(schedd, constraint or "true", local)
             except SourceError as error:
                 return error.failure
 

@@ -8,10 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import pyarrow as pa
 from cachetools import TLRUCache
 
 from condorscope.collect.files.agents import AgentRegistry
 from condorscope.collect.freshness import Reading, clock
+from condorscope.collect.local_evaluation import LocalEvaluation
 from condorscope.collect.lookups import (
     QueuedAds,
     read_ads_of_machine,
@@ -22,6 +24,7 @@ from condorscope.collect.lookups import (
 from condorscope.collect.polling import SourcePoller
 from condorscope.collect.pool.match_reads import SlotAds, read_slot_ads
 from condorscope.collect.pool.match_schedd import ScheddPolicy, read_schedd_policy
+from condorscope.collect.pool.slot_values import read_slot_values
 from condorscope.collect.schedd.ad_values import AdValues, read_ad_values
 from condorscope.collect.schedd.reads import QueueDetail, read_detail
 from condorscope.collect.snapshot import PoolState, ScheddState, Snapshot
@@ -96,12 +99,14 @@ class OnDemand:
                 turns.answers.expire()
                 turns.lock.release()
 
-    def matching_jobs(self, schedd: ScheddState, constraint: str) -> Reading[QueueDetail]:
+    def matching_jobs(
+        self, schedd: ScheddState, constraint: str, local: LocalEvaluation | None = None
+    ) -> Reading[QueueDetail]:
         size, intake = (
             schedd.counts.last.value.total if schedd.counts.last else 0,
             self._poller.intake,
         )
-        return self._ask(_address_of(schedd), read_detail, size, (), intake, constraint)
+        return self._ask(_address_of(schedd), read_detail, size, (), intake, constraint, local)
 
     def whole_ads(self, schedd: ScheddState, constraint: str) -> QueuedAds:
         """The whole ad of one queued job that meets a constraint."""
@@ -130,6 +135,10 @@ class OnDemand:
 
     def machines_meeting(self, pool: PoolState, constraint: str) -> list[str]:
         return self._ask(_collector_of(pool), read_machines_meeting, constraint).value
+
+    def machine_values(self, pool: PoolState, constraint: str, local: LocalEvaluation) -> pa.Table:
+        """A row for each slot that meets a constraint: its `machine`, `is_dynamic` and values."""
+        return self._ask(_collector_of(pool), read_slot_values, constraint, local).value
 
     def ads_of_machine(self, pool: PoolState, machine: str) -> dict[str, dict[str, str]]:
         return self._ask(_collector_of(pool), read_ads_of_machine, machine).value

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from condorscope.model.errors import UserError
 from condorscope.opensearch_client.endpoint import Endpoint
 from condorscope.settings.schema import Settings
+from condorscope.sources.classad.bulk_evaluation import settled_values
 from condorscope.sources.classad.evaluated_ads import EvaluatedAds
 from condorscope.store.duckdb.store import EmbeddedStore
 from condorscope.store.folder import DATABASE_FILE, REAL, DataFolder
@@ -35,7 +36,9 @@ def open_store(
         # Imported only here, since its client library takes time to load.
         from condorscope.store.opensearch.store import OpenSearchStore
 
-        return OpenSearchStore(folder, endpoint, settings.store.index_prefix, run, evaluate)
+        return OpenSearchStore(
+            folder, endpoint, settings.store.index_prefix, run, evaluate, settled_values
+        )
     return EmbeddedStore(folder, memory_mb or settings.store.memory_mb, run, evaluate, as_it_is)
 
 
@@ -60,6 +63,8 @@ def open_both_stores(
         raise nothing
     with (
         EmbeddedStore(folder, settings.store.memory_mb, evaluate=EvaluatedAds) as source,
-        OpenSearchStore(folder, endpoint, settings.store.index_prefix) as target,
+        OpenSearchStore(
+            folder, endpoint, settings.store.index_prefix, settle=settled_values
+        ) as target,
     ):
         yield source, target

@@ -22,6 +22,7 @@ from condorscope.store.machines import MachineAd
 from condorscope.store.store import Store
 
 _MACHINE_SECONDS, _TIDY_SECONDS, _CHECK_SECONDS = 600, 3600, 2
+_COMPACTION_SECONDS = 60
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +47,7 @@ class StoreMaintenance:
         self.loops = (
             Loop("trends", self._sample, min(self._step / 3, poller.settings.interval)),
             Loop("upkeep", self._keep_up, self._step),
+            Loop("compaction", self._compact, _COMPACTION_SECONDS),
             # By itself, since the others hang for as long as a write does.
             Loop("store health", self._check, _CHECK_SECONDS),
         )
@@ -55,6 +57,14 @@ class StoreMaintenance:
         shown = self._snapshot().store
         if shown and shown.failure != self._store.failure:
             self._changed()
+
+    def _compact(self) -> float | None:
+        """While there is more to do, as after an upgrade, it takes a third of the time."""
+        started = clock()
+        with suppress(StoreError):
+            if self._snapshot().ready and self._store.compact():
+                return 3 * (clock() - started)
+        return None
 
     def _sample(self) -> None:
         snapshot, start = self._snapshot(), time.time() // self._step * self._step

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import asdict, replace
 
-from condorscope.analysis.machines.listing import MachineList, list_machines
+from condorscope.analysis.machines.listing import MachineFilter, MachineList, list_machines
 from condorscope.analysis.machines.presence import Presence
 from condorscope.analysis.pool.caveats import caveats_of
 from condorscope.auth.viewer import LOCAL_USER
@@ -22,14 +22,14 @@ _PER_REQUEST = 100_000
 
 
 def ask_for_machines(
-    target: Target, constraint: str | None, name: str | None, presence: Sequence[str], sort: str
+    target: Target, wanted: MachineFilter, sort: str, columns: Sequence[str] = ()
 ) -> tuple[MachineList, list[Caveat]]:
     """Returns all machines that pass the filters, and what the answer's data lacks."""
-    if constraint and constraint.strip():
-        parse_constraint(constraint)
-    if unknown := [state for state in presence if state not in list(Presence)]:
+    if wanted.constraint and wanted.constraint.strip():
+        parse_constraint(wanted.constraint)
+    if unknown := [state for state in wanted.presence if state not in list(Presence)]:
         raise UsageError(f"No machine is {unknown[0]}. The states are: {', '.join(Presence)}.")
-    asked = {"constraint": constraint, "name": name, "presence": list(presence), "sort": sort}
+    asked = asdict(wanted) | {"sort": sort, "columns": list(columns)}
     with ExitStack() as stack:
         if client := target.running_server(stack):
             found = client.get(MachineList, "machines", limit=_PER_REQUEST, **asked)
@@ -37,11 +37,12 @@ def ask_for_machines(
                 more = client.get(
                     MachineList, "machines", limit=_PER_REQUEST, offset=offset, **asked
                 )
-                found = replace(found, machines=found.machines + more.machines)
+                values = {name: own + more.values[name] for name, own in found.values.items()}
+                found = replace(found, machines=found.machines + more.machines, values=values)
             return found, client.caveats
         settings = target.settings
         direct = stack.enter_context(open_direct_pool(settings))
-        snapshot, filters = read_collectors(direct, settings), (constraint, name, presence)
+        snapshot = read_collectors(direct, settings)
         if (failure := snapshot.pools[0].ads.failure) and not any(
             p.ads.last for p in snapshot.pools
         ):
@@ -51,9 +52,9 @@ def ask_for_machines(
             OnDemand(poller_of(direct, settings)),
             settings.mosaic,
             LOCAL_USER,
-            None,
-            *filters,
+            wanted,
             sort,
+            columns,
             range(2**31),
         )
         return found, caveats_of(snapshot, clock(), settings.interval, with_history=False)

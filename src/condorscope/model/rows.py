@@ -44,13 +44,17 @@ def to_table(row_type: type[tuple[Any, ...]], rows: Sequence[tuple[Any, ...]]) -
     return pa.table(columns, schema=schema) if rows else schema.empty_table()
 
 
+def as_dates(epoch_seconds: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.floor(epoch_seconds).cast(pa.int64()).cast(pa.timestamp("s", "UTC"))
+
+
 def with_dates(row_type: type, table: pa.Table) -> pa.Table:
     """Returns the row class's columns of a table, with times as UTC timestamps."""
     columns = {}
     for name, kind in field_types(row_type).items():
         columns[name] = table[name]
         if kind is datetime:
-            columns[name] = pc.floor(table[name]).cast(pa.int64()).cast(pa.timestamp("s", "UTC"))
+            columns[name] = as_dates(table[name])
     return pa.table(columns)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from condorscope.model.errors import UsageError
+from condorscope.analysis.terms import listed_terms
 from condorscope.model.jobs.job import Job
 from condorscope.model.rows import field_types
 from condorscope.model.units import formatting
@@ -49,6 +49,7 @@ class JobColumn:
     title: str
     is_number: bool
     write: Callable[[Any], str]
+    is_field: bool = True
 
     def text(self, job: Job) -> str:
         if self.name == "status":
@@ -79,17 +80,9 @@ def state_of(job: Job) -> str:
 
 
 def _column(name: str, kind: type) -> JobColumn:
-    write: Callable[[Any], str] = formatting.count if kind is float else str
+    write: Callable[[Any], str] = formatting.in_unit_of(name) if kind is float else str
     if kind is datetime:
         write = "{:%Y-%m-%d %H:%M:%S}".format
-    for ending, writer in (
-        ("_seconds", formatting.duration),
-        ("_bytes", formatting.size),
-        ("_efficiency", formatting.percent),
-        ("_efficiency_now", formatting.percent),
-        ("_hours", formatting.hours),
-    ):
-        write = writer if name.endswith(ending) else write
     title = _TITLES.get(name) or formatting.label(
         name.removesuffix("_bytes").removesuffix("_seconds")
     )
@@ -99,9 +92,18 @@ def _column(name: str, kind: type) -> JobColumn:
 COLUMNS = {name: _column(name, kind) for name, kind in field_types(Job).items()}
 
 
-def chosen_columns(names: list[str]) -> list[JobColumn]:
-    """Returns the named columns, or the default ones. An entry may hold names between commas."""
-    wanted = [name.strip() for some in names for name in some.split(",") if name.strip()]
-    if unknown := [name for name in wanted if name not in COLUMNS]:
-        raise UsageError(f"There is no column {unknown[0]}. The columns are: {', '.join(COLUMNS)}.")
-    return [COLUMNS[name] for name in dict.fromkeys(wanted or DEFAULT_COLUMNS)]
+def chosen_columns(names: Sequence[str]) -> list[JobColumn]:
+    """Returns the named columns, or the default ones. An entry may hold names between commas.
+
+    One that is no field is an expression, whose values come beside the jobs.
+    """
+    return [
+        COLUMNS.get(name) or JobColumn(name, name, False, formatting.ad_value, is_field=False)
+        for name in listed_terms(names) or DEFAULT_COLUMNS
+    ]
+
+
+def with_outcome(columns: Sequence[JobColumn]) -> list[str]:
+    """Names the columns of an export of a table, whose status shows how each job ended."""
+    ending = {"status": ("status", "outcome", "exit_code")}
+    return list(dict.fromkeys(name for c in columns for name in ending.get(c.name, (c.name,))))

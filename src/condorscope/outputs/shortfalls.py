@@ -5,6 +5,7 @@ from condorscope.analysis.jobs.search import SearchResult
 from condorscope.analysis.jobs.waste import WasteReport
 from condorscope.analysis.pool.completeness import HistoryCompleteness
 from condorscope.analysis.pool.health import SourceStatus
+from condorscope.analysis.stats.result import Stats
 from condorscope.model.units.formatting import date, plural
 
 FINISHED_ONLY = "No server is running, so these are finished jobs only."
@@ -28,7 +29,7 @@ def history_shortfalls(history: HistoryCompleteness) -> list[str]:
     return lines
 
 
-def search_shortfalls(result: SearchResult) -> list[str]:
+def search_shortfalls(result: SearchResult | Stats) -> list[str]:
     lines = [FINISHED_ONLY] * (not result.includes_queues) + _missing("queued", result.missing)
     if result.only_own:
         lines.append("Only your own jobs were searched, as others' details are hidden from you.")
@@ -37,7 +38,13 @@ def search_shortfalls(result: SearchResult) -> list[str]:
         lines.append(
             f"Not searched, as their ads cannot be read: {unread}. Run `condorscope verify`."
         )
-    return lines + history_shortfalls(result.history)
+    return lines + (history_shortfalls(result.history) if result.history else [])
+
+
+def stats_shortfalls(stats: Stats) -> list[str]:
+    if stats.of == "jobs":
+        return search_shortfalls(stats)
+    return [f"The machines of {s.name} are missing ({s.reason}). {s.advice}" for s in stats.missing]
 
 
 def failure_shortfalls(report: FailureReport) -> list[str]:

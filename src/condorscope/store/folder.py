@@ -19,7 +19,7 @@ FORMAT_FILE, DATABASE_FILE, ADS_FOLDER = "format.json", "condorscope.duckdb", "a
 REAL = "live"
 _SOCKET = "server.sock"
 _WRITE_AHEAD_LOG = f"{DATABASE_FILE}.wal"
-_AD_FILE = re.compile(r"[0-9]{12}\.parquet")
+_AD_FILE = re.compile(r"[0-9]{12}(-[0-9]{12})?\.parquet")
 
 
 class FolderBusy(UserError):

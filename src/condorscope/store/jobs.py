@@ -7,14 +7,22 @@ from typing import Any, NamedTuple, Protocol
 import pyarrow as pa
 
 from condorscope.model.ads.texts import AdTexts
+from condorscope.model.ads.values import AdExpression, Values
 from condorscope.model.history import JobBatch
 from condorscope.store.query import Order, Selection, Sum
+
+
+class ScannedJobs(NamedTuple):
+    """Some fields of some jobs, and what each expression gives in their ads."""
+
+    fields: pa.Table
+    values: list[Values]
 
 
 class SelectedJobs(Protocol):
     """The stored jobs of a selection, together with any from the queues."""
 
-    # Left out, since the constraint needs their ads, and those are lost or cannot be read.
+    # Left out, since an expression needs their ads, and those are lost or cannot be read.
     unread_jobs: int
 
     def counts(self, keys: Sequence[str]) -> pa.Table:
@@ -35,10 +43,19 @@ class SelectedJobs(Protocol):
     def start_of_last(self, jobs: int) -> float | None:
         """Returns the time after which only so many jobs finished, or None if no more did."""
 
-    def page(self, order: Order, limit: int, offset: int = 0) -> pa.Table:
-        """Returns one page of the sorted jobs."""
+    def scan(
+        self, fields: Sequence[str], expressions: Sequence[AdExpression]
+    ) -> Iterator[ScannedJobs]:
+        """Yields all jobs in parts, in no order. Queued ones must bring each `value_column`."""
 
-    def stream(self, order: Order, limit: int | None) -> Iterator[pa.Table]:
+    def page(
+        self, order: Order, limit: int, offset: int = 0, expressions: Sequence[AdExpression] = ()
+    ) -> pa.Table:
+        """Returns one page of the sorted jobs, with a `value_column` for each expression."""
+
+    def stream(
+        self, order: Order, limit: int | None, expressions: Sequence[AdExpression] = ()
+    ) -> Iterator[pa.Table]:
         """Yields the sorted jobs in parts, for an export."""
 
 
@@ -49,8 +66,10 @@ class NextJobs(NamedTuple):
     batch: JobBatch
 
 
-# How many ads fill a file of the embedded store, and so the best size for a batch.
-ADS_PER_FILE = 4096
+# How many ads fill a file of the embedded store, and how many such files are merged to hold.
+ADS_PER_FILE, ADS_PER_LARGE_FILE = 4096, 50_000
+# Fewer fill a large file if they have so many attributes between them.
+VALUES_PER_LARGE_FILE = 10_000_000
 
 
 class Runner(Protocol):
@@ -86,8 +105,8 @@ class JobStore(Protocol):
     def job(self, global_job_id: str) -> tuple[pa.Table, dict[str, str]] | None:
         """Returns a job's row and its whole ad, or None if it is not stored."""
 
-    def ads_of(self, keys: Sequence[str], attributes: Sequence[str]) -> list[AdTexts]:
-        """Returns at least these attributes of the stored jobs with these GlobalJobIds."""
+    def ads_of(self, keys: Sequence[str], attributes: Sequence[str] | None) -> list[AdTexts]:
+        """Returns these attributes, or for None all, of the stored jobs with these GlobalJobIds."""
 
     def finished_among(self, keys: pa.Table, since: float | None = None) -> pa.Array:
         """Returns those `global_job_id` of `keys` that are stored and finished from `since` on."""

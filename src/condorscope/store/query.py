@@ -2,24 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
-from condorscope.model.ads.texts import AdTexts, Mask
+from condorscope.model.ads.values import AdExpression
 from condorscope.model.jobs.job import JOB_SCHEMA
-
-
-class Matcher(Protocol):
-    """A ClassAd constraint. `sources` provides it, as only that may use HTCondor's library."""
-
-    @property
-    def written(self) -> str:
-        """The constraint as text."""
-
-    def needed(self, ads: AdTexts) -> list[str]:
-        """Returns the attributes that it reads, also through the expressions in these ads."""
-
-    def matching(self, ads: AdTexts) -> Mask:
-        """Returns for each ad whether it matches."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +16,9 @@ class Selection:
     # On the time that a job finished. `until` is left out.
     since: float | None = None
     until: float | None = None
-    constraint: Matcher | None = None
+    constraint: AdExpression | None = None
+    # A field must be at least the first, and below the second. None is no bound.
+    within: Mapping[str, tuple[float | None, float | None]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -40,6 +27,8 @@ class Order:
 
     field: str = "finished_at"
     descending: bool = True
+    # In place of `field`. Numbers come before texts, which sort in any letter case.
+    expression: AdExpression | None = None
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Self
 from condorscope.model.causes import Failure
 from condorscope.store.folder import DataFolder, DiskSpace
 from condorscope.store.history import HistoryStore
-from condorscope.store.jobs import JobStore
+from condorscope.store.jobs import ADS_PER_FILE, JobStore
 from condorscope.store.machines import MachineStore
 from condorscope.store.records import AccountStore, PositionStore, ProblemStore, Records
 from condorscope.store.trends import TrendStore
@@ -19,6 +19,8 @@ from condorscope.store.workflows import WorkflowStore
 class Store(ABC):
     """What `store/duckdb` and `store/opensearch` each implement. Any call may raise StoreError."""
 
+    # How many jobs an import best writes at once.
+    jobs_per_write = ADS_PER_FILE
     folder: DataFolder
     jobs: JobStore
     history: HistoryStore
@@ -58,6 +60,10 @@ class Store(ABC):
     @abstractmethod
     def tidy(self, now: float, keep_jobs: float | None, keep_trends: float | None) -> None:
         """Thins old trends and machine ads, and deletes what is older than so many seconds."""
+
+    @abstractmethod
+    def compact(self) -> bool:
+        """Makes a part of the stored ads quicker to search. Returns False if none was left."""
 
     @abstractmethod
     def verify(self, repair: bool) -> Verification:

@@ -67,6 +67,7 @@ _templates.filters |= {
     "hours": formatting.hours,
     "span": formatting.span,
     "resource": formatting.resource,
+    "ad_value": formatting.ad_value,
     "amount": formatting.amount,
     "words": common_view.words,
     "first_few": common_view.first_few,

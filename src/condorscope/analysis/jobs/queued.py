@@ -10,6 +10,7 @@ from condorscope.analysis.pool.health import NamedSource, SourceKind, SourceStat
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.freshness import Source, clock
 from condorscope.collect.job_reader import JobReader
+from condorscope.collect.local_evaluation import LocalEvaluation
 from condorscope.collect.schedd.reads import QueueDetail
 from condorscope.model.causes import Failure
 from condorscope.model.errors import NotFound, Unavailable, UserError
@@ -27,7 +28,12 @@ class QueuedJobs:
     missing: list[SourceStatus]
 
 
-def queued_jobs(reader: JobReader, viewer: Viewer, constraint: str | None = None) -> QueuedJobs:
+def queued_jobs(
+    reader: JobReader,
+    viewer: Viewer,
+    constraint: str | None = None,
+    local: LocalEvaluation | None = None,
+) -> QueuedJobs:
     """Joins the queues. The rows are whole: the caller hides what the viewer may not see."""
     now = clock()
     lapsed = [
@@ -36,7 +42,7 @@ def queued_jobs(reader: JobReader, viewer: Viewer, constraint: str | None = None
         if not pool.schedds_known and not pool.ads.fresh(now)
     ]
     tables, times = [JOB_SCHEMA.empty_table()], []
-    for schedd, answer in reader.queues(constraint):
+    for schedd, answer in reader.queues(constraint, local):
         if isinstance(answer, Failure):
             down: Source[QueueDetail] = Source(failure=answer)
             lapsed.append(NamedSource(schedd.pool, SourceKind.JOB_DETAILS, schedd.name, down))
@@ -44,7 +50,7 @@ def queued_jobs(reader: JobReader, viewer: Viewer, constraint: str | None = None
             tables.append(reader.still_queued(schedd.pool, answer))
             times.append(answer.value.as_of)
     return QueuedJobs(
-        pa.concat_tables(tables),
+        pa.concat_tables(tables, promote_options="default"),
         moment(min(filter(None, times), default=None)),
         [source_status(named, now, viewer) for named in lapsed],
     )

@@ -1,27 +1,28 @@
 """Searches the queued and the stored jobs together."""
 
-import difflib
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from itertools import chain, islice
 
 import pyarrow as pa
 
-from condorscope.analysis.jobs.queued import QueuedJobs, queued_jobs
+from condorscope.analysis.jobs.selecting import JobFilter, choose_jobs
 from condorscope.analysis.pool.completeness import HistoryCompleteness, history_completeness
 from condorscope.analysis.pool.health import SourceStatus
+from condorscope.analysis.terms import Term, expressions_of, listed_terms, parse_term
 from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.job_reader import JobReader
-from condorscope.model.errors import LimitExceeded, UsageError
+from condorscope.model.ads.values import JsonValue, values_in
+from condorscope.model.errors import LimitExceeded
 from condorscope.model.jobs.job import JOB_SCHEMA, Job
 from condorscope.model.rows import from_table
 from condorscope.model.tables import known_sum
-from condorscope.model.units.times import parse_range, parse_time
+from condorscope.model.units.times import parse_time
 from condorscope.model.vocabulary import UNKNOWN_NAME
-from condorscope.sources.classad.constraints import parse_constraint
-from condorscope.sources.classad.expressions import equals
+from condorscope.sources.classad.constraints import Expression
 from condorscope.store.jobs import SelectedJobs
 from condorscope.store.query import Order, Selection
 
@@ -33,23 +34,24 @@ _VALUES_PER_FACET = 10
 
 
 @dataclass(frozen=True)
-class JobSearch:
-    """What a search of jobs asks for: a ClassAd constraint, filters, a range and an order."""
+class JobSearch(JobFilter):
+    """A search of jobs: which, in what order, and with which values from their ads."""
 
-    constraint: str | None = None
-    filters: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    since: str | None = None
-    until: str | None = None
-    # A field, after a minus for descending order.
+    # A field or an expression, after a minus for descending order.
     sort: str = "-finished_at"
+    # Fields and expressions. A job has all its fields anyway.
+    columns: Sequence[str] = ()
 
-    @property
-    def order(self) -> Order:
-        name = self.sort.removeprefix("-")
-        if name not in JOB_SCHEMA.names:
-            nearest = difflib.get_close_matches(name.lower(), JOB_SCHEMA.names, 1, 0)[0]
-            raise UsageError(f"Jobs cannot be sorted by {name}. Did you mean {nearest}?")
-        return Order(name, self.sort.startswith("-"))
+    def parsed(self, environment: bool) -> tuple[Order, list[Expression], list[Term]]:
+        """Returns its order, the expressions among its columns, and the terms of both."""
+        sort = self.sort.strip() or "-finished_at"
+        by, *columns = (
+            parse_term(written, JOB_SCHEMA.names, environment)
+            for written in (sort.removeprefix("-"), *listed_terms(self.columns))
+        )
+        order = Order(descending=sort.startswith("-"), expression=by.expression)
+        order = order if by.expression else replace(order, field=by.written)
+        return order, expressions_of(columns), [by, *(term for term in columns if term.expression)]
 
 
 @dataclass(frozen=True)
@@ -86,39 +88,8 @@ class SearchResult:
     only_own: bool = False
     # Stored jobs that the constraint could not be tried on, as their ads are lost or damaged.
     unread_jobs: int = 0
-
-
-def _limited_to(viewer: Viewer, search: JobSearch) -> list[str] | None:
-    """The owners whose jobs the viewer may search in this way, or None for all."""
-    has_constraint = bool((search.constraint or "").strip())
-    return policy.searchable_owners(viewer, search.filters, search.order.field, has_constraint)
-
-
-def _prepare(
-    reader: JobReader, viewer: Viewer, search: JobSearch, keeps_environment: bool
-) -> tuple[Selection, QueuedJobs]:
-    """Turns a search into what the store is asked, and the queued jobs that it finds."""
-    now, written = time.time(), (search.constraint or "").strip()
-    since, until = parse_range(search.since, search.until, now)
-    environment = keeps_environment and policy.may_search_environment(viewer)
-    constraint = parse_constraint(search.constraint or "", environment) if written else None
-    equal = {
-        name: [None if value == UNKNOWN_NAME else value for value in values]
-        for name, values in search.filters.items()
-        if values
-    }
-    if (owners := _limited_to(viewer, search)) is not None:
-        equal["owner"] = list(owners)
-        if constraint:
-            # The constraint is not evaluated on others' ads, since its run time could reveal them.
-            whose = " || ".join(equals("Owner", owner) for owner in owners) or "false"
-            constraint = constraint.after(whose)
-    # A job in the queue belongs to the present moment.
-    if "outcome" in equal or (since or 0) > now or (until or now) < now:
-        queued = QueuedJobs(JOB_SCHEMA.empty_table(), None, [])
-    else:
-        queued = queued_jobs(reader, viewer, constraint.canonical if constraint else None)
-    return Selection(equal, since, until, constraint), queued
+    # For each expression among the columns, its value in each of `jobs`. Undefined is null.
+    values: dict[str, list[JsonValue]] = field(default_factory=dict)
 
 
 def _facet(counts: pa.Table, name: str) -> Facet:
@@ -155,27 +126,34 @@ def search_jobs(
     keeps_environment: bool = False,
 ) -> SearchResult:
     """One page of the jobs that a search finds, with their number and their facets."""
-    selection, queued = _prepare(reader, viewer, search, keeps_environment)
+    environment = keeps_environment and policy.may_search_environment(viewer)
+    order, columns, terms = search.parsed(environment)
+    chosen = choose_jobs(reader, viewer, search, terms, environment)
+    selection, queued = chosen.selection, chosen.queued
     history = history_completeness(reader.snapshot, viewer, selection.since, selection.until)
     is_cut = history.is_cut and history.lacks_jobs
     with reader.select(selection, queued.jobs) as selected:
+        # First, since an order by an expression leaves out the jobs whose ads cannot be read.
+        page = selected.page(order, limit, offset, columns)
         facets = _facets(selected, selection, history) if with_facets else {}
         if facets and not facets["status"].more_values:
             found = sum(value.jobs for value in facets["status"].values)
         else:
             found = int(known_sum(selected.counts([]), "jobs"))
-        jobs = from_table(Job, selected.page(search.order, limit, offset))
     return SearchResult(
         total=None if queued.missing or selected.unread_jobs or is_cut else found,
         found=found,
-        jobs=[policy.shown_job(viewer, job) for job in jobs],
+        jobs=[policy.shown_job(viewer, job) for job in from_table(Job, page)],
         facets=facets,
         includes_queues=reader.includes_queues,
         queues_as_of=queued.as_of,
         missing=queued.missing,
         history=history,
-        only_own=_limited_to(viewer, search) is not None,
+        only_own=chosen.owners is not None,
         unread_jobs=selected.unread_jobs,
+        values={
+            c.written: v.to_json() for c, v in zip(columns, values_in(page, columns), strict=True)
+        },
     )
 
 
@@ -186,19 +164,24 @@ def export_jobs(
     limit: int | None,
     most_jobs: int,
     keeps_environment: bool,
-) -> Iterator[pa.Table]:
+) -> Generator[pa.Table, None, None]:
     """Streams all jobs that a search finds. Any refusal comes before the first, empty table.
 
     `keeps_environment` is the setting that stores jobs' environments, which may then be searched.
     """
-    selection, queued = _prepare(reader, viewer, search, keeps_environment)
-    with reader.select(selection, queued.jobs, streams=True) as selected:
+    environment = keeps_environment and policy.may_search_environment(viewer)
+    order, columns, terms = search.parsed(environment)
+    chosen = choose_jobs(reader, viewer, search, terms, environment)
+    with reader.select(chosen.selection, chosen.queued.jobs, streams=True) as selected:
         found = int(known_sum(selected.counts([]), "jobs"))
         if not policy.may_export_without_limit(viewer) and min(found, limit or found) > most_jobs:
             raise LimitExceeded(
                 f"{found:,} jobs are more than an export may hold ({most_jobs:,}). "
                 "Narrow the search, or run `condorscope jobs` on the server."
             )
-        tables = selected.stream(search.order, limit)
-        yield JOB_SCHEMA.empty_table()
-        yield from (policy.shown_jobs(viewer, table) for table in tables)
+        tables = (
+            policy.shown_jobs(viewer, table) for table in selected.stream(order, limit, columns)
+        )
+        first = list(islice(tables, 1))
+        yield selected.page(order, 0, 0, columns)
+        yield from chain(first, tables)

@@ -1,23 +1,26 @@
 """The list of machines, with those that should be there and are not."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from condorscope.analysis.machines.ad_values import machines_with_values
 from condorscope.analysis.machines.core_blocks import core_block_table
 from condorscope.analysis.machines.presence import Presence
 from condorscope.analysis.pool.capacity import distinct_slots
 from condorscope.analysis.pool.health import SourceStatus, lapsed_pools
 from condorscope.analysis.pool.overview import narrow_to_pool
+from condorscope.analysis.terms import Term, expressions_of, listed_terms, parse_term
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.freshness import clock
 from condorscope.collect.on_demand import OnDemand
 from condorscope.collect.snapshot import Snapshot
 from condorscope.model.ads.columns import Column
-from condorscope.model.errors import SourceError, Unavailable, UsageError
+from condorscope.model.ads.values import JsonValue, values_in
 from condorscope.model.jobs.cpu_use import cpu_terms, efficiencies
 from condorscope.model.rows import from_table, schema_of
 from condorscope.model.tables import group_sums, kept, rows_of, where
@@ -52,7 +55,7 @@ class Machine:
     heard_at: datetime | None
 
 
-_SCHEMA = schema_of(Machine)
+MACHINE_SCHEMA = schema_of(Machine)
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,15 @@ class MachineList:
     by_presence: dict[str, int]
     missing: list[SourceStatus]
     warnings: list[str]
+    # For each expression among the columns, its value on each of `machines`. Undefined is null.
+    values: dict[str, list[JsonValue]] = field(default_factory=dict)
+
+    def rows(self, columns: Sequence[str]) -> Iterator[list[Any]]:
+        """Yields these fields and expressions of each machine."""
+        for place, machine in enumerate(self.machines):
+            yield [
+                self.values[n][place] if n in self.values else getattr(machine, n) for n in columns
+            ]
 
 
 def machine_table(snapshot: Snapshot, now: float, blocks: pa.Table) -> pa.Table:
@@ -112,21 +124,68 @@ def machine_table(snapshot: Snapshot, now: float, blocks: pa.Table) -> pa.Table:
         Column(table["cores_sum"]).where(~is_there)
     ).array
     return pa.table(
-        {f.name: columns.get(f.name, pa.nulls(len(table), f.type)) for f in _SCHEMA}
-    ).cast(_SCHEMA)
+        {f.name: columns.get(f.name, pa.nulls(len(table), f.type)) for f in MACHINE_SCHEMA}
+    ).cast(MACHINE_SCHEMA)
 
 
-def _machines_meeting(daemons: OnDemand, snapshot: Snapshot, constraint: str) -> list[str]:
-    wanted, names = parse_constraint(constraint).canonical, []
-    for pool in snapshot.pools:
-        if pool.fresh_slots(clock()):
-            try:
-                names += daemons.machines_meeting(pool, wanted)
-            except SourceError as error:
-                raise Unavailable(
-                    f"The collector of {pool.name} gave no answer ({error})."
-                ) from None
-    return names
+@dataclass(frozen=True)
+class MachineFilter:
+    """Which machines a question is about."""
+
+    pool: str | None = None
+    # Some slot of a machine must meet it.
+    constraint: str | None = None
+    # Part of its name.
+    name: str | None = None
+    presence: Sequence[str] = ()
+
+
+class ChosenMachines(NamedTuple):
+    """Rows of `Machine` with the values of expressions, and what else was learnt on the way."""
+
+    table: pa.Table
+    # Before the filter on presence.
+    by_presence: dict[str, int]
+    missing: list[SourceStatus]
+    warnings: list[str]
+
+
+def choose_machines(
+    everything: Snapshot,
+    daemons: OnDemand,
+    settings: MosaicSettings,
+    viewer: Viewer,
+    asked: MachineFilter,
+    terms: Iterable[Term],
+) -> ChosenMachines:
+    """Finds the machines that pass a filter, and evaluates the expressions among `terms`."""
+    snapshot, now, written = narrow_to_pool(everything, asked.pool), clock(), asked.constraint or ""
+    constraint = parse_constraint(written) if written.strip() else None
+    table = machine_table(snapshot, now, core_block_table(snapshot, now, settings))
+    if asked.name:
+        table = table.filter(
+            pc.match_substring(table["machine"], asked.name.strip(), ignore_case=True)
+        )
+    table = machines_with_values(table, daemons, snapshot, constraint, expressions_of(terms))
+    counts = {row["presence"]: row["count"] for row in rows_of(group_sums(table, ["presence"]))}
+    if asked.presence:
+        table = table.filter(Column(table["presence"]).among(asked.presence).array)
+    return ChosenMachines(
+        table, counts, lapsed_pools(snapshot, now, viewer), list(snapshot.expected.problems)
+    )
+
+
+def _sorted(table: pa.Table, by: Term, is_descending: bool) -> pa.Table:
+    keys, direction = (
+        [table[by.written]] if not by.expression else [],
+        "descending" if is_descending else "ascending",
+    )
+    if by.expression:
+        _, numbers, texts = values_in(table, [by.expression])[0].sort_keys()
+        keys = [numbers, pc.utf8_lower(texts)]
+    named = pa.table({str(n): key for n, key in enumerate([*keys, table["machine"]])})
+    order = [(name, direction) for name in named.column_names[:-1]]
+    return table.take(pc.sort_indices(named, [*order, (named.column_names[-1], "ascending")]))
 
 
 def list_machines(
@@ -134,36 +193,29 @@ def list_machines(
     daemons: OnDemand,
     settings: MosaicSettings,
     viewer: Viewer,
-    pool: str | None,
-    constraint: str | None,
-    name: str | None,
-    presence: Sequence[str],
+    asked: MachineFilter,
     sort: str,
+    columns: Sequence[str],
     page: range,
 ) -> MachineList:
-    """Lists a page of machines, filtered by pool, ClassAd constraint, name and presence."""
-    snapshot, now, field = narrow_to_pool(everything, pool), clock(), sort.removeprefix("-")
-    if field not in _SCHEMA.names:
-        raise UsageError(f"Machines can be sorted by: {', '.join(_SCHEMA.names)}.")
-    table = machine_table(snapshot, now, core_block_table(snapshot, now, settings))
-    if constraint and constraint.strip():
-        table = table.filter(
-            Column(table["machine"]).among(_machines_meeting(daemons, snapshot, constraint)).array
-        )
-    if name:
-        table = table.filter(pc.match_substring(table["machine"], name.strip(), ignore_case=True))
-    counts = {row["presence"]: row["count"] for row in rows_of(group_sums(table, ["presence"]))}
-    if presence:
-        table = table.filter(Column(table["presence"]).among(presence).array)
-    table = table.sort_by(
-        [(field, "descending" if sort != field else "ascending"), ("machine", "ascending")]
+    """Lists a page of machines. `sort` and `columns` take fields and expressions alike."""
+    written = ((sort.strip() or "machine").removeprefix("-"), *listed_terms(columns))
+    by, *shown = (parse_term(each, MACHINE_SCHEMA.names) for each in written)
+    chosen = choose_machines(everything, daemons, settings, viewer, asked, [by, *shown])
+    table, expressions = (
+        _sorted(chosen.table, by, sort.strip().startswith("-")),
+        expressions_of(shown),
     )
-    missing = lapsed_pools(snapshot, now, viewer)
+    rows = table[page.start : page.stop]
     return MachineList(
-        total=None if missing else len(table),
+        total=None if chosen.missing else len(table),
         found=len(table),
-        machines=from_table(Machine, table[page.start : page.stop]),
-        by_presence=counts,
-        missing=missing,
-        warnings=list(snapshot.expected.problems),
+        machines=from_table(Machine, rows),
+        by_presence=chosen.by_presence,
+        missing=chosen.missing,
+        warnings=chosen.warnings,
+        values={
+            e.written: v.to_json()
+            for e, v in zip(expressions, values_in(rows, expressions), strict=True)
+        },
     )

@@ -1,6 +1,5 @@
 """`condorscope jobs`"""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -25,10 +24,15 @@ def jobs(
     ] = None,
     count: Annotated[bool, typer.Option("--count", help="Print only how many.")] = False,
     sort: Annotated[
-        str, typer.Option(metavar="FIELD", help="After a minus, descending.")
+        str,
+        typer.Option(
+            metavar="TERM",
+            help="A field, an attribute or an expression. After a minus, descending.",
+        ),
     ] = "-finished_at",
     columns: Annotated[
-        str | None, typer.Option(metavar="A,B", help="The fields of a table or CSV.")
+        str | None,
+        typer.Option(metavar="A,B", help="The fields, attributes or expressions to show."),
     ] = None,
     as_json: options.AsJson = False,
     as_csv: options.AsCsv = False,
@@ -43,28 +47,30 @@ def jobs(
     config: options.ConfigFile = None,
 ) -> None:
     """Search queued and finished jobs, the newest first."""
-    from condorscope.analysis.jobs.search import SearchResult
+    from condorscope.analysis.jobs.search import JobSearch, SearchResult
     from condorscope.cli.connection import connect
     from condorscope.cli.job_output import note_shortfalls, print_job_table, write_jobs
-    from condorscope.collect.once.scope import search_scope
-    from condorscope.connection.jobs import schedd_filter
+    from condorscope.connection.jobs import schedd_filter, scope_of
     from condorscope.connection.target import Target
     from condorscope.outputs.job_columns import COLUMNS, chosen_columns
     from condorscope.outputs.shortfalls import search_shortfalls
 
     if sum(map(bool, (as_json, as_csv, parquet))) > 1 or (count and (as_csv or parquet)):
         raise UsageError("--count, --json, --csv and --parquet do not mix. Give one.")
-    scope = search_scope(constraint, since, until)
+    shown = chosen_columns([columns or ""])
+    names = [column.name for column in shown] if columns else list(COLUMNS)
+    values = [] if count else [column.name for column in shown if not column.is_field]
+    scope = scope_of(JobSearch(constraint, since=since, until=until, sort=sort, columns=values))
     is_table = not (count or as_json or as_csv or parquet)
     limit = _TABLE_ROWS if is_table and limit is None else limit
     if sort == "-finished_at" and not (count or since or until):
-        scope = replace(scope, newest=limit)
-    shown = chosen_columns([columns or ""])
+        scope = scope.of_newest(limit)
     search: dict[str, object] = {
         "constraint": constraint,
         "since": since,
         "until": until,
         "sort": sort,
+        "columns": values,
     }
     flags = {"pool": pool, "schedd": schedd, "data": data, "server": server, "deadline": deadline}
     target = Target.of(flags, config)
@@ -75,8 +81,7 @@ def jobs(
         if count:
             print(result.found)
         elif not is_table:
-            names = [column.name for column in shown] if columns else list(COLUMNS)
-            write_jobs(client, search | {"limit": limit}, parquet, names if as_csv else None)
+            write_jobs(client, search | {"limit": limit}, parquet, as_csv, names)
         else:
             is_counted = not (
                 client.reads_the_pool and scope.newest and result.found >= scope.newest

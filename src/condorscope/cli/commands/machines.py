@@ -1,15 +1,24 @@
 """`condorscope machines`"""
 
 import sys
-from dataclasses import astuple, fields
-from typing import TYPE_CHECKING, Annotated
+from datetime import datetime
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from condorscope.cli import options
 from condorscope.cli.terminal import keep_caveats, note, print_table
 from condorscope.model.errors import UsageError
-from condorscope.model.units.formatting import DASH, count, percent, plural, size
+from condorscope.model.units.formatting import (
+    DASH,
+    ad_value,
+    count,
+    date,
+    in_unit_of,
+    percent,
+    plural,
+    size,
+)
 
 if TYPE_CHECKING:
     from condorscope.analysis.machines.listing import Machine, MachineList
@@ -28,8 +37,16 @@ def machines(
         ),
     ] = None,
     sort: Annotated[
-        str, typer.Option(metavar="FIELD", help="After a minus, descending.")
+        str,
+        typer.Option(
+            metavar="TERM",
+            help="A field, an attribute or an expression. After a minus, descending.",
+        ),
     ] = "machine",
+    columns: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help="The fields, attributes or expressions to show."),
+    ] = None,
     as_json: options.AsJson = False,
     as_csv: options.AsCsv = False,
     pool: options.Pools = None,
@@ -39,7 +56,8 @@ def machines(
     config: options.ConfigFile = None,
 ) -> None:
     """List the machines, with what they have and what of it is allocated."""
-    from condorscope.analysis.machines.listing import Machine
+    from condorscope.analysis.machines.listing import MACHINE_SCHEMA, MachineFilter
+    from condorscope.analysis.terms import listed_terms
     from condorscope.connection.machines import ask_for_machines
     from condorscope.connection.target import Target
     from condorscope.outputs.exports import csv_lines, to_json
@@ -47,7 +65,10 @@ def machines(
     if as_json and as_csv:
         raise UsageError("--json and --csv do not mix. Give one.")
     target = Target.of({"pool": pool, "data": data, "server": server, "deadline": deadline}, config)
-    found, caveats = ask_for_machines(target, constraint, name, state or (), sort)
+    shown = listed_terms([columns or ""])
+    found, caveats = ask_for_machines(
+        target, MachineFilter(None, constraint, name, state or []), sort, shown
+    )
     keep_caveats(caveats)
     for source in found.missing:
         note(f"The machines of {source.name} are missing ({source.reason}). {source.advice}")
@@ -56,12 +77,20 @@ def machines(
     if as_json:
         print(to_json(found))
     elif as_csv:
-        header = [each.name for each in fields(Machine)]
-        sys.stdout.writelines(csv_lines(header, map(astuple, found.machines)))
+        header = shown or MACHINE_SCHEMA.names
+        sys.stdout.writelines(csv_lines(header, found.rows(header)))
+    elif found.machines and shown:
+        print_table(shown, (list(map(_cell, shown, row)) for row in found.rows(shown)))
     elif found.machines:
         _print(found)
     else:
         note("No known machine matches." if found.missing else "No machine matches.")
+
+
+def _cell(name: str, value: Any) -> str:
+    if isinstance(value, float) and name.islower():
+        return in_unit_of(name)(value)
+    return date(value) if isinstance(value, datetime) else ad_value(value)
 
 
 def _cells(machine: "Machine") -> dict[str, str]:

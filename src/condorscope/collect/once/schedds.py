@@ -15,6 +15,7 @@ from condorscope.collect.direct_schedds import answered
 from condorscope.collect.freshness import Reading, Source
 from condorscope.collect.history.passes import HistoryFollower
 from condorscope.collect.history.writes import GatheredWrites
+from condorscope.collect.local_evaluation import LocalEvaluation
 from condorscope.collect.on_demand import OnDemand
 from condorscope.collect.once.history import HistoryLookBack
 from condorscope.collect.once.pools import read_collectors
@@ -41,7 +42,9 @@ class QueuesAtHand(OnDemand):
     A second reading would lack the jobs that have ended since, and so would the store.
     """
 
-    def matching_jobs(self, schedd: ScheddState, constraint: str) -> Reading[QueueDetail]:
+    def matching_jobs(
+        self, schedd: ScheddState, constraint: str, local: LocalEvaluation | None = None
+    ) -> Reading[QueueDetail]:
         if schedd.detail.last is None:
             failure = schedd.detail.failure or Failure(Cause.OVERDUE)
             raise SourceError(failure.cause, failure.detail)
@@ -68,7 +71,7 @@ class _ScheddReader:
         if address is None or counts.last is None:
             return schedd, None
         size = 0 if self.scope.queued == "false" else counts.last.value.total
-        asked = address, size, (), direct.options.intake, self.scope.queued
+        asked = address, size, (), direct.options.intake, self.scope.queued, self.scope.local
         schedd = replace(
             schedd, detail=direct.ask(read_detail, *asked, deadline=self._bulk_seconds)
         )

@@ -1,11 +1,17 @@
 """How much of the pools each kind of question needs, so that no more than that is read."""
 
 import time
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, tzinfo
+from typing import TYPE_CHECKING, Literal
 
 from condorscope.model.units.periods import time_zone
 from condorscope.model.units.times import DAY, parse_range
+
+if TYPE_CHECKING:
+    from condorscope.collect.local_evaluation import LocalEvaluation
+    from condorscope.sources.classad.constraints import Expression
 
 # Most of a large queue has never started, and so has used nothing and failed in nothing.
 _STARTED_OR_HELD = (
@@ -27,17 +33,31 @@ class ReadScope:
     attempts: Literal["in range", "of restarted jobs"] | None = None
     # If set, only so many of the jobs that ended last are needed, so no count of them is a total.
     newest: int | None = None
+    # What is evaluated in the queued jobs' ads once they are here.
+    local: "LocalEvaluation | None" = None
+
+    def of_newest(self, jobs: int | None) -> "ReadScope":
+        """Narrows it to the jobs that ended last, if the schedd alone can tell which those are."""
+        return self if self.local and self.local.constraint else replace(self, newest=jobs)
 
 
-def search_scope(constraint: str | None, since: str | None, until: str | None) -> ReadScope:
+def search_scope(
+    constraint: str | None,
+    since: str | None,
+    until: str | None,
+    values: Sequence["Expression"] = (),
+    zone: tzinfo = UTC,
+) -> ReadScope:
     """The scope of a search of jobs. Raises UsageError for a bad constraint or range."""
+    from condorscope.collect.local_evaluation import LocalEvaluation
     from condorscope.sources.classad.constraints import parse_constraint
 
-    now, wanted = time.time(), "true"
-    start, end = parse_range(since, until, now)
+    now, parsed = time.time(), None
+    start, end = parse_range(since, until, now, zone)
     if constraint and constraint.strip():
-        wanted = parse_constraint(constraint, with_environment=True).canonical
-    return ReadScope(start, "false" if (end or now) < now else wanted, wanted)
+        parsed = parse_constraint(constraint, with_environment=True)
+    wanted, local = parsed.for_daemons if parsed else "true", LocalEvaluation.of(parsed, values)
+    return ReadScope(start, "false" if (end or now) < now else wanted, wanted, local=local)
 
 
 def failures_scope(since: str | None, until: str | None) -> ReadScope:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,6 +16,9 @@ from condorscope.model.jobs.job import JOB_ATTRIBUTES, have_started
 from condorscope.model.tables import sharing_constants
 from condorscope.sources.classad.to_texts import texts_of
 from condorscope.sources.htcondor.pool_access import PoolAccess, ScheddAddress
+
+if TYPE_CHECKING:
+    from condorscope.collect.local_evaluation import LocalEvaluation
 
 _USUAL = AdIntake()
 
@@ -74,6 +78,7 @@ def read_detail(
     gauges: Sequence[Gauge],
     intake: AdIntake = _USUAL,
     constraint: str = "true",
+    local: "LocalEvaluation | None" = None,
 ) -> QueueDetail:
     """Reads a queue's jobs a page at a time. `expected_jobs` sizes the pages."""
 
@@ -82,8 +87,11 @@ def read_detail(
             yield from page
 
     as_of = access.as_of(schedd)
-    pages = access.job_pages(schedd, queue_attributes(intake), constraint, expected_jobs)
-    table = queued_rows(pages, intake)
+    pages = partial(access.job_pages, schedd, constraint=constraint, expected_jobs=expected_jobs)
+    if local and local.expressions:
+        table = local.read(pages, queue_attributes(intake), intake.queued)
+    else:
+        table = queued_rows(pages(queue_attributes(intake)), intake)
     return QueueDetail(
         as_of, started_first(table), {g.name: sum_gauge(g, matching(g)) for g in gauges}
     )

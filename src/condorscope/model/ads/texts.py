@@ -4,7 +4,7 @@ A value is the text after `Name = ` in HTCondor's long format. Most values repea
 so each distinct one is kept, checked and evaluated only once.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -38,6 +38,15 @@ def encoded(values: pa.Array | pa.ChunkedArray) -> tuple[Indices, pa.Array]:
 def picked(values: pa.Array, codes: Indices) -> pa.Array:
     """Returns the value at each code, with null for ABSENT. It undoes `encoded`."""
     return values.take(pa.array(codes, mask=codes < 0))
+
+
+def numbers_as_texts(numbers: pa.Array) -> pa.Array:
+    """Writes integers or reals as the long format does, in which a real always has a point."""
+    texts = numbers.cast(pa.string())
+    if pa.types.is_integer(numbers.type):
+        return texts
+    is_whole = pc.ascii_is_decimal(pc.ascii_ltrim(texts, "-"))
+    return pc.binary_join_element_wise(texts, pc.if_else(is_whole, ".0", ""), "")
 
 
 @dataclass(frozen=True)
@@ -131,6 +140,16 @@ class AdTexts:
         codes[attribute.rows] = attribute.codes
         return codes, attribute.values
 
+    def names(self) -> Collection[str]:
+        return self.attributes.keys()
+
+    def column(self, name: str) -> pa.DictionaryArray | None:
+        """Returns an attribute's texts, with null where an ad lacks it, or None if all do."""
+        if name not in self.attributes:
+            return None
+        codes, values = self.codes(name)
+        return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes < 0), values, safe=False)
+
     def cells(self) -> pa.Table:
         """Returns a table with a row for each value of each ad: `row`, `name` and `value`."""
         parts = [pa.schema({"row": pa.int32(), "name": "string", "value": "string"}).empty_table()]
@@ -140,6 +159,11 @@ class AdTexts:
             names = pa.repeat(attribute.name, len(values))
             parts.append(pa.table({"row": attribute.rows[last], "name": names, "value": values}))
         return pa.concat_tables(parts).combine_chunks()
+
+    @property
+    def value_count(self) -> int:
+        """How many attributes all ads have between them."""
+        return sum(len(attribute.rows) for attribute in self.attributes.values())
 
     def sizes(self) -> Indices:
         """Returns how many attributes each ad has."""

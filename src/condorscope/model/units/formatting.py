@@ -1,7 +1,7 @@
 """Figures as people read them. Unknown is a dash, never a zero."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime, tzinfo
@@ -111,3 +111,25 @@ def dates_in(zone: tzinfo | None) -> Iterator[None]:
         yield
     finally:
         reader_zone.reset(before)
+
+
+def number(value: float | None) -> str:
+    """Writes a number of unknown unit: whole from 1,000 on, and else with four digits at most."""
+    if value is None:
+        return DASH
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e21 else f"{value + 0.0:.4g}"
+
+
+def ad_value(value: bool | float | str | None) -> str:
+    """Writes what an expression gave in an ad, exactly. Undefined is a dash."""
+    if isinstance(value, str):
+        is_marked = value.startswith("/Expr(") and value.endswith(")/")
+        return value[len("/Expr(") : -len(")/")] if is_marked else value or '""'
+    return DASH if value is None else str(value).lower()
+
+
+def in_unit_of(field: str) -> Callable[[float | None], str]:
+    """Returns the way to write the values of a field, whose name ends in its unit."""
+    writers = {"_seconds": duration, "_bytes": size, "_hours": hours}
+    writers |= dict.fromkeys(("_efficiency", "_efficiency_now", "_rate"), percent)
+    return next((write for ending, write in writers.items() if field.endswith(ending)), number)

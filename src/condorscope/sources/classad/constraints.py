@@ -1,236 +1,199 @@
-"""The part of the ClassAd language that a search may use. HTCondor's library evaluates it."""
+"""Checks the ClassAd expressions that users type: constraints, columns, groups and measures."""
 
-import operator
+import difflib
 import re
+import time
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple, NoReturn
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
-import pyarrow.compute as pc
 
-from condorscope.model.ads.ad import as_flag
+from condorscope.model.ads import syntax
+from condorscope.model.ads.ad import PlainAd
 from condorscope.model.ads.secrets import is_hidden
-from condorscope.model.ads.texts import AdTexts, Mask, as_mask
+from condorscope.model.ads.syntax import BadSyntax, Form, Node
+from condorscope.model.ads.texts import Mask
+from condorscope.model.ads.values import AdReader, Values
 from condorscope.model.errors import UsageError
-from condorscope.sources.classad.clauses import conjuncts
-from condorscope.sources.classad.evaluated_ads import EvaluatedAds, dependencies
-from condorscope.sources.classad.expressions import (
-    old_syntax,
-    parse_expression,
-    referenced_attributes,
-)
-from condorscope.sources.classad.literals import NUMBER
+from condorscope.sources.classad import functions
+from condorscope.sources.classad.bulk_evaluation import Evaluation, Library
+from condorscope.sources.classad.expressions import evaluate, old_syntax, parse_expression
 from condorscope.sources.classad.regex_cost import is_costly
 
 LONGEST, DEEPEST = 10_000, 50
-_TOKEN = re.compile(
-    r"""(?P<space>\s+) | (?P<string>"(?:[^"\\\n\0]|\\.)*")
-      | (?P<number>\.?[0-9](?:[eE][-+]|[\w.])*) | (?P<name>[A-Za-z_][\w.]*)
-      | (?P<sign>=\?=|=!=|[=!<>]=|&&|\|\||<<|>>|.)""",
-    re.VERBOSE | re.ASCII | re.DOTALL,
-)
-_BINARY = {"||", "&&", "==", "!=", "=?=", "=!=", "is", "isnt", "<", "<=", ">", ">=", *"+-*/%"}
-_CONSTANTS = {"true", "false", "undefined", "error"}
-_FUNCTIONS = {"regexp": (2, 3), "isundefined": (1,), "member": (2,)}
 _COSTLY = (
     "this regular expression can take for ever; do not repeat a group that itself repeats, "
     "as in (a+)+, and use .* fewer times"
 )
-_HINTS = {
-    "=": "write == to compare",
-    "&": "write && for and",
-    "and": "write && for and",
-    "|": "write || for or",
-    "or": "write || for or",
-    "'": "put text in double quotes",
-    **dict.fromkeys("\u201c\u201d", "put text in plain double quotes"),
-    '"': "this text has no closing quote",
-}
-_COMPARISON = re.compile(rf"\s*(\w+)\s*(==|!=|<=|>=|<|>)\s*({NUMBER})\s*")
-_COMPARE = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
+_ARGUMENT_COUNTS = {"regexp": (2, 3), "isundefined": (1,), "member": (2,), "ifthenelse": (3,)}
 
 
 class BadConstraint(UsageError):
-    """A constraint that may not be used. Its message points at the place of the fault."""
+    """An expression that may not be used. Its message points at the place of the fault."""
 
-    def __init__(self, written: str, position: int, reason: str) -> None:
-        super().__init__(written, position, reason)
-        self.written, self.position, self.reason = written, position, reason
+    def __init__(self, written: str, position: int, reason: str, role: str = "constraint") -> None:
+        super().__init__(written, position, reason, role)
+        self.written, self.position, self.reason, self.role = written, position, reason, role
 
     def __str__(self) -> str:
         start = max(0, self.position - 60)
         line = re.sub(r"\s", " ", self.written[start : self.position + 40])
         pointer = " " * (self.position - start) + "^"
         return (
-            f"In the constraint, at column {self.position + 1}: {self.reason}.\n{line}\n{pointer}"
+            f"In the {self.role}, at column {self.position + 1}: {self.reason}.\n{line}\n{pointer}"
         )
 
 
-class _Token(NamedTuple):
-    kind: str
-    text: str
-    position: int
+def _with_plain_backslashes(written: str) -> str:
+    r"""Has a backslash stand for itself, as in `condor_history`, except in \" and \\."""
+
+    def doubled(token: re.Match[str]) -> str:
+        if token.lastgroup != "string":
+            return token[0]
+        return re.sub(r'\\([\\"])?', lambda it: it[0] if it[1] else "\\\\", token[0])
+
+    return syntax.TOKEN.sub(doubled, written)
 
 
-class _Checker:
-    """Checks a constraint's syntax, and gathers its attributes and regular expressions.
+def _at_time(text: str, now: int) -> str:
+    """Puts one moment in the place of the present time, so that all ads are judged by it."""
+    for node in reversed(list(syntax.parse(text).walk())):
+        is_call = (node.form, node.label, node.operands) == (Form.CALL, "time", ())
+        if is_call or (node.form is Form.ATTRIBUTE and node.text.lower() == "currenttime"):
+            text = f"{text[: node.position]}({now}){text[node.position + len(node.text) :]}"
+    return text
 
-    It builds no tree, so it needs no precedence among the operators.
-    """
 
-    def __init__(self, written: str, with_environment: bool) -> None:
-        self._written, self._with_environment = written, with_environment
-        self._tokens = self._scan()
-        self._next = next(self._tokens)
-        self._taken: list[_Token] = []
-        self.attributes: set[str] = set()
-        # Where each stands, and its text with any options.
-        self.patterns: list[tuple[int, list[str]]] = []
-
-    def _scan(self) -> Iterator[_Token]:
-        for found in _TOKEN.finditer(self._written):
-            if found.lastgroup != "space":
-                yield _Token(str(found.lastgroup), found[0], found.start())
-        while True:
-            yield _Token("end", "", len(self._written))
-
-    def _take(self) -> _Token:
-        token, self._next = self._next, next(self._tokens)
-        self._taken.append(token)
-        return token
-
-    def _refuse(self, token: _Token, reason: str) -> NoReturn:
-        raise BadConstraint(self._written, token.position, _HINTS.get(token.text.lower(), reason))
-
-    def _expect(self, sign: str) -> None:
-        if (token := self._take()).text != sign:
-            self._refuse(token, f"expected a comparison, &&, ||, arithmetic or {sign or 'the end'}")
-
-    def check(self) -> None:
-        self._expression(0)
-        self._expect("")
-
-    def _expression(self, depth: int) -> None:
-        self._operand(depth)
-        while self._next.text.lower() in _BINARY:
-            self._take()
-            self._operand(depth)
-
-    def _operand(self, depth: int) -> None:
-        token = self._take()
-        if depth > DEEPEST:
-            self._refuse(token, f"it is nested more than {DEEPEST} deep")
-        if token.text in ("!", "-", "+"):
-            self._operand(depth + 1)
-        elif token.text == "(":
-            self._expression(depth + 1)
-            self._expect(")")
-        elif token.text == "{":
-            self._items("}", depth)
-        elif token.kind == "name":
-            self._name(token, depth)
-        elif token.kind == "number":
-            if not re.fullmatch(rf"(?!0[0-9]){NUMBER}", token.text):
-                self._refuse(token, "write a plain number, with no unit or leading zero")
-            if token.text.isdigit() and (len(token.text) > 19 or int(token.text) >= 2**63):
-                self._refuse(token, "this number is too large")
-        elif token.kind != "string":
-            self._refuse(token, "expected an attribute or a value")
-
-    def _items(self, closing: str, depth: int) -> list[_Token]:
-        """Checks a list up to `closing`. Returns each item's first token that is no parenthesis."""
-        firsts: list[_Token] = []
-        while self._next.text != closing:
-            if firsts and (token := self._take()).text != ",":
-                self._refuse(token, f"expected a comma or {closing}")
-            start = len(self._taken)
-            self._expression(depth + 1)
-            firsts.append(next(token for token in self._taken[start:] if token.text != "("))
-        self._take()
-        return firsts
-
-    def _name(self, token: _Token, depth: int) -> None:
-        name = token.text.lower()
-        if self._next.text == "(":
-            if name not in _FUNCTIONS:
-                self._refuse(token, "the functions are regexp, isUndefined and member")
-            self._take()
-            if len(arguments := self._items(")", depth)) not in _FUNCTIONS[name]:
-                counts = " or ".join(map(str, _FUNCTIONS[name]))
-                self._refuse(token, f"the number of arguments of {token.text} must be {counts}")
-            if name == "regexp" and arguments[0].kind == "string":
-                literals = [a.text for a in arguments[::2] if a.kind == "string"]
-                self.patterns.append((arguments[0].position, literals))
-        elif name not in _CONSTANTS:
-            name = name.removeprefix("my.")
-            if not name.isidentifier() or name in {*_BINARY, "my", "self", "parent", "root"}:
-                self._refuse(token, "name an attribute of the ad itself")
-            if is_hidden(name, self._with_environment):
-                self._refuse(token, f"{token.text} can hold secrets, and cannot be searched")
-            self.attributes.add(name)
+def _suits_daemons(node: Node) -> bool:
+    """Whether any daemon can evaluate it cheaply. In a nested ad, a text can keep doubling."""
+    patterns = (
+        argument
+        for call in node.walk()
+        if call.form is Form.CALL and call.label in functions.WITH_PATTERN
+        for argument in (*call.operands[:1], *call.operands[2:])
+    )
+    return (
+        node.functions <= functions.FOR_DAEMONS
+        and node.forms.isdisjoint({Form.RECORD, Form.WHOLE_AD})
+        and all(argument.form is Form.LITERAL for argument in patterns)
+    )
 
 
 @dataclass(frozen=True)
-class Constraint:
-    """A constraint that has passed the checks, with the attributes that it names."""
+class Expression:
+    """An expression that has passed the checks. It implements `AdExpression`."""
 
     written: str
-    attributes: frozenset[str]
-    # All must be true.
-    clauses: tuple[str, ...]
+    # In the syntax of HTCondor's library.
+    text: str
+    with_environment: bool = False
+    now: int = field(default_factory=lambda: int(time.time()), compare=False)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Expression, (self.written, self.text, self.with_environment, self.now)
+
+    @cached_property
+    def tree(self) -> Node:
+        return syntax.parse(_at_time(self.text, self.now))
+
+    @cached_property
+    def _library(self) -> Library:
+        return Library()
 
     @property
     def canonical(self) -> str:
-        """The constraint in the old ClassAd syntax, which is how a schedd reads it."""
-        return old_syntax(self.written)
+        """The expression in the old ClassAd syntax, which is how a daemon reads it."""
+        return old_syntax(self.text)
 
-    def after(self, clause: str) -> "Constraint":
+    @property
+    def suits_daemons(self) -> bool:
+        """Whether a daemon may be asked to decide all of this constraint."""
+        return _suits_daemons(syntax.parse(self.text))
+
+    @property
+    def for_daemons(self) -> str:
+        """Those of this constraint's clauses that a daemon may decide, in its syntax."""
+        if self.suits_daemons:
+            return self.canonical
+        clauses = filter(_suits_daemons, syntax.parse(self.text).joined_by("&&"))
+        return old_syntax(" && ".join(f"({clause.text}\n)" for clause in clauses) or "true")
+
+    def part(self, node: Node) -> "Expression":
+        return replace(self, written=node.text, text=node.text)
+
+    def after(self, clause: str) -> "Expression":
         """Returns `clause && self`, in which this is evaluated only where `clause` holds."""
-        attributes = self.attributes | set(referenced_attributes(clause))
-        return Constraint(f"({clause}) && ({self.written}\n)", attributes, (clause, *self.clauses))
+        return replace(self, text=f"({clause}) && ({self.text}\n)")
 
-    def needed(self, ads: AdTexts) -> list[str]:
-        """Returns the attributes that it depends on, following the expressions in `ads`."""
-        return dependencies(self.attributes, lambda name: ads.codes(name)[1])
+    def needed(self, ads: AdReader) -> set[str] | None:
+        """Names the attributes that it may read in these ads. None if that may be any."""
+        return Evaluation(ads, self._library, self.with_environment).needed(self.tree)
 
-    def matching(self, ads: AdTexts) -> Mask:
-        """Returns a mask of the ads in which it is true."""
-        evaluated, alive = EvaluatedAds(ads), np.ones(len(ads), np.bool_)
-        for clause in self.clauses:
-            undecided = alive.copy()
-            if (simple := _COMPARISON.fullmatch(clause)) and abs(float(simple[3])) < 2**53:
-                # Times and sizes differ from ad to ad, so there is little to evaluate only once.
-                numbers = evaluated.number(simple[1]).array
-                known = as_mask(pc.is_valid(numbers))
-                alive &= ~known | _COMPARE[simple[2]](np.asarray(numbers), float(simple[3]))
-                undecided &= ~known
-            positions, outcomes = evaluated.evaluate(clause, undecided)
-            alive[undecided] = np.array([bool(as_flag(o)) for o in outcomes], np.bool_)[positions]
-        return alive
+    def evaluate(self, ads: AdReader, rows: Mask | None = None) -> Values:
+        everywhere = np.ones(len(ads), np.bool_) if rows is None else rows
+        return Evaluation(ads, self._library, self.with_environment).values(self.tree, everywhere)
 
 
-def parse_constraint(written: str, with_environment: bool = False) -> Constraint:
-    """Checks a constraint that a user typed. Raises BadConstraint.
+def _is_costly(call: Node) -> bool:
+    options = functions.WITH_PATTERN[call.label]
+    given = [*call.operands[:1], *call.operands[options : options + 1]]
+    if not given or given[0].form is not Form.LITERAL:
+        # Such a one runs only in our own workers, which are stopped at a deadline.
+        return False
+    texts = (_with_plain_backslashes(node.text) for node in given if node.form is Form.LITERAL)
+    return is_costly(*(evaluate(text, PlainAd({})) for text in texts))
+
+
+def _faults_of_call(call: Node) -> Iterator[tuple[Node, str]]:
+    name, spelt = call.label, call.text.partition("(")[0].strip()
+    if name in functions.REFUSED:
+        yield call, f"{spelt} {functions.REFUSED[name]}, so it is refused"
+    if name not in functions.ALL:
+        nearest = difflib.get_close_matches(
+            name, sorted(functions.ALL - {*functions.REFUSED}), 1, 0
+        )
+        yield call, f"HTCondor has no function {spelt}; the nearest is {nearest[0]}"
+    if (counts := _ARGUMENT_COUNTS.get(name)) and len(call.operands) not in counts:
+        yield call, f"the number of arguments of {spelt} must be {' or '.join(map(str, counts))}"
+    if name in functions.WITH_PATTERN and _is_costly(call):
+        yield call.operands[0], _COSTLY
+
+
+def _faults(tree: Node, with_environment: bool) -> Iterator[tuple[Node, str]]:
+    for node in tree.walk():
+        if node.form is Form.CALL:
+            yield from _faults_of_call(node)
+        elif node.form in (Form.ATTRIBUTE, Form.MEMBER) and is_hidden(node.label, with_environment):
+            yield node, f"{node.text} can hold secrets, and cannot be searched"
+        elif node.signs in (("==",), ("!=",), ("=?=",), ("=!=",)):
+            # To HTCondor the single quotes name an attribute, so nothing would be found.
+            left, right = node.operands
+            if left.form is right.form is Form.ATTRIBUTE and right.text.startswith("'"):
+                yield right, "put text in double quotes"
+
+
+def parse_typed(
+    written: str, with_environment: bool = False, role: str = "expression"
+) -> Expression:
+    """Checks an expression that a user typed. Raises BadConstraint, which calls it by its `role`.
 
     It may name no attribute that holds secrets, nor the environment unless `with_environment`.
     """
     if len(written) > LONGEST:
-        raise BadConstraint(written, LONGEST, f"it is longer than {LONGEST:,} characters")
-    checker = _Checker(written, with_environment)
-    checker.check()
+        raise BadConstraint(written, LONGEST, f"it is longer than {LONGEST:,} characters", role)
     try:
-        parse_expression(written)
+        tree = syntax.parse(written, DEEPEST)
+        parse_expression(text := _with_plain_backslashes(written))
+    except BadSyntax as fault:
+        raise BadConstraint(written, fault.position, fault.reason, role) from None
     except ValueError:
-        raise BadConstraint(written, 0, "HTCondor cannot read it; check its backslashes") from None
-    for position, literals in checker.patterns:
-        if is_costly(*literals):
-            raise BadConstraint(written, position, _COSTLY)
-    return Constraint(written, frozenset(checker.attributes), conjuncts(written))
+        raise BadConstraint(written, 0, "HTCondor cannot read it", role) from None
+    for node, reason in _faults(tree, with_environment):
+        raise BadConstraint(written, node.position, reason, role)
+    return Expression(written, text, with_environment)
+
+
+def parse_constraint(written: str, with_environment: bool = False) -> Expression:
+    """Does what `parse_typed` does, for a constraint."""
+    return parse_typed(written, with_environment, "constraint")

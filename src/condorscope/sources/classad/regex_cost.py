@@ -21,9 +21,8 @@ def _hard_texts(pattern: str) -> Iterator[str]:
     return (f"{start}{unit * _LENGTH}\n\x01" for start in starts for unit in units)
 
 
-def is_costly(written: str, options: str = '""') -> bool:
-    """Tells whether a pattern passes PCRE's step limit. Both arguments are quoted literals."""
-    pattern, flags = (evaluate(literal, PlainAd({})) for literal in (written, options))
+def is_costly(pattern: object, flags: object = "") -> bool:
+    """Tells whether a pattern passes PCRE's step limit."""
     if not isinstance(pattern, str) or not re.search(r"[*+{?|]", pattern):
         return False
     # It matches any text, if only by its empty branch, unless it passes the limit first.

@@ -47,6 +47,10 @@ class Database:
     def measure_disk(self) -> None:
         self.disk = self.folder.disk()
 
+    def open_sessions(self) -> frozenset[object]:
+        with self._state:
+            return frozenset(self._sessions)
+
     def _open(self) -> duckdb.DuckDBPyConnection:
         self.folder.require_database()
         self.folder.mark()

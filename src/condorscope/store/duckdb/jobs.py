@@ -2,23 +2,25 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
 
-from condorscope.model.ads.texts import AdTexts
+from condorscope.model.ads.texts import AdTexts, joined
 from condorscope.model.history import JobBatch
 from condorscope.model.jobs.attempts import ATTEMPT_SCHEMA
 from condorscope.model.jobs.job import JOB_SCHEMA
 from condorscope.model.units.times import DAY
+from condorscope.store.duckdb.ad_scans import AdScan, RecentMatches
 from condorscope.store.duckdb.database import Database
 from condorscope.store.duckdb.job_writes import attempts_among, stored_among
 from condorscope.store.duckdb.schema import KEY_HASH
+from condorscope.store.duckdb.selection import DuckDbSelection
 from condorscope.store.duckdb.whole_ads import WholeAds
 from condorscope.store.jobs import JobStore, NextJobs, Runner
 from condorscope.store.query import Selection, column
 from condorscope.store.revisions import Revisions
-from condorscope.store.sql.selection import SqlSelection
 
 _THIS_JOB = f"key_hash = {KEY_HASH.format('$1')} AND global_job_id = $1"
 # More than can be stored between a caller's look at the queues and its selection.
@@ -30,7 +32,7 @@ class DuckDbJobs(JobStore):
 
     def __init__(self, database: Database, ads: WholeAds, run: Runner) -> None:
         self._database, self._ads, self._run = database, ads, run
-        self.revisions = Revisions()
+        self.revisions, self._matches = Revisions(), RecentMatches()
 
     def revision_of(self, schedds: Iterable[str | None]) -> int:
         return self.revisions.of(schedds)
@@ -42,18 +44,17 @@ class DuckDbJobs(JobStore):
         queued: pa.Table | None = None,
         seconds: float | None = None,
         streams: bool = False,
-    ) -> Iterator[SqlSelection]:
+    ) -> Iterator[DuckDbSelection]:
         with self._database.reading(None if streams else seconds and 2 * seconds) as session:
-            selected = SqlSelection(session, selection, queued)
+            ads = cache(lambda: AdScan(self._ads, session, self._run, seconds or DAY))
+            sorting = self._database.outside_transaction
+            selected = DuckDbSelection(session, selection, queued, ads, sorting)
             if queued is not None and len(queued):
                 first = session.value("SELECT next_seq FROM sequence") - _LATEST_JOBS
                 latest = session.table("SELECT global_job_id FROM jobs WHERE seq >= ?", [first])
                 selected.drop_queued(latest["global_job_id"].combine_chunks())
             if selection.constraint is not None and (seqs := selected.seq_range()):
-                matches, damaged = self._ads.matching(
-                    session, selection.constraint, seqs, self._run, seconds or DAY
-                )
-                selected.keep_matches(matches, damaged)
+                selected.keep_matches(*ads().matching(selection.constraint, seqs, self._matches))
             yield selected
 
     def finished_among(self, keys: pa.Table, since: float | None = None) -> pa.Array:
@@ -72,28 +73,26 @@ class DuckDbJobs(JobStore):
             row = session.table(f"FROM jobs WHERE {_THIS_JOB}", [global_job_id])
             if not len(row):
                 return None
-            ad = self._ads.get(session, row["seq"][0].as_py())
-            return row.select(JOB_SCHEMA.names).cast(JOB_SCHEMA), ad
+            (ads,) = self._ads.some(session, np.asarray(row["seq"]))
+            return row.select(JOB_SCHEMA.names).cast(JOB_SCHEMA), ads.ad(0)
 
-    def ads_of(self, keys: Sequence[str], attributes: Sequence[str]) -> list[AdTexts]:
+    def ads_of(self, keys: Sequence[str], attributes: Sequence[str] | None) -> list[AdTexts]:
         wanted = pa.table({"global_job_id": pa.array(keys, pa.string())})
         with self._database.reading() as session:
             seqs = np.asarray(stored_among(session, wanted, "seq")["seq"], np.int64)
-            return self._ads.some(session, seqs, attributes)
+            return list(self._ads.some(session, seqs, attributes))
 
     def jobs_after(self, seq: int, limit: int) -> NextJobs:
         with self._database.reading() as session:
             first = session.value("SELECT min(seq) FROM jobs WHERE seq > ?", [seq])
             if first is None:
                 return NextJobs([], JobBatch())
-            start, ads = self._ads.around(session, first)
             jobs = session.table(
                 "FROM jobs WHERE seq >= ? AND seq < ? ORDER BY seq",
-                [first, min(first + limit, start + len(ads))],
+                [first, min(first + limit, self._ads.end_of_file(session, first))],
             )
-        kept = np.zeros(len(ads), np.bool_)
-        kept[np.asarray(jobs["seq"]) - start] = True
-        batch = JobBatch(jobs.select(JOB_SCHEMA.names).cast(JOB_SCHEMA), ads.filter(kept))
+            ads = joined(list(self._ads.some(session, np.asarray(jobs["seq"]))))
+        batch = JobBatch(jobs.select(JOB_SCHEMA.names).cast(JOB_SCHEMA), ads)
         return NextJobs(jobs["seq"].to_pylist(), batch)
 
     def count_after(self, seq: int) -> tuple[int, int]:

@@ -27,10 +27,10 @@ TABLES = {
     "usage_days": f"dimension TEXT, name TEXT, day BIGINT, {' DOUBLE, '.join(MEASURES)} DOUBLE",
     # It outlives the machines' ads, for the jobs whose own ads name no site.
     "machine_sites": "machine TEXT, site TEXT",
-    # The ads of seq first_seq and on are in the file of that name. Later ones are staged.
-    "ad_files": "first_seq BIGINT, ads BIGINT",
-    # Files whose jobs are all gone. Only these are ever deleted.
-    "obsolete_ad_files": "first_seq BIGINT",
+    # Each file has the ads of seq first_seq and on. Those after the last file are staged.
+    "ad_files": "first_seq BIGINT, ads BIGINT, name TEXT, is_compacted BOOL",
+    # Files that were merged, or whose jobs are all gone. Only these are ever deleted.
+    "obsolete_ad_files": "first_seq BIGINT, name TEXT",
     "staged_ads": "seq BIGINT, name TEXT, value TEXT",
     # The jobs in this range are yet to be recomputed from their ads, after an upgrade.
     "outdated_jobs": "first_seq BIGINT, end_seq BIGINT",

@@ -12,6 +12,7 @@ from condorscope.model.causes import Failure
 from condorscope.model.errors import StoreError, UserError
 from condorscope.store.duckdb import usage, verification, workflows
 from condorscope.store.duckdb.ad_files import read_whole_file
+from condorscope.store.duckdb.compaction import Compaction
 from condorscope.store.duckdb.database import Database
 from condorscope.store.duckdb.history import DuckDbHistory, record_deletion
 from condorscope.store.duckdb.job_writes import (
@@ -21,9 +22,9 @@ from condorscope.store.duckdb.jobs import DuckDbJobs
 from condorscope.store.duckdb.machines import DuckDbMachines
 from condorscope.store.duckdb.records import DuckDbRecords, SoleLeases
 from condorscope.store.duckdb.trends import DuckDbTrends
-from condorscope.store.duckdb.whole_ads import WholeAds
+from condorscope.store.duckdb.whole_ads import WholeAds, replace_file
 from condorscope.store.folder import ADS_FOLDER, DATABASE_FILE, DataFolder, DiskSpace, PartMissing
-from condorscope.store.jobs import Runner, in_this_process
+from condorscope.store.jobs import ADS_PER_LARGE_FILE, Runner, in_this_process
 from condorscope.store.migrations.duckdb_jobs import recompute_outdated
 from condorscope.store.migrations.recomputing import Evaluator
 from condorscope.store.records import AccountStore, PositionStore, ProblemStore
@@ -36,6 +37,8 @@ from condorscope.store.verification import Verification
 
 class EmbeddedStore(Store):
     """The default store. If the disk fails it on opening, it opens with `failure` set."""
+
+    jobs_per_write = ADS_PER_LARGE_FILE
 
     def __init__(
         self,
@@ -52,6 +55,7 @@ class EmbeddedStore(Store):
         self.folder = folder
         self.database = database = Database(folder, memory_mb)
         self._ads, self._files_lock = WholeAds(folder.path / ADS_FOLDER), threading.Lock()
+        self._compaction = Compaction(database, self._ads)
         self.jobs: DuckDbJobs = DuckDbJobs(database, self._ads, run)
         self.history: DuckDbHistory = DuckDbHistory(database, self._ads, self.jobs)
         self.trends: DuckDbTrends = DuckDbTrends(database)
@@ -67,7 +71,9 @@ class EmbeddedStore(Store):
             folder.require_database()
             _refuse_question_mark(folder.path)
             with suppress(StoreError), self.history.updating_ledger() as session:
-                missing = sorted(p for p in self._ads.files_in_use(session) if not p.is_file())
+                missing = [
+                    file.path for file in self._ads.files(session) if not file.path.is_file()
+                ]
             self._refuse_without([] if as_it_is else missing)
             if evaluate and not self.failure:
                 recompute_outdated(self.database, self._ads, evaluate)
@@ -94,6 +100,20 @@ class EmbeddedStore(Store):
         return self.database.disk
 
     def tidy(self, now: float, keep_jobs: float | None, keep_trends: float | None) -> None:
+        with self._files_lock:
+            self._thin_and_delete(now, keep_jobs, keep_trends)
+            self._compaction.note_obsolete_files()
+            self._compaction.delete_obsolete_files()
+
+    def compact(self) -> bool:
+        with self._files_lock:
+            has_merged = self._compaction.merge_next()
+            self._compaction.delete_obsolete_files()
+            return has_merged
+
+    def _thin_and_delete(
+        self, now: float, keep_jobs: float | None, keep_trends: float | None
+    ) -> None:
         with self.history.updating_ledger() as session:
             trends.thin(session, now, keep_trends)
             machines.thin(session, now, keep_trends)
@@ -103,8 +123,6 @@ class EmbeddedStore(Store):
             usage.merge_days(session)
         self.jobs.revisions.raise_all()
         self.trends.forget_sums()
-        with self._files_lock, self.database.writing() as session:
-            self._ads.delete_obsolete_files(session)
 
     def _delete_before(self, session: Session, limit: float) -> None:
         if session.value("SELECT 1 FROM jobs WHERE finished_at < ? LIMIT 1", [limit]):
@@ -125,12 +143,12 @@ class EmbeddedStore(Store):
             with self.database.reading() as session:
                 verification.read_every_table(session)
                 damaged = verification.damaged_files(session, self._ads)
-            for first, size in damaged if repair else ():
+            for first, size, path in damaged if repair else ():
                 # In two steps, so that a stand-in is never taken for a job's ad.
                 with self.database.writing() as session:
                     verification.mark_ads_as_lost(session, first, size)
                 with self.database.reading() as session:
-                    self._ads.replace_file(first, verification.stand_ins(session, first, size))
+                    replace_file(path, verification.stand_ins(session, first, size))
             with self.database.reading() as session:
                 return Verification(
                     jobs=session.value("SELECT count(*) FROM jobs"),
@@ -168,8 +186,8 @@ class EmbeddedStore(Store):
                 session.run(
                     f"BEGIN; COPY FROM DATABASE {Path(DATABASE_FILE).stem} TO backup; COMMIT"
                 )
-                for first, size in session.rows("FROM backup.ad_files"):
-                    copy = shutil.copy(self._ads.path(first), folder / ADS_FOLDER)
+                for name, size in session.rows("SELECT name, ads FROM backup.ad_files"):
+                    copy = shutil.copy(self._ads.folder / name, folder / ADS_FOLDER)
                     read_whole_file(Path(copy), size)
                 jobs: int = session.value("SELECT count(*) FROM backup.jobs")
                 session.run("CHECKPOINT backup")

@@ -5,7 +5,7 @@ from pathlib import Path
 from condorscope.model.ads.texts import AdTexts
 from condorscope.store.duckdb.ad_files import DamagedAds, read_whole_file
 from condorscope.store.duckdb.schema import TABLES
-from condorscope.store.duckdb.whole_ads import WholeAds
+from condorscope.store.duckdb.whole_ads import ListedFile, WholeAds
 from condorscope.store.folder import ADS_FOLDER
 from condorscope.store.sql.session import Session
 from condorscope.store.verification import DamagedStoreFile
@@ -19,17 +19,16 @@ def read_every_table(session: Session) -> None:
         session.rows(f"SELECT bit_xor(hash(COLUMNS(*))) FROM {table}")
 
 
-def damaged_files(session: Session, ads: WholeAds) -> dict[tuple[int, int], DamagedStoreFile]:
-    """Finds the damaged files of ads, keyed by their first sequence number and their size."""
+def damaged_files(session: Session, ads: WholeAds) -> dict[ListedFile, DamagedStoreFile]:
+    """Finds the damaged files of ads."""
     found = {}
-    for first, size in session.rows("FROM ad_files ORDER BY first_seq"):
+    for file in ads.files(session):
+        first, size, path = file
         try:
-            read_whole_file(path := ads.path(first), size)
+            read_whole_file(path, size)
         except DamagedAds as error:
             keys = session.rows(f"SELECT global_job_id {_IN_FILE} ORDER BY seq", [first, size])
-            found[first, size] = DamagedStoreFile(
-                _name(path), error.cause, [key for (key,) in keys]
-            )
+            found[file] = DamagedStoreFile(_name(path), error.cause, [key for (key,) in keys])
     return found
 
 
@@ -38,7 +37,8 @@ def _name(path: Path) -> str:
 
 
 def unlisted_files(session: Session, ads: WholeAds) -> list[str]:
-    return sorted(map(_name, set(ads.folder.iterdir()) - ads.files_in_use(session)))
+    listed = session.rows("SELECT name FROM ad_files UNION SELECT name FROM obsolete_ad_files")
+    return sorted(map(_name, set(ads.folder.iterdir()) - {ads.folder / name for (name,) in listed}))
 
 
 def jobs_without_ads(session: Session) -> int:

@@ -4,6 +4,7 @@ import logging
 
 import numpy as np
 
+from condorscope.model.ads.texts import joined
 from condorscope.store.duckdb.ad_files import DamagedAds
 from condorscope.store.duckdb.database import Database
 from condorscope.store.duckdb.job_writes import delete_jobs, insert_jobs
@@ -40,15 +41,13 @@ def _recompute(session: Session, ads: WholeAds, evaluate: Evaluator, seqs: range
     if not len(stored):
         return 0
     try:
-        start, texts = ads.around(session, stored["seq"][0].as_py())
+        texts = joined(list(ads.some(session, np.asarray(stored["seq"]))))
     except DamagedAds as error:
         log.warning(
             "%d jobs keep their old figures, as their ads cannot be read: %s", len(stored), error
         )
         return len(stored)
-    own = np.zeros(len(texts), np.bool_)
-    own[np.asarray(stored["seq"]) - start] = True
-    rows = recomputed(stored, evaluate(texts.filter(own)))
+    rows = recomputed(stored, evaluate(texts))
     for name in ("attribute_count", "seq"):
         rows = rows.append_column(name, stored[name])
     delete_jobs(session, *among)

@@ -84,5 +84,15 @@ STEPS = {
             ),
         ),
     ),
+    # `Store.compact` then types the files of ads, or indexes the attributes, a part at a time.
+    3: Step(
+        duckdb="""
+            ALTER TABLE ad_files ADD name TEXT;
+            ALTER TABLE ad_files ADD is_compacted BOOL DEFAULT false;
+            UPDATE ad_files SET name = printf('%012d.parquet', first_seq);
+            ALTER TABLE obsolete_ad_files ADD name TEXT;
+            UPDATE obsolete_ad_files SET name = printf('%012d.parquet', first_seq);
+        """,
+    ),
 }
 FORMAT_VERSION = max(STEPS)

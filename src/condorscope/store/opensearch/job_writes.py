@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from condorscope.model.ads.texts import AdTexts
 from condorscope.model.history import (
     JobBatch,
     WriteCounts,
@@ -16,7 +17,7 @@ from condorscope.model.history import (
 from condorscope.model.jobs.attempts import ATTEMPT_SCHEMA
 from condorscope.model.jobs.job import JOB_SCHEMA
 from condorscope.model.jobs.usage_intervals import INTERVAL_SCHEMA, JOB_FIELDS, usage_intervals
-from condorscope.opensearch_client.client import OpenSearchClient
+from condorscope.opensearch_client.client import PAGE, OpenSearchClient
 from condorscope.opensearch_client.documents import (
     BulkAction,
     Json,
@@ -28,7 +29,8 @@ from condorscope.opensearch_client.documents import (
 from condorscope.store.deduplication import FOR_MATCHING, Deduplication, Rows, by_certainty
 from condorscope.store.history import HistoryStream
 from condorscope.store.migrations.steps import FORMAT_VERSION
-from condorscope.store.opensearch.filters import all_of, bounded, equal, one_of, with_ids
+from condorscope.store.opensearch.attributes import HAS_ATTRIBUTES, Settler, indexed_attributes
+from condorscope.store.opensearch.filters import all_of, bounded, equal, none_of, one_of, with_ids
 from condorscope.store.opensearch.schema import Indices
 
 _STORED = pa.schema({"global_job_id": "string", "handle": "string", "attribute_count": "int64"})
@@ -46,7 +48,11 @@ def _handle(hit: Json) -> str:
 class JobWriter:
     """Writes jobs and attempts. Each job gets this server's name and a rising sequence number."""
 
-    def __init__(self, client: OpenSearchClient, indices: Indices, writer: str) -> None:
+    def __init__(
+        self, client: OpenSearchClient, indices: Indices, writer: str, settle: Settler | None
+    ) -> None:
+        """With no `settle`, the attributes are left for `index_attributes`."""
+        self._settle = settle
         self._client, self._indices, self._writer = client, indices, writer
         # Every job of this writer up to this number can be read, and no more will join them.
         self.settled_seq = -1
@@ -99,7 +105,13 @@ class JobWriter:
                 job["counted_for"] = counter_key(count_for, job.get("outcome"))
             index = f"{self._indices.jobs}-{month_of(job.get('finished_at'))}"
             writes.append(BulkAction("create", index, document_id(key), job))
-        self._indices.make(write.index_name for write in writes)
+        self._indices.make(indices := [write.index_name for write in writes])
+        if self._settle:
+            more = indexed_attributes(self._client, indices, kept.ads, self._settle)
+            writes = [
+                w._replace(document=(w.document or {}) | own)
+                for w, own in zip(writes, more, strict=True)
+            ]
         written = choice.written
         for took, new in zip(self._client.write(writes), is_new, strict=True):
             # Another server stored it in the meantime.
@@ -107,6 +119,21 @@ class JobWriter:
                 written.new_jobs -= 1
                 written.known_jobs += 1
         return written
+
+    def index_attributes(self) -> bool:
+        """Indexes those of some jobs that were stored without. Returns False if there are none."""
+        body = {"query": none_of(HAS_ATTRIBUTES), "size": PAGE, "_source": ["ad"]}
+        if not self._settle or not (
+            hits := self._client.search(self._indices.jobs, body)["hits"]["hits"]
+        ):
+            return False
+        ads = AdTexts.from_long_texts([hit["_source"]["ad"] for hit in hits])
+        more = indexed_attributes(self._client, [hit["_index"] for hit in hits], ads, self._settle)
+        pairs = zip(hits, more, strict=True)
+        self._client.write(
+            [BulkAction("update", h["_index"], h["_id"], {"doc": own}) for h, own in pairs]
+        )
+        return True
 
     def _same_job_ids(self, incoming: pa.Table, only_provisional: bool) -> Rows:
         """Returns the stored jobs that may have the ClusterId and ProcId of an incoming one."""

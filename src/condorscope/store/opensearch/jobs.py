@@ -46,10 +46,16 @@ class OpenSearchJobs(JobStore):
         )["pit_id"]
         try:
             selected = OpenSearchSelection(
-                client, point_in_time, selection, queued, None if streams else seconds
+                client,
+                point_in_time,
+                selection,
+                queued,
+                None if streams else seconds,
+                self._run,
+                seconds or DAY,
             )
             selected.drop_stored_from_queued()
-            selected.apply_constraint(self._run, seconds or DAY)
+            selected.apply_constraint()
             yield selected
         finally:
             with suppress(StoreError):
@@ -73,14 +79,18 @@ class OpenSearchJobs(JobStore):
             return None
         return as_table(jobs, JOB_SCHEMA), AdTexts.from_long_texts([jobs[0]["ad"]]).ad(0)
 
-    def ads_of(self, keys: Sequence[str], attributes: Sequence[str]) -> list[AdTexts]:
+    def ads_of(self, keys: Sequence[str], attributes: Sequence[str] | None) -> list[AdTexts]:
         client, parts = self._database.ready(), []
-        wanted = {name.lower() for name in attributes}
+        wanted = {name.lower() for name in attributes or ()}
         for start in range(0, len(keys), _ADS_AT_ONCE):
             query = with_ids(keys[start : start + _ADS_AT_ONCE])
             jobs = client.documents(self._indices.jobs, query, ["ad"])
             ads = AdTexts.from_long_texts([job["ad"] for job in jobs])
-            parts.append(ads.rewritten(lambda it: it if it.name.lower() in wanted else None))
+            parts.append(
+                ads.rewritten(
+                    lambda it: it if attributes is None or it.name.lower() in wanted else None
+                )
+            )
         return parts
 
     def _own_after(self, seq: int) -> Json:

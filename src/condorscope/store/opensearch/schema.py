@@ -23,10 +23,12 @@ def _fields(schema: pa.Schema) -> Json:
     return {field.name: _TYPES[field.type] for field in schema}
 
 
-# What is not listed is kept and not indexed. So is the ad, whatever attributes users invent.
+# What is not listed is kept and not indexed. So is the ad's text.
 _MONTHLY = {
     "jobs": _fields(JOB_SCHEMA)
     | {"writer": _TEXT, "seq": _WHOLE, "format": _WHOLE, "counted_for": _TEXT}
+    # `attributes.py` adds the fields of the attributes.
+    | {"has_attributes": _FLAG, "unindexed": _TEXT}
     | {"usage": {"type": "nested", "properties": _fields(INTERVAL_SCHEMA)}},
     "attempts": _fields(ATTEMPT_SCHEMA),
 }

@@ -13,6 +13,7 @@ from condorscope.store.folder import DataFolder
 from condorscope.store.jobs import Runner, in_this_process
 from condorscope.store.migrations.opensearch import recompute_outdated, upgrade
 from condorscope.store.migrations.recomputing import Evaluator
+from condorscope.store.opensearch.attributes import Settler
 from condorscope.store.opensearch.database import OpenSearchDatabase
 from condorscope.store.opensearch.filters import bounded
 from condorscope.store.opensearch.history import OpenSearchHistory
@@ -38,6 +39,7 @@ class OpenSearchStore(Store):
         prefix: str,
         run: Runner = in_this_process,
         evaluate: Evaluator | None = None,
+        settle: Settler | None = None,
     ) -> None:
         self.folder, self._evaluate = folder, evaluate
         self.database = database = OpenSearchDatabase(
@@ -45,7 +47,7 @@ class OpenSearchStore(Store):
         )
         # Copied trends stand apart, so that another `migrate` can replace them.
         self.copied_writer = f"{database.writer}-copied"
-        self.job_writer = JobWriter(database.client, database.indices, database.writer)
+        self.job_writer = JobWriter(database.client, database.indices, database.writer, settle)
         self.jobs = OpenSearchJobs(database, self.job_writer, run)
         self.history: OpenSearchHistory = OpenSearchHistory(database, self.job_writer)
         self.usage = OpenSearchUsage(database)
@@ -94,6 +96,10 @@ class OpenSearchStore(Store):
                 self._delete_before(now - keep_jobs)
             # This also notices what other servers have imported or deleted.
             self.history.read_extent()
+
+    def compact(self) -> bool:
+        with self.database.writing():
+            return self.job_writer.index_attributes()
 
     def _delete_before(self, limit: float) -> None:
         client, indices = self.database.client, self.database.indices

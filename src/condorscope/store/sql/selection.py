@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from condorscope.model.ads.texts import Mask
 from condorscope.model.jobs.job import JOB_SCHEMA
 from condorscope.model.tables import group_sums, kept
 from condorscope.model.units.times import DAY
@@ -26,7 +26,7 @@ def _order(order: Order) -> str:
 
 
 class SqlSelection:
-    """Implements `SelectedJobs` on a session that has the tables `jobs` and `job_counts`."""
+    """Answers for jobs' fields, on a session that has the tables `jobs` and `job_counts`."""
 
     def __init__(self, session: Session, selection: Selection, queued: pa.Table | None) -> None:
         self._session, self._selection = session, selection
@@ -36,8 +36,17 @@ class SqlSelection:
         if len(self._queued) > _WORTH_COPYING:
             self._narrow_queued()
         self._equal = " AND ".join(["true", *map(self._one_of, selection.equal.items())])
+        for name, bounds in selection.within.items():
+            self._equal += self._between(*bounds, column(name))
         self._where = self._equal + self._between(selection.since, selection.until)
-        session.register(queued=self._queued)
+        self._register_queued()
+
+    def _register_queued(self) -> None:
+        """Makes the queued jobs known, each with a handle that is -1 - its place among them."""
+        handles = pa.array(-1 - np.arange(len(self._queued)))
+        self._session.register(
+            queued=self._queued.select(JOB_SCHEMA.names).append_column("handle", handles)
+        )
 
     def _narrow_queued(self) -> None:
         """Filters a long queue once, rather than in each query, if little of it is left to copy."""
@@ -53,7 +62,7 @@ class SqlSelection:
         is_stored = pc.is_in(self._queued["global_job_id"], keys)
         if pc.any(is_stored).as_py():
             self._queued = kept(self._queued, pc.invert(is_stored))
-            self._session.register(queued=self._queued)
+            self._register_queued()
 
     def _bound(self, value: object) -> str:
         """Makes a value a parameter, and returns its placeholder."""
@@ -69,32 +78,13 @@ class SqlSelection:
         )
         return f"({' OR '.join(tests) or 'false'})"
 
-    def _between(self, since: float | None, until: float | None) -> str:
+    def _between(self, since: float | None, until: float | None, name: str = "finished_at") -> str:
         bounds = ((">=", since), ("<", until))
-        return "".join(f" AND finished_at {s} {self._bound(t)}" for s, t in bounds if t is not None)
+        return "".join(f" AND {name} {s} {self._bound(t)}" for s, t in bounds if t is not None)
 
     def _run(self, sql: str) -> Any:
         used = {name: value for name, value in self._values.items() if f"${name}" in sql}
         return self._session.connection.sql(sql, params=used)
-
-    def seq_range(self) -> range:
-        """Returns the sequence numbers from the first selected job to the last."""
-        ends = f"SELECT min(seq), max(seq) FROM jobs WHERE {self._where}"
-        low, high = self._run(ends).fetchall()[0]
-        return range(0) if low is None else range(low, high + 1)
-
-    def keep_matches(self, matches: Mask, damaged: Sequence[tuple[int, int]]) -> None:
-        """Narrows the selection to the sequence numbers at which `matches` is true.
-
-        `damaged` has the first number and the size of each file of ads that could not be read.
-        """
-        in_damaged = (f"seq BETWEEN {first} AND {first + size - 1}" for first, size in damaged)
-        unread = " OR ".join(["attribute_count = 0", *in_damaged])
-        counting = f"SELECT count(*) FROM jobs WHERE {self._where} AND ({unread})"
-        self.unread_jobs = self._run(counting).fetchall()[0][0]
-        bits = self._bound(np.packbits(matches).tobytes())
-        self._where += f" AND get_bit({bits}::BIT, seq::INT) = 1"
-        self._where += " AND attribute_count > 0" if self.unread_jobs else ""
 
     def _everything(self, columns: str) -> str:
         """Returns a subquery of the selected jobs, both stored and queued."""
@@ -110,7 +100,11 @@ class SqlSelection:
         counted = []
         first = -math.inf if selection.since is None else math.ceil(selection.since / DAY)
         end = math.inf if selection.until is None else math.floor(selection.until / DAY)
-        if selection.constraint or first >= end or {*keys, *selection.equal} - set(COUNTED_BY):
+        if (
+            selection.constraint
+            or first >= end
+            or {*keys, *selection.equal, *selection.within} - set(COUNTED_BY)
+        ):
             parts.append(f"jobs WHERE {self._where}")
         else:
             days = ""
@@ -132,7 +126,9 @@ class SqlSelection:
         ).to_arrow_table()
 
     def counts_by_each(self, keys: Sequence[str]) -> dict[str, pa.Table]:
-        if self._selection.constraint or set(self._selection.equal) - set(COUNTED_BY):
+        if self._selection.constraint or {*self._selection.equal, *self._selection.within} - set(
+            COUNTED_BY
+        ):
             # Finding the jobs is the slow part, so it is done once.
             alone: Sequence[str] = ()
         else:
@@ -183,34 +179,42 @@ class SqlSelection:
         first = queued_first if order.field == "finished_at" else ""
         return f"FROM {relation} ORDER BY {first}{_order(order)}, global_job_id"
 
-    def _first_queued(self, top: str) -> pa.Table:
-        if not len(jobs := self._queued):
-            return jobs
-        self._session.register(numbered=jobs.append_column("place", pa.array(np.arange(len(jobs)))))
-        places = self._run(f"SELECT place FROM numbered WHERE {self._equal} {top}").to_arrow_table()
-        is_first = np.zeros(len(jobs), np.bool_)
-        is_first[np.asarray(places["place"])] = True
-        return kept(jobs, pa.chunked_array([is_first]))
+    def queued_places(self, top: str = "") -> NDArray[np.int64]:
+        """Returns the places of the selected jobs among the queued ones."""
+        places = self._run(f"SELECT -1 - handle AS place FROM queued WHERE {self._equal} {top}")
+        return np.asarray(places.to_arrow_table()["place"])
 
-    def page(self, order: Order, limit: int, offset: int = 0) -> pa.Table:
-        if not limit:
-            return JOB_SCHEMA.empty_table()
+    def _with_queued(self, handle: str, stored: str, queued: str) -> str:
+        return (
+            f"(SELECT {_ALL_COLUMNS}, {handle} FROM jobs WHERE {stored} "
+            f"UNION ALL SELECT {_ALL_COLUMNS}, handle FROM {queued})"
+        )
+
+    def page_with_handles(self, order: Order, limit: int, offset: int, handle: str) -> pa.Table:
+        """Returns one page of the jobs, sorted by a field. `handle` is one more stored column."""
         # Sorting only what decides the order spares reading the other columns of every job.
         top = f"ORDER BY {_order(order)}, global_job_id LIMIT {offset + limit}"
         rows = self._run(f"SELECT rowid FROM jobs WHERE {self._where} {top}").fetchall()
         ids = ", ".join(str(row[0]) for row in rows) or "-1"
-        self._session.register(first_queued=self._first_queued(top))
-        both = (
-            f"(SELECT {_ALL_COLUMNS} FROM jobs WHERE rowid IN ({ids}) UNION ALL FROM first_queued)"
-        )
-        found = self._run(f"{self._sorted(both, order)} LIMIT {limit} OFFSET {offset}")
-        return found.to_arrow_table().cast(JOB_SCHEMA)
+        is_first = np.zeros(len(self._queued), np.bool_)
+        is_first[self.queued_places(top)] = True
+        first = kept(self._queued.select(JOB_SCHEMA.names), pa.chunked_array([is_first]))
+        handles = pa.array(-1 - np.flatnonzero(is_first))
+        self._session.register(first_queued=first.append_column("handle", handles))
+        both = self._with_queued(handle, f"rowid IN ({ids})", "first_queued")
+        return self._run(
+            f"{self._sorted(both, order)} LIMIT {limit} OFFSET {offset}"
+        ).to_arrow_table()
 
-    def stream(self, order: Order, limit: int | None) -> Iterator[pa.Table]:
-        sql = self._sorted(self._everything(_ALL_COLUMNS), order)
+    def sorted_with_handles(
+        self, order: Order, limit: int | None, handle: str
+    ) -> Iterator[pa.Table]:
+        """Yields all jobs in parts, as `page_with_handles` returns some."""
+        sql = self._sorted(
+            self._with_queued(handle, self._where, f"queued WHERE {self._equal}"), order
+        )
         sql += "" if limit is None else f" LIMIT {limit}"
-        batches = self._run(sql).to_arrow_reader(_ROWS_PER_BATCH)
-        return (pa.table(batch).cast(JOB_SCHEMA) for batch in batches)
+        return map(pa.table, self._run(sql).to_arrow_reader(_ROWS_PER_BATCH))
 
 
 # Counts by these come from `job_counts`, which has far fewer rows than `jobs`.

@@ -1,5 +1,6 @@
 """A thin wrapper of a DuckDB connection, and one in memory for queries of Arrow tables."""
 
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -53,3 +54,12 @@ def scratch_session() -> Iterator[Session]:
     """Opens a session that has no tables, for queries of Arrow tables."""
     with _scratch().cursor() as own:
         yield Session(own)
+
+
+@contextmanager
+def spilling_session(memory_mb: int) -> Iterator[Session]:
+    """Opens a database of its own, which moves to a temporary folder what memory cannot hold."""
+    with tempfile.TemporaryDirectory(prefix="condorscope-") as folder:
+        settings = {**OFFLINE, "temp_directory": folder, "memory_limit": f"{memory_mb}MB"}
+        with duckdb.connect(config=settings) as own:
+            yield Session(own)

@@ -19,6 +19,7 @@ _NEVER_SHARED = re.compile(
 )
 # Anyone can ask for these, and must not be able to empty the cache by that.
 _CHANGES_NO_PAGE = re.compile(r"/unsubscribe|/(api/v1/agent/.*|login|logout)")
+_READ_ADS = ("constraint", "columns", "by", "measure", "histogram")
 # Each holds one of the server's 40 threads, for up to `search.seconds`.
 MOST_SEARCHES = 16
 
@@ -36,7 +37,7 @@ class RequestScheduler:
             if response.status_code < 400 and not _CHANGES_NO_PAGE.fullmatch(path):
                 self._pages.forget()
             return response
-        is_search = bool(request.query_params.get("constraint"))
+        is_search = any(map(request.query_params.get, _READ_ADS))
         make = partial(self._search, handle, request) if is_search else partial(handle, request)
         if _NEVER_SHARED.fullmatch(path) or not (snapshot := self._snapshot()).is_large:
             return await make()

@@ -23,6 +23,7 @@ ROUTE_MODULES = (
     RouteModule("problems.endpoints", "Problems", "/problems"),
     RouteModule("machines.mosaic", "Mosaic", "/mosaic"),
     RouteModule("jobs.endpoints", "Jobs", "/jobs"),
+    RouteModule("explore.endpoints", "Explore", "/explore"),
     RouteModule("waiting.endpoints", "Waiting", "/waiting"),
     RouteModule("workflows.endpoints", "Workflows", "/workflows"),
     RouteModule("failures.endpoints", "Failures", "/failures"),

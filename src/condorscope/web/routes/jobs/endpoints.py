@@ -1,10 +1,8 @@
 """The search, one job and one user, as pages and as JSON."""
 
-from collections.abc import Iterator
 from itertools import chain
 from typing import Annotated, Literal
 
-import pyarrow as pa
 from fastapi import Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
 
@@ -12,7 +10,6 @@ from condorscope.analysis.jobs.activity import watched_samples
 from condorscope.analysis.jobs.finding import find_job, global_job_ids
 from condorscope.analysis.jobs.found import JOB_ID, FoundJob
 from condorscope.analysis.jobs.search import (
-    FILTERS,
     JobSearch,
     SearchResult,
     export_jobs,
@@ -20,6 +17,7 @@ from condorscope.analysis.jobs.search import (
 )
 from condorscope.analysis.jobs.story import JobStory, job_story
 from condorscope.analysis.jobs.user_summary import DEFAULT_RANGE, UserSummary, user_summary
+from condorscope.analysis.terms import listed_terms
 from condorscope.collect.job_reader import JobReader
 from condorscope.model.errors import LimitExceeded, Unavailable, UsageError
 from condorscope.outputs import job_exports
@@ -35,11 +33,18 @@ from condorscope.web.context import (
     Until,
     Values,
 )
+from condorscope.web.downloads import Download
 from condorscope.web.rendering import page
+from condorscope.web.routes.jobs.parameters import TheJobFilter
 from condorscope.web.routing import as_file, router
 
 routes = router()
 JOBS_PER_PAGE, DEEPEST_OFFSET = 50, 100_000
+_WRITERS = {
+    "csv": job_exports.as_csv,
+    "parquet": job_exports.as_parquet,
+    "arrow": job_exports.as_arrow,
+}
 _MEDIA_TYPES = {
     "csv": "text/csv; charset=utf-8",
     "parquet": "application/vnd.apache.parquet",
@@ -48,29 +53,13 @@ _MEDIA_TYPES = {
 
 
 def _search(
-    status: Values,
-    outcome: Values,
-    owner: Values,
-    project: Values,
-    machine: Values,
-    pool: Values,
-    schedd: Values,
-    site: Values,
-    workflow: Values,
-    role: Values,
-    job_id: Values,
-    workflow_id: Values,
-    constraint: Annotated[str | None, Query(description="A ClassAd constraint.")] = None,
-    since: Since = None,
-    until: Until = None,
-    sort: Annotated[str, Query(description="A field; after a minus, descending.")] = "-finished_at",
+    jobs: TheJobFilter,
+    columns: Values,
+    sort: Annotated[
+        str, Query(description="One such; after a minus, descending.")
+    ] = "-finished_at",
 ) -> JobSearch:
-    given = (
-        *(status, outcome, owner, project, machine, pool, schedd, site),
-        *(workflow, role, job_id, workflow_id),
-    )
-    filters = {name: [v for v in values if v] for name, values in zip(FILTERS, given, strict=True)}
-    return JobSearch(constraint, filters, since, until, sort)
+    return JobSearch(**vars(jobs), sort=sort, columns=columns)
 
 
 Search = Annotated[JobSearch, Depends(_search)]
@@ -102,10 +91,9 @@ def export(
     viewer: TheViewer,
     search: Search,
     form: Literal["csv", "parquet", "arrow"],
-    columns: Values,
     limit: Annotated[int | None, Query(ge=0, lt=2**53)] = None,
 ) -> StreamingResponse:
-    names = [column.name for column in chosen_columns(columns)] if columns else list(COLUMNS)
+    names = listed_terms(search.columns) or list(COLUMNS)
     found = export_jobs(
         reader,
         viewer,
@@ -115,13 +103,8 @@ def export(
         settings.history.keep_environment,
     )
     # Whatever is refused is refused before the first byte is sent.
-    tables: Iterator[pa.Table] = chain([next(found)], found)
-    if form == "csv":
-        body = job_exports.as_csv(tables, names)
-    else:
-        body = (job_exports.as_parquet if form == "parquet" else job_exports.as_arrow)(tables)
-    headers = {"Content-Disposition": f'attachment; filename="jobs.{form}"'}
-    return StreamingResponse(body, media_type=_MEDIA_TYPES[form], headers=headers)
+    body = _WRITERS[form](chain([next(found)], found), names)
+    return Download(body, found, f"jobs.{form}", _MEDIA_TYPES[form])
 
 
 @routes.get("/jobs", include_in_schema=False)
@@ -131,7 +114,6 @@ def jobs_page(
     settings: TheSettings,
     viewer: TheViewer,
     search: Search,
-    columns: Values,
     offset: Annotated[int, Query(ge=0, le=DEEPEST_OFFSET)] = 0,
 ) -> HTMLResponse:
     result, refusal = None, None
@@ -147,7 +129,7 @@ def jobs_page(
         search=search,
         result=result,
         refusal=refusal,
-        columns=chosen_columns(columns),
+        columns=chosen_columns(search.columns),
         all_columns=list(COLUMNS.values()),
         offset=offset,
         page_size=JOBS_PER_PAGE,

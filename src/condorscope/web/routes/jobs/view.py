@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from condorscope.analysis.jobs.search import JobSearch
+from condorscope.analysis.jobs.selecting import JobFilter
 from condorscope.analysis.jobs.story import JobStory
 from condorscope.model.jobs.attempts import Attempt
 from condorscope.model.jobs.job import Job
 from condorscope.model.units.formatting import count
-from condorscope.outputs.job_columns import JobColumn
+from condorscope.outputs.job_columns import JobColumn, with_outcome
 from condorscope.web import links
 
 _ENDINGS = {
@@ -22,11 +23,18 @@ _ENDINGS = {
 _NARROWEST = 0.4
 
 
-def active_filters(search: JobSearch) -> Iterator[tuple[str, str, list[str]]]:
+def active_filters(search: JobFilter) -> Iterator[tuple[str, str, list[str]]]:
     """Yields each filter's name and value, and the values that are left once that is removed."""
     for name, values in search.filters.items():
         for value in values:
             yield name, value, [other for other in values if other != value]
+    for test in search.where:
+        yield "where", test, [other for other in search.where if other != test]
+
+
+def exported_columns(search: JobSearch, shown: list[JobColumn]) -> list[str]:
+    """An export has the columns that were chosen, or else every field."""
+    return with_outcome(shown) if any(search.columns) else []
 
 
 def chosen_first(chosen: list[JobColumn], columns: list[JobColumn]) -> list[JobColumn]:

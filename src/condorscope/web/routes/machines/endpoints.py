@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
-from fastapi import Query, Request
+from fastapi import Depends, Query, Request
 from fastapi.responses import HTMLResponse
 
 from condorscope.analysis.machines.core_blocks import CoreBlock
 from condorscope.analysis.machines.detail import MachineDetail, machine_blocks, machine_detail
-from condorscope.analysis.machines.listing import MachineList, list_machines
+from condorscope.analysis.machines.listing import MachineFilter, MachineList, list_machines
 from condorscope.analysis.past.cores import cores_at
 from condorscope.analysis.past.machine import PastMachine, past_machine
 from condorscope.model.errors import UsageError
@@ -37,24 +37,32 @@ routes = router()
 _PER_PAGE = 100
 
 
+def _machine_filter(
+    presence: Values,
+    pool: str | None = None,
+    constraint: Annotated[str | None, Query(description="Some slot of it must meet this.")] = None,
+    name: Annotated[str | None, Query(description="Part of its name.")] = None,
+) -> MachineFilter:
+    return MachineFilter(pool, constraint, name, presence)
+
+
+TheMachineFilter = Annotated[MachineFilter, Depends(_machine_filter)]
+
+
 @routes.get("/api/v1/machines", summary="The machines, also those that should be there")
 def machines(
     snapshot: TheSnapshot,
     daemons: TheDaemons,
     settings: TheSettings,
     viewer: TheViewer,
-    presence: Values,
-    pool: str | None = None,
-    constraint: Annotated[str | None, Query(description="Some slot of it must meet this.")] = None,
-    name: Annotated[str | None, Query(description="Part of its name.")] = None,
+    asked: TheMachineFilter,
+    columns: Values,
     sort: str = "machine",
     limit: Annotated[int, Query(ge=0, le=100_000)] = _PER_PAGE,
     offset: Offset = 0,
 ) -> MachineList:
     rows = range(offset, offset + limit)
-    return list_machines(
-        snapshot, daemons, settings.mosaic, viewer, pool, constraint, name, presence, sort, rows
-    )
+    return list_machines(snapshot, daemons, settings.mosaic, viewer, asked, sort, columns, rows)
 
 
 @routes.get("/machines", include_in_schema=False)
@@ -64,27 +72,15 @@ def machines_page(
     daemons: TheDaemons,
     settings: TheSettings,
     viewer: TheViewer,
-    presence: Values,
-    pool: str | None = None,
-    constraint: str | None = None,
-    name: str | None = None,
+    asked: TheMachineFilter,
+    columns: Values,
     sort: str = "machine",
     offset: Offset = 0,
 ) -> HTMLResponse:
     result, refusal = None, None
     try:
         result = machines(
-            snapshot,
-            daemons,
-            settings,
-            viewer,
-            presence,
-            pool,
-            constraint,
-            name,
-            sort,
-            _PER_PAGE,
-            offset,
+            snapshot, daemons, settings, viewer, asked, columns, sort, _PER_PAGE, offset
         )
     except UsageError as error:
         refusal = str(error)

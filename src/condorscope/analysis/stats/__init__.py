@@ -1,0 +1,1 @@
+"""Groups jobs or machines by any field or expression, and measures each group."""
