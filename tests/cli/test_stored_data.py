@@ -68,7 +68,7 @@ def test_text_stays_text_in_a_table_and_in_csv_and_parquet_has_types(data, tmp_p
     ("arguments", "status", "said"),
     [
         (["jobs", "Owner = 1"], 2, "column 7: write =="),
-        (["jobs", "--since", "last week"], 2, "is not a time"),
+        (["jobs", "--since", "some day"], 2, "is not a time"),
         (["jobs", "--sort", "wall"], 2, "Did you mean wall_seconds?"),
         (["import", "/no/such/file"], 1, "does not exist"),
         (["import", "/etc/passwd"], 1, "/etc/passwd:1: this is no history file"),

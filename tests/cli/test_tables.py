@@ -48,7 +48,7 @@ def test_waste_is_that_of_the_page_in_each_form(demo):
         (["machines", 'ClaimId == "x"'], "can hold secrets"),
         (["machines", 'regexp("(a+)+$", Name)'], "for ever"),
         (["machines", "--state", "up"], "The states are"),
-        (["machines", "--sort", "size"], "can be sorted by"),
+        (["machines", "--sort", "capacity_core"], "Did you mean capacity_cores"),
         (["machines", "--json", "--csv"], "do not mix"),
         (["waste", "--schedd", "ap"], "all its schedds"),
         (["jobs", "--pool", "127.0.0.1:1", "--data", "x"], "Give one"),

@@ -45,6 +45,7 @@ COMMANDS = {
     "job": [["job", "2.0", "--schedd", AP2], ["job", "3.0", "--schedd", AP2, "--json"]],
     "wait": [["wait", "3", "--schedd", AP2, "--timeout", "0"]],
     "jobs": [["jobs"], ["jobs", "--json"], ["jobs", "--csv"]],
+    "stats": [["stats", "--by", "Owner"]],
     "why": [["why", "2.0", "--schedd", AP2], ["why", "3.0", "--schedd", AP2, "--json"]],
     "dag": [["dag", "2", "--schedd", AP2]],
     "failures": [["failures"], ["failures", "--json"]],

@@ -25,8 +25,10 @@ def parse_term(written: str, fields: Collection[str], with_environment: bool = F
     if (text := written.strip()) in fields:
         return Term(text)
     # As an attribute it would be undefined everywhere, with no word of why.
-    looks_like_ours = re.fullmatch(r"[a-z_]+", text)
-    if looks_like_ours and (near := difflib.get_close_matches(text, fields, 1, 0.8)):
+    near = [name for name in fields if name.startswith(f"{text}_") and name.count("_") == 1]
+    if re.fullmatch(r"[a-z]+(_[a-z]+)+", text):
+        near += difflib.get_close_matches(text, fields, 1, 0.85)
+    if near:
         raise UsageError(
             f"There is no field {text}. Did you mean {near[0]}? For an attribute, write MY.{text}."
         )

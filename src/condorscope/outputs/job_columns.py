@@ -92,14 +92,17 @@ def _column(name: str, kind: type) -> JobColumn:
 COLUMNS = {name: _column(name, kind) for name, kind in field_types(Job).items()}
 
 
-def chosen_columns(names: Sequence[str]) -> list[JobColumn]:
+def chosen_columns(names: Sequence[str], sort: str = "") -> list[JobColumn]:
     """Returns the named columns, or the default ones. An entry may hold names between commas.
 
-    One that is no field is an expression, whose values come beside the jobs.
+    One that is no field is an expression, whose values come beside the jobs. So is the one
+    that they are sorted by, since a table's order would otherwise have no visible reason.
     """
+    by = sort.strip().removeprefix("-").strip()
+    wanted = [*(listed_terms(names) or DEFAULT_COLUMNS), *([by] if by and by not in COLUMNS else [])]
     return [
         COLUMNS.get(name) or JobColumn(name, name, False, formatting.ad_value, is_field=False)
-        for name in listed_terms(names) or DEFAULT_COLUMNS
+        for name in dict.fromkeys(wanted)
     ]
 
 

@@ -57,7 +57,7 @@ def jobs(
 
     if sum(map(bool, (as_json, as_csv, parquet))) > 1 or (count and (as_csv or parquet)):
         raise UsageError("--count, --json, --csv and --parquet do not mix. Give one.")
-    shown = chosen_columns([columns or ""])
+    shown = chosen_columns([columns or ""], "" if as_json or as_csv or parquet else sort)
     names = [column.name for column in shown] if columns else list(COLUMNS)
     values = [] if count else [column.name for column in shown if not column.is_field]
     scope = scope_of(JobSearch(constraint, since=since, until=until, sort=sort, columns=values))

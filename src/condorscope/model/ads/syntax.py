@@ -69,14 +69,14 @@ class Form(Enum):
 
 
 @dataclass(frozen=True, eq=False)
-class Node:
+class Tree:
     """A part of an expression. Names in `label` are in lower case."""
 
     form: Form
     text: str
     position: int
     label: str = ""
-    operands: tuple["Node", ...] = ()
+    operands: tuple["Tree", ...] = ()
     signs: tuple[str, ...] = ()
     # Of this part and all below it. A member counts as an attribute, since one that a nested ad
     # lacks is looked for in the ad around it.
@@ -99,14 +99,14 @@ class Node:
         """Whether it has one value in all ads."""
         return not (self.attributes or Form.WHOLE_AD in self.forms or "random" in self.functions)
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator["Tree"]:
         """Yields this part and all below it, from left to right."""
         waiting = [self]
         while waiting:
             yield (node := waiting.pop())
             waiting += reversed(node.operands)
 
-    def joined_by(self, sign: str) -> list["Node"]:
+    def joined_by(self, sign: str) -> list["Tree"]:
         """Returns the clauses that && or || joins, however they are bracketed."""
         if sign not in self.signs:
             return [self]
@@ -148,16 +148,16 @@ class _Parser:
             )
 
     def _node(
-        self, form: Form, start: int, *operands: Node, label: str = "", signs: tuple[str, ...] = ()
-    ) -> Node:
-        return Node(form, self._written[start : self._end], start, label, operands, signs)
+        self, form: Form, start: int, *operands: Tree, label: str = "", signs: tuple[str, ...] = ()
+    ) -> Tree:
+        return Tree(form, self._written[start : self._end], start, label, operands, signs)
 
-    def whole(self) -> Node:
+    def whole(self) -> Tree:
         tree = self._expression(0)
         self._expect("")
         return tree
 
-    def _expression(self, depth: int) -> Node:
+    def _expression(self, depth: int) -> Tree:
         start = self._next.position
         condition = self._chain(0, depth)
         if not self._takes("?"):
@@ -169,7 +169,7 @@ class _Parser:
     def _strength(self) -> int:
         return _STRENGTH.get(self._next.text.lower(), -1)
 
-    def _chain(self, weakest: int, depth: int) -> Node:
+    def _chain(self, weakest: int, depth: int) -> Tree:
         start = self._next.position
         node = self._unary(depth)
         while (strength := self._strength()) >= weakest:
@@ -181,13 +181,13 @@ class _Parser:
             node = self._node(Form.CHAIN, start, *operands, signs=tuple(signs))
         return node
 
-    def _unary(self, depth: int) -> Node:
+    def _unary(self, depth: int) -> Tree:
         if self._next.text not in ("!", "-", "+", "~") or depth > self._deepest:
             return self._postfix(depth)
         sign = self._take()
         return self._node(Form.UNARY, sign.position, self._unary(depth + 1), label=sign.text)
 
-    def _postfix(self, depth: int) -> Node:
+    def _postfix(self, depth: int) -> Tree:
         start = self._next.position
         self._require_shallow(depth)
         node = self._primary(depth)
@@ -212,7 +212,7 @@ class _Parser:
             self._refuse(token, "expected the name of an attribute")
         return token.text.strip("'").lower()
 
-    def _member(self, start: int, of: Node | None) -> Node:
+    def _member(self, start: int, of: Tree | None) -> Tree:
         if (name := self._name()) in SCOPES:
             return self._node(Form.WHOLE_AD, start, *filter(None, [of]))
         if of and (of.form is not Form.WHOLE_AD or of.operands):
@@ -220,7 +220,7 @@ class _Parser:
         attribute = self._node(Form.ATTRIBUTE, start, label=name)
         return attribute if of and of.label == "my" else self._node(Form.OTHER, start, attribute)
 
-    def _primary(self, depth: int) -> Node:
+    def _primary(self, depth: int) -> Tree:
         token = self._take()
         start = token.position
         if token.text == "(":
@@ -244,7 +244,7 @@ class _Parser:
             self._refuse(token, "expected an attribute or a value")
         return self._node(Form.LITERAL, start)
 
-    def _named(self, token: _Token, depth: int) -> Node:
+    def _named(self, token: _Token, depth: int) -> Tree:
         start, name = token.position, token.text.strip("'").lower()
         if token.text.lower() in _CONSTANTS:
             return self._node(Form.LITERAL, start)
@@ -252,15 +252,15 @@ class _Parser:
             return self._node(Form.CALL, start, *self._items(")", depth), label=name)
         return self._node(Form.WHOLE_AD if name in SCOPES else Form.ATTRIBUTE, start, label=name)
 
-    def _items(self, closing: str, depth: int) -> list[Node]:
-        items: list[Node] = []
+    def _items(self, closing: str, depth: int) -> list[Tree]:
+        items: list[Tree] = []
         while not self._takes(closing):
             if items and not self._takes(","):
                 self._refuse(self._next, f"expected a comma or {closing}")
             items.append(self._expression(depth + 1))
         return items
 
-    def _definitions(self, depth: int) -> list[Node]:
+    def _definitions(self, depth: int) -> list[Tree]:
         values = []
         while not self._takes("]"):
             self._name()
@@ -273,7 +273,7 @@ class _Parser:
 
 
 @lru_cache(maxsize=1024)
-def parse(written: str, deepest: int = _DEEPEST) -> Node:
+def parse(written: str, deepest: int = _DEEPEST) -> Tree:
     """Parses exactly one whole expression, or raises BadSyntax."""
     return _Parser(written, deepest).whole()
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from condorscope.model.ads.syntax import Node
+from condorscope.model.ads.syntax import Tree
 from condorscope.model.ads.texts import Indices, Mask, as_indices, as_mask, encoded
 
 # The kinds of value, in the order in which they sort. They are plain numbers, for NumPy's sake.
@@ -280,10 +280,10 @@ class AdExpression(Protocol):
         """The expression as it was typed."""
 
     @property
-    def tree(self) -> Node:
+    def tree(self) -> Tree:
         """Its parts, in which the present time is a number."""
 
-    def part(self, node: Node) -> "AdExpression":
+    def part(self, node: Tree) -> "AdExpression":
         """Returns one of its parts as an expression."""
 
     def evaluate(self, ads: AdReader, rows: Mask | None = None) -> Values:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from condorscope.model.ads import syntax
 from condorscope.model.ads.secrets import is_hidden
-from condorscope.model.ads.syntax import Form, Node
+from condorscope.model.ads.syntax import Form, Tree
 from condorscope.model.ads.texts import Mask, as_indices, as_mask, numbers_as_texts
 from condorscope.model.ads.values import (
     COMPOSITE,
@@ -68,7 +68,7 @@ class Library:
 
 
 @lru_cache(maxsize=1024)
-def _tree_of(value: str) -> Node | None:
+def _tree_of(value: str) -> Tree | None:
     """Parses an attribute's text. The library first rewrites its strings in the usual syntax."""
     try:
         ad = classad2.parseOne(f"A = {value}", classad2.ParserType.Old)
@@ -146,17 +146,17 @@ class Evaluation:
             self._columns[name] = None if found is None else _Column(found)
         return self._columns[name]
 
-    def needed(self, node: Node) -> set[str] | None:
+    def needed(self, node: Tree) -> set[str] | None:
         """Names what a part may read, also where these ads lack it. None is anything."""
         columns = [column for column in self._reached(node).values() if len(column.expressions)]
         if Form.WHOLE_AD in node.forms or any(column.names_whole_ad for column in columns):
             return None
         return set(node.attributes).union(*(column.words for column in columns))
 
-    def _is_constant(self, node: Node) -> bool:
+    def _is_constant(self, node: Tree) -> bool:
         return node.is_constant
 
-    def values(self, node: Node, rows: Mask, depth: int = 0) -> Values:
+    def values(self, node: Tree, rows: Mask, depth: int = 0) -> Values:
         """Evaluates a part of an expression. Outside of `rows` the values mean nothing."""
         if self._is_constant(node):
             return Values.repeated(self._library.value(node.text, ""), len(rows))
@@ -169,7 +169,7 @@ class Evaluation:
             return found.replaced(undecided, self._by_library(node, undecided))
         return found
 
-    def _in_bulk(self, node: Node, rows: Mask, depth: int) -> Values | None:
+    def _in_bulk(self, node: Tree, rows: Mask, depth: int) -> Values | None:
         def operand(number: int, among: Mask = rows) -> Values:
             return self.values(node.operands[number], among, depth)
 
@@ -215,7 +215,7 @@ class Evaluation:
                 found = found.replaced(own, self.values(tree, own, depth))
         return found
 
-    def _member(self, node: Node) -> Values | None:
+    def _member(self, node: Tree) -> Values | None:
         (of,), name = node.operands, node.label
         if (
             of.form is not Form.ATTRIBUTE
@@ -231,7 +231,7 @@ class Evaluation:
         otherwise = "undefined" if self._column(name) is None else ""
         return column.by_ad(members(column.texts, name, otherwise))
 
-    def _reached(self, node: Node, whole_ad: bool = False) -> dict[str, _Column]:
+    def _reached(self, node: Tree, whole_ad: bool = False) -> dict[str, _Column]:
         """Returns the attributes that a part names, and all that their expressions lead to."""
         whole_ad = whole_ad or Form.WHOLE_AD in node.forms
         found: dict[str, _Column] = {}
@@ -245,7 +245,7 @@ class Evaluation:
                     waiting |= column.words - found.keys()
         return found
 
-    def _by_library(self, node: Node, rows: Mask) -> Values:
+    def _by_library(self, node: Tree, rows: Mask) -> Values:
         columns = self._reached(node)
         wanted = np.flatnonzero(rows)
         keys = [column.keys(wanted) for column in columns.values()]
@@ -269,17 +269,17 @@ class Evaluation:
 class _Settling(Evaluation):
     """Leaves undecided all that needs the library, which can take long and can ask for the time."""
 
-    def _is_constant(self, node: Node) -> bool:
+    def _is_constant(self, node: Tree) -> bool:
         return node.is_constant and not node.functions
 
     def _attribute(self, name: str, rows: Mask, depth: int) -> Values | None:
         return None if is_hidden(name) else super()._attribute(name, rows, depth)
 
-    def _by_library(self, node: Node, rows: Mask) -> Values:
+    def _by_library(self, node: Tree, rows: Mask) -> Values:
         return operators.undecided(len(rows))
 
 
 def settled_values(ads: AdReader, name: str) -> Values:
     """Evaluates an attribute where that is quick and can never change. The rest is undecided."""
-    node, everywhere = Node(Form.ATTRIBUTE, name, 0, name), np.ones(len(ads), np.bool_)
+    node, everywhere = Tree(Form.ATTRIBUTE, name, 0, name), np.ones(len(ads), np.bool_)
     return _Settling(ads, Library(), with_environment=False).values(node, everywhere)

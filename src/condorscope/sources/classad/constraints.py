@@ -12,7 +12,7 @@ import numpy as np
 from condorscope.model.ads import syntax
 from condorscope.model.ads.ad import PlainAd
 from condorscope.model.ads.secrets import is_hidden
-from condorscope.model.ads.syntax import BadSyntax, Form, Node
+from condorscope.model.ads.syntax import BadSyntax, Form, Tree
 from condorscope.model.ads.texts import Mask
 from condorscope.model.ads.values import AdReader, Values
 from condorscope.model.errors import UsageError
@@ -65,7 +65,7 @@ def _at_time(text: str, now: int) -> str:
     return text
 
 
-def _suits_daemons(node: Node) -> bool:
+def _suits_daemons(node: Tree) -> bool:
     """Whether any daemon can evaluate it cheaply. In a nested ad, a text can keep doubling."""
     patterns = (
         argument
@@ -94,7 +94,7 @@ class Expression:
         return Expression, (self.written, self.text, self.with_environment, self.now)
 
     @cached_property
-    def tree(self) -> Node:
+    def tree(self) -> Tree:
         return syntax.parse(_at_time(self.text, self.now))
 
     @cached_property
@@ -119,7 +119,7 @@ class Expression:
         clauses = filter(_suits_daemons, syntax.parse(self.text).joined_by("&&"))
         return old_syntax(" && ".join(f"({clause.text}\n)" for clause in clauses) or "true")
 
-    def part(self, node: Node) -> "Expression":
+    def part(self, node: Tree) -> "Expression":
         return replace(self, written=node.text, text=node.text)
 
     def after(self, clause: str) -> "Expression":
@@ -135,7 +135,7 @@ class Expression:
         return Evaluation(ads, self._library, self.with_environment).values(self.tree, everywhere)
 
 
-def _is_costly(call: Node) -> bool:
+def _is_costly(call: Tree) -> bool:
     options = functions.WITH_PATTERN[call.label]
     given = [*call.operands[:1], *call.operands[options : options + 1]]
     if not given or given[0].form is not Form.LITERAL:
@@ -145,7 +145,7 @@ def _is_costly(call: Node) -> bool:
     return is_costly(*(evaluate(text, PlainAd({})) for text in texts))
 
 
-def _faults_of_call(call: Node) -> Iterator[tuple[Node, str]]:
+def _faults_of_call(call: Tree) -> Iterator[tuple[Tree, str]]:
     name, spelt = call.label, call.text.partition("(")[0].strip()
     if name in functions.REFUSED:
         yield call, f"{spelt} {functions.REFUSED[name]}, so it is refused"
@@ -160,7 +160,7 @@ def _faults_of_call(call: Node) -> Iterator[tuple[Node, str]]:
         yield call.operands[0], _COSTLY
 
 
-def _faults(tree: Node, with_environment: bool) -> Iterator[tuple[Node, str]]:
+def _faults(tree: Tree, with_environment: bool) -> Iterator[tuple[Tree, str]]:
     for node in tree.walk():
         if node.form is Form.CALL:
             yield from _faults_of_call(node)

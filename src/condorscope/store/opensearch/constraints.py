@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from condorscope.model.ads.syntax import Form, Node
+from condorscope.model.ads.syntax import Form, Tree
 from condorscope.model.ads.texts import AdTexts, Mask
 from condorscope.model.ads.values import (
     BOOLEAN,
@@ -56,7 +56,7 @@ _ONE_AD = AdTexts(1, {})
 Aggregate = Callable[[Json], Json]
 
 
-def is_decided_by_fields(tree: Node) -> bool:
+def is_decided_by_fields(tree: Tree) -> bool:
     """Whether the indexed values of its attributes are all that an expression needs."""
     is_plain = Form.WHOLE_AD not in tree.forms and tree.functions.isdisjoint(_OF_TEXTS)
     # Each takes four fields, and a search may ask for a hundred.
@@ -89,10 +89,10 @@ class _Compiler:
     def __init__(self, constraint: AdExpression, aggregate: Aggregate) -> None:
         self._constraint, self._aggregate, self._leaves = constraint, aggregate, 0
 
-    def _evaluate(self, node: Node, ads: AdTexts = _ONE_AD) -> Values:
+    def _evaluate(self, node: Tree, ads: AdTexts = _ONE_AD) -> Values:
         return self._constraint.part(node).evaluate(ads)
 
-    def truth(self, node: Node, depth: int = 0) -> _Truth | None:
+    def truth(self, node: Tree, depth: int = 0) -> _Truth | None:
         is_logic = node.signs[:1] in (("&&",), ("||",)) or (node.form, node.label) == (
             Form.UNARY,
             "!",
@@ -116,7 +116,7 @@ class _Compiler:
             return _Truth(all_of(*trues), any_of(*falses), all_of(*sounds))
         return _Truth(any_of(*trues), all_of(*falses), all_of(*sounds))
 
-    def _comparison(self, node: Node) -> _Truth | None:
+    def _comparison(self, node: Tree) -> _Truth | None:
         if len(node.signs) != 1 or (sign := node.signs[0]) not in (*_MIRRORED, "=?="):
             return None
         left, right = node.operands
@@ -127,7 +127,7 @@ class _Compiler:
         found = self._compared(left.label, "==" if sign == "!=" else sign, right)
         return _negated(found) if found and sign == "!=" else found
 
-    def _compared(self, name: str, sign: str, other: Node) -> _Truth | None:
+    def _compared(self, name: str, sign: str, other: Tree) -> _Truth | None:
         if other.form is Form.ATTRIBUTE and sign in _BOUNDS:
             a, b = (
                 [field_of(own, kind) for kind in (INTEGER, REAL)] for own in (name, other.label)
@@ -160,7 +160,7 @@ class _Compiler:
             return _Truth(alike, all_of(known(texts), none_of(alike)), sound)
         return None
 
-    def _by_each_value(self, node: Node) -> _Truth | None:
+    def _by_each_value(self, node: Tree) -> _Truth | None:
         """Has HTCondor's library decide a clause on one attribute, for each value that it has."""
         if len(node.attributes) > 1 or "random" in node.functions:
             return None

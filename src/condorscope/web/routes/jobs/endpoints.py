@@ -1,5 +1,6 @@
 """The search, one job and one user, as pages and as JSON."""
 
+from dataclasses import replace
 from itertools import chain
 from typing import Annotated, Literal
 
@@ -116,9 +117,10 @@ def jobs_page(
     search: Search,
     offset: Annotated[int, Query(ge=0, le=DEEPEST_OFFSET)] = 0,
 ) -> HTMLResponse:
-    result, refusal = None, None
+    result, refusal, columns = None, None, chosen_columns(search.columns, search.sort)
+    shown = replace(search, columns=[column.name for column in columns])
     try:
-        result = jobs(reader, settings, viewer, search, JOBS_PER_PAGE, offset)
+        result = jobs(reader, settings, viewer, shown, JOBS_PER_PAGE, offset)
     except (UsageError, LimitExceeded) as error:
         refusal = str(error)
     return page(
@@ -129,7 +131,7 @@ def jobs_page(
         search=search,
         result=result,
         refusal=refusal,
-        columns=chosen_columns(search.columns),
+        columns=columns,
         all_columns=list(COLUMNS.values()),
         offset=offset,
         page_size=JOBS_PER_PAGE,
