@@ -99,7 +99,10 @@ def chosen_columns(names: Sequence[str], sort: str = "") -> list[JobColumn]:
     that they are sorted by, since a table's order would otherwise have no visible reason.
     """
     by = sort.strip().removeprefix("-").strip()
-    wanted = [*(listed_terms(names) or DEFAULT_COLUMNS), *([by] if by and by not in COLUMNS else [])]
+    wanted = [
+        *(listed_terms(names) or DEFAULT_COLUMNS),
+        *([by] if by and by not in COLUMNS else []),
+    ]
     return [
         COLUMNS.get(name) or JobColumn(name, name, False, formatting.ad_value, is_field=False)
         for name in dict.fromkeys(wanted)

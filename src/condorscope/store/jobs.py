@@ -40,9 +40,6 @@ class SelectedJobs(Protocol):
     def fields(self, names: Sequence[str], limit: int) -> pa.Table:
         """Returns these fields of at most `limit` jobs, in no order."""
 
-    def start_of_last(self, jobs: int) -> float | None:
-        """Returns the time after which only so many jobs finished, or None if no more did."""
-
     def scan(
         self, fields: Sequence[str], expressions: Sequence[AdExpression]
     ) -> Iterator[ScannedJobs]:

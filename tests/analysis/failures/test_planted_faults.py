@@ -64,7 +64,7 @@ def examined(endings, now=None, part_size=10**6):
         files = EndingFiles(Path(folder))
         for first in range(0, len(table), part_size):
             files.add(in_order_of_time(table.slice(first, part_size), {}))
-        runs = timeline.Timeline(files, is_private=lambda owner: False)
+        runs = timeline.EndingTimeline(files, is_private=lambda owner: False)
         incidents = find_incidents(runs)
         holes = find_black_holes(runs, now or MachinesNow(HOURS + 600))
         return incidents, holes, group_failures(runs, {})[0]

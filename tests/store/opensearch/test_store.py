@@ -108,7 +108,6 @@ def test_any_question_gets_the_embedded_stores_answer(
                         rounded(selected.sums(keys, sums).to_pylist()),
                         rounded(selected.fields(["job_id", "site"], 999).to_pylist()),
                         selected.counts_since(times[::100]),
-                        selected.start_of_last(offset),
                     ]
                 )
         assert answers[0] == answers[1]

@@ -14,10 +14,10 @@ import pyarrow as pa
 from condorscope.analysis.failures.other_machines import OtherMachines, SoundRuns, usual_seconds
 from condorscope.analysis.failures.timeline import (
     RUNS_AT_ONCE,
+    EndingTimeline,
     Positions,
     Run,
     RunColumns,
-    Timeline,
     WorkKey,
     grouped,
 )
@@ -73,7 +73,7 @@ class MachinesNow:
 class _Streaks:
     """Finds the stretches in which one machine's runs were mostly fast failures."""
 
-    def __init__(self, timeline: Timeline) -> None:
+    def __init__(self, timeline: EndingTimeline) -> None:
         self._timeline = timeline
         self._fast_seconds = (usual_seconds(timeline) / 4).clip(_FAST_SECONDS)
         self._can_count = np.array([mode.can_be_a_machines_fault for mode in timeline.modes], bool)
@@ -183,7 +183,7 @@ def _caused_by_machine(failures: Sequence[Run], sound: SoundRuns) -> list[Run]:
     return [e for e in suspect if e.signature in signatures or e.position in between]
 
 
-def _successes(timeline: Timeline, machine: int) -> RunColumns:
+def _successes(timeline: EndingTimeline, machine: int) -> RunColumns:
     return timeline.take(timeline.where(lambda r: (r.machine == machine) & (r.signature == 0)))
 
 
@@ -214,7 +214,7 @@ class _Suspect(NamedTuple):
 
 
 def _describe(
-    timeline: Timeline,
+    timeline: EndingTimeline,
     suspect: _Suspect,
     failures: Sequence[Run],
     recovered: bool,
@@ -246,7 +246,7 @@ def _describe(
     )
 
 
-def _suspects(timeline: Timeline, streaks: _Streaks) -> Iterator[_Suspect]:
+def _suspects(timeline: EndingTimeline, streaks: _Streaks) -> Iterator[_Suspect]:
     placed = sum(np.count_nonzero(runs.machine) for _, runs in timeline.stretches())
     for batch in streaks.batches():
         elsewhere = OtherMachines(timeline, np.concatenate(batch))
@@ -257,7 +257,7 @@ def _suspects(timeline: Timeline, streaks: _Streaks) -> Iterator[_Suspect]:
                 yield _Suspect(timeline.machines[runs[0].machine] or "", streak, rate, compared)
 
 
-def find_black_holes(timeline: Timeline, now: MachinesNow) -> list[BlackHole]:
+def find_black_holes(timeline: EndingTimeline, now: MachinesNow) -> list[BlackHole]:
     """Finds black holes, ongoing ones first, and sets `on_black_hole` on the failures they caused.
 
     Failures in an incident count against none. A machine is listed for each time that it broke.

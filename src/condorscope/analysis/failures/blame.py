@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from condorscope.analysis.failures.group_tallies import GroupTally
-from condorscope.analysis.failures.timeline import Timeline, grouped, is_among
+from condorscope.analysis.failures.timeline import EndingTimeline, grouped, is_among
 from condorscope.analysis.why.holds import INFRASTRUCTURE, USER
 from condorscope.model.tables import counts_in_parts
 
@@ -16,7 +16,7 @@ UNCLEAR = "unclear"
 class RunCounts:
     """Counts successes and failures outside incidents and black holes, by work and by machine."""
 
-    def __init__(self, timeline: Timeline) -> None:
+    def __init__(self, timeline: EndingTimeline) -> None:
         counted = counts_in_parts(
             pa.table({"work": r.work, "machine": r.machine, "failed": r.signature > 0}).filter(
                 (r.machine > 0) & ~r.in_incident & ~r.on_black_hole

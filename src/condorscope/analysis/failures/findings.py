@@ -25,7 +25,7 @@ from condorscope.analysis.failures.rates import (
     failure_rate_chart,
     failure_rates,
 )
-from condorscope.analysis.failures.timeline import Timeline
+from condorscope.analysis.failures.timeline import EndingTimeline
 from condorscope.analysis.pool.trends import Chart
 from condorscope.auth import policy, public_fields
 from condorscope.auth.viewer import Viewer
@@ -44,9 +44,9 @@ class FailureEvidence:
     machines: MachinesNow
     viewer: Viewer
 
-    def examined(self) -> tuple[Timeline, list[Incident], list[BlackHole]]:
+    def examined(self) -> tuple[EndingTimeline, list[Incident], list[BlackHole]]:
         """Finds incidents and black holes, hiding reasons and traits that are private."""
-        timeline = Timeline(self.files, lambda owner: not policy.owns(self.viewer, owner))
+        timeline = EndingTimeline(self.files, lambda owner: not policy.owns(self.viewer, owner))
         incidents = find_incidents(timeline)
         if not policy.sees_everyones_jobs(self.viewer):
             for incident in incidents:

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from condorscope.analysis.failures.endings import FailureMode
-from condorscope.analysis.failures.timeline import Positions, RunColumns, Timeline, grouped
+from condorscope.analysis.failures.timeline import EndingTimeline, Positions, RunColumns, grouped
 from condorscope.model.ads.texts import Mask
 from condorscope.model.tables import Row, distinct_rows
 
@@ -28,7 +28,7 @@ class FailuresOfPart(NamedTuple):
     is_shown: Mask
 
 
-def _group_id(timeline: Timeline, failure: Row) -> str:
+def _group_id(timeline: EndingTimeline, failure: Row) -> str:
     """The id of a failure's group.
 
     An exit code means something only within its own program, so each kind of work has its own
@@ -46,7 +46,7 @@ def _digest(*parts: object) -> str:
 
 
 def failures_in_parts(
-    timeline: Timeline, names: Sequence[str], is_shown: Callable[[str], bool]
+    timeline: EndingTimeline, names: Sequence[str], is_shown: Callable[[str], bool]
 ) -> Iterator[FailuresOfPart]:
     """Yields the failures of each part that has any. The detectors must have run."""
     shown_owners, first = np.array(list(map(is_shown, timeline.owners)), np.bool_), 0
@@ -67,7 +67,7 @@ def failures_in_parts(
 
 @dataclass
 class GroupTally:
-    """What is counted of one group. Names are numbers of the `Timeline`."""
+    """What is counted of one group. Names are numbers of the `EndingTimeline`."""
 
     mode: FailureMode
     in_incident: bool
@@ -84,7 +84,9 @@ class GroupTally:
     example: str = ""
 
 
-def tally_groups(timeline: Timeline, is_shown: Callable[[str], bool]) -> dict[str, GroupTally]:
+def tally_groups(
+    timeline: EndingTimeline, is_shown: Callable[[str], bool]
+) -> dict[str, GroupTally]:
     """Counts, by id, the groups in which an owner who passes `is_shown` has a failure."""
     tallies: dict[str, GroupTally] = {}
     # By group and job, when each counted job finished. Until then it can fail again.

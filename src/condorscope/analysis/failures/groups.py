@@ -14,7 +14,7 @@ from condorscope.analysis.failures.commands import (
     ReleaseCommands,
 )
 from condorscope.analysis.failures.group_tallies import failures_in_parts, tally_groups
-from condorscope.analysis.failures.timeline import Timeline
+from condorscope.analysis.failures.timeline import EndingTimeline
 from condorscope.model.tables import Row, decoded, rows_of
 from condorscope.model.units.times import moment
 
@@ -42,7 +42,7 @@ class FailureGroup:
 
 
 def _commands(
-    timeline: Timeline,
+    timeline: EndingTimeline,
     groups: Collection[str],
     resubmissions: Mapping[DagKey, str],
     is_shown: Callable[[str], bool],
@@ -62,7 +62,7 @@ def _commands(
 
 
 def group_failures(
-    timeline: Timeline,
+    timeline: EndingTimeline,
     resubmissions: Mapping[DagKey, str],
     is_shown: Callable[[str], bool] = lambda owner: True,
 ) -> tuple[list[FailureGroup], int]:
@@ -97,7 +97,9 @@ def group_failures(
     return groups, len(largest[MOST_GROUPS:])
 
 
-def last_failures(timeline: Timeline, group: str, is_shown: Callable[[str], bool]) -> Iterator[Row]:
+def last_failures(
+    timeline: EndingTimeline, group: str, is_shown: Callable[[str], bool]
+) -> Iterator[Row]:
     """Yields each job's last failure in one group, with the columns of `EXPORT_HEADER`."""
     unfinished: dict[str, Row] = {}
     for part in failures_in_parts(timeline, (*EXPORT_HEADER, "finished_at"), is_shown):

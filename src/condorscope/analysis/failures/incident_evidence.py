@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from condorscope.analysis.failures.timeline import (
+    EndingTimeline,
     Positions,
     Run,
     RunColumns,
-    Timeline,
     WorkKey,
     grouped,
     is_among,
@@ -52,7 +52,7 @@ class _LikeFailures(NamedTuple):
 class IncidentEvidence:
     """Compares failures in one period with how the same work fares at other times."""
 
-    def __init__(self, timeline: Timeline, periods: Sequence[slice]) -> None:
+    def __init__(self, timeline: EndingTimeline, periods: Sequence[slice]) -> None:
         self._timeline = timeline
         self._longest = max(runs.seconds.max(initial=0) for _, runs in timeline.stretches()).item()
         # By signature, all runs of the work that has failed in any of the periods.

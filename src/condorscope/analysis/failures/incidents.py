@@ -11,7 +11,7 @@ import numpy as np
 
 from condorscope.analysis.failures.endings import PATH
 from condorscope.analysis.failures.incident_evidence import IncidentEvidence
-from condorscope.analysis.failures.timeline import Positions, RunColumns, Timeline
+from condorscope.analysis.failures.timeline import EndingTimeline, Positions, RunColumns
 from condorscope.model.tables import Row, distinct_rows
 from condorscope.model.units.times import moment
 
@@ -45,7 +45,7 @@ def _traits(ending: Row) -> set[tuple[str, str]]:
     return {(kind, value) for kind, value in traits if value}
 
 
-def _trait_shares(timeline: Timeline, positions: Positions) -> dict[tuple[str, str], float]:
+def _trait_shares(timeline: EndingTimeline, positions: Positions) -> dict[tuple[str, str], float]:
     """The share of some endings that has each trait, going by a sample of them."""
     sample, counts = positions[:: len(positions) // _SAMPLE + 1], Counter[tuple[str, str]]()
     for _, part in timeline.details(sample, _TRAIT_COLUMNS):
@@ -55,7 +55,7 @@ def _trait_shares(timeline: Timeline, positions: Positions) -> dict[tuple[str, s
     return {trait: count / len(sample) for trait, count in counts.items()}
 
 
-def _sample_of_successes(timeline: Timeline) -> Positions:
+def _sample_of_successes(timeline: EndingTimeline) -> Positions:
     total = sum(np.count_nonzero(runs.signature == 0) for _, runs in timeline.stretches())
     step, seen, found = total // _SAMPLE + 1, 0, []
     for first, runs in timeline.stretches():
@@ -65,7 +65,9 @@ def _sample_of_successes(timeline: Timeline) -> Positions:
     return np.concatenate(found)
 
 
-def _shared_traits(timeline: Timeline, failures: Positions, successes: Positions) -> dict[str, str]:
+def _shared_traits(
+    timeline: EndingTimeline, failures: Positions, successes: Positions
+) -> dict[str, str]:
     """Finds the traits that most failures have, and that successes have much less often."""
     if len(successes) < _FEWEST_SUCCESSES:
         successes = _sample_of_successes(timeline)
@@ -77,7 +79,7 @@ def _shared_traits(timeline: Timeline, failures: Positions, successes: Positions
     return shared
 
 
-def _having(timeline: Timeline, positions: Positions, traits: Mapping[str, str]) -> Positions:
+def _having(timeline: EndingTimeline, positions: Positions, traits: Mapping[str, str]) -> Positions:
     """Those of some endings that have all these traits."""
     if not traits:
         return positions
@@ -101,12 +103,12 @@ def _failing_and_active_machines(runs: RunColumns) -> tuple[int, int]:
     return len(failing), len(np.unique(machines))
 
 
-def _steps(timeline: Timeline, first: int, last: int) -> slice:
+def _steps(timeline: EndingTimeline, first: int, last: int) -> slice:
     """The positions of the endings in these steps of time."""
     return slice(*timeline.runs.time.searchsorted([first * _STEP, (last + 1) * _STEP]).tolist())
 
 
-def _steps_with_excess_failures(timeline: Timeline) -> Iterator[int]:
+def _steps_with_excess_failures(timeline: EndingTimeline) -> Iterator[int]:
     """Yields the steps of time in which far more machines had failures than is usual."""
     counts = {}
     for _, runs in timeline.stretches():
@@ -127,11 +129,13 @@ def _steps_with_excess_failures(timeline: Timeline) -> Iterator[int]:
             yield step
 
 
-def _machine_count(timeline: Timeline, positions: Positions) -> int:
+def _machine_count(timeline: EndingTimeline, positions: Positions) -> int:
     return int(np.count_nonzero(np.unique(timeline.runs.machine[positions])))
 
 
-def _incident(timeline: Timeline, evidence: IncidentEvidence, period: slice) -> Incident | None:
+def _incident(
+    timeline: EndingTimeline, evidence: IncidentEvidence, period: slice
+) -> Incident | None:
     """The incident in a period with excess failures, if it was one. Its failures are marked."""
     runs, during = timeline.runs, np.arange(period.start, period.stop)
     if not len(failures := evidence.with_common_cause(during)):
@@ -157,7 +161,7 @@ def _incident(timeline: Timeline, evidence: IncidentEvidence, period: slice) -> 
     return Incident(since, until, len(members), len(set(owners)), machines, shared, commonest)
 
 
-def find_incidents(timeline: Timeline) -> list[Incident]:
+def find_incidents(timeline: EndingTimeline) -> list[Incident]:
     """Finds the incidents, and sets `in_incident` on each failure that is part of one."""
     spans: list[list[int]] = []
     for step in _steps_with_excess_failures(timeline):

@@ -9,7 +9,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from condorscope.analysis.failures.timeline import Positions, Timeline, WorkKey, grouped, is_among
+from condorscope.analysis.failures.timeline import (
+    EndingTimeline,
+    Positions,
+    WorkKey,
+    grouped,
+    is_among,
+)
 from condorscope.model.tables import counts_in_parts
 
 _NEAR_SECONDS, _WIDE_SECONDS = 120, 3600
@@ -18,7 +24,7 @@ _MOST_WEIGHT, _USUAL_WEIGHT = 2, 4
 _NEAREST_RUNS = 5
 
 
-def usual_seconds(timeline: Timeline) -> NDArray[np.float64]:
+def usual_seconds(timeline: EndingTimeline) -> NDArray[np.float64]:
     """The median time of each work's successes, or 0 if it has none."""
     counted = counts_in_parts(
         pa.table({"work": runs.work, "seconds": runs.seconds}).filter(
@@ -46,7 +52,7 @@ class _Tally(NamedTuple):
 class OtherMachines:
     """Tells the failure rate of some runs' work, on machines other than a suspected one."""
 
-    def __init__(self, timeline: Timeline, positions: Positions) -> None:
+    def __init__(self, timeline: EndingTimeline, positions: Positions) -> None:
         self._timeline = timeline
         # Where each job is submitted by itself, this spares a search of the whole range for each.
         submissions = np.unique(timeline.take(positions).submission)
@@ -94,7 +100,7 @@ class OtherMachines:
 class SoundRuns:
     """The runs of the same work around suspect ones, outside those and outside incidents."""
 
-    def __init__(self, timeline: Timeline, suspect: Positions) -> None:
+    def __init__(self, timeline: EndingTimeline, suspect: Positions) -> None:
         # By key, each run's time and signature.
         self._nearby: dict[WorkKey, list[tuple[float, int]]] = {}
         own = timeline.take(suspect)

@@ -31,7 +31,7 @@ _NAMES = ("owner", "command", "machine", "schedd", "workflow_id", "global_job_id
 
 
 class Run(NamedTuple):
-    """One ending. Numbers stand for names, and `Timeline` has the names."""
+    """One ending. Numbers stand for names, and `EndingTimeline` has the names."""
 
     position: int
     time: float
@@ -103,7 +103,7 @@ def _hashes(values: Iterable[Hashable]) -> NDArray[np.int64]:
     return np.fromiter(map(hash, values), np.int64)
 
 
-class Timeline:
+class EndingTimeline:
     """All endings of a range in order of time, with the names that their numbers stand for."""
 
     def __init__(self, files: EndingFiles, is_private: Callable[[str], bool]) -> None:

@@ -233,14 +233,6 @@ class OpenSearchSelection:
         stored = as_table(list(islice(jobs, limit)), queued.schema)
         return pa.concat_tables([stored, queued]).slice(0, limit)
 
-    def start_of_last(self, jobs: int) -> float | None:
-        if self._search(track_total_hits=jobs + 1)["hits"]["total"]["value"] <= jobs:
-            return None
-        hits = (hit for page in self._pages(_sort(Order()), False, 10_000) for hit in page)
-        # A missing value sorts as the text "-Infinity".
-        start = next(islice(hits, jobs, None))["sort"][0]
-        return None if isinstance(start, str) else float(start)
-
     def _merged(
         self, order: Order, hits: list[Json], queued: pa.Table, most: int | None
     ) -> pa.Table:

@@ -166,13 +166,6 @@ class SqlSelection:
             f"FROM {self._everything(', '.join(map(column, names)))} LIMIT {limit}"
         ).to_arrow_table()
 
-    def start_of_last(self, jobs: int) -> float | None:
-        times = (
-            f"SELECT finished_at FROM jobs WHERE {self._where} ORDER BY 1 DESC LIMIT 1 "
-            f"OFFSET {jobs}"
-        )
-        return next((row[0] for row in self._run(times).fetchall()), None)
-
     def _sorted(self, relation: str, order: Order) -> str:
         # A job in the queue finishes later than any that has.
         queued_first = f"outcome IS NULL {'DESC' if order.descending else 'ASC'}, "
