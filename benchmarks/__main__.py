@@ -1,4 +1,4 @@
-"""Every benchmark, and so every figure in docs/performance.md. It takes about 75 minutes.
+"""Every benchmark, and so every figure in docs/performance.md. It takes about 90 minutes.
 
 As root, with what `.ci/run` installs: uv run python -m benchmarks [NAME...]
 """
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-# It takes 3 GB, and 12 minutes to build, so it is kept.
+# It takes 3 GB, and 5 minutes to build, so it is kept.
 STORE = Path(os.environ.get("BENCHMARK_STORE", user_cache_path("condorscope-benchmarks") / "store"))
 INSTALLED = "/var/cache/condorscope-tests"
 ADSTASH = os.environ.setdefault("TEST_ADSTASH", f"{INSTALLED}/adstash")
@@ -22,6 +22,9 @@ ARGUMENTS: dict[str, list[object]] = {
     "everyday": [],
     "large_pool": [],
     "search": [STORE],
+    "questions": [STORE],
+    "wide_ads": [],
+    "opensearch_search": [],
     "accounting": [STORE],
     "importing": [ADSTASH],
     "indexing": [],

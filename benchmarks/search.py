@@ -55,8 +55,6 @@ def main(data: Path) -> int:
                 ]
                 job_pages = [timed(links.job(job["global_job_id"])) for job in found]
                 sorting = timed(links.jobs(sort="-wall_seconds"))
-                constraint = links.jobs(constraint="ExitCode != 0 && MemoryUsage > RequestMemory")
-                first, again = timed(constraint), timed(constraint + "&offset=50")
         finally:
             server.stop()
     for given, times in zip(FILTERS, by_filter, strict=True):
@@ -69,7 +67,6 @@ def main(data: Path) -> int:
     ):
         results.report(f"{figure}, p95", f"{p95(times) * 1000:.0f} ms", "300 ms", p95(times) < 0.3)
     results.report("Sorted by wall time", f"{sorting * 1000:.0f} ms")
-    results.report("A constraint over every ad, then its page 2", f"{first:.1f} s, {again:.1f} s")
     results.report("Peak memory", f"{memory.rss / MB:.0f} MB RSS", "2 GB", memory.rss < 2000 * MB)
     return results.missed
 

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -35,12 +36,15 @@ from condorscope.server_client import ServerClient
 from condorscope.settings.connections import Connection, server_url
 from condorscope.settings.schema import Settings
 from condorscope.store.folder import REAL
+from condorscope.store.jobs import ADS_PER_FILE
 
 
 @dataclass(frozen=True)
 class _ThroughServer:
     client: ServerClient
     known_gaps: Sequence[Gap]
+    # A request carries each value with its name, which takes far more room than a batch does.
+    jobs_per_write: int = ADS_PER_FILE
 
     def write(self, batch: JobBatch) -> WriteCounts:
         from condorscope.web.routes.store_owner import packed
@@ -70,7 +74,7 @@ def progress_bar(title: str, amount: ProgressColumn) -> Iterator[Progress]:
 
 @contextmanager
 def _importer(
-    settings: Settings, bar: Progress, watch: Callable[[BinaryIO], BinaryIO] = lambda stream: stream
+    settings: Settings, bar: Progress, watch: Callable[[BinaryIO], BinaryIO] = lambda stream: stream, advance: Callable[[int], None] = lambda size: None
 ) -> Iterator[Importer]:
     with server_or_store(settings, create=True) as found:
         destination: ImportDestination
@@ -91,6 +95,7 @@ def _importer(
             intake,
             watch,
             lambda problem: bar.console.out(printable(str(problem)), highlight=False),
+            advance,
         )
 
 
@@ -98,7 +103,7 @@ def run_import(settings: Settings, paths: Sequence[Path]) -> ImportResult:
     if not paths and sys.stdin.isatty():
         raise UsageError("Name the files or folders to import, or pipe one in.")
     files = files_under(paths or [STDIN])
-    is_sized = all(path != STDIN and path.is_file() for path, _ in files)
+    is_sized = sys.stderr.isatty() and all(path != STDIN and path.is_file() for path, _ in files)
     total = sum(path.stat().st_size for path, _ in files) if is_sized else None
     with progress_bar("Importing", DownloadColumn()) as bar:
         task = bar.add_task("", total=total)
@@ -106,7 +111,7 @@ def run_import(settings: Settings, paths: Sequence[Path]) -> ImportResult:
         def watched(stream: BinaryIO) -> BinaryIO:
             return bar.wrap_file(stream, total, task_id=task) if total else stream
 
-        with _importer(settings, bar, watched) as importer:
+        with _importer(settings, bar, watched, partial(bar.advance, task)) as importer:
             return importer.run(files)
 
 

@@ -169,3 +169,16 @@ def test_the_dumps_of_the_corpus_hold_no_finished_job(store, corpus):
         20,
         [],
     )
+
+
+def test_files_of_one_job_each_are_read_together_and_a_bad_one_is_named(embedded, tmp_path):
+    (folder := tmp_path / "per-job").mkdir()
+    for n in range(40):
+        (folder / f"history.{n}.0").write_text(as_long([finished(n)]).removesuffix("\n"))
+    (folder / "history.7.0").write_text('ClusterId = 7\nCmd = "cut\n')
+    (folder / "history.20.0").write_text(as_long([finished(20), finished(50)]))
+    (folder / "history.33.0").write_text('MyType = "Job"\nOwner = "no id"\n')
+    result = import_paths(embedded, folder)
+    assert (result.files, result.new_jobs) == (40, 39)
+    named = [(problem.file.rpartition("/")[2], problem.line) for problem in result.problems]
+    assert named == [("history.7.0", 2), ("history.33.0", 1)]

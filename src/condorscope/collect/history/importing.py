@@ -1,9 +1,11 @@
 """Reads files into the store, and closes the gaps that they cover."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO, Protocol
@@ -20,17 +22,21 @@ from condorscope.model.history import Gap, GapCause, HistoryKind, JobBatch, Reco
 from condorscope.model.rows import with_column
 from condorscope.model.units.times import moment
 from condorscope.sources.files.dumps import Item, UnfinishedJobs, UnknownFormat, read_any
-from condorscope.sources.files.long_format import AdBlock
+from condorscope.sources.files.long_format import BLOCK_BYTES, AdBlock
 from condorscope.sources.files.problems import FileProblem
-from condorscope.store.jobs import ADS_PER_FILE
+from condorscope.sources.files.single_ads import parse_together, plain_content
+from condorscope.store.jobs import VALUES_PER_LARGE_FILE
 from condorscope.store.store import Store
 
 STDIN = Path("-")
-_PROBLEMS_KEPT = 1000
+_PROBLEMS_KEPT, _MOST_BLOCKS = 1000, 4096
 
 
 class ImportDestination(Protocol):
     """Where an import writes: the store, or the server that holds it."""
+
+    @property
+    def jobs_per_write(self) -> int: ...
 
     def write(self, batch: JobBatch) -> WriteCounts: ...
 
@@ -44,6 +50,10 @@ class IntoStore:
     """An `ImportDestination` that is the store. A job gets the pool of its schedd, if known."""
 
     store: Store
+
+    @property
+    def jobs_per_write(self) -> int:
+        return self.store.jobs_per_write
 
     def write(self, batch: JobBatch) -> WriteCounts:
         covered = self.store.history.ledger.coverage if self.store.history.ledger else ()
@@ -74,14 +84,23 @@ class ImportResult(WriteCounts):
     problems: list[FileProblem] = field(default_factory=list)
 
 
+def _files_in(folder: str) -> Iterator[str]:
+    """Unlike `Path.rglob`, this asks the file system nothing about each file."""
+    with suppress(PermissionError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                yield from _files_in(entry.path)
+            elif entry.is_file() and not entry.name.startswith("."):
+                yield entry.path
+
+
 def files_under(paths: Iterable[Path]) -> list[tuple[Path, bool]]:
     """Lists files, each with whether it was named itself. A history follows its rotated files."""
     found = []
     for path in paths:
         if path.is_dir():
-            inside = (file for file in path.rglob("*") if file.is_file())
-            ordered = sorted(inside, key=lambda file: str(file) + "\uffff")
-            found += [(file, False) for file in ordered if not file.name.startswith(".")]
+            inside = sorted(_files_in(str(path)), key=lambda file: file + "\uffff")
+            found += [(Path(file), False) for file in inside]
         elif path == STDIN or path.exists():
             found.append((path, True))
         else:
@@ -128,7 +147,10 @@ class _GapEdges:
 
 
 class Importer:
-    """Runs one import. `watch` wraps each file's stream, and `report` gets each problem."""
+    """Runs one import. `report` gets each problem.
+
+    For a progress bar, `watch` wraps each stream, and `advance` gets the bytes that bypass it.
+    """
 
     def __init__(
         self,
@@ -136,17 +158,46 @@ class Importer:
         intake: AdIntake,
         watch: Callable[[BinaryIO], BinaryIO] = lambda stream: stream,
         report: Callable[[FileProblem], None] = lambda problem: None,
+        advance: Callable[[int], None] = lambda size: None,
     ) -> None:
         self._destination, self._intake = destination, intake
-        self._watch, self._report = watch, report
+        self._watch, self._report, self._advance = watch, report, advance
         self._edges = _GapEdges(destination.gaps())
         self._waiting: list[tuple[str, AdBlock]] = []
+        # How many jobs are waiting, and how many attributes they have between them.
+        self._jobs = self._values = 0
         self._writing: Future[WriteCounts] | None = None
         self.result = ImportResult()
 
     def run(self, files: Sequence[tuple[Path, bool]]) -> ImportResult:
         """Imports the files that `files_under` listed."""
-        return self.take((str(path), self._items(path, was_named)) for path, was_named in files)
+        return self.take(self._sources(files))
+
+    def _sources(self, files: Sequence[tuple[Path, bool]]) -> Iterator[tuple[str, Iterable[Item]]]:
+        """Yields each file's items. Files of one ad each are parsed together, which is far quicker."""
+        small: list[tuple[Path, bytes]] = []
+        size = 0
+        for path, was_named in files:
+            # A pipe that was named could be read only once.
+            is_file = not was_named or (path != STDIN and path.is_file())
+            if content := plain_content(path) if is_file else None:
+                small.append((path, content))
+                size += len(content)
+            if small and (not content or size > BLOCK_BYTES):
+                yield from self._together(small)
+                small, size = [], 0
+            if not content:
+                yield str(path), self._items(path, was_named)
+        yield from self._together(small)
+
+    def _together(self, files: Sequence[tuple[Path, bytes]]) -> Iterator[tuple[str, Iterable[Item]]]:
+        for found in parse_together(files) if files else ():
+            if isinstance(found, Path):
+                yield str(found), self._items(found, was_named=True)
+            else:
+                self.result.files += len(found.ads)
+                self._advance(found.ads.text_bytes())
+                yield "", [found]
 
     def take(self, sources: Iterable[tuple[str, Iterable[Item]]]) -> ImportResult:
         """Imports parsed items. Each source has a name, by which its problems are reported."""
@@ -197,11 +248,13 @@ class Importer:
         if self._waiting and self._waiting[0][1].is_history != block.is_history:
             self._flush()
         self._waiting.append((file, block))
-        if sum(len(block.ads) for _, block in self._waiting) >= ADS_PER_FILE:
+        self._jobs, self._values = self._jobs + len(block.ads), self._values + block.ads.value_count
+        is_full = self._jobs >= self._destination.jobs_per_write or self._values >= VALUES_PER_LARGE_FILE
+        if is_full or len(self._waiting) >= _MOST_BLOCKS:
             self._flush()
 
     def _flush(self) -> None:
-        waiting, self._waiting = self._waiting, []
+        waiting, self._waiting, self._jobs, self._values = self._waiting, [], 0, 0
         for is_epochs in (False, True):
             if not (blocks := [pair for pair in waiting if pair[1].is_epochs == is_epochs]):
                 continue
@@ -212,11 +265,11 @@ class Importer:
                 taken = self._intake.jobs(ads, from_history=blocks[0][1].is_history)
             self.result.unfinished_jobs += taken.queued_jobs
             self.result.other_ads += taken.other_ads
-            files = np.repeat(np.arange(len(blocks)), [len(block.ads) for _, block in blocks])
+            files = [own for file, block in blocks for own in block.files or [file] * len(block.ads)]
             lines = np.concatenate([block.lines for _, block in blocks])
             for row in taken.unusable:
                 fault = "this ad lacks a job id or JobStatus, and may be cut off; it is left out"
-                self._problem(FileProblem(blocks[files[row]][0], int(lines[row]), fault))
+                self._problem(FileProblem(files[row], int(lines[row]), fault))
             self._submit(taken.batch)
 
     def _submit(self, batch: JobBatch | None) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pyarrow.compute as pc
 
-from condorscope.model.ads.texts import AdTexts, Attribute
+from condorscope.model.ads.texts import AdTexts, Attribute, characters_of
 
 _SECRET = re.compile(
     r"(child|paired|remote|last)?claimid(s|list)?|capability|transferkey|_condor_priv.*"
@@ -36,7 +36,7 @@ def without_secrets(ads: AdTexts, with_environment: bool = False) -> AdTexts:
         if is_hidden(attribute.name, with_environment):
             return None
         values = attribute.values
-        if len(values) and pc.any(pc.match_substring(values, "://")).as_py():
+        if b"://" in characters_of(values):
             for pattern, replacement in _URL_SECRETS:
                 values = pc.replace_substring_regex(values, pattern, replacement)
         return replace(attribute, values=values)

@@ -40,6 +40,15 @@ def picked(values: pa.Array, codes: Indices) -> pa.Array:
     return values.take(pa.array(codes, mask=codes < 0))
 
 
+def characters_of(texts: pa.Array) -> bytes:
+    """Returns all texts of an array as one, in which a search is far quicker than in each."""
+    _, offsets, characters = texts.buffers()
+    if not len(texts) or characters is None:
+        return b""
+    cuts = np.frombuffer(offsets, np.int32)[texts.offset :]
+    return bytes(memoryview(characters)[cuts[0] : cuts[len(texts)]])
+
+
 def numbers_as_texts(numbers: pa.Array) -> pa.Array:
     """Writes integers or reals as the long format does, in which a real always has a point."""
     texts = numbers.cast(pa.string())
@@ -77,20 +86,23 @@ class AdTexts:
 
     @classmethod
     def from_lines(
-        cls, size: int, rows: Indices, lines: Indices, names: pa.Array, values: pa.Array
+        cls, size: int, rows: Indices, lines: Indices, names: tuple[Indices, pa.Array], values: pa.Array
     ) -> Self:
-        """Builds ads from distinct lines: ad `rows[i]` has the name and value at `lines[i]`."""
-        spelling_of_line, spellings = encoded(names)
+        """Builds ads from distinct lines: ad `rows[i]` has the name and value at `lines[i]`.
+
+        The names are as `encoded` gives them.
+        """
+        spelling_of_line, spellings = names
         name_of_spelling, folded = encoded(pc.ascii_lower(spellings))
         # NumPy sorts 16-bit keys in linear time.
         name_of_line = name_of_spelling.astype(np.uint16 if len(folded) < 2**16 else np.int32)[
             spelling_of_line
         ]
         line_order, line_ends = _grouped(name_of_line, len(folded))
-        rank = np.empty(len(names), np.int32)
-        rank[line_order] = np.arange(len(names))
-        order, ends = _grouped(name_of_line[lines], len(folded))
-        rows, codes, values = rows[order], rank[lines[order]], values.take(line_order)
+        rank = np.empty(len(values), np.int32)
+        rank[line_order] = np.arange(len(values))
+        order, ends = _grouped(name_of_line.take(lines), len(folded))
+        rows, codes, values = rows.take(order), rank.take(lines.take(order)), values.take(line_order)
         spelt = spellings.to_pylist()
         attributes, start, first = {}, 0, 0
         for name, end, last in zip(folded.to_pylist(), ends, line_ends, strict=True):
@@ -112,7 +124,7 @@ class AdTexts:
         lines, _ = encoded(pc.binary_join_element_wise(names, values, "="))
         firsts = np.unique(lines, return_index=True)[1]
         rows = np.asarray(cells["row"], np.int32)
-        return cls.from_lines(size, rows, lines, names.take(firsts), values.take(firsts))
+        return cls.from_lines(size, rows, lines, encoded(names.take(firsts)), values.take(firsts))
 
     @classmethod
     def from_dicts(cls, ads: Sequence[Mapping[str, str]]) -> Self:
@@ -120,7 +132,7 @@ class AdTexts:
         lines = [distinct.setdefault(line, len(distinct)) for ad in ads for line in ad.items()]
         rows = np.repeat(np.arange(len(ads), dtype=np.int32), [len(ad) for ad in ads])
         names, values = (pa.array([line[n] for line in distinct], pa.string()) for n in (0, 1))
-        return cls.from_lines(len(ads), rows, np.array(lines, np.int32), names, values)
+        return cls.from_lines(len(ads), rows, np.array(lines, np.int32), encoded(names), values)
 
     @classmethod
     def from_long_texts(cls, texts: Sequence[str]) -> Self:
@@ -129,7 +141,8 @@ class AdTexts:
         lines, distinct = encoded(pc.list_flatten(split))
         pairs = pc.split_pattern(distinct, " = ", max_splits=1)
         rows = np.asarray(pc.list_parent_indices(split), np.int32)
-        return cls.from_lines(len(texts), rows, lines, *(pc.list_element(pairs, n) for n in (0, 1)))
+        names, values = (pc.list_element(pairs, n) for n in (0, 1))
+        return cls.from_lines(len(texts), rows, lines, encoded(names), values)
 
     def codes(self, name: str) -> tuple[Indices, pa.Array]:
         """Returns each ad's position among an attribute's values, or ABSENT, and those values."""
@@ -220,9 +233,8 @@ class AdTexts:
 
 def _grouped(keys: NDArray[np.generic], count: int) -> tuple[NDArray[np.intp], list[int]]:
     """Returns the order that brings equal keys together, and where each key's run ends."""
-    return np.argsort(keys, kind="stable"), np.cumsum(
-        np.bincount(keys.astype(np.intp), minlength=count)
-    ).tolist()
+    order = np.argsort(keys, kind="stable")
+    return order, np.searchsorted(keys, np.arange(count, dtype=keys.dtype), "right", order).tolist()
 
 
 def joined(parts: Sequence[AdTexts]) -> AdTexts:
@@ -239,7 +251,11 @@ def joined(parts: Sequence[AdTexts]) -> AdTexts:
 
 
 def _joined_attribute(pieces: Sequence[tuple[int, Attribute]]) -> Attribute:
-    recoded, values = encoded(pa.concat_arrays([piece.values for _, piece in pieces]))
+    values = pa.concat_arrays([piece.values for _, piece in pieces])
+    recoded = np.arange(len(values), dtype=np.int32)
+    # Values that hardly repeat within a large piece will not across pieces either.
+    if not all(1000 < 0.9 * len(piece.rows) < len(piece.values) for _, piece in pieces[:2]):
+        recoded, values = encoded(values)
     starts = np.cumsum([0, *(len(piece.values) for _, piece in pieces[:-1])])
     rows = [piece.rows + np.int32(first_row) for first_row, piece in pieces]
     codes = [recoded[piece.codes + s] for (_, piece), s in zip(pieces, starts, strict=True)]

@@ -28,7 +28,7 @@ def clean_chunks(stream: BinaryIO) -> Iterator[bytes]:
     decoder = codecs.getincrementaldecoder(encoding)("backslashreplace")
     carried = ""
     for chunk in chunks:
-        if encoding == "utf-8" and not carried and not decoder.getstate()[0] and _is_clean(chunk):
+        if encoding == "utf-8" and not carried and not decoder.getstate()[0] and is_clean(chunk):
             yield chunk
             continue
         text = carried + decoder.decode(chunk)
@@ -43,7 +43,7 @@ def clean_text(stream: BinaryIO) -> str:
     return b"".join(clean_chunks(stream)).decode()
 
 
-def _is_clean(chunk: bytes) -> bool:
+def is_clean(chunk: bytes) -> bool:
     return chunk.isascii() and not any(stray in chunk for stray in (b"\r", b"\0", b"\x1a"))
 
 

@@ -5,7 +5,7 @@ Lines repeat from ad to ad, so each distinct one is looked at once, in Arrow.
 
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
@@ -17,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from condorscope.model.ads.texts import AdTexts, Indices, Mask, as_mask, encoded
+from condorscope.model.ads.texts import AdTexts, Indices, Mask, as_mask, characters_of, encoded
 from condorscope.sources.classad.evaluated_ads import LITERAL
 from condorscope.sources.classad.literals import NAME
 from condorscope.sources.files.decoding import count_lines
@@ -45,6 +45,8 @@ class AdBlock:
     # True if they stand in the order in which a schedd wrote them, with none left out.
     is_history: bool = False
     is_epochs: bool = False
+    # Each ad's file, if they are from several.
+    files: Sequence[str] = ()
 
 
 @lru_cache(maxsize=16384)
@@ -56,9 +58,8 @@ def _is_expression(value: str) -> bool:
 
 def _are_expressions(values: pa.Array) -> Mask:
     """Tells which values parse. Values that differ only in digits are parsed once."""
-    _, offsets, characters = values.buffers()
-    alike = pa.py_buffer(characters.to_pybytes().translate(_DIGITS_ALIKE))
-    codes, shapes = encoded(pa.StringArray.from_buffers(len(values), offsets, alike))
+    alike = pa.py_buffer(characters_of(values).translate(_DIGITS_ALIKE))
+    codes, shapes = encoded(pa.StringArray.from_buffers(len(values), values.buffers()[1], alike))
     valid = as_mask(pc.match_substring_regex(shapes, LITERAL))
     others = np.flatnonzero(~valid)
     valid[others] = [_is_expression(shape) for shape in shapes.take(others).to_pylist()]
@@ -69,37 +70,50 @@ class _DistinctLines:
     """Splits each distinct line into name and value, and has a mask for each kind of line."""
 
     def __init__(self, lines: pa.Array) -> None:
-        # The added = gives every line two halves.
-        has_sign = pc.match_substring(lines, "=")
-        padded = pc.binary_join_element_wise(lines, pc.if_else(has_sign, "", "="), "")
-        halves = pc.ascii_trim_whitespace(pc.split_pattern(padded, "=", max_splits=1).values)
-        firsts = np.arange(0, len(halves), 2)
-        name_codes, names = encoded(halves.take(firsts))
-        names = pc.replace_substring_regex(names, rf"^{_STRAY}+|{_STRAY}+$", "")
-        self.names, self.values = names.take(name_codes), halves.take(firsts + 1)
+        # Each line is cut at its first =, into three pieces that share its characters.
+        starts = np.frombuffer(lines.buffers()[1], np.int32, len(lines) + 1)
+        signs = np.asarray(pc.find_substring(lines, "="))
+        has_sign = signs >= 0
+        cuts = np.empty(3 * len(lines) + 1, np.int32)
+        cuts[0::3], cuts[1::3] = starts, np.where(has_sign, starts[:-1] + signs, starts[1:])
+        cuts[2::3] = cuts[1::3] + has_sign
+        pieces = pa.StringArray.from_buffers(len(cuts) - 1, pa.py_buffer(cuts), lines.buffers()[2])
+        firsts = np.arange(0, len(pieces), 3, dtype=np.int32)
+        name_codes, names = encoded(pieces.take(firsts))
+        self.blank = as_mask(pc.equal(pc.ascii_trim_whitespace(names), ""))[name_codes] & ~has_sign
+        self.names = names = pc.replace_substring_regex(names, rf"^{_STRAY}+|{_STRAY}+$", "")
+        self.spellings, self.values = name_codes, pc.ascii_trim_whitespace(pieces.take(firsts + 2))
         self.name_codes = encoded(pc.ascii_lower(names))[0][name_codes]
 
         def named(pattern: str) -> Mask:
             return as_mask(pc.match_substring_regex(names, pattern))[name_codes]
 
         self.banner, self.other_record = named(r"^\*\*\*"), named(_OTHER_RECORD)
-        self.blank = as_mask(pc.equal(pc.ascii_trim_whitespace(lines), ""))
         self.valid = named(f"^{NAME}$")
-        self.noise = named(_NOISE) & ~(named("^$") & as_mask(has_sign))
-        meant = np.flatnonzero(self.valid)
-        if len(meant):
-            self.valid[meant] = _are_expressions(self.values.take(meant))
+        self.noise = named(_NOISE) & ~(named("^$") & has_sign)
+        self.valid &= _are_expressions(self.values)
         self.broken = ~(self.valid | self.noise | self.banner)
 
 
-def _unseparated_starts(names: Indices, records: Indices) -> Mask:
+def _unseparated_starts(names: Indices, is_first: Mask) -> Mask:
     """Finds ads that follow another with no separator, by its first two names coming again."""
-    starts = np.flatnonzero(np.diff(records, prepend=-1))
-    first = np.repeat(starts, np.diff(starts, append=len(records)))
-    again = np.flatnonzero((names == names[first])[:-1] & (first != np.arange(len(names)))[:-1])
+    starts = np.flatnonzero(is_first)
+    is_again = names == np.repeat(names[starts], np.diff(starts, append=len(names)))
+    again = np.flatnonzero((is_again & ~is_first)[:-1])
+    first = starts[np.searchsorted(starts, again) - 1]
     joined = np.zeros(len(names), np.bool_)
-    joined[again] = (names[again + 1] == names[first[again] + 1]) & (again > first[again] + 1)
+    joined[again] = (names[again + 1] == names[first + 1]) & (again > first + 1)
     return joined
+
+
+def _lines_of(text: bytes) -> pa.Array:
+    """Returns the lines with their ends, which share the text's memory. The last may be empty."""
+    ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")) + 1
+    cuts = np.concatenate([[0], ends, [len(text)]], dtype=np.int32, casting="unsafe")
+    lines = pa.StringArray.from_buffers(len(cuts) - 1, pa.py_buffer(cuts), pa.py_buffer(text))
+    if not text.isascii():
+        lines.validate(full=True)
+    return lines
 
 
 def parse_long(
@@ -110,20 +124,20 @@ def parse_long(
     If `bannered`, only a banner ends an ad, and otherwise a blank line does too. `is_last` says
     that the text ends its file, where an ad that is much shorter than the others counts as cut off.
     """
-    whole = pa.array([text], pa.binary()).cast(pa.string())
-    codes, distinct = encoded(pc.split_pattern(whole, "\n").values)
+    codes, distinct = encoded(_lines_of(text))
     kinds = _DistinctLines(distinct)
-    is_end = (kinds.banner if bannered else kinds.banner | kinds.blank)[codes]
+    is_end = (kinds.banner if bannered else kinds.banner | kinds.blank).take(codes)
     ends = np.flatnonzero(is_end)
     # From here on, only lines that are meant to be attributes.
-    places = np.flatnonzero((kinds.valid | kinds.broken)[codes]).astype(np.int32)
-    lines, records = codes[places], np.cumsum(is_end, dtype=np.int32)[places]
-    joined = _unseparated_starts(kinds.name_codes[lines], records)
-    is_start = joined | (np.diff(records, prepend=-1) > 0)
+    places = np.flatnonzero((kinds.valid | kinds.broken).take(codes))
+    lines, records = codes.take(places), np.cumsum(is_end, dtype=np.int32).take(places)
+    is_first = np.diff(records, prepend=np.int32(-1)) > 0
+    joined = _unseparated_starts(kinds.name_codes.take(lines), is_first)
+    is_start = joined | is_first
     rows, starts = np.cumsum(is_start, dtype=np.int32) - 1, np.flatnonzero(is_start)
 
     faults: dict[int, tuple[int, str]] = {}
-    for at in np.flatnonzero(kinds.broken[lines])[::-1]:
+    for at in np.flatnonzero(kinds.broken.take(lines))[::-1]:
         faults[rows[at]] = places[at], "this is not a whole `Name = value` line"
     if bannered:
         cut = np.append(joined[starts[1:]], records[-1:] == len(ends))
@@ -140,9 +154,10 @@ def parse_long(
     keep[list(faults)] = False
     banners = np.append(codes[ends], codes[0])[records[starts]]
     keep &= ~kinds.other_record[banners]
-    kept = keep[rows]
-    rows, lines = (np.cumsum(keep, dtype=np.int32) - 1)[rows[kept]], lines[kept]
-    ads = AdTexts.from_lines(int(keep.sum()), rows, lines, kinds.names, kinds.values)
+    if not keep.all():
+        kept = keep[rows]
+        rows, lines = (np.cumsum(keep, dtype=np.int32) - 1)[rows[kept]], lines[kept]
+    ads = AdTexts.from_lines(int(keep.sum()), rows, lines, (kinds.spellings, kinds.names), kinds.values)
     is_epochs = any("RunInstanceId" in line for line in distinct.take(codes[ends[:8]]).to_pylist())
     if is_epochs:
         ads = _dated_by_banners(ads, distinct.take(banners[keep]).to_pylist())
@@ -150,7 +165,7 @@ def parse_long(
         FileProblem(file, first_line + int(place), f"{fault}; that ad is left out")
         for place, fault in sorted(faults.values())
     ]
-    return AdBlock(ads, places[starts[keep]] + first_line, bannered, is_epochs), problems
+    return AdBlock(ads, (places[starts[keep]] + first_line).astype(np.int32), bannered, is_epochs), problems
 
 
 def _dated_by_banners(ads: AdTexts, banners: list[str]) -> AdTexts:
