@@ -7,6 +7,7 @@ import signal
 import subprocess
 import tarfile
 import time
+from contextlib import nullcontext
 from datetime import date, timedelta
 from pathlib import Path
 from typing import get_type_hints
@@ -24,6 +25,10 @@ from condorscope.sources.classad.evaluated_ads import EvaluatedAds
 from condorscope.store.duckdb.store import EmbeddedStore
 from condorscope.store.folder import DataFolder
 from condorscope.store.migrations.steps import FORMAT_VERSION, STEPS
+from condorscope.store.duckdb import compaction
+from condorscope.store.query import Selection
+from condorscope.sources.classad.constraints import parse_constraint
+from tests.support.stored import ids, stored
 from tests.support.command import COMMAND, condorscope, condorscope_json
 from tests.support.pool import AP1
 from tools.public_surface import surface
@@ -127,6 +132,29 @@ def test_indices_of_each_format_open_whole(sample, serve, tmp_path, opensearch, 
     assert {k: job["seq"] for k, job in after.items()} == {
         k: job["seq"] for k, job in before.items()
     }
+
+
+@pytest.mark.parametrize("store", ["embedded", "opensearch_store"])
+def test_the_ads_of_format_2_are_compacted_and_stay_as_they_were(store, request, tmp_path, monkeypatch):
+    monkeypatch.setattr(compaction, "ADS_PER_LARGE_FILE", 100)
+    if is_embedded := store == "embedded":
+        store = EmbeddedStore(DataFolder(unpacked(SAMPLES[1], tmp_path / "data")))
+    else:
+        opensearch, prefix = map(request.getfixturevalue, ("opensearch", "prefix"))
+        restore(opensearch, SAMPLES[1], prefix)
+        store = request.getfixturevalue("opensearch_store")
+
+    def contents():
+        keys = [job["global_job_id"] for job in stored(store)]
+        ads = sorted(sorted(ad.split("\n")) for part in store.jobs.ads_of(keys, None) for ad in part.long_texts())
+        return ads, ids(store, Selection(constraint=parse_constraint("ProcId >= 4090")))
+
+    with store if is_embedded else nullcontext():
+        before = contents()
+        assert (len(before[0]), len(before[1]), store.compact()) == (JOBS, 10, True)
+        while store.compact():
+            pass
+        assert contents() == before
 
 
 def query(folder, sql):

@@ -140,3 +140,19 @@ def test_an_import_onto_a_full_disk_says_so_and_can_be_repeated(small_disk):
 def test_a_terminal_that_lacks_a_letter_gets_an_escape():
     condorscope("import", stdin=as_history([finished(1, Owner="zoë")]).encode())
     assert "zo\\xeb" in condorscope("jobs", environment={"PYTHONIOENCODING": "ascii"}).stdout
+
+
+def test_any_expression_is_a_column_and_a_group(data):
+    asked = "--data", data, "--sort", "-ExitCode", "--columns", "job_id, max({ExitCode, 1}), Nope"
+    done = condorscope("jobs", *asked)
+    assert [line.split() for line in done.stdout.splitlines()[1:2]] == [["2.0", "3", "\N{EN DASH}", "3"]]
+    assert "Nope is undefined in each of these jobs" in done.stderr
+    assert [job["max({ExitCode, 1})"] for job in condorscope_json("jobs", *asked)] == [3, 1, 1]
+    rows = condorscope_json("stats", "--data", data, "--by", "MemoryUsage")["rows"]
+    assert [(row["key"], row["jobs"], row["core_hours"]) for row in rows] == [([None], 2, 1 / 6), ([2000], 1, 1 / 6)]
+    table = condorscope("stats", "--data", data, "--by", "owner", "--limit", 2)
+    assert [line.split() for line in table.stdout.splitlines()] == [
+        ["owner", "Jobs", "Core", "hours"],
+        *(["=cmd()", "1", "0.17"], ["alice", "1", "\N{EN DASH}"], ["All", "3", "≥", "0.33"]),
+    ]
+    assert "leaves out 1 key with 1 job" in table.stderr

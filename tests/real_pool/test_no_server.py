@@ -68,6 +68,55 @@ def test_a_constraint_and_a_range_reach_both_queue_and_history_and_times_are_loc
     assert AP2 not in done.stderr
 
 
+# In the manner of admins' scripts. Each picks some of the first schedd's jobs.
+CONSTRAINTS = [
+    "JobStatus == 4 && CompletionDate > time() - 3600",
+    "CurrentTime - EnteredCurrentStatus < 86400 && JobStatus =!= 4",
+    'stringListMember(Owner, "alice,carol")',
+    'stringListIMember("BOB", Owner)',
+    "ifThenElse(isUndefined(ExitCode), RequestCpus > 1, ExitCode != 0)",
+    "(ExitCode ?: 7) == 7",
+    "ExitCode =?= 0 ? RequestMemory >= 2000 : JobStatus == 5",
+    'TARGET.Owner =?= undefined && MY.Owner == "bob"',
+    'splitUserName(User)[0] == "alice"',
+    r'regexp("\bfalse$", Cmd)',
+    'substr(toLower(Cmd), -5) == "sleep" && size(Owner) == 5',
+    "RequestDisk >= DiskUsage && ProcId % 2 == 1",
+    "ToE.ExitCode > 0",
+    'member(JobStatus, {1, 5}) || strcat(ClusterId, ".", ProcId) == "2.1"',
+    'unparse(Requirements) == "false" || replaceAll("[ob]", Owner, "x") == "xxx"',
+    "[mb = RequestMemory; gb = mb / 1024.0].gb > 1.5 && (JobStatus & 4) != 0",
+    'versioncmp(split(CondorVersion)[1], "9.0") > 0 && Owner isnt "bob"',
+    "RemoteWallClockTime / (JobStatus - 1) >= 0 && NumJobStarts",
+]
+
+
+def test_constraints_find_what_condor_history_and_condor_q_find(pool, serve):
+    server = serve("--schedd", AP1, environment=pool.environment)
+    eventually(lambda: server.api("jobs", status="completed")["found"] == 5)
+    for constraint in CONSTRAINTS:
+        asked = "-name", AP1, "-constraint", constraint, "-af", "GlobalJobId"
+        theirs = (pool.run("condor_history", *asked) + pool.run("condor_q", "-allusers", *asked)).split()
+        ours = [job["global_job_id"] for job in server.api("jobs", constraint=constraint)["jobs"]]
+        assert sorted(ours) == sorted(theirs), constraint
+        assert 0 < len(theirs) < 9, constraint
+    slots = pool.ads("condor_status", attributes=("OpSysAndVer", "TotalCpus"))
+    found = server.api("stats", of="machines", by="OpSysAndVer", measure="max(TotalCpus + 1)")
+    (row,) = found["rows"]
+    assert row["key"] == [slots[0]["OpSysAndVer"]]
+    assert row["figures"]["max(TotalCpus + 1)"]["value"] == slots[0]["TotalCpus"] + 1
+
+
+def test_groups_are_those_that_htcondors_tools_print(pool, as_user):
+    # The second is an expression in the ads, of attributes that no field needs.
+    keys = 'strcat(Owner, "/", JobStatus)', "isUndefined(Requirements) ? RequestDisk : -1"
+    asked = "-name", AP1, "-af:t", *keys
+    lines = pool.run("condor_history", *asked) + pool.run("condor_q", "-allusers", *asked)
+    found = json.loads(as_user("stats", "--schedd", AP1, "--by", keys[0], "--by", keys[1], "--json").stdout)
+    ours = {"\t".join(map(str, row["key"])): row["jobs"] for row in found["rows"]}
+    assert ours == Counter(lines.splitlines())
+
+
 def test_failures_are_the_failed_jobs(as_user):
     found = json.loads(as_user("failures", "--schedd", AP1, "--json").stdout)
     assert (found["groups"][0]["jobs"], found["groups"][0]["command"]) == (3, "false")

@@ -59,11 +59,11 @@ class StoreMaintenance:
             self._changed()
 
     def _compact(self) -> float | None:
-        """While there is more to do, as after an upgrade, it takes a third of the time."""
+        """While there is more to do, as after an upgrade, it takes a quarter of the time."""
         started = clock()
         with suppress(StoreError):
             if self._snapshot().ready and self._store.compact():
-                return 3 * (clock() - started)
+                return 4 * (clock() - started)
         return None
 
     def _sample(self) -> None:

@@ -192,7 +192,7 @@ class UsageTotals:
                 row["amount"] *= self._seconds / seconds
         return rows
 
-    @property
+    @cached_property
     def _seconds(self) -> float:
         return max(min(self.until, time.time()) - self.since, 1)
 
