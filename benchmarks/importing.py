@@ -25,7 +25,9 @@ def timed_import(source: Path, jobs: int) -> tuple[float, int]:
     data = source.with_name(f"{source.name}-data{jobs}")
     os.sync()
     started = time.perf_counter()
-    process = subprocess.Popen([*COMMAND, "import", "--data", data, source], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [*COMMAND, "import", "--data", data, source], stdout=subprocess.DEVNULL
+    )
     peak = os.wait4(process.pid, 0)[2].ru_maxrss * 1024
     seconds = time.perf_counter() - started
     assert int(condorscope("jobs", "--count", "--data", data).stdout) == jobs

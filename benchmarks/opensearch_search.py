@@ -36,12 +36,18 @@ def fill(store: Store, jobs: int) -> None:
             moved = replace(batch, jobs=shifted(batch.jobs, copy, copy * JOBS * SECONDS_APART))
             places = np.arange(len(batch.jobs))
             for start in range(0, min(jobs, len(places)), store.jobs_per_write):
-                store.history.write(moved.filter((places >= start) & (places < min(jobs, start + store.jobs_per_write))))
+                store.history.write(
+                    moved.filter(
+                        (places >= start) & (places < min(jobs, start + store.jobs_per_write))
+                    )
+                )
             if (jobs := jobs - len(places)) <= 0:
                 return
 
 
-def search(data: Path, constraints: list[str], environment: dict[str, str]) -> tuple[float, list[int]]:
+def search(
+    data: Path, constraints: list[str], environment: dict[str, str]
+) -> tuple[float, list[int]]:
     """The median time of a count with its first page, and each count."""
     options = "--data", data, "--pool", f"grid=127.0.0.1:{free_port()}"
     server, found = Server(data.with_suffix(".log"), *options, environment=environment), []
@@ -64,15 +70,24 @@ def main(jobs: int) -> int:
         with EmbeddedStore(DataFolder(own)) as store:
             fill(store, jobs)
         embedded, expected = search(own, constraints, {})
-        with OpenSearchStore(DataFolder(shared), Endpoint(opensearch.url), "b", settle=settled_values) as store:
+        with OpenSearchStore(
+            DataFolder(shared), Endpoint(opensearch.url), "b", settle=settled_values
+        ) as store:
             seconds = seconds_of(lambda: fill(store, jobs))
-        size = opensearch.http.get("/b-jobs/_stats/store").json()["_all"]["primaries"]["store"]["size_in_bytes"]
-        results.report(f"Storing {jobs:,} jobs in OpenSearch", f"{jobs / seconds:,.0f} a second, {size / jobs:,.0f} bytes each")
+        size = opensearch.http.get("/b-jobs/_stats/store").json()["_all"]["primaries"]["store"][
+            "size_in_bytes"
+        ]
+        results.report(
+            f"Storing {jobs:,} jobs in OpenSearch",
+            f"{jobs / seconds:,.0f} a second, {size / jobs:,.0f} bytes each",
+        )
         settings = {"CONDORSCOPE_STORE_URL": opensearch.url, "CONDORSCOPE_STORE_INDEX_PREFIX": "b"}
         clustered, found = search(shared, constraints, settings)
     assert found == expected
     value = f"{clustered * 1000:.0f} ms against {embedded * 1000:.0f} ms"
-    results.report("A new constraint, against the embedded store", value, "3 times", clustered <= 3 * embedded)
+    results.report(
+        "A new constraint, against the embedded store", value, "3 times", clustered <= 3 * embedded
+    )
     return results.missed
 
 

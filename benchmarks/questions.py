@@ -29,7 +29,10 @@ OTHER_CONSTRAINTS = (
 def new_constraint() -> tuple[str, str]:
     """A constraint on two attributes that are no field, and the same in SQL."""
     sent, disk = dice.randrange(10**8), dice.randrange(2 * 10**6, 4 * 10**6)
-    return f"BytesSent > {sent} && DiskProvisioned < {disk}", f"BytesSent > {sent} AND DiskProvisioned < {disk}"
+    return (
+        f"BytesSent > {sent} && DiskProvisioned < {disk}",
+        f"BytesSent > {sent} AND DiskProvisioned < {disk}",
+    )
 
 
 def median_of(action: Callable[[], object]) -> float:
@@ -41,11 +44,23 @@ def measure_constraints(results: Results, server: Server, data: Path) -> None:
     with duckdb.connect() as by_hand:
         for constraint, sql in (new_constraint() for _ in range(ROUNDS)):
             query, found = f"SELECT count(*) FROM read_parquet(?) WHERE {sql}", []
-            ours.append(seconds_of(lambda c=constraint, f=found: f.append(server.api("jobs", constraint=c, facets=False)["found"])))
-            theirs.append(seconds_of(lambda q=query, f=found: f.append(by_hand.execute(q, [files]).fetchone()[0])))
+            ours.append(
+                seconds_of(
+                    lambda c=constraint, f=found: f.append(
+                        server.api("jobs", constraint=c, facets=False)["found"]
+                    )
+                )
+            )
+            theirs.append(
+                seconds_of(
+                    lambda q=query, f=found: f.append(by_hand.execute(q, [files]).fetchone()[0])
+                )
+            )
             assert found[0] == found[1] > 0
     seconds, times = statistics.median(ours), statistics.median(ours) / statistics.median(theirs)
-    results.report("A new constraint: its count and first page", f"{seconds:.2f} s", "1 s", seconds < 1)
+    results.report(
+        "A new constraint: its count and first page", f"{seconds:.2f} s", "1 s", seconds < 1
+    )
     value = f"{times:.1f} times {statistics.median(theirs):.2f} s"
     results.report("  Against a count by hand in DuckDB", value, "5 times", times <= 5)
     page = median_of(lambda: server.get(links.jobs(constraint=new_constraint()[0])))
@@ -53,7 +68,9 @@ def measure_constraints(results: Results, server: Server, data: Path) -> None:
     for constraint in OTHER_CONSTRAINTS:
         seconds = seconds_of(lambda c=constraint: server.api("jobs", constraint=c, facets=False))
         results.report(f"  {constraint[:43]}", f"{seconds:.2f} s")
-    seconds = seconds_of(lambda: server.api("jobs", sort="-BytesSent", columns="BytesSent", facets=False))
+    seconds = seconds_of(
+        lambda: server.api("jobs", sort="-BytesSent", columns="BytesSent", facets=False)
+    )
     results.report("Sorted by an attribute", f"{seconds:.2f} s")
 
 
@@ -61,9 +78,13 @@ def measure_stats(results: Results, server: Server) -> None:
     def ask(**question: object) -> None:
         assert server.api("stats", **question)["total"]["jobs"] == 10_000_000
 
-    seconds = median_of(lambda: ask(by="MachineAttrGLIDEIN_ResourceName0", measure="p90(BytesSent)"))
+    seconds = median_of(
+        lambda: ask(by="MachineAttrGLIDEIN_ResourceName0", measure="p90(BytesSent)")
+    )
     results.report("stats by an attribute, with a quantile", f"{seconds:.2f} s", "2 s", seconds < 2)
-    seconds = seconds_of(lambda: ask(by="owner", per="month", measure="failure_rate, cpu_efficiency"))
+    seconds = seconds_of(
+        lambda: ask(by="owner", per="month", measure="failure_rate, cpu_efficiency")
+    )
     results.report("stats by owner and month, with two rates", f"{seconds:.2f} s")
 
 
@@ -73,7 +94,9 @@ def measure_exports(results: Results, server: Server) -> None:
         before = cpu_seconds(server.process)
         # A tenth of the year, and a little more.
         asked = {"until": "300d", "limit": EXPORTED_JOBS}
-        with server.http.stream("GET", f"/api/v1/jobs.{form}", params=asked, timeout=600) as response:
+        with server.http.stream(
+            "GET", f"/api/v1/jobs.{form}", params=asked, timeout=600
+        ) as response:
             lines = sum(part.count(b"\r\n") for part in response.raise_for_status().iter_bytes())
         used[form] = cpu_seconds(server.process) - before
     assert lines == EXPORTED_JOBS + 1
@@ -95,8 +118,13 @@ def main(data: Path) -> int:
         finally:
             server.stop()
     value = f"{memory.pss / MB:.0f} MB PSS"
-    results.report("Peak memory of all processes", value, "store.memory_mb + 1 GB", memory.pss < 2000 * MB)
-    database, ads = (sum(file.stat().st_size for file in data.glob(files)) / 1e7 for files in ("*.duckdb", "ads/*"))
+    results.report(
+        "Peak memory of all processes", value, "store.memory_mb + 1 GB", memory.pss < 2000 * MB
+    )
+    database, ads = (
+        sum(file.stat().st_size for file in data.glob(files)) / 1e7
+        for files in ("*.duckdb", "ads/*")
+    )
     value = f"{database + ads:.0f} bytes, {ads:.0f} for the ad"
     results.report("On disk, a job", value, "220", database + ads <= 220)
     return results.missed

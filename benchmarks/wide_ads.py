@@ -50,7 +50,9 @@ def main() -> int:
     small, wide = measured
     results.report("Small ads", f"{small[0]:.2f} s, {small[1] / MB:.0f} MB")
     is_alike = wide[0] < 1.2 * small[0] and wide[1] < 1.2 * small[1]
-    results.report("Ads of 2,000 attributes", f"{wide[0]:.2f} s, {wide[1] / MB:.0f} MB", "as those", is_alike)
+    results.report(
+        "Ads of 2,000 attributes", f"{wide[0]:.2f} s, {wide[1] / MB:.0f} MB", "as those", is_alike
+    )
     return results.missed
 
 

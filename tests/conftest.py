@@ -111,12 +111,14 @@ def embedded(tmp_path):
 
 
 @pytest.fixture
-def opensearch_store(tmp_path, opensearch, prefix):
+def opensearch_store(request, tmp_path, opensearch, prefix):
+    # Mapping the attributes' fields takes a second in each new index.
+    settle = settled_values if request.node.get_closest_marker("indexes_attributes") else None
     with OpenSearchStore(
         DataFolder(tmp_path / "opensearch_store"),
         Endpoint(opensearch.url),
         prefix,
-        settle=settled_values,
+        settle=settle,
     ) as opened:
         yield opened
 

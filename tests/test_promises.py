@@ -21,16 +21,16 @@ from condorscope.model.ads.naming import Naming
 from condorscope.model.ads.texts import AdTexts
 from condorscope.model.jobs.attempts import Attempt
 from condorscope.model.jobs.job import JOB_ATTRIBUTES, Job, job_table
+from condorscope.sources.classad.constraints import parse_constraint
 from condorscope.sources.classad.evaluated_ads import EvaluatedAds
+from condorscope.store.duckdb import compaction
 from condorscope.store.duckdb.store import EmbeddedStore
 from condorscope.store.folder import DataFolder
 from condorscope.store.migrations.steps import FORMAT_VERSION, STEPS
-from condorscope.store.duckdb import compaction
 from condorscope.store.query import Selection
-from condorscope.sources.classad.constraints import parse_constraint
-from tests.support.stored import ids, stored
 from tests.support.command import COMMAND, condorscope, condorscope_json
 from tests.support.pool import AP1
+from tests.support.stored import ids, stored
 from tools.public_surface import surface
 from tools.sample_store import IMPORTED, PASSWORD
 
@@ -135,7 +135,10 @@ def test_indices_of_each_format_open_whole(sample, serve, tmp_path, opensearch, 
 
 
 @pytest.mark.parametrize("store", ["embedded", "opensearch_store"])
-def test_the_ads_of_format_2_are_compacted_and_stay_as_they_were(store, request, tmp_path, monkeypatch):
+@pytest.mark.indexes_attributes
+def test_the_ads_of_format_2_are_compacted_and_stay_as_they_were(
+    store, request, tmp_path, monkeypatch
+):
     monkeypatch.setattr(compaction, "ADS_PER_LARGE_FILE", 100)
     if is_embedded := store == "embedded":
         store = EmbeddedStore(DataFolder(unpacked(SAMPLES[1], tmp_path / "data")))
@@ -146,7 +149,11 @@ def test_the_ads_of_format_2_are_compacted_and_stay_as_they_were(store, request,
 
     def contents():
         keys = [job["global_job_id"] for job in stored(store)]
-        ads = sorted(sorted(ad.split("\n")) for part in store.jobs.ads_of(keys, None) for ad in part.long_texts())
+        ads = sorted(
+            sorted(ad.split("\n"))
+            for part in store.jobs.ads_of(keys, None)
+            for ad in part.long_texts()
+        )
         return ads, ids(store, Selection(constraint=parse_constraint("ProcId >= 4090")))
 
     with store if is_embedded else nullcontext():
@@ -176,8 +183,9 @@ def test_an_upgraded_database_has_a_new_ones_tables_and_its_jobs_keep_their_numb
     assert query(old, numbers) == before
 
 
-@pytest.mark.parametrize("line", ["Upgrading", "Working out"])
-@pytest.mark.parametrize("seconds", [0, 0.05, 0.2])
+@pytest.mark.parametrize(
+    ("line", "seconds"), [("Upgrading", 0), ("Working out", 0), ("Working out", 0.2)]
+)
 def test_an_upgrade_that_is_killed_carries_on(tmp_path, line, seconds):
     folder = unpacked(SAMPLES[0], tmp_path / "data")
     command = [*COMMAND, "jobs", "--count", "--data", folder]

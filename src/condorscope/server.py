@@ -80,6 +80,7 @@ def run_server(
     sys.setswitchinterval(0.001)
     with ExitStack() as stack:
         workers = stack.enter_context(worker_pool(settings.workers, settings.worker_memory_mb))
+        workers.start_for_server()
         plan = _plan(settings, demo, replay, workers)
         watched = [pool.name for pool in plan.pools] if plan.mode is Mode.LIVE else None
         check_notify_settings(settings, watched)

@@ -145,11 +145,16 @@ def test_a_terminal_that_lacks_a_letter_gets_an_escape():
 def test_any_expression_is_a_column_and_a_group(data):
     asked = "--data", data, "--sort", "-ExitCode", "--columns", "job_id, max({ExitCode, 1}), Nope"
     done = condorscope("jobs", *asked)
-    assert [line.split() for line in done.stdout.splitlines()[1:2]] == [["2.0", "3", "\N{EN DASH}", "3"]]
+    assert [line.split() for line in done.stdout.splitlines()[1:2]] == [
+        ["2.0", "3", "\N{EN DASH}", "3"]
+    ]
     assert "Nope is undefined in each of these jobs" in done.stderr
     assert [job["max({ExitCode, 1})"] for job in condorscope_json("jobs", *asked)] == [3, 1, 1]
     rows = condorscope_json("stats", "--data", data, "--by", "MemoryUsage")["rows"]
-    assert [(row["key"], row["jobs"], row["core_hours"]) for row in rows] == [([None], 2, 1 / 6), ([2000], 1, 1 / 6)]
+    assert [(row["key"], row["jobs"], row["core_hours"]) for row in rows] == [
+        ([None], 2, 1 / 6),
+        ([2000], 1, 1 / 6),
+    ]
     table = condorscope("stats", "--data", data, "--by", "owner", "--limit", 2)
     assert [line.split() for line in table.stdout.splitlines()] == [
         ["owner", "Jobs", "Core", "hours"],

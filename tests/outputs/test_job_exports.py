@@ -32,7 +32,9 @@ def export(embedded, monkeypatch):
     monkeypatch.setattr(selection, "_ROWS_PER_BATCH", 1)
     embedded.history.write(batch(*ADS))
     reader = reader_of(embedded, snapshot_of())
-    return lambda columns: export_jobs(reader, LOCAL_USER, JobSearch(sort="job_id", columns=columns), None, 9, False)
+    return lambda columns: export_jobs(
+        reader, LOCAL_USER, JobSearch(sort="job_id", columns=columns), None, 9, False
+    )
 
 
 def test_parquet_has_the_chosen_columns_each_in_one_type(export):

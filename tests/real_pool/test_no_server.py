@@ -82,7 +82,7 @@ CONSTRAINTS = [
     r'regexp("\bfalse$", Cmd)',
     'substr(toLower(Cmd), -5) == "sleep" && size(Owner) == 5',
     "RequestDisk >= DiskUsage && ProcId % 2 == 1",
-    "ToE.ExitCode > 0",
+    '{Owner, "x"}[0] == "bob" && isUndefined(ToE.Nothing)',
     'member(JobStatus, {1, 5}) || strcat(ClusterId, ".", ProcId) == "2.1"',
     'unparse(Requirements) == "false" || replaceAll("[ob]", Owner, "x") == "xxx"',
     "[mb = RequestMemory; gb = mb / 1024.0].gb > 1.5 && (JobStatus & 4) != 0",
@@ -96,7 +96,9 @@ def test_constraints_find_what_condor_history_and_condor_q_find(pool, serve):
     eventually(lambda: server.api("jobs", status="completed")["found"] == 5)
     for constraint in CONSTRAINTS:
         asked = "-name", AP1, "-constraint", constraint, "-af", "GlobalJobId"
-        theirs = (pool.run("condor_history", *asked) + pool.run("condor_q", "-allusers", *asked)).split()
+        theirs = (
+            pool.run("condor_history", *asked) + pool.run("condor_q", "-allusers", *asked)
+        ).split()
         ours = [job["global_job_id"] for job in server.api("jobs", constraint=constraint)["jobs"]]
         assert sorted(ours) == sorted(theirs), constraint
         assert 0 < len(theirs) < 9, constraint
@@ -112,7 +114,9 @@ def test_groups_are_those_that_htcondors_tools_print(pool, as_user):
     keys = 'strcat(Owner, "/", JobStatus)', "isUndefined(Requirements) ? RequestDisk : -1"
     asked = "-name", AP1, "-af:t", *keys
     lines = pool.run("condor_history", *asked) + pool.run("condor_q", "-allusers", *asked)
-    found = json.loads(as_user("stats", "--schedd", AP1, "--by", keys[0], "--by", keys[1], "--json").stdout)
+    found = json.loads(
+        as_user("stats", "--schedd", AP1, "--by", keys[0], "--by", keys[1], "--json").stdout
+    )
     ours = {"\t".join(map(str, row["key"])): row["jobs"] for row in found["rows"]}
     assert ours == Counter(lines.splitlines())
 

@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -48,6 +50,23 @@ def test_no_worker_outlives_a_killed_server(serve):
     server.process.kill()
     assert children
     eventually(lambda: all(map(is_gone, children)))
+
+
+def test_a_servers_workers_are_its_own_children_also_after_their_template_is_killed():
+    script = """
+import os, psutil
+from condorscope.runtime.workers import WorkerPool
+with WorkerPool(1) as workers:
+    workers.start_for_server()
+    for round in range(3):
+        worker = psutil.Process(workers.call(os.getpid, deadline=30).value)
+        print(worker.ppid() == os.getpid(), "worker_template" in " ".join(worker.cmdline()))
+        for child in psutil.Process().children() if round == 0 else [worker]:
+            child.kill()
+print(psutil.Process().children())
+"""
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
+    assert printed.splitlines() == ["True True", "True False", "True True", "[]"]
 
 
 def test_a_call_past_the_memory_limit_is_refused_and_the_next_is_answered():

@@ -67,6 +67,7 @@ def test_a_whole_ad_takes_the_place_of_a_few_attributes(store):
         assert selected.counts(["owner"]).to_pylist() == [{"owner": "alice", "jobs": 1}]
 
 
+@pytest.mark.indexes_attributes
 def test_the_whole_ad_comes_back_and_any_attribute_can_be_searched(store):
     ads = [finished(n, **{f"Own{n}": n, "Twice": Expr(f"Own{n} * 2")}) for n in range(1, 6)]
     ads[0]["Mixed"], ads[1]["MIXED"] = "text", 7
@@ -141,6 +142,7 @@ def test_nothing_is_deleted_unless_retention_says_so(store):
 
 
 @pytest.mark.parametrize("store", ["in files", "opensearch_store"], indirect=True)
+@pytest.mark.indexes_attributes
 def test_random_expressions_give_the_jobs_order_and_groups_of_htcondors_library(store):
     dice = random.Random(1)
     names, pool = [*NAMES, "b"], [*NUMBERS, *NUMBERS, *STRINGS, "true", "error", *COMPUTED]
@@ -195,6 +197,7 @@ def test_numbers_come_back_as_they_were_written(store):
 
 
 @pytest.mark.parametrize("store", ["opensearch_store"], indirect=True)
+@pytest.mark.indexes_attributes
 def test_the_cluster_decides_the_usual_constraints_as_the_library_does(store, monkeypatch):
     numbers = [-1, -0.5, 0, 0.5, 1, 2, 2.0, None]
     ads = [
@@ -214,6 +217,7 @@ def test_the_cluster_decides_the_usual_constraints_as_the_library_does(store, mo
 
 
 @pytest.mark.parametrize("store", ["opensearch_store"], indirect=True)
+@pytest.mark.indexes_attributes
 def test_attributes_that_the_indices_have_no_room_for_are_still_found(store, monkeypatch):
     monkeypatch.setattr(attributes, "_MOST_FIELDS", 5)
     store.history.write(batch(*(finished(n, **{f"Own{n}": n}) for n in (1, 2))))

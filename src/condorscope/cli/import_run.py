@@ -74,7 +74,10 @@ def progress_bar(title: str, amount: ProgressColumn) -> Iterator[Progress]:
 
 @contextmanager
 def _importer(
-    settings: Settings, bar: Progress, watch: Callable[[BinaryIO], BinaryIO] = lambda stream: stream, advance: Callable[[int], None] = lambda size: None
+    settings: Settings,
+    bar: Progress,
+    watch: Callable[[BinaryIO], BinaryIO] = lambda stream: stream,
+    advance: Callable[[int], None] = lambda size: None,
 ) -> Iterator[Importer]:
     with server_or_store(settings, create=True) as found:
         destination: ImportDestination

@@ -2,9 +2,9 @@
 
 from condorscope.runtime.workers import WORKER_MEMORY_MB, WorkerPool
 
-# This brings in Arrow and the bindings. Imported first, they delay no call, and do not count
+# These bring in Arrow and the bindings. Imported first, they delay no call, and do not count
 # against a worker's memory limit.
-_PRELOAD = ("condorscope.collect.pool.reads",)
+_PRELOAD = tuple(f"condorscope.collect.{kind}.reads" for kind in ("pool", "schedd", "history"))
 
 
 def worker_pool(size: int, memory_mb: int = WORKER_MEMORY_MB) -> WorkerPool:

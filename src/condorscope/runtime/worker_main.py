@@ -8,10 +8,11 @@ import importlib
 import os
 import resource
 import signal
+import subprocess
 import sys
 import time
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
@@ -28,14 +29,39 @@ T = TypeVar("T")
 _NICENESS = 7
 
 
-def main(descriptor: int, parent_pid: int, memory_mb: int, preload: Sequence[str]) -> None:
+def launch(
+    module: str,
+    descriptor: int,
+    environment: Mapping[str, str],
+    memory_mb: int,
+    preload: Sequence[str],
+) -> "subprocess.Popen[bytes]":
+    """Runs a module's `main` in a new interpreter."""
+    arguments = str(descriptor), str(os.getpid()), str(memory_mb), *preload
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", module, *arguments],
+        pass_fds=[descriptor],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        env=environment,
+    )
+
+
+def prepare(parent_pid: int, preload: Sequence[str]) -> bool:
+    """Ties this process to its parent, and imports. Returns False if the parent has ended."""
     die_with_parent()
     if os.getppid() != parent_pid:
-        return
+        return False
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     do_without_pandas()
     for module in preload:
         importlib.import_module(module)
+    return True
+
+
+def main(descriptor: int, parent_pid: int, memory_mb: int, preload: Sequence[str]) -> None:
+    if not prepare(parent_pid, preload):
+        return
     _limit_memory(memory_mb)
     collect_seldom()
     connection = Connection(descriptor)

@@ -3,9 +3,8 @@
 import os
 import signal
 import subprocess
-import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, Self
 
@@ -57,15 +56,17 @@ class WorkerProcess:
         """Starts a new interpreter, which imports all that it needs."""
         connection, child_end = Pipe()
         with child_end:
-            command = [sys.executable, "-P", "-m", "condorscope.runtime.worker_main"]
-            process = subprocess.Popen(
-                [*command, str(child_end.fileno()), str(os.getpid()), str(memory_mb), *preload],
-                pass_fds=[child_end.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                env=environment,
+            process = worker_main.launch(
+                worker_main.__name__, child_end.fileno(), environment, memory_mb, preload
             )
         return cls(connection, process)
+
+    @classmethod
+    def copied(cls, copy: Callable[[int], int]) -> Self:
+        """Has a `WorkerTemplate` copy itself. Raises OSError."""
+        connection, child_end = Pipe()
+        with child_end:
+            return cls(connection, _ForkedChild(copy(child_end.fileno())))
 
     @classmethod
     def forked(cls, memory_mb: int) -> Self:

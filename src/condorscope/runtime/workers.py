@@ -37,6 +37,7 @@ from condorscope.runtime.loop import ShuttingDown
 from condorscope.runtime.memory import PLAIN_ALLOCATOR
 from condorscope.runtime.worker_main import guarded
 from condorscope.runtime.worker_process import WorkerProcess
+from condorscope.runtime.worker_template import WorkerTemplate, adopt_orphans
 
 WORKER_MEMORY_MB = 8000
 
@@ -131,12 +132,34 @@ class WorkerPool:
         self._starting: WorkerProcess | None = None  # The newest, until it is busy.
         self._closed = self._is_inline = False
         self._companion: WorkerPool | None = None
+        # Only the starter thread uses it, until that has been shut down.
+        self._template: WorkerTemplate | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def start_for_server(self) -> None:
+        """Has workers copied from a template, which a process that starts many does best."""
+        if adopt_orphans():
+            self._starter.submit(self._start_template).result()
+
+    def _start_template(self) -> None:
+        if self._template:
+            self._template.close()
+        with suppress(OSError):
+            self._template = WorkerTemplate(self._environment, self._memory_mb, self._preload)
+
+    def _new_worker(self) -> WorkerProcess:
+        if self._template:
+            try:
+                return WorkerProcess.copied(self._template.copy)
+            except OSError:
+                # It was killed from outside. The next worker is a copy again.
+                self._start_template()
+        return WorkerProcess.spawned(self._environment, self._memory_mb, self._preload)
 
     def start_for_command(self, is_serial: bool) -> None:
         """Spares a command the second that a new worker takes to import everything.
@@ -224,6 +247,8 @@ class WorkerPool:
         for worker in taken:
             worker.kill()
         self._starter.shutdown()
+        if self._template:
+            self._template.close()
         if self._companion:
             self._companion.close()
 
@@ -241,7 +266,7 @@ class WorkerPool:
             return worker
 
     def _wait_for_idle(self, seconds: float) -> None:
-        """Waits a little for a worker to come free, since a new one costs a second and 70 MB.
+        """Waits a little for a worker to come free, since a new one costs time and memory.
 
         While a worker is starting, the wait goes on, so that a burst of calls starts few.
         """
@@ -253,9 +278,8 @@ class WorkerPool:
             self._lock.wait_for(lambda: self._idle or not self._starting)
 
     def _start(self) -> WorkerProcess:
-        options = self._environment, self._memory_mb, self._preload
         try:
-            self._starting = self._starter.submit(WorkerProcess.spawned, *options).result()
+            self._starting = self._starter.submit(self._new_worker).result()
         except OSError as error:
             raise SourceError(Cause.OTHER, f"cannot start a worker: {error}") from error
         return self._starting

@@ -64,6 +64,7 @@ def found_by(reader, parameters, viewer=LOCAL_USER):
     return search_jobs(reader, viewer, search, 0, 0, with_facets=False).found
 
 
+@pytest.mark.indexes_attributes
 def test_each_measure_of_each_group(reader):
     functions = {"sum": sum, "mean": np.mean, "min": min, "max": max, "median": np.median}
     functions["p90"] = lambda sizes: np.quantile(sizes, 0.9)

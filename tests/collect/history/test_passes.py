@@ -70,8 +70,17 @@ def clusters(store):
 both_ways = pytest.mark.parametrize("way", ["remote", "files"])
 
 
-@pytest.mark.parametrize("ways", [["remote"], ["files"], ["remote", "files"], ["files", "remote"]])
-@pytest.mark.parametrize("at_first", [0, 1, 7])
+WAYS = [["remote"], ["files"], ["remote", "files"], ["files", "remote"]]
+
+
+@pytest.mark.parametrize(
+    ("store", "ways", "at_first"),
+    [
+        *(("embedded", ways, at_first) for ways in WAYS for at_first in (0, 1, 7)),
+        *(("opensearch_store", ways, 1) for ways in WAYS[2:]),
+    ],
+    indirect=["store"],
+)
 def test_every_job_is_stored_once_across_rotation_and_counted_unless_backfilled(
     schedd, store, ways, at_first
 ):

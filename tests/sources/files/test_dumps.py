@@ -36,6 +36,12 @@ SAVED = {
 }
 
 
+@pytest.fixture
+def store(embedded):
+    """A file is read before any store sees it, so one will do."""
+    return embedded
+
+
 @pytest.mark.parametrize("saved", SAVED)
 @pytest.mark.parametrize("form", FORMATS)
 def test_every_format_reads_the_same_however_it_was_saved(store, form, saved):

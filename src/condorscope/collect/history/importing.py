@@ -174,7 +174,7 @@ class Importer:
         return self.take(self._sources(files))
 
     def _sources(self, files: Sequence[tuple[Path, bool]]) -> Iterator[tuple[str, Iterable[Item]]]:
-        """Yields each file's items. Files of one ad each are parsed together, which is far quicker."""
+        """Yields each file's items. Files of one ad each are parsed together, for speed."""
         small: list[tuple[Path, bytes]] = []
         size = 0
         for path, was_named in files:
@@ -190,7 +190,9 @@ class Importer:
                 yield str(path), self._items(path, was_named)
         yield from self._together(small)
 
-    def _together(self, files: Sequence[tuple[Path, bytes]]) -> Iterator[tuple[str, Iterable[Item]]]:
+    def _together(
+        self, files: Sequence[tuple[Path, bytes]]
+    ) -> Iterator[tuple[str, Iterable[Item]]]:
         for found in parse_together(files) if files else ():
             if isinstance(found, Path):
                 yield str(found), self._items(found, was_named=True)
@@ -249,7 +251,9 @@ class Importer:
             self._flush()
         self._waiting.append((file, block))
         self._jobs, self._values = self._jobs + len(block.ads), self._values + block.ads.value_count
-        is_full = self._jobs >= self._destination.jobs_per_write or self._values >= VALUES_PER_LARGE_FILE
+        is_full = (
+            self._jobs >= self._destination.jobs_per_write or self._values >= VALUES_PER_LARGE_FILE
+        )
         if is_full or len(self._waiting) >= _MOST_BLOCKS:
             self._flush()
 
@@ -265,7 +269,9 @@ class Importer:
                 taken = self._intake.jobs(ads, from_history=blocks[0][1].is_history)
             self.result.unfinished_jobs += taken.queued_jobs
             self.result.other_ads += taken.other_ads
-            files = [own for file, block in blocks for own in block.files or [file] * len(block.ads)]
+            files = [
+                own for file, block in blocks for own in block.files or [file] * len(block.ads)
+            ]
             lines = np.concatenate([block.lines for _, block in blocks])
             for row in taken.unusable:
                 fault = "this ad lacks a job id or JobStatus, and may be cut off; it is left out"

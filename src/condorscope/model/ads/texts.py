@@ -86,7 +86,12 @@ class AdTexts:
 
     @classmethod
     def from_lines(
-        cls, size: int, rows: Indices, lines: Indices, names: tuple[Indices, pa.Array], values: pa.Array
+        cls,
+        size: int,
+        rows: Indices,
+        lines: Indices,
+        names: tuple[Indices, pa.Array],
+        values: pa.Array,
     ) -> Self:
         """Builds ads from distinct lines: ad `rows[i]` has the name and value at `lines[i]`.
 
@@ -102,7 +107,11 @@ class AdTexts:
         rank = np.empty(len(values), np.int32)
         rank[line_order] = np.arange(len(values))
         order, ends = _grouped(name_of_line.take(lines), len(folded))
-        rows, codes, values = rows.take(order), rank.take(lines.take(order)), values.take(line_order)
+        rows, codes, values = (
+            rows.take(order),
+            rank.take(lines.take(order)),
+            values.take(line_order),
+        )
         spelt = spellings.to_pylist()
         attributes, start, first = {}, 0, 0
         for name, end, last in zip(folded.to_pylist(), ends, line_ends, strict=True):

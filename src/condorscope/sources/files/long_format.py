@@ -157,7 +157,9 @@ def parse_long(
     if not keep.all():
         kept = keep[rows]
         rows, lines = (np.cumsum(keep, dtype=np.int32) - 1)[rows[kept]], lines[kept]
-    ads = AdTexts.from_lines(int(keep.sum()), rows, lines, (kinds.spellings, kinds.names), kinds.values)
+    ads = AdTexts.from_lines(
+        int(keep.sum()), rows, lines, (kinds.spellings, kinds.names), kinds.values
+    )
     is_epochs = any("RunInstanceId" in line for line in distinct.take(codes[ends[:8]]).to_pylist())
     if is_epochs:
         ads = _dated_by_banners(ads, distinct.take(banners[keep]).to_pylist())
@@ -165,7 +167,9 @@ def parse_long(
         FileProblem(file, first_line + int(place), f"{fault}; that ad is left out")
         for place, fault in sorted(faults.values())
     ]
-    return AdBlock(ads, (places[starts[keep]] + first_line).astype(np.int32), bannered, is_epochs), problems
+    return AdBlock(
+        ads, (places[starts[keep]] + first_line).astype(np.int32), bannered, is_epochs
+    ), problems
 
 
 def _dated_by_banners(ads: AdTexts, banners: list[str]) -> AdTexts:
