@@ -24,6 +24,11 @@ def test_chunks_with_one_value_share_memory():
     assert shared["cores"].get_total_buffer_size() < 2 * 8 * ROWS
 
 
+def test_a_column_of_structs_passes_through_the_sharing():
+    jobs = pa.table({"value": [{"kind": 1}] * ROWS})
+    assert sharing_constants(jobs).equals(jobs)
+
+
 def test_kept_gives_the_rows_that_a_filter_does():
     jobs = queue("ann", "bob")
     keep = pa.chunked_array([np.arange(2 * ROWS) % 3 > 0])

@@ -180,7 +180,8 @@ def sharing_constants(table: pa.Table) -> pa.Table:
 
 
 def _has_one_value(chunk: pa.Array) -> bool:
-    if chunk.null_count or chunk[0] != chunk[-1]:
+    # Arrow cannot compare structs, as the values of expressions are.
+    if chunk.null_count or pa.types.is_nested(chunk.type) or chunk[0] != chunk[-1]:
         return False
     return bool(pc.all(pc.equal(chunk, chunk[0])).as_py())
 
