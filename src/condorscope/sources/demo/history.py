@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from condorscope.sources.demo.jobs import EPOCH, RUNNING, SimulatedJob, Values, end_times, job_ad
+from condorscope.sources.demo.transfers import transfer_attributes
 from condorscope.sources.demo.world import SimulatedWorld, SubmissionStream
 
 KEPT_SECONDS = 36 * 3600
@@ -90,6 +91,7 @@ def history_ad(world: SimulatedWorld, job: SimulatedJob) -> Values:
         "CommittedTime": walls[0],
         "CumulativeRemoteUserCpu": sum(float(str(run["RemoteUserCpu"])) for run in runs),
     }
+    ad |= transfer_attributes(job, job.ends_at - walls[0], len(runs))
     if job.chance(_EVICTION) > 0.995:
         del ad["CompletionDate"]
         reason = f"via condor_rm (by user {job.lane.stream.workload.owner})"

@@ -48,8 +48,9 @@ def requirements(system: str, *more: str) -> str:
     return expression(" && ".join(f"({c})" for c in (f'TARGET.OpSys == "{system}"', *sizes, *more)))
 
 
-def _run_share(luck: Any) -> Any:
-    return 0.72 + 0.27 * luck
+def _run_share(luck: Any, is_slow: Any) -> Any:
+    """How much of its round a job runs for. On the slow machine that is nearly all of it."""
+    return 0.72 + 0.27 * luck + is_slow * 0.26 * (1 - luck)
 
 
 class SimulatedJob(NamedTuple):
@@ -72,7 +73,7 @@ class SimulatedJob(NamedTuple):
     def ends_at(self) -> int:
         if self.is_swallowed:
             return self.starts_at + _SWALLOWED_SECONDS
-        share = _run_share(self.chance(_DURATION))
+        share = _run_share(self.chance(_DURATION), self.lane.machine.is_slow)
         return self.starts_at + int(self.lane.stream.workload.round_seconds * share)
 
     @property
@@ -123,7 +124,8 @@ def end_times(stream: SubmissionStream, rounds: range) -> NDArray[np.int64]:
     """Returns each job's `ends_at`, with a row for each round and a column for each lane."""
     seconds, numbers = stream.workload.round_seconds, np.array(rounds, np.int64)[:, None]
     offsets, salts = stream.offsets_and_salts
-    lengths = (seconds * _run_share(chance(salts, numbers, _DURATION))).astype(np.int64)
+    shares = _run_share(chance(salts, numbers, _DURATION), stream.on_slow_machine)
+    lengths = (seconds * shares).astype(np.int64)
     lengths[:, stream.on_black_hole] = _SWALLOWED_SECONDS
     ends: NDArray[np.int64] = EPOCH + numbers * seconds + offsets + lengths
     return ends

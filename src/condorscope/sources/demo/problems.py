@@ -81,7 +81,7 @@ def past_problems(
         problem = ended("GpuReadingOld", machine.name, old, 19.4, 95, "It is 31 min 0 s old.")
         yield replace(problem, recurrences=2)
     # Those that were upgraded last. They must be the fewer, or theirs would be the usual version.
-    late = healthy[: len(healthy) // 3][:40]
+    late = [m for m in healthy if not m.missed_upgrade][: len(healthy) // 3][:40]
     for number, machine in enumerate(late):
         summary = f"{machine.name} runs HTCondor 24.0.5, and most run 24.0.6"
         yield ended("VersionDiffers", machine.name, summary, 35, 27 * 60 + 3 * number)

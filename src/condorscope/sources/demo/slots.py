@@ -20,6 +20,8 @@ _RESOURCES = ("Cpus", "Memory", "Disk", "GPUs")
 _DYNAMIC: Values = {"SlotID": 1, "SlotType": "Dynamic", "DynamicSlot": True}
 # The first so many machines have every kind of hardware, of trouble and of job.
 _EVERY_KIND = 48
+# By a machine's number.
+_OLD_SYSTEM, _OLD_DRIVER = 6, 18
 _UNCLAIMED: Values = {"State": "Unclaimed", "Activity": "Idle"}
 
 
@@ -74,6 +76,20 @@ def _troubles(machine: SimulatedMachine, now: float) -> Values:
     return troubles.get(machine.trouble, {})
 
 
+def _versions(machine: SimulatedMachine) -> Values:
+    hardware, number = machine.hardware, machine.number % 200
+    release = "25.0.3" if hardware.glidein else "24.0.5" if machine.missed_upgrade else "24.0.6"
+    linux = "Rocky8" if number == _OLD_SYSTEM else "Rocky9"
+    ad: Values = {
+        "CondorVersion": f"$CondorVersion: {release} 2025-03-27 $",
+        "OpSysAndVer": linux if hardware.system == "LINUX" else "WINDOWS1000",
+    }
+    if hardware.gpus:
+        driver, cuda = ("550.54.15", 12.4) if number == _OLD_DRIVER else ("570.86.10", 12.8)
+        ad |= {"GPUs_NvidiaDriver": driver, "GPUs_DriverVersion": cuda}
+    return ad
+
+
 def _machine_attributes(machine: SimulatedMachine, now: float) -> Values:
     hardware = machine.hardware
     ad: Values = {
@@ -88,7 +104,7 @@ def _machine_attributes(machine: SimulatedMachine, now: float) -> Values:
         "DetectedCpus": hardware.cores,
         "TotalMemory": hardware.memory_mb,
         "DetectedMemory": hardware.memory_mb,
-        "OpSysAndVer": "Rocky9" if hardware.system == "LINUX" else "WINDOWS1000",
+        **_versions(machine),
         "Start": expression('TARGET.ProjectName =!= "Unfunded"'),
         "Requirements": expression("START"),
         "GLIDEIN_ResourceName" if hardware.glidein else "Site": hardware.site,

@@ -100,6 +100,10 @@ class SubmissionStream:
     def on_black_hole(self) -> list[int]:
         return [lane.proc_id for lane in self.lanes if lane.machine.is_black_hole]
 
+    @cached_property
+    def on_slow_machine(self) -> NDArray[np.bool_]:
+        return np.array([lane.machine.is_slow for lane in self.lanes], np.bool_)
+
 
 @dataclass
 class SimulatedMachine:
@@ -116,6 +120,14 @@ class SimulatedMachine:
     @property
     def is_black_hole(self) -> bool:
         return self.number == 7
+
+    @property
+    def is_slow(self) -> bool:
+        return self.number == 5
+
+    @property
+    def missed_upgrade(self) -> bool:
+        return self.number % 200 == 8
 
     @property
     def trouble(self) -> str | None:
