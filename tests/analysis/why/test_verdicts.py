@@ -83,7 +83,7 @@ def test_why_cores_are_free():
         machine("owned", cores=32, State="Owner", Start=False),
     )
     queues = [ScheddQueue(known, [LikeJobs(waiting('OpSys == "LINUX"'), 1, "1.0")])]
-    groups, free = diagnose_queues(pool, known.pools, queues, True, 60)
+    groups, free, _ = diagnose_queues(pool, known.pools, queues, True, 60)
     assert [(group.verdict, group.owners) for group in groups] == [("will_start", {"alice": 1})]
     reasons = ["matchable", "stranded", "too_small", "refusing", "unwanted", "unavailable"]
     assert {row.reason: row.cores for row in free} == {r: 2**n for n, r in enumerate(reasons)}

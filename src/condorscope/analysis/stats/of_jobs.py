@@ -97,9 +97,10 @@ JOBS = Subject(
 )
 
 
-def _scan(
+def scan_terms(
     selected: SelectedJobs, seconds: float, terms: Sequence[Term]
 ) -> Iterator[tuple[int, Read]]:
+    """Yields the jobs in parts: how many each has, and a way to read these terms of them."""
     fields = list(dict.fromkeys(term.written for term in terms if not term.expression))
     expressions, deadline = expressions_of(terms), time.monotonic() + seconds
     places = {expression.written: place for place, expression in enumerate(expressions)}
@@ -195,7 +196,7 @@ def job_stats(
     by_time = [Term(question.dated_by), Term("outcome")], partial(_periods, question, zone, now)
     with_hours = replace(grouping, measures=[*grouping.measures, _CORE_HOURS])
     with reader.select(chosen.selection, chosen.queued.jobs) as selected:
-        scan = partial(_scan, selected, reader.seconds)
+        scan = partial(scan_terms, selected, reader.seconds)
         table = group_table(scan, question, with_hours, by_time if question.per else None)
 
     def row(group: Group, search: dict[str, list[str]]) -> StatsRow:

@@ -13,7 +13,7 @@ from condorscope.analysis.stats.measures import Floats
 Counts = NDArray[np.int64]
 
 
-def _scratch_file() -> BinaryIO:
+def scratch_file() -> BinaryIO:
     return tempfile.TemporaryFile()
 
 
@@ -33,7 +33,7 @@ class GroupedNumbers:
     """Gathers numbers with their groups. Its files last until `stack` closes."""
 
     def __init__(self, stack: ExitStack) -> None:
-        self._by_part, self._by_group = (stack.enter_context(_scratch_file()) for _ in range(2))
+        self._by_part, self._by_group = (stack.enter_context(scratch_file()) for _ in range(2))
         # For each part: its groups, and how many numbers of each it has.
         self._parts: list[tuple[NDArray[np.intp], Counts]] = []
 

@@ -22,6 +22,7 @@ from condorscope.analysis.why.one_job import (
 )
 from condorscope.analysis.why.pool_slots import PoolSlots
 from condorscope.analysis.why.queues import is_behind
+from condorscope.analysis.why.shortage import WAITS_FOR_ROOM, Claimants, RoomNeeds, room_needs
 from condorscope.model.ads.ad import MIB, text
 from condorscope.model.ads.texts import Mask, as_mask
 from condorscope.model.slots import SMALLEST_USEFUL_MEMORY
@@ -93,6 +94,17 @@ class _JudgedJobs:
     def has_started(self) -> bool:
         """Such jobs are only rivals, for the room that the slots' ads still show."""
         return has_started(self.like.ad)
+
+    @cached_property
+    def owner(self) -> str:
+        return text(bound_ad(self.like.ad), "Owner") or UNKNOWN_NAME
+
+    def as_claimants(self, waiting: int) -> Claimants:
+        """`waiting` says how many of the jobs wait only for room."""
+        like, opening = self.like, self.judgement.opening
+        may_start = int(min(like.jobs, opening.most_jobs)) if opening else 0
+        who = self.owner, self.schedd, like.last_job_id or like.first_job_id
+        return Claimants(like.ad, *who, self.matches, like.jobs, may_start, waiting)
 
 
 class _Demand:
@@ -180,9 +192,8 @@ class _Rows:
             example_schedd=judged.schedd,
         )
         group = self._groups.setdefault(key, new)
-        owner = text(bound_ad(judged.like.ad), "Owner") or UNKNOWN_NAME
         group.jobs += jobs
-        group.owners[owner] = group.owners.get(owner, 0) + jobs
+        group.owners[judged.owner] = group.owners.get(judged.owner, 0) + jobs
 
     def largest_first(self) -> list[WaitingGroup]:
         for group in self._groups.values():
@@ -197,8 +208,9 @@ def diagnose_queues(
     whole: bool,
     seconds: float,
     unread_jobs: int = 0,
-) -> tuple[list[WaitingGroup], list[FreeCores]]:
-    """Groups all waiting jobs by cause, and the free cores by why they stay free.
+) -> tuple[list[WaitingGroup], list[FreeCores], RoomNeeds]:
+    """Groups all waiting jobs by cause and the free cores by why they stay free, and finds what the
+    jobs lack that wait only for room.
 
     The largest sets of like jobs go first, so that running out of `seconds` leaves out the fewest
     jobs. `whole` says whether every source could be read. `unread_jobs` are idle on other schedds.
@@ -218,6 +230,7 @@ def diagnose_queues(
                 )
             )
     competing = [each for each in judged if each.judgement.opening]
+    claimants = [each.as_claimants(0) for each in competing if each.has_started]
     judged = [each for each in judged if not each.has_started]
     rows, demands = _Rows(), {name: _Demand(each) for name, each in slots.items()}
     for each in judged:
@@ -228,9 +241,10 @@ def diagnose_queues(
         examples = each.like.first_job_id, each.like.last_job_id or each.like.first_job_id
         for (finding, jobs), example in zip(parts, examples, strict=False):
             rows.add(finding, jobs, each, example)
+        claimants.append(each.as_claimants(sum(n for d, n in parts if d.cause in WAITS_FOR_ROOM)))
         for pool, matches in each.matches.items():
             demands[pool].add(parts[0][0], matches)
     has_idle = any(needs_slots(each.like.ad) for each in judged)
     otherwise = "unknown" if not whole else "unwanted" if has_idle else "no_demand"
     free = [cores for demand in demands.values() for cores in demand.free_cores(otherwise)]
-    return rows.largest_first(), sorted(free, key=lambda f: -f.cores)
+    return rows.largest_first(), sorted(free, key=lambda f: -f.cores), room_needs(slots, claimants)

@@ -43,7 +43,7 @@ class SlotRoom:
         touched = np.zeros(len(self.slots), np.bool_)
 
         def sure() -> float:
-            rest = np.where(whole, np.minimum(_copies(left, self.need), own), 0)
+            rest = np.where(whole, np.minimum(copies(left, self.need), own), 0)
             return float(max(own.sum() - displaced, np.where(touched, rest, own).sum()))
 
         for number, (rival, jobs) in enumerate(rivals):
@@ -72,10 +72,18 @@ class SlotRoom:
         return bool(self._slot_bits & other._slot_bits)
 
 
-def _copies(left: Amounts, need: Amounts) -> Amounts:
+def copies(left: Amounts, need: Amounts) -> Amounts:
     """How many jobs fit in what each slot has left."""
-    copies: Amounts = (left[:, need > 0] // need[need > 0]).min(axis=1, initial=np.inf).clip(0)
-    return copies
+    fitting: Amounts = (left[:, need > 0] // need[need > 0]).min(axis=1, initial=np.inf).clip(0)
+    return fitting
+
+
+def rounded_request(pairing: JobSlotMatcher, resource: str) -> float | None:
+    """What a job takes of a resource that is named in lower case. None if the slot decides that."""
+    if f"request{resource}" not in pairing.job:
+        return 0
+    asked, step = as_number(pairing.value(f"MY.Request{resource}")), _STEPS.get(resource, 1)
+    return None if asked is None else float(np.ceil(max(asked, 0) / step) * step)
 
 
 def _least_left(
@@ -114,11 +122,9 @@ def slot_room(
     """Measures the room in the `free` slots, and in the `claimed` ones that the job can preempt."""
     slots, divisible, need = pairing.slots, partitionable[free], np.zeros(len(resources))
     for number, name in enumerate(resources):
-        if f"request{name}" in pairing.job:
-            asked, step = as_number(pairing.value(f"MY.Request{name}")), _STEPS.get(name, 1)
-            # A request that depends on the slot may be for all of it.
-            divisible = divisible & (asked is not None)
-            need[number] = np.ceil(max(asked or 0, 0) / step) * step
+        asked = rounded_request(pairing, name)
+        # A request that depends on the slot may be for all of it.
+        divisible, need[number] = divisible & (asked is not None), asked or 0
     need[0] = max(need[0], 1)
     if "requiregpus" in pairing.job:
         divisible = divisible & pairing.holds(_ALL_CARDS_SUIT, JOB, free)
@@ -127,7 +133,7 @@ def slot_room(
         divisible = np.zeros_like(divisible)
     else:
         left -= (least - need).clip(0)
-    jobs = np.where(divisible, _copies(left, need).clip(1), 1)
+    jobs = np.where(divisible, copies(left, need).clip(1), 1)
     return SlotRoom(
         slots=np.concatenate([free, claimed + len(slots.all)]).astype(np.int32),
         jobs=np.concatenate([jobs, np.ones(len(claimed))]),

@@ -20,6 +20,7 @@ from condorscope.analysis.why.pool_wide import (
     WaitingGroup,
     diagnose_queues,
 )
+from condorscope.analysis.why.shortage import RoomNeeds
 from condorscope.analysis.why.situation import pool_facts, schedd_situation
 from condorscope.auth import policy, public_fields
 from condorscope.auth.viewer import LOCAL_USER, Viewer
@@ -42,6 +43,7 @@ class WaitingJobs:
     missing: list[SourceStatus]
     groups: list[WaitingGroup]
     free_cores: list[FreeCores]
+    room: RoomNeeds
 
 
 def shown_waiting_jobs(viewer: Viewer, waiting: WaitingJobs) -> WaitingJobs:
@@ -91,7 +93,7 @@ def waiting_jobs(
             known_queues.append(answer)
             unread.pop(schedd.name, None)
     arguments = pools, known_queues, not missing, seconds / 3, sum(unread.values())
-    groups, free = daemons.workers.for_viewer(
+    groups, free, room = daemons.workers.for_viewer(
         diagnose_queues, daemons.access, *arguments, deadline=seconds
     )
     return WaitingJobs(
@@ -100,4 +102,5 @@ def waiting_jobs(
         missing=missing,
         groups=groups,
         free_cores=[cores for cores in free if pool in (None, "", cores.pool)],
+        room=room,
     )

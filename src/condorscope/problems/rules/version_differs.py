@@ -1,9 +1,9 @@
 """A worker runs another HTCondor version than most. Glideins are left out."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 
+from condorscope.analysis.machines.peers import outliers
 from condorscope.analysis.machines.presence import reporting_machines
 from condorscope.model import pages
 from condorscope.model.problems import SubjectKind
@@ -41,13 +41,11 @@ def _check(inputs: RuleInputs, limits: Limits) -> Iterator[Outcome]:
         }
         # One that is away may come back with either version.
         yield from (CannotTell(pool.name, name) for name in versions.keys() - workers)
-        counts = Counter(versions[name] for name in workers & versions.keys())
-        for usual, machines in counts.most_common(1):
-            for name in workers & versions.keys():
-                if versions[name] != usual and machines >= limits["share"] * counts.total():
-                    summary = f"{name} runs HTCondor {versions[name]}, and most run {usual}"
-                    evidence = f"{machines:,} of {plural(counts.total(), 'worker')} run {usual}."
-                    yield Symptom(name, pool.name, summary, pages.machine(name), [evidence])
+        present = {name: versions[name] for name in workers & versions.keys()}
+        for name, own, usual, machines, peers in outliers(present, limits["share"]):
+            summary = f"{name} runs HTCondor {own}, and most run {usual}"
+            evidence = f"{machines:,} of {plural(peers, 'worker')} run {usual}."
+            yield Symptom(name, pool.name, summary, pages.machine(name), [evidence])
 
 
 RULE = Rule(

@@ -33,6 +33,7 @@ ROUTE_MODULES = (
     RouteModule("waste.endpoints", "Waste", "/waste"),
     RouteModule("accounting.endpoints", "Accounting", "/contributors", links.ACCOUNTING),
     RouteModule("probes", "Metrics", "/metrics"),
+    RouteModule("explore.answers"),
     RouteModule("notices.endpoints"),
     RouteModule("batches"),
     RouteModule("problems.changes"),

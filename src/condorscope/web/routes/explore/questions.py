@@ -31,4 +31,24 @@ READY_QUESTIONS = (
             "By week": _waits(per="week"),
         },
     ),
+    ReadyQuestion(
+        "How much goes into file transfer, and which transfers fail?",
+        "The data and the time by user, site and protocol, from the jobs' ads.",
+        {"Show transfers": "/explore/transfers"},
+    ),
+    ReadyQuestion(
+        "Which versions run where?",
+        "HTCondor, the OS and the GPU driver, and the machines that differ from their peers.",
+        {"Show versions": "/explore/versions"},
+    ),
+    ReadyQuestion(
+        "Is the same work slower on some machines?",
+        "Jobs of one submission are compared, and a machine must be slower in many submissions.",
+        {"Compare machines": "/explore/slow-machines"},
+    ),
+    ReadyQuestion(
+        "What would shorten the waits most?",
+        "Cores, memory or GPUs: what the jobs lack that wait only for room, and what lies free.",
+        {"Show shortages": "/explore/shortages"},
+    ),
 )

@@ -2,16 +2,43 @@
 
 from urllib.parse import urlencode
 
+from condorscope.analysis.questions.slow_machines import FALSE_ALARM_CHANCE, LEAST_RATIO
+from condorscope.analysis.questions.transfers import ANY_FAILED
+from condorscope.analysis.stats.bins import PERIODS
 from condorscope.analysis.stats.question import MOST_KEYS, StatsQuestion
 from condorscope.analysis.stats.result import MeasureName, Stats, StatsRow
 from condorscope.analysis.terms import listed_terms
+from condorscope.outputs.stats_columns import figure_text, key_cells, key_headings, partly_known
+from condorscope.web.routes.explore.chart import drawing
+from condorscope.web.routes.explore.questions import READY_QUESTIONS
+from condorscope.web.routes.jobs.view import active_filters
 
+# The templates use these as they are.
 __all__ = [
-    *("PERIODS", "READY_QUESTIONS", "active_filters", "drawing", "figure_text", "key_cells"),
-    *("key_headings", "partly_known"),
+    "ANY_FAILED",
+    "FALSE_ALARM_CHANCE",
+    "LEAST_RATIO",
+    "PERIODS",
+    "READY_QUESTIONS",
+    "active_filters",
+    "drawing",
+    "figure_text",
+    "key_cells",
+    "key_headings",
+    "partly_known",
 ]
 DATES = {"finished_at": "Finished", "submitted_at": "Submitted", "started_at": "Started"}
-MOST_TABLE_ROWS = 500
+MOST_TABLE_ROWS, MOST_ANSWER_ROWS = 500, 50
+# By verdict, why more room would not help a job.
+OTHER_WAITS = {
+    "will_start": "They fit in what is free now, or can preempt.",
+    "busy": "They fit only on machines that are down.",
+    "limit": "A quota, a limit or a deferral holds them back.",
+    "no_match": "They match no machine, even an empty one.",
+    "refused": "The machines that they match refuse them.",
+    "held": "They are held.",
+    "unknown": "Why they wait is unknown.",
+}
 
 
 def key_inputs(question: StatsQuestion) -> list[str]:

@@ -1,0 +1,1 @@
+"""The ready questions of the Explore page that plain statistics cannot answer, a file each."""
