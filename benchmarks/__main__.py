@@ -30,6 +30,7 @@ ARGUMENTS: dict[str, list[object]] = {
     "indexing": [],
     "large_dag": [],
     "gpu_start": [],
+    "forecasts": [],
     "soak": [],
 }
 

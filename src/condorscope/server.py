@@ -14,7 +14,7 @@ from condorscope.analysis.failures.evidence import FailureInputs
 from condorscope.analysis.machines.core_blocks import core_block_table
 from condorscope.auth.accounts import Accounts
 from condorscope.auth.viewer import LOCAL_USER
-from condorscope.background import BlackHoleWatch, UnmatchedWatch, run_saving_loop
+from condorscope.background import BlackHoleWatch, ForecastWatch, UnmatchedWatch, run_saving_loop
 from condorscope.collect.files.access_points import AccessPointFiles
 from condorscope.collect.freshness import clock
 from condorscope.collect.job_reader import JobReader
@@ -157,6 +157,8 @@ def _join(
     )
     unmatched = UnmatchedWatch(job_reader, min(step, 2 * settings.interval))
 
+    forecasts = ForecastWatch(job_reader, files, store, unmatched.current, step)
+
     admins = map(NoticeAddress, settings.notify.all_urls)
     outbox = Outbox(store.problems, admins, is_sending=plan.mode is Mode.LIVE)
     senders = DeliveryWorkers(public_url(settings))
@@ -184,6 +186,7 @@ def _join(
         loops += black_holes.loop, run_saving_loop(job_reader, files, store.workflows, step)
         loops += (
             unmatched.loop,
+            forecasts.loop,
             rules.loop,
             ProblemWatch(rules, problems, settings, notifier.step).loop,
         )
@@ -207,6 +210,7 @@ def _join(
         exposition=exposition,
         black_holes=black_holes.ongoing,
         unmatched=unmatched.current,
+        outlook=forecasts.outlook,
         rules=rules,
         problems=problems,
         outbox=outbox,

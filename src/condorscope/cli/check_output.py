@@ -1,6 +1,8 @@
 """Prints the answer of `condorscope check` for a person."""
 
 from condorscope.analysis.check.answer import CheckAnswer, JobProspect, SubmitProblem
+from condorscope.analysis.why.answer import WAITS_ITS_TURN
+from condorscope.cli.forecast_output import print_forecasts
 from condorscope.cli.terminal import coloured, print_section, print_table, printable
 from condorscope.model.units.formatting import count, label, plural, size
 
@@ -60,5 +62,6 @@ def print_check(answer: CheckAnswer) -> None:
         title += ", apart from those problems"
     print_section(title, [answer.summary, room or "", *answer.evidence])
     print_section("What to do", answer.suggestions)
+    print_forecasts(answer.forecasts, answer.is_sound and answer.verdict in WAITS_ITS_TURN)
     if len(answer.prospects) > 1:
         _print_prospects(answer.prospects)

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 
+from condorscope.analysis.forecasts.answer import NEEDS_SERVER
 from condorscope.analysis.workflows.stages import SERVICE_STAGE
 from condorscope.analysis.workflows.summary import UNDER_WAY, Workflow
 from condorscope.cli.terminal import note, print_section, print_table, printable
@@ -58,12 +59,13 @@ def print_workflow(workflow: Workflow, as_json: bool, as_csv: bool, all_nodes: b
     times = {
         "Started": workflow.started_at,
         "Ended": workflow.ended_at,
-        "Should end about": workflow.estimated_finish,
     }
     print(
         *(f"{word} {formatting.date(when)}." for word, when in times.items() if when),
         end="\n\n" if workflow.started_at else "\n",
     )
+    if workflow.state in ("queued", "running"):
+        print(printable(str(workflow.forecast or NEEDS_SERVER)), end="\n\n")
     if all_nodes or len(workflow.nodes) <= _LISTED_WITHOUT_ASKING:
         print_table(
             ["Node", "Status", "Attempts"],

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from condorscope.analysis.forecasts.answer import NEEDS_SERVER
 from condorscope.analysis.status.answer import Batch, BatchList
 from condorscope.cli.terminal import Colour, coloured, is_terminal, printable, width_of, wrapped
 from condorscope.model.units import formatting
@@ -81,6 +82,8 @@ def _remarks(batch: Batch) -> Iterator[_Cell]:
     parts = [f"{getattr(batch, w):,} {says}" for w, says in others.items() if getattr(batch, w)]
     if parts:
         yield "; ".join(parts), "dim"
+    if batch.forecast and batch.forecast.range:
+        yield f"likely done in {batch.forecast.range}", None
 
 
 def _table(batches: Sequence[Batch], width: int, with_owner: bool) -> Iterator[list[str]]:
@@ -140,6 +143,15 @@ def next_step(found: BatchList, has_several_schedds: bool, is_detailed: bool) ->
     else:
         words = ["why", str(trouble.job_id)]
     return shlex.join(["condorscope", *words, *["--schedd", batch.schedd] * has_several_schedds])
+
+
+def forecast_note(found: BatchList, has_server: bool) -> str | None:
+    """Says once why work that is under way has no forecast."""
+    moving = [batch for batch in found.batches if batch.state in ("queued", "running")]
+    if moving and not has_server:
+        return NEEDS_SERVER
+    lacking = (b.forecast for b in moving if b.forecast and not b.forecast.range)
+    return next((f"Some have no forecast. {forecast.ground}" for forecast in lacking), None)
 
 
 def _nothing(found: BatchList) -> str:

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from condorscope.analysis.jobs.found import ON_A_MACHINE
 from condorscope.analysis.jobs.output import JobReport, OutputTail
+from condorscope.analysis.why.answer import WAITS_ITS_TURN
+from condorscope.cli.forecast_output import print_forecasts
 from condorscope.cli.terminal import Colour, coloured, note, print_section, print_table, wrapped
 from condorscope.model.ads.ad import text
 from condorscope.model.jobs.attempts import Attempt
@@ -127,7 +129,7 @@ def _next_step(report: JobReport) -> list[str] | None:
     )
 
 
-def print_story(report: JobReport, schedd: str | None) -> None:
+def print_story(report: JobReport, schedd: str | None, has_server: bool = True) -> None:
     """Prints the report. `schedd` is the one that the user named, for the command to run next."""
     job, why = report.job, report.why
     is_lost = why and why.cause == "machine_missing"
@@ -139,6 +141,8 @@ def print_story(report: JobReport, schedd: str | None) -> None:
     if why:
         print_section("Why", _paragraphs([] if is_lost else [why.summary]))
         print_section("What to do", _paragraphs(why.suggestions))
+    is_moving = why.verdict in WAITS_ITS_TURN if why else job.status == "running"
+    print_forecasts(report.forecasts, is_moving and not has_server)
     print()
     for title, value in _facts(report):
         first, *rest = wrapped(value, _WIDTH - 12, most=3) or [""]

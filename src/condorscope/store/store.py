@@ -33,6 +33,8 @@ class Store(ABC):
     problems: ProblemStore
     # The schedds that are expected, so that one that is down is still missed after a restart.
     schedds: Records
+    # By kind of forecast, its record and the forecasts whose truth has yet to come.
+    forecasts: Records
 
     def __enter__(self) -> Self:
         return self

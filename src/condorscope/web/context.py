@@ -1,5 +1,6 @@
 """What a route can ask for as a parameter: the viewer, and each input of an analysis."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Annotated, Any
@@ -9,6 +10,9 @@ from fastapi import Depends, Query, Request
 
 from condorscope.analysis.accounting.usage_totals import UsageInputs
 from condorscope.analysis.failures.black_holes import BlackHole
+from condorscope.analysis.forecasts.jobs import job_forecasts
+from condorscope.analysis.forecasts.outlook import Outlook
+from condorscope.analysis.forecasts.workflows import WorkflowForecasts
 from condorscope.analysis.status.unmatched import WorkflowKey
 from condorscope.analysis.why.explanation import JobExplainer
 from condorscope.analysis.why.waiting_jobs import WaitingJobs
@@ -50,6 +54,7 @@ class Services:
     exposition: Exposition
     black_holes: Callable[[], list[BlackHole] | None]
     unmatched: Callable[[], set[WorkflowKey] | None]
+    outlook: Callable[[], Outlook]
     rules: RuleChecker
     problems: ProblemLog
     outbox: Outbox
@@ -103,6 +108,7 @@ TheNames = Annotated[DirectoryReader, _given(lambda s: s.names)]
 TheExposition = Annotated[Exposition, _given(lambda s: s.exposition)]
 TheBlackHoles = Annotated[list[BlackHole] | None, _given(lambda s: s.black_holes())]
 TheUnmatched = Annotated[set[WorkflowKey], _given(lambda s: s.unmatched() or set())]
+TheOutlook = Annotated[Outlook, _given(lambda s: s.outlook())]
 TheRules = Annotated[RuleChecker, _given(lambda s: s.rules)]
 TheProblems = Annotated[ProblemLog, _given(lambda s: s.problems)]
 TheOutbox = Annotated[Outbox, _given(lambda s: s.outbox)]
@@ -111,8 +117,13 @@ TheSubscriptions = Annotated[Subscriptions, _given(lambda s: s.subscriptions)]
 TheWaitingJobs = Annotated[CostlyAnswers[WaitingJobs], _given(lambda s: s.waiting_jobs)]
 
 
-async def _explainer(jobs: TheJobs, settings: TheSettings) -> JobExplainer:
-    return JobExplainer(WatchedPools(jobs.snapshot, jobs.daemons), settings.hosts, jobs.seconds)
+async def _explainer(jobs: TheJobs, settings: TheSettings, outlook: TheOutlook) -> JobExplainer:
+    return JobExplainer(
+        WatchedPools(jobs.snapshot, jobs.daemons),
+        settings.hosts,
+        jobs.seconds,
+        lambda job, verdict: job_forecasts(outlook, job, time.time(), verdict),
+    )
 
 
 async def _workflow_sources(
@@ -123,6 +134,15 @@ async def _workflow_sources(
 
 TheExplainer = Annotated[JobExplainer, Depends(_explainer)]
 TheWorkflows = Annotated[WorkflowSources, Depends(_workflow_sources)]
+
+
+async def _workflow_forecasts(
+    outlook: TheOutlook, sources: TheWorkflows, viewer: TheViewer, unmatched: TheUnmatched
+) -> WorkflowForecasts:
+    return WorkflowForecasts(outlook, sources, viewer, unmatched)
+
+
+TheWorkflowForecasts = Annotated[WorkflowForecasts, Depends(_workflow_forecasts)]
 
 Since = Annotated[
     str | None, Query(description="An ISO 8601 date or time, an age such as 7d, or words in UTC.")

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from condorscope.analysis.jobs.found import ON_A_MACHINE, FoundJob
@@ -134,7 +134,7 @@ def job_report(story: JobStory, why: WhyAnswer | None, access: OutputAccess) -> 
     has_output = job.last_started_at is not None and not story.hidden
     runs = has_output and job.status in ON_A_MACHINE
     return JobReport(
-        **vars(story),
+        **vars(replace(story, forecasts=why.forecasts) if why else story),
         job_id=job.job_id,
         schedd=job.schedd,
         status=job.status,

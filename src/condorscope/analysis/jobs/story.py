@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 
 import pyarrow as pa
 
+from condorscope.analysis.forecasts.answer import Forecast
 from condorscope.analysis.jobs.activity import UsageSample, activity_of
 from condorscope.analysis.jobs.found import ON_A_MACHINE, FoundJob, job_summary
 from condorscope.analysis.jobs.sizing import RequestFit, request_fits
@@ -33,6 +34,8 @@ class JobStory:
     # `working` or `unknown`, and None unless it runs.
     activity: str | None = None
     samples: list[UsageSample] = field(default_factory=list)
+    # Only from a server. Those of an idle job depend on why it waits, and come with that answer.
+    forecasts: list[Forecast] = field(default_factory=list)
 
 
 def job_story(found: FoundJob, recorded: pa.Table, samples: Sequence[UsageSample] = ()) -> JobStory:

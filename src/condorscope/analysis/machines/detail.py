@@ -8,6 +8,7 @@ from datetime import datetime
 
 import pyarrow as pa
 
+from condorscope.analysis.forecasts.answer import Forecast
 from condorscope.analysis.gpus.cards import Gpu
 from condorscope.analysis.gpus.listing import all_gpus, shown_gpu
 from condorscope.analysis.jobs.queued import queued_jobs
@@ -73,6 +74,8 @@ class MachineDetail:
     ads: dict[str, dict[str, str]] | None
     # Of a machine that is not there: the queued jobs whose present or last attempt was on it.
     left_behind: list[Job] = field(default_factory=list)
+    # When it will be empty, if it is draining and still has jobs.
+    forecast: Forecast | None = None
 
 
 def _own_blocks(snapshot: Snapshot, settings: MosaicSettings, name: str) -> pa.Table:

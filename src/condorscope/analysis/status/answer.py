@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from condorscope.analysis.forecasts.answer import Forecast
+
 
 @dataclass(frozen=True)
 class Trouble:
@@ -55,6 +57,8 @@ class Batch:
     troubles: list[Trouble]
     # The cluster of the DAG that runs this one as a sub-DAG.
     parent: int | None = None
+    # Only from a server, and only while nothing holds it up.
+    forecast: Forecast | None = None
 
     @property
     def is_dag(self) -> bool:

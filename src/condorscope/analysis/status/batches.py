@@ -96,6 +96,7 @@ def _batch(groups: Sequence[JobGroup], causes: Sequence[IdleCause]) -> Batch:
         finished_at=moment(max(ends, default=0) or None),
         troubles=troubles,
         parent=None,
+        forecast=None,
     )
 
 
@@ -169,6 +170,7 @@ def _dag(
         finished_at=moment(dagman["finished_at"]),
         troubles=[*_dagman_troubles(dagman, status, counts["failed"]), *waits],
         parent=parent,
+        forecast=None,
     )
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
+from condorscope.analysis.forecasts.answer import Forecast
 from condorscope.collect.pool.match_reads import NegotiatorLimits, SlotAds
 from condorscope.collect.pool.match_schedd import ScheddPolicy
 from condorscope.collect.pool.shares import LimitUse, SubmitterShare
@@ -20,6 +21,10 @@ class Verdict(StrEnum):
     HELD = "held"
     NOT_WAITING = "not_waiting"
     UNKNOWN = "unknown"
+
+
+# With any other verdict something else keeps a job waiting, and its start has no forecast.
+WAITS_ITS_TURN = Verdict.BUSY, Verdict.WILL_START
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,8 @@ class WhyAnswer(Diagnosis):
     slots_as_of: datetime | None = None
     # If a cluster of several jobs was asked about, how many have each status or outcome.
     cluster_jobs: dict[str, int] | None = None
+    # Only from a server, and only for work that runs or waits its turn.
+    forecasts: list[Forecast] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, zip_longest
 from typing import TYPE_CHECKING
 
+from condorscope.analysis.forecasts.answer import Forecast
 from condorscope.analysis.jobs.found import FoundJob, job_summary
 from condorscope.analysis.why import queues
 from condorscope.analysis.why.answer import Situation, Verdict, WhyAnswer
@@ -30,6 +31,7 @@ from condorscope.analysis.why.situation import (
 )
 from condorscope.collect.snapshot import ScheddState, Snapshot
 from condorscope.model.errors import SourceError, Unavailable
+from condorscope.model.jobs.job import Job
 from condorscope.runtime.parallel import side_by_side
 from condorscope.runtime.workers import Lane
 
@@ -49,8 +51,20 @@ class JobExplainer:
     source: MatchSource
     hosts: HostSettings | None
     seconds: float
+    # Gives the forecasts for a job with a verdict. Only a server has any.
+    forecasts: Callable[[Job, Verdict], list[Forecast]] = lambda job, verdict: []
 
     def why(self, found: FoundJob) -> WhyAnswer:
+        """Explains why a job is not running, and says when it should start or end."""
+        answer = self._diagnose(found)
+        is_lost = answer.cause == "machine_missing"
+        return (
+            answer
+            if is_lost
+            else replace(answer, forecasts=self.forecasts(found.job, answer.verdict))
+        )
+
+    def _diagnose(self, found: FoundJob) -> WhyAnswer:
         """Explains why a job is not running, reading the slots only if it will need one.
 
         The other waiting jobs are read only if nothing else holds this one back.

@@ -57,7 +57,7 @@ def _earlier_runs(reader: JobReader, dagman: Row) -> list[WorkflowRow]:
         for job in jobs
         if stem(job) == stem(dagman) and job["cluster_id"] < dagman["cluster_id"]
     ]
-    return [dag_row(job, [], {}, 0) for job in earlier[:-11:-1]]
+    return [dag_row(job, [], {}) for job in earlier[:-11:-1]]
 
 
 def workflow_detail(

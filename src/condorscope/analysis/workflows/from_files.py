@@ -1,8 +1,9 @@
 """Sums up a DAG's run from its files, in the worker that has read them."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from cachetools import LRUCache
 
@@ -15,6 +16,8 @@ from condorscope.model.workflow import WorkflowRun
 
 # A running DAG's times and estimates move on, even while its files stand still.
 _SUMMARY_SECONDS = 30
+
+T = TypeVar("T")
 
 
 class _Summary(NamedTuple):
@@ -49,6 +52,13 @@ def summary_from_files(source: RunSource, dagman: Row) -> Workflow:
         summary = summarize(_as_the_schedd_has_it(run, dagman), now)
         known = _summaries[key] = _Summary(run, status, now, summary)
     return known.workflow
+
+
+def applied_to_files(
+    source: RunSource, dagman: Row, function: Callable[..., T], *more: object
+) -> T:
+    """Calls a function with the run that the files tell of."""
+    return function(_as_the_schedd_has_it(read_run(source), dagman), *more)
 
 
 def node_from_files(source: RunSource, dagman: Row, name: str) -> NodeStory | None:

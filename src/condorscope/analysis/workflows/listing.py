@@ -9,6 +9,7 @@ from datetime import datetime
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from condorscope.analysis.forecasts.answer import Forecast
 from condorscope.analysis.jobs.queued import queued_jobs
 from condorscope.analysis.pool.completeness import HistoryCompleteness, history_completeness
 from condorscope.analysis.pool.health import SourceStatus
@@ -17,7 +18,6 @@ from condorscope.analysis.workflows.job_rows import MOST_JOBS, jobs_with
 from condorscope.analysis.workflows.keys import bursts_of, stand_in_job, title_of
 from condorscope.analysis.workflows.states import state_of, with_subdags
 from condorscope.analysis.workflows.summary import UNDER_WAY
-from condorscope.analysis.workflows.timing import estimated_finish
 from condorscope.analysis.workflows.without_dag import status_without_dag, unseen_jobs
 from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
@@ -48,11 +48,13 @@ class WorkflowRow:
     held: int
     started_at: datetime | None
     ended_at: datetime | None
-    estimated_finish: datetime | None
+    # The middle of its `forecast`.
+    estimated_finish: datetime | None = None
     # This is counted only where there is no DAGMan job.
     removed: int = 0
     # The status, but `stuck` if it cannot move and `queued` if nothing of it has started.
     state: str = ""
+    forecast: Forecast | None = None
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,6 @@ def dag_row(
     job: Row,
     lately: Sequence[Node],
     jobs: Mapping[str, int],
-    now: float,
     subdags: Iterable[str] = (),
 ) -> WorkflowRow:
     """Makes a DAG's row from its DAGMan job.
@@ -100,8 +101,6 @@ def dag_row(
         status = "held"
     queued = {word: jobs.get(word, 0) for word in QUEUED}
     state = state_of(status, with_subdags({**counts, **queued}, subdags))
-    left = counts.total() - counts["done"] - counts["failed"] - counts["futile"]
-    has_pace = state == "running" and not held
     return WorkflowRow(
         schedd=job["schedd"] or "",
         id=key,
@@ -115,9 +114,6 @@ def dag_row(
         held=held,
         started_at=moment(job["submitted_at"]),
         ended_at=moment(job["finished_at"]),
-        estimated_finish=estimated_finish(
-            job["submitted_at"], now if has_pace else None, counts["done"], left
-        ),
         state=state,
     )
 
@@ -136,7 +132,6 @@ def _row_without_dagman(key: str, parts: list[Row], now: float) -> WorkflowRow:
     status = status_without_dag(counts)
     begin = min((p["first"] for p in parts if p["first"]), default=None)
     ends = [] if status in ("running", "held") else [p["last"] for p in parts if p["last"]]
-    left = 0 if counts["held"] else counts["running"] + counts["idle"] + counts["waiting"]
     status = "unknown" if kind == "dag" and status not in ("running", "held") else status
     return WorkflowRow(
         *(parts[0]["schedd"] or "", key, kind, title_of(key, parts[0])),
@@ -148,7 +143,6 @@ def _row_without_dagman(key: str, parts: list[Row], now: float) -> WorkflowRow:
         held=counts["held"],
         started_at=moment(begin),
         ended_at=moment(max(ends, default=None)),
-        estimated_finish=estimated_finish(begin, now, counts["done"] + counts["failed"], left),
         removed=counts["removed"],
         state=state_of(status, counts),
     )
@@ -233,7 +227,7 @@ def _all_rows(reader: JobReader, queued: pa.Table, selection: Selection) -> list
         counts = _by_status(groups.pop(dag, []))
         counts[_status_of(job)] -= job["workflow_id"] == dag[1]
         counts["held"] = held[dag]
-        rows.append(dag_row(job, lately.get(dag, []), +counts, now, subdags[dag]))
+        rows.append(dag_row(job, lately.get(dag, []), +counts, subdags[dag]))
         subdags[job["schedd"], job["workflow_id"]].append(rows[-1].state)
     for (schedd, key), parts in groups.items():
         if not key.startswith("run:"):
@@ -273,7 +267,7 @@ def _marked(
         still -= {(row["schedd"], row["workflow_id"]) for row in rows_of(started.aggregate([]))}
     for row in rows:
         is_stuck = (row.schedd, row.id) in still and row.status in UNDER_WAY
-        yield replace(row, state="stuck", estimated_finish=None) if is_stuck else row
+        yield replace(row, state="stuck") if is_stuck else row
 
 
 def list_workflows(

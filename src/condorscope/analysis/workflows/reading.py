@@ -12,7 +12,11 @@ from typing import TypeVar
 
 from condorscope.analysis.jobs.queued import not_known
 from condorscope.analysis.workflows.from_ads import FIELDS, dag_run
-from condorscope.analysis.workflows.from_files import node_from_files, summary_from_files
+from condorscope.analysis.workflows.from_files import (
+    applied_to_files,
+    node_from_files,
+    summary_from_files,
+)
 from condorscope.analysis.workflows.keys import (
     bursts_of,
     dag_cluster,
@@ -79,6 +83,11 @@ class WorkflowReader:
         if story := found[0] if found else node_story(self._ads_run, name, time.time()):
             return story
         raise NotFound(f"This workflow has no node {name}, or none with a job yet.")
+
+    def from_run(self, function: Callable[..., T], *more: object) -> T:
+        """Calls a function with the workflow's run, in the worker if that has read its files."""
+        found: tuple[T] | None = self._from_files(applied_to_files, function, *more)
+        return found[0] if found else function(self._ads_run, *more)
 
     def grant(self) -> Grant:
         """What sharing this workflow would let its readers see. Only its owner may ask."""

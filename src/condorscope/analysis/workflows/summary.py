@@ -5,6 +5,8 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from condorscope.analysis.forecasts.answer import Forecast
+from condorscope.analysis.forecasts.simulation import estimated_finish
 from condorscope.analysis.pool.trends import Chart
 from condorscope.analysis.workflows import timing
 from condorscope.analysis.workflows.obstacles import limits_reached, obstacles, status_at
@@ -112,6 +114,8 @@ class Workflow:
     limits_reached: list[str] = field(default_factory=list)
     # The status, but `stuck` if it cannot move and `queued` if nothing of it has started.
     state: str = ""
+    # Only from a server.
+    forecast: Forecast | None = None
 
     def as_unmatched(self) -> "Workflow":
         """Calls it stuck, as its idle jobs match no machine, unless one has started since."""
@@ -180,9 +184,6 @@ def summarize(run: WorkflowRun, clock: float) -> Workflow:
     names = stage_names(nodes, depths)
     stages, stragglers = _stages(nodes, names, depths, now)
     path = [nodes[number] for number in timing.critical_path(run, graph, now)]
-    left = sum(counts[s] for s in ("running", "idle", "pre", "post", "ready", "waiting"))
-    # What is held or halted ends when somebody sees to it, and a rescue run's pace is not its own.
-    has_pace = status == "running" and not counts["held"] and not run.rescued
     is_small = len(nodes) <= _DRAWN_NODES and run.links
     inner = {n.name: summarize(n.subdag, clock) for n in nodes if n.subdag}
     at_work = (inner[n.name].state for n in nodes if n.subdag and n.status == "running")
@@ -192,9 +193,7 @@ def summarize(run: WorkflowRun, clock: float) -> Workflow:
         status=status,
         started_at=moment(run.started),
         ended_at=moment(run.ended),
-        estimated_finish=timing.estimated_finish(
-            run.started, now if has_pace and state != "stuck" else None, counts["done"], left
-        ),
+        estimated_finish=estimated_finish(run, clock) if state == "running" else None,
         by_status={word: counts[word] for word in NODE_STATUSES},
         unlisted=run.unlisted,
         rescued=run.rescued,

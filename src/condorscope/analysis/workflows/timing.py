@@ -1,6 +1,4 @@
-"""Where a run's time went: each try's phases, the critical path, and when it should end."""
-
-from datetime import datetime
+"""Where a run's time went: each try's phases, and the critical path."""
 
 import numpy as np
 
@@ -94,12 +92,3 @@ def timeline(all_spans: list[tuple[str, float, float]]) -> Chart | None:
         if (own := phases == phase).any()
     ]
     return Chart(moment(first), step, series)
-
-
-def estimated_finish(
-    begin: float | None, now: float | None, done: int, left: int
-) -> datetime | None:
-    """Estimates the end from the pace so far, once at least three nodes are done."""
-    if not (begin and now and left) or done < 3 or now <= begin:
-        return None
-    return moment(now + min((now - begin) * left / done, 3e8))

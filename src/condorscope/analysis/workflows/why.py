@@ -7,8 +7,9 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from condorscope.analysis.forecasts.answer import Forecast
 from condorscope.analysis.jobs.found import CLUSTER_ID
-from condorscope.analysis.why.answer import Verdict, WhyAnswer
+from condorscope.analysis.why.answer import WAITS_ITS_TURN, Verdict, WhyAnswer
 from condorscope.analysis.why.clusters import why_of_cluster
 from condorscope.analysis.why.explanation import JobExplainer
 from condorscope.analysis.workflows.lookup import WorkflowSources
@@ -104,6 +105,7 @@ def why_of_job(
     key: str,
     schedd: str | None,
     node: str | None,
+    dag_forecast: Callable[[str, str], Forecast | None] = lambda schedd, key: None,
 ) -> WhyAnswer:
     """Answers `why` for a job or a cluster. For a DAGMan job, or a `node`, it asks the DAG."""
     job, answer = _why_of_key(explainer, sources, key, schedd)
@@ -124,4 +126,9 @@ def why_of_job(
                 return story, _why_of_key(explainer, sources, cluster, job.schedd)[1]
         return story, None
 
-    return why_of_node(answer, *ask(node)) if node else why_of_dag(answer, workflow.summary(), ask)
+    if node:
+        return why_of_node(answer, *ask(node))
+    answer = why_of_dag(answer, workflow.summary(), ask)
+    is_moving = not has_failed and (answer.cause == "dag" or answer.verdict in WAITS_ITS_TURN)
+    forecast = dag_forecast(job.schedd or "", f"dag:{job.cluster_id}") if is_moving else None
+    return replace(answer, forecasts=[forecast] if forecast else [])

@@ -32,4 +32,4 @@ def job(
     if as_json:
         print_json(report)
     else:
-        print_story(report, schedd)
+        print_story(report, schedd, has_server=bool(target.chosen))

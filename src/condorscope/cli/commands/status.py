@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Annotated
 
-from condorscope.cli.terminal import coloured, is_terminal, keep_caveats, note, print_json
+from condorscope.cli.terminal import coloured, is_terminal, keep_caveats, note, print_json, wrapped
 from condorscope.cli.typed_times import in_own_zone
 from condorscope.model.errors import UsageError
 
@@ -48,7 +48,8 @@ def status(
     config: options.ConfigFile = None,
 ) -> None:
     """Show your batches and DAGs, a line each, and what is wrong with them."""
-    from condorscope.cli.status_output import next_step, status_lines
+    from condorscope.cli.forecast_output import print_forecasts
+    from condorscope.cli.status_output import forecast_note, next_step, status_lines
     from condorscope.connection.batches import (
         BatchQuestion,
         failed_items_of,
@@ -86,6 +87,11 @@ def status(
     else:
         for line in status_lines(found):
             print(line)
+        forecasts = [batch.forecast for batch in found.batches if batch.forecast]
+        if question.job_id and forecasts:
+            print_forecasts(forecasts[:1])
+        elif lack := forecast_note(found, has_server=bool(target.chosen)):
+            print(*(coloured(line, "dim") for line in wrapped(lack, 80)), sep="\n")
         if question.owner and not found.batches:
             note("To see one batch or DAG, give the id of one of its jobs.")
         has_several = len({batch.schedd for batch in found.batches}) > 1 or bool(schedd)

@@ -25,6 +25,8 @@ def why(
     config: options.ConfigFile = None,
 ) -> None:
     """Say why a job is not running, and what to do about it."""
+    from condorscope.analysis.why.answer import WAITS_ITS_TURN
+    from condorscope.cli.forecast_output import print_forecasts
     from condorscope.connection.target import Target
     from condorscope.connection.why import ask_why
 
@@ -36,6 +38,7 @@ def why(
         return
     print(printable(f"Job {answer.job_id} on {answer.schedd}: {answer.summary}"))
     print_section("What to do", answer.suggestions)
+    print_forecasts(answer.forecasts, not target.chosen and answer.verdict in WAITS_ITS_TURN)
     print_section("Evidence", answer.evidence)
     if slots := answer.slots:
         print(

@@ -66,6 +66,7 @@ class EmbeddedStore(Store):
         self.positions = PositionStore(lambda kind: DuckDbRecords(database, kind))
         self.problems = ProblemStore(lambda kind: DuckDbRecords(database, kind), SoleLeases())
         self.schedds = DuckDbRecords(database, "schedd")
+        self.forecasts = DuckDbRecords(database, "forecast")
         missing: list[Path] = []
         try:
             folder.require_database()

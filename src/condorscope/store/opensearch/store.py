@@ -60,6 +60,7 @@ class OpenSearchStore(Store):
             lambda kind: OpenSearchRecords(database, kind), OpenSearchLeases(database)
         )
         self.schedds = OpenSearchRecords(database, "schedd")
+        self.forecasts = OpenSearchRecords(database, "forecast")
         try:
             folder.mark()
             with suppress(StoreError):

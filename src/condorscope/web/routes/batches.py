@@ -8,7 +8,7 @@ from condorscope.analysis.status.answer import BatchList
 from condorscope.analysis.status.scope import scope_of_question
 from condorscope.analysis.status.served import served_batches
 from condorscope.auth import policy
-from condorscope.web.context import Since, TheJobs, TheViewer, TheWorkflows
+from condorscope.web.context import Since, TheJobs, TheViewer, TheWorkflowForecasts, TheWorkflows
 from condorscope.web.routing import router
 
 routes = router()
@@ -19,6 +19,7 @@ JobId = Annotated[str | None, Query(pattern=r"^[0-9]{1,12}(\.[0-9]{1,12})?$")]
 def batches(
     jobs: TheJobs,
     sources: TheWorkflows,
+    forecasts: TheWorkflowForecasts,
     viewer: TheViewer,
     owner: str | None = None,
     me: Annotated[str | None, Query(description="The owner, for a caller with no sign-in.")] = None,
@@ -26,8 +27,9 @@ def batches(
     alone: Annotated[bool, Query(description="Just that job or cluster, not its batch.")] = False,
     schedd: str | None = None,
     since: Since = None,
-    causes: Annotated[bool, Query(description="Also say why idle jobs wait.")] = True,
+    causes: Annotated[bool, Query(description="Also say why jobs wait, and when.")] = True,
 ) -> BatchList:
     owners = [owner] if owner else policy.own_names(viewer, me) if me else None
     scope = scope_of_question(sources.jobs, owners, job, schedd, since, alone)
-    return served_batches(jobs, viewer, scope, causes)
+    found = served_batches(jobs, viewer, scope, causes)
+    return forecasts.added_to_batches(found) if causes and not alone else found

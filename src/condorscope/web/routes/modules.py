@@ -36,6 +36,7 @@ ROUTE_MODULES = (
     RouteModule("explore.answers"),
     RouteModule("notices.endpoints"),
     RouteModule("batches"),
+    RouteModule("forecasts.endpoints"),
     RouteModule("problems.changes"),
     RouteModule("schedds.endpoints"),
     RouteModule("search_box.endpoints"),

@@ -1,5 +1,6 @@
 """The search, one job and one user, as pages and as JSON."""
 
+import time
 from dataclasses import replace
 from itertools import chain
 from typing import Annotated, Literal
@@ -7,6 +8,8 @@ from typing import Annotated, Literal
 from fastapi import Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
 
+from condorscope.analysis.forecasts.jobs import job_forecasts
+from condorscope.analysis.forecasts.outlook import Outlook
 from condorscope.analysis.jobs.activity import watched_samples
 from condorscope.analysis.jobs.finding import find_job, global_job_ids
 from condorscope.analysis.jobs.found import JOB_ID, FoundJob
@@ -28,6 +31,7 @@ from condorscope.web.context import (
     Since,
     TheExplainer,
     TheJobs,
+    TheOutlook,
     TheSettings,
     TheStore,
     TheViewer,
@@ -139,14 +143,19 @@ def jobs_page(
     )
 
 
-def _story(reader: JobReader, found: FoundJob) -> JobStory:
+def _story(reader: JobReader, outlook: Outlook, found: FoundJob) -> JobStory:
     attempts = reader.stored.attempts(found.job.global_job_id)
-    return job_story(found, attempts, watched_samples(reader.snapshot, found.job))
+    story = job_story(found, attempts, watched_samples(reader.snapshot, found.job))
+    # Which jobs are alike follows from private fields.
+    forecasts = [] if found.hidden else job_forecasts(outlook, found.job, time.time())
+    return replace(story, forecasts=forecasts)
 
 
 @routes.get("/api/v1/jobs/{key:path}", summary="One job, by its GlobalJobId or as 123.0")
-def job(reader: TheJobs, viewer: TheViewer, key: str, schedd: str | None = None) -> JobStory:
-    return _story(reader, find_job(reader, viewer, key, schedd))
+def job(
+    reader: TheJobs, outlook: TheOutlook, viewer: TheViewer, key: str, schedd: str | None = None
+) -> JobStory:
+    return _story(reader, outlook, find_job(reader, viewer, key, schedd))
 
 
 @routes.get("/jobs/{key:path}", include_in_schema=False)
@@ -154,6 +163,7 @@ def job_page(
     request: Request,
     reader: TheJobs,
     explainer: TheExplainer,
+    outlook: TheOutlook,
     viewer: TheViewer,
     key: str,
     schedd: str | None = None,
@@ -175,7 +185,7 @@ def job_page(
         request,
         "jobs/job.html",
         json_twin=f"/api/v1{links.job(key)}",
-        story=_story(reader, found),
+        story=_story(reader, outlook, found),
         why=answer,
         why_refusal=refusal,
     )

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import Depends, Query, Request
 from fastapi.responses import HTMLResponse
 
+from condorscope.analysis.forecasts.machines import with_drain_forecast
 from condorscope.analysis.machines.core_blocks import CoreBlock
 from condorscope.analysis.machines.detail import MachineDetail, machine_blocks, machine_detail
 from condorscope.analysis.machines.listing import MachineFilter, MachineList, list_machines
@@ -21,6 +22,7 @@ from condorscope.web.context import (
     Since,
     TheDaemons,
     TheJobs,
+    TheOutlook,
     TheSettings,
     TheSnapshot,
     TheStore,
@@ -106,6 +108,7 @@ def blocks(
     machine: str,
     then: At,
     stored: ThePast,
+    outlook: TheOutlook,
 ) -> list[CoreBlock]:
     if then:
         past = cores_at(stored, then, machine=machine.lower())
@@ -125,6 +128,7 @@ def machine(
     name: str,
     then: At,
     stored: ThePast,
+    outlook: TheOutlook,
     since: Since = None,
     until: Until = None,
 ) -> MachineDetail | PastMachine:
@@ -132,7 +136,7 @@ def machine(
         past = with_problems(past_machine(stored, then, name), reader)
         note_past(request, past.shortfalls)
         return past
-    return machine_detail(
+    detail = machine_detail(
         jobs,
         store.machines,
         store.trends,
@@ -143,6 +147,7 @@ def machine(
         since,
         until,
     )
+    return with_drain_forecast(detail, outlook, jobs, viewer)
 
 
 @routes.get("/machines/{name:path}", include_in_schema=False)
@@ -156,6 +161,7 @@ def machine_page(
     name: str,
     then: At,
     stored: ThePast,
+    outlook: TheOutlook,
     since: Since = None,
     until: Until = None,
     slot: str | None = None,
@@ -184,7 +190,7 @@ def machine_page(
         request,
         "machines/machine.html",
         json_twin=twin,
-        detail=detail,
+        detail=with_drain_forecast(detail, outlook, jobs, viewer),
         problems=problems,
         marks=reader.marks(problems.entries, detail.charts["cores"]),
         with_ads=with_ads,

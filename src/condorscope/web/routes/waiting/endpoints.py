@@ -11,7 +11,14 @@ from condorscope.analysis.why.answer import WhyAnswer
 from condorscope.analysis.why.waiting_jobs import WaitingJobs, shown_waiting_jobs, waiting_jobs
 from condorscope.analysis.workflows.why import why_of_job
 from condorscope.collect.freshness import clock
-from condorscope.web.context import TheExplainer, TheJobs, TheViewer, TheWaitingJobs, TheWorkflows
+from condorscope.web.context import (
+    TheExplainer,
+    TheJobs,
+    TheViewer,
+    TheWaitingJobs,
+    TheWorkflowForecasts,
+    TheWorkflows,
+)
 from condorscope.web.rendering import page
 from condorscope.web.routing import router
 
@@ -22,12 +29,13 @@ routes = router()
 def why_job(
     explainer: TheExplainer,
     sources: TheWorkflows,
+    forecasts: TheWorkflowForecasts,
     viewer: TheViewer,
     key: str,
     schedd: str | None = None,
     node: str | None = None,
 ) -> WhyAnswer:
-    return why_of_job(explainer, sources, viewer, key, schedd, node)
+    return why_of_job(explainer, sources, viewer, key, schedd, node, forecasts.of)
 
 
 @routes.get("/api/v1/waiting", summary="Idle and held jobs by cause, and why cores are free")

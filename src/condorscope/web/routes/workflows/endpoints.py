@@ -27,6 +27,7 @@ from condorscope.web.context import (
     TheJobs,
     TheUnmatched,
     TheViewer,
+    TheWorkflowForecasts,
     TheWorkflows,
     Until,
 )
@@ -44,6 +45,7 @@ def workflows(
     jobs: TheJobs,
     viewer: TheViewer,
     unmatched: TheUnmatched,
+    forecasts: TheWorkflowForecasts,
     name: str | None = None,
     owner: str | None = None,
     kind: Literal["dag", "batch", "cluster", "run"] | None = None,
@@ -56,7 +58,8 @@ def workflows(
 ) -> WorkflowList:
     filters = {"name": name, "owner": owner, "kind": kind, "status": status, "state": state}
     rows = range(offset, offset + limit)
-    return list_workflows(jobs, viewer, filters, since, until, rows, unmatched)
+    found = list_workflows(jobs, viewer, filters, since, until, rows, unmatched)
+    return forecasts.added_to_list(found)
 
 
 @routes.get("/workflows", include_in_schema=False)
@@ -65,6 +68,7 @@ def workflows_page(
     jobs: TheJobs,
     viewer: TheViewer,
     unmatched: TheUnmatched,
+    forecasts: TheWorkflowForecasts,
     name: str | None = None,
     owner: str | None = None,
     kind: Literal["dag", "batch", "cluster", "run"] | None = None,
@@ -75,7 +79,19 @@ def workflows_page(
     offset: Offset = 0,
 ) -> HTMLResponse:
     result = workflows(
-        jobs, viewer, unmatched, name, owner, kind, status, state, since, until, _PER_PAGE, offset
+        jobs,
+        viewer,
+        unmatched,
+        forecasts,
+        name,
+        owner,
+        kind,
+        status,
+        state,
+        since,
+        until,
+        _PER_PAGE,
+        offset,
     )
     values = {"result": result, "offset": offset, "page_size": _PER_PAGE}
     return page(request, "workflows/workflows.html", 200, "/api/v1/workflows", **values)
@@ -91,6 +107,7 @@ def workflow(
     jobs: TheJobs,
     files: TheFiles,
     unmatched: TheUnmatched,
+    forecasts: TheWorkflowForecasts,
     viewer: TheViewer,
     schedd: str,
     key: str,
@@ -104,7 +121,8 @@ def workflow(
         rows = WorkflowReader(sources, viewer, schedd, key).jobs(BATCH_FIELDS)
         found = cluster_items(ServerInputs(jobs, files, schedd), rows, failed_items)
     else:
-        found = workflow_detail(sources, jobs, files, viewer, schedd, key, unmatched)
+        detail = workflow_detail(sources, jobs, files, viewer, schedd, key, unmatched)
+        found = forecasts.added_to_detail(detail)
     return Response(compact_json(found), media_type="application/json")
 
 
@@ -116,6 +134,7 @@ def workflow_page(
     files: TheFiles,
     accounts: TheAccounts,
     unmatched: TheUnmatched,
+    forecasts: TheWorkflowForecasts,
     viewer: TheViewer,
     schedd: str,
     key: str,
@@ -138,6 +157,7 @@ def workflow_page(
         )
     with without_collection():
         detail = workflow_detail(sources, jobs, files, viewer, schedd, key, unmatched)
+        detail = forecasts.added_to_detail(detail)
     shown = nested(detail.workflow, sub)
     return page(
         request,
