@@ -182,6 +182,13 @@ def browser():
         yield playwright.chromium.launch(executable_path=path)
 
 
+@pytest.fixture(scope="session")
+def axe():
+    script = Path(os.environ.get("TEST_AXE", "/nonexistent"), "node_modules/axe-core/axe.min.js")
+    need(script.exists(), "axe-core: `npm install --prefix DIR axe-core`, and TEST_AXE=DIR")
+    return script.read_text()
+
+
 @pytest.fixture
 def page(browser, serve):
     """Fails the test on a console error, or a request that leaves loopback.

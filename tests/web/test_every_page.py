@@ -1,40 +1,25 @@
 """Each kind of page, full and empty: its status, its search box, axe-core, and its links."""
 
-import os
 from html.parser import HTMLParser
-from pathlib import Path
 
 import pytest
 
 from condorscope.web import links
+from tests.support.accessibility import violations
 from tests.support.command import Server, condorscope
-from tests.support.needs import eventually, need
+from tests.support.needs import eventually
 from tests.support.pages import NAMED_PAGES, PAGE_ROUTES, PLAIN_PAGES, SIGN_IN_PAGES
 
 # Every other address must answer with 200.
 REFUSED = {"/nowhere": 404, "/jobs?constraint=a=1": 400}
 PASSWORD = "long password"
-VIOLATIONS = """async options => (await axe.run(options)).violations.flatMap(
-    rule => rule.nodes.slice(0, 3).map(node => `${rule.id}: ${node.html} ${node.failureSummary}`))
-"""
-
-
-@pytest.fixture(scope="module")
-def axe():
-    script = Path(os.environ.get("TEST_AXE", "/nonexistent"), "node_modules/axe-core/axe.min.js")
-    need(script.exists(), "axe-core: `npm install --prefix DIR axe-core`, and TEST_AXE=DIR")
-    return script.read_text()
 
 
 def faults_of(page, axe, server, paths):
     faults = []
     for path in paths:
-        page.emulate_media(color_scheme="light")
         status = page.goto(server.url + path).status
-        page.evaluate(axe)
-        found = page.evaluate(VIOLATIONS, {})
-        page.emulate_media(color_scheme="dark")
-        found += page.evaluate(VIOLATIONS, {"runOnly": ["color-contrast"]})
+        found = violations(page, axe)
         if status != REFUSED.get(path, 200):
             found.append(f"status {status}")
         if not page.locator("#find").count() and path != "/login":

@@ -18,6 +18,8 @@ from condorscope.model.ads.values import Values
 # Yields all members in parts: how many each has, and a way to read the given terms of them.
 Scan = Callable[[Sequence[Term]], Iterable[tuple[int, Read]]]
 _BEYOND = 1e308
+# By the end of a field's name, the units in which a bin's edges should be round.
+_BIN_UNITS = {"bytes": (MIB, 1024 * MIB), "seconds": (1, 60, 3600)}
 
 
 class Group(NamedTuple):
@@ -59,10 +61,9 @@ def _edges_for(term: Term, scan: Scan) -> list[float]:
             totals.add(size, [], read)
         totals.finish()
     least, median, most = (totals.figure(measure, -1).value or 0 for measure in measures)
-    is_size = not term.expression and term.written.endswith("_bytes")
-    return bin_edges(
-        least, median, most, (1024 * MIB if median >= 1024 * MIB else MIB) if is_size else 1
-    )
+    units = () if term.expression else _BIN_UNITS.get(term.written.rpartition("_")[2], ())
+    unit = max((each for each in units if each <= median), default=min(units, default=1))
+    return bin_edges(least, median, most, unit)
 
 
 def _key_order(key: Key) -> list[tuple[Any, ...]]:

@@ -73,7 +73,7 @@ def _ticks(values: Sequence[float], measure: MeasureName) -> list[float]:
 
 
 def _spread(items: Sequence[tuple[float, str]]) -> Iterator[tuple[float, str]]:
-    """Thins labels, so that they do not run into each other on a phone."""
+    """Thins labels, so that they do not run into each other. A phone shows every second one."""
     last = -100.0
     for x, text in items:
         if x - last >= 100 / _MOST_LABELS:
