@@ -11,7 +11,7 @@ from condorscope.analysis.forecasts.jobs import start_forecasts
 from condorscope.analysis.forecasts.report import ForecastReport, forecast_report
 from condorscope.analysis.forecasts.scoring import load_scorecards
 from condorscope.model.errors import NotFound
-from condorscope.web.context import TheOutlook, TheSnapshot, TheStore
+from condorscope.web.context import TheJobs, TheOutlook, TheSnapshot, TheStore
 from condorscope.web.rendering import page
 from condorscope.web.routing import router
 
@@ -21,7 +21,8 @@ Amount = Annotated[float | None, Query(ge=0, le=2**60)]
 
 
 @routes.get("/api/v1/forecasts", summary="How each kind of forecast has fared")
-def record(store: TheStore) -> ForecastReport:
+def record(store: TheStore, jobs: TheJobs) -> ForecastReport:
+    # Taking `jobs` marks the answer with the sources from which no truth arrives now.
     return forecast_report(load_scorecards(store.forecasts))
 
 
