@@ -67,7 +67,7 @@ def dag(content: bytes) -> None:
 def constraint(content: bytes) -> None:
     parsed = parse_constraint(content.decode(errors="replace"))
     assert parsed.canonical
-    parsed.matching(JOBS)
+    parsed.evaluate(JOBS)
 
 
 def lists(content: bytes) -> None:

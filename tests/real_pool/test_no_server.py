@@ -95,10 +95,10 @@ def test_constraints_find_what_condor_history_and_condor_q_find(pool, serve):
     server = serve("--schedd", AP1, environment=pool.environment)
     eventually(lambda: server.api("jobs", status="completed")["found"] == 5)
     for constraint in CONSTRAINTS:
-        asked = "-name", AP1, "-constraint", constraint, "-af", "GlobalJobId"
-        theirs = (
-            pool.run("condor_history", *asked) + pool.run("condor_q", "-allusers", *asked)
-        ).split()
+        asked = "-constraint", constraint, "-af", "GlobalJobId"
+        # A schedd cannot pass every constraint on to its helper for the history.
+        theirs = pool.run("condor_history", "-file", pool.folder / "spool/history", *asked).split()
+        theirs += pool.run("condor_q", "-name", AP1, "-allusers", *asked).split()
         ours = [job["global_job_id"] for job in server.api("jobs", constraint=constraint)["jobs"]]
         assert sorted(ours) == sorted(theirs), constraint
         assert 0 < len(theirs) < 9, constraint

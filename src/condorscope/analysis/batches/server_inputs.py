@@ -14,7 +14,7 @@ from condorscope.collect.schedd.ad_values import (
 from condorscope.collect.snapshot import ScheddState
 from condorscope.model.errors import SourceError, Unavailable
 from condorscope.model.tables import Row
-from condorscope.sources.classad.constraints import parse_constraint
+from condorscope.sources.classad.constraints import Expression
 from condorscope.sources.files.log_pages import LogPage
 from condorscope.store.query import Selection
 
@@ -52,7 +52,9 @@ class ServerInputs:
 
     def ads_meeting(self, owner: str, constraint: str, attributes: Sequence[str]) -> AdValues:
         whose = {"schedd": [self.schedd], "owner": [owner]}
-        with self.reader.select(Selection(whose, constraint=parse_constraint(constraint))) as jobs:
+        with self.reader.select(
+            Selection(whose, constraint=Expression(constraint, constraint))
+        ) as jobs:
             keys = jobs.fields(["global_job_id"], MOST_MATCHES)["global_job_id"].to_pylist()
         return self._queued(constraint, attributes) | self._stored(keys, attributes)
 

@@ -202,22 +202,38 @@ class Values:
     def with_kinds(self, kinds: NDArray[np.int8]) -> "Values":
         return Values(kinds, self.numbers, self.codes, self.texts)
 
+    def has_kind(self, kind: int) -> bool:
+        return bool((_packed(self.kinds) == kind).any())
+
+    def _kind_is_at_most(self, kind: int) -> Mask:
+        # NumPy is slow on an array that repeats one value.
+        found: Mask = _packed(self.kinds) <= kind
+        return found if len(found) == len(self) else np.full(len(self), found[0])
+
+    @property
+    def is_plain_number(self) -> Mask:
+        """Where there is a boolean, or a number that a float holds exactly."""
+        return self._kind_is_at_most(REAL)
+
     @property
     def is_true(self) -> Mask:
         """Where a constraint with these values holds. Any number but zero counts as true."""
-        found: Mask = (self.kinds <= LARGE) & (self.numbers != 0)
+        found: Mask = self._kind_is_at_most(LARGE) & (self.numbers != 0)
         return found
 
     @property
     def is_number(self) -> Mask:
         """Where there is a finite number. A boolean counts as 0 or 1, as in ClassAd arithmetic."""
-        return (self.kinds <= LARGE) & np.isfinite(self.numbers)
+        found: Mask = self._kind_is_at_most(LARGE) & np.isfinite(self.numbers)
+        return found
 
     def distinct(self) -> tuple[Indices, "Values"]:
         """Returns each ad's position among the distinct values, and those."""
         # What a kind does not use may hold anything, and `texts` may have one text twice.
         codes, numbers = self.codes, self.numbers
-        if not is_filled(codes):
+        if is_filled(self.kinds) and self.kinds[0] == STRING:
+            codes, numbers = encoded(self.texts)[0].take(codes), filled(0, len(self), np.float64)
+        elif not is_filled(codes):
             has_text = (self.kinds >= LARGE) & (self.kinds < FAILED)
             codes = encoded(self.texts)[0].take(codes) * has_text
         if not is_filled(numbers):

@@ -165,7 +165,7 @@ class Evaluation:
         found = self._in_bulk(node, rows, depth + 1) if depth < _DEEPEST else None
         if found is None:
             return self._by_library(node, rows)
-        if (undecided := rows & (found.kinds == UNDECIDED)).any():
+        if found.has_kind(UNDECIDED) and (undecided := rows & (found.kinds == UNDECIDED)).any():
             return found.replaced(undecided, self._by_library(node, undecided))
         return found
 

@@ -108,7 +108,7 @@ def _booleans(kinds: Kinds, truths: Mask) -> Values:
 def _compare(sign: str, left: Values, right: Values, any_case: bool) -> Mask:
     of_numbers, of_texts = _COMPARISONS[sign]
     truths: Mask = of_numbers(left.numbers, right.numbers)
-    if not (are_texts := (left.kinds == STRING) & (right.kinds == STRING)).any():
+    if not (left.has_kind(STRING) and right.has_kind(STRING)):
         return truths
     a, b = (pc.ascii_lower(side.texts) if any_case else side.texts for side in (left, right))
     if len(b) == 1:
@@ -116,7 +116,7 @@ def _compare(sign: str, left: Values, right: Values, any_case: bool) -> Mask:
     else:
         a, b = a.take(np.ascontiguousarray(left.codes)), b.take(np.ascontiguousarray(right.codes))
         by_text = as_mask(pc.call_function(of_texts, [a, b]))
-    return np.where(are_texts, by_text, truths)
+    return np.where(left.kinds == STRING, by_text, truths)
 
 
 def _arithmetic(sign: str, left: Values, right: Values) -> Values:
@@ -133,6 +133,10 @@ def _arithmetic(sign: str, left: Values, right: Values) -> Values:
 def _logic(sign: str, left: Values, right: Values) -> Values:
     settling = sign == "||"
     a, b = _as_boolean(left.kinds), _as_boolean(right.kinds)
+    if is_filled(a) and is_filled(b) and a[0] == b[0] == BOOLEAN:
+        return _booleans(
+            a, (np.logical_or if settling else np.logical_and)(left.numbers, right.numbers)
+        )
     by_left = settles(sign, left)
     by_right = (b == BOOLEAN) & ((right.numbers != 0) == settling)
     # After a boolean that does not settle it, the right side holds. After undefined it holds too,
@@ -147,7 +151,7 @@ def settles(sign: str, left: Values) -> Mask:
         return np.not_equal(left.kinds, UNDEFINED)
     if sign in ("&&", "||"):
         is_settling: Mask = (left.numbers != 0) == (sign == "||")
-        return (left.kinds <= REAL) & is_settling
+        return is_settling & left.is_plain_number
     return np.zeros(len(left), np.bool_)
 
 

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -141,32 +142,30 @@ class AdFile:
         self._path = path
         with _naming_damage(path):
             self._source = pa.OSFile(str(path))
-            self._file = pq.ParquetFile(
-                self._source, page_checksum_verification=True, pre_buffer=False
-            )
-            self._columns: list[str] = self._file.schema_arrow.names
-        self._places = {name.lower(): place for place, name in enumerate(self._columns)}
+            self._reader = self._open()
+            self._columns: list[str] = self._reader.schema_arrow.names
+        self._places = dict(zip(map(str.lower, self._columns), count()))
         self._rare: dict[str, AdTexts] = {}
 
     def __len__(self) -> int:
-        return int(self._file.metadata.num_rows)
+        return int(self._reader.metadata.num_rows)
+
+    def _open(self, **options: object) -> pq.ParquetReader:
+        # `ParquetFile` would take longer over the names of the columns than over reading two.
+        reader = pq.ParquetReader()
+        reader.open(self._source, page_checksum_verification=True, pre_buffer=False, **options)
+        return reader
 
     @cached_property
-    def _with_dictionaries(self) -> pq.ParquetFile:
-        return pq.ParquetFile(
-            self._source,
-            metadata=self._file.metadata,
-            read_dictionary=[name for name in self._columns if not name.startswith("(")],
-            page_checksum_verification=True,
-            pre_buffer=False,
-        )
+    def _with_dictionaries(self) -> pq.ParquetReader:
+        plain = sum(not name.startswith("(") for name in self._columns)
+        return self._open(metadata=self._reader.metadata, read_dictionary=range(plain))
 
     def _read(self, place: int) -> pa.Array:
         with _naming_damage(self._path):
-            chunk = self._file.metadata.row_group(0).column(place)
+            chunk = self._reader.metadata.row_group(0).column(place)
             is_coded = chunk.physical_type == "BYTE_ARRAY" and chunk.has_dictionary_page
-            file = self._with_dictionaries if is_coded else self._file
-            column = file.reader.read_column(place)
+            column = (self._with_dictionaries if is_coded else self._reader).read_column(place)
             return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
     def _in_map(self, name: str) -> AdTexts:
@@ -174,7 +173,7 @@ class AdFile:
             return AdTexts(len(self), {})
         if name not in self._rare:
             with _naming_damage(self._path):
-                column = self._file.reader.read_column(self._places[name]).combine_chunks()
+                column = self._reader.read_column(self._places[name]).combine_chunks()
             rows = pc.list_parent_indices(column.cast(pa.list_(column.values.type)))
             cells = pa.table({"row": rows, "name": column.keys, "value": column.items})
             self._rare[name] = AdTexts.from_cells(len(self), cells)

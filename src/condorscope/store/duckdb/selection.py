@@ -35,6 +35,8 @@ class DuckDbSelection(SqlSelection):
     ) -> None:
         super().__init__(session, selection, queued)
         self._ads, self._sorting = ads, sorting
+        # With a constraint: a bit for each job that meets it, and the other conditions.
+        self._matches: tuple[bytes, str] | None = None
 
     def seq_range(self) -> range:
         """Returns the sequence numbers from the first selected job to the last."""
@@ -57,7 +59,21 @@ class DuckDbSelection(SqlSelection):
         # The bounds let DuckDB skip most of the table where the matches lie close together.
         first, end = len(bits) - len(bits.lstrip(b"\0")), len(bits.rstrip(b"\0"))
         self._where += f" AND seq >= {8 * first} AND seq < {8 * end}"
+        self._matches = bits, self._where
         self._where += f" AND get_bit({self._bound(bits)}::BIT, seq::INT) = 1"
+
+    def counts(self, keys: Sequence[str]) -> pa.Table:
+        if keys or self._matches is None:
+            return super().counts(keys)
+        # NumPy looks up the bits three times as fast as DuckDB does.
+        bits, where = np.frombuffer(self._matches[0], np.uint8), self._matches[1]
+        jobs = len(self.queued_places())
+        for batch in self._run(f"SELECT seq::INT FROM jobs WHERE {where}").to_arrow_reader(250_000):
+            if len(seqs := np.asarray(batch[0])):
+                first = int(seqs.min()) // 8
+                is_match = np.unpackbits(bits[first : seqs.max() // 8 + 1])
+                jobs += int(np.count_nonzero(is_match.take(seqs - np.int32(8 * first))))
+        return pa.table({"jobs": pa.array([jobs] if jobs else [], pa.int64())})
 
     def _evaluated(self, jobs: pa.Table, expressions: Sequence[AdExpression]) -> ScannedJobs:
         values, is_read = self._ads().values_at(np.asarray(jobs[_HANDLE]), expressions)

@@ -13,9 +13,9 @@ from condorscope.store.folder import DataFolder
 from condorscope.store.jobs import Runner, in_this_process
 from condorscope.store.migrations.opensearch import recompute_outdated, upgrade
 from condorscope.store.migrations.recomputing import Evaluator
-from condorscope.store.opensearch.attributes import Settler
+from condorscope.store.opensearch.attributes import HAS_ATTRIBUTES, Settler
 from condorscope.store.opensearch.database import OpenSearchDatabase
-from condorscope.store.opensearch.filters import bounded
+from condorscope.store.opensearch.filters import bounded, none_of
 from condorscope.store.opensearch.history import OpenSearchHistory
 from condorscope.store.opensearch.job_writes import JobWriter
 from condorscope.store.opensearch.jobs import OpenSearchJobs
@@ -99,6 +99,9 @@ class OpenSearchStore(Store):
             self.history.read_extent()
 
     def compact(self) -> bool:
+        # Asked first, since a write that has nothing to do would clear the failure of the last.
+        if not self.database.ready().count(self.database.indices.jobs, none_of(HAS_ATTRIBUTES)):
+            return False
         with self.database.writing():
             return self.job_writer.index_attributes()
 
