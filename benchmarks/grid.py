@@ -17,6 +17,7 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
+from benchmarks import curves
 from benchmarks.measure import MB, Results, cpu_seconds, loop_seconds, p95, peak_memory, seconds_of
 from condorscope.web import links
 from tests.support.command import Server
@@ -30,6 +31,7 @@ HEAVY = 'regexp("part.*7$", Args) && RequestMemory > 1'
 dice = random.Random(1)
 Pages = dict[str, Callable[[], str]]
 RULE_LOOPS = "problems", "costly rules", "stuck workflows"
+CURVE_LOOPS = "curves", "job verdicts"
 
 
 @dataclass
@@ -164,6 +166,7 @@ def measure(results: Results, cores: int, log: Path) -> Figures:
                 cpu_seconds(server.process),
                 loop_seconds(server.process, RULE_LOOPS),
             )
+            curves_before = loop_seconds(server.process, CURVE_LOOPS)
             time.sleep(QUIET_SECONDS)
             rules_used = loop_seconds(server.process, RULE_LOOPS) - rules_before
             busy = (cpu_seconds(server.process) - before) / QUIET_SECONDS
@@ -176,10 +179,20 @@ def measure(results: Results, cores: int, log: Path) -> Figures:
             results.report(
                 "  The rules' share of the CPU time", value, "5%", max(share, quiet) < 0.05
             )
+            used = loop_seconds(server.process, CURVE_LOOPS) - curves_before
+            share = used / (cpu_seconds(server.process) - before)
+            results.report(
+                "  The curves' share of the CPU time", f"{share:.1%}", "10%", share < 0.1
+            )
     finally:
         server.stop()
     value = f"{memory.pss / MB:.0f} MB PSS, {memory.rss / MB:.0f} MB RSS"
     results.report("  Peak memory of all processes", value, "2 GB", memory.pss < 2000 * MB)
+    # A process's memory cannot be told apart by its use, so this is measured alone.
+    cost = curves.measured(cores)
+    share = cost.memory_bytes / memory.pss
+    results.report("  The curves' share of that", f"{share:.1%}", "10%", share < 0.1)
+    curves.report_size(results, cost)
     return Figures(jobs, start_seconds, busy, memory.pss)
 
 

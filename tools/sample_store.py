@@ -55,7 +55,8 @@ def fill(folder: Path, config: Path) -> str:
             eventually(lambda: server.api("jobs", owner="dana", outcome="failed")["found"] == 2)
             share = {"schedd": AP1, "workflow": dag, "readers": ["erin"]}
             server.http.put("/api/v1/sharing", json=share).raise_for_status()
-            # Trends are sampled, and runs are kept, once a minute.
+            pool.submit("dana")
+            # Trends are sampled, and runs are kept, once a minute. That job gets a curve meanwhile.
             time.sleep(130)
         finally:
             server.stop()

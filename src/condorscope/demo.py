@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
+import pyarrow as pa
+
 from condorscope.collect.freshness import Reading, Source, clock
 from condorscope.collect.intake import AdIntake
 from condorscope.collect.plan import WatchPlan
@@ -14,6 +16,7 @@ from condorscope.collect.pool.reads import read_pool
 from condorscope.collect.schedd.reads import read_counts
 from condorscope.collect.snapshot import Mode, PoolState, ScheddState, Snapshot
 from condorscope.collect.trend_samples import JOBS, sample_machines, sample_pools
+from condorscope.model.curves.points import points_of_slots
 from condorscope.model.errors import SourceError, StoreError
 from condorscope.model.hosts import HostReading
 from condorscope.model.problems import Problem
@@ -35,6 +38,7 @@ from condorscope.sources.demo.pool import SimulatedPool
 from condorscope.sources.demo.problems import lasting_faults, past_problems, simulated_problem
 from condorscope.sources.demo.world import build_world
 from condorscope.sources.htcondor.pool_access import ScheddAddress
+from condorscope.store.curves import CurveStore
 from condorscope.store.trends import TrendQuery, TrendSample, TrendStore
 
 T = TypeVar("T")
@@ -44,6 +48,7 @@ _LARGEST_POOL_WITH_A_PAST = 20_000
 _OUTAGE = range(18, 21)
 # By then the history has been read, and so each lasting fault has been found.
 _SETTLING_SECONDS = 600
+_CURVE_STEP, _CURVE_STEPS = 600, 18
 
 
 def _read_hosts(pool: SimulatedPool, settings: HostSettings, seconds: float) -> HostReading:
@@ -106,6 +111,23 @@ def past_trends_loop(
         return None
 
     return Loop("the demo's past", fill, 365 * DAY)
+
+
+def _past_points(present: SimulatedPool, name: str, now: float) -> pa.Table:
+    """Reads the slots as they were at each step before now. It runs in a worker."""
+    times = (now - (back - 0.5) * _CURVE_STEP for back in range(_CURVE_STEPS, 0, -1))
+    readings = (read_pool(replace(present, stopped_at=when), name, ()) for when in times)
+    return pa.concat_tables(points_of_slots(reading.slots) for reading in readings)
+
+
+def add_past_curves(poller: SourcePoller, curves: CurveStore) -> None:
+    """Gives the demo's jobs the curves of the last hours, unless an earlier run has."""
+    if poller.settings.demo.cores > _LARGEST_POOL_WITH_A_PAST:
+        return
+    with suppress(SourceError, StoreError):
+        if next(curves.all_points(), None) is None:
+            arguments = poller.plan.access, poller.plan.pools[0].name, time.time()
+            curves.add_points(poller.workers.call(_past_points, *arguments, deadline=120).value)
 
 
 def past_problems_loop(settings: Settings, checker: RuleChecker, log: ProblemLog) -> Loop:

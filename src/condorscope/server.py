@@ -26,7 +26,8 @@ from condorscope.collect.plan import WatchPlan, plan_live, plan_replay
 from condorscope.collect.polling import SourcePoller
 from condorscope.collect.snapshot import Mode, Snapshot, StoreState
 from condorscope.collect.workers import worker_pool
-from condorscope.demo import past_problems_loop, past_trends_loop, plan_demo
+from condorscope.curve_watch import CurveWatch
+from condorscope.demo import add_past_curves, past_problems_loop, past_trends_loop, plan_demo
 from condorscope.mailings import check_mail_addresses, mail_loops
 from condorscope.model.errors import SourceError, UserError
 from condorscope.outputs.feeds.configured import Feeds
@@ -156,6 +157,8 @@ def _join(
         lambda: FailureInputs(job_reader(), store.machines, store.workflows, workers), step
     )
     unmatched = UnmatchedWatch(job_reader, min(step, 2 * settings.interval))
+    demo_past = partial(add_past_curves, poller, store.curves) if plan.mode is Mode.DEMO else None
+    curves = CurveWatch(store.curves, job_reader, settings, demo_past)
 
     forecasts = ForecastWatch(job_reader, files, store, unmatched.current, step)
 
@@ -171,6 +174,7 @@ def _join(
             black_holes=black_holes.ongoing(),
             incidents=black_holes.incidents(),
             unmatched=unmatched.current(),
+            job_verdicts=curves.verdicts(),
             addresses=dispatcher.states(),
             jobs=jobs,
             machines=store.machines,
@@ -185,6 +189,7 @@ def _join(
     if plan.mode is not Mode.REPLAY:
         loops += black_holes.loop, run_saving_loop(job_reader, files, store.workflows, step)
         loops += (
+            *curves.loops,
             unmatched.loop,
             forecasts.loop,
             rules.loop,
@@ -211,6 +216,7 @@ def _join(
         black_holes=black_holes.ongoing,
         unmatched=unmatched.current,
         outlook=forecasts.outlook,
+        curves=curves.inputs,
         rules=rules,
         problems=problems,
         outbox=outbox,

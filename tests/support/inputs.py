@@ -22,7 +22,7 @@ from tests.support.ads import answered, snapshot_of
 def reader_asking(store, pool):
     """Its schedds are those of a scripted pool, and are really asked."""
 
-    def matching_jobs(schedd, constraint, local):
+    def matching_jobs(schedd, constraint, local=None):
         return answered(
             read_detail(pool, schedd.address, 0, (), AdIntake(), constraint, local)
         ).last

@@ -3,13 +3,20 @@
 import math
 import shlex
 import shutil
-import sys
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from condorscope.analysis.forecasts.answer import NEEDS_SERVER
 from condorscope.analysis.status.answer import Batch, BatchList
-from condorscope.cli.terminal import Colour, coloured, is_terminal, printable, width_of, wrapped
+from condorscope.cli.terminal import (
+    Colour,
+    coloured,
+    has_unicode,
+    is_terminal,
+    printable,
+    width_of,
+    wrapped,
+)
 from condorscope.model.units import formatting
 
 _WIDTH, _BAR, _SHORTEST_NAME = 80, 10, 12
@@ -34,10 +41,6 @@ _FIGURES = {"done": "Done", "failed": "Fail", "running": "Run", "idle": "Idle", 
 _Cell = tuple[str, Colour | None]
 
 
-def _has_unicode() -> bool:
-    return (sys.stdout.encoding or "").lower().startswith("utf")
-
-
 def _bar(batch: Batch) -> str:
     """Each part that has any job gets a character, so that one failure among many still shows."""
     sizes = [sum(getattr(batch, word) for word in words) for words, *_ in _PARTS]
@@ -47,7 +50,7 @@ def _bar(batch: Batch) -> str:
     while sum(cells) < _BAR:
         cells[max(range(len(cells)), key=lambda n: sizes[n] * _BAR / sum(sizes) - cells[n])] += 1
     return "".join(
-        coloured((block if _has_unicode() else plain) * length, colour)
+        coloured((block if has_unicode() else plain) * length, colour)
         for (_, block, plain, colour), length in zip(_PARTS, cells, strict=True)
     )
 
@@ -58,7 +61,7 @@ def _figure(value: int | None) -> str:
 
 def _cut(text: str, width: int) -> str:
     """Shortens a name in its middle, since names often differ only at their end."""
-    text, mark = printable(text), "\N{HORIZONTAL ELLIPSIS}" if _has_unicode() else "~"
+    text, mark = printable(text), "\N{HORIZONTAL ELLIPSIS}" if has_unicode() else "~"
     if width_of(text) <= width:
         return text
     head, tail = text[: width // 2], text[-((width - 1) // 2) :]
@@ -125,7 +128,7 @@ def _table(batches: Sequence[Batch], width: int, with_owner: bool) -> Iterator[l
 
 def next_step(found: BatchList, has_several_schedds: bool, is_detailed: bool) -> str | None:
     """The one command that says most about the worst that is wrong."""
-    order = ("dagman", "held", "idle", "failed")
+    order = ("dagman", "held", "idle", "running", "failed")
     wrong = [
         (batch.is_over, order.index(trouble.kind), -(batch.cluster_id or 0), number, trouble)
         for number, batch in enumerate(found.batches)
@@ -138,6 +141,8 @@ def next_step(found: BatchList, has_several_schedds: bool, is_detailed: bool) ->
     batch = found.batches[number]
     if batch.is_dag and trouble.kind in ("dagman", "failed"):
         words = ["dag", str(batch.cluster_id)]
+    elif trouble.finding:
+        words = ["job", str(trouble.job_id)]
     elif trouble.kind == "failed":
         words = ["job", str(trouble.job_id)] if is_detailed else ["status", str(batch.cluster_id)]
     else:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from condorscope.analysis.jobs.found import ON_A_MACHINE
 from condorscope.analysis.jobs.output import JobReport, OutputTail
 from condorscope.analysis.why.answer import WAITS_ITS_TURN
+from condorscope.cli.curve_output import print_curve
 from condorscope.cli.forecast_output import print_forecasts
 from condorscope.cli.terminal import Colour, coloured, note, print_section, print_table, wrapped
 from condorscope.model.ads.ad import text
@@ -49,7 +50,7 @@ def _facts(report: JobReport) -> Iterator[tuple[str, str]]:
     if job.wasted_seconds:
         lost, wall = map(formatting.duration, (job.wasted_seconds, job.wall_seconds))
         yield "Lost", f"{lost} of its {wall} on machines"
-    for sample in report.samples[-1:]:
+    for sample in report.samples[-1:] if job.status == "running" else ():
         cores, memory = (
             formatting.amount(sample.cpu_cores, "cores"),
             formatting.size(sample.memory_bytes),
@@ -141,12 +142,15 @@ def print_story(report: JobReport, schedd: str | None, has_server: bool = True) 
     if why:
         print_section("Why", _paragraphs([] if is_lost else [why.summary]))
         print_section("What to do", _paragraphs(why.suggestions))
+    findings = (f"{each.text} {each.advice}" for each in report.findings)
+    print_section("Warning", [line for each in findings for line in wrapped(each, _WIDTH - 2)])
     is_moving = why.verdict in WAITS_ITS_TURN if why else job.status == "running"
     print_forecasts(report.forecasts, is_moving and not has_server)
     print()
     for title, value in _facts(report):
         first, *rest = wrapped(value, _WIDTH - 12, most=3) or [""]
         print(f"{title:<11} {first}", *(" " * 12 + line for line in rest), sep="\n")
+    print_curve(report)
     if report.attempts:
         _print_attempts(report)
     if report.resources:

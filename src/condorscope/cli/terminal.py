@@ -26,6 +26,10 @@ def is_terminal() -> bool:
     return sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
 
 
+def has_unicode() -> bool:
+    return (sys.stdout.encoding or "").lower().startswith("utf")
+
+
 def coloured(text: str, colour: Colour | None) -> str:
     """Makes text printable, and colours it unless the output is piped or NO_COLOR is set."""
     if not (colour and text and is_terminal()) or os.environ.get("NO_COLOR"):

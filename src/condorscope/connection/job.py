@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from condorscope.analysis.jobs.activity import is_current, samples_of
+from condorscope.analysis.jobs.activity import activity_by_latest, is_current, samples_of
 from condorscope.analysis.jobs.found import ON_A_MACHINE
 from condorscope.analysis.jobs.output import JobReport, OutputAccess, job_report
 from condorscope.analysis.jobs.story import JobStory, job_story
@@ -90,7 +90,8 @@ def _direct(target: Target, key: str, schedd: str | None) -> JobReport:
         since = job.submitted_at.timestamp() if job.submitted_at else None
         any_job = partial(pool.any_job, job.schedd or "", since)
         access = OutputAccess(_own_file, fetch, any_job)
-        return job_report(job_story(found, attempts, samples), why, access)
+        story = job_story(found, attempts, lambda _: activity_by_latest(job, samples))
+        return job_report(story, why, access)
 
 
 def ask_for_job(target: Target, job_id: str, schedd: str | None) -> tuple[JobReport, list[Caveat]]:

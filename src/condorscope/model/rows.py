@@ -20,6 +20,7 @@ _ARROW_TYPES = {
     float: pa.float64(),
     int: pa.int64(),
     bool: pa.bool_(),
+    bytes: pa.binary(),
     datetime: pa.float64(),
 }
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from condorscope.model.address import bare_ip
 from condorscope.model.ads.ad import KIB, MIB, Ad, as_number, instant, is_set, number, text
@@ -22,9 +22,12 @@ SLOT_ATTRIBUTES = (
     *("Healthy", "NODE_IS_HEALTHY", "SlotBrokenReason", "DetectedCpus", "DetectedMemory"),
     *("DaemonStartTime", "MyCurrentTime", "UpdateSequenceNumber"),
     *("CpusUsage", "ResidentSetSize", "IS_GLIDEIN", "GLIDEIN_Site", "GLIDEIN_ResourceName"),
+    *("JobStart", "JobUniverse", "DiskUsage", "ScratchDirFileCount", "StdoutMtime", "StderrMtime"),
+    *("GPUsAverageUsage", "GPUsMemoryUsage"),
 )
 # By default a startd rounds every request up to this, so less is of no use to any job.
 SMALLEST_USEFUL_MEMORY = 128 * MIB
+_PARALLEL_UNIVERSE = 11
 _CLAIMED = ("Claimed", "Preempting")
 _SIZES = (("Cpus", 1), ("Memory", MIB), ("Disk", KIB), ("GPUs", 1))
 _SLOT_PREFIX = re.compile(r"^(?:slot|backfill|vm|data[0-9])[^@]*@", re.IGNORECASE)
@@ -100,6 +103,13 @@ class Slot(NamedTuple):
     draining: bool
     unwell: bool
     mean_update_seconds: float | None
+    # For its job's curve. `CurvePoint` explains them.
+    job_started_at: float | None = None
+    job_is_parallel: bool = False
+    used_disk_bytes: float | None = None
+    write_mark: float | None = None
+    mean_busy_gpus: float | None = None
+    used_gpu_memory_bytes: float | None = None
 
 
 @dataclass(frozen=True)
@@ -187,6 +197,20 @@ def _mean_update_seconds(ad: Ad) -> float | None:
     return (now - started) / updates if started and now and updates else None
 
 
+def _job_use(ad: Ad) -> tuple[Any, ...]:
+    """Returns the fields of `Slot` from `job_started_at` on."""
+    written_at = max(number(ad, "StdoutMtime") or 0, number(ad, "StderrMtime") or 0)
+    has_gpus = bool(ad.get("GPUs"))
+    return (
+        instant(ad, "JobStart"),
+        ad.get("JobUniverse") == _PARALLEL_UNIVERSE,
+        _size(ad.get("DiskUsage"), KIB),
+        written_at + (number(ad, "ScratchDirFileCount") or 0) * 2**32,
+        _size(ad.get("GPUsAverageUsage"), 1) if has_gpus else None,
+        _size(ad.get("GPUsMemoryUsage"), MIB) if has_gpus else None,
+    )
+
+
 def machine_of(ad: Ad) -> str:
     """Returns the name of a slot's machine, in lower case."""
     return (text(ad, "Machine") or (text(ad, "Name") or UNKNOWN).rpartition("@")[2]).lower()
@@ -254,6 +278,7 @@ def read_slot(ad: Ad, naming: Naming) -> Slot:
         or ad.get("NODE_IS_HEALTHY") is False
         or text(ad, "SlotBrokenReason") is not None,
         None if kind == "dynamic" else _mean_update_seconds(ad),
+        *(_job_use(ad) if job else ()),
     )
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from condorscope.analysis.curves.findings import JobVerdicts
 from condorscope.analysis.failures.black_holes import BlackHole
 from condorscope.analysis.failures.incidents import Incident
 from condorscope.analysis.gpus.cards import Gpu
@@ -77,6 +78,7 @@ class RuleInputs:
     # The workflows, by schedd and id, whose idle jobs no machine will take.
     unmatched: Collection[tuple[str, str]] | None = None
     addresses: Sequence[AddressState] | None = None
+    job_verdicts: JobVerdicts | None = None
     # These are given only to costly rules.
     jobs: JobReader | None = None
     machines: MachineStore | None = None

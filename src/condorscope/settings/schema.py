@@ -25,6 +25,7 @@ from condorscope.settings.sections.gauges import GaugeSettings
 from condorscope.settings.sections.graphite_feed import GraphiteFeedSettings
 from condorscope.settings.sections.history import HistorySettings
 from condorscope.settings.sections.hosts import HostSettings
+from condorscope.settings.sections.jobs import JobSettings
 from condorscope.settings.sections.machines import MachineSettings
 from condorscope.settings.sections.metrics import MetricsSettings
 from condorscope.settings.sections.mosaic import MosaicSettings
@@ -106,6 +107,7 @@ class Settings(SettingsSection):
     )
     sign_in: SignInSettings = SignInSettings()
     machines: MachineSettings = MachineSettings()
+    jobs: JobSettings = JobSettings()
     files: FileSettings = FileSettings()
     accounting: AccountingSettings = AccountingSettings()
     hosts: HostSettings = HostSettings()

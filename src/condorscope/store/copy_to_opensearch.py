@@ -45,6 +45,7 @@ def migrate(
         _copy_trends(session, target)
         _copy_machines(session, target)
         _copy_runs(session, target)
+        _copy_curves(source, session, target)
         # Last, since a cursor says that all before it is stored.
         _copy_ledger(session, target)
         target.history.read_extent()
@@ -97,6 +98,15 @@ def _copy_runs(session: Session, target: OpenSearchStore) -> None:
         target.database.client.write(
             target.workflows.action_for_run(key, schedd, packed, is_over, results, at)
         )
+
+
+def _copy_curves(source: EmbeddedStore, session: Session, target: OpenSearchStore) -> None:
+    for points in source.curves.all_points():
+        target.curves.add_points(points)
+    rows = session.value("SELECT coalesce(max(rowid) + 1, 0) FROM curves")
+    for first in range(0, rows, ADS_PER_FILE):
+        some = f"FROM curves WHERE rowid >= $1 AND rowid < $1 + {ADS_PER_FILE}"
+        target.curves.add_packed(session.table(some, [first]))
 
 
 def _copy_ledger(session: Session, target: OpenSearchStore) -> None:

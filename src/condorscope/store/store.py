@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from condorscope.model.causes import Failure
+from condorscope.store.curves import CurveStore
 from condorscope.store.folder import DataFolder, DiskSpace
 from condorscope.store.history import HistoryStore
 from condorscope.store.jobs import ADS_PER_FILE, JobStore
@@ -27,6 +28,7 @@ class Store(ABC):
     usage: UsageStore
     workflows: WorkflowStore
     trends: TrendStore
+    curves: CurveStore
     machines: MachineStore
     accounts: AccountStore
     positions: PositionStore

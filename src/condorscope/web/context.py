@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl
 from fastapi import Depends, Query, Request
 
 from condorscope.analysis.accounting.usage_totals import UsageInputs
+from condorscope.analysis.curves.job_curve import CurveInputs
 from condorscope.analysis.failures.black_holes import BlackHole
 from condorscope.analysis.forecasts.jobs import job_forecasts
 from condorscope.analysis.forecasts.outlook import Outlook
@@ -55,6 +56,7 @@ class Services:
     black_holes: Callable[[], list[BlackHole] | None]
     unmatched: Callable[[], set[WorkflowKey] | None]
     outlook: Callable[[], Outlook]
+    curves: Callable[[], CurveInputs]
     rules: RuleChecker
     problems: ProblemLog
     outbox: Outbox
@@ -109,6 +111,7 @@ TheExposition = Annotated[Exposition, _given(lambda s: s.exposition)]
 TheBlackHoles = Annotated[list[BlackHole] | None, _given(lambda s: s.black_holes())]
 TheUnmatched = Annotated[set[WorkflowKey], _given(lambda s: s.unmatched() or set())]
 TheOutlook = Annotated[Outlook, _given(lambda s: s.outlook())]
+TheCurves = Annotated[CurveInputs, _given(lambda s: s.curves())]
 TheRules = Annotated[RuleChecker, _given(lambda s: s.rules)]
 TheProblems = Annotated[ProblemLog, _given(lambda s: s.problems)]
 TheOutbox = Annotated[Outbox, _given(lambda s: s.outbox)]

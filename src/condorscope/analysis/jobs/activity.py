@@ -1,31 +1,60 @@
-"""What a running job is doing, by what its slot last told the collector."""
+"""What a job has used over time, and what it is doing now."""
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from condorscope.collect.freshness import clock
-from condorscope.collect.snapshot import Snapshot
+from condorscope.analysis.curves.findings import JobFinding
+from condorscope.model.curves.trends import USUAL_LONGEST_GAP, WORKING
 from condorscope.model.jobs.job import Job
-from condorscope.model.tables import rows_of, where
 from condorscope.model.units.times import moment
 from condorscope.model.vocabulary import UNKNOWN
-
-# Less than this is a job that only wakes now and then.
-_WORKING_CORES = 0.05
-# A little over two of a startd's usual updates.
-_GOOD_FOR_SECONDS = 660
 
 
 @dataclass(frozen=True)
 class UsageSample:
-    """A running job's use at one time."""
+    """A job's use at one time. Its memory and its disk are the peaks of the attempt so far."""
 
     time: datetime
     cpu_cores: float | None
     memory_bytes: float | None
+    disk_bytes: float | None = None
+    # Lately, by the worker's own exporter; and since the attempt began, by HTCondor's monitor.
+    busy_gpus: float | None = None
+    mean_busy_gpus: float | None = None
+    gpu_memory_bytes: float | None = None
+    # The place of its attempt in the job's `curves`.
+    curve: int | None = None
+
+    @property
+    def shows_work(self) -> bool:
+        return max(self.cpu_cores or 0, self.busy_gpus or 0) >= WORKING
+
+
+@dataclass(frozen=True)
+class AttemptCurve:
+    """An attempt of which there are samples, and what its slot had."""
+
+    # None if no attempt on record began at that time.
+    attempt: int | None
+    started_at: datetime
+    cores: float | None
+    memory_bytes: float | None
+    gpus: float | None
+    # It has ended, and only some of its samples were kept.
+    is_thinned: bool
+
+
+@dataclass(frozen=True)
+class JobActivity:
+    """What is known of a job's use. `JobStory` explains the fields."""
+
+    activity: str | None
+    samples: list[UsageSample] = field(default_factory=list)
+    curves: list[AttemptCurve] = field(default_factory=list)
+    findings: list[JobFinding] = field(default_factory=list)
 
 
 def samples_of(slots: Iterable[Mapping[str, Any]]) -> list[UsageSample]:
@@ -38,24 +67,17 @@ def samples_of(slots: Iterable[Mapping[str, Any]]) -> list[UsageSample]:
         values = [slot[name] for slot in slots]
         return None if None in values else sum(values)
 
-    return [UsageSample(heard, total("used_cores"), total("used_memory_bytes"))]
+    used = map(total, ("used_cores", "used_memory_bytes", "used_disk_bytes"))
+    return [UsageSample(heard, next(used), next(used), next(used))]
 
 
 def is_current(samples: Sequence[UsageSample]) -> bool:
-    return bool(samples) and time.time() - samples[-1].time.timestamp() < _GOOD_FOR_SECONDS
+    return bool(samples) and time.time() - samples[-1].time.timestamp() < USUAL_LONGEST_GAP
 
 
-def activity_of(job: Job, samples: Sequence[UsageSample]) -> str | None:
-    """`working` if it uses CPU, else `unknown`, as it may wait for I/O. None unless it runs."""
+def activity_by_latest(job: Job, samples: Sequence[UsageSample]) -> JobActivity:
+    """All that one sample tells. A job that uses no CPU in it may only wait for I/O."""
     if job.status != "running":
-        return None
-    is_busy = is_current(samples) and (samples[-1].cpu_cores or 0) >= _WORKING_CORES
-    return "working" if is_busy else UNKNOWN
-
-
-def watched_samples(snapshot: Snapshot, job: Job) -> list[UsageSample]:
-    """A running job's latest sample, from a server's fresh slots."""
-    readings = (pool.fresh_slots(clock()) for pool in snapshot.pools if job.status == "running")
-    tables = (reading.value.slots for reading in readings if reading)
-    found = (where(t, global_job_id=job.global_job_id) for t in tables if t is not None)
-    return samples_of(next((rows_of(slots) for slots in found if len(slots)), []))
+        return JobActivity(None)
+    is_working = is_current(samples) and samples[-1].shows_work
+    return JobActivity("working" if is_working else UNKNOWN, list(samples))

@@ -1,14 +1,15 @@
 """Tells what happened to one job."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 import pyarrow as pa
 
+from condorscope.analysis.curves.findings import FindingKind, JobFinding, restart_finding
 from condorscope.analysis.forecasts.answer import Forecast
-from condorscope.analysis.jobs.activity import UsageSample, activity_of
+from condorscope.analysis.jobs.activity import AttemptCurve, JobActivity, UsageSample
 from condorscope.analysis.jobs.found import ON_A_MACHINE, FoundJob, job_summary
 from condorscope.analysis.jobs.sizing import RequestFit, request_fits
 from condorscope.model.jobs.attempts import Attempt
@@ -31,14 +32,19 @@ class JobStory:
     ad: dict[str, str]
     # True if the job is another user's, so that its ad and its private fields are left out.
     hidden: bool
-    # `working` or `unknown`, and None unless it runs.
+    # `working`, `stalled` or `unknown`, and None unless it runs.
     activity: str | None = None
+    # Of all attempts, the earliest first. With no server there is only the latest.
     samples: list[UsageSample] = field(default_factory=list)
     # Only from a server. Those of an idle job depend on why it waits, and come with that answer.
     forecasts: list[Forecast] = field(default_factory=list)
+    curves: list[AttemptCurve] = field(default_factory=list)
+    findings: list[JobFinding] = field(default_factory=list)
 
 
-def job_story(found: FoundJob, recorded: pa.Table, samples: Sequence[UsageSample] = ()) -> JobStory:
+def job_story(
+    found: FoundJob, recorded: pa.Table, activity_of: Callable[[Sequence[Attempt]], JobActivity]
+) -> JobStory:
     """Adds to a job its `recorded` attempts, a summary, and its use against its request."""
     job = found.job
     attempts = [_with_stop_cause(run, job) for run in from_table(Attempt, recorded)]
@@ -51,18 +57,29 @@ def job_story(found: FoundJob, recorded: pa.Table, samples: Sequence[UsageSample
         from condorscope.auth import policy, public_fields
 
         attempts = [policy.only_public(each, public_fields.ATTEMPT) for each in attempts]
+    use, restarts = activity_of(attempts), restart_finding(vars(job))
     return JobStory(
         job=job,
         as_of=found.as_of,
         summary=job_summary(found),
         attempts=attempts,
         unrecorded_attempts=max(0, (job.starts or 0) - len(attempts)),
-        resources=request_fits(job),
+        resources=_fits(job, use.findings),
         ad=found.ad,
         hidden=found.hidden,
-        activity=activity_of(job, samples),
-        samples=list(samples),
+        activity=use.activity,
+        samples=use.samples,
+        curves=use.curves,
+        findings=[*use.findings, *filter(None, [restarts])],
     )
+
+
+def _fits(job: Job, findings: Sequence[JobFinding]) -> list[RequestFit]:
+    """A job that hangs, or whose memory still grows, has not shown what it needs."""
+    fits = request_fits(job)
+    if {each.kind for each in findings} & {FindingKind.STALLED, FindingKind.MEMORY_GROWING}:
+        return [replace(fit, better=None, line=None) for fit in fits]
+    return fits
 
 
 def _with_stop_cause(run: Attempt, job: Job) -> Attempt:

@@ -20,6 +20,8 @@ class Trouble:
     is_wrong: bool = True
     # False for a node's failure that DAGMan has not counted yet, and may still try again.
     is_certain: bool = True
+    # Set for a verdict on running jobs, such as `stalled`. `kind` is then running or idle.
+    finding: str | None = None
 
     def __str__(self) -> str:
         return self.text if self.kind == "dagman" else f"{self.jobs:,} {self.kind}: {self.text}"

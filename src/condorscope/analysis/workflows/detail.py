@@ -9,6 +9,8 @@ from condorscope.analysis.batches.report import (
     batch_report,
 )
 from condorscope.analysis.batches.server_inputs import ServerInputs
+from condorscope.analysis.curves.band import BatchBand, batch_band
+from condorscope.analysis.curves.job_curve import CurveInputs
 from condorscope.analysis.jobs.queued import queued_jobs
 from condorscope.analysis.pool.completeness import HistoryCompleteness, history_completeness
 from condorscope.analysis.pool.health import SourceStatus
@@ -42,6 +44,8 @@ class WorkflowDetail:
     missing: list[SourceStatus]
     history: HistoryCompleteness
     batch: BatchReport
+    # None where too few of its jobs have a curve.
+    band: BatchBand | None = None
 
 
 def _earlier_runs(reader: JobReader, dagman: Row) -> list[WorkflowRow]:
@@ -68,6 +72,7 @@ def workflow_detail(
     schedd: str,
     key: str,
     unmatched: Collection[tuple[str, str]] = (),
+    curves: CurveInputs | None = None,
 ) -> WorkflowDetail:
     """Describes one workflow. Its earlier runs are listed only for a viewer who owns it."""
     found = WorkflowReader(sources, viewer, schedd, key)
@@ -75,10 +80,13 @@ def workflow_detail(
     start = workflow.started_at.timestamp() if workflow.started_at else None
     is_own = policy.owns(viewer, found.owner)
     missing = [each for each in queued_jobs(reader, viewer).missing if each.name == schedd]
+    band = None
     try:
+        jobs = found.jobs(BATCH_FIELDS)
+        band = batch_band(curves, schedd, jobs) if curves else None
         batch = batch_report(
             ServerInputs(reader, files, schedd),
-            found.jobs(BATCH_FIELDS),
+            jobs,
             workflow.nodes if dag_cluster(key) is not None else None,
             has_queue=reader.includes_queues and not missing,
         )
@@ -96,4 +104,5 @@ def workflow_detail(
         missing=missing,
         history=history_completeness(reader.snapshot, viewer, start),
         batch=batch,
+        band=band,
     )

@@ -56,10 +56,11 @@ def _ending(job: SimulatedJob) -> Values:
 
 
 def _run(job: SimulatedJob, start: int, end: int) -> Values:
+    _, cpu_seconds, resident_kb = job.use_at(job.starts_at + end - start)
     return {
         "JobCurrentStartDate": start,
-        "RemoteUserCpu": float(int(job.busy_cores * (end - start))),
-        "ResidentSetSize_RAW": job.resident_kb,
+        "RemoteUserCpu": float(int(cpu_seconds)),
+        "ResidentSetSize_RAW": resident_kb,
     }
 
 

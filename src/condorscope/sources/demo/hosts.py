@@ -47,10 +47,10 @@ def _target(world: SimulatedWorld, machine: SimulatedMachine, now: float) -> Scr
         cards=[_card(world, machine, position, now) for position in range(hardware.gpus)],
         gpu_dates=[now - age] if hardware.gpus else [],
         cpus=hardware.cores,
-        cpu_busy=min(1, sum(job.busy_cores for job in jobs) / hardware.cores),
+        cpu_busy=min(1, sum(job.use_at(now)[0] for job in jobs) / hardware.cores),
         memory_bytes=hardware.memory_mb * MIB,
         available_memory_bytes=max(
-            0, (hardware.memory_mb - 900) * MIB - 1024 * sum(job.resident_kb for job in jobs)
+            0, (hardware.memory_mb - 900) * MIB - 1024 * sum(job.use_at(now)[2] for job in jobs)
         ),
     )
 

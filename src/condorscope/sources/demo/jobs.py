@@ -28,6 +28,8 @@ _HOLDS = (
     (13, 2, "Transfer input files failure: reading input.tar: (errno 2) No such file or directory"),
     (1, 0, "via condor_hold (by user {owner})"),
 )
+# A few long jobs on these machines hang after a while, and a few leak memory.
+_WITH_AILING_JOBS, _HANGS_AFTER = (1, 5), 900
 _DURATION, _HOLD, _USAGE = range(3)
 Values = dict[str, object]
 
@@ -93,6 +95,23 @@ class SimulatedJob(NamedTuple):
         return int(
             workload.memory_mb * 1024 * workload.memory_share * (0.7 + self.chance(_USAGE) / 2)
         )
+
+    @property
+    def ailment(self) -> str | None:
+        lane, workload = self.lane, self.lane.stream.workload
+        if lane.machine.number not in _WITH_AILING_JOBS or workload.round_seconds < 7200:
+            return None
+        return {0: "hangs", 1: "leaks"}.get(lane.proc_id % 5)
+
+    def use_at(self, now: float) -> tuple[float, float, int]:
+        """Returns the cores that it keeps busy, its CPU time so far, and its memory in KiB."""
+        ailment, busy, age = self.ailment, self.busy_cores, now - self.starts_at
+        if ailment == "hangs" and age > _HANGS_AFTER:
+            return 0.0, busy * _HANGS_AFTER, self.resident_kb
+        if ailment == "leaks":
+            share = 0.2 + 0.79 * age / (self.ends_at - self.starts_at)
+            return busy, busy * age, int(self.lane.stream.workload.memory_mb * 1024 * share)
+        return busy, busy * age, self.resident_kb
 
     def chance(self, topic: int) -> float:
         return self.lane.chance(self.round_number, topic)
@@ -259,6 +278,7 @@ def job_ad(world: SimulatedWorld, job: SimulatedJob, status: int, now: float) ->
 
 
 def run_attributes(job: SimulatedJob, now: float) -> Values:
+    busy_cores, cpu_seconds, resident_kb = job.use_at(now)
     return {
         **dict.fromkeys(
             ("EnteredCurrentStatus", "JobStartDate", "JobCurrentStartDate", "ShadowBday"),
@@ -273,12 +293,12 @@ def run_attributes(job: SimulatedJob, now: float) -> Values:
             else {}
         ),
         "CpusProvisioned": job.lane.stream.workload.cores,
-        "CpusUsage": job.busy_cores,
-        "RemoteUserCpu": float(int(job.busy_cores * (now - job.starts_at))),
+        "CpusUsage": busy_cores,
+        "RemoteUserCpu": float(int(cpu_seconds)),
         "RemoteSysCpu": 0.0,
         "RemoteWallClockTime": 0.0,
-        "ResidentSetSize": job.resident_kb,
-        "MemoryUsage": -(-job.resident_kb // 1024),
+        "ResidentSetSize": resident_kb,
+        "MemoryUsage": -(-resident_kb // 1024),
         "DiskUsage": job.resident_kb // 9,
     }
 

@@ -123,6 +123,7 @@ def _sizes(left: tuple[int, ...], full: tuple[int, ...]) -> Values:
 
 def _claim(world: SimulatedWorld, job: SimulatedJob, now: float) -> Values:
     ids, owner = identity(world, job), job.lane.stream.workload.owner
+    busy_cores, _, resident_kb = job.use_at(now)
     return {
         "State": "Claimed",
         "Activity": "Busy",
@@ -133,9 +134,10 @@ def _claim(world: SimulatedWorld, job: SimulatedJob, now: float) -> Values:
         "RemoteScheddName": job.lane.stream.schedd,
         "JobStart": job.starts_at,
         "TotalJobRunTime": int(now) - job.starts_at,
-        "CpusUsage": job.busy_cores,
-        "ImageSize": job.resident_kb * 3 // 2,
-        **({"ResidentSetSize": job.resident_kb} if now - job.starts_at > 60 else {}),
+        "CpusUsage": busy_cores,
+        "ImageSize": resident_kb * 3 // 2,
+        "DiskUsage": job.resident_kb // 9,
+        **({"ResidentSetSize": resident_kb} if now - job.starts_at > 60 else {}),
         **({"ConcurrencyLimits": "solver"} if owner == "civil" else {}),
     }
 

@@ -2,6 +2,7 @@
 
 import pyarrow as pa
 
+from condorscope.model.curves.points import POINT_SCHEMA
 from condorscope.model.jobs.attempts import ATTEMPT_SCHEMA
 from condorscope.model.jobs.job import JOB_SCHEMA
 from condorscope.model.jobs.usage_intervals import INTERVAL_SCHEMA, MEASURES
@@ -47,6 +48,8 @@ TABLES = {
     "post_results": (
         "dagman_job TEXT, kept_at DOUBLE, schedd TEXT, cluster_id BIGINT, result BIGINT"
     ),
+    "curve_points": _columns(POINT_SCHEMA),
+    "curves": "job BIGINT, ended_at BIGINT, data BLOB",
     "notes": "kind TEXT, key TEXT, value TEXT",
     "machine_ads": "pool TEXT, machine TEXT, since DOUBLE, until DOUBLE, site TEXT, "
     "glidein BOOL, cores DOUBLE, ad TEXT",

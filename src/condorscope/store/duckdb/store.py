@@ -13,6 +13,7 @@ from condorscope.model.errors import StoreError, UserError
 from condorscope.store.duckdb import usage, verification, workflows
 from condorscope.store.duckdb.ad_files import read_whole_file
 from condorscope.store.duckdb.compaction import Compaction
+from condorscope.store.duckdb.curves import DuckDbCurves
 from condorscope.store.duckdb.database import Database
 from condorscope.store.duckdb.history import DuckDbHistory, record_deletion
 from condorscope.store.duckdb.job_writes import (
@@ -61,6 +62,7 @@ class EmbeddedStore(Store):
         self.trends: DuckDbTrends = DuckDbTrends(database)
         self.usage = usage.DuckDbUsage(database)
         self.workflows = workflows.DuckDbWorkflows(database)
+        self.curves = DuckDbCurves(database)
         self.machines = DuckDbMachines(database)
         self.accounts = AccountStore(lambda kind: DuckDbRecords(database, kind))
         self.positions = PositionStore(lambda kind: DuckDbRecords(database, kind))

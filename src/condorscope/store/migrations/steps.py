@@ -92,6 +92,13 @@ STEPS = {
             UPDATE ad_files SET name = printf('%012d.parquet', first_seq);
             ALTER TABLE obsolete_ad_files ADD name TEXT;
             UPDATE obsolete_ad_files SET name = printf('%012d.parquet', first_seq);
+            CREATE TABLE curve_points (
+                job BIGINT, started_at BIGINT, time BIGINT, cpu_cores DOUBLE, memory_bytes DOUBLE,
+                disk_bytes DOUBLE, busy_gpus DOUBLE, mean_busy_gpus DOUBLE, gpu_memory_bytes DOUBLE,
+                slot_cores DOUBLE, slot_memory_bytes DOUBLE, slot_gpus DOUBLE, write_mark DOUBLE,
+                is_paused BOOL
+            );
+            CREATE TABLE curves (job BIGINT, ended_at BIGINT, data BLOB);
         """,
     ),
 }

@@ -16,6 +16,8 @@ MOST_TERMS, DEEPEST_HIT = 1_000_000, 120_000
 # A longer text would pass Lucene's limit on a term, and be refused. It is still kept, whole.
 _TEXT = {"type": "keyword", "ignore_above": 8191}
 _NUMBER, _WHOLE, _FLAG = ({"type": kind} for kind in ("double", "long", "boolean"))
+# It is only searched for, so it needs no column for sorts and sums.
+_KEY = _WHOLE | {"doc_values": False}
 _TYPES = {pa.string(): _TEXT, pa.float64(): _NUMBER, pa.int64(): _WHOLE, pa.bool_(): _FLAG}
 
 
@@ -39,6 +41,8 @@ _SINGLE = {
     | dict.fromkeys(("since", "until"), _NUMBER)
     | dict.fromkeys(("glidein", "latest"), _FLAG),
     "state": {"kind": _TEXT, "at": _NUMBER},
+    "points": {"job": _KEY},
+    "curves": {"job": _KEY, "ended_at": _KEY},
 }
 _SETTINGS = {
     "auto_expand_replicas": "0-1",
@@ -59,9 +63,10 @@ class Indices:
     def __init__(self, client: OpenSearchClient, prefix: str) -> None:
         self._client, self._prefix = client, prefix
         # The first two are aliases.
-        self.jobs, self.attempts, self.trends, self.machines, self.state = (
+        self.jobs, self.attempts, self.trends, self.machines, self.state, *curves = (
             self.name_of(kind) for kind in (*_MONTHLY, *_SINGLE)
         )
+        self.points, self.curves = curves
         self._made: set[str] = set()
 
     def name_of(self, kind: str) -> str:

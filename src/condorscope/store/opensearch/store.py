@@ -14,6 +14,7 @@ from condorscope.store.jobs import Runner, in_this_process
 from condorscope.store.migrations.opensearch import recompute_outdated, upgrade
 from condorscope.store.migrations.recomputing import Evaluator
 from condorscope.store.opensearch.attributes import HAS_ATTRIBUTES, Settler
+from condorscope.store.opensearch.curves import OpenSearchCurves
 from condorscope.store.opensearch.database import OpenSearchDatabase
 from condorscope.store.opensearch.filters import bounded, none_of
 from condorscope.store.opensearch.history import OpenSearchHistory
@@ -54,6 +55,7 @@ class OpenSearchStore(Store):
         self.workflows: OpenSearchWorkflows = OpenSearchWorkflows(database)
         self.trends: OpenSearchTrends = OpenSearchTrends(database, self.history)
         self.machines: OpenSearchMachines = OpenSearchMachines(database)
+        self.curves: OpenSearchCurves = OpenSearchCurves(database)
         self.accounts = AccountStore(lambda kind: OpenSearchRecords(database, kind))
         self.positions = PositionStore(lambda kind: OpenSearchRecords(database, kind))
         self.problems = ProblemStore(
@@ -122,7 +124,8 @@ class OpenSearchStore(Store):
     def verify(self, repair: bool) -> Verification:
         """Checks that every shard answers. OpenSearch tests its own files."""
         client, indices = self.database.ready(), self.database.indices
-        for index in (indices.attempts, indices.trends, indices.machines, indices.state):
+        others = indices.attempts, indices.trends, indices.machines, indices.state
+        for index in (*others, indices.points, indices.curves):
             client.search(index, {"size": 0})
         found = client.search(indices.jobs, {"size": 0, "track_total_hits": True})
         return Verification(found["hits"]["total"]["value"])

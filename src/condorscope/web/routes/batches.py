@@ -1,14 +1,23 @@
 """A user's batches and DAGs as JSON, for `condorscope status` and `condorscope wait`."""
 
+import time
 from typing import Annotated
 
 from fastapi import Query
 
 from condorscope.analysis.status.answer import BatchList
+from condorscope.analysis.status.findings import with_findings
 from condorscope.analysis.status.scope import scope_of_question
 from condorscope.analysis.status.served import served_batches
 from condorscope.auth import policy
-from condorscope.web.context import Since, TheJobs, TheViewer, TheWorkflowForecasts, TheWorkflows
+from condorscope.web.context import (
+    Since,
+    TheCurves,
+    TheJobs,
+    TheViewer,
+    TheWorkflowForecasts,
+    TheWorkflows,
+)
 from condorscope.web.routing import router
 
 routes = router()
@@ -18,6 +27,7 @@ JobId = Annotated[str | None, Query(pattern=r"^[0-9]{1,12}(\.[0-9]{1,12})?$")]
 @routes.get("/api/v1/batches", summary="Batches and DAGs with their counts, and what is wrong")
 def batches(
     jobs: TheJobs,
+    curves: TheCurves,
     sources: TheWorkflows,
     forecasts: TheWorkflowForecasts,
     viewer: TheViewer,
@@ -32,4 +42,7 @@ def batches(
     owners = [owner] if owner else policy.own_names(viewer, me) if me else None
     scope = scope_of_question(sources.jobs, owners, job, schedd, since, alone)
     found = served_batches(jobs, viewer, scope, causes)
-    return forecasts.added_to_batches(found) if causes and not alone else found
+    if not causes or alone:
+        return found
+    found = with_findings(found, curves.verdicts, time.time()) if curves.verdicts else found
+    return forecasts.added_to_batches(found)

@@ -2,15 +2,16 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Annotated, Literal
 
 from fastapi import Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse, StreamingResponse
 
+from condorscope.analysis.curves.job_curve import CurveInputs, job_activity
 from condorscope.analysis.forecasts.jobs import job_forecasts
 from condorscope.analysis.forecasts.outlook import Outlook
-from condorscope.analysis.jobs.activity import watched_samples
 from condorscope.analysis.jobs.finding import find_job, global_job_ids
 from condorscope.analysis.jobs.found import JOB_ID, FoundJob
 from condorscope.analysis.jobs.search import (
@@ -29,6 +30,7 @@ from condorscope.outputs.job_columns import COLUMNS, chosen_columns
 from condorscope.web import links
 from condorscope.web.context import (
     Since,
+    TheCurves,
     TheExplainer,
     TheJobs,
     TheOutlook,
@@ -143,25 +145,32 @@ def jobs_page(
     )
 
 
-def _story(reader: JobReader, outlook: Outlook, found: FoundJob) -> JobStory:
+def _story(reader: JobReader, curves: CurveInputs, outlook: Outlook, found: FoundJob) -> JobStory:
     attempts = reader.stored.attempts(found.job.global_job_id)
-    story = job_story(found, attempts, watched_samples(reader.snapshot, found.job))
-    # Which jobs are alike follows from private fields.
-    forecasts = [] if found.hidden else job_forecasts(outlook, found.job, time.time())
+    story = job_story(found, attempts, partial(job_activity, curves, reader.snapshot, found.job))
+    # Which jobs are alike follows from private fields, and a job that hangs is like none of them.
+    has_none = found.hidden or story.activity == "stalled"
+    forecasts = [] if has_none else job_forecasts(outlook, found.job, time.time())
     return replace(story, forecasts=forecasts)
 
 
 @routes.get("/api/v1/jobs/{key:path}", summary="One job, by its GlobalJobId or as 123.0")
 def job(
-    reader: TheJobs, outlook: TheOutlook, viewer: TheViewer, key: str, schedd: str | None = None
+    reader: TheJobs,
+    curves: TheCurves,
+    outlook: TheOutlook,
+    viewer: TheViewer,
+    key: str,
+    schedd: str | None = None,
 ) -> JobStory:
-    return _story(reader, outlook, find_job(reader, viewer, key, schedd))
+    return _story(reader, curves, outlook, find_job(reader, viewer, key, schedd))
 
 
 @routes.get("/jobs/{key:path}", include_in_schema=False)
 def job_page(
     request: Request,
     reader: TheJobs,
+    curves: TheCurves,
     explainer: TheExplainer,
     outlook: TheOutlook,
     viewer: TheViewer,
@@ -185,7 +194,7 @@ def job_page(
         request,
         "jobs/job.html",
         json_twin=f"/api/v1{links.job(key)}",
-        story=_story(reader, outlook, found),
+        story=_story(reader, curves, outlook, found),
         why=answer,
         why_refusal=refusal,
     )

@@ -23,6 +23,7 @@ from condorscope.web.context import (
     Offset,
     Since,
     TheAccounts,
+    TheCurves,
     TheFiles,
     TheJobs,
     TheUnmatched,
@@ -108,6 +109,7 @@ def workflow(
     files: TheFiles,
     unmatched: TheUnmatched,
     forecasts: TheWorkflowForecasts,
+    curves: TheCurves,
     viewer: TheViewer,
     schedd: str,
     key: str,
@@ -121,7 +123,7 @@ def workflow(
         rows = WorkflowReader(sources, viewer, schedd, key).jobs(BATCH_FIELDS)
         found = cluster_items(ServerInputs(jobs, files, schedd), rows, failed_items)
     else:
-        detail = workflow_detail(sources, jobs, files, viewer, schedd, key, unmatched)
+        detail = workflow_detail(sources, jobs, files, viewer, schedd, key, unmatched, curves)
         found = forecasts.added_to_detail(detail)
     return Response(compact_json(found), media_type="application/json")
 
@@ -135,6 +137,7 @@ def workflow_page(
     accounts: TheAccounts,
     unmatched: TheUnmatched,
     forecasts: TheWorkflowForecasts,
+    curves: TheCurves,
     viewer: TheViewer,
     schedd: str,
     key: str,
@@ -156,7 +159,7 @@ def workflow_page(
             node=node,
         )
     with without_collection():
-        detail = workflow_detail(sources, jobs, files, viewer, schedd, key, unmatched)
+        detail = workflow_detail(sources, jobs, files, viewer, schedd, key, unmatched, curves)
         detail = forecasts.added_to_detail(detail)
     shown = nested(detail.workflow, sub)
     return page(

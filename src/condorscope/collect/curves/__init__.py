@@ -1,0 +1,1 @@
+"""Records the curves of running jobs, from the slot ads that are read anyway."""

@@ -1,0 +1,1 @@
+"""A job's use of CPU, memory, disk and GPUs over time."""

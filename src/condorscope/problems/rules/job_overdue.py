@@ -1,0 +1,12 @@
+"""A job has run twice as long as the slowest of its siblings that succeeded."""
+
+from condorscope.analysis.curves.findings import FindingKind
+from condorscope.problems.job_findings import finding_rule
+
+RULE = finding_rule(
+    FindingKind.OVERDUE,
+    name="HTCondorJobOverdue",
+    meaning=__doc__,
+    words="running far longer than siblings",
+    runbook="Compare its curve with the band on its workflow's page.",
+)
