@@ -244,6 +244,7 @@ def job_ad(world: SimulatedWorld, job: SimulatedJob, status: int, now: float) ->
         "RequestMemory": workload.memory_mb,
         "RequestDisk": DISK_REQUEST_KB,
         "NumJobStarts": 0,
+        "RemoteWallClockTime": 0.0,
         "Requirements": requirements(
             workload.system, *["TARGET.GPUs >= RequestGPUs"] * workload.gpus
         ),

@@ -37,6 +37,7 @@ def stuck_ads(world: SimulatedWorld, schedd: str, now: float) -> Iterator[Values
             "EnteredCurrentStatus": submitted,
             "ServerTime": int(now),
             "NumJobStarts": 0,
+            "RemoteWallClockTime": 0.0,
             "RequestCpus": 1,
             "RequestMemory": 2048,
             "RequestDisk": 1024,
