@@ -58,7 +58,7 @@ def test_spinning_sleeping_and_growing_jobs(new_pool, serve, tmp_path):
             for kind, more in (
                 ("spin", {}),
                 ("sleep", {}),
-                ("grow", {"request_memory": 384, "requirements": 'SlotType=!="Static"'}),
+                ("grow", {"request_memory": 512, "requirements": 'SlotType=!="Static"'}),
             )
         )
         eventually(lambda: server.api("jobs", status="running")["found"] == 3)
@@ -75,10 +75,10 @@ def test_spinning_sleeping_and_growing_jobs(new_pool, serve, tmp_path):
             assert (story(sleeps)["activity"], kinds(sleeps)) == ("stalled", ["stalled"])
             (growing,) = story(grows)["findings"]
             assert growing["kind"] == "memory_growing"
-            # It takes 2 MB a second, and begins with about 5 of its 384 MiB.
+            # It takes 2 MB a second, and begins with about 5 of its 512 MiB.
             began = datetime.fromisoformat(story(grows)["curves"][0]["started_at"])
             full_after = (datetime.fromisoformat(growing["time"]) - began).total_seconds()
-            assert full_after == pytest.approx(198, rel=0.3)
+            assert full_after == pytest.approx(265, rel=0.3)
 
         eventually_passes(check_running, 120, 1)
         for cluster, samples in before.items():
