@@ -49,3 +49,11 @@ NameFiles = Annotated[
         "--names", metavar="PATH", help="Names and places: CSV, TOML, or a Topology checkout."
     ),
 ]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--where",
+        metavar="TEST",
+        help="A test of a job's field, such as 'outcome == failed' or 'wall_seconds > 3600'.",
+    ),
+]

@@ -17,6 +17,7 @@ from condorscope.analysis.check.answer import CheckAnswer
 from condorscope.analysis.failures.report import FailureReport
 from condorscope.analysis.jobs.output import JobReport
 from condorscope.analysis.jobs.search import JobSearch, SearchResult
+from condorscope.analysis.jobs.selecting import JobFilter
 from condorscope.analysis.jobs.waste import WasteReport, resource_named
 from condorscope.analysis.machines.listing import MachineFilter, MachineList
 from condorscope.analysis.past.overview import PastOverview
@@ -247,8 +248,8 @@ class Client:
     ) -> Stats:
         """Groups jobs or machines by fields, attributes or expressions, and measures each group."""
         question = StatsQuestion(_listed(by), _listed(measures), per, dated_by, zone, histogram)
-        asked = constraint, _written(since), _written(until), question
-        found, caveats = ask_for_stats(self._target(schedd), of, *asked)
+        wanted = JobFilter(constraint, {}, _written(since), _written(until))
+        found, caveats = ask_for_stats(self._target(schedd), of, wanted, question)
         return _warned(found, caveats, stats_shortfalls(found))
 
     def waste(

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import asdict
 
+from condorscope.analysis.jobs.selecting import JobFilter
 from condorscope.analysis.stats.of_jobs import JOBS
 from condorscope.analysis.stats.of_machines import MACHINES
 from condorscope.analysis.stats.question import StatsQuestion
@@ -25,9 +26,7 @@ Connect = Callable[[Target, ReadScope, bool], AbstractContextManager[ServerClien
 def ask_for_stats(
     target: Target,
     of: str,
-    constraint: str | None,
-    since: str | None,
-    until: str | None,
+    wanted: JobFilter,
     question: StatsQuestion,
     connect: Connect = routes.connect,
 ) -> tuple[Stats, list[Caveat]]:
@@ -35,8 +34,9 @@ def ask_for_stats(
     if of not in (JOBS.name, MACHINES.name):
         raise UsageError(f"There are statistics of jobs and of machines, but not of {of}.")
     terms = question.parsed(JOBS if of == JOBS.name else MACHINES, environment=True).terms
+    constraint, since, until = wanted.constraint, wanted.since, wanted.until
     asked = asdict(question) | {"of": of, "constraint": constraint, "since": since, "until": until}
-    asked["measure"] = asked.pop("measures")
+    asked |= {"measure": asked.pop("measures"), "where": list(wanted.where)}
     if of == MACHINES.name:
         if constraint and constraint.strip():
             parse_constraint(constraint)

@@ -38,7 +38,7 @@ def search_shortfalls(result: SearchResult | Stats) -> list[str]:
         lines.append(
             f"Not searched, as their ads cannot be read: {unread}. Run `condorscope verify`."
         )
-    return lines + (history_shortfalls(result.history) if result.history else [])
+    return lines + (history_shortfalls(result.history) if result.history else []) + result.hints
 
 
 def stats_shortfalls(stats: Stats) -> list[str]:

@@ -226,3 +226,22 @@ def test_too_many_groups_are_refused(embedded, monkeypatch):
     embedded.history.write(batch(*ADS))
     with pytest.raises(LimitExceeded, match="over 10 groups"):
         stats(reader_asking(embedded, ScriptedPool()), by=["ClusterId"])
+
+
+def test_slips_that_give_a_plausible_answer_are_pointed_out(embedded):
+    embedded.history.write(batch(finished(1), finished(2, ExitCode=1, RemoteWallClockTime=601.0)))
+    reader = reader_asking(embedded, ScriptedPool())
+
+    def hints(constraint=None, **question):
+        return " ".join(stats(reader, asked=JobFilter(constraint), **question).hints)
+
+    assert "wall_seconds is a field" in hints("wall_seconds > 100")
+    assert "outcome is a field" in hints(by=['outcome == "failed"'])
+    assert "real(MemoryUsage) / RequestMemory" in hints(measures=["p90(MemoryUsage/RequestMemory)"])
+    assert hints('Onwer == "alice"') == "Is Onwer a slip for Owner?"
+    assert (
+        hints('owner == "alice"', by=["floor(DiskUsage / 10)", "MY.site", "RequestDisk / 2.0"])
+        == ""
+    )
+    tests = "wall_seconds > 600", "wall_seconds <= 600", "outcome == failed", "starts > 0"
+    assert [found_by(reader, {"where": [test]}) for test in tests] == [1, 1, 1, 2]

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import Any
 
 import pyarrow as pa
 
@@ -12,7 +13,7 @@ from condorscope.model.errors import UsageError
 from condorscope.model.jobs.job import JOB_SCHEMA
 
 Bounds = tuple[float | None, float | None]
-_TEST = re.compile(r"\s*(\w+)\s*(==|>=|<)(.*)", re.DOTALL)
+_TEST = re.compile(r"\s*(\w+)\s*(==|>=|<=|>|<)(.*)", re.DOTALL)
 _TYPES = {pa.string(): (str,), pa.bool_(): (bool,), pa.int64(): (int,), pa.float64(): (int, float)}
 
 
@@ -24,7 +25,8 @@ def _parsed(written: str) -> tuple[str, str, object]:
     if (test := _TEST.fullmatch(written)) and test[1] in JOB_SCHEMA.names:
         name, sign, types = test[1], test[2], _TYPES[JOB_SCHEMA.field(test[1]).type]
         with suppress(ValueError, RecursionError):
-            value = json.loads(test[3])
+            is_word = str in types and re.fullmatch(r"(?!null$)[\w.@-]+", test[3].strip())
+            value: Any = test[3].strip() if is_word else json.loads(test[3])
             is_number = type(value) in (int, float) and abs(value) < 2**63 and math.isfinite(value)
             if sign != "==" and is_number and int in types:
                 return name, sign, value
@@ -33,8 +35,8 @@ def _parsed(written: str) -> tuple[str, str, object]:
                 # Encoding fails on half of a surrogate pair, which no store could take.
                 return name, sign, value.encode().decode() if isinstance(value, str) else value
     raise UsageError(
-        f"`where` cannot be {written[:100]!r}. Write a job's field, then ==, >= or <, then a value "
-        'of its type in JSON, such as `wall_seconds >= 3600`, `site == "A"` or `site == null`.'
+        f"`where` cannot be {written[:100]!r}. Write a job's field, then ==, <, <=, > or >=, then "
+        'a value of its type, as in `wall_seconds > 3600`, `site == "A"` or `site == null`.'
     )
 
 
@@ -47,7 +49,9 @@ def parse_field_tests(tests: Iterable[str]) -> tuple[list[tuple[str, object]], d
             continue
         assert isinstance(value, int | float)
         low, end = within.get(name, (None, None))
-        if sign == ">=":
+        # Over a number is from the next one on.
+        value = math.nextafter(value, math.inf) if sign in (">", "<=") else value
+        if sign in (">", ">="):
             within[name] = value if low is None else max(low, value), end
         else:
             within[name] = low, value if end is None else min(end, value)

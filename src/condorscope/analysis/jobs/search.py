@@ -8,6 +8,7 @@ from itertools import chain, islice
 
 import pyarrow as pa
 
+from condorscope.analysis.jobs.hints import hints_on
 from condorscope.analysis.jobs.selecting import JobFilter, choose_jobs
 from condorscope.analysis.pool.completeness import HistoryCompleteness, history_completeness
 from condorscope.analysis.pool.health import SourceStatus
@@ -90,6 +91,8 @@ class SearchResult:
     unread_jobs: int = 0
     # For each expression among the columns, its value in each of `jobs`. Undefined is null.
     values: dict[str, list[JsonValue]] = field(default_factory=dict)
+    # Slips in the expressions that may make this the answer to another question.
+    hints: list[str] = field(default_factory=list)
 
 
 def _facet(counts: pa.Table, name: str) -> Facet:
@@ -151,6 +154,7 @@ def search_jobs(
         history=history,
         only_own=chosen.owners is not None,
         unread_jobs=selected.unread_jobs,
+        hints=hints_on(chosen.expressions, not found),
         values={
             c.written: v.to_json() for c, v in zip(columns, values_in(page, columns), strict=True)
         },

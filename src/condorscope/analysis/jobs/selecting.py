@@ -14,7 +14,7 @@ from condorscope.collect.local_evaluation import LocalEvaluation
 from condorscope.model.jobs.job import JOB_SCHEMA
 from condorscope.model.units.times import parse_range
 from condorscope.model.vocabulary import UNKNOWN_NAME
-from condorscope.sources.classad.constraints import parse_constraint, parse_typed
+from condorscope.sources.classad.constraints import Expression, parse_constraint, parse_typed
 from condorscope.sources.classad.expressions import equals
 from condorscope.store.query import Selection
 
@@ -39,6 +39,8 @@ class ChosenJobs:
     queued: QueuedJobs
     # If the question touches what is private: the owners to whose jobs it was limited.
     owners: list[str] | None
+    # The constraint as it was typed, and the expressions among the terms.
+    expressions: list[Expression]
 
 
 def choose_jobs(
@@ -57,7 +59,7 @@ def choose_jobs(
     values = expressions_of(terms)
     fields = {*within, *dict(tested), *(term.written for term in terms if not term.expression)}
     owners = policy.searchable_owners(viewer, asked.filters, fields, bool(constraint or values))
-    in_queues = constraint
+    in_queues, typed = constraint, [*filter(None, [constraint]), *values]
     if owners is not None:
         equal["owner"] = list(owners)
         # Nothing is evaluated in others' ads, since the time that it takes could reveal them.
@@ -75,4 +77,4 @@ def choose_jobs(
         queued = queued_jobs(reader, viewer, for_schedds, LocalEvaluation.of(in_queues, values))
     else:
         queued = queued_jobs(reader, viewer)
-    return ChosenJobs(Selection(equal, since, until, constraint, within), queued, owners)
+    return ChosenJobs(Selection(equal, since, until, constraint, within), queued, owners, typed)

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from condorscope.analysis.jobs.field_tests import field_test
+from condorscope.analysis.jobs.hints import hints_on
 from condorscope.analysis.jobs.selecting import JobFilter, choose_jobs
 from condorscope.analysis.pool.completeness import history_completeness
 from condorscope.analysis.stats import members
@@ -214,7 +215,7 @@ def job_stats(
     history = history_completeness(
         reader.snapshot, viewer, chosen.selection.since, chosen.selection.until
     )
-    is_cut = history.is_cut and history.lacks_jobs
+    is_cut = (history.is_cut and history.lacks_jobs) or history.known_since
     return Stats(
         of=JOBS.name,
         by=[term.written for term in grouping.keys],
@@ -235,4 +236,5 @@ def job_stats(
         queues_as_of=chosen.queued.as_of,
         only_own=chosen.owners is not None,
         unread_jobs=selected.unread_jobs,
+        hints=hints_on(chosen.expressions, not table.total.members),
     )

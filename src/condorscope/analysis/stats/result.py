@@ -1,6 +1,6 @@
 """What `stats` answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from condorscope.analysis.pool.completeness import HistoryCompleteness
@@ -75,3 +75,5 @@ class Stats:
     queues_as_of: datetime | None = None
     only_own: bool = False
     unread_jobs: int = 0
+    # Slips in the expressions that may make this the answer to another question.
+    hints: list[str] = field(default_factory=list)

@@ -16,6 +16,7 @@ def jobs(
         str | None,
         typer.Argument(help="A ClassAd constraint, such as 'Owner == \"alice\" && ExitCode != 0'."),
     ] = None,
+    where: options.Where = None,
     since: options.Since = None,
     until: options.Until = None,
     limit: Annotated[
@@ -57,16 +58,19 @@ def jobs(
 
     if sum(map(bool, (as_json, as_csv, parquet))) > 1 or (count and (as_csv or parquet)):
         raise UsageError("--count, --json, --csv and --parquet do not mix. Give one.")
+    if (as_csv or as_json) and (constraint or "").endswith((".csv", ".json")):
+        raise UsageError(f"--csv and --json print their result. To save it, write > {constraint}.")
     shown = chosen_columns([columns or ""], "" if as_json or as_csv or parquet else sort)
     names = [column.name for column in shown] if columns else list(COLUMNS)
     values = [] if count else [column.name for column in shown if not column.is_field]
     scope = scope_of(JobSearch(constraint, since=since, until=until, sort=sort, columns=values))
     is_table = not (count or as_json or as_csv or parquet)
     limit = _TABLE_ROWS if is_table and limit is None else limit
-    if sort == "-finished_at" and not (count or since or until):
+    if sort == "-finished_at" and not (count or since or until or where):
         scope = scope.of_newest(limit)
     search: dict[str, object] = {
         "constraint": constraint,
+        "where": where,
         "since": since,
         "until": until,
         "sort": sort,

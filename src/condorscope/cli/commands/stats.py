@@ -43,6 +43,7 @@ def stats(
     histogram: Annotated[
         str | None, typer.Option(metavar="EXPRESSION", help="Also group by bins of this number.")
     ] = None,
+    where: options.Where = None,
     since: options.Since = None,
     until: options.Until = None,
     dated_by: Annotated[
@@ -79,6 +80,7 @@ def stats(
     config: options.ConfigFile = None,
 ) -> None:
     """Group jobs or machines by any attribute, and measure each group."""
+    from condorscope.analysis.jobs.selecting import JobFilter
     from condorscope.analysis.stats.question import StatsQuestion
     from condorscope.cli.connection import connect
     from condorscope.cli.job_output import note_shortfalls
@@ -93,10 +95,16 @@ def stats(
     question = StatsQuestion(by or [], measure or [], per, dated_by, zone, histogram, sort, limit)
     flags = {"pool": pool, "schedd": schedd, "data": data, "server": server, "deadline": deadline}
     found, caveats = ask_for_stats(
-        Target.of(flags, config), of, constraint, since, until, question, connect
+        Target.of(flags, config),
+        of,
+        JobFilter(constraint, {}, since, until, where or []),
+        question,
+        connect,
     )
     keep_caveats(caveats)
     note_shortfalls(stats_shortfalls(found), found.history)
+    if per and (since or until):
+        note(f"The range may cut the first and the last {per} short.")
     if as_json:
         print_json(found)
     elif as_csv:

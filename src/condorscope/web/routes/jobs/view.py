@@ -1,5 +1,6 @@
 """What the pages of the search, of one job and of one user need worked out."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -7,10 +8,13 @@ from datetime import datetime
 from condorscope.analysis.jobs.search import JobSearch
 from condorscope.analysis.jobs.selecting import JobFilter
 from condorscope.analysis.jobs.story import JobStory
+from condorscope.model.ads.ad import LAST_INSTANT
 from condorscope.model.jobs.attempts import Attempt
 from condorscope.model.jobs.job import Job
-from condorscope.model.units.formatting import count
+from condorscope.model.units.formatting import count, date, label
+from condorscope.model.units.times import moment
 from condorscope.outputs.job_columns import JobColumn, with_outcome
+from condorscope.outputs.stats_columns import key_text
 from condorscope.web import links
 
 _ENDINGS = {
@@ -95,3 +99,17 @@ def timeline(story: JobStory) -> Timeline | None:
             width = round(100 * (((run.ended_at or end) - run.started_at) / (end - begin)), 2)
             bars.append((run.number, kind, min(left, 100 - _NARROWEST), max(width, _NARROWEST)))
     return Timeline(begin, end, bars)
+
+
+def filter_text(name: str, value: str) -> str:
+    """Writes a filter for its chip. A test of a field has its number in that field's unit."""
+    test = re.fullmatch(r"(\w+) (\S+) ([0-9]{1,15}(?:\.0)?)", value) if name == "where" else None
+    if test is None:
+        return f"{label(name)}: {value}"
+    field, number = test[1], float(test[3])
+    shown = (
+        date(moment(number))
+        if field.endswith("_at") and number < LAST_INSTANT
+        else key_text(field, number)
+    )
+    return f"{field} {test[2]} {shown}"
