@@ -72,6 +72,8 @@ def failures(
             f"{date(found.since)} until {date(found.until)}."
         )
     )
+    if not found.jobs and not since:
+        note("By default this covers one day. For older jobs, give a range, as in --since 30d.")
     for hole in found.black_holes:
         start = date(hole.since) + (" or earlier" if hole.may_be_older else "")
         title, lines = f"Black hole {hole.machine}, since {start}", [hole.evidence]

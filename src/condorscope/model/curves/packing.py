@@ -146,7 +146,7 @@ def _without_inherited(points: list[CurvePoint]) -> list[CurvePoint]:
 
 def _as_list(column: pa.ChunkedArray) -> list[Any]:
     """Does what `to_pylist` does, several times as fast."""
-    values: list[Any] = np.where(column.is_null(), None, column).tolist()
+    values: list[Any] = np.where(column.is_null(), np.array(None), column).tolist()
     return values
 
 
