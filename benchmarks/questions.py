@@ -97,7 +97,7 @@ def measure_exports(results: Results, server: Server) -> None:
         with server.http.stream(
             "GET", f"/api/v1/jobs.{form}", params=asked, timeout=600
         ) as response:
-            lines = sum(part.count(b"\r\n") for part in response.raise_for_status().iter_bytes())
+            lines = sum(part.count(b"\n") for part in response.raise_for_status().iter_bytes())
         used[form] = cpu_seconds(server.process) - before
     assert lines == EXPORTED_JOBS + 1
     times = used["csv"] / used["parquet"]
