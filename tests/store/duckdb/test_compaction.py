@@ -1,7 +1,7 @@
 import pytest
 
 from condorscope.sources.classad.constraints import parse_constraint, parse_typed
-from condorscope.store.duckdb import compaction, whole_ads
+from condorscope.store.duckdb import compaction, job_writes, whole_ads
 from condorscope.store.query import Order, Selection
 from tests.support.ads import batch, finished, texts
 from tests.support.stored import ids
@@ -79,3 +79,14 @@ def test_wide_ads_fill_a_file_sooner(store, monkeypatch):
         pass
     assert files(store) == ["00-03", "04-07", "08-11", "12"]
     assert_whole(store)
+
+
+def test_a_large_batch_is_stored_by_cluster_and_each_job_keeps_its_own_ad(embedded, monkeypatch):
+    monkeypatch.setattr(job_writes, "ADS_PER_LARGE_FILE", 6)
+    ads = [*ADS[::-2], *ADS[::2], *(finished(n) for n in (30, 20, 25)), finished(17, Rare=1)]
+    embedded.history.write(batch(*ads))
+    clusters = embedded.jobs.jobs_after(-1, 99).batch.jobs["cluster_id"].to_pylist()
+    assert clusters == sorted(ad["ClusterId"] for ad in ads)
+    assert [embedded.jobs.job(ad["GlobalJobId"])[1] for ad in ads] == [
+        texts(ad).ad(0) for ad in ads
+    ]

@@ -234,6 +234,20 @@ class AdTexts:
                 attributes[name] = Attribute(old.name, rows, codes.astype(np.int32), values)
         return AdTexts(int(keep.sum()), attributes)
 
+    def in_order(self, order: NDArray[np.integer]) -> "AdTexts":
+        """Returns all the ads in another order, which lists each position once."""
+        places = np.argsort(order).astype(np.int32)
+
+        def moved(old: Attribute) -> Attribute:
+            if 8 * len(old.rows) < self.size:
+                rising = np.argsort(rows := places[old.rows], kind="stable")
+                return Attribute(old.name, rows[rising], old.codes[rising], old.values)
+            codes = self.codes(old.name)[0].take(order)
+            rows = np.flatnonzero(codes >= 0).astype(np.int32)
+            return Attribute(old.name, rows, codes.take(rows), old.values)
+
+        return self.rewritten(moved)
+
     def rewritten(self, change: Callable[[Attribute], Attribute | None]) -> "AdTexts":
         """Returns the ads with `change` applied to each attribute. None from it drops that one."""
         changed = ((name, change(attribute)) for name, attribute in self.attributes.items())

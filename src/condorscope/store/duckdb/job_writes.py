@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from condorscope.model.ads.texts import AdTexts
 from condorscope.model.history import JobBatch, WriteCounts
 from condorscope.model.jobs.attempts import ATTEMPT_SCHEMA
 from condorscope.model.jobs.usage_intervals import JOB_FIELDS, usage_intervals
@@ -15,6 +16,7 @@ from condorscope.store.deduplication import FOR_MATCHING, Deduplication, Rows, b
 from condorscope.store.duckdb import usage
 from condorscope.store.duckdb.schema import KEY_HASH
 from condorscope.store.duckdb.whole_ads import WholeAds
+from condorscope.store.jobs import ADS_PER_LARGE_FILE
 from condorscope.store.sql.selection import COUNTED_BY
 from condorscope.store.sql.session import Session
 
@@ -98,6 +100,16 @@ def write_batch(session: Session, ads: WholeAds, batch: JobBatch) -> tuple[Write
     return written, pa.concat_tables(new)
 
 
+def _by_cluster(jobs: pa.Table, ads: AdTexts) -> tuple[pa.Table, AdTexts]:
+    """Puts a large batch's jobs of one cluster side by side, where they take less room."""
+    if 2 * len(jobs) <= ADS_PER_LARGE_FILE:
+        return jobs, ads
+    order = pc.sort_indices(
+        jobs, [(name, "ascending") for name in ("schedd", "cluster_id", "proc_id")]
+    )
+    return jobs.take(order), ads.in_order(np.asarray(order, np.int64))
+
+
 def _write_jobs(session: Session, ads: WholeAds, batch: JobBatch) -> tuple[WriteCounts, pa.Table]:
     columns = "global_job_id, seq AS handle, attribute_count"
     stored = stored_among(session, batch.jobs.select(["global_job_id"]), columns)
@@ -110,9 +122,11 @@ def _write_jobs(session: Session, ads: WholeAds, batch: JobBatch) -> tuple[Write
         )
         delete_jobs(session, "seq IN (FROM replaced)")
     if (keep := choice.keep).any():
-        first = ads.append(session, batch.ads.filter(keep))
-        rows = batch.jobs.filter(keep)
-        rows = rows.append_column("attribute_count", pa.array(choice.sizes[keep]))
+        rows = batch.jobs.filter(keep).append_column(
+            "attribute_count", pa.array(choice.sizes[keep])
+        )
+        rows, texts = _by_cluster(rows, batch.ads.filter(keep))
+        first = ads.append(session, texts)
         rows = rows.append_column("seq", pa.array(np.arange(first, first + len(rows))))
         insert_jobs(session, rows)
     return choice.written, batch.jobs.filter(choice.new)
