@@ -42,6 +42,8 @@ def test_core_hours_are_those_of_condor_history(new_pool, serve):
         def agree():
             assert by("site") == pytest.approx({"Basement": hours.total()}, abs=1e-8)
 
+        # Until then a job can count from the queue, and leave it a moment before it is stored.
+        eventually(lambda: server.api("jobs", outcome="succeeded")["found"] == 7)
         eventually_passes(agree, 20)
         assert by("owner") == pytest.approx(dict(hours), abs=1e-8)
         assert by("project", "jobs") == {"Stars": 3, "cells": 1, "(unknown)": 2}

@@ -73,8 +73,9 @@ def test_spinning_sleeping_and_growing_jobs(new_pool, serve, tmp_path):
         def check_running():
             assert (story(spins)["activity"], kinds(spins)) == ("working", [])
             assert (story(sleeps)["activity"], kinds(sleeps)) == ("stalled", ["stalled"])
-            (growing,) = story(grows)["findings"]
-            assert growing["kind"] == "memory_growing"
+            findings = story(grows)["findings"]
+            assert [finding["kind"] for finding in findings] == ["memory_growing"]
+            (growing,) = findings
             # It takes 2 MB a second, and begins with about 5 of its 512 MiB.
             began = datetime.fromisoformat(story(grows)["curves"][0]["started_at"])
             full_after = (datetime.fromisoformat(growing["time"]) - began).total_seconds()
