@@ -215,7 +215,7 @@ def _join(
         exposition=exposition,
         black_holes=black_holes.ongoing,
         unmatched=unmatched.current,
-        outlook=forecasts.outlook,
+        outlook=lambda: replace(forecasts.outlook(), verdicts=curves.verdicts()),
         curves=curves.inputs,
         rules=rules,
         problems=problems,

@@ -37,7 +37,13 @@ def print_curve(story: JobStory) -> None:
     steps = sorted(after[0] - before[0] for before, after in pairwise(points))
     width = max(2, min(_WIDTH, int(end / max(1, steps[len(steps) * 3 // 4]))))
     which = f"attempt {curve.attempt}" if curve.attempt else "its latest attempt"
+    first = min(each.points[0][0] for each in all_series)
+    unseen = (
+        f", the first {formatting.span(first // 60 * 60)} unseen"
+        if first >= max(60, 2 * end / width)
+        else ""
+    )
     print_section(
-        f"Use in {which}, over {formatting.duration(end)}",
+        f"Use in {which}, over {formatting.duration(end)}{unseen}",
         [_line(series, end, width) for series in all_series],
     )

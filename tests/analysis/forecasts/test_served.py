@@ -5,8 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from condorscope.analysis.curves.findings import FindingKind, FlaggedJob, JobVerdicts, OwnerOnSchedd
 from condorscope.analysis.forecasts import workflows
-from condorscope.analysis.forecasts.jobs import job_forecasts
+from condorscope.analysis.forecasts.jobs import fits_no_machine, job_forecasts
 from condorscope.analysis.forecasts.machines import drain_forecast
 from condorscope.analysis.forecasts.outlook import Outlook
 from condorscope.analysis.forecasts.record import ScoreRecord
@@ -18,7 +19,7 @@ from condorscope.background import ForecastWatch
 from condorscope.model.jobs.job import Job
 from condorscope.model.rows import from_table
 from condorscope.model.tables import where
-from tests.support.ads import NOW, ScriptedPool, batch, finished, job, snapshot_of
+from tests.support.ads import NOW, ScriptedPool, batch, finished, job, parent, snapshot_of
 from tests.support.inputs import reader_of, workflows_of
 
 HOUR = 3600
@@ -81,7 +82,7 @@ def test_jobs_have_the_forecasts_that_their_state_allows(pool):
     start, run, smaller = job_forecasts(pool.outlook, pool.jobs[1001], NOW, Verdict.BUSY)
     assert (start.median_seconds, run.median_seconds) == (2 * HOUR - 60, HOUR)
     assert (smaller.kind, smaller.low_seconds) == ("smaller_request", 600)
-    assert "With 1 core and up to 1 GiB" in smaller.text
+    assert "with 1 core and up to 1 GiB" in smaller.text
     assert job_forecasts(pool.outlook, pool.jobs[1001], NOW, Verdict.NO_MATCH) == []
     assert job_forecasts(pool.outlook, pool.jobs[1002], NOW, Verdict.HELD) == []
 
@@ -90,6 +91,34 @@ def test_jobs_have_the_forecasts_that_their_state_allows(pool):
         [withheld] = job_forecasts(outlook, pool.jobs[1000], NOW)
         assert withheld.high_seconds is None
         assert reason in withheld.ground
+
+
+def test_neither_a_stalled_job_nor_its_batch_is_promised_an_end(pool, embedded):
+    hung = pool.jobs[1000]
+    flagged = FlaggedJob(hung.global_job_id, "1000.0", 1000, hung.workflow_id, "running", 1, None)
+    verdicts = JobVerdicts({FindingKind.STALLED: {OwnerOnSchedd("alice", "ap"): [flagged]}}, {}, ())
+    good = replace(pool.outlook, records={"end": GOOD, "batch": GOOD})
+    for outlook, has_end in ((good, True), (replace(good, verdicts=verdicts), False)):
+        batches = workflows.WorkflowForecasts(
+            outlook, workflows_of(pool.reader, embedded), LOCAL_USER, ()
+        )
+        found = (
+            *job_forecasts(outlook, hung, NOW),
+            batches.of("ap", hung.workflow_id),
+        )
+        assert [(bool(each.range), "stalled" in each.ground) for each in found] == [
+            (has_end, not has_end)
+        ] * 2
+
+
+def test_a_request_must_fit_one_machine_in_every_resource():
+    slots = [parent(8, 1024), parent(2, 8192, machine="node2.example", ip="10.0.0.2")]
+    snapshot = snapshot_of(lab=ScriptedPool(slots))
+    asked = [(8, 2**30), (2, 2**33), (8, 2**33), (9, None)]
+    found = [
+        fits_no_machine(snapshot, {"cores": cores, "memory_bytes": size}) for cores, size in asked
+    ]
+    assert found == [False, False, True, True]
 
 
 def test_a_drain_ends_with_its_jobs_or_their_eviction(pool):

@@ -64,7 +64,10 @@ def _by_age(points: Sequence[CurvePoint], measure: str) -> list[tuple[float, flo
 
 
 def _parts(curves: Sequence[Sequence[CurvePoint]], measure: str) -> list[BandPart]:
-    """Each job counts once in a part, with the mean of its points there."""
+    """Each job counts once in a part, with the mean of its points there, or else its last before.
+
+    A job that dropped out between two of its points would move the band as if others had changed.
+    """
     series = [np.array(pairs) for points in curves if (pairs := _by_age(points, measure))]
     if len(series) < _LEAST_JOBS:
         return []
@@ -75,6 +78,10 @@ def _parts(curves: Sequence[Sequence[CurvePoint]], measure: str) -> list[BandPar
         places = (ages * parts // longest).astype(int)
         sums, counts = (np.bincount(places, each, parts)[:parts] for each in (values, None))
         np.divide(sums, counts, out=own, where=counts > 0)
+        between = np.flatnonzero(
+            (counts == 0) & (np.arange(parts) > places[0]) & (np.arange(parts) < places[-1])
+        )
+        own[between] = values[np.searchsorted(places, between) - 1]
     return [
         BandPart(
             float((place + 0.5) * longest / parts),

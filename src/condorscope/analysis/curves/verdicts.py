@@ -90,8 +90,9 @@ def memory_growing(jobs: RunningJobs, timing: CurveTiming) -> Found:
         grown = size(has - float(marks[place, 0]))
         finding = JobFinding(
             FindingKind.MEMORY_GROWING,
-            f"Its memory grew by {grown} in {span(float(growing[place]))}, to {size(has)}. At "
-            f"that rate it reaches its limit of {size(most)} in about {roughly(seconds)}.",
+            f"Its memory grew by {grown} in the last {span(float(growing[place]))}, to "
+            f"{size(has)}. At that rate it reaches its limit of {size(most)} in about "
+            f"{roughly(seconds)}, unless it ends before.",
             "Most pools then hold a job. Look for a leak, or raise `request_memory`.",
             moment(trends["time"][place] + seconds),
         )

@@ -1,23 +1,30 @@
 """When a job will start and end, and what a smaller request would change."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+
+import numpy as np
 
 from condorscope.analysis.forecasts.answer import Forecast
 from condorscope.analysis.forecasts.evidence import JobFields, RequestClass, likeness_of
 from condorscope.analysis.forecasts.forecaster import Estimate
 from condorscope.analysis.forecasts.outlook import Outlook
 from condorscope.analysis.forecasts.spans import Likeness
+from condorscope.analysis.pool.capacity import distinct_slots
 from condorscope.analysis.why.answer import WAITS_ITS_TURN, Verdict
+from condorscope.collect.freshness import clock
+from condorscope.collect.snapshot import Snapshot
 from condorscope.model.jobs.job import Job
+from condorscope.model.tables import group_sums
 from condorscope.model.units import formatting
 from condorscope.model.units.formatting import plural
 
 _TOO_FEW = "Too few jobs have come before it."
 # A smaller request is compared only if this many waits had it.
 _FEWEST_WAITS = 5
-_MOST_COMPARED = 2
+# It is offered only if its usual wait is at most this share of the job's own.
+_WORTH_OFFERING = 0.8
 
 
 def _ground(estimate: Estimate, of_what: str, age: float) -> str:
@@ -44,7 +51,7 @@ def start_forecasts(outlook: Outlook, job: JobFields, since: float, now: float) 
 def _smaller_requests(
     outlook: Outlook, request: RequestClass, like: Likeness, own: Estimate, now: float
 ) -> Iterator[Forecast]:
-    """Forecasts the wait with the largest smaller requests that the pool has seen enough of."""
+    """Forecasts the wait with the largest smaller request that would shorten it."""
     evidence = outlook.evidence
     assert evidence
     smaller = (
@@ -58,17 +65,22 @@ def _smaller_requests(
         for each in sorted(smaller, key=lambda r: (-r.cores, -r.memory_bytes))[:20]
     )
     known = [pair for pair in estimates if pair[1] and pair[1].of_request >= _FEWEST_WAITS]
-    as_it_is = outlook.forecast("start", own.curve.remaining, now, "", "").range
-    for each, estimate in known[:_MOST_COMPARED]:
+    as_it_is = outlook.forecast("start", own.curve.remaining, now, "", "")
+    for each, estimate in known:
         assert estimate
         asked = f"{plural(each.cores, 'core')} and up to {formatting.size(each.memory_bytes)}"
         ground = (
-            f"With its own request, a whole wait is likely {as_it_is}. "
+            f"From the same start, its own request would likely wait {as_it_is.range}. "
             f"{estimate.of_request:,} of the recent waits had the smaller one."
         )
-        phrase = f"With {asked}, a whole wait is likely"
+        phrase = f"Submitted anew with {asked}, it would likely wait"
         found = outlook.forecast("start", estimate.curve.remaining, now, phrase, ground)
-        yield replace(found, kind="smaller_request")
+        if (found.median_seconds or 0) < _WORTH_OFFERING * (as_it_is.median_seconds or 0):
+            yield replace(found, kind="smaller_request")
+            return
+    if known:
+        ground = "Jobs with smaller requests have lately waited about as long."
+        yield Forecast("smaller_request", "A smaller request would change little.", ground)
 
 
 def _end_forecast(outlook: Outlook, job: Job, started: float | None, now: float) -> Forecast:
@@ -91,6 +103,9 @@ def job_forecasts(
     if job.role != "work" or job.time_implausible:
         return []
     if job.status == "running" and job.last_started_at:
+        attempts = ((each.global_job_id, each.starts) for _, each in outlook.stalled_jobs())
+        if (job.global_job_id, job.starts) in attempts:
+            return [Forecast.withheld("end", "It is stalled.")]
         return [_end_forecast(outlook, job, job.last_started_at.timestamp(), now)]
     if job.status != "idle" or verdict not in WAITS_ITS_TURN:
         return []
@@ -100,3 +115,21 @@ def job_forecasts(
     start, *smaller = start_forecasts(outlook, vars(job), since.timestamp(), now)
     end = _end_forecast(outlook, job, None, now)
     return [start, *[end] * bool(end.range), *smaller]
+
+
+def fits_no_machine(snapshot: Snapshot, asked: Mapping[str, float | None]) -> bool:
+    """Tells whether every machine has less than is asked of some resource, by its name."""
+    readings = [reading for pool in snapshot.pools if (reading := pool.fresh_slots(clock()))]
+    sizes = [f"capacity_{name}" for name in asked]
+    machines = (
+        group_sums(distinct_slots(readings), ["machine"], sizes, skip_unknown=True)
+        if readings
+        else None
+    )
+    if not machines:
+        return False
+    has_enough = (
+        np.asarray(machines[size]) >= (wanted or 0)
+        for size, wanted in zip(sizes, asked.values(), strict=True)
+    )
+    return not np.logical_and.reduce(list(has_enough)).any()

@@ -1,8 +1,9 @@
 """What a server can forecast from at one moment, and the one place that makes a `Forecast`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from condorscope.analysis.curves.findings import FindingKind, FlaggedJob, JobVerdicts
 from condorscope.analysis.forecasts.answer import NEEDS_SERVER, Forecast, range_in_words
 from condorscope.analysis.forecasts.evidence import PoolEvidence
 from condorscope.analysis.forecasts.record import FEWEST_SCORES, Quantiles, ScoreRecord
@@ -26,6 +27,12 @@ class Outlook:
     evidence: PoolEvidence | None = None
     records: Mapping[str, ScoreRecord] = field(default_factory=dict)
     lack: str = NEEDS_SERVER
+    verdicts: JobVerdicts | None = None
+
+    def stalled_jobs(self) -> Iterator[tuple[str, FlaggedJob]]:
+        """Yields each with its schedd. A job that hangs is like none of those that have ended."""
+        flagged = self.verdicts.flagged.get(FindingKind.STALLED, {}) if self.verdicts else {}
+        return ((whose.schedd, job) for whose, jobs in flagged.items() for job in jobs)
 
     def record(self, kind: str) -> ScoreRecord:
         return self.records.get(kind) or ScoreRecord()
@@ -34,10 +41,10 @@ class Outlook:
         """Says why no forecast of a kind is given now, or returns None if one may be."""
         record = self.record(kind)
         reasons = {
-            "short": f"The record is too short: {int(record.independent)} of the {FEWEST_SCORES} "
-            "independent forecasts that it takes have been scored.",
+            "short": f"The record is too short. It takes {FEWEST_SCORES} independent scores, and "
+            f"has {int(record.independent)}.",
             "poor": f"The record is poor: only {percent(record.recent_coverage)} of the latest "
-            "such forecasts held.",
+            "such forecasts were not late.",
         }
         reason = reasons.get(record.standing) if self.evidence else self.lack
         return Forecast.withheld(kind, reason) if reason else None
@@ -48,10 +55,10 @@ class Outlook:
         """Calibrates a range by its kind's record, and words it as `phrase` and the range."""
         record = self.record(kind)
         low, median, high = (round(each) for each in quantiles(record.levels).tolist())
-        held = percent(1 - record.late / record.scored)
+        in_time = percent(1 - record.late / record.scored)
         return Forecast(
             kind,
             f"{phrase} {range_in_words(low, high)}.",
-            f"{ground} Of {record.scored:,} such forecasts, {held} came true by the range's end.",
+            f"{ground} In {in_time} of {record.scored:,} such cases it took no longer than that.",
             *(low, median, high, moment(now)),
         )

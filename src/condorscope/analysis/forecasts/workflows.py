@@ -78,11 +78,18 @@ class WorkflowForecasts:
         self._outlook, self._sources, self._viewer = outlook, sources, viewer
         self._unmatched = unmatched
 
+    def _has_stalled_job(self, schedd: str, key: str) -> bool:
+        return (schedd, key) in (
+            (own, job.workflow_id) for own, job in self._outlook.stalled_jobs()
+        )
+
     def of(self, schedd: str, key: str) -> Forecast | None:
         """The forecast for a workflow that is under way, or why it has none."""
         outlook, kind, now = self._outlook, kind_of(key), time.time()
         if (schedd, key) in self._unmatched:
             return Forecast.withheld(kind, "Its idle jobs match no machine.")
+        if self._has_stalled_job(schedd, key):
+            return Forecast.withheld(kind, "One of its jobs is stalled.")
         if (refusal := outlook.refusal(kind)) or not outlook.evidence:
             return refusal
         try:
@@ -112,7 +119,8 @@ class WorkflowForecasts:
         if workflow.state not in _MOVING:
             return detail
         forecast = self.of(detail.schedd, detail.id)
-        finish = _middle(forecast) or workflow.estimated_finish
+        is_stalled = self._has_stalled_job(detail.schedd, detail.id)
+        finish = None if is_stalled else _middle(forecast) or workflow.estimated_finish
         return replace(
             detail, workflow=replace(workflow, forecast=forecast, estimated_finish=finish)
         )

@@ -7,7 +7,7 @@ from fastapi import Depends, Query, Request
 from fastapi.responses import HTMLResponse
 
 from condorscope.analysis.forecasts.answer import Forecast
-from condorscope.analysis.forecasts.jobs import start_forecasts
+from condorscope.analysis.forecasts.jobs import fits_no_machine, start_forecasts
 from condorscope.analysis.forecasts.report import ForecastReport, forecast_report
 from condorscope.analysis.forecasts.scoring import load_scorecards
 from condorscope.model.errors import NotFound
@@ -46,6 +46,8 @@ def start(
     pool = next((each.pool for each in snapshot.schedds if schedd in (None, each.name)), None)
     if schedd and snapshot.schedds and not pool:
         raise NotFound(f"This server watches no schedd {schedd}.")
+    if fits_no_machine(snapshot, {"cores": cores, "memory_bytes": memory_bytes, "gpus": gpus}):
+        return [Forecast.withheld("start", "No machine has that much.")]
     # It has only fields that are public, so it may be asked for any owner.
     job = {
         "owner": owner,

@@ -148,9 +148,8 @@ def jobs_page(
 def _story(reader: JobReader, curves: CurveInputs, outlook: Outlook, found: FoundJob) -> JobStory:
     attempts = reader.stored.attempts(found.job.global_job_id)
     story = job_story(found, attempts, partial(job_activity, curves, reader.snapshot, found.job))
-    # Which jobs are alike follows from private fields, and a job that hangs is like none of them.
-    has_none = found.hidden or story.activity == "stalled"
-    forecasts = [] if has_none else job_forecasts(outlook, found.job, time.time())
+    # Which jobs are alike follows from private fields.
+    forecasts = [] if found.hidden else job_forecasts(outlook, found.job, time.time())
     return replace(story, forecasts=forecasts)
 
 
