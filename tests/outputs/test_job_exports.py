@@ -94,5 +94,7 @@ def test_a_download_that_ends_early_frees_the_store(embedded, export, monkeypatc
             await anyio.sleep(0.01)
         return {"type": "http.disconnect"}
 
-    anyio.run(download, {"type": "http"}, receive, send)
+    # The browser's tests leave an event loop running in this thread.
+    with anyio.from_thread.start_blocking_portal() as portal:
+        portal.call(download, {"type": "http"}, receive, send)
     assert (len(sent), embedded.database.open_sessions()) == (3, frozenset())

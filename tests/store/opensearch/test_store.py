@@ -185,7 +185,7 @@ def test_a_constraint_that_cannot_end_in_time_is_refused(opensearch_store):
         time.sleep(2) or function(*given)
     )
     with (
-        pytest.raises(LimitExceeded, match="2,100 ads"),
+        pytest.raises(LimitExceeded, match="2,100 jobs"),
         opensearch_store.jobs.select(selection, seconds=2),
     ):
         pass

@@ -25,6 +25,13 @@ _PLAIN_NAME = re.compile(r"[a-z0-9_]{1,80}")
 HAS_ATTRIBUTES = equal("has_attributes", True)
 # What each ad's attribute evaluates to, as far as that is plain and can never change.
 Settler = Callable[[AdTexts, str], Values]
+# Documents that are copied into a new index, as by `_reindex`, bring their fields with them.
+# Without these, a constraint would take each of their attributes for undefined.
+GROUP_MAPPING: Json = {_GROUP: {"type": "object", "dynamic": True}}
+FIELD_TEMPLATES: list[Json] = [
+    {name: {"path_match": f"{_GROUP}.{name[0]}_*", "mapping": {"type": name}}}
+    for name in _TYPES.values()
+]
 
 
 def _own_name(name: str, kind: int) -> str:

@@ -11,6 +11,7 @@ from condorscope.model.jobs.usage_intervals import INTERVAL_SCHEMA
 from condorscope.opensearch_client.client import OpenSearchClient, tolerating
 from condorscope.opensearch_client.documents import UNDATED, BulkAction, Json
 from condorscope.store.migrations.steps import FORMAT_VERSION
+from condorscope.store.opensearch.attributes import FIELD_TEMPLATES, GROUP_MAPPING
 
 MOST_TERMS, DEEPEST_HIT = 1_000_000, 120_000
 # A longer text would pass Lucene's limit on a term, and be refused. It is still kept, whole.
@@ -29,7 +30,7 @@ def _fields(schema: pa.Schema) -> Json:
 _MONTHLY = {
     "jobs": _fields(JOB_SCHEMA)
     | {"writer": _TEXT, "seq": _WHOLE, "format": _WHOLE, "counted_for": _TEXT}
-    # `attributes.py` adds the fields of the attributes.
+    | GROUP_MAPPING
     | {"has_attributes": _FLAG, "unindexed": _TEXT}
     | {"usage": {"type": "nested", "properties": _fields(INTERVAL_SCHEMA)}},
     "attempts": _fields(ATTEMPT_SCHEMA),
@@ -90,9 +91,12 @@ class Indices:
         """Puts the templates, and gives the indices that are there the fields that they lack."""
         for kind, fields in (_MONTHLY | _SINGLE).items():
             name, monthly = self.name_of(kind), kind in _MONTHLY
+            mappings: Json = {"dynamic": False, "properties": fields}
+            if kind == "jobs":
+                mappings["dynamic_templates"] = FIELD_TEMPLATES
             template: Json = {
                 "settings": _SETTINGS,
-                "mappings": {"dynamic": False, "properties": fields},
+                "mappings": mappings,
                 "aliases": {name: {}} if monthly else {},
             }
             patterns = [f"{name}-*.*", f"{name}-{UNDATED}"] if monthly else [name]
@@ -102,7 +106,7 @@ class Indices:
                 name=name, body=body | {"priority": len(name)}
             )
             self.make([f"{name}-{UNDATED}" if monthly else name])
-            self._client.api.indices.put_mapping(index=name, body=template["mappings"])
+            self._client.api.indices.put_mapping(index=name, body=mappings)
 
     def record_version(self) -> None:
         self._client.write([BulkAction("index", self.state, "format", {"version": FORMAT_VERSION})])
