@@ -13,12 +13,21 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 ALL_TEXT = "\n".join(page.read_text() for page in PAGES)
 
 
+def anchors(page):
+    """The anchor that GitHub gives each heading."""
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
 def test_a_page_is_current_and_its_links_and_examples_hold(path):
     text = path.read_text()
     assert text == regenerated(text), "run `uv run python docs/generate.py`"
-    for target in re.findall(r"\]\((?!http|#)([^)#]+)", text):
-        assert (path.parent / target).exists()
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = path.parent / name if name else path
+        assert target.exists()
+        assert not anchor or anchor in anchors(target), f"{target.name} has no #{anchor}"
     for named in re.findall(r"`((?:tests|tools|benchmarks)/[\w/.-]+)", text):
         assert (ROOT / named).exists()
     for example in re.findall(r"```toml\n(.*?)```", text, re.DOTALL):
