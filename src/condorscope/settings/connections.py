@@ -42,7 +42,9 @@ class Connection(SettingsSection):
     url: str | None = None
     username: str | None = Field(None, description="The user to sign in as.")
     password_file: Path | None = Field(None, description="A file that holds the password.")
-    ca_file: Path | None = Field(None, description="The CA to trust, rather than the system's.")
+    ca_file: Path | None = Field(
+        None, description="The CA certificate to trust, instead of the system's."
+    )
 
     @property
     def endpoint(self) -> Endpoint | None:

@@ -55,55 +55,80 @@ class Settings(SettingsSection):
         (), description="The pools to watch. By default, the one in HTCondor's configuration."
     )
     schedds: Names = Field(
-        (), description="Watch only these schedds, for good. By default, all that a pool lists."
+        (),
+        description="Watch only these schedds, and never stop expecting them. By default, every "
+        "schedd that a pool lists is watched.",
     )
     listen: str = Field(
-        f"127.0.0.1:{DEFAULT_PORT}", description="Where pages and metrics are served."
+        f"127.0.0.1:{DEFAULT_PORT}",
+        description="The `HOST:PORT` on which the server serves its pages and metrics.",
     )
     access: Literal["local", "metrics", "public", "users", "proxy"] = Field(
         "local",
         description="[Who sees what](access.md): `local`, `metrics`, `public`, `users` or `proxy`.",
     )
-    path_prefix: str = Field("", description="The path that it is served under, such as `/scope`.")
-    allowed_hosts: Names = Field((), description="Further names that a Host header may give.")
+    path_prefix: str = Field(
+        "", description="The URL path that the server is served under, such as `/scope`."
+    )
+    allowed_hosts: Names = Field(
+        (), description="Further host names that the server accepts in a request's Host header."
+    )
     data: Path | None = Field(
         None, description="The data folder. By default, ~/.local/share/condorscope."
     )
     server: str | None = Field(None, description="The URL of the server that commands ask.")
     token_file: Path | None = Field(
-        None, description="Their token for it. By default, what `condorscope login` saved."
+        None,
+        description="A file with the token that commands send to that server. By default, the "
+        "token that `condorscope login` saved.",
     )
-    ca_file: Path | None = Field(None, description="That server's CA, rather than the system's.")
-    interval: Seconds = Field(15, ge=0.1, description="Seconds between refreshes.")
+    ca_file: Path | None = Field(
+        None, description="The CA certificate to trust for that server, instead of the system's."
+    )
+    interval: Seconds = Field(15, ge=0.1, description="Seconds between two readings of the pool.")
     deadline: Seconds | None = Field(
         None,
-        description="Seconds that a query may take. By default two intervals, at least 10, "
-        "or three times what it took last.",
+        description="Seconds that a query to a daemon may take. By default, the largest of 10 s, "
+        "two intervals, and three times what that query took last time.",
     )
     detail_share: float = Field(
         0.01,
         gt=0,
         le=1,
-        description="The share of time spent reading a large queue job by job.",
+        description="The share of time that the server may spend reading a large queue in full.",
     )
     forget_schedd_after: Seconds = Field(
-        3600, description="Seconds for which a schedd that left the collector is still expected."
+        3600,
+        description="Seconds for which a schedd that has left the collector is still expected, "
+        "and so is reported as down.",
     )
-    workers: Count = Field(4, ge=1, le=64, description="Queries of healthy sources at one time.")
+    workers: Count = Field(
+        4, ge=1, le=64, description="How many queries to healthy daemons may run at the same time."
+    )
     worker_memory_mb: Count = Field(
-        WORKER_MEMORY_MB, ge=200, description="The most that one query or analysis may take."
+        WORKER_MEMORY_MB,
+        ge=200,
+        description="The most memory, in MB, that one query or analysis may take.",
     )
     site_attributes: Attributes = Field(
-        SITE_ATTRIBUTES, description="The first of these that a machine has names its site."
+        SITE_ATTRIBUTES,
+        description="Slot attributes that name a machine's site. The first one that the machine "
+        "has is used.",
     )
     entry_point_attributes: Attributes = Field(
-        ENTRY_POINT_ATTRIBUTES, description="The same for its entry point within the site."
+        ENTRY_POINT_ATTRIBUTES,
+        description="Slot attributes that name a machine's entry point within its site. The "
+        "first one that the machine has is used.",
     )
     project_attributes: Attributes = Field(
-        PROJECT_ATTRIBUTES, description="The first of these that a job has names its project."
+        PROJECT_ATTRIBUTES,
+        description="Job attributes that name a job's project. The first one that the job has is "
+        "used.",
     )
     machine_attributes: Attributes = Field(
-        _MACHINE_ATTRIBUTES, description="What is kept of a machine's ad each time that it changes."
+        _MACHINE_ATTRIBUTES,
+        description="The attributes of a machine's ad that are stored each time that one of them "
+        "changes.",
     )
     sign_in: SignInSettings = SignInSettings()
     machines: MachineSettings = MachineSettings()
@@ -120,7 +145,11 @@ class Settings(SettingsSection):
     graphite_feed: GraphiteFeedSettings = GraphiteFeedSettings()
     search: SearchSettings = SearchSettings()
     metrics: MetricsSettings = MetricsSettings()
-    gauges: tuple[GaugeSettings, ...] = Field((), description="Further gauges.")
+    gauges: tuple[GaugeSettings, ...] = Field(
+        (),
+        description="A table `[[gauges]]` for each [metric of your "
+        "own](metrics.md#declaring-a-gauge).",
+    )
     rules: dict[str, RuleSettings] = Field(
         {},
         description="A table `[rules.NAME]` for each [rule](problems.md#rules) to change or add.",

@@ -37,8 +37,8 @@ RULE = Rule(
     runbook="Free some space, move the data folder, or set `retention.job_days`.",
     check=_check,
     limits={
-        "share": Limit(0.1, "less than this share is free"),
-        "gib": Limit(50, "and also fewer GiB than this"),
+        "share": Limit(0.1, "the share of the disk that free space must be below"),
+        "gib": Limit(50, "the number of GiB that free space must also be below"),
     },
     twin=Twin(
         (

@@ -42,6 +42,6 @@ RULE = Rule(
         "are sent once the other side takes them."
     ),
     check=_check,
-    limits={"age": Limit(900, "how far behind it is", is_age=True)},
+    limits={"age": Limit(900, "the longest acceptable lag of a feed", is_age=True)},
     twin=Twin("htcondor_feed_lag_seconds > $age", "The feed {{ $labels.feed }} is behind"),
 )

@@ -37,11 +37,11 @@ RULE = Rule(
     severity="warning",
     after_seconds=60,
     runbook=(
-        "Run `condorscope gpu` there. If it fails, the driver hangs. If not, check the timer "
-        "that writes the file."
+        "Run `condorscope gpu` on that worker. If it fails, the driver is hanging. If it "
+        "works, check the timer that writes the metrics file."
     ),
     check=_check,
-    limits={"age": Limit(900, "the age of the reading", is_age=True)},
+    limits={"age": Limit(900, "the age from which a reading counts as old", is_age=True)},
     of_one="A machine has an old GPU reading",
     of_several="machines have old GPU readings",
     list_link="/gpus",

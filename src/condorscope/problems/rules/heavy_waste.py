@@ -76,9 +76,11 @@ RULE = Rule(
     ),
     check=_check,
     limits={
-        "least_cores": Limit(8, "the fewest unused cores"),
-        "share": Limit(0.1, "their least share of the pool"),
-        "efficiency": Limit(0.25, "the CPU efficiency below which it counts"),
+        "least_cores": Limit(8, "the fewest cores that the user must leave unused"),
+        "share": Limit(
+            0.1, "the smallest share of the pool's cores that the user must leave unused"
+        ),
+        "efficiency": Limit(0.25, "the CPU efficiency that the user's jobs must be below"),
     },
     of_one="A user leaves many cores unused",
     of_several="users leave many cores unused",

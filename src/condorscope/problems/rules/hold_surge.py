@@ -1,4 +1,4 @@
-"""Many jobs of a schedd were held in 15 minutes, against their owners' wish."""
+"""Many jobs of a schedd were put on hold in the last 15 minutes, and not by their owners."""
 
 from collections.abc import Iterator
 
@@ -47,8 +47,8 @@ RULE = Rule(
     ),
     check=_check,
     limits={
-        "least_jobs": Limit(25, "the fewest jobs"),
-        "share": Limit(0.05, "their least share of the queue"),
+        "least_jobs": Limit(25, "the fewest jobs that must have been held"),
+        "share": Limit(0.05, "the smallest share of the queue that must have been held"),
     },
     twin=Twin(
         (

@@ -1,4 +1,4 @@
-"""A job has been idle for long, while many cores are free."""
+"""A job has been idle for a long time, while many cores are free."""
 
 from collections.abc import Iterator
 
@@ -56,8 +56,8 @@ RULE = Rule(
     ),
     check=_check,
     limits={
-        "age": Limit(1800, "how long a job has been idle", is_age=True),
-        "share": Limit(0.1, "the least share of free cores"),
+        "age": Limit(1800, "how long a job must have been idle", is_age=True),
+        "share": Limit(0.1, "the smallest share of the pool's cores that must be free"),
     },
     twin=Twin(
         (

@@ -45,6 +45,10 @@ RULE = Rule(
         "server, and a common site to its network."
     ),
     check=_check,
-    limits={"quiet": Limit(1800, "it ends after so long with no such failure", is_age=True)},
+    limits={
+        "quiet": Limit(
+            1800, "how long there must be no such failure for the incident to end", is_age=True
+        )
+    },
     has_private_evidence=True,
 )

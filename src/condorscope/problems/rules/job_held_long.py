@@ -1,4 +1,4 @@
-"""A user has jobs that were held long ago, against their wish."""
+"""A user has jobs that have been held for a long time, and not at their own request."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -60,7 +60,7 @@ RULE = Rule(
         "`condorscope why` gives the fix for each. If nobody wants them, `condor_rm` removes them."
     ),
     check=_check,
-    limits={"age": Limit(86400, "how long they have been held", is_age=True)},
+    limits={"age": Limit(86400, "how long the jobs must have been held", is_age=True)},
     of_one="A user has jobs that were held long ago",
     of_several="users have jobs that were held long ago",
     list_link="/waiting",

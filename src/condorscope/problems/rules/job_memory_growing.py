@@ -8,5 +8,6 @@ RULE = finding_rule(
     name="HTCondorJobMemoryGrowing",
     meaning=__doc__,
     words="whose memory will reach its limit",
-    runbook="Its owner should look for a leak, or raise `request_memory`, before it is held.",
+    runbook="The job's owner should look for a memory leak, or raise `request_memory`, "
+    "before the job is held.",
 )

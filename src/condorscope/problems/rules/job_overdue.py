@@ -8,5 +8,6 @@ RULE = finding_rule(
     name="HTCondorJobOverdue",
     meaning=__doc__,
     words="running far longer than siblings",
-    runbook="Compare its curve with the band on its workflow's page.",
+    runbook="On the workflow's page, compare the job's CPU and memory use with that of the "
+    "other jobs.",
 )

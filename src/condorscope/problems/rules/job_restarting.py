@@ -8,5 +8,5 @@ RULE = finding_rule(
     name="HTCondorJobRestarting",
     meaning=__doc__,
     words="that lost work in restart after restart",
-    runbook="`condorscope job` says what ended each attempt. It may need checkpoints.",
+    runbook="`condorscope job` says what ended each attempt. The job may need checkpoints.",
 )

@@ -8,5 +8,6 @@ RULE = finding_rule(
     name="HTCondorJobStalled",
     meaning=__doc__,
     words="that stalled",
-    runbook="If they share a machine, check its file systems. `condor_vacate_job` restarts one.",
+    runbook="If the stalled jobs share a machine, check its file systems. "
+    "`condor_vacate_job` restarts a job.",
 )

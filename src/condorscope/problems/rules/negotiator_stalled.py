@@ -1,4 +1,4 @@
-"""No negotiator reports, or one has ended no cycle for long."""
+"""No negotiator reports to the collector, or a negotiator has long completed no cycle."""
 
 from collections.abc import Iterator
 
@@ -38,11 +38,16 @@ RULE = Rule(
     severity="critical",
     after_seconds=600,
     runbook=(
-        "No job gets a new match. Read NegotiatorLog: it often waits for a schedd that hangs."
+        "No job gets a new match. Read NegotiatorLog: the negotiator is often waiting "
+        "for a schedd that hangs."
     ),
     check=_check,
     # A negotiator reports each five minutes, and a large pool's cycle can take ten.
-    limits={"age": Limit(1200, "the time since its last cycle", is_age=True)},
+    limits={
+        "age": Limit(
+            1200, "the longest acceptable time since the end of the last cycle", is_age=True
+        )
+    },
     twin=Twin(
         (
             "time() - htcondor_negotiator_cycle_end_timestamp_seconds > $age or "

@@ -41,7 +41,7 @@ RULE = Rule(
     severity="warning",
     after_seconds=300,
     runbook=(
-        "Mend the receiver or the address, and test it on the Problems page or with "
+        "Fix the receiver or the address, and test it on the Problems page or with "
         "`condorscope doctor`. Notices wait in the outbox for up to a week."
     ),
     check=_check,

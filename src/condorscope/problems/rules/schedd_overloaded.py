@@ -37,7 +37,9 @@ RULE = Rule(
         " under its job queue log."
     ),
     check=_check,
-    limits={"duty_cycle": Limit(0.95, "the share of the time that is too much")},
+    limits={
+        "duty_cycle": Limit(0.95, "the highest acceptable share of the time that a schedd is busy")
+    },
     twin=Twin(
         'htcondor_daemon_duty_cycle_ratio{daemon="schedd"} > $duty_cycle',
         "Schedd {{ $labels.name }} is overloaded",

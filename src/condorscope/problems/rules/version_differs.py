@@ -56,7 +56,11 @@ RULE = Rule(
     after_seconds=86400,
     runbook="Upgrade it, or restart HTCondor there if its packages are new already.",
     check=_check,
-    limits={"share": Limit(0.6, "the least share of the workers that run the usual one")},
+    limits={
+        "share": Limit(
+            0.6, "the smallest share of the workers that must agree on the usual version"
+        )
+    },
     of_one="A machine runs another HTCondor version than most",
     of_several="machines run another HTCondor version than most",
     is_costly=True,

@@ -1,4 +1,4 @@
-"""A DAG has failed lately."""
+"""A DAG has failed recently."""
 
 from collections.abc import Iterator, Sequence
 
@@ -57,11 +57,11 @@ RULE = Rule(
     severity="info",
     after_seconds=0,
     runbook=(
-        "Its page names the failed nodes and their logs. Submitted again, it goes on from its"
-        " rescue file."
+        "The DAG's page names the failed nodes and their logs. If it is submitted again, "
+        "it continues from its rescue file."
     ),
     check=_check,
-    limits={"age": Limit(3600, "how long it is listed", is_age=True)},
+    limits={"age": Limit(3600, "how long a failed DAG stays listed", is_age=True)},
     of_one="A workflow has failed",
     of_several="workflows have failed",
     list_link="/workflows?state=failed&kind=dag",

@@ -1,4 +1,4 @@
-"""Nothing of a DAG runs, and all that waits is held, halted or can match no machine."""
+"""No job of a DAG runs, and all its waiting jobs are held, halted or can match no machine."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator

@@ -29,6 +29,10 @@ class AccountingSettings(SettingsSection):
     """The name tables and the time zone that reports use."""
 
     names: Annotated[tuple[Path, ...], BeforeValidator(_as_paths)] = Field(
-        (), description="CSV or TOML files, or Topology checkouts. Later ones override."
+        (),
+        description="Files of names and places: CSV, TOML, or checkouts of OSG's Topology. A "
+        "later file overrides an earlier one.",
     )
-    time_zone: ZoneName = Field("UTC", description="Of dates, days and months in reports.")
+    time_zone: ZoneName = Field(
+        "UTC", description="The time zone of the dates, days and months in reports."
+    )

@@ -27,10 +27,16 @@ class ScheduleSettings(SettingsSection):
     """When something is sent, and where."""
 
     every: str | None = None
-    at: TimeOfDay = Field("07:00", description="The time of day at which it is sent.")
-    weekday: Weekday = Field("monday", description="The day on which a weekly one is sent.")
-    time_zone: ZoneName | None = Field(None, description="By default, `accounting.time_zone`.")
-    urls: Addresses = Field((), repr=False, description="Where it goes. By default, `notify.urls`.")
+    at: TimeOfDay = Field("07:00", description="The time of day at which to send it.")
+    weekday: Weekday = Field(
+        "monday", description="The day of the week on which to send it, if `every` is `week`."
+    )
+    time_zone: ZoneName | None = Field(
+        None, description="The time zone of the schedule. By default, `accounting.time_zone`."
+    )
+    urls: Addresses = Field(
+        (), repr=False, description="The addresses to send it to. By default, `notify.urls`."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -45,7 +51,8 @@ class DigestSettings(ScheduleSettings):
     """When the digest is sent."""
 
     every: Literal["day", "week"] | None = Field(
-        None, description="`day` or `week` turns [the digest](digest.md) on."
+        None,
+        description="Set it to `day` or `week` to have [the digest](digest.md) sent that often.",
     )
 
 
@@ -53,8 +60,10 @@ class MailedReportSettings(ScheduleSettings):
     """When the accounting report is sent, and by which kind of name."""
 
     every: Literal["day", "week", "month"] | None = Field(
-        None, description="`day`, `week` or `month` has the accounting report sent."
+        None,
+        description="Set it to `day`, `week` or `month` to have the accounting report sent that "
+        "often.",
     )
     by: Literal[
         "project", "owner", "site", "institution", "field", "contributor", "entry_point"
-    ] = Field("project", description="What its rows are, as for `report --by`.")
+    ] = Field("project", description="What the report's rows are, as for `report --by`.")

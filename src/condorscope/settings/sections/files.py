@@ -12,14 +12,17 @@ class FileSettings(SettingsSection):
     """The folders that may be read, and how paths and owners map to this host."""
 
     folders: Annotated[tuple[Path, ...], BeforeValidator(as_list)] = Field(
-        (), description="Jobs' logs and DAG files are read only under these. By default, none is."
+        (),
+        description="The server reads jobs' logs and DAG files only under these folders. By "
+        "default it reads none.",
     )
     mounts: dict[str, Path] = Field(
-        {}, description="By a path's start in job ads, its place on this host."
+        {}, description="Maps the start of a path in job ads to the same folder on this host."
     )
     accounts: dict[str, str] = Field(
         {},
         description=(
-            "By owner, or `*`, the account or uid that owns their files. By default, their own."
+            "Maps a job owner, or `*` for all owners, to the account or uid that owns "
+            "their files. By default, the account of the same name."
         ),
     )

@@ -23,12 +23,18 @@ Expression = Annotated[str, AfterValidator(_expression)]
 class GaugeSettings(SettingsSection):
     """One gauge: a sum over the ads that match a constraint, grouped by attributes."""
 
-    name: str = Field(pattern=r"^[a-z_][a-z0-9_]*$", description="The metric's whole name.")
-    help: str = Field("Declared in the settings.", description="Its HELP text.")
-    ads: Literal["jobs", "slots"] = Field(description="`jobs` or `slots`.")
-    constraint: Expression = Field("true", description="Which ads count.")
-    sum: Expression = Field("1", description="What each ad adds.")
-    by: Attributes = Field((), description="Attributes that become labels, in snake case.")
+    name: str = Field(pattern=r"^[a-z_][a-z0-9_]*$", description="The metric's full name.")
+    help: str = Field("Declared in the settings.", description="The metric's HELP text.")
+    ads: Literal["jobs", "slots"] = Field(
+        description="Which ads the metric sums over: `jobs` or `slots`."
+    )
+    constraint: Expression = Field("true", description="A ClassAd constraint that selects the ads.")
+    sum: Expression = Field(
+        "1", description="A ClassAd expression for the amount that each ad adds."
+    )
+    by: Attributes = Field(
+        (), description="Attributes to group by. Each becomes a label, with its name in snake case."
+    )
 
     @property
     def labels(self) -> tuple[str, ...]:

@@ -21,6 +21,6 @@ class GraphiteFeedSettings(SettingsSection):
         None, description="`HOST[:PORT]` of Carbon's plaintext receiver; port 2003 by default."
     )
     prefix: Annotated[str, AfterValidator(_path_prefix)] = Field(
-        "htcondor", description="How every path starts."
+        "htcondor", description="The prefix of every path."
     )
     interval: Seconds = Field(60, ge=1, description="Seconds between points.")

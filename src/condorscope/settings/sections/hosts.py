@@ -40,24 +40,49 @@ class SeriesSettings(SettingsSection):
     """One chart that is drawn from a PromQL query."""
 
     title: str = Field(min_length=1, description="The chart's title.")
-    query: str = Field(min_length=1, description="PromQL. Each of its series is a line.")
-    unit: Literal["count", "bytes", "ratio"] = Field("count", description="Or `bytes`, `ratio`.")
+    query: str = Field(
+        min_length=1, description="A PromQL query. Each series of its result is drawn as a line."
+    )
+    unit: Literal["count", "bytes", "ratio"] = Field(
+        "count", description="The unit of the values: `count`, `bytes` or `ratio`."
+    )
 
 
 class HostSettings(SettingsSection):
     """A Prometheus to query, or exporters to scrape, for the workers' metrics."""
 
-    prometheus: Url | None = Field(None, description="The Prometheus that scrapes the workers.")
-    token_file: Path | None = Field(None, description="A file with its bearer token.")
-    ca_file: Path | None = Field(None, description="The certificates that vouch for it.")
-    selector: str = Field("", description='Label matchers for its targets, such as `site="a"`.')
+    prometheus: Url | None = Field(
+        None, description="The URL of the Prometheus server that scrapes the workers."
+    )
+    token_file: Path | None = Field(
+        None, description="A file with the bearer token for that Prometheus."
+    )
+    ca_file: Path | None = Field(
+        None, description="The CA certificates to trust for that Prometheus."
+    )
+    selector: str = Field(
+        "",
+        description="Label matchers that select the workers among Prometheus's targets, such as "
+        '`site="a"`.',
+    )
     targets: Annotated[
         tuple[Annotated[str, AfterValidator(_scrape_target)], ...], BeforeValidator(as_words)
-    ] = Field((), description="Exporters to scrape: `HOST[:PORT]` or a URL. Ranges work.")
-    names: dict[str, str] = Field({}, description="By a target, or its host, its machine.")
-    stale_after: Seconds = Field(90, description="Seconds for which a reading is current.")
+    ] = Field(
+        (),
+        description="Workers' exporters for the server to scrape itself: `HOST[:PORT]` or a URL. "
+        "Ranges such as gpu[01-20] work.",
+    )
+    names: dict[str, str] = Field(
+        {}, description="Maps a target, or a target's host, to the machine's name in HTCondor."
+    )
+    stale_after: Seconds = Field(
+        90, description="Seconds for which a worker's reading counts as current."
+    )
     series: tuple[SeriesSettings, ...] = Field(
-        (), max_length=12, description="Charts from Prometheus, for the failures page."
+        (),
+        max_length=12,
+        description="A table `[[hosts.series]]` for each [chart of your "
+        "own](failures.md#your-own-series) on the Failures page.",
     )
 
     @model_validator(mode="after")

@@ -23,12 +23,23 @@ Hosts = Annotated[
 class MachineSettings(SettingsSection):
     """The node list, and the exceptions to it."""
 
-    list: Path | None = Field(None, description="The node list: the machines that should be there.")
-    retired: Hosts = Field(
-        (), description="Never expected again. Names, or ranges such as n[01-20]."
+    list: Path | None = Field(
+        None, description="A file that lists the machines that should be in the pool."
     )
-    maintenance: Hosts = Field((), description="Shown as in maintenance while they are away.")
-    forget_after_days: Days = Field(14, description="How long a machine seen before is expected.")
+    retired: Hosts = Field(
+        (),
+        description="Machines that are no longer expected. Give names, or ranges such as n[01-20].",
+    )
+    maintenance: Hosts = Field(
+        (),
+        description="Machines that are shown as in maintenance, instead of missing, while they "
+        "are away.",
+    )
+    forget_after_days: Days = Field(
+        14, description="Days for which a machine is still expected after it was last seen."
+    )
     update_interval: Seconds | None = Field(
-        None, description="Between a startd's updates. By default, the collector's UPDATE_INTERVAL."
+        None,
+        description="Seconds between a startd's updates to the collector. By default, the "
+        "collector's UPDATE_INTERVAL.",
     )

@@ -56,31 +56,47 @@ class RouteSettings(_TableWithSecrets):
     """Further addresses for the problems of some rules or pools."""
 
     urls: Addresses = Field(repr=False, description="The addresses that this route sends to.")
-    rules: Names = Field((), description="The rules that it is for. By default, all.")
-    pools: Names = Field((), description="The pools that it is for. By default, all.")
-    exclusive: bool = Field(False, description="Keeps what it sends from `notify.urls`.")
+    rules: Names = Field(
+        (), description="The rules whose notices this route sends. By default, all."
+    )
+    pools: Names = Field(
+        (), description="The pools whose notices this route sends. By default, all."
+    )
+    exclusive: bool = Field(
+        False, description="Do not send this route's notices to `notify.urls` as well."
+    )
 
 
 class NotifySettings(_TableWithSecrets):
     """The admin's addresses, and how notices are grouped, repeated and routed."""
 
     urls: Addresses = Field(
-        (), repr=False, description="The admin's [addresses](notices.md), as Apprise writes them."
+        (),
+        repr=False,
+        description="The [addresses](notices.md) that the admin's notices go to, in Apprise's "
+        "format.",
     )
     public_url: Annotated[_WebAddress, AfterValidator(_start_of_links)] | None = Field(
-        None, description="The server's URL for links, with any path prefix. By default, `listen`."
+        None,
+        description="The server's URL for the links in notices, with any path prefix. By "
+        "default, it is made from `listen`.",
     )
     group_seconds: Age = Field(
         30, le=3600, description="Seconds for which a notice waits for others to join it."
     )
     repeat: Age = Field(
-        4 * 3600, description="How often an open problem is told again, such as `4h`. 0 is never."
+        4 * 3600,
+        description="The time between reminders of an open problem, such as `4h`. 0 turns "
+        "reminders off.",
     )
     routes: Annotated[tuple[RouteSettings, ...], BeforeValidator(_tables)] = Field(
         (), description="A table `[[notify.routes]]` for each [route](notices.md#routes)."
     )
     ping_url: _WebAddress | None = Field(
-        None, repr=False, description="Is fetched each minute, so that others notice if that stops."
+        None,
+        repr=False,
+        description="A URL that the server fetches each minute, so that another service notices "
+        "if the server dies.",
     )
 
     @property

@@ -20,16 +20,28 @@ _SLOT_ATTRIBUTES = (
 class OpenSearchFeedSettings(Connection):
     """The cluster to feed, and which ads it gets."""
 
-    url: ServerUrl | None = Field(None, description="An OpenSearch or Elasticsearch to feed.")
-    index_prefix: IndexPrefix = Field("htcondor", description="How its indices' names start.")
+    url: ServerUrl | None = Field(
+        None, description="The URL of the OpenSearch or Elasticsearch to feed."
+    )
+    index_prefix: IndexPrefix = Field(
+        "htcondor", description="The prefix of the names of the feed's indices."
+    )
     backfill: bool = Field(True, description=BACKFILL_DESCRIPTION)
     queued_jobs: bool = Field(True, description="Send the queued jobs' ads each `interval`.")
     machines: bool = Field(True, description="Send the slots' ads each `interval`.")
-    interval: Seconds = Field(60, ge=1, description="Seconds between those.")
-    job_attributes: Attributes = Field(
-        (), description="Of queued jobs, beyond those that the derived fields come from."
+    interval: Seconds = Field(
+        60, ge=1, description="Seconds between two rounds of queued jobs and slots."
     )
-    machine_attributes: Attributes = Field(_SLOT_ATTRIBUTES, description="Of slots.")
+    job_attributes: Attributes = Field(
+        (),
+        description="Attributes of queued jobs to send, besides those that the derived fields "
+        "come from.",
+    )
+    machine_attributes: Attributes = Field(
+        _SLOT_ATTRIBUTES, description="Attributes of slots to send."
+    )
     all_attributes: bool = Field(
-        False, description="Send whole ads of queued jobs and slots. It costs the schedd more."
+        False,
+        description="Send the whole ads of queued jobs and slots. This puts more load on the "
+        "schedds.",
     )

@@ -13,11 +13,16 @@ class PoolSettings(SettingsSection):
     """One pool: its name, its collectors and its token."""
 
     name: str = Field(
-        min_length=1, description="The `pool` label. By default, the first collector."
+        min_length=1,
+        description="The pool's name on pages and in the `pool` label. By default, its first "
+        "collector.",
     )
     collectors: Annotated[
         tuple[Annotated[str, AfterValidator(host_and_port)], ...], BeforeValidator(as_list)
-    ] = Field(min_length=1, description="`HOST[:PORT]` of each collector; the rest stand by.")
+    ] = Field(
+        min_length=1,
+        description="The `HOST[:PORT]` of each collector. One is read, and the others stand by.",
+    )
     token_file: Path | None = Field(None, description="A file with this pool's HTCondor token.")
 
     @model_validator(mode="before")

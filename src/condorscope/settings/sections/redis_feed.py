@@ -21,10 +21,12 @@ class RedisFeedSettings(Connection):
     """The Redis server to feed, and the list or channel on it."""
 
     url: Annotated[str, AfterValidator(_redis_url)] | None = Field(
-        None, description="`redis://HOST:PORT/DB` to feed, or `rediss://` for TLS."
+        None, description="The Redis to feed: `redis://HOST:PORT/DB`, or `rediss://` for TLS."
     )
     key: str = Field("htcondor", min_length=1, description="The list's or channel's name.")
-    data_type: Literal["list", "channel"] = Field("list", description="`list` or `channel`.")
+    data_type: Literal["list", "channel"] = Field(
+        "list", description="Whether jobs are pushed onto a `list` or published to a `channel`."
+    )
     max_length: Count = Field(
         100_000, ge=1, description="While the list is this long, jobs wait in the store."
     )

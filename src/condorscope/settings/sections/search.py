@@ -8,7 +8,10 @@ from condorscope.settings.kinds import Count, Seconds, SettingsSection
 class SearchSettings(SettingsSection):
     """The time and size that one search or export may take."""
 
-    seconds: Seconds = Field(60, description="How long a search may read ads.")
+    seconds: Seconds = Field(
+        60, description="Seconds that a search or an analysis may spend reading ads."
+    )
     max_export_jobs: Count = Field(
-        1_000_000, description="The most in an export over HTTP. The command has no such limit."
+        1_000_000,
+        description="The most jobs in one export over HTTP. The command has no such limit.",
     )

@@ -21,20 +21,35 @@ def _network(written: str) -> str:
 class SignInSettings(SettingsSection):
     """The admins, the job owners of each login, and the proxies that are trusted."""
 
-    admins: Names = Field((), description="Logins, and groups as `@NAME`, that see everything.")
-    owners: dict[str, Names] = Field(
-        {}, description="By login, the job owners that it is. By default, the one of its own name."
+    admins: Names = Field(
+        (), description="The logins that see everything. Name a group as `@NAME`."
     )
-    domains: Names = Field((), description="A login `NAME@DOMAIN` of one of these is `NAME`.")
-    groups: dict[str, Names] = Field({}, description="By group, its logins.")
-    public: bool = Field(False, description="Show what `public` shows to those not signed in.")
-    session_days: Days = Field(7, description="How long a sign-in with a password lasts.")
+    owners: dict[str, Names] = Field(
+        {},
+        description="Maps a login to the job owners whose jobs are its own. By default, a login "
+        "owns the jobs of the owner with the same name.",
+    )
+    domains: Names = Field(
+        (), description="For these domains, the login `NAME@DOMAIN` is treated as `NAME`."
+    )
+    groups: dict[str, Names] = Field(
+        {}, description="Maps a group's name to the logins that belong to it."
+    )
+    public: bool = Field(
+        False,
+        description="Let visitors who are not signed in see what the access mode `public` shows.",
+    )
+    session_days: Days = Field(7, description="Days for which a sign-in with a password lasts.")
     proxies: Annotated[
         tuple[Annotated[str, AfterValidator(_network)], ...], BeforeValidator(as_list)
     ] = Field((), description="The addresses or networks of your reverse proxies.")
-    user_header: str = Field("X-Remote-User", description="Where a proxy puts the login.")
+    user_header: str = Field(
+        "X-Remote-User", description="The header in which the proxy sends the login."
+    )
     groups_header: str | None = Field(
-        None, description="Where it puts the groups, between commas or semicolons."
+        None,
+        description="The header in which the proxy sends the user's groups, separated by commas "
+        "or semicolons.",
     )
     proxy_secret_file: Path | None = Field(
         None, description="A file whose text the proxy must send as `X-Proxy-Secret`."

@@ -10,7 +10,13 @@ class StoreSettings(Connection):
     """An OpenSearch cluster to store in, or the memory of the embedded database."""
 
     url: ServerUrl | None = Field(
-        None, description="An OpenSearch cluster to store in, rather than the data folder."
+        None,
+        description="The URL of an [OpenSearch cluster](opensearch.md) to use as the store, "
+        "instead of the embedded database.",
     )
-    index_prefix: IndexPrefix = Field("condorscope", description="How its indices' names start.")
-    memory_mb: Count = Field(1000, ge=100, description="What the embedded database may use.")
+    index_prefix: IndexPrefix = Field(
+        "condorscope", description="The prefix of the names of the store's indices."
+    )
+    memory_mb: Count = Field(
+        1000, ge=100, description="The most memory, in MB, that the embedded database may use."
+    )

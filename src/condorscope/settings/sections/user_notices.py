@@ -55,14 +55,19 @@ class UserNoticeSettings(SettingsSection):
     )
     webhooks: dict[Annotated[str, AfterValidator(_origin)], WebhookKind] = Field(
         {},
-        description="By `https://HOST`, the kind of URL that users may give there: `json`, "
-        "`mattermost`, `ntfy` or `slack`.",
+        description="Maps each `https://HOST` that users may send webhooks to, to its kind: "
+        "`json`, `mattermost`, `ntfy` or `slack`.",
     )
     most_per_user: Count = Field(20, ge=1, description="How many subscriptions a user can have.")
     settle: Age = Field(
-        120, le=3600, description="How long an end or a number of holds must stand to be told."
+        120,
+        le=3600,
+        description="How long a workflow must have ended, or no further job been held, before "
+        "the user is notified.",
     )
-    stuck_after: Age = Field(1800, description="How long a workflow must be stuck to be told.")
+    stuck_after: Age = Field(
+        1800, description="How long a workflow must be stuck before the user is notified."
+    )
     pause: Age = Field(
         600, le=86400, description="The least time between two messages of one subscription."
     )
@@ -80,17 +85,35 @@ class AdviceSettings(SettingsSection):
     """Who is sent advice on their waste, and at which address."""
 
     enabled: bool = Field(False, description="Mail advice to the users who waste most.")
-    at: TimeOfDay = Field("09:00", description="When it goes out, in the time zone of reports.")
-    mail_domain: Domain | None = Field(None, description="A job owner's address is `OWNER@` this.")
+    at: TimeOfDay = Field(
+        "09:00", description="The time of day at which advice is sent, in `accounting.time_zone`."
+    )
+    mail_domain: Domain | None = Field(
+        None, description="The mail domain of job owners. Advice goes to `OWNER@DOMAIN`."
+    )
     addresses: dict[str, Annotated[str, AfterValidator(_mail_address)]] = Field(
-        {}, description="By job owner, an address to use instead."
+        {}, description="Maps a job owner to a mail address to use instead."
     )
     most_users: Count = Field(
-        5, ge=1, le=25, description="How many of those who waste most of a resource are advised."
+        5,
+        ge=1,
+        le=25,
+        description="For each resource, how many of the most wasteful users get advice.",
     )
     least_share: float = Field(
-        0.5, ge=0, le=1, description="The share of what they held that they must have left unused."
+        0.5,
+        ge=0,
+        le=1,
+        description="A user gets advice only after leaving at least this share of what they held "
+        "unused.",
     )
-    least_core_hours: Count = Field(500, description="The idle core hours in a week that it takes.")
-    least_gib_hours: Count = Field(2000, description="The same for GiB hours of memory.")
-    least_gpu_hours: Count = Field(24, description="The same for GPU hours.")
+    least_core_hours: Count = Field(
+        500, description="The fewest idle core hours in a week for which a user gets advice."
+    )
+    least_gib_hours: Count = Field(
+        2000,
+        description="The fewest idle GiB hours of memory in a week for which a user gets advice.",
+    )
+    least_gpu_hours: Count = Field(
+        24, description="The fewest idle GPU hours in a week for which a user gets advice."
+    )
