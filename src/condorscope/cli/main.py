@@ -8,9 +8,10 @@ import typer
 
 from condorscope import __version__
 from condorscope.cli import options
+from condorscope.cli.help import FIRST_STEPS, CommandsByTask, examples_of
 from condorscope.cli.terminal import note_caveats
 
-# Each command with its module in `commands/` and its function there, in the order of the help.
+# Each command with its module in `commands/` and its function there. `help.py` orders them.
 COMMANDS = {
     "status": "status.status",
     "job": "job.job",
@@ -74,6 +75,8 @@ def make_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
     """Makes the command line. With only the command that is run, it starts sooner."""
     app = typer.Typer(
         callback=condorscope,
+        cls=CommandsByTask,
+        epilog=FIRST_STEPS,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
@@ -86,8 +89,8 @@ def make_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
         names_there.update(typer=typer, options=options)
         command = names_there[function]
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
+            app.add_typer(command, name=name, epilog=examples_of(name))
         else:
-            app.command(name)(command)
+            app.command(name, epilog=examples_of(name))(command)
     app.command(add_help_option=False, context_settings={"ignore_unknown_options": True})(gpu)
     return app

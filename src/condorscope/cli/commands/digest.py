@@ -12,7 +12,10 @@ from condorscope.model.errors import UserError
 def digest(
     since: options.Since = None,
     until: options.Until = None,
-    send: Annotated[bool, typer.Option("--send", help="Send it to the admin now.")] = False,
+    send: Annotated[
+        bool,
+        typer.Option("--send", help="Send the digest to its addresses now. Only an admin may."),
+    ] = False,
     as_json: options.AsJson = False,
     pool: options.Pools = None,
     data: options.Data = None,
@@ -20,7 +23,11 @@ def digest(
     deadline: options.Deadline = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """Sum up use, problems, waits, failures and waste. By default, of the last 24 hours."""
+    """Sum up the pool's last day, as in the morning mail.
+
+    The digest covers use, problems, waits, failures and waste. By default, it is for the last 24
+    hours, or for the last week if the digest is set to be weekly.
+    """
     from condorscope.cli.connection import connect
     from condorscope.collect.once.scope import ReadScope
     from condorscope.connection.target import Target

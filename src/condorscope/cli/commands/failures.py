@@ -17,16 +17,20 @@ _GROUPS_SHOWN = 15
 def failures(
     since: options.Since = None,
     until: options.Until = None,
-    owner: Annotated[str | None, typer.Option(metavar="NAME", help="Only this user's.")] = None,
+    owner: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this user's failures.")
+    ] = None,
     by: Annotated[
         str,
         typer.Option(
             metavar="FIELD",
-            help="Rates by owner, workflow, machine, site, system, exit_code or hold_reason.",
+            help="Give failure rates by owner, workflow, machine, site, system, exit_code or "
+            "hold_reason.",
         ),
     ] = "owner",
     group: Annotated[
-        str | None, typer.Option(metavar="ID", help="Print that group's jobs, as CSV.")
+        str | None,
+        typer.Option(metavar="ID", help="Print the jobs in this group of failures, as CSV."),
     ] = None,
     as_json: options.AsJson = False,
     as_csv: options.AsCsv = False,
@@ -37,7 +41,11 @@ def failures(
     deadline: options.Deadline = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """Say what fails, and whose fault it is. By default, in the last 24 hours."""
+    """Say which jobs fail, and whose fault that is.
+
+    It groups similar failures, and finds machines that fail every job and incidents that hit many
+    users. By default, it covers the last 24 hours.
+    """
     from condorscope.analysis.failures.report import FailureReport
     from condorscope.cli.connection import connect
     from condorscope.cli.job_output import note_shortfalls

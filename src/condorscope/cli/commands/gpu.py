@@ -21,14 +21,31 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     add, form = parser.add_argument, parser.add_mutually_exclusive_group().add_argument
-    form("--textfile", metavar="FILE", type=Path, help="Write the metrics once, for Node Exporter.")
-    form("--listen", metavar="HOST:PORT", help="Serve them at /metrics.")
+    form(
+        "--textfile",
+        metavar="FILE",
+        type=Path,
+        help="Write the metrics to this file once, for Node Exporter.",
+    )
+    form("--listen", metavar="HOST:PORT", help="Keep serving the metrics at /metrics.")
     form("--json", action="store_true", help="Print JSON.")
     form("--csv", action="store_true", help="Print CSV.")
-    add("--expect", metavar="UUID", action="append", default=[], help="A card that must be there.")
-    add("--machine", metavar="NAME", help="By default, this host's full name.")
-    add("--no-processes", action="store_true", help="Name no process, job or owner.")
-    add("--deadline", metavar="SECONDS", type=float, default=8, help="For the driver's answer.")
+    add(
+        "--expect",
+        metavar="UUID",
+        action="append",
+        default=[],
+        help="Report this card as missing if it is not there. Repeat for more.",
+    )
+    add("--machine", metavar="NAME", help="The machine's name. By default, this host's full name.")
+    add("--no-processes", action="store_true", help="Leave out processes, jobs and owners.")
+    add(
+        "--deadline",
+        metavar="SECONDS",
+        type=float,
+        default=8,
+        help="How long the GPU driver may take to answer.",
+    )
     return parser
 
 

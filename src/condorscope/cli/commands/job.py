@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def job(
-    job_id: Annotated[str, typer.Argument(help="Such as 123.0.")],
+    job_id: Annotated[str, typer.Argument(help="The job's id, such as 123.0.")],
     schedd: options.OneSchedd = None,
     pool: options.Pools = None,
     server: options.Server = None,
@@ -21,7 +21,11 @@ def job(
     deadline: options.Deadline = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """Tell one job's story: where it ran, what it used, and why it waits or how it ended."""
+    """Show where one job ran, what it used, and how it ended.
+
+    The job may be queued or finished. For an idle or held job, it also gives the reason and the
+    fix.
+    """
     from condorscope.cli.story_output import print_story
     from condorscope.connection.job import ask_for_job
     from condorscope.connection.target import Target

@@ -21,14 +21,20 @@ def jobs(
     until: options.Until = None,
     limit: Annotated[
         int | None,
-        typer.Option(min=0, metavar="N", help=f"By default all, or in a table {_TABLE_ROWS}."),
+        typer.Option(
+            min=0,
+            metavar="N",
+            help=f"Show at most N jobs. By default, a table has {_TABLE_ROWS} "
+            "and other formats have all.",
+        ),
     ] = None,
-    count: Annotated[bool, typer.Option("--count", help="Print only how many.")] = False,
+    count: Annotated[bool, typer.Option("--count", help="Print only the number of jobs.")] = False,
     sort: Annotated[
         str,
         typer.Option(
             metavar="TERM",
-            help="A field, an attribute or an expression. After a minus, descending.",
+            help="Sort by this field, attribute or expression. A leading minus sorts in "
+            "descending order.",
         ),
     ] = "-finished_at",
     columns: Annotated[
@@ -38,7 +44,7 @@ def jobs(
     as_json: options.AsJson = False,
     as_csv: options.AsCsv = False,
     parquet: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a Parquet file.")
+        Path | None, typer.Option(metavar="FILE", help="Write the jobs to this Parquet file.")
     ] = None,
     pool: options.Pools = None,
     schedd: options.Schedds = None,
@@ -47,7 +53,11 @@ def jobs(
     deadline: options.Deadline = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """Search queued and finished jobs, the newest first."""
+    """Search queued and finished jobs.
+
+    The newest jobs come first. It asks a server or reads a data folder if there is one, and
+    otherwise queries the schedds.
+    """
     from condorscope.analysis.jobs.search import JobSearch, SearchResult
     from condorscope.cli.connection import connect
     from condorscope.cli.job_output import note_shortfalls, print_job_table, write_jobs

@@ -29,18 +29,24 @@ def machines(
         str | None,
         typer.Argument(help="A ClassAd constraint that some slot must meet, such as 'GPUs > 0'."),
     ] = None,
-    name: Annotated[str | None, typer.Option(metavar="TEXT", help="Part of its name.")] = None,
+    name: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="Only machines whose name contains this text."),
+    ] = None,
     state: Annotated[
         list[str] | None,
         typer.Option(
-            "--state", metavar="STATE", help="Such as online, missing or unwell. Repeat for more."
+            "--state",
+            metavar="STATE",
+            help="Only machines in this state, such as online, missing or unwell. Repeat for more.",
         ),
     ] = None,
     sort: Annotated[
         str,
         typer.Option(
             metavar="TERM",
-            help="A field, an attribute or an expression. After a minus, descending.",
+            help="Sort by this field, attribute or expression. A leading minus sorts in "
+            "descending order.",
         ),
     ] = "machine",
     columns: Annotated[
@@ -55,7 +61,7 @@ def machines(
     deadline: options.Deadline = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """List the machines, with what they have and what of it is allocated."""
+    """List the machines, and how much of each is allocated."""
     from condorscope.analysis.machines.listing import MACHINE_SCHEMA, MachineFilter
     from condorscope.analysis.terms import listed_terms
     from condorscope.connection.machines import ask_for_machines

@@ -11,21 +11,24 @@ from condorscope.model.errors import UsageError
 
 
 def monitoring(
-    destination: Annotated[Path, typer.Argument(metavar="DIR", help="Where to write them.")],
+    destination: Annotated[Path, typer.Argument(metavar="DIR", help="The folder to write to.")],
     url: Annotated[
         str | None,
-        typer.Option(help="Condorscope's URL. By default, `server` or `listen`."),
+        typer.Option(help="Condorscope's URL. By default, from the setting `server` or `listen`."),
     ] = None,
     prometheus: Annotated[
-        str, typer.Option(metavar="URL", help="Where Grafana reaches Prometheus.")
+        str, typer.Option(metavar="URL", help="The URL at which Grafana reaches Prometheus.")
     ] = "http://127.0.0.1:9090",
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace files that differ.")
+        bool, typer.Option("--overwrite", help="Replace existing files whose contents differ.")
     ] = False,
     as_json: options.AsJson = False,
     config: options.ConfigFile = None,
 ) -> None:
-    """Write alert rules, Grafana dashboards and a scrape configuration to a folder."""
+    """Write the configuration for Prometheus and Grafana.
+
+    The folder gets a scrape configuration, alert rules and dashboards.
+    """
     from condorscope.outputs.exports import to_json
     from condorscope.outputs.monitoring.folder import monitoring_files, write_folder
     from condorscope.problems.catalog import configured_rules

@@ -20,21 +20,32 @@ _PATH = "/api/v1/subscriptions"
 def notify(
     job: Annotated[
         str | None,
-        typer.Argument(metavar="[JOB]", help="Only this job's workflow. By default, all of yours."),
+        typer.Argument(
+            metavar="[JOB]",
+            help="Subscribe only to this job's workflow. By default, to all your workflows.",
+        ),
     ] = None,
     to: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Your mail address, or a webhook's URL.")
     ] = None,
     on: Annotated[
         str | None,
-        typer.Option(metavar="EVENTS", help="Some of ends,fails,sticks,held. By default, all."),
+        typer.Option(
+            metavar="EVENTS",
+            help="The events to be told of, from ends,fails,sticks,held. By default, all.",
+        ),
     ] = None,
     owner: Annotated[
-        str | None, typer.Option(metavar="NAME", help="For an admin, this user's workflows.")
+        str | None,
+        typer.Option(metavar="NAME", help="Subscribe to this user's workflows. Only an admin may."),
     ] = None,
     stop: Annotated[str | None, typer.Option(metavar="ID", help="Stop this subscription.")] = None,
     advice: Annotated[
-        bool, typer.Option("--advice", help="For an admin, preview the advice on waste.")
+        bool,
+        typer.Option(
+            "--advice",
+            help="Preview the advice that wasteful users would be mailed. It is for admins.",
+        ),
     ] = False,
     as_json: options.AsJson = False,
     schedd: options.OneSchedd = None,
@@ -42,7 +53,11 @@ def notify(
     server: options.Server = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """Be told when a workflow ends, fails or sticks, or jobs are held. Alone, list what you get."""
+    """Get a message when your work ends, fails or is held.
+
+    It subscribes a mail address or a webhook to your DAGs, batches and clusters. With no options,
+    it lists your subscriptions. It needs a running server whose admin allows that address.
+    """
     from condorscope.connection.target import Target
 
     if sum(map(bool, (to, stop, advice))) > 1:

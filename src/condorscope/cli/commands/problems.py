@@ -12,21 +12,35 @@ from condorscope.model.errors import UsageError
 
 def problems(
     problem_id: Annotated[
-        str | None, typer.Argument(metavar="[ID]", help="Show this one, with what to do.")
+        str | None,
+        typer.Argument(metavar="[ID]", help="Show this problem, with its evidence and what to do."),
     ] = None,
-    with_ended: Annotated[bool, typer.Option("--all", help="Ended ones too.")] = False,
+    with_ended: Annotated[
+        bool, typer.Option("--all", help="Also list the problems that have ended.")
+    ] = False,
     since: options.Since = None,
     until: options.Until = None,
-    rule: Annotated[str | None, typer.Option(metavar="NAME", help="Only this rule's.")] = None,
-    subject: Annotated[
-        str | None, typer.Option(metavar="TEXT", help="Only those whose subject has this.")
+    rule: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this rule's problems.")
     ] = None,
-    pool: Annotated[str | None, typer.Option(metavar="NAME", help="Only this pool's.")] = None,
+    subject: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TEXT",
+            help="Only problems whose subject, such as a machine's name, contains this text.",
+        ),
+    ] = None,
+    pool: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this pool's problems.")
+    ] = None,
     acknowledge: Annotated[
-        bool, typer.Option("--acknowledge", help="Say that you know of the problem ID.")
+        bool,
+        typer.Option(
+            "--acknowledge", help="Acknowledge the problem ID, which stops the reminders about it."
+        ),
     ] = False,
     said: Annotated[
-        str, typer.Option("--note", metavar="TEXT", help="A note to acknowledge it with.")
+        str, typer.Option("--note", metavar="TEXT", help="A note to keep with the acknowledgement.")
     ] = "",
     as_json: options.AsJson = False,
     as_csv: options.AsCsv = False,
@@ -34,7 +48,11 @@ def problems(
     server: options.Server = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """Say what is wrong now, or what was wrong in a range."""
+    """List what is wrong with the pool, now or in the past.
+
+    A server finds these problems by its rules, such as a schedd that is down or a missing machine.
+    By default, it lists the open problems, most severe first.
+    """
     from condorscope.cli import problem_output
     from condorscope.cli.connection import connect_to_stored
     from condorscope.connection.target import Target

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -14,7 +14,9 @@ from condorscope.model.units import formatting
 if TYPE_CHECKING:
     from condorscope.analysis.accounting.report import UsageReport
 
-Only = Annotated[str | None, typer.Option(metavar="NAME", help="Only this one's usage.")]
+
+def _only(whose: str) -> Any:
+    return typer.Option(metavar="NAME", help=f"Only the usage {whose}.")
 
 
 def report(
@@ -22,27 +24,42 @@ def report(
         str,
         typer.Option(
             metavar="KIND",
-            help="project, owner, site, contributor, institution, field or entry_point.",
+            help="What the rows are: project, owner, site, contributor, institution, field or "
+            "entry_point.",
         ),
     ] = "project",
     since: Annotated[str | None, typer.Option(metavar="T", help=options.TIME_HELP)] = None,
-    until: Annotated[str | None, typer.Option(metavar="T", help="As --since.")] = None,
+    until: Annotated[
+        str | None,
+        typer.Option(metavar="T", help="The end of the time range, written like --since."),
+    ] = None,
     time_zone: Annotated[
-        str | None, typer.Option(metavar="ZONE", help="Of dates and periods. By default, UTC.")
+        str | None,
+        typer.Option(
+            metavar="ZONE",
+            help="The time zone of dates and periods. By default, the setting "
+            "`accounting.time_zone`, or UTC.",
+        ),
     ] = None,
     every: Annotated[
-        str | None, typer.Option(metavar="PERIOD", help="hour, day, month or year.")
+        str | None,
+        typer.Option(
+            metavar="PERIOD", help="Also give the figures for each hour, day, month or year."
+        ),
     ] = None,
-    project: Only = None,
-    owner: Only = None,
-    site: Only = None,
-    contributor: Only = None,
-    institution: Only = None,
-    field: Only = None,
+    project: Annotated[str | None, _only("of this project")] = None,
+    owner: Annotated[str | None, _only("of this user")] = None,
+    site: Annotated[str | None, _only("at this site")] = None,
+    contributor: Annotated[str | None, _only("at the sites of this institution")] = None,
+    institution: Annotated[str | None, _only("of this institution's projects")] = None,
+    field: Annotated[str | None, _only("in this field of science")] = None,
     as_json: options.AsJson = False,
     as_csv: options.AsCsv = False,
     html: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write one page, with charts. - is stdout.")
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Write the report as one HTML page with charts. Give - for stdout."
+        ),
     ] = None,
     names: options.NameFiles = None,
     pool: options.Pools = None,
@@ -52,7 +69,11 @@ def report(
     deadline: options.Deadline = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """Report who used what, and where. By default, over all that is stored or in reach."""
+    """Report core hours and GPU hours by project, user or site.
+
+    By default, it covers all stored jobs. With no server and no store, it covers as much history as
+    the schedds will give.
+    """
     from condorscope.analysis.accounting.gaps import gaps_in_words
     from condorscope.analysis.accounting.report import UsageReport
     from condorscope.cli.connection import connect

@@ -12,20 +12,31 @@ from condorscope.model.units.formatting import date, plural
 
 def silence(
     rule: Annotated[
-        str | None, typer.Argument(metavar="RULE", help="Such as HTCondorScheddDown.")
+        str | None,
+        typer.Argument(metavar="RULE", help="The rule's name, such as HTCondorScheddDown."),
     ] = None,
     subject: Annotated[
         str | None,
-        typer.Argument(metavar="[SUBJECT]", help="A machine or schedd, say. By default, all."),
+        typer.Argument(
+            metavar="[SUBJECT]",
+            help="The full name of a machine, schedd or other subject. By default, all subjects.",
+        ),
     ] = None,
     length: Annotated[
-        str | None, typer.Option("--for", metavar="AGE", help="How long, such as 30m or 7d.")
+        str | None,
+        typer.Option("--for", metavar="AGE", help="How long the silence lasts, such as 30m or 7d."),
     ] = None,
     lone_subject: Annotated[
         str | None,
-        typer.Option("--subject", metavar="SUBJECT", help="With no RULE, under every rule."),
+        typer.Option(
+            "--subject",
+            metavar="SUBJECT",
+            help="Silence this subject under every rule. Give no RULE then.",
+        ),
     ] = None,
-    said: Annotated[str, typer.Option("--note", metavar="TEXT", help="Why.")] = "",
+    said: Annotated[
+        str, typer.Option("--note", metavar="TEXT", help="The reason for the silence.")
+    ] = "",
     lists: Annotated[bool, typer.Option("--list", help="List the silences in force.")] = False,
     end: Annotated[str | None, typer.Option(metavar="ID", help="End this silence now.")] = None,
     as_json: options.AsJson = False,
@@ -33,7 +44,10 @@ def silence(
     server: options.Server = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """Send no notice about a rule or a subject, for a time."""
+    """Stop the notices about a rule or a machine for a time.
+
+    A silenced problem is still logged and shown. Only an admin may set a silence.
+    """
     from condorscope.cli.connection import connect_to_stored
     from condorscope.cli.problem_output import print_silences
     from condorscope.connection.target import Target

@@ -37,33 +37,63 @@ def _option(metavar: str, meaning: str, **more: Any) -> Any:
 
 
 def site_check(
-    key: Annotated[Path | None, _option("FILE", "The public key that must be installed.")] = None,
-    authorized_keys: Annotated[Path | None, _option("FILE", "Where sshd looks for it.")] = None,
-    host: Annotated[str | None, _option("NAME", "The login node's name from outside.")] = None,
-    min_space: Annotated[float, _option("GB", "What home must have free.", min=0, max=1e9)] = 10,
-    min_inodes: Annotated[int, _option("N", "The same for inodes.", min=0)] = 100_000,
-    remote: Annotated[str | None, _option("[USER@]HOST", "Log in to it, from outside.")] = None,
-    identity: Annotated[Path | None, _option("FILE", "The private key for that.")] = None,
+    key: Annotated[
+        Path | None, _option("FILE", "The grid's public key, which must be installed.")
+    ] = None,
+    authorized_keys: Annotated[
+        Path | None, _option("FILE", "The file in which sshd looks for that key.")
+    ] = None,
+    host: Annotated[
+        str | None, _option("NAME", "The login node's name as seen from outside.")
+    ] = None,
+    min_space: Annotated[
+        float, _option("GB", "The free space that the home folder must have.", min=0, max=1e9)
+    ] = 10,
+    min_inodes: Annotated[
+        int, _option("N", "The free inodes that the home folder must have.", min=0)
+    ] = 100_000,
+    remote: Annotated[
+        str | None, _option("[USER@]HOST", "Try to log in to this login node, from outside.")
+    ] = None,
+    identity: Annotated[Path | None, _option("FILE", "The private key to log in with.")] = None,
     user: Annotated[str | None, _option("NAME", "The grid's account. By default, yours.")] = None,
     port: Annotated[int, _option("N", "The SSH port.", min=1, max=65535)] = 22,
-    jump: Annotated[str | None, _option("[USER@]HOST[:PORT]", "The jump host.")] = None,
-    probe: Annotated[
-        BatchSystemName | None, typer.Option(help="Submit one short job to this.")
+    jump: Annotated[
+        str | None, _option("[USER@]HOST[:PORT]", "The jump host to log in through.")
     ] = None,
-    partition: Annotated[str | None, _option("NAME", "Its Slurm partition.")] = None,
-    schedd: Annotated[str | None, _option("NAME", "Its schedd. By default, this host's.")] = None,
-    cores: Annotated[int, _option("N", "The cores that it asks for.", min=1, max=10**6)] = 1,
-    memory: Annotated[float, _option("GB", "Its memory.", min=0.001, max=1e9)] = 2,
-    hours: Annotated[float, _option("N", "Its time limit.", min=0.01, max=1e5)] = 24,
+    probe: Annotated[
+        BatchSystemName | None,
+        typer.Option(help="Submit one short probe job to this batch system."),
+    ] = None,
+    partition: Annotated[str | None, _option("NAME", "The probe job's Slurm partition.")] = None,
+    schedd: Annotated[
+        str | None, _option("NAME", "The probe job's schedd. By default, this host's.")
+    ] = None,
+    cores: Annotated[
+        int, _option("N", "The cores that the probe job asks for.", min=1, max=10**6)
+    ] = 1,
+    memory: Annotated[
+        float, _option("GB", "The memory that the probe job asks for.", min=0.001, max=1e9)
+    ] = 2,
+    hours: Annotated[
+        float, _option("N", "The time limit that the probe job asks for.", min=0.01, max=1e5)
+    ] = 24,
     scratch: Annotated[str | None, _option("DIR", "The scratch folder on workers.")] = None,
     connect: Annotated[
-        list[str] | None, _option("HOST:PORT", "What workers must reach. Repeat for more.")
+        list[str] | None,
+        _option("HOST:PORT", "An address that workers must be able to reach. Repeat for more."),
     ] = None,
-    wait: Annotated[float, _option("SECONDS", "How long it may take.", min=1, max=1e6)] = 600,
+    wait: Annotated[
+        float, _option("SECONDS", "How long to wait for the probe job to run.", min=1, max=1e6)
+    ] = 600,
     as_json: options.AsJson = False,
     as_csv: options.AsCsv = False,
 ) -> None:
-    """Check whether this cluster is ready to contribute to a grid."""
+    """Check that this cluster is ready to contribute to a grid.
+
+    Run it on the login node as the grid's account, or with --remote from outside the campus. It
+    submits a job only with --probe. It exits with 1 if any check fails.
+    """
     from condorscope.node.host_name import full_host_name
     from condorscope.node.site_check import survey
     from condorscope.node.site_check.batch import ProbeRequest

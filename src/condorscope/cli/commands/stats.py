@@ -24,7 +24,8 @@ def stats(
         list[str] | None,
         typer.Option(
             metavar="EXPRESSION",
-            help="A field such as owner, an attribute or an expression to group by. Up to three.",
+            help="Group by this field, such as owner, or by an attribute or an expression. Give "
+            "it up to three times.",
         ),
     ] = None,
     measure: Annotated[
@@ -32,8 +33,9 @@ def stats(
         typer.Option(
             "--measure",
             metavar="MEASURE",
-            help="jobs, core_hours, gpu_hours, failure_rate, cpu_efficiency or gpu_efficiency; or "
-            "sum, mean, min, max, median or p90 of any number, as in 'p90(MemoryUsage)'.",
+            help="What to measure: jobs, core_hours, gpu_hours, failure_rate, cpu_efficiency or "
+            "gpu_efficiency. Or the sum, mean, min, max, median or p90 of any number, as in "
+            "'p90(MemoryUsage)'.",
         ),
     ] = None,
     per: Annotated[
@@ -50,7 +52,8 @@ def stats(
         str,
         typer.Option(
             metavar="FIELD",
-            help="What ranges and periods go by: finished_at, submitted_at or started_at.",
+            help="Which of a job's times the range and --per use: finished_at, submitted_at or "
+            "started_at.",
         ),
     ] = "finished_at",
     zone: Annotated[
@@ -59,15 +62,23 @@ def stats(
             metavar="NAME", help="The time zone of dates and periods, such as Asia/Tokyo."
         ),
     ] = "UTC",
-    of: Annotated[str, typer.Option(metavar="WHAT", help="jobs or machines.")] = "jobs",
+    of: Annotated[
+        str, typer.Option(metavar="WHAT", help="What to group: jobs or machines.")
+    ] = "jobs",
     sort: Annotated[
         str | None,
-        typer.Option(metavar="MEASURE", help="A measure, or key. After a minus, descending."),
+        typer.Option(
+            metavar="MEASURE",
+            help="Sort by this measure, or by `key`. A leading minus sorts in descending order.",
+        ),
     ] = None,
     limit: Annotated[
         int | None,
         typer.Option(
-            min=0, metavar="N", help=f"Of keys. By default all, or in a table {_TABLE_KEYS}."
+            min=0,
+            metavar="N",
+            help=f"Show at most N keys. By default, a table has {_TABLE_KEYS} "
+            "and other formats have all.",
         ),
     ] = None,
     as_json: options.AsJson = False,
@@ -79,7 +90,11 @@ def stats(
     deadline: options.Deadline = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """Group jobs or machines by any attribute, and measure each group."""
+    """Group jobs or machines by anything, and measure each group.
+
+    You can group by and measure any field, ClassAd attribute or expression. By default, it gives
+    the number of jobs and their core hours.
+    """
     from condorscope.analysis.jobs.selecting import JobFilter
     from condorscope.analysis.stats.question import StatsQuestion
     from condorscope.cli.connection import connect

@@ -19,12 +19,15 @@ def status(
         str | None,
         typer.Argument(
             metavar="[OWNER|JOB_ID]",
-            help="Whose batches, or a job of the one to show. By default, yours.",
+            help="Show this user's batches, or the batch of this job. By default, your batches.",
         ),
     ] = None,
-    everyones: Annotated[bool, typer.Option("--all", help="Every user's batches.")] = False,
+    everyones: Annotated[bool, typer.Option("--all", help="Show every user's batches.")] = False,
     watch: Annotated[
-        bool, typer.Option("--watch", help="Keep it up to date. With a job's id, until that ends.")
+        bool,
+        typer.Option(
+            "--watch", help="Keep the table up to date. Given a job id, stop when its batch ends."
+        ),
     ] = False,
     since: Annotated[
         str | None,
@@ -37,7 +40,9 @@ def status(
     failed_items: Annotated[
         bool,
         typer.Option(
-            "--failed-items", help="Print only that cluster's failed items, for `queue ... from`."
+            "--failed-items",
+            help="Print only the failed items of the cluster JOB_ID, to run them again with "
+            "`queue ... from`.",
         ),
     ] = False,
     schedd: options.OneSchedd = None,
@@ -47,7 +52,11 @@ def status(
     deadline: options.Deadline = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """Show your batches and DAGs, a line each, and what is wrong with them."""
+    """Show your batches and DAGs, and what is wrong with them.
+
+    Each line is a batch, a cluster or a DAG that is queued or ended in the last day. Given a job
+    id, it also shows how that job's batch failed, and what its jobs should request.
+    """
     from condorscope.cli.forecast_output import print_forecasts
     from condorscope.cli.status_output import forecast_note, next_step, status_lines
     from condorscope.connection.batches import (

@@ -14,19 +14,32 @@ from condorscope.model.units.formatting import plural
 def import_files(
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="FILE...", help="Files or folders; - or nothing for stdin."),
+        typer.Argument(
+            metavar="FILE...", help="The files or folders to read. Give - or nothing for stdin."
+        ),
     ] = None,
     adstash: Annotated[
-        str | None, typer.Option(metavar="URL/INDEX", help="Read a condor_adstash index instead.")
+        str | None,
+        typer.Option(metavar="URL/INDEX", help="Read this condor_adstash index instead of files."),
     ] = None,
-    username: Annotated[str | None, typer.Option(help="For that index's server.")] = None,
-    password_file: Annotated[Path | None, typer.Option(help="Holds that user's password.")] = None,
-    ca_file: Annotated[Path | None, typer.Option(help="The CA of that server.")] = None,
+    username: Annotated[
+        str | None, typer.Option(help="The user name for the server of --adstash.")
+    ] = None,
+    password_file: Annotated[
+        Path | None, typer.Option(help="A file with that user's password.")
+    ] = None,
+    ca_file: Annotated[
+        Path | None, typer.Option(help="The CA certificate to trust for that server.")
+    ] = None,
     as_json: options.AsJson = False,
     data: options.Data = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """Store the finished jobs in history files, ad dumps and job event logs."""
+    """Add finished jobs from files to the store.
+
+    It reads history files, the -long, -json and -xml output of HTCondor's tools, and job event
+    logs. Importing a file again changes nothing.
+    """
     from condorscope.cli.import_run import import_index, run_import
     from condorscope.outputs.exports import to_json
     from condorscope.settings.connections import Connection
@@ -71,7 +84,10 @@ def backup(
     data: options.Data = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """Copy the store, also while a server runs. The copy is itself a data folder."""
+    """Copy the store to a folder, even while the server runs.
+
+    The copy is itself a data folder, so you can use it with --data.
+    """
     from condorscope.connection.data_folder import server_or_store
     from condorscope.outputs.exports import to_json
     from condorscope.server_client import ServerClient
@@ -90,9 +106,11 @@ def backup(
 def migrate(
     as_json: options.AsJson = False, data: options.Data = None, config: options.ConfigFile = None
 ) -> None:
-    """Copy the data folder's store into the OpenSearch cluster that `store.url` names.
+    """Move the store to OpenSearch.
 
-    Stop the server first. A run that breaks off carries on when it is repeated.
+    It copies the data folder's store into the cluster that the setting `store.url` names, and
+    leaves the original as it is. Stop the server first. If it is interrupted, run it again to
+    continue.
     """
     from rich.progress import MofNCompleteColumn
 

@@ -16,13 +16,21 @@ _JOBS_NAMED = 5
 
 def verify(
     repair: Annotated[
-        bool, typer.Option("--repair", help="Set damaged or missing files of ads aside.")
+        bool,
+        typer.Option(
+            "--repair",
+            help="Set damaged or missing files of ads aside. Their jobs keep their figures.",
+        ),
     ] = False,
     as_json: options.AsJson = False,
     data: options.Data = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """Check the store, or a backup given as --data, and name the jobs that damage affects."""
+    """Check the store or a backup for damage.
+
+    It names each damaged file and the jobs that it affects, and then exits with 1. To check a
+    backup, give its folder as --data.
+    """
     from condorscope.connection.data_folder import server_or_store
     from condorscope.outputs.exports import to_json
     from condorscope.server_client import ServerClient

@@ -16,8 +16,9 @@ def wait(
     until: Annotated[
         Literal["done", "running", "ended"],
         typer.Option(
-            help="With `running`, until all its jobs have started, or a DAG's first. With `ended`, "
-            "it waits for the other jobs even after one has failed."
+            help="What to wait for. `done`: all jobs have succeeded. `running`: all jobs have "
+            "started, or a DAG's first has. `ended`: all jobs have ended, even if some fail along "
+            "the way."
         ),
     ] = "done",
     timeout: Annotated[
@@ -30,10 +31,10 @@ def wait(
     deadline: options.Deadline = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """Wait for jobs to end, for scripts and Makefiles.
+    """Wait for jobs to end, in a script or a Makefile.
 
-    It exits with 0 when all have succeeded, with 1 as soon as one has failed, was removed or is
-    held, and with 3 at the timeout.
+    It exits with 0 when all the jobs have succeeded. It exits with 1 as soon as a job has failed,
+    was removed or is held, and with 3 at the timeout.
     """
     from condorscope.connection.target import Target
     from condorscope.connection.waiting import wait_for

@@ -16,8 +16,12 @@ if TYPE_CHECKING:
 
 
 def waste(
-    resource: Annotated[str, typer.Option(metavar="KIND", help="cores, memory or gpus.")] = "cores",
-    owner: Annotated[str | None, typer.Option(metavar="NAME", help="Only this user's.")] = None,
+    resource: Annotated[
+        str, typer.Option(metavar="KIND", help="The resource to rank by: cores, memory or gpus.")
+    ] = "cores",
+    owner: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this user's jobs.")
+    ] = None,
     since: options.Since = None,
     until: options.Until = None,
     as_json: options.AsJson = False,
@@ -29,7 +33,11 @@ def waste(
     deadline: options.Deadline = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """Say who holds what they do not use, and what to request. By default, in the last 24 hours."""
+    """Say who requests far more than their jobs use.
+
+    It ranks users and jobs by the cores, memory or GPUs that they held and did not use, and
+    suggests better requests. By default, it covers the last 24 hours.
+    """
     from condorscope.analysis.jobs.waste import WastefulUser, WasteReport, resource_named
     from condorscope.cli.connection import connect
     from condorscope.cli.job_output import note_shortfalls

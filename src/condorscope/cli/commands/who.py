@@ -26,19 +26,29 @@ _STATES = {
 
 def who(
     pid: Annotated[
-        int | None, typer.Option("--pid", min=1, metavar="PID", help="Only this process's job.")
+        int | None,
+        typer.Option(
+            "--pid", min=1, metavar="PID", help="Show only the job that this process belongs to."
+        ),
     ] = None,
     scratch: Annotated[
         list[Path] | None,
         typer.Option(metavar="DIR", help="Look for glidein folders here too. Repeat for more."),
     ] = None,
     deadline: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0.1, max=600, help="For a glidein's files.")
+        float,
+        typer.Option(
+            metavar="SECONDS", min=0.1, max=600, help="How long reading a glidein's files may take."
+        ),
     ] = 5,
     as_json: options.AsJson = False,
     as_csv: options.AsCsv = False,
 ) -> None:
-    """Show the glideins, startds and jobs that run on this machine."""
+    """Show the glideins, startds and jobs on this machine.
+
+    It reads only the process table and files. Run it as root to see the details of other users'
+    jobs.
+    """
     from condorscope.node.who.jobs import RunningJob
     from condorscope.node.who.survey import survey, survey_of
     from condorscope.outputs.exports import csv_lines, to_json

@@ -13,18 +13,29 @@ if TYPE_CHECKING:
 
 
 def why(
-    job_id: Annotated[str, typer.Argument(help="Such as 123.0, or a cluster: 123.")],
+    job_id: Annotated[str, typer.Argument(help="A job such as 123.0, or a cluster such as 123.")],
     schedd: Annotated[
-        str | None, typer.Option(metavar="NAME", help="By default, whichever has the job.")
+        str | None,
+        typer.Option(
+            metavar="NAME", help="The schedd that has the job. By default, it is looked up."
+        ),
     ] = None,
-    node: Annotated[str | None, typer.Option(metavar="NAME", help="That node of this DAG.")] = None,
+    node: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Say what keeps this node of the DAG from running."),
+    ] = None,
     pool: options.Pools = None,
     server: options.Server = None,
     as_json: options.AsJson = False,
     deadline: options.Deadline = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """Say why a job is not running, and what to do about it."""
+    """Say why a job is not running, and what to do about it.
+
+    For an idle job, it names the requirement, limit or competing jobs that keep it waiting. For a
+    held job, it explains the hold. Given a cluster, it answers for the job that most needs
+    attention.
+    """
     from condorscope.analysis.why.answer import WAITS_ITS_TURN
     from condorscope.cli.forecast_output import print_forecasts
     from condorscope.connection.target import Target
