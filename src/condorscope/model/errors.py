@@ -1,6 +1,7 @@
 """The errors that are reported to people in words, never as a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from condorscope.model.causes import Cause, Failure
 
@@ -18,6 +19,9 @@ class SourceError(Exception):
 
 class UserError(Exception):
     """Bad input or a bad situation. The message names the cause and the fix."""
+
+    # The parameter or form field that it is about, so that a page can show it beside that field.
+    field: str | None = None
 
 
 class UsageError(UserError):
@@ -57,6 +61,19 @@ class StoreError(Unavailable):
 
 
 TIME_LIMIT = "The query passed its time limit. Narrow it, or raise `search.seconds`."
+
+
+@contextmanager
+def about_field(name: str) -> Iterator[None]:
+    """Marks a UserError that is raised in the block as being about a parameter or form field.
+
+    An error that an inner block has marked keeps its field.
+    """
+    try:
+        yield
+    except UserError as error:
+        error.field = error.field or name
+        raise
 
 
 def several_schedds(job_id: object, names: Iterable[str]) -> UsageError:

@@ -14,15 +14,13 @@ DEFAULT_COLUMNS = (
     *("job_id", "owner", "status", "command", "finished_at", "wall_seconds", "cpu_efficiency"),
     *("memory_used_bytes", "memory_requested_bytes", "machine"),
 )
-_IN_UTC = " (UTC)"
 _TITLES = {
     "job_id": "Job",
     "global_job_id": "Global job id",
-    "finished_at": "Finished (UTC)",
-    "submitted_at": "Submitted (UTC)",
-    "started_at": "Started (UTC)",
-    "last_started_at": "Last started (UTC)",
-    "status_since": "Status since (UTC)",
+    "finished_at": "Finished",
+    "submitted_at": "Submitted",
+    "started_at": "Started",
+    "last_started_at": "Last started",
     "wall_seconds": "Wall time",
     "last_wall_seconds": "Last attempt",
     "wasted_seconds": "Wasted time",
@@ -50,6 +48,7 @@ class JobColumn:
     is_number: bool
     write: Callable[[Any], str]
     is_field: bool = True
+    is_time: bool = False
 
     def text(self, job: Job) -> str:
         if self.name == "status":
@@ -62,14 +61,14 @@ class JobColumn:
 
         Where the clocks change between two of the times, each cell names its own zone.
         """
-        if not self.title.endswith(_IN_UTC):
+        if not self.is_time:
             return self.title, [self.text(job) for job in jobs]
         times = [getattr(job, self.name) for job in jobs]
         known = [time for time in times if time] or [datetime.now(UTC)]
         zones = sorted({formatting.date(time).rpartition(" ")[2] for time in known})
         named_once = f" {zones[0]}" if len(zones) == 1 else ""
         cells = [formatting.date(time).removesuffix(named_once) for time in times]
-        return f"{self.title.removesuffix(_IN_UTC)} ({'/'.join(zones)})", cells
+        return f"{self.title} ({'/'.join(zones)})", cells
 
 
 def state_of(job: Job) -> str:
@@ -82,11 +81,11 @@ def state_of(job: Job) -> str:
 def _column(name: str, kind: type) -> JobColumn:
     write: Callable[[Any], str] = formatting.in_unit_of(name) if kind is float else str
     if kind is datetime:
-        write = "{:%Y-%m-%d %H:%M:%S}".format
+        write = formatting.date
     title = _TITLES.get(name) or formatting.label(
         name.removesuffix("_bytes").removesuffix("_seconds")
     )
-    return JobColumn(name, title, kind in (int, float), write)
+    return JobColumn(name, title, kind in (int, float), write, is_time=kind is datetime)
 
 
 COLUMNS = {name: _column(name, kind) for name, kind in field_types(Job).items()}

@@ -10,7 +10,7 @@ from condorscope.analysis.pool.trends import Chart
 from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.snapshot import Snapshot
-from condorscope.model.errors import NotFound, StoreError, Unavailable, UsageError
+from condorscope.model.errors import NotFound, StoreError, Unavailable, UsageError, about_field
 from condorscope.model.problems import Problem, Silence
 from condorscope.model.units.times import DAY, parse_range
 from condorscope.problems.attention import attention
@@ -137,7 +137,8 @@ def checked_rule(name: str, names: Iterable[str]) -> str:
         return name
     if (nearest := nearest_rule(name[:100], sorted(known))).lower() == name.lower():
         return nearest
-    raise UsageError(f"There is no rule {name[:100]}. Did you mean {nearest}?")
+    with about_field("rule"):
+        raise UsageError(f"There is no rule {name[:100]}. Did you mean {nearest}?")
 
 
 class ProblemReader:

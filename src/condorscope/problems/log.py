@@ -17,7 +17,7 @@ from cachetools import TTLCache
 from pydantic import TypeAdapter
 
 from condorscope.collect.freshness import clock
-from condorscope.model.errors import LimitExceeded, NotFound, StoreError, UsageError
+from condorscope.model.errors import LimitExceeded, NotFound, StoreError, UsageError, about_field
 from condorscope.model.problems import Acknowledgement, Problem, Silence
 from condorscope.model.units.times import DAY, moment
 from condorscope.store.records import ProblemStore
@@ -43,7 +43,8 @@ def _without_words(problem: Problem | None) -> Problem | None:
 
 def _checked(note: str) -> str:
     if len(note) > _LONGEST_NOTE:
-        raise UsageError(f"A note can have up to {_LONGEST_NOTE:,} characters.")
+        with about_field("note"):
+            raise UsageError(f"A note can have up to {_LONGEST_NOTE:,} characters.")
     return note.strip()
 
 
@@ -266,7 +267,8 @@ class ProblemLog:
     ) -> Silence:
         """Silences a rule, a subject or both. It replaces an earlier silence of just the same."""
         if not 0 < seconds <= _LONGEST_SILENCE:
-            raise UsageError("A silence lasts from a second to a year.")
+            with about_field("for"):
+                raise UsageError("A silence lasts from a second to a year.")
         self._require_loaded()
         if len(self.silences()) >= _MOST_SILENCES:
             raise LimitExceeded(f"There are {_MOST_SILENCES:,} silences. Silence a whole rule.")

@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from condorscope.model.errors import UsageError
+from condorscope.model.errors import UsageError, about_field
 from condorscope.model.problems import Silence
 from condorscope.model.units.times import parse_age
 from condorscope.problems.listing import checked_rule
@@ -43,10 +43,11 @@ def add_silence(
 ) -> SilenceResult:
     """Silences a rule, a subject, or one subject of a rule. `rules` are those that can be named."""
     rule, subject = (rule or "").strip() or None, (subject or "").strip() or None
-    if not (rule or subject):
-        raise UsageError("Name a rule, a subject or both.")
-    if subject and not (len(subject) <= _LONGEST_SUBJECT and subject.isprintable()):
-        raise UsageError(f"A subject is one line of up to {_LONGEST_SUBJECT} characters.")
+    with about_field("subject"):
+        if not (rule or subject):
+            raise UsageError("Name a rule, a subject or both.")
+        if subject and not (len(subject) <= _LONGEST_SUBJECT and subject.isprintable()):
+            raise UsageError(f"A subject is one line of up to {_LONGEST_SUBJECT} characters.")
     still_open = [problem for problem in log.current() if problem.until is None]
     # With no server, the settings at hand may lack the site's own rules.
     rule = rule and checked_rule(rule, {*rules, *(problem.rule for problem in still_open)})

@@ -24,12 +24,14 @@ from condorscope.model.errors import (
     UserError,
 )
 from condorscope.web.context import Services
+from condorscope.web.forms import page_with_errors
 from condorscope.web.middleware.authentication import Authenticator
 from condorscope.web.middleware.body_limit import BodyLimit
 from condorscope.web.middleware.host_check import HostCheck
 from condorscope.web.middleware.path_prefix import PathPrefix
 from condorscope.web.middleware.rate_limit import RequestScheduler
 from condorscope.web.middleware.security_headers import SecurityHeaders
+from condorscope.web.page_address import pages_with_a_range
 from condorscope.web.rendering import page
 from condorscope.web.routes.modules import ROUTE_MODULES
 
@@ -60,8 +62,11 @@ def create_app(services: Services, for_owner: bool = False) -> FastAPI:
     app.state.services = services
     app.state.scheduler = RequestScheduler(services.snapshot, settings.interval)
     app.state.authenticator = Authenticator(settings, services.accounts, for_owner)
-    for name in (*(each.name for each in ROUTE_MODULES), *(["store_owner"] if for_owner else [])):
-        app.include_router(import_module(f"condorscope.web.routes.{name}").routes)
+    names = [*dict.fromkeys(each.name for each in ROUTE_MODULES), *["store_owner"] * for_owner]
+    routers = [import_module(f"condorscope.web.routes.{name}").routes for name in names]
+    for router in routers:
+        app.include_router(router)
+    app.state.ranged_pages = pages_with_a_range(r for router in routers for r in router.routes)
     app.add_route("/static/plotly.min.js", _plotly, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     for kind in (UserError, HTTPException, RequestValidationError):
@@ -78,6 +83,20 @@ def create_app(services: Services, for_owner: bool = False) -> FastAPI:
 def _plotly(request: Request) -> Response:
     script = files("plotly") / "package_data" / "plotly.min.js"
     return FileResponse(str(script), headers={"Cache-Control": "max-age=86400"})
+
+
+def _errors_by_field(request: Request, error: Exception, message: str) -> dict[str, str]:
+    """Returns what a form can show of an error. Nothing that was typed can mend the others."""
+    if isinstance(error, RequestValidationError):
+        return {
+            str(fault["loc"][1]): f"{fault['loc'][1]}: {fault['msg']}."
+            for fault in error.errors()
+            if fault["loc"][0] == "query"
+        }
+    if not isinstance(error, UserError) or isinstance(error, NotSignedIn):
+        return {}
+    is_about_the_page = request.method == "GET" and isinstance(error, Forbidden | Unavailable)
+    return {} if is_about_the_page else {error.field or "": message}
 
 
 def _explain(request: Request, error: Exception) -> Response:
@@ -103,10 +122,12 @@ def _explain(request: Request, error: Exception) -> Response:
             else "/"
         )
         response = page(request, "account/login.html", status, then=asked.rstrip("?"), refusal=None)
+    elif (errors := _errors_by_field(request, error, message)) and (
+        again := page_with_errors(request, status, errors)
+    ):
+        response = again
     else:
-        response = page(
-            request, "error.html", status, title=HTTPStatus(status).phrase, message=message
-        )
+        response = page(request, "error.html", status, status=status, message=message)
     if status == HTTPStatus.UNAUTHORIZED:
         response.headers["WWW-Authenticate"] = "Bearer"
     return response

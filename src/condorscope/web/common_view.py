@@ -1,10 +1,7 @@
 """What the macros in `templates/` need worked out. Every template has this module as `common`."""
 
-import time
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from itertools import islice
 from typing import TypeVar
 
@@ -14,10 +11,9 @@ from condorscope.analysis.gpus.cards import Gpu
 from condorscope.analysis.pool.completeness import HistoryCompleteness
 from condorscope.analysis.pool.health import SourceStatus
 from condorscope.model.caveats import Caveat
-from condorscope.model.errors import UsageError
 from condorscope.model.jobs.job import Job
-from condorscope.model.units.formatting import date, label
-from condorscope.model.units.times import pinned
+from condorscope.model.units.formatting import label
+from condorscope.outputs.job_columns import JobColumn
 from condorscope.web import links
 
 T = TypeVar("T")
@@ -122,22 +118,12 @@ def other_parameters(query: QueryParams, names: Collection[str]) -> list[tuple[s
 
 
 def is_filtered(query: QueryParams) -> bool:
-    return any(query.values())
+    return any(value for name, value in query.items() if name != "time_zone")
 
 
 def is_chosen_age(query: QueryParams, age: str, usual: str | None) -> bool:
     """Tells whether the page shows the last `age`. With no range given, it shows `usual`."""
     return (query.get("since") or usual) == age and not query.get("until")
-
-
-def understood_range(query: QueryParams) -> list[str]:
-    """Says which time each end of the range is taken as, if it is given in words."""
-    lines = []
-    for written in (query.get("since", ""), query.get("until", "")):
-        with suppress(UsageError):
-            if (exact := pinned(written, time.time(), UTC)) != written:
-                lines.append(f"“{written}” is {date(datetime.fromisoformat(exact))}.")
-    return lines
 
 
 def sorting(name: str, sort: str | None, is_number: bool) -> tuple[str | None, str]:
@@ -177,6 +163,13 @@ def cell_address(job: Job, column: str) -> str | None:
     if column in ("workflow", "workflow_id") and job.schedd and job.workflow_id:
         return links.workflow(job.workflow_id, job.schedd)
     return links.named(column, value) if column in ("owner", "machine", "project", "site") else None
+
+
+def local_time_columns(
+    columns: Iterable[JobColumn], jobs: Sequence[Job]
+) -> dict[str, tuple[str, list[str]]]:
+    """Returns, for each column of times, its heading with the reader's zone, and its cells."""
+    return {column.name: column.in_local_time(jobs) for column in columns if column.is_time}
 
 
 def gpu_warning(code: str) -> tuple[str, str]:

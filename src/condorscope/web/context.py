@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
 from fastapi import Depends, Query, Request
+from starlette.datastructures import QueryParams
 
 from condorscope.analysis.accounting.usage_totals import UsageInputs
 from condorscope.analysis.curves.job_curve import CurveInputs
@@ -37,6 +38,7 @@ from condorscope.settings.schema import Settings
 from condorscope.sources.names.reader import DirectoryReader
 from condorscope.store.store import Store
 from condorscope.web.caveats import note_snapshot
+from condorscope.web.forms import refusal_of
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,15 @@ async def _jobs(request: Request) -> JobReader:
 
 
 async def _form(request: Request) -> dict[str, str]:
-    return dict(parse_qsl((await request.body()).decode(errors="replace"), errors="replace"))
+    fields = parse_qsl((await request.body()).decode(errors="replace"), errors="replace")
+    # If the route refuses it, `forms.py` fills the form in again from this.
+    request.state.form = QueryParams(fields)
+    return dict(fields)
+
+
+async def _is_search_refused(request: Request) -> bool:
+    refusal = refusal_of(request)
+    return bool(refusal and set(refusal.errors) - {"columns", "sort", "offset"})
 
 
 TheViewer = Annotated[Viewer, Depends(_viewer)]
@@ -154,6 +164,8 @@ Until = Annotated[str | None, Query(description="As `since`. It is itself left o
 Values = Annotated[list[str], Query(default_factory=list, max_length=100)]
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 Form = Annotated[dict[str, str], Depends(_form)]
+# Whether a page is being shown again for bad input. What is left of its search is another search.
+IsSearchRefused = Annotated[bool, Depends(_is_search_refused)]
 
 
 def usage_inputs(

@@ -8,7 +8,7 @@ from condorscope.analysis.accounting.report import UsageReport, usage_report
 from condorscope.analysis.accounting.usage_totals import By, Filters, UsageTotals
 from condorscope.analysis.pool.trends import Chart
 from condorscope.model.directory import DirectoryEntry, EntryKind
-from condorscope.model.errors import UsageError
+from condorscope.model.errors import UsageError, about_field
 from condorscope.model.vocabulary import UNKNOWN_NAME
 from condorscope.runtime.parallel import both
 
@@ -30,7 +30,8 @@ def list_usage(totals: UsageTotals, by: By, search: str | None, sort: str) -> Us
     """Lists the names that contain `search`. Rows that lack the sort field come last."""
     field, part = sort.removeprefix("-"), (search or "").strip().casefold()
     if field not in SORTED_BY:
-        raise UsageError(f"They can be sorted by: {', '.join(SORTED_BY)}.")
+        with about_field("sort"):
+            raise UsageError(f"They can be sorted by: {', '.join(SORTED_BY)}.")
     report = usage_report(totals, by, {}, over_time=False)
     rows = [
         row

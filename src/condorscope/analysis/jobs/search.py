@@ -17,7 +17,7 @@ from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.job_reader import JobReader
 from condorscope.model.ads.values import JsonValue, values_in
-from condorscope.model.errors import LimitExceeded
+from condorscope.model.errors import LimitExceeded, about_field
 from condorscope.model.jobs.job import JOB_SCHEMA, Job
 from condorscope.model.rows import from_table
 from condorscope.model.tables import known_sum
@@ -46,10 +46,11 @@ class JobSearch(JobFilter):
     def parsed(self, environment: bool) -> tuple[Order, list[Expression], list[Term]]:
         """Returns its order, the expressions among its columns, and the terms of both."""
         sort = self.sort.strip() or "-finished_at"
-        by, *columns = (
-            parse_term(written, JOB_SCHEMA.names, environment)
-            for written in (sort.removeprefix("-"), *listed_terms(self.columns))
-        )
+        with about_field("sort"):
+            by = parse_term(sort.removeprefix("-"), JOB_SCHEMA.names, environment)
+        with about_field("columns"):
+            names = listed_terms(self.columns)
+            columns = [parse_term(name, JOB_SCHEMA.names, environment) for name in names]
         order = Order(descending=sort.startswith("-"), expression=by.expression)
         order = order if by.expression else replace(order, field=by.written)
         return order, expressions_of(columns), [by, *(term for term in columns if term.expression)]

@@ -11,6 +11,7 @@ from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.job_reader import JobReader
 from condorscope.collect.local_evaluation import LocalEvaluation
+from condorscope.model.errors import about_field
 from condorscope.model.jobs.job import JOB_SCHEMA
 from condorscope.model.units.times import parse_range
 from condorscope.model.vocabulary import UNKNOWN_NAME
@@ -55,7 +56,8 @@ def choose_jobs(
         for name, values in asked.filters.items()
         if values
     }
-    tested, within = parse_field_tests(asked.where)
+    with about_field("where"):
+        tested, within = parse_field_tests(asked.where)
     values = expressions_of(terms)
     fields = {*within, *dict(tested), *(term.written for term in terms if not term.expression)}
     owners = policy.searchable_owners(viewer, asked.filters, fields, bool(constraint or values))

@@ -21,6 +21,7 @@ from condorscope.collect.on_demand import OnDemand
 from condorscope.collect.snapshot import Snapshot
 from condorscope.model.ads.columns import Column
 from condorscope.model.ads.values import JsonValue, values_in
+from condorscope.model.errors import about_field
 from condorscope.model.jobs.cpu_use import cpu_terms, efficiencies
 from condorscope.model.rows import from_table, schema_of
 from condorscope.model.tables import group_sums, kept, rows_of, where
@@ -199,8 +200,10 @@ def list_machines(
     page: range,
 ) -> MachineList:
     """Lists a page of machines. `sort` and `columns` take fields and expressions alike."""
-    written = ((sort.strip() or "machine").removeprefix("-"), *listed_terms(columns))
-    by, *shown = (parse_term(each, MACHINE_SCHEMA.names) for each in written)
+    with about_field("sort"):
+        by = parse_term((sort.strip() or "machine").removeprefix("-"), MACHINE_SCHEMA.names)
+    with about_field("columns"):
+        shown = [parse_term(each, MACHINE_SCHEMA.names) for each in listed_terms(columns)]
     chosen = choose_machines(everything, daemons, settings, viewer, asked, [by, *shown])
     table, expressions = (
         _sorted(chosen.table, by, sort.strip().startswith("-")),

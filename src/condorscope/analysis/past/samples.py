@@ -32,7 +32,7 @@ class Then:
 
     @classmethod
     def of(cls, written: str, now: float, trend_step: int) -> "Then":
-        """Reads a time in UTC, as the pages show times. One in the future raises UsageError."""
+        """Reads a time, in UTC unless it has an offset. One in the future raises UsageError."""
         if (at := parse_time(written, now)) > now + _CLOCK_SLACK:
             raise UsageError(
                 f"{date(moment(at))} is in the future: it is {date(moment(now))} now. "

@@ -25,7 +25,7 @@ from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.snapshot import Mode, Snapshot
 from condorscope.model.daemons import TransferQueue
-from condorscope.model.errors import NotFound
+from condorscope.model.errors import NotFound, about_field
 from condorscope.model.jobs.cpu_use import CpuUse
 from condorscope.model.units.times import moment
 
@@ -132,7 +132,8 @@ def narrow_to_pool(snapshot: Snapshot, pool: str | None) -> Snapshot:
         return snapshot
     names = [known.name for known in snapshot.pools]
     if pool not in names:
-        raise NotFound(f"No pool is named {pool}. The pools are: {', '.join(names)}.")
+        with about_field("pool"):
+            raise NotFound(f"No pool is named {pool}. The pools are: {', '.join(names)}.")
     return snapshot.of_pool(pool)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from condorscope.analysis.stats.bins import PERIODS
 from condorscope.analysis.stats.measures import Measure, Quantity, parse_measure
 from condorscope.analysis.terms import Term, listed_terms, parse_term
-from condorscope.model.errors import UsageError
+from condorscope.model.errors import UsageError, about_field
 
 MOST_KEYS, MOST_MEASURES = 3, 12
 DATES = ("finished_at", "submitted_at", "started_at")
@@ -68,21 +68,27 @@ class StatsQuestion:
         def quantity(written: str) -> Quantity:
             return subject.quantities.get(written, lambda: Quantity.of(number(written)))()
 
-        by, measures = listed_terms(self.by), listed_terms(self.measures) or subject.usual_measures
-        if len(by) > MOST_KEYS or len(measures) > MOST_MEASURES:
-            raise UsageError(f"Give at most {MOST_KEYS} keys and {MOST_MEASURES} measures.")
         if self.per not in (None, *PERIODS) or self.dated_by not in DATES:
-            raise UsageError(
-                f"The periods are {', '.join(PERIODS)}, and the times are {', '.join(DATES)}."
-            )
-        if self.per and self.histogram:
-            raise UsageError("A histogram has no periods. Ask for one or the other.")
-        if dated := [name for name in by if name in subject.fields and name.endswith("_at")]:
-            raise UsageError(f"To group by {dated[0]}, choose a period, as with --per day.")
-        if self.sort and self.sort.removeprefix("-") not in ("key", *measures):
-            raise UsageError(f"The groups can be sorted by: {', '.join(('key', *measures))}.")
-        return Grouping(
-            [parse_term(name, subject.fields, environment) for name in by],
-            number(self.histogram) if self.histogram else None,
-            [parse_measure(name, subject.measures, quantity) for name in measures],
-        )
+            with about_field("per" if self.dated_by in DATES else "dated_by"):
+                raise UsageError(
+                    f"The periods are {', '.join(PERIODS)}, and the times are {', '.join(DATES)}."
+                )
+        too_many = f"Give at most {MOST_KEYS} keys and {MOST_MEASURES} measures."
+        with about_field("by"):
+            if len(by := listed_terms(self.by)) > MOST_KEYS:
+                raise UsageError(too_many)
+            if dated := [name for name in by if name in subject.fields and name.endswith("_at")]:
+                raise UsageError(f"To group by {dated[0]}, choose a period, as with --per day.")
+            keys = [parse_term(name, subject.fields, environment) for name in by]
+        with about_field("histogram"):
+            if self.per and self.histogram:
+                raise UsageError("A histogram has no periods. Ask for one or the other.")
+            histogram = number(self.histogram) if self.histogram else None
+        with about_field("measure"):
+            if len(names := listed_terms(self.measures) or subject.usual_measures) > MOST_MEASURES:
+                raise UsageError(too_many)
+            measures = [parse_measure(name, subject.measures, quantity) for name in names]
+        if self.sort and self.sort.removeprefix("-") not in ("key", *names):
+            with about_field("sort"):
+                raise UsageError(f"The groups can be sorted by: {', '.join(('key', *names))}.")
+        return Grouping(keys, histogram, measures)

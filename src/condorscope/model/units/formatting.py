@@ -83,6 +83,11 @@ def date(when: datetime | None) -> str:
         return f"{when:%Y-%m-%d %H:%M:%S} UTC"
 
 
+def minute(when: datetime | None) -> str:
+    """Writes an instant as `date` does, without its seconds."""
+    return re.sub(r":[0-9]{2} ", " ", date(when))
+
+
 def label(code: str) -> str:
     """Turns a code such as `user_request` into words: `User request`."""
     return code.replace("_", " ").capitalize()

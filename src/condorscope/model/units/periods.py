@@ -27,7 +27,8 @@ def fitting_unit(seconds: float) -> Unit:
     return "month" if seconds <= 6 * 366 * DAY else "year"
 
 
-def _next_start(after: float, unit: Unit, zone: tzinfo) -> float:
+def next_start(after: float, unit: Unit, zone: tzinfo) -> float:
+    """Returns when the period ends that has the instant `after`."""
     local = datetime.fromtimestamp(after, zone)
     if unit == "hour":
         return local.replace(minute=0, second=0, microsecond=0).timestamp() + 3600
@@ -45,7 +46,7 @@ def period_edges(since: float, until: float, unit: Unit, zone: tzinfo) -> list[f
     The first and the last period may therefore be partial.
     """
     edges = [since]
-    while (edge := _next_start(edges[-1], unit, zone)) < until:
+    while (edge := next_start(edges[-1], unit, zone)) < until:
         # Where a clock is set back across midnight, the next day's start can lie behind.
         edges.append(edge if edge > edges[-1] else min(edges[-1] + 3600, (edges[-1] + until) / 2))
         if len(edges) > MOST_PERIODS:

@@ -8,6 +8,7 @@ keeps the present time of day for `yesterday`, and overlooks a weekday that cont
 import re
 from calendar import isleap
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from typing import Literal
 
 from condorscope.model.errors import UsageError
 
@@ -42,7 +43,7 @@ def time_in_words(written: str, now: float, zone: tzinfo | None) -> float | None
     A day means its start. A time of day, a weekday or a date with no year means the latest that has
     come by `now`. Words that could mean two times, or none, raise UsageError.
     """
-    text = " ".join(written.lower().replace(",", " ").split())
+    text = _normalized(written)
     if not text or len(text) > _LONGEST:
         return None
     try:
@@ -55,6 +56,22 @@ def time_in_words(written: str, now: float, zone: tzinfo | None) -> float | None
         return None
     except UsageError as error:
         raise UsageError(f"{written!r} {error}") from None
+
+
+def period_in_words(written: str, zone: tzinfo) -> tuple[Literal["day", "month"], tzinfo] | None:
+    """Tells whether words that `time_in_words` has accepted name a whole day or month.
+
+    Returns that unit with the zone that the words are in, or None if they name one moment.
+    """
+    text, own_zone = _without_zone(_normalized(written), zone)
+    if text == "now" or re.fullmatch(_RELATIVE, text) or re.search(_CLOCK, text):
+        return None
+    named = re.fullmatch(_NAMED_DATE, text)
+    return "month" if named and not (named["first"] or named["last"]) else "day", own_zone or zone
+
+
+def _normalized(written: str) -> str:
+    return " ".join(written.lower().replace(",", " ").split())
 
 
 def _by_dateparser(text: str, base: datetime) -> datetime:
@@ -91,7 +108,7 @@ def _day_and_clock(text: str, zone: tzinfo | None, now: float) -> float:
     times = [datetime.combine(each, clock or time(), zone) for each in _days(day, today)]
     chosen = next((each for each in times if each.timestamp() <= now), times[-1])
     if clock is not None:
-        _require_one_meaning(chosen)
+        require_one_meaning(chosen)
     return chosen.timestamp()
 
 
@@ -106,7 +123,7 @@ def _clock(text: str) -> time:
     return time(hour, minute, second)
 
 
-def _require_one_meaning(local: datetime) -> None:
+def require_one_meaning(local: datetime) -> None:
     """Refuses a time that the clocks skipped, or showed twice."""
     first, second = local.timestamp(), local.replace(fold=1).timestamp()
     if first > second:

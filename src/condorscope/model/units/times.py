@@ -19,6 +19,11 @@ def parse_age(written: str) -> float:
     return float(age[1]) * _UNITS[age[2]]
 
 
+def is_age(written: str) -> bool:
+    """Tells whether a text is an age such as `7d`, which means the same in every zone."""
+    return _AGE.fullmatch(written.strip()) is not None
+
+
 def _standard_time(written: str, now: float, zone: tzinfo) -> float | None:
     """Reads an ISO 8601 date or time, an age or `now`. Any other text gives None."""
     text = written.strip()

@@ -20,7 +20,7 @@ from condorscope.analysis.jobs.waste import Resource, waste_report
 from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.job_reader import JobReader
-from condorscope.model.errors import LimitExceeded, UsageError
+from condorscope.model.errors import LimitExceeded, UsageError, about_field
 from condorscope.model.problems import Problem
 from condorscope.model.tables import rows_of, where
 from condorscope.model.units.formatting import dates_in, percent, plural
@@ -71,7 +71,8 @@ def asked_period(settings: Settings, since: str | None, until: str | None) -> tu
     last = int(min(now if end is None else end, now))
     usual = 7 * DAY if settings.digest.every == "week" else DAY
     if (first := max(0, last - usual) if start is None else int(start)) >= last:
-        raise UsageError("A digest is of the past. Give an earlier start, such as --since 24h.")
+        with about_field("since"):
+            raise UsageError("A digest is of the past. Give an earlier start, such as --since 24h.")
     return first, last
 
 

@@ -242,14 +242,17 @@ def report_letter(report: UsageReport) -> Letter:
     more = len(report.rows[_TOP_ROWS:])
     rest = f"The total includes {plural(more, 'more row')}. " if more else ""
     since, until = (time.astimezone(zone) for time in (basis.since, basis.until) if time)
-    days = {"since": f"{since:%F}", "until": f"{until:%F}", "time_zone": basis.time_zone}
+    # A page would take a bare date as `until` to include that day.
+    period = {"since": since.isoformat(), "until": until.isoformat(), "time_zone": basis.time_zone}
     return Letter(
-        f"Usage by {kind.lower()}, from {days['since']} until {days['until']}",
+        f"Usage by {kind.lower()}, from {since:%F} until {until:%F}",
         [
             _period(since, until, basis.time_zone),
             *_gaps(gaps),
             Figures([kind, "Jobs", "Core hours", "GPU hours"], rows),
             Paragraph(f"{rest}The whole report is attached, as a page and as CSV."),
-            PageLink("The report on the server", pages.with_query("/report", by=report.by, **days)),
+            PageLink(
+                "The report on the server", pages.with_query("/report", by=report.by, **period)
+            ),
         ],
     )

@@ -10,6 +10,7 @@ from condorscope.analysis.pool.caveats import health_key
 from condorscope.collect.freshness import clock
 from condorscope.collect.snapshot import Snapshot
 from condorscope.model.errors import RateLimited
+from condorscope.web.forms import refusal_of
 from condorscope.web.middleware.page_cache import PageCache
 
 Handler = Callable[[Request], Awaitable[Response]]
@@ -41,8 +42,10 @@ class RequestScheduler:
         make = partial(self._search, handle, request) if is_search else partial(handle, request)
         if _NEVER_SHARED.fullmatch(path) or not (snapshot := self._snapshot()).is_large:
             return await make()
-        health = health_key(snapshot, clock())
-        key = request.scope["path"], request.url.query, request.state.viewer, health
+        if refusal_of(request):
+            return await make()
+        address, health = request.state.address, health_key(snapshot, clock())
+        key = request.scope["path"], str(address.typed), address.zones, request.state.viewer, health
         return await self._pages.get(key, make)
 
     async def _search(self, handle: Handler, request: Request) -> Response:

@@ -40,6 +40,24 @@
     return { traces: marks.length ? [trace] : [], bands };
   };
 
+  const asTime = (seconds) => new Date(seconds * 1000).toISOString().slice(0, 19);
+
+  // Plotly knows no zones, so the axis runs in UTC, and the server words it in the reader's zone.
+  const localTimes = (chart, clocks) =>
+    chart.series[0].values.map((_, step) => {
+      const [, offset, zone] = clocks.findLast(([first]) => first <= step);
+      const local = asTime(Date.parse(chart.start) / 1000 + step * chart.step_seconds + offset);
+      return `${local.slice(0, 16).replace("T", " ")} ${zone}`;
+    });
+
+  // The fullest set of ticks whose labels keep apart. None is wider than "May 28".
+  const LABEL_WIDTH = 54;
+  const fittingTicks = (sets, pixelsASecond) => {
+    const fits = (ticks) => ticks.every(([time], i) => !i || (time - ticks[i - 1][0]) * pixelsASecond >= LABEL_WIDTH);
+    const ticks = sets.find(fits) ?? sets.at(-1).slice(0, 1);
+    return { tickvals: ticks.map(([time]) => asTime(time)), ticktext: ticks.map(([, text]) => text) };
+  };
+
   const draw = (element) => {
     const text = colour(element, "quiet");
     const marked = element.closest("[data-marks]")?.dataset.marks ?? "[]";
@@ -52,10 +70,11 @@
     const power = unit === "bytes" && largest >= 1 ? Math.floor(Math.log(largest) / Math.log(1024)) : 0;
     const scale = unit === "ratio" ? 0.01 : 1024 ** power;
     const suffix = { bytes: ` ${SIZES[power]}`, ratio: "%" }[unit] ?? "";
-    const start = Date.parse(chart.start);
-    const times = (chart.series[0]?.values ?? []).map((_, i) =>
-      new Date(start + i * chart.step_seconds * 1000).toISOString().slice(0, 19),
-    );
+    const times = chart.series[0].values.map((_, i) => asTime(Date.parse(chart.start) / 1000 + i * chart.step_seconds));
+    const { ticks, clocks } = JSON.parse(element.dataset.axis);
+    const unseen = { mode: "markers", marker: { color: "rgba(0,0,0,0)" }, showlegend: false };
+    const clock = { ...unseen, x: times, y: times.map(() => 0), text: localTimes(chart, clocks) };
+    clock.hovertemplate = "<b>%{text}</b><extra></extra>";
 
     const traces = chart.series.flatMap((series, number) => {
       const tone = kind === "named" ? null : (TONES[series.name] ?? (series.name === "allocated" && "allocated"));
@@ -102,7 +121,7 @@
       width: element.clientWidth,
       height: element.clientHeight,
       // Charts above each other share one time axis.
-      margin: { l: element.closest(".aligned") ? 64 : 8, r: 12, t: 24, b: 8 },
+      margin: { l: element.closest(".aligned") ? 64 : 8, r: 20, t: 24, b: 8 },
       paper_bgcolor: "rgba(0,0,0,0)",
       plot_bgcolor: "rgba(0,0,0,0)",
       font: { color: text, size: 11, family: getComputedStyle(element).fontFamily },
@@ -111,14 +130,14 @@
       showlegend: true,
       legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", itemwidth: 30, tracegroupgap: 0, traceorder: "normal" },
       xaxis: {
-        ...axis, type: "date", showgrid: false, range: [times[0], times.at(-1)], nticks: 4, tickangle: 0,
-        // With their year, the dates under two times run into each other in a narrow chart.
-        tickformatstops: [{ dtickrange: [60_000, 86_399_999], value: "%H:%M\n%b %-d" }],
+        ...axis, type: "date", showgrid: false, range: [times[0], times.at(-1)], tickangle: 0,
+        ticks: "outside", ticklen: 4, tickcolor: colour(element, "rest"), unifiedhovertitle: { text: " " },
+        ...fittingTicks(ticks, (element.clientWidth - 90) / (times.length * chart.step_seconds)),
       },
       yaxis: { ...axis, range: [0, top], ticksuffix: suffix, nticks: 5 },
       uirevision: "kept",
     };
-    Plotly.react(element, [...traces, ...problems.traces], layout, { displayModeBar: false });
+    Plotly.react(element, [clock, ...traces, ...problems.traces], layout, { displayModeBar: false });
   };
 
   const drawAll = () => document.querySelectorAll("[data-chart]").forEach(draw);

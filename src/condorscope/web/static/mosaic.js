@@ -192,7 +192,7 @@
           ["Efficiency now", known(detail.cpu_efficiency_now, percent)],
         );
       }
-      rows.push(["Last heard", detail.heard_at?.replace("T", " ").replace("Z", " UTC")]);
+      rows.push(["Last heard", detail.heard_at && inPageZone(new Date(detail.heard_at))]);
     }
     const element = (tag, textContent) => Object.assign(document.createElement(tag), { textContent });
     const list = Object.assign(document.createElement("dl"), { className: "pairs" });
@@ -229,7 +229,9 @@
   const open = async (place) => {
     const job = (await detailOf(place))?.global_job_id;
     const page = job ? `jobs/${encodeURIComponent(job)}` : `machines/${encodeURIComponent(data.machines.names[place.machine])}`;
-    location.href = `${document.documentElement.dataset.root}/${page}${data.at && !job ? `?${new URLSearchParams({ at: data.at })}` : ""}`;
+    const zone = new URLSearchParams(location.search).get("time_zone");
+    const kept = new URLSearchParams({ ...(data.at && !job && { at: data.at }), ...(zone && { time_zone: zone }) });
+    location.href = `${document.documentElement.dataset.root}/${page}${kept.size ? `?${kept}` : ""}`;
   };
 
   canvas.addEventListener("pointermove", ({ offsetX, offsetY }) => {

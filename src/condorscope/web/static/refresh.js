@@ -52,7 +52,7 @@
       contact.hidden = true;
     } catch {
       contact.textContent =
-        `Condorscope does not answer. These figures are from ${lastContact.toLocaleString()}, ` +
+        `Condorscope does not answer. These figures are from ${inPageZone(lastContact)}, ` +
         "and may no longer be true.";
       contact.hidden = false;
     }

@@ -35,28 +35,20 @@ def notices(basis: UsageBasis) -> list[str]:
     return [*gaps_in_words(basis), *basis.warnings]
 
 
-def over_same_range(address: str, query: QueryParams) -> str:
-    kept = {name: query.get(name) for name in ("since", "until", "time_zone")}
-    return links.with_query(address, **kept)
-
-
 def report_address(path: str, query: QueryParams, /, **parameters: str) -> str:
-    """Returns the address of a report over the range of the page at `path`."""
+    """Returns the address of a report, to which `url` adds the range of the page at `path`."""
     # With no range given, a report covers all that is stored, and the other pages a year.
-    usual = None if query.get("until") or path == "/report" else "1y"
-    since, until = query.get("since") or usual, query.get("until")
-    return links.with_query("/report", **parameters, since=since, until=until)
+    has_range = query.get("since") or query.get("until") or path == "/report"
+    return links.with_query("/report", **parameters, since=None if has_range else "1y")
 
 
 def name_address(path: str, query: QueryParams, kind: str, name: str) -> str:
     """Returns the page that a name leads to. An institution or a field leads to its projects."""
-    if kind in ("site", "contributor", "project"):
-        return over_same_range(links.named(kind, name), query)
+    if kind in ("site", "contributor", "project", "owner"):
+        return links.named(kind, name)
     if kind == "entry_point":
         changes = {kind: name} if path.startswith("/sites/") else {}
         return links.changed_query(query.multi_items(), **changes)
-    if kind == "owner":
-        return links.user(name)
     return report_address(path, query, by="project", **{kind: name})
 
 

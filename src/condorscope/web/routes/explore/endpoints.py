@@ -13,12 +13,14 @@ from condorscope.analysis.stats.of_machines import machine_stats
 from condorscope.analysis.stats.question import StatsQuestion
 from condorscope.analysis.stats.result import Stats
 from condorscope.analysis.stats.suggestions import Suggestions, job_suggestions, machine_suggestions
-from condorscope.model.errors import LimitExceeded, UsageError
+from condorscope.model.errors import UsageError, about_field
 from condorscope.outputs.stats_columns import stats_csv
-from condorscope.web.context import TheJobs, TheSettings, TheViewer, Values
+from condorscope.web.context import IsSearchRefused, TheJobs, TheSettings, TheViewer, Values
+from condorscope.web.page_address import RANGE
 from condorscope.web.rendering import page
 from condorscope.web.routes.jobs.parameters import TheJobFilter
 from condorscope.web.routing import as_file, router
+from condorscope.web.zones import ZONE_PARAMETERS
 
 routes = router()
 Of = Literal["jobs", "machines"]
@@ -96,25 +98,25 @@ def explore_page(
     asked: TheJobFilter,
     question: TheQuestion,
     presence: Values,
+    is_refused: IsSearchRefused,
     of: Of = "jobs",
 ) -> HTMLResponse:
-    result, refusal = None, None
     if question.limit is None:
         has_series = question.per or question.histogram
         question = replace(question, limit=_LINES_ON_PAGE if has_series else _KEYS_ON_PAGE)
-    try:
-        if request.query_params:
+    # The menu's link has only the range and the zone of the page that it was followed from.
+    has_question = is_refused or bool(set(request.query_params) - {*RANGE, *ZONE_PARAMETERS})
+    result = None
+    if has_question and not is_refused:
+        with about_field("constraint"):
             result = stats(reader, settings, viewer, asked, question, presence, of)
-    except (UsageError, LimitExceeded) as error:
-        refusal = str(error)
     return page(
         request,
         "explore/explore.html",
-        status_code=400 if refusal else 200,
         json_twin="/api/v1/stats",
         of=of,
         asked=asked,
         question=question,
+        has_question=has_question,
         result=result,
-        refusal=refusal,
     )

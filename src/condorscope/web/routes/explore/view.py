@@ -5,9 +5,8 @@ from urllib.parse import urlencode
 from condorscope.analysis.questions.slow_machines import FALSE_ALARM_CHANCE, LEAST_RATIO
 from condorscope.analysis.questions.transfers import ANY_FAILED
 from condorscope.analysis.stats.bins import PERIODS
-from condorscope.analysis.stats.question import MOST_KEYS, StatsQuestion
+from condorscope.analysis.stats.question import MOST_KEYS
 from condorscope.analysis.stats.result import MeasureName, Stats, StatsRow
-from condorscope.analysis.terms import listed_terms
 from condorscope.outputs.stats_columns import figure_text, key_cells, key_headings, partly_known
 from condorscope.web.routes.explore.chart import drawing
 from condorscope.web.routes.explore.questions import READY_QUESTIONS
@@ -18,7 +17,6 @@ __all__ = [
     "ANY_FAILED",
     "FALSE_ALARM_CHANCE",
     "LEAST_RATIO",
-    "PERIODS",
     "READY_QUESTIONS",
     "active_filters",
     "drawing",
@@ -28,6 +26,7 @@ __all__ = [
     "partly_known",
 ]
 DATES = {"finished_at": "Finished", "submitted_at": "Submitted", "started_at": "Started"}
+PERIOD_OPTIONS = {"": "no period", **{period: period for period in PERIODS}}
 MOST_TABLE_ROWS, MOST_ANSWER_ROWS = 500, 50
 # By verdict, why more room would not help a job.
 OTHER_WAITS = {
@@ -41,9 +40,9 @@ OTHER_WAITS = {
 }
 
 
-def key_inputs(question: StatsQuestion) -> list[str]:
+def key_inputs(typed: list[str]) -> list[str]:
     """Returns what stands in each of the form's fields for a key."""
-    keys = listed_terms(question.by)
+    keys = list(filter(str.strip, typed))
     return [*keys, *[""] * (MOST_KEYS - len(keys))]
 
 

@@ -24,11 +24,12 @@ from condorscope.analysis.jobs.story import JobStory, job_story
 from condorscope.analysis.jobs.user_summary import DEFAULT_RANGE, UserSummary, user_summary
 from condorscope.analysis.terms import listed_terms
 from condorscope.collect.job_reader import JobReader
-from condorscope.model.errors import LimitExceeded, Unavailable, UsageError
+from condorscope.model.errors import LimitExceeded, Unavailable, about_field
 from condorscope.outputs import job_exports
 from condorscope.outputs.job_columns import COLUMNS, chosen_columns
 from condorscope.web import links
 from condorscope.web.context import (
+    IsSearchRefused,
     Since,
     TheCurves,
     TheExplainer,
@@ -121,22 +122,22 @@ def jobs_page(
     settings: TheSettings,
     viewer: TheViewer,
     search: Search,
+    is_refused: IsSearchRefused,
     offset: Annotated[int, Query(ge=0, le=DEEPEST_OFFSET)] = 0,
 ) -> HTMLResponse:
-    result, refusal, columns = None, None, chosen_columns(search.columns, search.sort)
+    with about_field("columns"):
+        columns = chosen_columns(search.columns, search.sort)
     shown = replace(search, columns=[column.name for column in columns])
-    try:
-        result = jobs(reader, settings, viewer, shown, JOBS_PER_PAGE, offset)
-    except (UsageError, LimitExceeded) as error:
-        refusal = str(error)
+    with about_field("constraint"):
+        result = (
+            None if is_refused else jobs(reader, settings, viewer, shown, JOBS_PER_PAGE, offset)
+        )
     return page(
         request,
         "jobs/jobs.html",
-        status_code=400 if refusal else 200,
         json_twin="/api/v1/jobs",
         search=search,
         result=result,
-        refusal=refusal,
         columns=columns,
         all_columns=list(COLUMNS.values()),
         offset=offset,

@@ -11,13 +11,14 @@ from condorscope.analysis.machines.detail import MachineDetail, machine_blocks, 
 from condorscope.analysis.machines.listing import MachineFilter, MachineList, list_machines
 from condorscope.analysis.past.cores import cores_at
 from condorscope.analysis.past.machine import PastMachine, past_machine
-from condorscope.model.errors import UsageError
+from condorscope.model.errors import about_field
 from condorscope.model.rows import from_table
 from condorscope.outputs.job_columns import chosen_columns
 from condorscope.problems.at_moment import with_problems
 from condorscope.web import links
 from condorscope.web.caveats import note_past
 from condorscope.web.context import (
+    IsSearchRefused,
     Offset,
     Since,
     TheDaemons,
@@ -76,23 +77,21 @@ def machines_page(
     viewer: TheViewer,
     asked: TheMachineFilter,
     columns: Values,
+    is_refused: IsSearchRefused,
     sort: str = "machine",
     offset: Offset = 0,
 ) -> HTMLResponse:
-    result, refusal = None, None
-    try:
-        result = machines(
-            snapshot, daemons, settings, viewer, asked, columns, sort, _PER_PAGE, offset
-        )
-    except UsageError as error:
-        refusal = str(error)
+    result = None
+    if not is_refused:
+        with about_field("constraint"):
+            result = machines(
+                snapshot, daemons, settings, viewer, asked, columns, sort, _PER_PAGE, offset
+            )
     return page(
         request,
         "machines/machines.html",
-        status_code=400 if refusal else 200,
         json_twin="/api/v1/machines",
         result=result,
-        refusal=refusal,
         pools=[known.name for known in snapshot.pools],
         sort=sort,
         offset=offset,

@@ -7,7 +7,7 @@ from fastapi import Depends, Query, Request
 
 from condorscope.analysis.past.cores import PastInputs
 from condorscope.analysis.past.samples import Then
-from condorscope.model.errors import UsageError
+from condorscope.model.errors import UsageError, about_field
 from condorscope.web.caveats import note_past
 from condorscope.web.context import Services, TheSettings, TheViewer
 
@@ -22,9 +22,10 @@ def _then(
     if not (at and at.strip()):
         return None
     note_past(request)
-    if request.query_params.get("since") or request.query_params.get("until"):
-        raise UsageError("`at` is one moment, and `since` and `until` are a range. Give one.")
-    then = Then.of(at, time.time(), settings.trend_step)
+    with about_field("at"):
+        if request.query_params.get("since") or request.query_params.get("until"):
+            raise UsageError("`at` is one moment, and `since` and `until` are a range. Give one.")
+        then = Then.of(at, time.time(), settings.trend_step)
     request.state.at = then.at
     return then
 

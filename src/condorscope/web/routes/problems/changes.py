@@ -7,6 +7,7 @@ from fastapi.responses import RedirectResponse
 from pydantic import BaseModel, Field
 
 from condorscope.auth import policy
+from condorscope.model.errors import about_field
 from condorscope.model.problems import Silence
 from condorscope.problems.entries import ProblemEntry, entry_of
 from condorscope.problems.silencing import SilenceResult, add_silence, parse_length
@@ -87,7 +88,8 @@ def silence_form(log: TheProblems, rules: TheRules, viewer: TheViewer, form: For
     else:
         # A problem's page has both fields, and lets the admin widen the silence to all of either.
         asked = {name: form.get(name) for name in ("rule", "subject") if form.get("every") != name}
-        seconds = parse_length(form.get("for", ""))
+        with about_field("for"):
+            seconds = parse_length(form.get("for", ""))
         silence(
             log, rules, viewer, SilenceRequest(**asked, seconds=seconds, note=form.get("note", ""))
         )

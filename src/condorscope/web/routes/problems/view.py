@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from condorscope.model import pages
 from condorscope.model.problems import SubjectKind
@@ -16,11 +16,11 @@ from condorscope.problems.wording import group_length as group_length
 from condorscope.problems.wording import length as length
 from condorscope.problems.wording import remarks as remarks
 from condorscope.problems.wording import scope as scope
+from condorscope.web import time_axis
 
 MOST_OPEN_ROWS, MOST_MEMBERS, MOST_IN_A_SECTION = 200, 500, 10
 _TONES = {"critical": "down", "warning": "stale", "info": "going"}
 _SUBJECT_PAGES = {SubjectKind.MACHINE: pages.machine, SubjectKind.SCHEDD: pages.schedd}
-_TICK_MINUTES = (1, 5, 15, 30, 60, 180, 360, 720, *(1440 * days for days in (1, 2, 7, 14, 30, 91)))
 _MOST_TICKS = 5
 
 
@@ -39,9 +39,8 @@ def short_rule(rule: str) -> str:
     return rule.removeprefix(PREFIX)
 
 
-def minute(when: datetime) -> str:
-    """A time in a table whose header names the zone."""
-    return f"{when:%Y-%m-%d %H:%M}"
+def rule_options(rules: Iterable[str]) -> dict[str, str]:
+    return {"": "Every rule", **{rule: short_rule(rule) for rule in rules}}
 
 
 def tally(entries: Iterable[ProblemEntry]) -> str:
@@ -76,16 +75,10 @@ def position(when: datetime, period: Period) -> float:
 def ticks(period: Period) -> Iterator[tuple[float, str]]:
     """Yields a few round times of a period, each with its position and its label."""
     start, end = period
-    minutes = (end - start).total_seconds() / 60
-    years = 525_960 * (1 + int(minutes / 525_960 / _MOST_TICKS))
-    step = 60 * next((each for each in _TICK_MINUTES if minutes / each <= _MOST_TICKS), years)
-    when = start + timedelta(seconds=-start.timestamp() % step)
-    while when < end:
-        form = "%H:%M" if when.hour or when.minute else f"%b {when.day}"
+    for seconds, text in time_axis.ticks(start.timestamp(), end.timestamp(), _MOST_TICKS):
         # A label at the very edge would be cut.
-        if 3 < (left := position(when, period)) < 97:
-            yield left, f"{when:{'%Y' if step >= 60 * years else form}}"
-        when += timedelta(seconds=step)
+        if 3 < (left := position(datetime.fromtimestamp(seconds, UTC), period)) < 97:
+            yield left, text
 
 
 def bar_title(bar: TimelineBar) -> str:
@@ -101,7 +94,7 @@ def bar_address(bar: TimelineBar, pool: str | None, subject: str | None) -> str:
     if len(bar.problems) == 1:
         return pages.problem(bar.problems[0].id)
     since, until = (
-        f"{when:%Y-%m-%dT%H:%M:%S}" for when in (bar.since, bar.until + timedelta(seconds=1))
+        f"{when:%Y-%m-%dT%H:%M:%SZ}" for when in (bar.since, bar.until + timedelta(seconds=1))
     )
     filters = {"rule": bar.problems[0].rule, "pool": pool, "subject": subject}
     return pages.with_query("/problems", **filters, since=since, until=until)

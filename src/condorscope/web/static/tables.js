@@ -1,0 +1,37 @@
+// On a narrow screen, a table that does not fit becomes a list: each row a block of labelled values.
+{
+  const narrow = matchMedia("(max-width: 700px)");
+
+  const labelCells = (table) => {
+    const headings = [...table.tHead.rows[0].cells].map((cell) => cell.textContent.trim());
+    for (const row of table.querySelectorAll(":scope > :is(tbody, tfoot) > tr")) {
+      let column = 0;
+      for (const cell of row.cells) {
+        const text = cell.textContent.replace(/\s+/g, " ").trim();
+        cell.dataset.label = headings[column] ?? "";
+        cell.classList.toggle("long", text.length > 30);
+        cell.classList.toggle("longish", text.length > 13 && text.length <= 30);
+        cell.classList.toggle("blank", !text && !cell.querySelector("svg, form"));
+        column += cell.colSpan;
+      }
+    }
+  };
+
+  const fit = () => {
+    for (const table of document.querySelectorAll("main table:has(> thead)")) {
+      table.classList.remove("listed");
+      const { left, right } = table.getBoundingClientRect();
+      if (!narrow.matches || right - left <= table.parentElement.clientWidth + 1) continue;
+      labelCells(table);
+      table.classList.add("listed");
+    }
+  };
+
+  // A phone also calls it a resize when its address bar slides away.
+  let width = innerWidth;
+  addEventListener("resize", () => width !== (width = innerWidth) && fit());
+  addEventListener("refreshed", fit);
+  // A table in a closed section has no width yet.
+  addEventListener("toggle", fit, true);
+  fit();
+}
