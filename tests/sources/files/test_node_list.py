@@ -23,6 +23,13 @@ def parsed(text):
         'Rack;Memory GB;CPU count;Host name;Notes\n4;256;8;n01;\n4;512;8;n02;"new; fast"',
         "name  rack  cores\nn01   7     8\nn02   7     8",
         "| Rack | Node | Cores |\n|---|---|---|\n| 3 | n[01-02] | 8 |",
+        "Inventory,2026\nNode name,CPUs,Cores (total),Rack\nn01,2,8\nn02,2,8,A2",
+        "#,Hostname,No. of cores,Wiki\n1,n01,8,https://wiki/n01\n2,n02,8,see #4",
+        'Name;Host;Type;CPU cores;Notes\nJo;n01;Server;8;"new\nn03;8"\nJo;n02;Server;8;19" wide',
+        "Name,Cores,Status\nn01,8,In service\nn02,8,n/a\nTotal,16,",
+        "Name,Cores\nn0[1,2],8",
+        "Our worker nodes\nHost name  Cores\nn01 8\nn02 8",
+        "Name,Cores\nn01,8\n\nCores,Name\n8,n02",
     ],
 )
 def test_a_list_as_people_type_it(text):
@@ -37,9 +44,26 @@ def test_marks_and_missing_counts():
     ]
 
 
-def test_under_a_header_marks_count_and_a_row_of_another_width_is_named():
-    text = "Name,Cores,Rack,Status\na,4,1,retired\nb,,2,\nc,4,3\nd,4,4,broken"
-    assert parsed(text) == ([("a", 4, "retired"), ("b", None, None)], [4, 5])
+def test_under_a_header_an_unclear_cell_is_named_and_its_machine_is_kept():
+    text = "Name,Cores,Rack,Status\na,4,1,retired\nb,,2,\nc,2x16,3\nd,4,4,broken"
+    machines = [("a", 4, "retired"), ("b", None, None), ("c", None, None), ("d", 4, None)]
+    assert parsed(text) == (machines, [4, 5])
+
+
+def test_a_figure_under_another_heading_is_not_taken_for_cores():
+    assert parsed("Name,Rack\na,7\nb,9") == ([("a", None, None), ("b", None, None)], [2])
+
+
+def test_with_no_header_one_more_column_loses_no_machine():
+    nodes, (extra, slip) = parse_node_list(["a,64,A1", "b,32,A2", "c 8 retierd"], "nodes")
+    assert [(node.name, node.cores) for node in nodes] == [("a", 64), ("b", 32), ("c", 8)]
+    assert ("passed over" in extra.message, "`retired`?" in slip.message) == (True, True)
+
+
+def test_a_workbook_is_refused_by_name(tmp_path):
+    (tmp_path / "nodes.xlsx").write_bytes(b"PK\x03\x04node01 8\n")
+    nodes, (problem,) = read_node_list(tmp_path / "nodes.xlsx")
+    assert (nodes, "Save its sheet as CSV" in problem.message) == ([], True)
 
 
 @pytest.mark.parametrize(
@@ -63,3 +87,8 @@ def test_any_text_gives_plain_names_or_problems(text):
 
 def test_a_missing_file_is_a_problem(tmp_path):
     assert "cannot be read" in str(read_node_list(tmp_path / "absent")[1][0])
+
+
+def test_the_empty_file_that_a_failed_export_leaves_is_a_problem(tmp_path):
+    (tmp_path / "nodes.csv").write_text("Name,Cores\n")
+    assert "lists no machine" in str(read_node_list(tmp_path / "nodes.csv")[1][0])

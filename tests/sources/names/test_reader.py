@@ -54,6 +54,24 @@ def test_a_bad_row_is_named_and_the_rest_is_kept(tmp_path, row, said):
     assert directory.find(EntryKind.SITE, "Zürich-1").latitude == 47.37
 
 
+def test_a_sheet_with_many_other_columns_is_read_and_they_are_named(tmp_path):
+    others = "Owner,Phone,Rack,Budget,Since,Until,Contract,#Checked,Room,Floor"
+    sheet = f"Site,Type,Facility,Institution,{others},Notes,Lattitude\n"
+    sheet += 'A,Tier-2,Hall 3,North,,,,,,,,,,,"two\nlines",4\nB,Tier-3,,South\n'
+    directory = read(tmp_path / "a.csv", sheet)
+    assert [directory.find(EntryKind.SITE, name).institution for name in "AB"] == ["North", "South"]
+    slip, unread = directory.problems
+    assert "'Lattitude' is not read. Did you mean `latitude`?" in slip
+    assert "not read: 'Type', 'Facility', 'Owner'" in unread
+    assert ("and 4 more" in unread, "Checked" in unread) == (True, False)
+
+
+def test_a_quote_that_swallows_the_next_rows_is_named(tmp_path):
+    directory = read(tmp_path / "a.csv", 'site,label,#note\nA,a,"x\nB,b,\nC,c,y"\nD,d\n')
+    assert ["quote that is not closed" in problem for problem in directory.problems] == [True]
+    assert directory.find(EntryKind.SITE, "D").name == "d"
+
+
 def test_the_topology_samples(corpus):
     directory = DirectoryReader([corpus / "topology/opensciencegrid-topology"]).current()
     assert directory.problems == []

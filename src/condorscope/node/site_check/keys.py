@@ -48,7 +48,7 @@ def _start_of(path: Path) -> bytes:
 def read_public_key(path: Path) -> PublicKey:
     """Reads the one public key in a file, or raises UsageError."""
     try:
-        content = decode_saved(_start_of(path))
+        content = decode_saved(_start_of(path)).text
     except OSError as error:
         raise UsageError(f"Cannot read the key {path}: {error.strerror}.") from None
     if "PRIVATE KEY" in content:

@@ -13,6 +13,7 @@ from condorscope.model import hosts
 from condorscope.model.causes import Cause
 from condorscope.model.errors import SourceError
 from condorscope.model.hosts import HostSample, ScrapeTarget, read_target
+from condorscope.runtime.secret_files import read_password
 
 # A target that is down says nothing of what it is. Its job's name, or its neighbours, must.
 _WORKER_JOB = re.compile(r"node|gpu", re.I)
@@ -36,7 +37,7 @@ class Prometheus:
 
     def _ask(self, path: str, seconds: float, **form: object) -> list[dict[str, Any]]:
         try:
-            token = self.token_file.read_text("utf-8-sig").strip() if self.token_file else None
+            token = read_password(self.token_file).strip() if self.token_file else None
             trusted = ssl.create_default_context(cafile=self.ca_file)
         except (OSError, ValueError) as error:
             raise SourceError(Cause.PROMETHEUS, f"its token or CA file: {error}") from None

@@ -14,6 +14,7 @@ from condorscope.model.causes import Cause
 from condorscope.model.errors import SourceError
 from condorscope.model.units import formatting
 from condorscope.model.units.times import moment
+from condorscope.runtime.secret_files import read_password
 
 # Root's tokens are looked for in the second.
 _FOLDERS = ("SEC_TOKEN_DIRECTORY", "SEC_TOKEN_SYSTEM_DIRECTORY")
@@ -23,7 +24,7 @@ _METHODS = ("SEC_CLIENT_AUTHENTICATION_METHODS",)
 def read_token(file: Path) -> tuple[str, dict[str, Any]]:
     """Returns a file's token and its claims, which are not verified and only explain a refusal."""
     try:
-        lines = map(str.strip, file.expanduser().read_text("utf-8-sig").splitlines())
+        lines = map(str.strip, read_password(file).splitlines())
         token = next(line for line in lines if line and not line.startswith("#"))
         _, claims, _ = token.split(".")
         return token, dict(json.loads(base64.urlsafe_b64decode(claims + "==")))

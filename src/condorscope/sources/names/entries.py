@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Mapping
+from difflib import get_close_matches
 
 from condorscope.model.directory import DirectoryEntry, EntryKind
 
+# Where a sheet has two headings for one column, the earlier spelling is the one that is read.
 _SPELLINGS = {
     "kind": "kind type",
     "name": "name",
     "site": "site sitename resource resourcename",
     "project": "project projectname",
     "label": "label displayname shownas",
-    "institution": "institution organization organisation facility contributor",
+    "institution": "institution institutionname organization organisation facility contributor",
     "description": "description",
     "lead": "lead pi piname principalinvestigator",
     "field": "field fieldofscience",
@@ -19,14 +21,30 @@ _SPELLINGS = {
     "longitude": "longitude lon long lng",
 }
 _COLUMNS = {spelling: name for name, known in _SPELLINGS.items() for spelling in known.split()}
+KINDS = {word: kind for kind in EntryKind for word in (kind.value, f"{kind}s")}
 TEXTS = ("label", "institution", "description", "lead", "field")
 _NO_VALUE = ("", "-", "n/a", "na", "#n/a", "null", "none", "unknown", "\N{EN DASH}", "\N{EM DASH}")
 _DEGREES = re.compile(r"([-+]?[0-9]{0,3}[.,]?[0-9]+(?:e[-+]?[0-9]{1,2})?) *°? *([nsew]?)")
 
 
+def _spelling(heading: str) -> str:
+    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", heading.casefold())
+
+
 def column_named(heading: str) -> str | None:
     """Returns the column that a heading means, such as `latitude` for `Lat (°)`."""
-    return _COLUMNS.get(re.sub(r"\(.*\)|\[.*\]|[\W_]", "", heading.casefold()))
+    return _COLUMNS.get(_spelling(heading))
+
+
+def preference_of(heading: str) -> int:
+    """Ranks a known heading. Of two for one column, that with the lower rank is read."""
+    return list(_COLUMNS).index(_spelling(heading))
+
+
+def column_resembling(heading: str) -> str | None:
+    """Returns the column that an unknown heading may be a slip for."""
+    near = get_close_matches(_spelling(heading), _COLUMNS, n=1, cutoff=0.8)
+    return _COLUMNS[near[0]] if near else None
 
 
 def _degrees(written: str, name: str, most: int, sides: str) -> float | None:

@@ -10,7 +10,7 @@ from cachetools import TTLCache, cached
 from condorscope.model.directory import Directory, DirectoryEntry
 from condorscope.sources.files.decoding import DamagedFile, cleaned, decompressed
 from condorscope.sources.files.problems import FileProblem
-from condorscope.sources.files.saved_text import decode_saved
+from condorscope.sources.files.saved_text import WORKBOOK_STARTS, decode_saved
 from condorscope.sources.names.tables import parse_csv, parse_toml
 from condorscope.sources.names.topology import parse_topology, topology_files
 
@@ -36,9 +36,9 @@ def _read(path: Path, named: Path) -> list[DirectoryEntry | FileProblem]:
     try:
         with path.open("rb") as stream:
             content = stream.read(_MOST_BYTES + 1)
-        if len(content) > _MOST_BYTES or content.startswith((b"PK\x03\x04", b"\xd0\xcf")):
+        if len(content) > _MOST_BYTES or content.startswith(WORKBOOK_STARTS):
             return [FileProblem(str(path), 1, "it is no list of names. Save a spreadsheet as CSV")]
-        text = cleaned(decode_saved(b"".join(decompressed(io.BytesIO(content)))))
+        saved = decode_saved(b"".join(decompressed(io.BytesIO(content))))
     except IsADirectoryError:
         return [
             FileProblem(str(path), 1, "it has no topology/ or projects/. Name the checkout itself")
@@ -46,9 +46,13 @@ def _read(path: Path, named: Path) -> list[DirectoryEntry | FileProblem]:
     except (OSError, DamagedFile) as error:
         reason = getattr(error, "strerror", None) or error
         return [FileProblem(str(path), 1, f"the names cannot be read: {reason}")]
+    text = cleaned(saved.text)
     if path != named:
-        return list(parse_topology(text, path, path.parent == named / "projects"))
-    return list((parse_toml if path.suffix.lower() == ".toml" else parse_csv)(text, str(path)))
+        found = parse_topology(text, path, path.parent == named / "projects")
+    else:
+        found = (parse_toml if path.suffix.lower() == ".toml" else parse_csv)(text, str(path))
+    doubts = [FileProblem(str(path), *saved.doubt)] if saved.doubt else []
+    return [*doubts, *found]
 
 
 class DirectoryReader:

@@ -7,21 +7,11 @@ from collections.abc import Iterator, Mapping
 
 from condorscope.model.directory import DirectoryEntry, EntryKind
 from condorscope.sources.files.problems import FileProblem
-from condorscope.sources.names.entries import column_named, entry_of
+from condorscope.sources.names.entries import KINDS, column_named, entry_of
+from condorscope.sources.names.headers import Header, is_header
 
-_KINDS = {word: kind for kind in EntryKind for word in (kind.value, f"{kind}s")}
-_SUBJECTS = ("name", "site", "project", "institution")
 _HEADER = "kind,name,institution,latitude,longitude,field"
 Found = Iterator[DirectoryEntry | FileProblem]
-
-
-def _header(cells: list[str]) -> list[str | None] | None:
-    """Returns the column that each cell names, or None if the row is no header."""
-    columns = list(map(column_named, cells))
-    known = [column for column in columns if column]
-    is_header = len(set(known)) > 1 and not set(known).isdisjoint(_SUBJECTS)
-    # A row such as site,Lat-1 also has known words.
-    return columns if is_header and 2 * len(known) >= sum(map(bool, cells)) else None
 
 
 def _rows(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
@@ -32,7 +22,7 @@ def _rows(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
 def _subject(values: Mapping[str, str]) -> tuple[EntryKind, str]:
     """Returns the kind and the name of what a row describes. Raises ValueError with the fix."""
     if values.get("kind"):
-        if not (kind := _KINDS.get(values["kind"].casefold())):
+        if not (kind := KINDS.get(values["kind"].casefold())):
             raise ValueError(f"{values['kind']!r} is no kind; write site, project or institution")
         name = values.get("name") or values.get(kind)
     elif values.get("site") and values.get("project"):
@@ -52,16 +42,20 @@ def _subject(values: Mapping[str, str]) -> tuple[EntryKind, str]:
     return kind, name
 
 
-def _row_entry(header: list[str | None], cells: list[str]) -> tuple[DirectoryEntry, str | None]:
-    if any(cells[len(header) :]):
+def _row_entry(
+    header: Header, cells: list[str], delimiter: str
+) -> tuple[DirectoryEntry, str | None]:
+    width = len(header.columns)
+    if any(cells[width:]):
         raise ValueError(
             "it has more cells than the header; put quotes around a value with a comma"
         )
-    if any(
-        "\n" in cell for column, cell in zip(header, cells, strict=False) if column != "description"
-    ):
-        raise ValueError("a value runs over several lines; look for a quote that is not closed")
-    padded = zip(header, [*cells, *[""] * len(header)], strict=False)
+    padded = list(zip(header.columns, [*cells, *[""] * width], strict=False))
+    for column, cell in padded:
+        # A note may have several lines, unless they are the rows after it.
+        is_note = column in (None, "description") and cell.count(delimiter) < width - 1
+        if "\n" in cell and not is_note:
+            raise ValueError("a value runs over several lines; look for a quote that is not closed")
     values = {column: cell for column, cell in padded if column}
     return entry_of(*_subject(values), values)
 
@@ -69,21 +63,25 @@ def _row_entry(header: list[str | None], cells: list[str]) -> tuple[DirectoryEnt
 def parse_csv(text: str, file: str) -> Found:
     """Yields the entries and problems of a CSV file, with any usual delimiter."""
     try:
-        tables = [_rows(text, delimiter) for delimiter in ",;\t|"]
+        tables = {delimiter: _rows(text, delimiter) for delimiter in ",;\t|"}
     except csv.Error as error:
         yield FileProblem(file, 1, f"it is not CSV ({error}); look for a quote that is not closed")
         return
-    rows = next((rows for rows in tables if any(_header(cells) for _, cells in rows)), None)
-    if rows is None:
-        yield FileProblem(file, 1, f"it has no header; start it with a line such as {_HEADER}")
+    headed = (d for d, rows in tables.items() if any(is_header(cells, None) for _, cells in rows))
+    if (delimiter := next(headed, None)) is None:
+        yield FileProblem(
+            file, 1, f"it has no header with two known headings; start it with one like {_HEADER}"
+        )
         return
-    header: list[str | None] | None = None
-    for line, cells in rows:
-        if found := _header(cells):
-            header = found
+    header, rows = None, tables[delimiter]
+    for place, (line, cells) in enumerate(rows):
+        if is_header(cells, header):
+            if header is None or header.headings != cells:
+                header = Header.of(cells, (below for _, below in rows[place + 1 : place + 200]))
+                yield from (FileProblem(file, line, remark) for remark in header.remarks())
         elif header and any(cell.strip("-: ") for cell in cells) and cells[0][:1] != "#":
             try:
-                entry, fault = _row_entry(header, cells)
+                entry, fault = _row_entry(header, cells, delimiter)
             except ValueError as error:
                 yield FileProblem(file, line, f"{error}. This row is left out")
             else:
@@ -99,7 +97,7 @@ def parse_toml(text: str, file: str) -> Found:
         yield FileProblem(file, 1, f"it is not valid TOML: {error}")
         return
     for section, tables in content.items():
-        kind = _KINDS.get(section.casefold())
+        kind = KINDS.get(section.casefold())
         named = tables.items() if isinstance(tables, dict) else ()
         if isinstance(tables, list):
             named = {
