@@ -1,7 +1,10 @@
-"""What does this text name: a job, a workflow, a user, a machine, a project or a site?"""
+"""What does this text name: a job, a workflow, a user, a machine, a project, a site or an
+institution?
+"""
 
 import re
 import time
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -25,7 +28,9 @@ from condorscope.model.units.times import DAY
 from condorscope.settings.sections.mosaic import MosaicSettings
 from condorscope.store.query import Selection
 
-Kind = Literal["job", "workflow", "user", "machine", "project", "site"]
+Kind = Literal[
+    "job", "workflow", "user", "machine", "project", "site", "contributor", "institution"
+]
 MOST_OF_A_KIND, WORKFLOW_DAYS = 20, 30
 _CLUSTER = re.compile(r"(?:dag:|cluster:)?([0-9]{1,12})")
 _GLOBAL_JOB_ID = re.compile(rf"[^#]+#({JOB_ID.pattern})#[0-9]+")
@@ -34,8 +39,9 @@ _WORKFLOW_FIELDS = ("schedd", "workflow_id", "owner", "workflow")
 
 @dataclass(frozen=True)
 class NameMatch:
-    """A job, workflow, user, machine, project or site that matches the typed text."""
+    """A job, workflow, user, machine, project, site or institution that matches the typed text."""
 
+    # An institution is a contributor if it runs sites, and an institution if it has projects.
     kind: Kind
     name: str
     # What its own route takes: a GlobalJobId, a workflow's id, or else the name.
@@ -64,9 +70,16 @@ class NameMatches:
         return best[0] if len(best) == 1 else None
 
 
+def _folded(name: str) -> str:
+    """Drops case and accents, so that "zurich" finds Zürich."""
+    letters = unicodedata.normalize("NFKD", name.casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
 def _named(kind: Kind, names: Iterable[str | None], text: str) -> Iterator[NameMatch]:
+    text = _folded(text)
     for name in sorted(set(filter(None, names))):
-        if text in (folded := name.casefold()):
+        if text in (folded := _folded(name)):
             is_short_name = kind == "machine" and folded.partition(".")[0] == text
             yield NameMatch(kind, name, name, folded == text or is_short_name)
 
@@ -156,8 +169,11 @@ def _candidates(
         yield from finder.machines(text)
         yield from finder.workflows(text)
     totals = UsageTotals(inputs, viewer, None, None)
-    yield from _named("project", (row.name for row in totals.rows("project", {})), text)
-    yield from _named("site", (row.name for row in totals.rows("site", {})), text)
+    projects, sites = totals.rows("project", {}), totals.rows("site", {})
+    yield from _named("project", (row.name for row in projects), text)
+    yield from _named("site", (row.name for row in sites), text)
+    yield from _named("contributor", (row.institution for row in sites), text)
+    yield from _named("institution", (row.institution for row in projects), text)
 
 
 def search_names(

@@ -63,4 +63,6 @@ def of_match(match: NameMatch) -> str:
     """Returns the page of something that the search box found."""
     if match.kind == "workflow":
         return workflow(match.key, match.schedd)
+    if match.kind == "institution":
+        return with_query("/projects", name=match.key)
     return named(match.kind, match.key)

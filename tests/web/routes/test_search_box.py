@@ -9,6 +9,7 @@ from tests.support.needs import free_port
 
 DAGMAN = {"JobUniverse": 7, "Cmd": "condor_dagman", "JobBatchName": "fit.dag+5"}
 NODE = {"DAGManJobId": 5, "DAGNodeName": "A", "JobBatchName": "fit.dag+5"}
+NAMES = "kind,name,institution\nproject,Stars,Universität Zürich\nsite,Hill,Lakeside College\n"
 ADS = [
     *(parent(LastHeardFrom=NOW), child(LastHeardFrom=NOW)),
     *(job(1, ProjectName="Stars"), job(2), job(2, 1), job(3, Owner="alicia"), job(3, schedd="ap2")),
@@ -69,6 +70,17 @@ def test_what_only_the_store_knows_is_found(serve, tmp_path):
         "/machines/old",
     ]
     assert "were not searched" in server.get("/find", q="8.0").text
+
+
+def test_an_institution_is_found_by_its_sites_and_by_its_projects(serve, page, tmp_path):
+    ran = finished(7, ProjectName="Stars", MachineAttrGLIDEIN_Site0="Hill")
+    (tmp_path / "dump").write_text(as_long([ran]))
+    (tmp_path / "names.csv").write_text(NAMES)
+    condorscope("import", tmp_path / "dump")
+    server = serve("--pool", f"127.0.0.1:{free_port()}", "--names", tmp_path / "names.csv")
+    assert target_of(server, "lakeside") == "/contributors/Lakeside College"
+    page.goto(server.url + "/find?q=zurich")
+    expect(page.get_by_role("link", name="Stars")).to_be_visible()
 
 
 def test_it_works_from_any_page(page, server):

@@ -15,7 +15,7 @@ routes = router()
 Text = Annotated[str, Query(max_length=500, description="A job id, or part of a name.")]
 
 
-@routes.get("/api/v1/find", summary="The jobs, workflows, users, machines and projects so named")
+@routes.get("/api/v1/find", summary="Everything that has this name or id")
 def matches(
     inputs: TheUsage, settings: TheSettings, viewer: TheViewer, q: Text = ""
 ) -> NameMatches:
