@@ -25,11 +25,17 @@ from condorscope.collect.polling import SourcePoller
 from condorscope.collect.pool.match_reads import SlotAds, read_slot_ads
 from condorscope.collect.pool.match_schedd import ScheddPolicy, read_schedd_policy
 from condorscope.collect.pool.slot_values import read_slot_values
-from condorscope.collect.schedd.ad_values import AdValues, read_ad_values
+from condorscope.collect.schedd.ad_values import (
+    AdValues,
+    among,
+    read_ad_values,
+    read_values_of_jobs,
+)
 from condorscope.collect.schedd.reads import QueueDetail, read_detail
 from condorscope.collect.snapshot import PoolState, ScheddState, Snapshot
 from condorscope.model.causes import Cause
 from condorscope.model.errors import SourceError
+from condorscope.model.tables import Row
 from condorscope.runtime.workers import Lane, WorkerPool
 from condorscope.sources.htcondor.pool_access import (
     LikeJobs,
@@ -41,7 +47,7 @@ T = TypeVar("T")
 _REMEMBERED_EACH, _REMEMBERED_JOBS = 8, 10_000
 
 
-_LOOKUPS = (read_queued_ads, read_ads_of_machine, read_schedd_policy)
+_LOOKUPS = (read_queued_ads, read_values_of_jobs, read_ads_of_machine, read_schedd_policy)
 
 
 def _size(reading: Reading[Any]) -> int:
@@ -120,6 +126,13 @@ class OnDemand:
         """Some attributes of the queued jobs that meet a constraint."""
         address = _address_of(schedd)
         return self._ask(address, read_ad_values, constraint, tuple(attributes), 0).value
+
+    def values_of_jobs(
+        self, schedd: ScheddState, jobs: Sequence[Row], attributes: Sequence[str]
+    ) -> AdValues:
+        """Some attributes of these queued jobs. For many jobs, it may give others' too."""
+        address = _address_of(schedd)
+        return self._ask(address, read_values_of_jobs, among(jobs), tuple(attributes)).value
 
     def like_jobs(
         self, schedd: ScheddState, constraint: str, attributes: Sequence[str], now: float

@@ -63,6 +63,18 @@ def test_a_slow_page_is_renewed_behind_its_readers_and_says_its_age(monkeypatch)
     assert ["as of 50 s ago" in body for body in bodies] == [False, True, False, False]
 
 
+def test_a_page_is_renewed_while_others_are_made_for_the_first_time(monkeypatch):
+    slow = Slow(monkeypatch, 4)
+
+    async def readers():
+        await slow.at(0)
+        others = [asyncio.create_task(slow.pages.get(n, asyncio.Event().wait)) for n in range(5)]
+        await asyncio.sleep(0)
+        return [await slow.at(moment) for moment in (50, 55)], len(others)
+
+    assert [body[0] for body in run(readers())[0]] == ["1", "2"]
+
+
 def test_a_page_that_can_no_longer_be_made_is_not_shown_again(monkeypatch):
     slow = Slow(monkeypatch, 4)
 

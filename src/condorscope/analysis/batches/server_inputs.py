@@ -1,7 +1,8 @@
 """The `BatchInputs` of a server."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from condorscope.analysis.batches.inputs import MOST_MATCHES
 from condorscope.collect.files.access_points import AccessPointFiles
@@ -9,7 +10,6 @@ from condorscope.collect.job_reader import JobReader
 from condorscope.collect.schedd.ad_values import (
     AdValues,
     ad_values,
-    among,
 )
 from condorscope.collect.snapshot import ScheddState
 from condorscope.model.errors import SourceError, Unavailable
@@ -30,11 +30,11 @@ class ServerInputs:
     def _state(self) -> ScheddState | None:
         return next((s for s in self.reader.snapshot.schedds if s.name == self.schedd), None)
 
-    def _queued(self, constraint: str, attributes: Sequence[str]) -> AdValues:
+    def _queued(self, ask: Callable[[ScheddState], AdValues]) -> AdValues:
         if (schedd := self._state()) is None:
             return {}
         try:
-            return self.reader.daemons.ad_values(schedd, constraint, attributes)
+            return ask(schedd)
         except SourceError as error:
             raise Unavailable(f"{self.schedd} cannot be asked ({error}).") from None
 
@@ -48,7 +48,8 @@ class ServerInputs:
     def ads_of(self, jobs: Sequence[Row], attributes: Sequence[str]) -> AdValues:
         found = self._stored([job["global_job_id"] for job in jobs], attributes)
         rest = [job for job in jobs if job["global_job_id"] not in found]
-        return self._queued(among(rest), attributes) | found if rest else found
+        ask = partial(self.reader.daemons.values_of_jobs, jobs=rest, attributes=attributes)
+        return self._queued(ask) | found if rest else found
 
     def ads_meeting(self, owner: str, constraint: str, attributes: Sequence[str]) -> AdValues:
         whose = {"schedd": [self.schedd], "owner": [owner]}
@@ -56,7 +57,8 @@ class ServerInputs:
             Selection(whose, constraint=Expression(constraint, constraint))
         ) as jobs:
             keys = jobs.fields(["global_job_id"], MOST_MATCHES)["global_job_id"].to_pylist()
-        return self._queued(constraint, attributes) | self._stored(keys, attributes)
+        ask = partial(self.reader.daemons.ad_values, constraint=constraint, attributes=attributes)
+        return self._queued(ask) | self._stored(keys, attributes)
 
     def file_page(self, owner: str, path: str, end: int | None = None) -> LogPage:
         return self.files.owners_page(self.schedd, owner, path, end, None)

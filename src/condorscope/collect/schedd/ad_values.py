@@ -35,9 +35,12 @@ def ad_values(parts: Iterable[AdTexts], attributes: Sequence[str]) -> AdValues:
 
 def among(jobs: Sequence[Row]) -> str:
     """A constraint for these jobs. For more than `FEW_JOBS`, it may match others too."""
+    ids = [(job["cluster_id"] or 0, job["proc_id"] or 0) for job in jobs]
+    # This cheap test rules out most of a queue first.
+    clusters = f"{min(ids)[0]} <= ClusterId && ClusterId <= {max(ids)[0]}"
     if len(jobs) <= FEW_JOBS:
-        return " || ".join(is_job(job["global_job_id"]) for job in jobs)
-    return with_ids([(job["cluster_id"] or 0, job["proc_id"] or 0) for job in jobs])
+        return f"{clusters} && ({' || '.join(is_job(job['global_job_id']) for job in jobs)})"
+    return f"{clusters} && ({with_ids(ids)})"
 
 
 def read_ad_values(
@@ -54,3 +57,10 @@ def read_ad_values(
         query = HistoryQuery(HistoryKind.JOBS, most_finished, constraint=constraint)
         found |= ad_values([texts_of(access.history(schedd, query, asked))], attributes)
     return found
+
+
+def read_values_of_jobs(
+    access: PoolAccess, schedd: ScheddAddress, ids: str, attributes: Sequence[str]
+) -> AdValues:
+    """Reads the queued jobs that `among` has named. It is a lookup, and waits for no search."""
+    return read_ad_values(access, schedd, ids, attributes, 0)

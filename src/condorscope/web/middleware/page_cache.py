@@ -20,7 +20,7 @@ from condorscope.model.units.formatting import duration
 _AGE_MARK = b"<!--age-->"
 _KEPT_BYTES = 100_000_000
 _SLOW_SECONDS = 0.3
-# A page that can wait is renewed only while fewer than this are being made.
+# A page that can wait is renewed only while fewer than this are being renewed.
 _RENEWALS = 2
 # A page is due after an interval, or once it is this many times as old as it took to make.
 _DUE_AT_TIMES_COST, _DUE_AT_LATEST_SECONDS = 10, 200
@@ -58,12 +58,17 @@ class PageCache:
         self._made: LRUCache[Hashable, _Made] = LRUCache(_KEPT_BYTES, lambda made: made.size)
         self._making: dict[Hashable, asyncio.Task[_Made]] = {}
 
+    @property
+    def _renewals(self) -> int:
+        """New pages do not count, or a busy server would renew none."""
+        return sum(key in self._made for key in self._making)
+
     async def get(self, key: Hashable, make: Maker) -> Response:
         """Returns the kept page, or has `make` render it, once for all who ask meanwhile."""
         made = self._made.get(key)
         if made is None or made.age > self._due_at_age(made):
             can_wait = made is not None and self._will_do_meanwhile(made)
-            if key not in self._making and not (can_wait and len(self._making) >= _RENEWALS):
+            if key not in self._making and not (can_wait and self._renewals >= _RENEWALS):
                 self._making[key] = asyncio.create_task(self._make(key, make))
                 self._making[key].add_done_callback(_note_fault)
             if made is None or not can_wait:
