@@ -109,7 +109,16 @@ def jobs(new_pool):
         pool.wait_until_drained()
         jobs.submit("parallel")
         pool.wait_until_drained()
+        pool.run("condor_drain", "-reason", "new kernel", "slot1@localhost")
         yield jobs
+
+
+def test_a_drained_machine_says_so_with_the_reason(jobs):
+    def check():
+        found = condorscope_json("machines", environment=jobs.pool.environment)["machines"]
+        assert [(row["closure"], row["reason"]) for row in found] == [("drained", "new kernel")]
+
+    eventually_passes(check)
 
 
 def imported(folder, *files):

@@ -4,7 +4,12 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 
-from condorscope.analysis.machines.listing import MachineFilter, MachineList, list_machines
+from condorscope.analysis.machines.listing import (
+    CLOSURES,
+    MachineFilter,
+    MachineList,
+    list_machines,
+)
 from condorscope.analysis.machines.presence import Presence
 from condorscope.analysis.pool.caveats import caveats_of
 from condorscope.auth.viewer import LOCAL_USER
@@ -27,8 +32,9 @@ def ask_for_machines(
     """Returns all machines that pass the filters, and what the answer's data lacks."""
     if wanted.constraint and wanted.constraint.strip():
         parse_constraint(wanted.constraint)
-    if unknown := [state for state in wanted.presence if state not in list(Presence)]:
-        raise UsageError(f"No machine is {unknown[0]}. The states are: {', '.join(Presence)}.")
+    states = (*Presence, *CLOSURES)
+    if unknown := [state for state in wanted.presence if state not in states]:
+        raise UsageError(f"No machine is {unknown[0]}. The states are: {', '.join(states)}.")
     asked = asdict(wanted) | {"sort": sort, "columns": list(columns)}
     with ExitStack() as stack:
         if client := target.running_server(stack):

@@ -19,6 +19,7 @@ SLOT_ATTRIBUTES = (
     *("AssignedGPUs", "AvailableGPUs", "CUDADeviceName", "CUDAGlobalMemoryMb", "CUDADeviceUuid"),
     *(f"CUDA{number}DeviceUuid" for number in range(8)),
     *("JobId", "RemoteOwner", "TotalJobRunTime", "ImageSize", "ConcurrencyLimits", "Draining"),
+    "DrainReason",
     *("Healthy", "NODE_IS_HEALTHY", "SlotBrokenReason", "DetectedCpus", "DetectedMemory"),
     *("DaemonStartTime", "MyCurrentTime", "UpdateSequenceNumber"),
     *("CpusUsage", "ResidentSetSize", "IS_GLIDEIN", "GLIDEIN_Site", "GLIDEIN_ResourceName"),
@@ -102,6 +103,8 @@ class Slot(NamedTuple):
     concurrency_limits: str | None
     draining: bool
     unwell: bool
+    # Why it is unwell or draining, if its ad says so.
+    reason: str | None
     mean_update_seconds: float | None
     # For its job's curve. `CurvePoint` explains them.
     job_started_at: float | None = None
@@ -273,13 +276,20 @@ def read_slot(ad: Ad, naming: Naming) -> Slot:
         _size(ad.get("TotalJobRunTime"), 1),
         _size(ad.get("ImageSize"), KIB),
         text(ad, "ConcurrencyLimits") if state in _CLAIMED else None,
-        state == "Drained" or is_set(ad, "Draining"),
-        ad.get("Healthy") is False
-        or ad.get("NODE_IS_HEALTHY") is False
-        or text(ad, "SlotBrokenReason") is not None,
+        is_draining := state == "Drained" or is_set(ad, "Draining"),
+        (fault := _fault(ad)) is not None,
+        fault or (text(ad, "DrainReason") if is_draining else None),
         None if kind == "dynamic" else _mean_update_seconds(ad),
         *(_job_use(ad) if job else ()),
     )
+
+
+def _fault(ad: Ad) -> str | None:
+    """Returns why a slot is unwell, or None if it is well."""
+    if (broken := text(ad, "SlotBrokenReason")) is not None:
+        return broken
+    flags = (name for name in ("Healthy", "NODE_IS_HEALTHY") if ad.get(name) is False)
+    return next((f"{name} is false" for name in flags), None)
 
 
 def gpu_ids(ad: Ad) -> list[str]:

@@ -25,7 +25,7 @@ _TONES = {
         "missing": "down",
         "absent": "down",
         "unwell": "down",
-        "maintenance": "stale",
+        **dict.fromkeys(("maintenance", "draining", "drained", "partly_draining"), "stale"),
     },
     "run": {
         "done": "fresh",

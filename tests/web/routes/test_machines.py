@@ -3,6 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.ads import as_long, child, parent, slot
 from tests.support.needs import eventually, free_port
 from tests.support.pages import NAMED_PAGES, PLAIN_PAGES
 
@@ -79,3 +80,31 @@ def test_the_demos_black_hole_is_in_the_page_its_export_and_the_metrics(demo):
     assert {row.split(",")[5] for row in rows} == {"pilot007.demo.example"}
     assert len(rows) == pytest.approx(group["jobs"], abs=3)
     eventually(lambda: demo.scrape().value("black_holes") == 1)
+
+
+def test_a_machine_that_takes_no_jobs_says_why(serve, page, tmp_path):
+    drain = {"Draining": True, "DrainReason": "<new> kernel"}
+    ads = [
+        parent(machine="open"),
+        parent(machine="empty", State="Drained", **drain),
+        *(parent(machine="busy", **drain), child(machine="busy", GlobalJobId="ap#1.0#1")),
+        *(slot(machine="half", State="Drained"), slot("slot2", machine="half")),
+        slot(machine="desk", State="Owner"),
+        slot(machine="sick", NODE_IS_HEALTHY=False),
+    ]
+    (tmp_path / "dump").write_text(as_long(ads))
+    server = serve("--replay", tmp_path / "dump")
+    found = server.api("machines")["machines"]
+    assert {row["machine"]: (row["presence"], row["closure"], row["reason"]) for row in found} == {
+        "open": ("online", None, None),
+        "empty": ("online", "drained", "<new> kernel"),
+        "busy": ("online", "draining", "<new> kernel"),
+        "half": ("online", "partly_draining", None),
+        "desk": ("online", "kept_by_owner", None),
+        "sick": ("unwell", None, "NODE_IS_HEALTHY is false"),
+    }
+    page.goto(server.url + "/machines")
+    page.get_by_role("link", name="Online but drained 1").click()
+    expect(page.locator("#machine-table tbody tr")).to_contain_text(["<new> kernel"])
+    page.get_by_role("link", name="empty").click()
+    expect(page.locator("#closed")).to_contain_text(re.compile("is drained.*<new> kernel", re.S))

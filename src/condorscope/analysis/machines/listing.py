@@ -19,7 +19,7 @@ from condorscope.auth.viewer import Viewer
 from condorscope.collect.freshness import clock
 from condorscope.collect.on_demand import OnDemand
 from condorscope.collect.snapshot import Snapshot
-from condorscope.model.ads.columns import Column
+from condorscope.model.ads.columns import Column, table_of, when
 from condorscope.model.ads.values import JsonValue, values_in
 from condorscope.model.errors import about_field
 from condorscope.model.jobs.cpu_use import cpu_terms, efficiencies
@@ -29,6 +29,7 @@ from condorscope.settings.sections.mosaic import MosaicSettings
 from condorscope.sources.classad.constraints import parse_constraint
 
 _SIZES = [f"{p}_{r}" for r in ("cores", "memory_bytes", "gpus") for p in ("capacity", "allocated")]
+CLOSURES = ("draining", "drained", "partly_draining", "kept_by_owner")
 _DETECTED = ["detected_cores", "detected_memory_bytes"]
 
 
@@ -54,6 +55,15 @@ class Machine:
     # This comes from its jobs' latest samples.
     cpu_efficiency: float | None
     heard_at: datetime | None
+    # Why an online machine takes no new jobs: one of `CLOSURES`. Null if it takes them.
+    closure: str | None = None
+    # What its ads give as the reason for its drain, or for being unwell.
+    reason: str | None = None
+
+    @property
+    def state(self) -> str:
+        """The one word to show for it."""
+        return self.closure or self.presence
 
 
 MACHINE_SCHEMA = schema_of(Machine)
@@ -72,6 +82,8 @@ class MachineList:
     warnings: list[str]
     # For each expression among the columns, its value on each of `machines`. Undefined is null.
     values: dict[str, list[JsonValue]] = field(default_factory=dict)
+    # Of the online machines, those that take no new jobs.
+    by_closure: dict[str, int] = field(default_factory=dict)
 
     def rows(self, columns: Sequence[str]) -> Iterator[list[Any]]:
         """Yields these fields and expressions of each machine."""
@@ -79,6 +91,32 @@ class MachineList:
             yield [
                 self.values[n][place] if n in self.values else getattr(machine, n) for n in columns
             ]
+
+
+def _closure_columns(slots: pa.Table, machines: pa.ChunkedArray) -> dict[str, Column]:
+    """Says of each machine whether its slots are closed to new jobs, and for what reason."""
+    # A dynamic slot can report a drain later than its parent.
+    is_own = ~Column(slots["slot_type"]).equals("dynamic")
+    flags = table_of(
+        machine=Column(slots["machine"]),
+        draining=Column(slots["draining"]).where(is_own),
+        owner=Column(slots["state"]).equals("owner"),
+        runs_job=Column(slots["runs_job"]),
+        reason=Column(slots["reason"]),
+    )
+    wanted = [("draining", "all"), ("draining", "any"), ("owner", "all"), ("runs_job", "any")]
+    facts = flags.group_by("machine", use_threads=False).aggregate([*wanted, ("reason", "max")])
+    facts = facts.take(pc.index_in(machines, facts["machine"].combine_chunks()))
+    drains, in_part, has_owner, runs = (Column(facts[f"{name}_{how}"]) for name, how in wanted)
+    closure = Column(pa.nulls(len(machines), pa.string()))
+    for condition, word in (
+        (has_owner, "kept_by_owner"),
+        (in_part, "partly_draining"),
+        (drains, "drained"),
+        (drains & runs, "draining"),
+    ):
+        closure = when(condition, word, closure)
+    return {"closure": closure, "reason": Column(facts["reason_max"])}
 
 
 def machine_table(snapshot: Snapshot, now: float, blocks: pa.Table) -> pa.Table:
@@ -103,10 +141,15 @@ def machine_table(snapshot: Snapshot, now: float, blocks: pa.Table) -> pa.Table:
         Column(table["busy_sum"]), Column(table["measured_sum"])
     ).array
     if readings := [reading for pool in snapshot.pools if (reading := pool.fresh_slots(now))]:
+        states = ("slot_type", "state", "draining", "runs_job", "reason")
         slots = distinct_slots(readings).select(
-            ["machine", "malformed", "platform", *_SIZES, *_DETECTED]
+            ["machine", "malformed", "platform", *states, *_SIZES, *_DETECTED]
         )
         slots = kept(slots, pc.is_in(slots["machine"], table["machine"].combine_chunks()))
+        closed = _closure_columns(slots, table["machine"])
+        is_online = Column(columns["presence"]).equals(Presence.ONLINE.value)
+        columns["closure"] = closed["closure"].where(is_online).array
+        columns["reason"] = closed["reason"].array
         slots = where(slots, malformed=False)
         sums = group_sums(slots, ["machine"], _SIZES)
         facts = slots.group_by("machine", use_threads=False).aggregate(
@@ -138,6 +181,7 @@ class MachineFilter:
     constraint: str | None = None
     # Part of its name.
     name: str | None = None
+    # Presences or closures.
     presence: Sequence[str] = ()
 
 
@@ -147,6 +191,7 @@ class ChosenMachines(NamedTuple):
     table: pa.Table
     # Before the filter on presence.
     by_presence: dict[str, int]
+    by_closure: dict[str, int]
     missing: list[SourceStatus]
     warnings: list[str]
 
@@ -168,12 +213,15 @@ def choose_machines(
             pc.match_substring(table["machine"], asked.name.strip(), ignore_case=True)
         )
     table = machines_with_values(table, daemons, snapshot, constraint, expressions_of(terms))
-    counts = {row["presence"]: row["count"] for row in rows_of(group_sums(table, ["presence"]))}
-    if asked.presence:
-        table = table.filter(Column(table["presence"]).among(asked.presence).array)
-    return ChosenMachines(
-        table, counts, lapsed_pools(snapshot, now, viewer), list(snapshot.expected.problems)
+    by_presence, by_closure = (
+        {row[name]: row["count"] for row in rows_of(group_sums(table, [name])) if row[name]}
+        for name in ("presence", "closure")
     )
+    if asked.presence:
+        present, closed = (Column(table[n]).among(asked.presence) for n in ("presence", "closure"))
+        table = table.filter((present | closed).array)
+    missing = lapsed_pools(snapshot, now, viewer)
+    return ChosenMachines(table, by_presence, by_closure, missing, list(snapshot.expected.problems))
 
 
 def _sorted(table: pa.Table, by: Term, is_descending: bool) -> pa.Table:
@@ -215,6 +263,7 @@ def list_machines(
         found=len(table),
         machines=from_table(Machine, rows),
         by_presence=chosen.by_presence,
+        by_closure=chosen.by_closure,
         missing=chosen.missing,
         warnings=chosen.warnings,
         values={

@@ -38,7 +38,7 @@ def machines(
         typer.Option(
             "--state",
             metavar="STATE",
-            help="Only machines in this state, such as online, missing or unwell. Repeat for more.",
+            help="Only machines in this state, such as missing or drained. Repeat for more.",
         ),
     ] = None,
     sort: Annotated[
@@ -102,7 +102,7 @@ def _cell(name: str, value: Any) -> str:
 def _cells(machine: "Machine") -> dict[str, str]:
     return {
         "Machine": machine.machine,
-        "State": machine.presence.replace("_", " "),
+        "State": machine.state.replace("_", " "),
         "Pool": machine.pool,
         "Site": machine.site or DASH,
         "Platform": machine.platform or DASH,
@@ -111,6 +111,7 @@ def _cells(machine: "Machine") -> dict[str, str]:
         "GPUs": f"{count(machine.allocated_gpus)}/{count(machine.capacity_gpus)}",
         "Jobs": count(machine.jobs),
         "CPU use": percent(machine.cpu_efficiency),
+        "Reason": machine.reason or "",
     }
 
 
@@ -119,8 +120,9 @@ def _print(found: "MachineList") -> None:
     # A column that tells no machine from another only takes room.
     idle = {title for title in ("Pool", "Site") if len({row[title] for row in rows}) == 1}
     idle |= set() if any(machine.capacity_gpus for machine in found.machines) else {"GPUs"}
+    idle |= set() if any(machine.reason for machine in found.machines) else {"Reason"}
     titles = [title for title in rows[0] if title not in idle]
-    numbers = range(titles.index("Cores"), len(titles))
+    numbers = range(titles.index("Cores"), titles.index("CPU use") + 1)
     print_table(titles, ([row[title] for title in titles] for row in rows), numbers)
     at_least = "At least " if found.total is None else ""
     note(f"{at_least}{plural(found.found, 'machine')}. Sizes are allocated/advertised.")

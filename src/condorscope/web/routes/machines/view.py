@@ -21,6 +21,13 @@ COLUMNS = (
     ("jobs", "Jobs", True),
     ("cpu_efficiency", "CPU use now", True),
 )
+CLOSED_BECAUSE = {
+    "draining": "This machine is draining: it takes no new jobs, and some still run on it.",
+    "drained": "This machine is drained: it takes no new jobs, and none runs on it.",
+    "partly_draining": "Some slots of this machine are draining, and take no new jobs.",
+    "kept_by_owner": "This machine takes no jobs: its policy keeps each slot in the Owner state.",
+    "unwell": "This machine reports that it is unwell.",
+}
 
 
 def overcommitment(advertised: float | None, detected: float | None) -> float | None:
