@@ -67,3 +67,15 @@ def test_a_bad_variable_or_flag_is_named_rather_than_the_file(load):
         load("", CONDORSCOPE_WORKERS="many")
     with pytest.raises(UsageError, match=r"^--access: should be 'local', 'metrics',"):
         load("", {"access": "open"})
+
+
+def test_a_path_may_start_with_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", "/home/jo")
+    (file := tmp_path / "config.toml").write_text(
+        'machines.list = "~/nodes.txt"\naccounting.names = ["~/names.csv", "~no-such-user/x"]\n'
+        'history.files = { ap1 = "~/history" }\n'
+    )
+    settings = load_settings({}, file)
+    assert str(settings.machines.list) == "/home/jo/nodes.txt"
+    assert list(map(str, settings.accounting.names)) == ["/home/jo/names.csv", "~no-such-user/x"]
+    assert str(settings.history.files["ap1"]) == "/home/jo/history"

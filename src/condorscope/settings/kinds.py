@@ -1,9 +1,11 @@
 """The kinds of value that settings have, each with its check."""
 
+import os
 import re
+from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from condorscope.model.address import parse_address
 from condorscope.model.units.times import parse_age
@@ -57,3 +59,15 @@ class SettingsSection(BaseModel):
     """A table of the settings file. It refuses unknown keys, and cannot be changed."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
+
+    @field_validator("*")
+    @classmethod
+    def _expand_home(cls, value: object) -> object:
+        """No shell has expanded the `~` in a path that comes from the settings file."""
+        if isinstance(value, Path):
+            return Path(os.path.expanduser(value))
+        if isinstance(value, tuple) and all(isinstance(item, Path) for item in value):
+            return tuple(map(cls._expand_home, value))
+        if isinstance(value, dict):
+            return {key: cls._expand_home(item) for key, item in value.items()}
+        return value
