@@ -17,7 +17,7 @@ from tests.support.needs import eventually_passes
 from tests.support.pool import SCRIPT
 
 _BLOCK = re.compile(
-    r"(?:Save this as `([^`]+)`[^`]*?)?^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE
+    r"(?:Save\s+this\s+as\s+`([^`]+)`[^`]*?)?^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE
 )
 _CONDORSCOPE = (*AS_NOBODY, *COMMAND)
 _TOOLS = ("submit", "qedit", "config_val")
