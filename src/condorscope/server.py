@@ -146,7 +146,8 @@ def _join(
 ) -> tuple[Services, list[Loop]]:
     """Makes what the routes use, and the loops that a server runs beside them, not yet started."""
     plan, settings, workers = poller.plan, poller.settings, poller.workers
-    daemons, accounts = on_demand(poller), Accounts(store.accounts, settings.sign_in)
+    daemons = on_demand(poller)
+    accounts = Accounts(store.accounts, settings.sign_in, settings.access == "proxy")
     seconds, step = settings.search.seconds, settings.trend_step
     files = AccessPointFiles(settings.files, plan.agents, workers, seconds, plan.mode is Mode.LIVE)
 
@@ -221,7 +222,7 @@ def _join(
         problems=problems,
         outbox=outbox,
         dispatcher=dispatcher,
-        subscriptions=Subscriptions(store.problems, accounts, settings),
+        subscriptions=Subscriptions(store.problems, accounts, outbox, settings),
         banner=plan.banner,
         is_simulated=plan.is_simulated,
     )

@@ -53,9 +53,9 @@ def test_sign_in_and_sharing_in_a_browser_behind_nginx(server, browser, tmp_path
         expect(guest.locator("h1")).to_have_text("Not Found")
 
         owner.locator("#sharing summary").click()
-        owner.get_by_label("Who sees it").fill("guest, @lab")
+        owner.get_by_label("Who sees it").fill("guest")
         owner.get_by_role("button", name="Save").click()
-        expect(owner.locator("#sharing summary")).to_have_text("Shared with guest, @lab")
+        expect(owner.locator("#sharing summary")).to_have_text("Shared with guest")
         guest.goto(workflow)
         expect(guest.locator("h1")).to_have_text(owner.locator("h1").inner_text())
         expect(guest.locator("#sharing")).to_have_count(0)

@@ -61,7 +61,7 @@ DIRECT += [["check", Path(__file__).parents[1] / "data/sleep.sub", "--deadline",
 DIRECT += [["status", "alice"], ["job", "3.0", "--schedd", AP2], ["jobs"], ["machines", "--json"]]
 SHOW_NO_POOL = {
     *("serve", "agent", "import", "backup", "verify", "migrate", "monitoring"),
-    *("notify", "login", "user", "token", "who", "gpu", "site-check", "silence"),
+    *("notify", "login", "logout", "user", "token", "who", "gpu", "site-check", "silence"),
 }
 
 

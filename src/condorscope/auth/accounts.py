@@ -1,5 +1,6 @@
 """Users, tokens and shares. They are kept in the store, and read from a copy in memory."""
 
+import difflib
 import hashlib
 import re
 import secrets
@@ -13,6 +14,8 @@ from typing import Any, Literal, TypeVar
 from pydantic import TypeAdapter
 
 from condorscope.auth import policy
+from condorscope.auth.seen_names import SeenNames
+from condorscope.auth.shares import Shares, WorkflowShare
 from condorscope.auth.viewer import Grant, Viewer, member
 from condorscope.model.errors import (
     LimitExceeded,
@@ -28,7 +31,7 @@ from condorscope.store.records import AccountStore, Records
 
 T = TypeVar("T")
 TOKEN_START = "cst_"
-MOST_TOKENS, MOST_SHARES, MOST_READERS = 50, 1000, 100
+MOST_TOKENS, _ID_LENGTH = 50, 12
 Purpose = Literal["user", "metrics", "agent"]
 _NAME = re.compile(r"@?[^\s,;@][^\s,;]{0,199}")
 
@@ -55,16 +58,19 @@ class Token:
     created_at: float
     expires_at: float | None
 
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at < time.time()
+
 
 @dataclass(frozen=True)
-class WorkflowShare:
-    """One workflow, and those whom its owner lets see it."""
+class Belongings:
+    """How much hung on a login, and was removed."""
 
-    grant: Grant
-    # The id in its address.
-    workflow: str
-    # Logins, and groups after an @.
-    readers: tuple[str, ...]
+    tokens: int = 0
+    shares_given: int = 0
+    shares_received: int = 0
+    subscriptions: int = 0
 
 
 def checked_name(name: str) -> str:
@@ -78,15 +84,26 @@ def _digest(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-class Accounts:
-    """The users, tokens and shares of one store. Each change is written through at once."""
+def token_id_of(secret: str) -> str:
+    """The id under which the token with this secret is listed and revoked."""
+    return _digest(secret)[:_ID_LENGTH]
 
-    def __init__(self, store: AccountStore, settings: SignInSettings) -> None:
+
+class Accounts:
+    """The users, tokens and shares of one store. Each change is written through at once.
+
+    `has_proxy` is true where a proxy signs people in, so that no list of all users exists here.
+    """
+
+    def __init__(
+        self, store: AccountStore, settings: SignInSettings, has_proxy: bool = False
+    ) -> None:
         self._store, self.settings, self._lock = store, settings, threading.RLock()
         self.users: dict[str, User] = {}
         # By the digest of the secret, which is itself never kept.
         self._tokens: dict[str, Token] = {}
-        self._shares: dict[str, WorkflowShare] = {}
+        self._shares, self._seen = Shares(store), SeenNames(store.seen_names)
+        self._has_proxy = has_proxy
         self._is_loaded = False
         self.refresh()
 
@@ -98,13 +115,14 @@ class Accounts:
         with self._lock:
             self.users = self._read(self._store.users, User)
             self._tokens = self._read(self._store.tokens, Token)
-            self._shares = self._read(self._store.shares, WorkflowShare)
+            self._shares.load()
             self._is_loaded = True
 
     def refresh(self) -> None:
         """Reads the accounts again. While the store is down, the copy in memory stands."""
-        with suppress(StoreError):
+        with suppress(StoreError), self._lock:
             self._load()
+            self._seen.sync()
 
     def require_loaded(self) -> None:
         if not self._is_loaded:
@@ -118,33 +136,68 @@ class Accounts:
     def set_user(self, login: str, user: User) -> None:
         self._put(self._store.users, login, user)
 
-    def remove_user(self, login: str) -> None:
-        """Removes a user and their tokens. A login of the proxy's has only tokens here."""
-        own = [key for key, token in self._tokens.items() if token.login == login]
-        if login not in self.users and not own:
-            raise NotFound(f"There is no user {login}.")
-        for key in own:
-            self._put(self._store.tokens, key, None)
-        self._put(self._store.users, login, None)
+    def _logins(self) -> set[str]:
+        """The logins that have a password or a token here, or that the proxy has named."""
+        with_token = {token.login for token in self._tokens.values() if token.login}
+        return {*self.users, *with_token, *(n for n in self._seen.all() if n[0] != "@")}
+
+    def is_known(self, login: str) -> bool:
+        """Whether anyone has this login. It reads the store, which another server may change."""
+        with self._lock:
+            self._load()
+            self._seen.sync()
+            return login in self._logins()
+
+    def _owners_of(self, login: str) -> frozenset[str]:
+        return frozenset(self.settings.owners.get(login, (login,)))
+
+    def owners_only_of(self, login: str) -> frozenset[str]:
+        """The job owners that this login is, and that no other login is too."""
+        others = self._logins() | set(self.settings.owners if self._has_proxy else ())
+        return self._owners_of(login).difference(*map(self._owners_of, others - {login}))
+
+    def remove_user(self, login: str) -> Belongings:
+        """Removes all that is kept here under a login, so that its next user inherits nothing."""
+        with self._lock:
+            self._load()
+            # The user goes last, so that the command can be repeated if the store fails.
+            received = self._shares.remove_reader(login)
+            given = self._shares.take_back_all_of(self.owners_only_of(login))
+            tokens = [key for key, token in self._tokens.items() if token.login == login]
+            self._store.tokens.save_many(dict.fromkeys(tokens))
+            self._seen.forget(login)
+            self._put(self._store.users, login, None)
+        return Belongings(len(tokens), given, received)
+
+    def _names_of(self, login: str, more_groups: Collection[str]) -> set[str]:
+        listed = (group for group, logins in self.settings.groups.items() if login in logins)
+        groups = {f"@{group}" for group in (*more_groups, *listed)}
+        # A login that looks like a group is not that group.
+        return groups if login[0] == "@" else groups | {login}
 
     def viewer_of(self, login: str, more_groups: Collection[str] = ()) -> Viewer:
         """The rights of a login. `more_groups` are those that a proxy has named."""
-        settings = self.settings
-        groups = {*more_groups, *(group for group, own in settings.groups.items() if login in own)}
-        # A login that looks like a group is not that group.
-        names = {f"@{group}" for group in groups} | ({login} if login[0] != "@" else set())
-        if not names.isdisjoint(settings.admins):
+        names = self._names_of(login, more_groups)
+        if not names.isdisjoint(self.settings.admins):
             return member(owners=None, login=login)
-        shares = (share for share in self._shares.values() if not names.isdisjoint(share.readers))
-        owners = frozenset(settings.owners.get(login, (login,)))
-        return member(owners=owners, grants=tuple(share.grant for share in shares), login=login)
+        return member(
+            owners=self._owners_of(login),
+            grants=self._shares.grants_to(names),
+            ended_grants=self._shares.ended_grants_to(names),
+            login=login,
+        )
+
+    def viewer_named_by_proxy(self, login: str, groups: Collection[str]) -> Viewer:
+        """Does what `viewer_of` does, and notes that this login and these groups exist."""
+        self._seen.note(self._names_of(login, groups))
+        return self.viewer_of(login, groups)
 
     def viewer_with(self, secret: str) -> Viewer:
         """The rights of whoever presents a token's secret."""
         self.require_loaded()
         if (token := self._tokens.get(_digest(secret))) is None:
             raise NotSignedIn("This token is not known, and may have been revoked. Make a new one.")
-        if token.expires_at is not None and token.expires_at < time.time():
+        if token.has_expired:
             raise NotSignedIn("This token has expired. Make a new one.")
         if token.purpose == "user" and token.login:
             return replace(self.viewer_of(token.login), by_token=True)
@@ -176,7 +229,9 @@ class Accounts:
             self._put(
                 self._store.tokens,
                 key,
-                token := Token(key[:12], name, purpose, login, tuple(schedds), now, ends),
+                token := Token(
+                    token_id_of(secret), name, purpose, login, tuple(schedds), now, ends
+                ),
             )
         return token, secret
 
@@ -188,22 +243,43 @@ class Accounts:
         )
 
     def shares_of(self, viewer: Viewer) -> list[WorkflowShare]:
-        return [share for share in self._shares.values() if policy.owns(viewer, share.grant.owner)]
+        return [share for share in self._shares.all() if policy.owns(viewer, share.grant.owner)]
+
+    def shares_with(self, viewer: Viewer) -> list[WorkflowShare]:
+        """The shares that others have given to a viewer, or to one of their groups."""
+        return [share for share in self._shares.all() if policy.has_grant(viewer, share.grant)]
 
     def readers_of(self, schedd: str, owner: str | None, workflow: str) -> tuple[str, ...]:
-        share = self._shares.get(f"{schedd} {owner} {workflow}")
-        return share.readers if share else ()
+        return self._shares.readers_of(schedd, owner, workflow)
+
+    def known_readers(self) -> set[str]:
+        """The logins, and the groups after an @, that are known to exist."""
+        own = self.settings
+        known = self._logins() | {f"@{group}" for group in own.groups}
+        if not self._has_proxy:
+            return known
+        return known.union(self._seen.all(), own.admins, own.owners, *own.groups.values())
+
+    def _require_possible(self, readers: Collection[str]) -> None:
+        """Refuses a name that nobody has. Behind a proxy, its user may just not have come yet."""
+        known = self.known_readers()
+        for name in (name for name in readers if name not in known):
+            is_group = name.startswith("@")
+            if self._has_proxy and (self.settings.groups_header or not is_group):
+                continue
+            nearest = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.7)
+            fix = f"Did you mean {nearest[0]}?" if nearest else "Check the spelling."
+            raise UsageError(
+                f"There is no {'group' if is_group else 'user'} {name} here, so nothing was "
+                f"changed. {fix}"
+            )
 
     def share(self, grant: Grant, workflow: str, readers: Collection[str]) -> WorkflowShare:
         """Sets who may see a workflow. With no readers, the share is taken back."""
         names = tuple(dict.fromkeys(checked_name(self.settings.login_of(r)) for r in readers))
-        key = f"{grant.schedd} {grant.owner} {workflow}"
-        others = sum(s.grant.owner == grant.owner for k, s in self._shares.items() if k != key)
-        if len(names) > MOST_READERS or (names and others >= MOST_SHARES):
-            raise LimitExceeded(
-                f"An owner can share {MOST_SHARES:,} workflows, each with {MOST_READERS} names. "
-                "Take some back, or name a group."
-            )
         share = WorkflowShare(grant, workflow, names)
-        self._put(self._store.shares, key, share if names else None)
+        with self._lock:
+            self._load()
+            self._require_possible(names)
+            self._shares.set(share)
         return share

@@ -26,6 +26,14 @@ def _nobodys_hash() -> str:
     return _hasher.hash("")
 
 
+def check_credentials(login: str, password: str) -> None:
+    """Raises UsageError unless a user can have this login and this password."""
+    if len(password) < SHORTEST:
+        raise UsageError(f"A password has at least {SHORTEST} characters.")
+    if checked_name(login).startswith("@"):
+        raise UsageError("A name that starts with @ is a group's.")
+
+
 class Passwords:
     """The passwords of the users in `accounts`, which holds only their hashes."""
 
@@ -34,10 +42,7 @@ class Passwords:
 
     def set(self, login: str, password: str) -> None:
         """Adds a user, or changes their password, which also ends their sessions."""
-        if len(password) < SHORTEST:
-            raise UsageError(f"A password has at least {SHORTEST} characters.")
-        if checked_name(login).startswith("@"):
-            raise UsageError("A name that starts with @ is a group's.")
+        check_credentials(login, password)
         with _hashing:
             self._accounts.set_user(login, User(_hasher.hash(password)))
 

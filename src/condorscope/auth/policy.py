@@ -131,6 +131,32 @@ def sees_job(
     return False
 
 
+def ended_share_owner(
+    viewer: Viewer, job: JobFields, dagman_of: Callable[[JobFields], JobFields | None]
+) -> str | None:
+    """The owner who lately stopped sharing a job's workflow with them, if one did.
+
+    The job's owner need not be known, so that the answer is the same while its schedd is down.
+    """
+    former = Viewer(grants=tuple(set(viewer.ended_grants) - set(viewer.grants)))
+    owners = {grant.owner for grant in former.grants if not viewer.owns(grant.owner)}
+    owners &= {job["owner"]} if job["owner"] else owners
+    return next((o for o in owners if sees_job(former, {**job, "owner": o}, dagman_of)), None)
+
+
+def has_grant(viewer: Viewer, grant: Grant) -> bool:
+    return grant in viewer.grants and not viewer.owns(grant.owner)
+
+
+def shared_dags(viewer: Viewer) -> list[Grant]:
+    return [grant for grant in viewer.grants if grant.workflow_id.startswith("dag:")]
+
+
+def with_shared_subdags(viewer: Viewer, subdags: Collection[Grant]) -> Viewer:
+    """The viewer, with a grant for each sub-DAG of the DAGs that are shared with them."""
+    return replace(viewer, grants=(*viewer.grants, *subdags))
+
+
 def only_public(row: T, public: Collection[str]) -> T:
     """Copies a dataclass with all but the listed fields emptied: lists to [], the rest to None."""
     hidden: dict[str, Any] = {
@@ -171,9 +197,13 @@ def searchable_owners(
     named = {*fields, *(name for name, values in filters.items() if values)}
     if viewer.owners is None or not (reads_ads or named & PRIVATE_JOB_FIELDS):
         return None
-    asked = tuple(list(filters.get(name, ())) for name in ("schedd", "workflow_id"))
+    # A share's owner is added only if the search cannot reach any other work of theirs.
+    asked = {(s, w) for s in filters.get("schedd", ()) for w in filters.get("workflow_id", ())}
+    whole = [grant for grant in viewer.grants if not grant.clusters]
     sharing = (
-        g.owner for g in viewer.grants if asked == ([g.schedd], [g.workflow_id]) and not g.clusters
+        owner
+        for owner in {grant.owner for grant in whole}
+        if asked and asked <= {(g.schedd, g.workflow_id) for g in whole if g.owner == owner}
     )
     owners, wanted = {*viewer.owners, *sharing}, filters.get("owner")
     return sorted(owners & set(wanted) if wanted else owners)

@@ -28,6 +28,8 @@ class Viewer:
     # Whose commands, paths, ads and logs they see. None is everyone's.
     owners: frozenset[str] | None = frozenset()
     grants: tuple[Grant, ...] = ()
+    # Those that were taken back lately. They let nothing be seen, and only explain a refusal.
+    ended_grants: tuple[Grant, ...] = ()
     login: str | None = None
     # They came with a token, and so may make no other.
     by_token: bool = False

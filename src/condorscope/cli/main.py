@@ -38,6 +38,7 @@ COMMANDS = {
     "monitoring": "monitoring.monitoring",
     "agent": "agent.agent",
     "login": "accounts.login",
+    "logout": "accounts.logout",
     "user": "accounts.user",
     "token": "accounts.token",
     "who": "who.who",

@@ -32,6 +32,10 @@ class NotFound(UserError):
     """What was asked for by name does not exist."""
 
 
+class NoLongerShared(NotFound):
+    """The viewer could see this through a share, which has been taken back."""
+
+
 class Forbidden(UserError):
     """The viewer may not see or do what they asked for."""
 

@@ -38,6 +38,9 @@ class AccountStore:
         self.users = records_of("user")
         self.tokens = records_of("token")
         self.shares = records_of("share")
+        self.ended_shares = records_of("ended share")
+        # The logins and groups that a sign-in proxy has named.
+        self.seen_names = records_of("seen name")
 
 
 class PositionStore:

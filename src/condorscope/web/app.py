@@ -16,6 +16,7 @@ from condorscope import __version__
 from condorscope.model.errors import (
     Forbidden,
     LimitExceeded,
+    NoLongerShared,
     NotFound,
     NotSignedIn,
     RateLimited,
@@ -122,6 +123,8 @@ def _explain(request: Request, error: Exception) -> Response:
             else "/"
         )
         response = page(request, "account/login.html", status, then=asked.rstrip("?"), refusal=None)
+    elif isinstance(error, NoLongerShared):
+        response = page(request, "workflows/no_longer_shared.html", status, message=message)
     elif (errors := _errors_by_field(request, error, message)) and (
         again := page_with_errors(request, status, errors)
     ):

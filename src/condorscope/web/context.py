@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from urllib.parse import parse_qsl
 
 from fastapi import Depends, Query, Request
+from fastapi.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams
 
 from condorscope.analysis.accounting.usage_totals import UsageInputs
@@ -20,6 +21,8 @@ from condorscope.analysis.why.explanation import JobExplainer
 from condorscope.analysis.why.waiting_jobs import WaitingJobs
 from condorscope.analysis.workflows.lookup import WorkflowSources
 from condorscope.analysis.workflows.server_lookup import ServerLookup
+from condorscope.analysis.workflows.subdags import with_subdags_of_shares
+from condorscope.auth import policy
 from condorscope.auth.accounts import Accounts
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.files.access_points import AccessPointFiles
@@ -80,7 +83,10 @@ def _given(pick: Callable[[Services], object]) -> Any:
 
 async def _viewer(request: Request) -> Viewer:
     viewer: Viewer = request.state.viewer
-    return viewer
+    if not policy.shared_dags(viewer):
+        return viewer
+    reader = request.app.state.services.job_reader()
+    return await run_in_threadpool(with_subdags_of_shares, reader, viewer)
 
 
 async def _snapshot(request: Request) -> Snapshot:

@@ -78,7 +78,8 @@ def test_opting_out_needs_no_account_but_a_confirmation(embedded, calendar):
     with server.client() as stranger:
         assert "Send me no more advice" in stranger.get("/unsubscribe", params=key).text
         assert len(a_week_later()) == 1
-        assert "No more advice is sent" in stranger.post("/unsubscribe", data=key).text
+        stopped = stranger.post("/unsubscribe", data=key, follow_redirects=True)
+        assert "No more advice is sent" in stopped.text
         assert a_week_later() == []
         stranger.post("/unsubscribe", data=key | {"undo": "1"})
         assert len(a_week_later()) == 1

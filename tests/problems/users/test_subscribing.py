@@ -125,5 +125,6 @@ def test_the_link_in_a_message_stops_it_without_an_account(server, monkeypatch):
         for wrong in ("", "é", key[:-8], key[2:]):
             assert stranger.post("/unsubscribe", data={"key": wrong}).status_code == 404
         assert len(server.subscriptions.all()) == 1
-        assert "has been stopped" in stranger.post("/unsubscribe", data={"key": key}).text
+        stopped = stranger.post("/unsubscribe", data={"key": key}, follow_redirects=True)
+        assert (stopped.request.method, "has been stopped" in stopped.text) == ("GET", True)
     assert server.subscriptions.all() == []

@@ -149,7 +149,7 @@ def test_what_ended_while_the_server_was_down_is_told_despite_a_pause(embedded, 
 
 
 def test_a_death_before_the_outbox_has_it_loses_nothing(embedded, told, monkeypatch):
-    def dies(*_):
+    def dies(*_, **named):
         raise StoreError(Failure(Cause.OTHER))
 
     server = subscribed(embedded)

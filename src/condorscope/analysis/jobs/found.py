@@ -32,7 +32,8 @@ class FoundJob:
         """Raises Forbidden if the job's private fields are hidden from the viewer."""
         if self.hidden:
             raise Forbidden(
-                f"This is a job of {self.job.owner}, who can share its workflow with you."
+                f"This is a job of {self.job.owner}, and it is not shared with you now. "
+                "Ask them to share its workflow."
             )
 
 

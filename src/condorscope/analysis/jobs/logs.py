@@ -28,6 +28,10 @@ class JobLog:
     page: LogPage | None
     # Why there is no page.
     refusal: str | None
+    # Why the page is not, or not only, the output of this job's latest attempt.
+    caution: str | None = None
+    # The GlobalJobId of the later attempt of its DAG node that has overwritten the file.
+    overwritten_by: str | None = None
 
 
 def log_paths(ad: dict[str, str]) -> dict[str, str]:

@@ -38,21 +38,58 @@ class OutputTail:
     caution: str | None = None
 
 
+class OutputAccess(NamedTuple):
+    """How a job's output is reached. Each raises UserError with the reason why it cannot be."""
+
+    # Takes `stdout` or `stderr`, and the file's path.
+    read: Callable[[str, str], LogPage]
+    # Takes the same word, and asks the running job's machine.
+    fetch: Callable[[str], str]
+    # Tells whether any job meets a constraint.
+    any_job: Callable[[str], bool]
+
+
 def _last_lines(content: str) -> list[str]:
     # A progress bar rewrites its line after each carriage return.
     lines = (line.rstrip("\r").rpartition("\r")[2] for line in content.rstrip().split("\n"))
     return [line[:_LONGEST_LINE] for line in lines if line][-LINES:]
 
 
-def _doubt_about_file(job: Job, page: LogPage, path: str) -> str | None:
+def is_older_than_last_attempt(job: Job, modified_at: float) -> bool:
     start = job.last_started_at.timestamp() if job.last_started_at else 0
+    return modified_at < start - _SLACK_SECONDS
+
+
+def is_newer_than_last_attempt(job: Job, modified_at: float) -> bool:
     end = job.finished_at or (job.status_since if job.status in ("idle", "held") else None)
-    if page.modified_at is None:
+    return end is not None and modified_at > end.timestamp() + _SLACK_SECONDS
+
+
+def _is_of_quick_retry(
+    found: FoundJob, kind: str, modified_at: float, access: OutputAccess
+) -> bool:
+    """Whether DAGMan's next attempt wrote the file, so soon that its time alone does not tell."""
+    job = found.job
+    if not (job.dag_node and job.finished_at and modified_at >= job.finished_at.timestamp() + 1):
+        return False
+    same_file = equals(_ATTRIBUTES[kind], text(bound_ad(found.ad), _ATTRIBUTES[kind]) or "")
+    return access.any_job(
+        f"DAGManJobId == {job.dagman_cluster_id or -1} && {equals('DAGNodeName', job.dag_node)} && "
+        f"ClusterId > {job.cluster_id} && JobCurrentStartDate <= {int(modified_at)} && {same_file}"
+    )
+
+
+def _doubt_about_file(
+    found: FoundJob, kind: str, page: LogPage, path: str, access: OutputAccess
+) -> str | None:
+    if (written := page.modified_at) is None:
         return "The access point's agent is too old to say when the file was written."
-    if page.modified_at < start - _SLACK_SECONDS:
+    if is_older_than_last_attempt(found.job, written):
         return f"{path} is older than this job's last attempt."
-    if end and page.modified_at > end.timestamp() + _SLACK_SECONDS:
+    if is_newer_than_last_attempt(found.job, written):
         return f"{path} was written again after this job's last attempt."
+    if _is_of_quick_retry(found, kind, written, access):
+        return f"{path} was written again by a later attempt of this job's node."
     return None
 
 
@@ -66,17 +103,6 @@ def _sharing_constraint(found: FoundJob, kind: str) -> str | None:
     others = f"ClusterId == {job.cluster_id} && ProcId != {job.proc_id}"
     in_folder = "" if is_absolute(named) else f" && {equals('Iwd', folder)}"
     return f"{others} && {equals(_ATTRIBUTES[kind], named)}{in_folder}"
-
-
-class OutputAccess(NamedTuple):
-    """How a job's output is reached. Each raises UserError with the reason why it cannot be."""
-
-    # Takes `stdout` or `stderr`, and the file's path.
-    read: Callable[[str, str], LogPage]
-    # Takes the same word, and asks the running job's machine.
-    fetch: Callable[[str], str]
-    # Tells whether any job meets a constraint.
-    any_job: Callable[[str], bool]
 
 
 def _is_shared(found: FoundJob, kind: str, access: OutputAccess) -> bool:
@@ -96,7 +122,7 @@ def output_tail(found: FoundJob, kind: str, access: OutputAccess) -> OutputTail:
     path, lines = within(text(ad, "Iwd") or "", named), []
     try:
         page = access.read(kind, path)
-        refusal, lines = _doubt_about_file(job, page, path), _last_lines(page.text)
+        refusal, lines = _doubt_about_file(found, kind, page, path, access), _last_lines(page.text)
     except NotFound:
         refusal = f"{path} is not there."
     except UserError as error:

@@ -1,7 +1,7 @@
 """One workflow for its page, with its earlier runs and what the server's data lacks."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from condorscope.analysis.batches.report import (
     BATCH_FIELDS,
@@ -19,9 +19,10 @@ from condorscope.analysis.workflows.keys import dag_cluster
 from condorscope.analysis.workflows.listing import WorkflowRow, dag_row
 from condorscope.analysis.workflows.lookup import WorkflowSources
 from condorscope.analysis.workflows.reading import WorkflowReader
+from condorscope.analysis.workflows.subdags import subdags_below
 from condorscope.analysis.workflows.summary import Workflow
 from condorscope.auth import policy
-from condorscope.auth.viewer import Viewer
+from condorscope.auth.viewer import Grant, Viewer
 from condorscope.collect.files.access_points import AccessPointFiles
 from condorscope.collect.job_reader import JobReader
 from condorscope.model.errors import LimitExceeded, Unavailable
@@ -46,6 +47,8 @@ class WorkflowDetail:
     batch: BatchReport
     # None where too few of its jobs have a curve.
     band: BatchBand | None = None
+    # The ids of its sub-DAGs that have started, at every depth.
+    subdag_ids: list[str] = field(default_factory=list)
 
 
 def _earlier_runs(reader: JobReader, dagman: Row) -> list[WorkflowRow]:
@@ -79,9 +82,12 @@ def workflow_detail(
     workflow, dagman = found.summary(), found.dagman
     start = workflow.started_at.timestamp() if workflow.started_at else None
     is_own = policy.owns(viewer, found.owner)
-    missing = [each for each in queued_jobs(reader, viewer).missing if each.name == schedd]
-    band = None
+    queues = queued_jobs(reader, viewer)
+    missing = [each for each in queues.missing if each.name == schedd]
+    band, subdags = None, []
     try:
+        if dagman and any(node.kind == "subdag" for node in workflow.nodes):
+            subdags = subdags_below(reader, queues.jobs, [Grant(schedd, dagman["owner"], key)])
         jobs = found.jobs(BATCH_FIELDS)
         band = batch_band(curves, schedd, jobs) if curves else None
         batch = batch_report(
@@ -105,4 +111,5 @@ def workflow_detail(
         history=history_completeness(reader.snapshot, viewer, start),
         batch=batch,
         band=band,
+        subdag_ids=[subdag.workflow_id for subdag in subdags],
     )

@@ -15,9 +15,10 @@ FIELDS = (
 )
 _QUEUED_AS = {"idle": "idle", "held": "held", "unexpanded": "idle"}
 _FROM_ADS_ALONE = (
-    "This is from job ads alone, so PRE and POST scripts, retries still to come, and the names of "
-    "nodes with no job yet are unknown. A POST script may overturn a node's result. The totals "
-    "are those in DAGMan's ad, which it renews every few minutes, and the jobs that ended since."
+    "This is from job ads alone. They do not show PRE and POST scripts, retries still to come, or "
+    "the names of nodes that have no job yet, and a POST script may still overturn a node's "
+    "result. The totals are DAGMan's, which it renews every few minutes, plus the jobs that have "
+    "ended since."
 )
 
 
@@ -111,6 +112,17 @@ def _overlooked(dagman: Row, nodes: Sequence[Node]) -> list[Node]:
     return [node for at, node in latest if at >= uncounted_from(dagman)]
 
 
+def without_service_nodes(dagman: Row, queued: Counter[str], latest: float) -> Counter[str]:
+    """Takes the service nodes out of the counts of queued nodes, as far as they can be told.
+
+    A service node's job looks like any other, and is in none of DAGMan's counts. So it shows only
+    if DAGMan has counted since the `latest` time at which a job was submitted or ended.
+    """
+    if latest >= (dagman["dag_counted_at"] or 0) or dagman["dag_nodes_queued"] is None:
+        return queued
+    return queued - Counter(running=max(0, queued.total() - dagman["dag_nodes_queued"]))
+
+
 def dag_counts(dagman: Row, nodes: Sequence[Node]) -> Counter[str] | None:
     """Counts nodes by status, from DAGMan's last count in its ad and what its jobs did since.
 
@@ -136,10 +148,7 @@ def dag_counts(dagman: Row, nodes: Sequence[Node]) -> Counter[str] | None:
     if not dagman["outcome"]:
         queued = Counter(node.status for node in nodes if node.status in QUEUED)
         latest = max((max(t.submitted or 0, t.ended or 0) for _, t in last_tries), default=0)
-        if latest < (counted_at or 0) and dagman["dag_nodes_queued"] is not None:
-            # A service node's job looks like any other, and is in none of DAGMan's counts.
-            queued -= Counter(running=max(0, queued.total() - dagman["dag_nodes_queued"]))
-        counts += queued
+        counts += without_service_nodes(dagman, queued, latest)
     else:
         # As in DAGMan's node status file, what was under way at the end has failed.
         under_way = counts.pop("pre", 0) + counts.pop("post", 0)

@@ -10,12 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from condorscope.analysis.forecasts.answer import Forecast
-from condorscope.analysis.jobs.queued import queued_jobs
+from condorscope.analysis.jobs.queued import QueuedJobs, queued_jobs
 from condorscope.analysis.pool.completeness import HistoryCompleteness, history_completeness
 from condorscope.analysis.pool.health import SourceStatus
 from condorscope.analysis.workflows.from_ads import FIELDS, dag_counts, dag_status, nodes_of
 from condorscope.analysis.workflows.job_rows import MOST_JOBS, jobs_with
 from condorscope.analysis.workflows.keys import bursts_of, stand_in_job, title_of
+from condorscope.analysis.workflows.queued_nodes import QueuedNodes, queued_nodes
 from condorscope.analysis.workflows.states import state_of, with_subdags
 from condorscope.analysis.workflows.summary import UNDER_WAY
 from condorscope.analysis.workflows.without_dag import status_without_dag, unseen_jobs
@@ -55,6 +56,9 @@ class WorkflowRow:
     # The status, but `stuck` if it cannot move and `queued` if nothing of it has started.
     state: str = ""
     forecast: Forecast | None = None
+    # Both are null where its schedd's queue cannot be read. `held` is then unknown too.
+    running: int | None = 0
+    idle: int | None = 0
 
 
 @dataclass(frozen=True)
@@ -89,11 +93,13 @@ def dag_row(
     lately: Sequence[Node],
     jobs: Mapping[str, int],
     subdags: Iterable[str] = (),
+    nodes: QueuedNodes | None = None,
 ) -> WorkflowRow:
     """Makes a DAG's row from its DAGMan job.
 
     `lately` has the nodes that ended since DAGMan last counted. `jobs` has the number that are
-    held, idle and running, and `subdags` the state of each sub-DAG among those.
+    held, idle and running, and `subdags` the state of each sub-DAG among those. `nodes` counts
+    the same by node.
     """
     counts, held = dag_counts(job, lately) or Counter(), jobs.get("held", 0)
     key, status = f"dag:{job['cluster_id']}", dag_status(job)
@@ -101,6 +107,7 @@ def dag_row(
         status = "held"
     queued = {word: jobs.get(word, 0) for word in QUEUED}
     state = state_of(status, with_subdags({**counts, **queued}, subdags))
+    running, idle = nodes.running_and_idle(job, lately, counts) if nodes else (0, 0)
     return WorkflowRow(
         schedd=job["schedd"] or "",
         id=key,
@@ -115,6 +122,8 @@ def dag_row(
         started_at=moment(job["submitted_at"]),
         ended_at=moment(job["finished_at"]),
         state=state,
+        running=running,
+        idle=idle,
     )
 
 
@@ -145,6 +154,8 @@ def _row_without_dagman(key: str, parts: list[Row], now: float) -> WorkflowRow:
         ended_at=moment(max(ends, default=None)),
         removed=counts["removed"],
         state=state_of(status, counts),
+        running=counts["running"],
+        idle=counts["idle"],
     )
 
 
@@ -174,14 +185,6 @@ def _lately_ended(
     for row in rows_of(jobs.sort_by([("submitted_at", "ascending"), ("cluster_id", "ascending")])):
         by_dag.setdefault((row["schedd"], row["workflow_id"]), []).append(row)
     return {key: nodes_of(rows) for key, rows in by_dag.items()}
-
-
-def _held_nodes(queued: pa.Table) -> Counter[tuple[str, str]]:
-    """Counts each DAG's held nodes. A node is held if any of its jobs is."""
-    keys = ["schedd", "workflow_id", "dag_node"]
-    held = where(queued.select([*keys, "status"]), status="held")
-    nodes = held.group_by(keys).aggregate([]).drop_null()
-    return Counter((row["schedd"], row["workflow_id"]) for row in rows_of(nodes))
 
 
 def _job_groups(
@@ -218,7 +221,7 @@ def _all_rows(reader: JobReader, queued: pa.Table, selection: Selection) -> list
     ) as selected:
         dagmen = rows_of(selected.fields(JOB_SCHEMA.names, MOST_JOBS))
     groups, lately = _job_groups(reader, queued, selection), _lately_ended(reader, queued, dagmen)
-    rows, held = [], _held_nodes(queued)
+    rows, in_queue = [], queued_nodes(queued)
     subdags: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     # A sub-DAG comes before its parent, whose state depends on it.
     for job in sorted(dagmen, key=lambda job: -job["cluster_id"]):
@@ -226,8 +229,9 @@ def _all_rows(reader: JobReader, queued: pa.Table, selection: Selection) -> list
         # DAGMan's own job is among them, unless it is a sub-DAG's.
         counts = _by_status(groups.pop(dag, []))
         counts[_status_of(job)] -= job["workflow_id"] == dag[1]
-        counts["held"] = held[dag]
-        rows.append(dag_row(job, lately.get(dag, []), +counts, subdags[dag]))
+        nodes = in_queue.get(dag)
+        counts["held"] = nodes.by_status["held"] if nodes else 0
+        rows.append(dag_row(job, lately.get(dag, []), +counts, subdags[dag], nodes))
         subdags[job["schedd"], job["workflow_id"]].append(rows[-1].state)
     for (schedd, key), parts in groups.items():
         if not key.startswith("run:"):
@@ -270,6 +274,15 @@ def _marked(
         yield replace(row, state="stuck") if is_stuck else row
 
 
+def _as_far_as_known(row: WorkflowRow, reader: JobReader, queues: QueuedJobs) -> WorkflowRow:
+    """Leaves the running and idle jobs unknown, rather than zero, if their queue was not read."""
+    is_down = any(source.name == row.schedd for source in queues.missing)
+    is_read = not is_down and any(each.name == row.schedd for each in reader.snapshot.schedds)
+    # Without a DAGMan job, a workflow may only look ended, as its other jobs are in that queue.
+    has_ended = row.ended_at is not None and (row.kind == "dag" or not is_down)
+    return row if is_read or has_ended else replace(row, running=None, idle=None)
+
+
 def list_workflows(
     reader: JobReader,
     viewer: Viewer,
@@ -295,7 +308,7 @@ def list_workflows(
         if (filters["name"] or "").lower() in f"{row.name} {row.id} {row.owner}".lower()
     ]
     history = history_completeness(reader.snapshot, viewer, start, end)
-    shown = rows[page.start : page.stop]
+    shown = [_as_far_as_known(row, reader, queues) for row in rows[page.start : page.stop]]
     return WorkflowList(
         len(rows), shown, queues.missing, history, not policy.sees_everyones_jobs(viewer)
     )

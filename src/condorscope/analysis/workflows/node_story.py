@@ -1,6 +1,6 @@
 """One node of a run: its tries, and why it is where it is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from condorscope.analysis.workflows.obstacles import is_held_back, limits_reached
 from condorscope.model.units.formatting import duration, plural, short_list
@@ -22,6 +22,8 @@ class NodeStory:
     waiting_job: str | None
     # True if it is ready, and a halt or a throttle keeps DAGMan from submitting it.
     is_held_back: bool = False
+    # That of the outermost DAG. Until that has ended, the node can still change.
+    workflow_status: str = "unknown"
 
 
 def _failed_ancestors(run: WorkflowRun, graph: NodeGraph, number: int) -> str:
@@ -45,7 +47,8 @@ def node_story(run: WorkflowRun, name: str, now: float) -> NodeStory | None:
             for node in run.nodes
             if node.subdag and name.startswith(node.name + "/")
         )
-        return next((node_story(sub, rest, now) for sub, rest in inner), None)
+        story = next((node_story(sub, rest, now) for sub, rest in inner), None)
+        return story and replace(story, workflow_status=run.status)
     node, graph = run.nodes[number], NodeGraph(len(run.nodes), run.links, run.weak_links)
     parents = [
         run.nodes[p] for p in dict.fromkeys(graph.parents(number)) if run.nodes[p].status != "done"
@@ -88,4 +91,5 @@ def node_story(run: WorkflowRun, name: str, now: float) -> NodeStory | None:
         blocks,
         waiting,
         held_back,
+        run.status,
     )

@@ -22,25 +22,26 @@ from condorscope.analysis.workflows.keys import (
     dag_cluster,
     dagman_above,
     split_key,
+    stand_in_job,
     title_of,
 )
 from condorscope.analysis.workflows.lookup import (
     WorkflowSources,
 )
 from condorscope.analysis.workflows.node_story import NodeStory, node_story
+from condorscope.analysis.workflows.subdags import DEEPEST_SUBDAG
 from condorscope.analysis.workflows.summary import Workflow, summarize
 from condorscope.analysis.workflows.without_dag import run_without_dag
 from condorscope.auth import policy
 from condorscope.auth.viewer import Grant, Viewer
 from condorscope.collect.files.dag_runs import DagPlace, OtherRun, RunSource
-from condorscope.model.errors import NotFound, UserError
+from condorscope.model.errors import NoLongerShared, NotFound, UserError
 from condorscope.model.jobs.job import Job
 from condorscope.model.tables import Row
 from condorscope.model.vocabulary import UNKNOWN_NAME
 from condorscope.model.workflow import WorkflowRun
 
 T = TypeVar("T")
-_DEEPEST_SUBDAG = 10
 
 
 class WorkflowReader:
@@ -57,14 +58,20 @@ class WorkflowReader:
         self.source = "ads"
         self._why_no_files = ""
         self._clusters: tuple[int, int] | None = None
-        above = partial(dagman_above, sources.jobs.dagman)
-        if self.dagman and not policy.sees_job(viewer, self.dagman, above):
+        self._dagman_above = partial(dagman_above, sources.jobs.dagman)
+        if self.dagman and not policy.sees_job(viewer, self.dagman, self._dagman_above):
             raise self._unknown()
 
     def _unknown(self) -> UserError:
         """The error for an unknown workflow and a hidden one alike, since ids can be private."""
+        job = self.dagman or stand_in_job(self._schedd, None, self._key)
+        if owner := policy.ended_share_owner(self._viewer, job, self._dagman_above):
+            return NoLongerShared(
+                f"This workflow of {owner} is no longer shared with you. "
+                "To see it again, ask them to share it."
+            )
         sees_all = policy.sees_everyones_jobs(self._viewer)
-        hint = "" if sees_all else " If it is another's, they can share it."
+        hint = "" if sees_all else " If it is another user's, ask them to share it with you."
         unread = self._sources.jobs.unread_queues(self._schedd)
         return not_known(f"workflow {self._key}", f" on {self._schedd}.{hint}", unread)
 
@@ -165,7 +172,7 @@ class WorkflowReader:
         if self._dag_cluster is None:
             return run_without_dag(name, rows, time.time())
         run = dag_run(name, dagman, [r for r in rows if f"dag:{r['cluster_id']}" != key])
-        for node in run.nodes if depth < _DEEPEST_SUBDAG else ():
+        for node in run.nodes if depth < DEEPEST_SUBDAG else ():
             if node.kind == "subdag" and (job_id := node.tries[-1].job_id):
                 cluster = int(job_id.partition(".")[0])
                 inner = jobs.dagman(self._schedd, cluster)

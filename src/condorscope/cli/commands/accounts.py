@@ -1,4 +1,4 @@
-"""`condorscope user`, `condorscope token` and `condorscope login`"""
+"""`condorscope user`, `condorscope token`, `condorscope login` and `condorscope logout`"""
 
 import os
 import sys
@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from condorscope.cli import options
-from condorscope.cli.terminal import note, printable
-from condorscope.model.errors import UsageError, UserError
+from condorscope.cli.terminal import note, print_table, printable
+from condorscope.model.errors import NotSignedIn, UsageError, UserError
+from condorscope.model.units.formatting import plural
 
 if TYPE_CHECKING:
+    from condorscope.auth.accounts import Belongings
     from condorscope.server_client import ServerClient
 
 user = typer.Typer(no_args_is_help=True, help="Add and remove those who sign in with a password.")
@@ -26,55 +28,105 @@ def _secret(prompt: str, twice: bool = False) -> str:
     return str(typer.prompt(prompt, hide_input=True, confirmation_prompt=twice, err=True))
 
 
-def _client(
-    data: Path | None, config: Path | None, server: str | None = None
+def _token_routes(
+    data: Path | None, config: Path | None, server: str | None
 ) -> AbstractContextManager["ServerClient"]:
-    """The data folder is used where it is this user's, even if the settings name a server."""
-    from condorscope.connection.data_folder import as_owner
-    from condorscope.server_client import remote
+    """Reaches the tokens of this account's own store, or else those of the named server.
+
+    On the server's machine the settings may name the server too, and its account has no token.
+    """
+    from condorscope.server_client import remote, saved_token_file
     from condorscope.settings.load import load_settings
 
     settings = load_settings({"data": data, "server": server}, config)
-    is_own = data is not None or os.access(settings.data_folder, os.W_OK)
-    return (
-        remote(settings)
-        if server or (settings.server and not is_own)
-        else as_owner(settings, create=True)
-    )
+    if server:
+        return remote(settings)
+    if settings.server and data is None:
+        is_logged_in = os.path.exists(saved_token_file(settings))
+        if is_logged_in or not os.access(settings.data_folder, os.W_OK):
+            return remote(settings)
+    return _own_store(data, config)
 
 
-def _owner(data: Path | None, config: Path | None) -> AbstractContextManager["ServerClient"]:
+def _own_store(
+    data: Path | None, config: Path | None, creates: bool = False
+) -> AbstractContextManager["ServerClient"]:
+    """Warns now if this is not the running server's store, and opens it when it is entered."""
+    from condorscope.cli.store_check import check_store
     from condorscope.connection.data_folder import as_owner
     from condorscope.settings.load import load_settings
 
-    return as_owner(load_settings({"data": data}, config), create=True)
+    settings = load_settings({"data": data}, config)
+    check_store(settings, is_for_server=True, creates=creates)
+    return as_owner(settings, creates)
+
+
+def _in_words(removed: "Belongings") -> str:
+    counts = (
+        (removed.tokens, "token", ""),
+        (removed.shares_given, "share", " given"),
+        (removed.shares_received, "share", " received"),
+        (removed.subscriptions, "subscription", ""),
+    )
+    return ", ".join(plural(number, noun) + more for number, noun, more in counts if number)
 
 
 @user.command("add")
 def add_user(login: Login, data: options.Data = None, config: options.ConfigFile = None) -> None:
-    """Add a user, or set their password. It is asked for, or read from stdin."""
+    """Add a user, or give one a new password. The password is asked for, or read from stdin.
+
+    Run it on the server's machine, under the server's account.
+    """
+    from condorscope.auth.user_changes import UserChange
+
+    store = _own_store(data, config, creates=True)
     given = {"login": login, "password": _secret("Password", twice=True)}
-    with _owner(data, config) as client:
-        client.call(object, "PUT", "/owner/users", {}, json=given)
-    print(f"{printable(login)} can sign in.")
+    with store as client:
+        change = client.call(UserChange, "PUT", "/owner/users", {}, json=given)
+    name = printable(change.login)
+    if change.had_password:
+        print(f"{name} has a new password, and is signed out everywhere.")
+    elif client.is_own:
+        print(f"{name} can sign in once a server runs on this store, with `--access users`.")
+    elif change.access != "users":
+        print(f"{name} can sign in once the server's `access` is users. It is {change.access} now.")
+    else:
+        print(f"{name} can sign in.")
+    if left := _in_words(change.removed):
+        note(f"Removed what was left under this name from before: {left}.")
+    if change.named_in and not change.had_password:
+        note(f"The settings already name {change.login}, in {', '.join(change.named_in)}.")
 
 
 @user.command("remove")
 def remove_user(login: Login, data: options.Data = None, config: options.ConfigFile = None) -> None:
-    """Remove a user, with their sessions, tokens and subscriptions."""
-    with _owner(data, config) as client:
-        client.call(object, "DELETE", "/owner/users", {"login": login})
-    print(f"Removed {printable(login)}.")
+    """Remove a user, with their sessions, tokens, shares and subscriptions.
+
+    It also works for a login of a single sign-on, which has no password here.
+    """
+    from condorscope.auth.user_changes import UserChange
+
+    with _own_store(data, config) as client:
+        change = client.call(UserChange, "DELETE", "/owner/users", {"login": login})
+    removed = _in_words(change.removed)
+    print(f"Removed {printable(change.login)}{f', with {removed}' if removed else ''}.")
+    if change.named_in:
+        note(
+            f"The settings still name {change.login}, in {', '.join(change.named_in)}. Take the "
+            "name out there, or its next user inherits that."
+        )
+    if change.access == "proxy":
+        note("They can still sign in for as long as your single sign-on lets them.")
 
 
 @user.command("list")
 def list_users(
     as_json: options.AsJson = False, data: options.Data = None, config: options.ConfigFile = None
 ) -> None:
-    """Print their logins."""
+    """List the users who have a password."""
     from condorscope.outputs.exports import to_json
 
-    with _owner(data, config) as client:
+    with _own_store(data, config) as client:
         logins = client.call(list[str], "GET", "/owner/users", {})
     print(to_json(logins) if as_json else "\n".join(logins))
 
@@ -93,13 +145,14 @@ def create_token(
         ),
     ] = None,
     days: Annotated[
-        float | None, typer.Option(help="By default 365 for a user, and else no end.")
+        float | None,
+        typer.Option(help="By default, 365 for a user's token. Others do not expire."),
     ] = None,
     as_json: options.AsJson = False,
     data: options.Data = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """Print a new token. Run it on the server; users make theirs on the page /account."""
+    """Make a token and print it. Run it on the server. Users make theirs on the page /account."""
     from condorscope.outputs.exports import to_json
 
     if sum(map(bool, (login, metrics, schedds))) != 1:
@@ -112,7 +165,7 @@ def create_token(
         "schedds": schedds or [],
         "days": days,
     }
-    with _owner(data, config) as client:
+    with _own_store(data, config, creates=True) as client:
         made = client.call(dict[str, Any], "POST", "/api/v1/tokens", {}, json=wanted)
     print(to_json(made) if as_json else made["secret"])
 
@@ -128,11 +181,15 @@ def list_tokens(
     """List your tokens, or on the server everyone's."""
     from condorscope.outputs.exports import csv_lines, to_json
 
-    with _client(data, config, server) as client:
+    with _token_routes(data, config, server) as client:
         found = client.get(list[dict[str, Any]], "tokens")
-    header = ("id", "purpose", "acts_as", "expires_at", "name")
+    header = ("id", "purpose", "acts_as", "expires_at", "name", "state")
     rows = [
-        (t["id"], t["purpose"], t["login"] or " ".join(t["schedds"]), t["expires_at"], t["name"])
+        (
+            *(t["id"], t["purpose"], t["login"] or " ".join(t["schedds"]), t["expires_at"]),
+            # A server of an earlier release does not say.
+            *(t["name"], {True: "expired", False: "valid", None: None}[t.get("expired")]),
+        )
         for t in found
     ]
     if as_json:
@@ -140,8 +197,7 @@ def list_tokens(
     elif as_csv:
         sys.stdout.writelines(csv_lines(header, rows))
     else:
-        for row in (header, *rows):
-            print(printable("{:12}  {:7}  {:24}  {:20}  {}".format(*(cell or "-" for cell in row))))
+        print_table(header, ([cell or "-" for cell in row] for row in rows))
 
 
 @token.command("revoke")
@@ -151,10 +207,10 @@ def revoke_token(
     server: options.Server = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """End a token now."""
+    """Revoke a token, so that it stops working at once."""
     if not token_id.isalnum():
         raise UsageError("Give the token's id, as `condorscope token list` prints it.")
-    with _client(data, config, server) as client:
+    with _token_routes(data, config, server) as client:
         client.call(object, "DELETE", f"/api/v1/tokens/{token_id}", {})
     print(f"Revoked {token_id}.")
 
@@ -176,4 +232,48 @@ def login(server: options.Server = None, config: options.ConfigFile = None) -> N
             stream.write(secret + "\n")
     except OSError as error:
         raise UserError(f"Cannot write {file}: {error.strerror}.") from None
-    print(f"Saved in {file}.")
+    print(f"Saved in {file}. `condorscope logout` revokes and deletes it.")
+
+
+def logout(
+    keeps_token: Annotated[
+        bool,
+        typer.Option("--keep-token", help="Do not revoke the token, as it is used elsewhere too."),
+    ] = False,
+    server: options.Server = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Revoke the token that `login` saved, and delete it from this machine."""
+    from condorscope.auth.accounts import token_id_of
+    from condorscope.runtime.secret_files import read_password
+    from condorscope.server_client import remote, saved_token_file
+    from condorscope.settings.load import load_settings
+
+    settings = load_settings({"server": server}, config)
+    file = saved_token_file(settings)
+    if settings.token_file:
+        note(f"Commands go on using the token in {settings.token_file}, which `token_file` names.")
+    try:
+        secret = read_password(file).strip()
+        # First, so that it leaves this machine even if the server does not answer.
+        file.unlink()
+    except FileNotFoundError:
+        print(printable(f"You are not logged in to {settings.server}."))
+        return
+    except OSError as error:
+        raise UserError(f"Cannot delete {file}: {error.strerror}.") from None
+    token_id = token_id_of(secret)
+    outcome = f"The token {token_id} still works wherever else it is saved."
+    if not keeps_token:
+        try:
+            with remote(settings, secret or "none", seconds=30) as client:
+                client.call(object, "DELETE", f"/api/v1/tokens/{token_id}", {})
+            outcome = f"The token {token_id} is revoked."
+        except NotSignedIn:
+            outcome = "The token had already expired or been revoked."
+        except UserError as error:
+            raise UserError(
+                f"The token {token_id} is deleted from this machine, but could not be revoked. "
+                f"Revoke it on the server's page /account. {error}"
+            ) from None
+    print(printable(f"Logged out of {settings.server}. {outcome}"))

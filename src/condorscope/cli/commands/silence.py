@@ -50,7 +50,8 @@ def silence(
     """
     from condorscope.cli.connection import connect_to_stored
     from condorscope.cli.problem_output import print_silences
-    from condorscope.connection.target import Target
+    from condorscope.cli.store_check import check_store
+    from condorscope.connection.target import Origin, Target
     from condorscope.model.problems import Silence
     from condorscope.problems.silencing import SilenceResult, parse_length
     from condorscope.problems.wording import scope
@@ -66,7 +67,10 @@ def silence(
     if end is not None and not end.isalnum():
         raise UsageError("Give the silence's id, as `condorscope silence --list` prints it.")
     seconds = parse_length(length or "") if is_new else None
-    with connect_to_stored(Target.of({"data": data, "server": server}, config)) as client:
+    target = Target.of({"data": data, "server": server}, config)
+    if target.chosen is not Origin.SERVER:
+        check_store(target.settings)
+    with connect_to_stored(target) as client:
         if lists:
             (print_json if as_json else print_silences)(client.get(list[Silence], "silences"))
             return

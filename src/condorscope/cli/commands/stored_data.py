@@ -41,6 +41,7 @@ def import_files(
     logs. Importing a file again changes nothing.
     """
     from condorscope.cli.import_run import import_index, run_import
+    from condorscope.cli.store_check import check_store
     from condorscope.outputs.exports import to_json
     from condorscope.settings.connections import Connection
     from condorscope.settings.load import load_settings
@@ -48,6 +49,7 @@ def import_files(
     settings = load_settings({"data": data}, config)
     if adstash and files:
         raise UsageError("Name files or --adstash, not both.")
+    check_store(settings, creates=True)
     if adstash:
         access = Connection(username=username, password_file=password_file, ca_file=ca_file)
         result = import_index(settings, adstash, access)
@@ -88,13 +90,15 @@ def backup(
 
     The copy is itself a data folder, so you can use it with --data.
     """
+    from condorscope.cli.store_check import check_store
     from condorscope.connection.data_folder import server_or_store
     from condorscope.outputs.exports import to_json
     from condorscope.server_client import ServerClient
     from condorscope.settings.load import load_settings
 
     folder = destination.expanduser().resolve()
-    with server_or_store(load_settings({"data": data}, config)) as found:
+    check_store(settings := load_settings({"data": data}, config))
+    with server_or_store(settings) as found:
         if isinstance(found, ServerClient):
             jobs = found.call(int, "POST", "/owner/backup", {"destination": str(folder)})
         else:

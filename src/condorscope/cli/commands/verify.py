@@ -31,13 +31,15 @@ def verify(
     It names each damaged file and the jobs that it affects, and then exits with 1. To check a
     backup, give its folder as --data.
     """
+    from condorscope.cli.store_check import check_store
     from condorscope.connection.data_folder import server_or_store
     from condorscope.outputs.exports import to_json
     from condorscope.server_client import ServerClient
     from condorscope.settings.load import load_settings
     from condorscope.store.verification import Verification
 
-    with server_or_store(load_settings({"data": data}, config), as_it_is=True) as found:
+    check_store(settings := load_settings({"data": data}, config))
+    with server_or_store(settings, as_it_is=True) as found:
         if isinstance(found, ServerClient):
             result = found.call(Verification, "POST", "/owner/verify", {"repair": repair})
         else:

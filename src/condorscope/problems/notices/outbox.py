@@ -9,7 +9,7 @@ addresses than the admin's gives `add_addresses` a function that lists them.
 import hashlib
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -44,6 +44,8 @@ class WaitingNotice:
     reached: tuple[str, ...] = ()
     # The receiver refused it and took a later one, so it no longer holds up the rest.
     is_set_aside: bool = False
+    # The id of the user's subscription that it was written for, if any.
+    subscription: str | None = None
 
     @property
     def size(self) -> int:
@@ -103,7 +105,12 @@ class Outbox:
         self._listers.append(lister)
 
     def put(
-        self, key: str, address: NoticeAddress, message: Message, is_urgent: bool = False
+        self,
+        key: str,
+        address: NoticeAddress,
+        message: Message,
+        is_urgent: bool = False,
+        subscription: str | None = None,
     ) -> bool:
         """Queues a message, unless this address was given this key in the last 100 days.
 
@@ -114,7 +121,8 @@ class Outbox:
             return False
         notice_id = _id_of(key, address)
         notice = WaitingNotice(
-            notice_id, address.url_id, address.recipient, _storable(message), self._date()
+            *(notice_id, address.url_id, address.recipient, _storable(message), self._date()),
+            subscription=subscription,
         )
         with self._lock:
             self._urls[address.url_id] = address.url
@@ -204,6 +212,14 @@ class Outbox:
             self._waiting = {key: it for key, it in self._waiting.items() if key != notice_id}
             self._unsaved.discard(notice_id)
             self._save_departures()
+
+    def withdraw(self, subscriptions: Collection[str]) -> None:
+        """Takes out the notices that wait for these subscriptions. It may raise StoreError."""
+        with self._lock:
+            self.refresh()
+            for notice in self.waiting():
+                if notice.subscription in subscriptions:
+                    self.remove(notice.id, Departure(self._date(), is_delivered=False))
 
     def _save_departures(self) -> None:
         for notice_id, departure in list(self._departed.items()):

@@ -15,6 +15,7 @@ from condorscope.auth.accounts import Accounts
 from condorscope.auth.viewer import LOCAL_USER, Viewer
 from condorscope.model.errors import LimitExceeded, NotFound, StoreError, UsageError, UserError
 from condorscope.problems.notices.addresses import NoticeAddress
+from condorscope.problems.notices.outbox import Outbox
 from condorscope.problems.users.addresses import address_of_user
 from condorscope.settings.schema import Settings
 from condorscope.store.records import ProblemStore
@@ -64,8 +65,11 @@ _SUBSCRIPTION = TypeAdapter(Subscription)
 class Subscriptions:
     """All subscriptions of a store. Any thread may use it, and any call may raise StoreError."""
 
-    def __init__(self, store: ProblemStore, accounts: Accounts, settings: Settings) -> None:
+    def __init__(
+        self, store: ProblemStore, accounts: Accounts, outbox: Outbox, settings: Settings
+    ) -> None:
         self._store, self._accounts, self._settings = store, accounts, settings
+        self._outbox = outbox
         self._lock = threading.RLock()
         self._known: list[Subscription] | None = None
 
@@ -157,13 +161,24 @@ class Subscriptions:
         self.remove([subscription_id])
 
     def remove(self, ids: Iterable[str]) -> None:
+        """Removes subscriptions, with their messages that have not been delivered yet."""
         if gone := dict.fromkeys(ids):
             with self._lock:
                 self._known = None
                 self._store.subscriptions.save_many(gone)
+            self._outbox.withdraw(gone)
 
-    def remove_user(self, login: str) -> bool:
-        """Removes a user's subscriptions, and says whether there were any."""
-        own = [each.id for each in self.all() if each.login == login]
+    def remove_user(self, login: str) -> int:
+        """Removes a user's subscriptions, and returns their number.
+
+        Those that were made for their jobs with no sign-in go too. They would tell the old
+        address of the next user's work.
+        """
+        owners = self._accounts.owners_only_of(login)
+        own = [
+            each.id
+            for each in self.all()
+            if each.login == login or (each.login is None and owners.issuperset(each.owners))
+        ]
         self.remove(own)
-        return bool(own)
+        return len(own)

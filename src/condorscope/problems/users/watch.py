@@ -204,7 +204,7 @@ class SubscriberWatch:
         key = f"user {subscription.id} {this.pool} {progress.told.messages}"
         if progress.unsent:
             try:
-                self._outbox.put(key, address, progress.unsent)
+                self._outbox.put(key, address, progress.unsent, subscription=subscription.id)
             except LimitExceeded:
                 return
             progress = replace(progress, unsent=None)

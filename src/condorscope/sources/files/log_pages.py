@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import BinaryIO
 
 from condorscope.model.errors import NotFound
@@ -35,7 +35,7 @@ class LogPage:
     text: str = ""
     # The last first.
     hits: list[LogMatch] = field(default_factory=list)
-    # When the file was last written, in epoch seconds. A search leaves it out.
+    # When the file was last written, in epoch seconds.
     modified_at: float | None = None
 
 
@@ -72,7 +72,7 @@ def read_log(files: Files, path: str, end: int | None, find: str | None) -> LogP
         encoding = unicode_encoding(file.read(32))
         end = size if end is None else min(end, size)
         if find:
-            return _search(file, size, end, find, encoding)
+            return replace(_search(file, size, end, find, encoding), modified_at=status.st_mtime)
         start, content = _lines_before(file, end, PAGE_BYTES, encoding)
         return LogPage(size, start, end, _text(content, encoding), modified_at=status.st_mtime)
 

@@ -58,7 +58,9 @@ class Authenticator:
         login, groups = (
             text.encode("latin-1").decode(errors="replace") for text in (named[0], groups)
         )
-        return self._accounts.viewer_of(self._own.login_of(login), re.findall(r"[^\s,;]+", groups))
+        return self._accounts.viewer_named_by_proxy(
+            self._own.login_of(login), re.findall(r"[^\s,;]+", groups)
+        )
 
     def viewer_of(self, request: Request) -> Viewer:
         """Finds the viewer. Loopback earns no more rights, since a proxy there could be public."""

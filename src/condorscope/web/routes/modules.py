@@ -66,6 +66,7 @@ ROUTE_MODULES = (
     RouteModule("schedds.endpoints"),
     RouteModule("search_box.endpoints"),
     RouteModule("account.sign_in"),
+    RouteModule("account.own_page"),
     RouteModule("account.tokens"),
     RouteModule("account.sharing"),
     RouteModule("account.subscriptions"),

@@ -1,14 +1,15 @@
 """What commands do through a running server. These routes exist only on the folder's own socket."""
 
-from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
 import pyarrow as pa
 from fastapi import Body
 
-from condorscope.auth.passwords import Passwords
+from condorscope.auth.accounts import Belongings, checked_name
+from condorscope.auth.passwords import Passwords, check_credentials
+from condorscope.auth.user_changes import UserChange, settings_naming
 from condorscope.collect.history.importing import IntoStore
 from condorscope.collect.intake import AdIntake
 from condorscope.model.ads.texts import AdTexts
@@ -93,13 +94,26 @@ def users(accounts: TheAccounts) -> list[str]:
 
 
 @routes.put("/users")
-def set_password(accounts: TheAccounts, given: Credentials) -> None:
-    Passwords(accounts).set(accounts.settings.login_of(given.login), given.password)
+def set_password(accounts: TheAccounts, settings: TheSettings, given: Credentials) -> UserChange:
+    login = accounts.settings.login_of(given.login)
+    check_credentials(login, given.password)
+    # Earlier releases left a removed user's shares behind, and let owners name anyone.
+    left = Belongings() if accounts.is_known(login) else accounts.remove_user(login)
+    had_password = login in accounts.users
+    Passwords(accounts).set(login, given.password)
+    return UserChange(login, had_password, left, settings_naming(settings, login), settings.access)
 
 
 @routes.delete("/users")
-def remove_user(accounts: TheAccounts, subscriptions: TheSubscriptions, login: str) -> None:
-    login = accounts.settings.login_of(login)
-    # A login of the proxy's may have nothing here but subscriptions.
-    with suppress(NotFound) if subscriptions.remove_user(login) else nullcontext():
-        accounts.remove_user(login)
+def remove_user(
+    accounts: TheAccounts, subscriptions: TheSubscriptions, settings: TheSettings, login: str
+) -> UserChange:
+    login = checked_name(accounts.settings.login_of(login))
+    is_known, had_password = accounts.is_known(login), login in accounts.users
+    stopped = subscriptions.remove_user(login)
+    removed = replace(accounts.remove_user(login), subscriptions=stopped)
+    if not is_known and removed == Belongings():
+        raise NotFound(f"There is no user {login}. `condorscope user list` shows the logins.")
+    return UserChange(
+        login, had_password, removed, settings_naming(settings, login), settings.access
+    )

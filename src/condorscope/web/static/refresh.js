@@ -1,13 +1,40 @@
-// Refreshes the page in place. Only what changed is touched, so focus, scrolling and
-// open sections stay as they are.
+// Refreshes the page in place. Only what changed is touched, so focus, scrolling, typed text and
+// open sections stay as they are. A script can skip one refresh by cancelling the event "refreshing".
 {
   const main = document.querySelector("main");
   const contact = document.getElementById("contact");
+  // How long a job that has just left its queue may take to reach the store.
+  const LAG_MILLISECONDS = 60_000;
   let lastContact = new Date();
   let timer;
 
+  const idOf = (node) => node.getAttribute?.("id");
+
+  // An element with an id is matched by it, so that it survives when a notice appears before it.
+  const patchChildren = (shown, fresh) => {
+    const wanted = new Set([...fresh.children].map(idOf));
+    const byId = new Map([...shown.children].filter(idOf).map((element) => [idOf(element), element]));
+    for (const [id, element] of byId) if (!wanted.has(id)) element.remove();
+    let next = shown.firstChild;
+    const take = () => {
+      const taken = next;
+      next = next.nextSibling;
+      return taken;
+    };
+    for (const node of [...fresh.childNodes]) {
+      const same = byId.get(idOf(node));
+      if (same) {
+        byId.delete(idOf(node));
+        while (next && !idOf(next)) take().remove();
+        patch(next === same ? take() : shown.insertBefore(same, next), node);
+      } else if (next && !idOf(next) && !idOf(node)) patch(take(), node);
+      else shown.insertBefore(node, next);
+    }
+    while (next) take().remove();
+  };
+
   const patch = (shown, fresh) => {
-    if (shown.nodeName !== fresh.nodeName || shown.id !== fresh.id) return shown.replaceWith(fresh);
+    if (shown.nodeName !== fresh.nodeName) return shown.replaceWith(fresh);
     if (shown.nodeType !== Node.ELEMENT_NODE) {
       if (shown.nodeValue !== fresh.nodeValue) shown.nodeValue = fresh.nodeValue;
       return;
@@ -22,9 +49,7 @@
     for (const { name, value } of fresh.attributes) {
       if (shown.getAttribute(name) !== value && name !== "open") shown.setAttribute(name, value);
     }
-    const [before, after] = [[...shown.childNodes], [...fresh.childNodes]];
-    after.forEach((node, i) => (before[i] ? patch(before[i], node) : shown.append(node)));
-    before.slice(after.length).forEach((node) => node.remove());
+    patchChildren(shown, fresh);
   };
 
   const locate = (root) => {
@@ -34,29 +59,40 @@
     return focused.href ? `a[href="${CSS.escape(focused.getAttribute("href"))}"]` : null;
   };
 
-  const refresh = async () => {
+  const show = (fresh) => {
+    const focused = locate(main);
+    patch(main, fresh);
+    if (focused) main.querySelector(focused)?.focus({ preventScroll: true });
+    dispatchEvent(new Event("refreshed"));
+    lastContact = new Date();
+    contact.hidden = true;
+  };
+
+  const warn = (cause) => {
+    contact.textContent = `${cause} These figures are from ${inPageZone(lastContact)}, and may no longer be true.`;
+    contact.hidden = false;
+  };
+
+  const renew = async () => {
     const patience = Math.max(5000, main.dataset.refresh * 2000);
-    try {
-      const response = await fetch(location.href, { signal: AbortSignal.timeout(patience) });
-      // A job that has just left its queue is in the store a moment later.
-      if (response.status === 404 && "mayLag" in main.dataset) return schedule();
-      // The session has ended, or a share was taken back.
-      if ([401, 403].includes(response.status)) return location.reload();
-      if (!response.ok) throw new Error(response.statusText);
-      const page = new DOMParser().parseFromString(await response.text(), "text/html");
-      const focused = locate(main);
-      patch(main, page.querySelector("main"));
-      if (focused) main.querySelector(focused)?.focus({ preventScroll: true });
-      dispatchEvent(new Event("refreshed"));
-      lastContact = new Date();
-      contact.hidden = true;
-    } catch {
-      contact.textContent =
-        `Condorscope does not answer. These figures are from ${inPageZone(lastContact)}, ` +
-        "and may no longer be true.";
-      contact.hidden = false;
+    const response = await fetch(location.href, { signal: AbortSignal.timeout(patience) });
+    const page = new DOMParser().parseFromString(await response.text(), "text/html");
+    // A proxy's own error page has no such element.
+    const fresh = page.querySelector("main#content");
+    // The session has ended, or a share was taken back. The server's page says which.
+    if ([401, 403].includes(response.status) || (fresh && "noLongerShared" in fresh.dataset)) return location.reload();
+    if (!fresh) throw new Error(response.statusText);
+    if (response.ok) return show(fresh);
+    const isOnItsWay = "mayLag" in main.dataset && new Date() - lastContact < LAG_MILLISECONDS;
+    if (response.status === 404 && isOnItsWay) contact.hidden = true;
+    else warn(fresh.querySelector(".message")?.textContent ?? "Condorscope cannot renew this page.");
+  };
+
+  const refresh = async () => {
+    if (dispatchEvent(new Event("refreshing", { cancelable: true }))) {
+      await renew().catch(() => warn("Condorscope does not answer."));
+      document.body.classList.toggle("out-of-contact", !contact.hidden);
     }
-    document.body.classList.toggle("out-of-contact", !contact.hidden);
     schedule();
   };
 

@@ -7,7 +7,7 @@ from fastapi.responses import RedirectResponse
 
 from condorscope.analysis.workflows.reading import WorkflowReader
 from condorscope.auth import policy
-from condorscope.auth.accounts import WorkflowShare
+from condorscope.auth.shares import WorkflowShare
 from condorscope.web import links
 from condorscope.web.context import Form, TheAccounts, TheViewer, TheWorkflows
 from condorscope.web.routing import router
@@ -25,25 +25,35 @@ class ShareRequest:
     readers: list[str]
 
 
-def _shown(share: WorkflowShare) -> ShareRequest:
-    return ShareRequest(share.grant.schedd, share.workflow, list(share.readers))
+@dataclass(frozen=True)
+class ShownShare(ShareRequest):
+    """A workflow, who may see it, and which of those names may be wrong."""
+
+    # Readers who have no account, or whom the sign-in proxy has never named.
+    unknown_readers: list[str]
+
+
+def _shown(share: WorkflowShare, known: set[str]) -> ShownShare:
+    unknown = [reader for reader in share.readers if reader not in known]
+    return ShownShare(share.grant.schedd, share.workflow, list(share.readers), unknown)
 
 
 @routes.get("/api/v1/sharing", summary="The workflows that you share")
-def shared(accounts: TheAccounts, viewer: TheViewer) -> list[ShareRequest]:
-    return [_shown(share) for share in accounts.shares_of(viewer)]
+def shared(accounts: TheAccounts, viewer: TheViewer) -> list[ShownShare]:
+    known = accounts.known_readers()
+    return [_shown(share, known) for share in accounts.shares_of(viewer)]
 
 
 @routes.put("/api/v1/sharing", summary="Say who sees a workflow of yours, with its jobs and logs")
 def share(
     accounts: TheAccounts, sources: TheWorkflows, viewer: TheViewer, wanted: ShareRequest
-) -> ShareRequest:
+) -> ShownShare:
     policy.require_sign_in_for_sharing(viewer)
     # One whose jobs are no longer stored can still be taken back.
     known = {(s.grant.schedd, s.workflow): s.grant for s in accounts.shares_of(viewer)}
     grant = None if wanted.readers else known.get((wanted.schedd, wanted.workflow))
     grant = grant or WorkflowReader(sources, viewer, wanted.schedd, wanted.workflow).grant()
-    return _shown(accounts.share(grant, wanted.workflow, wanted.readers))
+    return _shown(accounts.share(grant, wanted.workflow, wanted.readers), accounts.known_readers())
 
 
 @routes.post("/sharing", include_in_schema=False)
@@ -57,7 +67,6 @@ def share_form(
         viewer,
         ShareRequest(form.get("schedd", ""), form.get("workflow", ""), readers),
     )
-    back = (
-        "/account" if form.get("stop") == "account" else links.workflow(done.workflow, done.schedd)
-    )
-    return RedirectResponse(back, 303)
+    if form.get("stop") == "account":
+        return RedirectResponse("/account#shared", 303)
+    return RedirectResponse(links.workflow(done.workflow, done.schedd), 303)

@@ -29,17 +29,22 @@ def _authenticator(request: Request) -> Authenticator:
     return authenticator
 
 
+def is_https(request: Request) -> bool:
+    """Whether the browser sent a form over TLS. The server itself only ever sees plain HTTP."""
+    schemes = request.headers.get("x-forwarded-proto"), request.headers.get("origin", "")[:5]
+    return "https" in schemes
+
+
 def _signed_in(
     request: Request, accounts: Accounts, settings: Settings, login: str, then: str
 ) -> Response:
     response = RedirectResponse(then if _OWN_ADDRESS.fullmatch(then) else "/", 303)
-    schemes = request.headers.get("x-forwarded-proto"), request.headers.get("origin", "")[:5]
     response.set_cookie(
         COOKIE,
         start_session(accounts, login),
         max_age=int(settings.sign_in.session_days * DAY),
         path=settings.path_prefix or "/",
-        secure="https" in schemes,
+        secure=is_https(request),
         httponly=True,
     )
     return response

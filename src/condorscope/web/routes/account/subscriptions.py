@@ -19,6 +19,7 @@ from condorscope.problems.users.subscriptions import (
     WatchedWorkflow,
 )
 from condorscope.problems.users.watched import workflow_to_watch
+from condorscope.web import links
 from condorscope.web.context import (
     Form,
     TheDispatcher,
@@ -136,23 +137,25 @@ def subscription_form(
 
 
 @routes.get("/unsubscribe", include_in_schema=False)
-def unsubscribe_page(request: Request, store: TheStore, key: str = "") -> Response:
-    """It changes nothing, since a mail filter opens every link."""
+def unsubscribe_page(
+    request: Request, store: TheStore, subscriptions: TheSubscriptions, key: str = ""
+) -> Response:
+    """Asks to confirm, or says that it is done. It changes nothing, as mail filters open links."""
     opt_outs = OptOuts(store.problems)
-    asked = opt_outs.read(key) if key else None
-    is_done = bool(asked and asked.kind == "advice" and asked.name in opt_outs.owners())
+    asked, is_done = opt_outs.read(key) if key else None, False
+    if asked and asked.kind == "advice":
+        is_done = asked.name in opt_outs.owners()
+    elif asked:
+        is_done = all(each.id != asked.name for each in subscriptions.all())
     return page(request, "account/unsubscribe.html", key=key, asked=asked, is_done=is_done)
 
 
 @routes.post("/unsubscribe", include_in_schema=False)
-def unsubscribe(
-    request: Request, store: TheStore, subscriptions: TheSubscriptions, form: Form
-) -> Response:
+def unsubscribe(store: TheStore, subscriptions: TheSubscriptions, form: Form) -> Response:
     opt_outs, key = OptOuts(store.problems), form.get("key", "")
     asked = opt_outs.read(key)
-    is_done = asked.kind == "subscription" or "undo" not in form
     if asked.kind == "advice":
-        opt_outs.set_advice(asked.name, is_wanted=not is_done)
+        opt_outs.set_advice(asked.name, is_wanted="undo" in form)
     else:
         subscriptions.remove([asked.name])
-    return page(request, "account/unsubscribe.html", key=key, asked=asked, is_done=is_done)
+    return RedirectResponse(links.with_query("/unsubscribe", key=key), 303)

@@ -1,20 +1,15 @@
-"""A user's own page, and tokens: for scripts, for Prometheus and for agents."""
+"""Tokens: for scripts, for Prometheus and for agents."""
 
 from dataclasses import dataclass
 from datetime import datetime
 
-from fastapi import Request, Response
-from fastapi.responses import RedirectResponse
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from condorscope.auth import policy
 from condorscope.auth.accounts import Purpose, Token, checked_name
 from condorscope.model.errors import NotFound, UsageError
 from condorscope.model.units.times import moment
-from condorscope.problems.users.addresses import allowed_forms
-from condorscope.web.context import Form, Services, TheAccounts, TheSettings, TheViewer
-from condorscope.web.rendering import page
-from condorscope.web.routes.account.subscriptions import subscribed
+from condorscope.web.context import TheAccounts, TheSettings, TheViewer
 from condorscope.web.routing import router
 
 routes = router()
@@ -46,12 +41,15 @@ class ShownToken:
     expires_at: datetime | None
     # Only in the answer that makes it.
     secret: str | None = None
+    expired: bool = False
 
 
 def _shown(token: Token, secret: str | None = None) -> ShownToken:
     times = moment(token.created_at), moment(token.expires_at)
     return ShownToken(
-        token.id, token.name, token.purpose, token.login, list(token.schedds), *times, secret
+        *(token.id, token.name, token.purpose, token.login, list(token.schedds), *times),
+        secret=secret,
+        expired=token.has_expired,
     )
 
 
@@ -77,6 +75,9 @@ def make_token(
     days = wanted.days or (USUAL_DAYS if is_personal else None)
     schedds = [checked_name(schedd) for schedd in wanted.schedds]
     login = login and checked_name(login)
+    if login and settings.access != "proxy" and not accounts.is_known(login):
+        # With no passwords, a first token makes the user, who must inherit no earlier one's shares.
+        accounts.remove_user(login)
     return _shown(*accounts.add_token(wanted.name, wanted.purpose, login, schedds, days))
 
 
@@ -84,37 +85,3 @@ def make_token(
 def revoke(accounts: TheAccounts, viewer: TheViewer, token_id: str) -> None:
     policy.require_sign_in_for_tokens(viewer)
     accounts.revoke(viewer, token_id)
-
-
-def _account(
-    request: Request, accounts: TheAccounts, viewer: TheViewer, made: ShownToken | None
-) -> Response:
-    services: Services = request.app.state.services
-    values = {
-        "tokens": tokens(accounts, viewer),
-        "shares": accounts.shares_of(viewer),
-        "subscriptions": subscribed(services.subscriptions, services.dispatcher, viewer),
-        "address_forms": allowed_forms(services.settings.user_notices),
-    }
-    return page(request, "account/account.html", 200, "/api/v1/tokens", made=made, **values)
-
-
-@routes.get("/account", include_in_schema=False)
-def account_page(request: Request, accounts: TheAccounts, viewer: TheViewer) -> Response:
-    return _account(request, accounts, viewer, None)
-
-
-@routes.post("/account", include_in_schema=False)
-def token_form(
-    request: Request, accounts: TheAccounts, settings: TheSettings, viewer: TheViewer, form: Form
-) -> Response:
-    if token_id := form.get("revoke"):
-        revoke(accounts, viewer, token_id)
-        return RedirectResponse("/account", 303)
-    try:
-        wanted = TokenRequest.model_validate({"name": form.get("name"), "days": form.get("days")})
-    except ValidationError:
-        raise UsageError(
-            "A token has a name of up to 100 characters, and lasts up to 3,650 days."
-        ) from None
-    return _account(request, accounts, viewer, make_token(accounts, settings, viewer, wanted))

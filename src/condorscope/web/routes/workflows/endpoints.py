@@ -9,9 +9,9 @@ from condorscope.analysis.batches.items import FailedItems
 from condorscope.analysis.batches.report import BATCH_FIELDS, cluster_items
 from condorscope.analysis.batches.server_inputs import ServerInputs
 from condorscope.analysis.jobs.finding import find_job
+from condorscope.analysis.jobs.log_origin import with_origin
 from condorscope.analysis.jobs.logs import JobLog, LogKind, job_log
 from condorscope.analysis.workflows.detail import WorkflowDetail, workflow_detail
-from condorscope.analysis.workflows.keys import split_key
 from condorscope.analysis.workflows.listing import WorkflowList, list_workflows
 from condorscope.analysis.workflows.node_story import NodeStory
 from condorscope.analysis.workflows.reading import WorkflowReader
@@ -168,9 +168,9 @@ def workflow_page(
         json_twin=twin,
         detail=detail,
         workflow=shown,
-        stored_id=split_key(key)[0],
         prefix=f"{sub}/" if sub else "",
         readers=accounts.readers_of(schedd, detail.owner, key),
+        known_readers=accounts.known_readers(),
         inner=[node for node in shown.nodes if node.subdag],
         grid=grid_data(shown),
         drawing=graph_drawing(shown),
@@ -188,7 +188,8 @@ def log(
     find: Find = None,
     schedd: str | None = None,
 ) -> JobLog:
-    return job_log(files, find_job(jobs, viewer, key, schedd), file, end, find)
+    found = find_job(jobs, viewer, key, schedd)
+    return with_origin(jobs, viewer, found, job_log(files, found, file, end, find))
 
 
 @routes.get("/logs/{key:path}", include_in_schema=False)
