@@ -50,7 +50,7 @@ def test_sign_in_and_sharing_in_a_browser_behind_nginx(server, browser, tmp_path
         assert (cookie["secure"], cookie["httpOnly"], cookie["path"]) == (True, True, "/scope")
         owner.locator("tbody th a").first.click()
         guest = signed_in("guest", workflow := owner.url)
-        expect(guest.locator("h1")).to_have_text("Not Found")
+        expect(guest.locator("h1")).to_have_text("Not found")
 
         owner.locator("#sharing summary").click()
         owner.get_by_label("Who sees it").fill("guest")

@@ -1,17 +1,21 @@
 """The account page and sharing, in a browser."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
 from tests.support.accessibility import violations
+from tests.support.mailings import MAIL_SERVER
 from tests.support.scripted_site import DAGMAN, PASSWORD, ended, node, queued, scripted_site
 
+MAIL = {"mail_server": MAIL_SERVER, "mail_domains": ["example.org"]}
 DAG = "/workflows/ap/dag:1"
 
 
 @pytest.fixture
 def site(embedded):
-    with scripted_site(embedded, access="users") as started:
+    with scripted_site(embedded, access="users", user_notices=MAIL) as started:
         started.add_users("alice", "bob")
         started.finish(ended(3, **node("step", 2)))
         dags = queued(1, status=2, **DAGMAN), queued(2, status=2, **DAGMAN, **node("inner"))
@@ -43,9 +47,10 @@ def test_a_share_from_a_wrong_name_to_its_end_on_an_open_page(site, signed_in):
     alice.locator("#sharing summary").click()
     alice.get_by_label("Who sees it").fill("bobb")
     alice.get_by_role("button", name="Save").click()
-    expect(alice.locator("main")).to_contain_text("There is no user bobb here")
-    alice.goto(site.url + DAG)
-    alice.locator("#sharing summary").click()
+    expect(alice.get_by_label("Who sees it")).to_have_value("bobb")
+    expect(alice.get_by_label("Who sees it")).to_have_accessible_description(
+        "There is no user bobb here, so nothing was changed. Did you mean bob?"
+    )
     alice.get_by_label("Who sees it").fill("bob")
     alice.get_by_role("button", name="Save").click()
     expect(alice.locator("#sharing summary")).to_have_text("Shared with bob")
@@ -76,6 +81,26 @@ def test_a_reload_makes_no_second_token_and_an_expired_one_is_marked(site, signe
     expect(page.locator("#token-table .state")).to_have_text(["expired", "valid"])
     expect(page.locator("#secret")).to_have_count(0)
     assert [cookie["name"] for cookie in page.context.cookies() if "token" in cookie["name"]] == []
+
+
+def test_each_form_shows_its_error_beside_the_field_and_keeps_what_was_typed(site, signed_in):
+    page = signed_in("alice", "/account")
+
+    def refuse(button, typed, wrong, error):
+        for label, text in typed.items():
+            page.get_by_label(label).fill(text)
+        page.get_by_role("button", name=button).click()
+        expect(page.get_by_label(wrong)).to_have_accessible_description(re.compile(error))
+        for label, text in typed.items():
+            expect(page.get_by_label(label)).to_have_value("" if "assword" in label else text)
+
+    refuse("Make a token", {"Name": " ", "Days": "30"}, "Name", "what the token is for")
+    refuse("Subscribe", {"Send to": "alice@example.com"}, "Send to", "does not send to that")
+    refuse("Subscribe", {"Send to": "alice@example.org", "Job id": "x"}, "Job id", "such as 1234")
+    passwords = {"Current password": "a guess", "New password": "another long one"}
+    refuse("Change password", passwords, "Current password", "not your current")
+    page.get_by_role("button", name="Sign out").click()
+    refuse("Sign in", {"Name": "alice", "Password": "a guess"}, "Password", "is wrong")
 
 
 def test_behind_a_proxy_the_owner_is_warned_of_a_name_that_has_not_been_seen(embedded, page):

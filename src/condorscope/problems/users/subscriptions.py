@@ -13,7 +13,14 @@ from pydantic import TypeAdapter
 from condorscope.auth import policy
 from condorscope.auth.accounts import Accounts
 from condorscope.auth.viewer import LOCAL_USER, Viewer
-from condorscope.model.errors import LimitExceeded, NotFound, StoreError, UsageError, UserError
+from condorscope.model.errors import (
+    LimitExceeded,
+    NotFound,
+    StoreError,
+    UsageError,
+    UserError,
+    about_field,
+)
 from condorscope.problems.notices.addresses import NoticeAddress
 from condorscope.problems.notices.outbox import Outbox
 from condorscope.problems.users.addresses import address_of_user
@@ -124,7 +131,8 @@ class Subscriptions:
     ) -> Subscription:
         """Subscribes. For the same work and address, it changes the events of the earlier one."""
         limits = self._settings.user_notices
-        address_of_user(limits, address)
+        with about_field("to"):
+            address_of_user(limits, address)
         if not all(owners):
             raise UsageError("There is no sign-in, so name the owner of the jobs.")
         if not events:

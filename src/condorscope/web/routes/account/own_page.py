@@ -5,7 +5,7 @@ from fastapi.responses import RedirectResponse
 from pydantic import ValidationError
 
 from condorscope.auth.accounts import token_id_of
-from condorscope.model.errors import UsageError
+from condorscope.model.errors import UsageError, about_field
 from condorscope.problems.users.addresses import allowed_forms
 from condorscope.web.context import (
     Form,
@@ -25,6 +25,10 @@ routes = router(include_in_schema=False)
 # It carries a new secret across the redirect, which keeps a reload from making a second token.
 # Unlike the server's memory, it also reaches another server behind the same proxy.
 _NEW_TOKEN_COOKIE, _NEW_TOKEN_SECONDS = "condorscope-new-token", 60
+_FIELD_RULES = {
+    "name": "Say what the token is for, in up to 100 characters.",
+    "days": "Give a number of days from 1 to 3,650.",
+}
 
 
 @routes.get("/account")
@@ -62,12 +66,12 @@ def token_form(
     if token_id := form.get("revoke"):
         revoke(accounts, viewer, token_id)
         return RedirectResponse("/account#tokens", 303)
+    typed = {"name": form.get("name", "").strip(), "days": form.get("days")}
     try:
-        wanted = TokenRequest.model_validate({"name": form.get("name"), "days": form.get("days")})
-    except ValidationError:
-        raise UsageError(
-            "A token has a name of up to 100 characters, and lasts up to 3,650 days."
-        ) from None
+        wanted = TokenRequest.model_validate(typed)
+    except ValidationError as error:
+        with about_field(name := str(error.errors()[0]["loc"][0])):
+            raise UsageError(_FIELD_RULES[name]) from None
     response = RedirectResponse("/account", 303)
     response.set_cookie(
         _NEW_TOKEN_COOKIE,

@@ -8,11 +8,13 @@ from fastapi.responses import RedirectResponse
 from condorscope.analysis.workflows.reading import WorkflowReader
 from condorscope.auth import policy
 from condorscope.auth.shares import WorkflowShare
+from condorscope.model.errors import about_field
 from condorscope.web import links
 from condorscope.web.context import Form, TheAccounts, TheViewer, TheWorkflows
 from condorscope.web.routing import router
 
 routes = router()
+_SEPARATORS = str.maketrans(",;", "  ")
 
 
 @dataclass(frozen=True)
@@ -53,14 +55,16 @@ def share(
     known = {(s.grant.schedd, s.workflow): s.grant for s in accounts.shares_of(viewer)}
     grant = None if wanted.readers else known.get((wanted.schedd, wanted.workflow))
     grant = grant or WorkflowReader(sources, viewer, wanted.schedd, wanted.workflow).grant()
-    return _shown(accounts.share(grant, wanted.workflow, wanted.readers), accounts.known_readers())
+    with about_field("readers"):
+        saved = accounts.share(grant, wanted.workflow, wanted.readers)
+    return _shown(saved, accounts.known_readers())
 
 
 @routes.post("/sharing", include_in_schema=False)
 def share_form(
     accounts: TheAccounts, sources: TheWorkflows, viewer: TheViewer, form: Form
 ) -> Response:
-    readers = [] if "stop" in form else form.get("readers", "").replace(",", " ").split()
+    readers = [] if "stop" in form else form.get("readers", "").translate(_SEPARATORS).split()
     done = share(
         accounts,
         sources,

@@ -8,7 +8,7 @@ from fastapi.responses import RedirectResponse
 from condorscope.auth import policy
 from condorscope.auth.accounts import Accounts
 from condorscope.auth.sessions import end_sessions, start_session
-from condorscope.model.errors import Forbidden, NotFound, NotSignedIn, RateLimited
+from condorscope.model.errors import Forbidden, NotFound, NotSignedIn, RateLimited, about_field
 from condorscope.model.units.times import DAY
 from condorscope.settings.schema import Settings
 from condorscope.web.context import Form, TheAccounts, TheSettings, TheViewer
@@ -66,7 +66,8 @@ def sign_in(request: Request, accounts: TheAccounts, settings: TheSettings, form
         )
     except (NotSignedIn, RateLimited) as error:
         status = 429 if isinstance(error, RateLimited) else 401
-        return page(request, "account/login.html", status, then=then, refusal=str(error))
+        values = {"then": then, "refusal": str(error), "typed_name": form.get("login", "")}
+        return page(request, "account/login.html", status, None, **values)
     return _signed_in(request, accounts, settings, login, then)
 
 
@@ -87,9 +88,13 @@ def change_password(
     request: Request, accounts: TheAccounts, settings: TheSettings, viewer: TheViewer, form: Form
 ) -> Response:
     authenticator, login = _authenticator(request), viewer.login or ""
-    try:
-        authenticator.passwords.check(login, form.get("old", ""), authenticator.address_of(request))
-    except NotSignedIn:
-        raise Forbidden("That is not your present password. Nothing was changed.") from None
-    authenticator.passwords.set(login, form.get("new", ""))
+    with about_field("old"):
+        try:
+            authenticator.passwords.check(
+                login, form.get("old", ""), authenticator.address_of(request)
+            )
+        except NotSignedIn:
+            raise Forbidden("That is not your current password. Nothing was changed.") from None
+    with about_field("new"):
+        authenticator.passwords.set(login, form.get("new", ""))
     return _signed_in(request, accounts, settings, login, "/account?changed=1")

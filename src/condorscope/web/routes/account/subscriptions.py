@@ -8,7 +8,7 @@ from fastapi.responses import RedirectResponse
 from pydantic import BaseModel, Field, ValidationError
 
 from condorscope.auth import policy
-from condorscope.model.errors import Forbidden, UsageError
+from condorscope.model.errors import Forbidden, UsageError, about_field
 from condorscope.model.units.times import moment
 from condorscope.problems.users.addresses import without_secret
 from condorscope.problems.users.opt_out import OptOuts
@@ -34,6 +34,11 @@ from condorscope.web.rendering import page
 from condorscope.web.routing import router
 
 routes = router()
+_FIELD_RULES = {
+    "to": "Give the address that the messages should go to.",
+    "job": "Give a job's id, such as 1234 or 1234.0, or leave this empty.",
+    "schedd": "That is too long for a schedd's name.",
+}
 
 
 class SubscriptionRequest(BaseModel):
@@ -100,7 +105,10 @@ def subscribe(
         raise Forbidden("The demo and replays send nothing, so there is nothing to subscribe to.")
     lasting, workflow = subscriptions.lasting_rights(viewer), None
     if wanted.job:
-        owner, workflow = workflow_to_watch(jobs, sources.jobs, lasting, wanted.job, wanted.schedd)
+        with about_field("job"):
+            owner, workflow = workflow_to_watch(
+                jobs, sources.jobs, lasting, wanted.job, wanted.schedd
+            )
         owners = [owner]
     else:
         owners = [wanted.owner] if wanted.owner else policy.own_names(viewer, wanted.me or "")
@@ -130,8 +138,9 @@ def subscription_form(
             wanted = SubscriptionRequest.model_validate(
                 given | {"events": [event for event in EVENTS if event in form]}
             )
-        except ValidationError:
-            raise UsageError("Give an address, and as a job an id such as 1234, or none.") from None
+        except ValidationError as error:
+            with about_field(name := str(error.errors()[0]["loc"][0])):
+                raise UsageError(_FIELD_RULES[name]) from None
         subscribe(subscriptions, outbox, jobs, sources, viewer, wanted)
     return RedirectResponse("/account#notices", 303)
 
