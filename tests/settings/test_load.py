@@ -35,6 +35,12 @@ def test_a_file_saved_on_windows_reads_the_same(load, encoding):
     assert load('interval = 7\r\nschedds = ["é"]\r\n', encoding=encoding).schedds == ("é",)
 
 
+def test_another_encoding_is_named_with_its_line_unless_only_a_comment_has_it(load):
+    assert load("interval = 7  # für\n", encoding="cp1252").interval == 7
+    with pytest.raises(UsageError, match=r"Line 2 of .* is not UTF-8"):
+        load("interval = 7\nschedds = ['é']\n", encoding="cp1252")
+
+
 GAUGE = '[[gauges]]\nname = "x"\nads = "jobs"\n'
 
 

@@ -3,6 +3,7 @@
 import difflib
 import logging
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -94,7 +95,12 @@ def _variables(environment: Mapping[str, str]) -> Iterator[tuple[KeyPath, object
 def _read_file(path: Path) -> dict[str, Any]:
     try:
         with path.open("rb") as stream:
-            return tomllib.loads(clean_text(stream))
+            text = clean_text(stream)
+        # That is how `clean_text` writes a byte that is not UTF-8. In a comment it does no harm.
+        if stray := re.search(r"(?m)^[^#\n]*\\x[89a-f][0-9a-f]", text):
+            line = text.count("\n", 0, stray.end()) + 1
+            raise UsageError(f"Line {line} of {path} is not UTF-8. Save the file as UTF-8.")
+        return tomllib.loads(text)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except (ValueError, RecursionError, DamagedFile) as error:
