@@ -170,6 +170,7 @@ def demo(tmp_path_factory):
     server = Server(log, "--demo", "--demo-cores", 400, "--interval", 10)
     try:
         eventually(lambda: server.api("status")["history"]["behind"] == [], 240)
+        eventually(lambda: server.api("problems", rule="HTCondorScheddDown")["problems"], 240)
         yield server
     finally:
         server.stop()

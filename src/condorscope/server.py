@@ -27,7 +27,7 @@ from condorscope.collect.polling import SourcePoller
 from condorscope.collect.snapshot import Mode, Snapshot, StoreState
 from condorscope.collect.workers import worker_pool
 from condorscope.curve_watch import CurveWatch
-from condorscope.demo import add_past_curves, past_problems_loop, past_trends_loop, plan_demo
+from condorscope.demo import DemoPast, plan_demo
 from condorscope.mailings import check_mail_addresses, mail_loops
 from condorscope.model.errors import SourceError, UserError
 from condorscope.outputs.feeds.configured import Feeds
@@ -91,13 +91,21 @@ def run_server(
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="condorscope-")))
         store = stack.enter_context(_open_store(folder, plan.mode, settings, workers))
 
+        plan = plan_demo(settings, store) if demo else plan
         poller, exposition = SourcePoller(plan, settings, workers), Exposition(settings)
+        past = DemoPast(poller, store) if demo else None
         monitor = Monitor(plan, settings, workers, partial(_prepare, exposition, settings), store)
         feeds = Feeds(poller, store, lambda: monitor.snapshot)
         services, loops = _join(
-            poller, store, exposition, lambda: replace(monitor.snapshot, feeds=feeds.states)
+            poller,
+            store,
+            exposition,
+            lambda: replace(monitor.snapshot, feeds=feeds.states),
+            past=past,
         )
         app = create_app(services)
+        if past:
+            app.add_middleware(past.hold_first_page)
         stack.enter_context(serving_on_socket(create_app(services, for_owner=True), folder))
         stack.enter_context(monitor)
         stack.enter_context(feeds)
@@ -122,7 +130,7 @@ def run_server(
 def offline_services(settings: Settings, store: Store) -> Iterator[Services]:
     """The parts for a command with no server: the store, no pool, and no loop."""
     mode = Mode(store.folder.mode)
-    plan = plan_demo(settings) if mode is Mode.DEMO else WatchPlan(mode, LivePool({}), ())
+    plan = plan_demo(settings, store) if mode is Mode.DEMO else WatchPlan(mode, LivePool({}), ())
     snapshot = Snapshot(mode, (), (), store=StoreState(store.history.ledger, None))
     with worker_pool(settings.workers, settings.worker_memory_mb) as workers:
         poller = SourcePoller(plan, settings, workers)
@@ -143,13 +151,16 @@ def _join(
     exposition: Exposition,
     snapshot: Callable[[], Snapshot],
     on_demand: type[OnDemand] = OnDemand,
+    past: DemoPast | None = None,
 ) -> tuple[Services, list[Loop]]:
     """Makes what the routes use, and the loops that a server runs beside them, not yet started."""
     plan, settings, workers = poller.plan, poller.settings, poller.workers
     daemons = on_demand(poller)
     accounts = Accounts(store.accounts, settings.sign_in, settings.access == "proxy")
     seconds, step = settings.search.seconds, settings.trend_step
-    files = AccessPointFiles(settings.files, plan.agents, workers, seconds, plan.mode is Mode.LIVE)
+    files = AccessPointFiles(
+        settings.files, plan.agents, workers, seconds, plan.mode is Mode.LIVE, plan.owners_files
+    )
 
     def job_reader() -> JobReader:
         return JobReader(store.jobs, snapshot(), daemons, seconds)
@@ -158,8 +169,7 @@ def _join(
         lambda: FailureInputs(job_reader(), store.machines, store.workflows, workers), step
     )
     unmatched = UnmatchedWatch(job_reader, min(step, 2 * settings.interval))
-    demo_past = partial(add_past_curves, poller, store.curves) if plan.mode is Mode.DEMO else None
-    curves = CurveWatch(store.curves, job_reader, settings, demo_past)
+    curves = CurveWatch(store.curves, job_reader, settings, past.add_curves if past else None)
 
     forecasts = ForecastWatch(job_reader, files, store, unmatched.current, step)
 
@@ -187,6 +197,7 @@ def _join(
     # Other servers on the same OpenSearch change the accounts too.
     chores = accounts.refresh, daemons.forget_old, return_freed_memory
     loops = [Loop(chore.__name__, chore, _CHORE_SECONDS) for chore in chores]
+    may_log = partial(past.before_problem_rounds, rules, problems) if past else lambda: True
     if plan.mode is not Mode.REPLAY:
         loops += black_holes.loop, run_saving_loop(job_reader, files, store.workflows, step)
         loops += (
@@ -194,15 +205,14 @@ def _join(
             unmatched.loop,
             forecasts.loop,
             rules.loop,
-            ProblemWatch(rules, problems, settings, notifier.step).loop,
+            ProblemWatch(rules, problems, settings, notifier.step, may_log).loop,
         )
     if outbox.is_sending:
         loops.append(dispatcher.loop)
     if outbox.is_sending and settings.notify.ping_url:
         loops.append(Ping(settings.notify.ping_url, lambda: notifier.last_step_at).loop)
-    if plan.mode is Mode.DEMO:
-        loops.append(past_trends_loop(poller, store.trends, snapshot))
-        loops.append(past_problems_loop(settings, rules, problems))
+    if past:
+        loops.append(past.trends_loop())
     services = Services(
         settings=settings,
         store=store,
@@ -225,6 +235,7 @@ def _join(
         subscriptions=Subscriptions(store.problems, accounts, outbox, settings),
         banner=plan.banner,
         is_simulated=plan.is_simulated,
+        tour=plan.tour,
     )
     return services, loops + (mail_loops(services) if outbox.is_sending else [])
 

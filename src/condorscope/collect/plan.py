@@ -10,9 +10,11 @@ from condorscope.collect.own_pool import own_collectors
 from condorscope.collect.snapshot import Mode
 from condorscope.model.directory import DirectoryEntry
 from condorscope.model.hosts import HostReading
+from condorscope.model.tour import TourStop
 from condorscope.runtime.workers import WorkerPool
 from condorscope.settings.schema import Settings
 from condorscope.settings.sections.pools import PoolSettings
+from condorscope.sources.files.user_files import Files
 from condorscope.sources.htcondor.live import LivePool
 from condorscope.sources.htcondor.pool_access import PoolAccess
 from condorscope.sources.htcondor.replay import ReplayedPool
@@ -38,6 +40,10 @@ class WatchPlan:
     banner: str | None = None
     # Titles, reports and pictures then say so, since they can be passed on without the page.
     is_simulated: bool = False
+    # By schedd and owner, the users' files, where the source has its own and this host has none.
+    owners_files: Callable[[str, str], Files] | None = None
+    # What the overview suggests to a newcomer.
+    tour: tuple[TourStop, ...] = ()
     agents: AgentRegistry = field(default_factory=AgentRegistry)
 
 

@@ -90,7 +90,9 @@ class RuleInputs:
 
     @cached_property
     def gpus(self) -> list[Gpu]:
-        return all_gpus(self.snapshot, self.settings.hosts) if self.snapshot.hosts else []
+        if not self.snapshot.hosts:
+            return []
+        return all_gpus(self.snapshot, self.settings.hosts, date=self.date)
 
     def unread_pools(self) -> Iterator[CannotTell]:
         pools = self.snapshot.pools

@@ -15,7 +15,10 @@ _TIDY_SECONDS = 600
 
 
 class ProblemWatch:
-    """Tests the rules, and writes what they find into the log. `then` follows each round."""
+    """Tests the rules, and writes what they find into the log. `then` follows each round.
+
+    No round is made until `may_begin` has returned True.
+    """
 
     def __init__(
         self,
@@ -23,12 +26,19 @@ class ProblemWatch:
         log: ProblemLog,
         settings: Settings,
         then: Callable[[], None] = lambda: None,
+        may_begin: Callable[[], bool] = lambda: True,
     ) -> None:
-        self._then = then
+        self._then, self._may_begin = then, may_begin
         self._checker, self._log, self._settings = checker, log, settings
         self._tracker = ProblemTracker(log.server)
         self._tidy_at = 0.0
-        self.loop = Loop("problems", self.step, min(settings.interval, 15))
+        self.loop = Loop("problems", self._step_when_allowed, min(settings.interval, 15))
+
+    def _step_when_allowed(self) -> float | None:
+        if not self._may_begin():
+            return 0.2
+        self.step()
+        return None
 
     def step(self) -> None:
         log, settings = self._log, self._settings

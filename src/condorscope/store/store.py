@@ -37,6 +37,8 @@ class Store(ABC):
     schedds: Records
     # By kind of forecast, its record and the forecasts whose truth has yet to come.
     forecasts: Records
+    # By name, what a source of ads needs to go on where it left off.
+    sources: Records
 
     def __enter__(self) -> Self:
         return self

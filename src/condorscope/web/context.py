@@ -29,6 +29,7 @@ from condorscope.collect.files.access_points import AccessPointFiles
 from condorscope.collect.job_reader import JobReader
 from condorscope.collect.on_demand import OnDemand, WatchedPools
 from condorscope.collect.snapshot import Snapshot
+from condorscope.model.tour import TourStop
 from condorscope.outputs.metrics.exposition import Exposition
 from condorscope.problems.checking import RuleChecker
 from condorscope.problems.log import ProblemLog
@@ -70,6 +71,7 @@ class Services:
     # Both are those of the `WatchPlan`.
     banner: str | None
     is_simulated: bool
+    tour: tuple[TourStop, ...] = ()
     waiting_jobs: CostlyAnswers[WaitingJobs] = field(default_factory=CostlyAnswers)
 
 

@@ -32,8 +32,8 @@ def test_a_contributor_leads_to_its_site_an_entry_point_and_a_project(page, demo
         page.locator("tbody th").get_by_role("link", name=name, exact=True).click()
     expect(page.locator(".chip")).to_contain_text("Lakeside-CE1")
     expect(page.locator("#chart-cores")).to_contain_text("contributed")
-    page.get_by_role("link", name="SkySurvey").click()
-    expect(page.locator(".pairs")).to_contain_text("Astronomy")
+    page.get_by_role("link", name="Neutrinos").click()
+    expect(page.locator(".pairs")).to_contain_text("Physics")
     expect(page.locator("#site-table")).to_contain_text("Main-Campus")
 
 

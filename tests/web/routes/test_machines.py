@@ -61,15 +61,14 @@ def test_machines_sort_and_search(demo):
     assert "write ==" in demo.get("/machines", 400, constraint="a = 1").text
 
 
-def test_a_dag_known_only_from_ads_leads_to_its_nodes_and_says_why_it_has_no_logs(page, demo):
-    page.goto(demo.url + "/workflows?kind=dag&status=running")
+def test_a_dags_grid_leads_by_keyboard_to_a_node_and_its_log(page, demo):
+    page.goto(demo.url + "/workflows?kind=dag&status=done")
     page.locator("#workflow-table tbody th a").first.click()
-    expect(page.locator("#notices")).to_contain_text("Its files were not read")
     page.locator("#grid canvas").focus()
     page.keyboard.press("ArrowRight")
     page.keyboard.press("Enter")
     page.get_by_role("link", name="Logs").first.click()
-    expect(page.locator("#refusal")).to_contain_text("This log is not shown")
+    expect(page.locator("#log")).to_contain_text("starts on survey000.demo.example")
 
 
 def test_the_demos_black_hole_is_in_the_page_its_export_and_the_metrics(demo):

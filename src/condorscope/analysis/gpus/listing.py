@@ -55,9 +55,14 @@ class GpuList:
     missing: list[SourceStatus]
 
 
-def all_gpus(snapshot: Snapshot, settings: HostSettings, only: str | None = None) -> list[Gpu]:
-    """Lists every advertised or measured card, or those of the machine named `only`."""
-    now, date = clock(), time.time()
+def all_gpus(
+    snapshot: Snapshot, settings: HostSettings, only: str | None = None, date: float | None = None
+) -> list[Gpu]:
+    """Lists every advertised or measured card, or those of the machine named `only`.
+
+    The ages of readings are as of `date`, which is now by default.
+    """
+    now, date = clock(), date or time.time()
     targets = matched_targets(snapshot, now, settings.names).by_machine
     offers: dict[str, dict[str, GpuCard]] = {}
     pool_of = {name: machine.pool for name, machine in snapshot.expected.machines.items()}

@@ -15,7 +15,7 @@ from condorscope.model.vocabulary import UNKNOWN_NAME
 from condorscope.runtime.workers import WorkerPool
 from condorscope.settings.sections.files import FileSettings
 from condorscope.sources.files.log_pages import LogPage, read_log
-from condorscope.sources.files.user_files import OwnerFiles
+from condorscope.sources.files.user_files import Files, OwnerFiles
 
 T = TypeVar("T")
 
@@ -30,10 +30,13 @@ class AccessPointFiles:
     seconds: float
     # A dump or a simulated job names no real file.
     are_real: bool
+    # The `WatchPlan`'s, which then stand in for all others.
+    owners_files: Callable[[str, str], Files] | None = None
 
     @property
     def any_offered(self) -> bool:
-        return self.are_real and bool(self.settings.folders or self.agents.any_offers(FILES))
+        are_named = self.are_real and bool(self.settings.folders or self.agents.any_offers(FILES))
+        return are_named or self.owners_files is not None
 
     def _has_agent(self, schedd: str | None) -> bool:
         return self.are_real and self.agents.offers(schedd, FILES)
@@ -42,6 +45,13 @@ class AccessPointFiles:
         own = self.settings
         folders = own.folders if self.are_real else ()
         return OwnerFiles(owner or UNKNOWN_NAME, folders, own.mounts, own.accounts)
+
+    def _without_agent(self, schedd: str, owner: str | None) -> Files:
+        """Returns the owner's files, or raises Forbidden if this server reads none."""
+        if self.owners_files:
+            return self.owners_files(schedd, owner or UNKNOWN_NAME)
+        (files := self._of_owner(owner)).require_folders()
+        return files
 
     def _ask_agent(self, question: Question, kind: type[T]) -> T:
         try:
@@ -57,16 +67,16 @@ class AccessPointFiles:
         self, schedd: str, owner: str | None, path: str, end: int | None, find: str | None
     ) -> LogPage:
         """Reads a page of a file that a job of this owner names, backwards from `end`."""
-        files = self._of_owner(owner)
         if self._has_agent(schedd):
-            return self._ask_agent(LogQuestion(schedd, files.owner, path, end, find), LogPage)
-        files.require_folders()
+            question = LogQuestion(schedd, owner or UNKNOWN_NAME, path, end, find)
+            return self._ask_agent(question, LogPage)
+        files = self._without_agent(schedd, owner)
         return self.workers.for_viewer(read_log, files, path, end, find, deadline=self.seconds)
 
     def _place(self, dagman: Row, ad: Callable[[], Mapping[str, str]]) -> DagPlace | None:
-        files = self._of_owner(dagman["owner"])
-        if not self._has_agent(dagman["schedd"]):
-            files.require_folders()
+        schedd, owner = dagman["schedd"], dagman["owner"]
+        has_agent = self._has_agent(schedd)
+        files = self._of_owner(owner) if has_agent else self._without_agent(schedd, owner)
         return dag_place(files, ad())
 
     def _run_from_agent(self, dagman: Row, place: DagPlace) -> tuple[bytes, bool, dict[int, int]]:

@@ -1,103 +1,75 @@
 """The simulated pool's finished jobs, and their attempts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-import numpy as np
-
-from condorscope.sources.demo.jobs import EPOCH, RUNNING, SimulatedJob, Values, end_times, job_ad
+from condorscope.model.units.times import DAY
+from condorscope.sources.demo.dags import DagRun
+from condorscope.sources.demo.job_ads import attempt_attributes, ended_run_attributes, submitted_ad
+from condorscope.sources.demo.jobs import COMPLETED, REMOVED, RUNNING, SimulatedJob, Values
+from condorscope.sources.demo.stories import story_work
+from condorscope.sources.demo.story_times import HOUR
+from condorscope.sources.demo.timetable import ended_between
 from condorscope.sources.demo.transfers import transfer_attributes
-from condorscope.sources.demo.world import SimulatedWorld, SubmissionStream
+from condorscope.sources.demo.world import SimulatedWorld
 
-KEPT_SECONDS = 36 * 3600
-_ENDING, _EVICTION = 3, 4
-_REMOVED, _COMPLETED = 3, 4
-
-
-def _ended_between(
-    stream: SubmissionStream, start: int, end: int
-) -> Iterator[tuple[int, SimulatedJob]]:
-    seconds = stream.workload.round_seconds
-    rounds = range(max(0, (start - EPOCH) // seconds - 2), (end - EPOCH) // seconds + 1)
-    ends = end_times(stream, rounds)
-    for lane, row in zip(*np.nonzero(((start <= ends) & (ends < end)).T), strict=True):
-        yield int(ends[row, lane]), SimulatedJob(stream.lanes[lane], rounds[row])
+# A little over a week, so that a question about the last seven days has all of them.
+KEPT_SECONDS = 7 * DAY + 2 * HOUR
+FinishedJob = SimulatedJob | DagRun
 
 
-def finished_jobs(streams: Sequence[SubmissionStream], now: float) -> Iterator[SimulatedJob]:
-    """Yields the jobs of the last 36 hours, the newest first.
-
-    A second's jobs come only once that second is over, so that their order never changes.
-    """
-    end, oldest, span = int(now), int(now) - KEPT_SECONDS, 60
-    while end > oldest:
-        start = max(end - span, oldest)
-        ended = (found for stream in streams for found in _ended_between(stream, start, end))
-        yield from (job for _, job in sorted(ended, key=lambda found: -found[0]))
-        end, span = start, min(2 * span, 3600)
-
-
-def _evicted_at(job: SimulatedJob) -> int | None:
-    likely = 0.15 if job.lane.machine.hardware.glidein else 0.02
-    if job.chance(_EVICTION) >= likely or job.is_swallowed:
-        return None
-    return job.starts_at + int((job.ends_at - job.starts_at) * (0.1 + job.chance(_ENDING) / 3))
+def finished_jobs(world: SimulatedWorld, schedd: str, now: float) -> Iterator[FinishedJob]:
+    """Yields the jobs that a schedd's history still has, the newest first."""
+    streams = [stream for stream in world.streams if stream.schedd == schedd]
+    until, oldest, span = int(now), int(now) - KEPT_SECONDS, 60
+    while until > oldest:
+        since = max(until - span, oldest)
+        found: list[FinishedJob] = [j for s in streams for j in ended_between(s, since, until)]
+        for work in story_work(world, since, until, schedd):
+            own: list[FinishedJob] = [*work.jobs, *work.dag_runs]
+            found += (job for job in own if since < job.leaves_at <= until)
+        yield from sorted(found, key=lambda job: (-job.leaves_at, job.cluster.submitted_at))
+        # Most questions are about the last minutes, and the others must not hold too many jobs.
+        until, span = since, 2 * span if len(found) < 1000 else span
 
 
-def _ending(job: SimulatedJob) -> Values:
-    if job.is_swallowed:
-        return {"ExitBySignal": False, "ExitCode": 127}
-    # Each night, one site loses its storage for half an hour.
-    if job.lane.machine.hardware.site == "Coastal-Institute" and job.ends_at % 86400 // 1800 == 4:
-        return {"ExitBySignal": True, "ExitSignal": 7}
-    chance = job.chance(_ENDING) / job.lane.stream.workload.failure_rate
-    if chance < 0.15:
-        return {"ExitBySignal": True, "ExitSignal": 11}
-    return {"ExitBySignal": False, "ExitCode": 0 if chance >= 1 else 1 if chance < 0.8 else 2}
+def _exit_attributes(job: SimulatedJob) -> Values:
+    if job.is_removed:
+        return {}
+    if (result := job.result) < 0:
+        return {"ExitBySignal": True, "ExitSignal": -result}
+    return {"ExitBySignal": False, "ExitCode": result}
 
 
-def _run(job: SimulatedJob, start: int, end: int) -> Values:
-    _, cpu_seconds, resident_kb = job.use_at(job.starts_at + end - start)
-    return {
-        "JobCurrentStartDate": start,
-        "RemoteUserCpu": float(int(cpu_seconds)),
-        "ResidentSetSize_RAW": resident_kb,
+def attempt_spans(job: FinishedJob) -> list[tuple[int, int]]:
+    """Returns when each of a job's attempts in a slot began and ended."""
+    if isinstance(job, DagRun):
+        return []
+    evicted = job.evicted_at
+    if evicted is None:
+        return [(job.starts_at, job.ends_at)]
+    return [(job.starts_at, evicted), (evicted, job.ends_at)]
+
+
+def epoch_ad(job: SimulatedJob, started: int, ended: int) -> Values:
+    """Returns the epoch record of one attempt."""
+    ad = submitted_ad(job, RUNNING) | attempt_attributes(job, started, ended)
+    ad |= {
+        "RemoteHost": job.place.slot_name,
+        "NumShadowStarts": ad["NumJobStarts"],
+        "EpochWriteDate": ended,
+        "ResidentSetSize_RAW": ad["ResidentSetSize"],
     }
+    return ad | (_exit_attributes(job) if ended == job.ends_at else {"LastVacateTime": ended})
 
 
-def epoch_ads(world: SimulatedWorld, job: SimulatedJob) -> list[Values]:
-    """Returns the epoch record of each of a job's attempts, the newest first."""
-    ad, evicted = job_ad(world, job, RUNNING, job.ends_at), _evicted_at(job)
-    start = job.starts_at if evicted is None else evicted + 20
-    last = {"NumShadowStarts": 1 + (evicted is not None), "EpochWriteDate": job.ends_at}
-    ads = [ad | _run(job, start, job.ends_at) | _ending(job) | last]
-    if evicted is not None:
-        first = {"NumShadowStarts": 1, "EpochWriteDate": evicted, "LastVacateTime": evicted}
-        ads.append(ad | _run(job, job.starts_at, evicted) | first)
-    return ads
-
-
-def history_ad(world: SimulatedWorld, job: SimulatedJob) -> Values:
+def history_ad(job: FinishedJob) -> Values:
     """Returns the ad that a schedd's history would have for a finished job."""
-    runs = epoch_ads(world, job)
-    walls = [int(str(r["EpochWriteDate"])) - int(str(r["JobCurrentStartDate"])) for r in runs]
-    ad = {k: v for k, v in runs[0].items() if k not in _ONLY_WHILE_RUNNING} | {
-        "JobStatus": _COMPLETED,
-        "LastJobStatus": RUNNING,
-        "EnteredCurrentStatus": job.ends_at,
-        "CompletionDate": job.ends_at,
-        "NumJobStarts": len(runs),
-        "LastRemoteHost": job.lane.slot_name,
-        "RemoteWallClockTime": float(sum(walls)),
-        "LastRemoteWallClockTime": float(walls[0]),
-        "CommittedTime": walls[0],
-        "CumulativeRemoteUserCpu": sum(float(str(run["RemoteUserCpu"])) for run in runs),
-    }
-    ad |= transfer_attributes(job, job.ends_at - walls[0], len(runs))
-    if job.chance(_EVICTION) > 0.995:
-        del ad["CompletionDate"]
-        reason = f"via condor_rm (by user {job.lane.stream.workload.owner})"
-        ad |= {"JobStatus": _REMOVED, "RemoveReason": reason, "CommittedTime": 0}
-    return ad
-
-
-_ONLY_WHILE_RUNNING = {"EpochWriteDate", "RemoteHost", "ServerTime", "ShadowBday"}
+    if isinstance(job, DagRun):
+        return job.ad(job.leaves_at)
+    ad = submitted_ad(job, REMOVED if job.is_removed else COMPLETED)
+    ad |= ended_run_attributes(job) | _exit_attributes(job) | transfer_attributes(job)
+    if job.is_removed:
+        reason = f"via condor_rm (by user {job.cluster.workload.owner})"
+        return ad | {"RemoveReason": reason, "CommittedTime": 0}
+    committed = job.ends_at - job.attempt_start(job.ends_at)
+    return ad | {"CompletionDate": job.ends_at, "CommittedTime": committed}

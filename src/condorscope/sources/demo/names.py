@@ -10,6 +10,7 @@ _PROJECTS = (
     ("Catalysis", _STATE, "Chemistry", "Screens catalysts with density functional theory."),
     ("Neutrinos", _STATE, "Physics", "Simulates a neutrino detector."),
     ("LaborMarkets", _LAKESIDE, "Economics", "Bootstraps models of wages."),
+    ("BrainMaps", _COASTAL, "Biology", "Traces nerve fibres in brain scans."),
     ("CellImaging", _STATE, "Biology", "Trains networks that find cells in images."),
 )
 ENTRIES = (

@@ -8,13 +8,17 @@ from itertools import islice
 from pathlib import Path
 
 from condorscope.model.ads.ad import Ad, PlainAd
+from condorscope.model.causes import Cause
+from condorscope.model.errors import SourceError
 from condorscope.model.history import HistoryKind
 from condorscope.model.vocabulary import JOB_STATUSES
-from condorscope.sources.demo import daemons, history, jobs
+from condorscope.sources.demo import daemons, history
 from condorscope.sources.demo.constraint_filter import ConstraintFilter
+from condorscope.sources.demo.job_ads import is_expression
+from condorscope.sources.demo.jobs import HELD, IDLE, SimulatedJob, Values
+from condorscope.sources.demo.queues import SimulatedQueue
 from condorscope.sources.demo.slots import slot_ads
-from condorscope.sources.demo.stuck import stuck_ads
-from condorscope.sources.demo.world import SimulatedWorld, SubmissionStream, build_world
+from condorscope.sources.demo.world import SimulatedWorld, build_world
 from condorscope.sources.htcondor.job_grouping import group_locally
 from condorscope.sources.htcondor.pool_access import (
     AdKind,
@@ -28,6 +32,11 @@ from condorscope.sources.htcondor.pool_access import (
 )
 
 _JOBS_PER_PAGE = 10_000
+# What a listing of a history asks for. It is answered without making whole ads.
+_LISTED = {
+    *("GlobalJobId", "ClusterId", "ProcId", "NumShadowStarts"),
+    *("EnteredCurrentStatus", "EpochWriteDate"),
+}
 _COLLECTOR_ADS = {
     AdKind.NEGOTIATOR: daemons.negotiator_ads,
     AdKind.COLLECTOR: daemons.collector_ads,
@@ -36,14 +45,32 @@ _COLLECTOR_ADS = {
 }
 
 
-def _projected(ad: jobs.Values, attributes: Sequence[str]) -> jobs.Values:
+def _projected(ad: Values, attributes: Sequence[str]) -> Values:
     return {name: ad[name] for name in attributes if name in ad} if attributes else ad
 
 
-def _trimmed(ad: jobs.Values, wanted: set[str]) -> Ad:
+def _trimmed(ad: Values, wanted: set[str]) -> Ad:
     """Keeps the attributes with these lower-case names, or all if one may refer to others."""
     kept = {name: value for name, value in ad.items() if name.lower() in wanted}
-    return PlainAd(ad if any(map(jobs.is_expression, kept.values())) else kept)
+    return PlainAd(ad if any(map(is_expression, kept.values())) else kept)
+
+
+def _history_records(job: history.FinishedJob, kind: HistoryKind, is_listing: bool) -> list[Values]:
+    """Returns a finished job's records in one kind of history, the newest first."""
+    if not isinstance(job, SimulatedJob):
+        return [history.history_ad(job)] if kind is HistoryKind.JOBS else []
+    if kind is HistoryKind.JOBS and not is_listing:
+        return [history.history_ad(job)]
+    spans = list(enumerate(history.attempt_spans(job), 1))[::-1]
+    if not is_listing:
+        return [history.epoch_ad(job, *span) for _, span in spans]
+    ids = {"GlobalJobId": job.global_job_id, "ClusterId": job.cluster.id, "ProcId": job.proc_id}
+    if kind is HistoryKind.JOBS:
+        return [ids | {"NumShadowStarts": len(spans), "EnteredCurrentStatus": job.ends_at}]
+    return [
+        ids | {"NumShadowStarts": number, "EnteredCurrentStatus": start, "EpochWriteDate": end}
+        for number, (start, end) in spans
+    ]
 
 
 @dataclass(frozen=True)
@@ -53,16 +80,20 @@ class SimulatedPool:
     cores: int
     seed: int
     stopped_at: float | None = None
+    # The time from which its stories count, in epoch seconds. It is a multiple of ten minutes.
+    origin: int = 1_735_689_600
 
     @property
     def world(self) -> SimulatedWorld:
-        return build_world(self.cores, self.seed)
+        return build_world(self.cores, self.seed, self.origin)
 
     def as_of(self, schedd: ScheddAddress | None = None) -> float:
         return self.stopped_at or time.time()
 
-    def _streams(self, schedd: ScheddAddress) -> list[SubmissionStream]:
-        return [stream for stream in self.world.streams if stream.schedd == schedd.name]
+    def _queue(self, schedd: ScheddAddress) -> SimulatedQueue:
+        if daemons.is_hanging(self.world, schedd.name, now := self.as_of()):
+            raise SourceError(Cause.TIMED_OUT)
+        return SimulatedQueue(self.world, schedd.name, now)
 
     def collector_ads(
         self, collector: str, kind: AdKind, attributes: Sequence[str], constraint: str = "true"
@@ -75,20 +106,14 @@ class SimulatedPool:
         return ad_filter.passing(_COLLECTOR_ADS[kind](self.world, self.as_of()))
 
     def job_groups(self, schedd: ScheddAddress) -> list[tuple[Ad, int]]:
-        now = self.as_of()
-        groups: list[tuple[Ad, int]] = []
-        for stream in self._streams(schedd):
-            counts = jobs.count_by_status(stream, now)
-            groups += [
-                (PlainAd({"Owner": stream.workload.owner, "JobStatus": status}), count)
-                for status, count in counts.items()
-            ]
-            groups += ((PlainAd(ad), 1) for ad in jobs.dagman_ads(self.world, stream, now))
-        return groups + [(PlainAd(ad), 1) for ad in stuck_ads(self.world, schedd.name, now)]
+        queue = self._queue(schedd)
+        groups: list[tuple[Ad, int]] = [(PlainAd(ad), 1) for ad in queue.dagman_ads]
+        for (workload, status), count in queue.counts().items():
+            groups.append((PlainAd({"Owner": workload.owner, "JobStatus": status}), count))
+        return groups
 
     def factory_ads(self, schedd: ScheddAddress) -> list[Ad]:
-        streams = filter(jobs.unmaterialized_jobs, self._streams(schedd))
-        return [PlainAd(jobs.factory_ad(stream)) for stream in streams]
+        return list(map(PlainAd, self._queue(schedd).factory_ads()))
 
     def whole_job(self, schedd: ScheddAddress, constraint: str) -> Ad | None:
         return next((ad for page in self.job_pages(schedd, (), constraint) for ad in page), None)
@@ -96,12 +121,9 @@ class SimulatedPool:
     def like_jobs(
         self, schedd: ScheddAddress, constraint: str, attributes: Sequence[str]
     ) -> list[LikeJobs]:
-        now, world, ad_filter = self.as_of(), self.world, ConstraintFilter(constraint)
-        statuses = [s for s in (jobs.IDLE, jobs.HELD) if ad_filter.may_pass({"JobStatus": s})]
-        alike = [(ad, 1) for ad in stuck_ads(world, schedd.name, now)]
-        for stream in self._streams(schedd):
-            alike += ((ad, 1) for ad in jobs.dagman_ads(world, stream, now))
-            alike += jobs.waiting_alike(world, stream, now, statuses)
+        ad_filter = ConstraintFilter(constraint)
+        statuses = [status for status in (IDLE, HELD) if ad_filter.may_pass({"JobStatus": status})]
+        alike = self._queue(schedd).waiting_alike(statuses)
         wanted = {name.lower() for name in (*attributes, "ClusterId", "ProcId")}
         met = (
             (_trimmed(ad, wanted), count) for ad, count in alike if ad_filter.passes(PlainAd(ad))
@@ -122,18 +144,15 @@ class SimulatedPool:
     def history(
         self, schedd: ScheddAddress, query: HistoryQuery, attributes: Sequence[str]
     ) -> list[Ad]:
-        world, (part, parts) = self.world, query.part
+        (part, parts), stop_at = query.part, query.stop_at
+        is_listing = bool(attributes) and _LISTED.issuperset(attributes)
         ads: list[Ad] = []
-        for job in history.finished_jobs(self._streams(schedd), self.as_of()):
-            ids = jobs.identity(world, job)
-            stops = query.stop_at and query.stop_at.global_job_id == ids["GlobalJobId"]
-            if query.kind is HistoryKind.EPOCHS:
-                records = history.epoch_ads(world, job)
-                if stops and query.stop_at:
-                    records = records[: len(records) - (query.stop_at.attempt or 1)]
-            else:
-                records = [] if stops else [history.history_ad(world, job)]
-            if (job.lane.proc_id + job.round_number) % parts == part:
+        for job in history.finished_jobs(self.world, schedd.name, self.as_of()):
+            stops = stop_at and stop_at.global_job_id == job.global_job_id
+            if job.leaves_at % parts == part:
+                records = _history_records(job, query.kind, is_listing)
+                if stops and stop_at:
+                    records = records[: len(records) - (stop_at.attempt or 1)]
                 ads += (PlainAd(_projected(record, attributes)) for record in records)
             if stops or len(ads) >= query.limit:
                 break
@@ -145,20 +164,6 @@ class SimulatedPool:
     def history_files(self, schedd: ScheddAddress) -> dict[HistoryKind, Path]:
         return {}
 
-    def _job_ads(self, schedd: ScheddAddress, ad_filter: ConstraintFilter) -> Iterator[jobs.Values]:
-        now, world = self.as_of(), self.world
-        yield from stuck_ads(world, schedd.name, now)
-        for stream in self._streams(schedd):
-            yield from jobs.dagman_ads(world, stream, now)
-            clusters = (jobs.cluster_of(world, stream, n) for n in jobs.queued_rounds(stream, now))
-            owner = {"Owner": stream.workload.owner}
-            if not any(ad_filter.may_pass({"ClusterId": cluster, **owner}) for cluster in clusters):
-                continue
-            for lane in stream.lanes:
-                if ad_filter.may_pass({"ProcId": lane.proc_id}):
-                    for job, status in jobs.queued_jobs(lane, now):
-                        yield jobs.job_ad(world, job, status, now)
-
     def job_pages(
         self,
         schedd: ScheddAddress,
@@ -167,16 +172,10 @@ class SimulatedPool:
         expected_jobs: int = 0,
     ) -> Iterator[list[Ad]]:
         ad_filter = ConstraintFilter(constraint)
-        ads = ad_filter.passing(self._job_ads(schedd, ad_filter))
+        ads = ad_filter.passing(self._queue(schedd).ads(ad_filter))
         yield list(islice(ads, _JOBS_PER_PAGE))
         while page := list(islice(ads, _JOBS_PER_PAGE)):
             yield page
-
-    def _single_ads(self, schedd: ScheddAddress, now: float) -> Iterator[jobs.Values]:
-        """The few jobs that belong to no stream's lanes."""
-        yield from stuck_ads(self.world, schedd.name, now)
-        for stream in self._streams(schedd):
-            yield from jobs.dagman_ads(self.world, stream, now)
 
     def changed_job_pages(
         self,
@@ -185,21 +184,14 @@ class SimulatedPool:
         since: QueuePosition,
         expected_jobs: int,
     ) -> Iterator[list[Ad]]:
-        now, world = self.as_of(), self.world
-        ads = list(self._single_ads(schedd, now))
-        for stream in self._streams(schedd):
-            changed = jobs.changed_jobs(stream, since.read_at, now)
-            ads += (jobs.job_ad(world, job, status, now) for job, status in changed)
-        yield list(map(PlainAd, ads))
+        yield list(map(PlainAd, self._queue(schedd).changed_ads(since.read_at)))
 
     def job_statuses(
         self, schedd: ScheddAddress, owners: Mapping[str, Collection[str]], since: QueuePosition
     ) -> list[JobStatusRow]:
-        now = self.as_of()
-        rows = [status_row(ad) for ad in next(self.changed_job_pages(schedd, (), since, 0))]
-        for stream in self._streams(schedd):
-            for code, status in JOB_STATUSES.items():
-                if stream.workload.owner in owners.get(status, ()):
-                    ids = jobs.ids_with_status(self.world, stream, code, now)
-                    rows += (JobStatusRow(*each, status) for each in ids)
+        queue = self._queue(schedd)
+        rows = [status_row(PlainAd(ad)) for ad in queue.changed_ads(since.read_at)]
+        for code, status in JOB_STATUSES.items():
+            ids = queue.stream_job_ids(owners.get(status, ()), code)
+            rows += (JobStatusRow(*each, status) for each in ids)
         return rows

@@ -5,16 +5,14 @@ from functools import lru_cache
 from operator import sub
 
 from condorscope.model.ads.ad import PlainAd
+from condorscope.sources.demo import story_times
 from condorscope.sources.demo.constraint_filter import ConstraintFilter
-from condorscope.sources.demo.jobs import (
-    DISK_REQUEST_KB,
-    SimulatedJob,
-    Values,
-    expression,
-    identity,
-    running_job,
-)
-from condorscope.sources.demo.world import DOMAIN, SimulatedMachine, SimulatedWorld
+from condorscope.sources.demo.job_ads import DISK_REQUEST_KB, expression
+from condorscope.sources.demo.jobs import SimulatedJob, Values
+from condorscope.sources.demo.machines import DOMAIN, SURVEY, SimulatedMachine
+from condorscope.sources.demo.queues import RunningJobs
+from condorscope.sources.demo.workloads import ASTRO
+from condorscope.sources.demo.world import SimulatedWorld
 
 _RESOURCES = ("Cpus", "Memory", "Disk", "GPUs")
 _DYNAMIC: Values = {"SlotID": 1, "SlotType": "Dynamic", "DynamicSlot": True}
@@ -22,6 +20,8 @@ _DYNAMIC: Values = {"SlotID": 1, "SlotType": "Dynamic", "DynamicSlot": True}
 _EVERY_KIND = 48
 # By a machine's number.
 _OLD_SYSTEM, _OLD_DRIVER = 6, 18
+_USUAL_START = expression('TARGET.ProjectName =!= "Unfunded"')
+_SURVEY_START = expression(f'TARGET.ProjectName =?= "{ASTRO.project}"')
 _UNCLAIMED: Values = {"State": "Unclaimed", "Activity": "Idle"}
 
 
@@ -51,29 +51,43 @@ def _absent(world: SimulatedWorld, now: float, ad_filter: ConstraintFilter) -> V
 def _ads_of(
     world: SimulatedWorld, machines: list[SimulatedMachine], now: float, with_dynamic: bool
 ) -> Iterator[Values]:
+    running = RunningJobs(world, now)
     for machine in machines:
-        shared, troubles = _machine_attributes(machine, now), _troubles(machine, now)
+        if machine.is_black_hole and now < world.origin + story_times.BLACK_HOLE_JOINS:
+            continue
+        jobs, shared = running.jobs_on(machine), _machine_attributes(machine, now)
         slots = (
-            _static_slots(world, machine, now)
+            _static_slots(machine, jobs, now)
             if machine.hardware.static
-            else _partitioned_slots(world, machine, now, with_dynamic)
+            else _partitioned_slots(machine, jobs, now, with_dynamic)
         )
-        yield from ({**shared, **slot, **troubles} for slot in slots)
+        ads: Iterator[Values] = ({**shared, **slot} for slot in slots)
+        if machine.trouble:
+            ads = (ad | _troubles(world, machine, ad, bool(jobs), now) for ad in ads)
+        yield from ads
 
 
-def silent_since(now: float) -> int:
-    """When a silent machine went missing. It is the same all day, so that the log can agree."""
-    return int(now) // 86400 * 86400
-
-
-def _troubles(machine: SimulatedMachine, now: float) -> Values:
-    troubles: dict[str | None, Values] = {
-        "silent": {"LastHeardFrom": silent_since(now) - 600},
-        "draining": {"State": "Drained", "Draining": True, "Requirements": False},
-        "owner": {"State": "Owner", "Start": False},
-        "offline": {"Offline": True},
+def _troubles(
+    world: SimulatedWorld, machine: SimulatedMachine, slot: Values, has_jobs: bool, now: float
+) -> Values:
+    """Returns what its machine's trouble changes in a slot's ad."""
+    went_silent = world.origin + story_times.MACHINE_GOES_SILENT
+    if machine.trouble == "silent":
+        return {"LastHeardFrom": went_silent} if now >= went_silent else {}
+    if machine.trouble != "draining":
+        return (
+            {"State": "Owner", "Start": False} if machine.trouble == "owner" else {"Offline": True}
+        )
+    if now < (began := world.origin + story_times.DRAIN_BEGINS):
+        return {}
+    return {
+        "State": "Claimed" if slot["State"] == "Claimed" else "Drained",
+        "Activity": "Retiring" if has_jobs else "Idle",
+        "Draining": True,
+        "DrainReason": "A memory module is to be replaced",
+        "LastDrainStartTime": began,
+        "Requirements": False,
     }
-    return troubles.get(machine.trouble, {})
 
 
 def _versions(machine: SimulatedMachine) -> Values:
@@ -105,7 +119,7 @@ def _machine_attributes(machine: SimulatedMachine, now: float) -> Values:
         "TotalMemory": hardware.memory_mb,
         "DetectedMemory": hardware.memory_mb,
         **_versions(machine),
-        "Start": expression('TARGET.ProjectName =!= "Unfunded"'),
+        "Start": _SURVEY_START if hardware is SURVEY else _USUAL_START,
         "Requirements": expression("START"),
         "GLIDEIN_ResourceName" if hardware.glidein else "Site": hardware.site,
     }
@@ -121,23 +135,23 @@ def _sizes(left: tuple[int, ...], full: tuple[int, ...]) -> Values:
     }
 
 
-def _claim(world: SimulatedWorld, job: SimulatedJob, now: float) -> Values:
-    ids, owner = identity(world, job), job.lane.stream.workload.owner
-    busy_cores, _, resident_kb = job.use_at(now)
+def _claim(job: SimulatedJob, now: float) -> Values:
+    owner, started = job.cluster.workload.owner, job.attempt_start(now)
+    busy_cores, _, resident_kb = job.usage(started, now)
     return {
         "State": "Claimed",
         "Activity": "Busy",
-        "GlobalJobId": ids["GlobalJobId"],
-        "JobId": f"{ids['ClusterId']}.{ids['ProcId']}",
+        "GlobalJobId": job.global_job_id,
+        "JobId": job.job_id,
         "RemoteOwner": f"{owner}@{DOMAIN}",
         "RemoteUser": f"{owner}@{DOMAIN}",
-        "RemoteScheddName": job.lane.stream.schedd,
-        "JobStart": job.starts_at,
-        "TotalJobRunTime": int(now) - job.starts_at,
+        "RemoteScheddName": job.cluster.schedd,
+        "JobStart": started,
+        "TotalJobRunTime": int(now) - started,
         "CpusUsage": busy_cores,
         "ImageSize": resident_kb * 3 // 2,
-        "DiskUsage": job.resident_kb // 9,
-        **({"ResidentSetSize": resident_kb} if now - job.starts_at > 60 else {}),
+        "DiskUsage": job.disk_kb,
+        **({"ResidentSetSize": resident_kb} if now - started > 60 else {}),
         **({"ConcurrencyLimits": "solver"} if owner == "civil" else {}),
     }
 
@@ -153,54 +167,53 @@ def _gpus(machine: SimulatedMachine, positions: range) -> Values:
     return cards | {"AssignedGPUs": ",".join(ids)} if ids else {}
 
 
-def _available_gpus(machine: SimulatedMachine, now: float) -> Values:
-    idle = (
-        lane.position
-        for lane in machine.lanes[: machine.hardware.gpus]
-        if not running_job(lane, now)
-    )
+def _available_gpus(machine: SimulatedMachine, jobs: list[SimulatedJob]) -> Values:
+    # A machine's first lanes are those with a GPU.
+    idle = sorted(set(range(machine.hardware.gpus)) - {job.place.position for job in jobs})
     names = [
         name for n in idle for name in _gpus(machine, range(n, n + 1)) if name.startswith("GPUs_")
     ]
     return {"AvailableGPUs": expression("{" + ",".join(names) + "}")}
 
 
-def _static_slots(world: SimulatedWorld, machine: SimulatedMachine, now: float) -> Iterator[Values]:
+def _static_slots(
+    machine: SimulatedMachine, jobs: list[SimulatedJob], now: float
+) -> Iterator[Values]:
     hardware = machine.hardware
     size = (1, hardware.memory_mb // hardware.cores, machine.disk_kb // hardware.cores, 0)
+    by_slot = {job.place.position + 1: job for job in jobs}
     for number in range(1, hardware.cores + 1):
-        job = running_job(machine.lanes[number - 1], now) if machine.lanes else None
+        job = by_slot.get(number)
         yield (
             {"Name": f"slot{number}@{machine.name}", "SlotID": number, "SlotType": "Static"}
             | _sizes(size, size)
-            | (_claim(world, job, now) if job else _UNCLAIMED)
+            | (_claim(job, now) if job else _UNCLAIMED)
         )
 
 
 def _partitioned_slots(
-    world: SimulatedWorld, machine: SimulatedMachine, now: float, with_dynamic: bool
+    machine: SimulatedMachine, jobs: list[SimulatedJob], now: float, with_dynamic: bool
 ) -> Iterator[Values]:
     hardware = machine.hardware
     full = (hardware.cores, hardware.memory_mb, machine.disk_kb, hardware.gpus)
     left: tuple[int, ...] = full
-    for lane in machine.lanes:
-        if job := running_job(lane, now):
-            workload = lane.stream.workload
-            size = (workload.cores, workload.memory_mb, DISK_REQUEST_KB, workload.gpus)
-            left = tuple(map(sub, left, size))
-            if with_dynamic:
-                yield {
-                    "Name": lane.slot_name,
-                    **_DYNAMIC,
-                    **_sizes(size, size),
-                    **(_gpus(machine, range(lane.position, lane.position + 1)) if size[3] else {}),
-                    **_claim(world, job, now),
-                }
+    for job in jobs:
+        workload, lane = job.cluster.workload, job.place
+        size = (workload.cores, workload.memory_mb, DISK_REQUEST_KB, workload.gpus)
+        left = tuple(map(sub, left, size))
+        if with_dynamic:
+            yield {
+                "Name": lane.slot_name,
+                **_DYNAMIC,
+                **_sizes(size, size),
+                **(_gpus(machine, range(lane.position, lane.position + 1)) if size[3] else {}),
+                **_claim(job, now),
+            }
     yield (
         {"Name": f"slot1@{machine.name}", "SlotID": 1}
         | {"SlotType": "Partitionable", "PartitionableSlot": True}
         | _sizes(left, full)
         | _gpus(machine, range(hardware.gpus))
-        | _available_gpus(machine, now)
+        | _available_gpus(machine, jobs)
         | _UNCLAIMED
     )

@@ -1,14 +1,16 @@
-"""What the ad of a simulated job says of its file transfers, once it has finished."""
+"""The file transfers of the simulated pool's jobs."""
+
+from functools import cache
 
 from condorscope.model.ads.ad import MIB, PlainAd
-from condorscope.sources.demo.jobs import SimulatedJob, Values
+from condorscope.sources.demo.jobs import DOWNLOAD, TRANSFER_SIZE, Fate, SimulatedJob, Values
 
-_SIZE, _FAILURE = 11, 12
 # By owner: the protocol by which a job fetches its data, and about how many MiB that is.
-_DOWNLOADS = {"genomics": ("OSDF", 9000), "vision": ("S3", 14_000), "astro": ("HTTPS", 600)}
+_DOWNLOADS = {"genomics": ("OSDF", 9000), "vision": ("S3", 14_000), "neuro": ("HTTPS", 600)}
 _SANDBOX_BYTES = 12 * MIB
 
 
+@cache
 def _stats(attempts: int, **sizes: int) -> PlainAd:
     return PlainAd(
         {
@@ -20,36 +22,33 @@ def _stats(attempts: int, **sizes: int) -> PlainAd:
     )
 
 
-def _earlier_hold(job: SimulatedJob, protocol: str | None) -> Values:
-    """Downloads fail far more often on glideins. Now and then a job writes no output."""
-    luck, slot = job.chance(_FAILURE), job.lane.slot_name
-    if protocol and luck < (0.2 if job.lane.machine.hardware.glidein else 0.005):
-        code, direction, how = 13, "input", f"using protocol {protocol.lower()}. Details: timeout"
-    elif luck > 0.998:
-        code, direction, how = 12, "output", "while sending files. Details: no result.tar"
-    else:
-        return {}
-    return {
-        "NumHolds": 1,
-        "NumHoldsByReason": PlainAd({f"Transfer{direction.title()}Error": 1}),
-        "LastHoldReasonCode": code,
-        "LastHoldReason": f"Transfer {direction} files failure at execution point {slot} {how}",
-    }
+def failed_download(job: SimulatedJob) -> tuple[int, int, str, str] | None:
+    """Returns the short hold that a job had just before it started. Most are on glideins."""
+    download, lane = _DOWNLOADS.get(job.cluster.workload.owner), job.place
+    likely = 0.2 if lane.machine.hardware.glidein else 0.005
+    if job.fate or not download or job.chance(DOWNLOAD) >= likely:
+        return None
+    message = (
+        f"Transfer input files failure at execution point {lane.slot_name} "
+        f"using protocol {download[0].lower()}. Details: timeout"
+    )
+    return 13, 0, "TransferInputError", message
 
 
-def transfer_attributes(job: SimulatedJob, last_start: int, attempts: int) -> Values:
-    if job.is_swallowed:
+def transfer_attributes(job: SimulatedJob) -> Values:
+    """Returns what the ad of a finished job says of its transfers."""
+    if job.fate in (Fate.BLACK_HOLE, Fate.LOSES_STORAGE) or job.is_removed:
         return {}
-    protocol, mib = _DOWNLOADS.get(job.lane.stream.workload.owner, (None, 0))
-    scale = 1 + int(4 * job.chance(_SIZE))
+    protocol, mib = _DOWNLOADS.get(job.cluster.workload.owner, (None, 0))
+    scale, started = 1 + int(4 * job.chance(TRANSFER_SIZE)), job.attempt_start(job.ends_at)
     inputs = {"Cedar": _SANDBOX_BYTES} | ({protocol: mib * MIB * scale // 2} if protocol else {})
-    output, per_second = 40 * MIB * scale, (15 if job.lane.machine.hardware.glidein else 90) * MIB
+    output, per_second = 40 * MIB * scale, (15 if job.place.machine.hardware.glidein else 90) * MIB
     setup, teardown = (1 + size // per_second for size in (sum(inputs.values()), output))
-    return _earlier_hold(job, protocol) | {
-        "TransferInputStats": _stats(attempts, **inputs),
+    return {
+        "TransferInputStats": _stats(1 + (started > job.starts_at), **inputs),
         "TransferOutputStats": _stats(1, Cedar=output),
-        "TransferInStarted": last_start,
-        "TransferInFinished": last_start + setup,
+        "TransferInStarted": started,
+        "TransferInFinished": started + setup,
         "TransferOutStarted": job.ends_at - teardown,
         "TransferOutFinished": job.ends_at,
     }

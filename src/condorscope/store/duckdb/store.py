@@ -69,6 +69,7 @@ class EmbeddedStore(Store):
         self.problems = ProblemStore(lambda kind: DuckDbRecords(database, kind), SoleLeases())
         self.schedds = DuckDbRecords(database, "schedd")
         self.forecasts = DuckDbRecords(database, "forecast")
+        self.sources = DuckDbRecords(database, "source")
         missing: list[Path] = []
         try:
             folder.require_database()

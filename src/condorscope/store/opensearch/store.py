@@ -63,6 +63,7 @@ class OpenSearchStore(Store):
         )
         self.schedds = OpenSearchRecords(database, "schedd")
         self.forecasts = OpenSearchRecords(database, "forecast")
+        self.sources = OpenSearchRecords(database, "source")
         try:
             folder.mark()
             with suppress(StoreError):

@@ -95,6 +95,7 @@ def overview_page(
             trends=pool_trends(store.trends, viewer, None, iso_time(then.at), pool),
             users_shown=users_shown,
         )
+    services = request.app.state.services
     charts = marks = None
     # The present is shown without the store too, under a notice that says what is wrong with it.
     with suppress(Unavailable):
@@ -110,5 +111,8 @@ def overview_page(
         trends=charts,
         marks=marks,
         slot_states=SLOT_STATES,
+        # It names users and their jobs.
+        tour=services.tour if policy.sees_everyones_jobs(viewer) else (),
+        tour_server=f"{request.url.scheme}://{request.url.netloc}{services.settings.path_prefix}",
         users_shown=users_shown,
     )
