@@ -13,8 +13,8 @@ from pydantic import TypeAdapter
 
 from condorscope import client
 from condorscope.cli.main import make_app
-from condorscope.collect.doctor import DoctorReport
 from condorscope.collect.history.importing import ImportResult
+from condorscope.connection.doctor import DoctorReport
 from condorscope.model.history import WriteCounts
 from condorscope.node.gpu.metrics import CATALOG
 from condorscope.node.gpu.reading import GpuReading

@@ -28,7 +28,7 @@ from condorscope.collect.snapshot import Mode, Snapshot, StoreState
 from condorscope.collect.workers import worker_pool
 from condorscope.curve_watch import CurveWatch
 from condorscope.demo import DemoPast, plan_demo
-from condorscope.mailings import check_mail_addresses, mail_loops
+from condorscope.mailings import mail_loops
 from condorscope.model.errors import SourceError, UserError
 from condorscope.outputs.feeds.configured import Feeds
 from condorscope.outputs.metrics.exposition import Exposition
@@ -51,6 +51,7 @@ from condorscope.runtime.workers import WorkerPool
 from condorscope.settings.schema import Settings
 from condorscope.sources.htcondor.live import LivePool
 from condorscope.sources.names.reader import DirectoryReader
+from condorscope.startup_checks import check_settings
 from condorscope.store.folder import DataFolder, FolderBusy
 from condorscope.store.store import Store
 from condorscope.web.app import create_app
@@ -75,16 +76,16 @@ def run_server(
 ) -> None:
     """Watches the pools and serves them, until SIGTERM or SIGINT."""
     check_exposure(settings)
-    configured_rules(settings)
-    check_mail_addresses(settings)
+    check_settings(settings)
     # A scrape gets the interpreter back several times, each after every busy thread has had it.
     sys.setswitchinterval(0.001)
     with ExitStack() as stack:
         workers = stack.enter_context(worker_pool(settings.workers, settings.worker_memory_mb))
         workers.start_for_server()
         plan = _plan(settings, demo, replay, workers)
-        watched = [pool.name for pool in plan.pools] if plan.mode is Mode.LIVE else None
-        check_notify_settings(settings, watched)
+        if plan.mode is Mode.LIVE:
+            # Only now are the names of the pools known.
+            check_notify_settings(settings, [pool.name for pool in plan.pools])
         listener = stack.enter_context(open_port(settings))
         folder = settings.data_folder
         if plan.mode is not Mode.LIVE and not data_was_named:

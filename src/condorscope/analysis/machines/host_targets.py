@@ -26,12 +26,14 @@ def _unique(pairs: Iterable[tuple[str | None, str]]) -> dict[str | None, str]:
     return {key: min(machines) for key, machines in found.items() if key and len(machines) == 1}
 
 
-def _match(
+def match_targets(
     targets: list[ScrapeTarget],
     slots: list[dict[str, str]],
     known: set[str],
     named: Mapping[str, str],
 ) -> TargetsByMachine:
+    """Matches targets to the machines of these slots, and to the `known` ones."""
+    named = {target.lower(): machine.lower() for target, machine in named.items()}
     # A glidein's short name and private address mean nothing outside its own site.
     local_slots = [slot for slot in slots if not slot["glidein"]]
     by_ip = _unique((slot["ip"], slot["machine"]) for slot in local_slots)
@@ -71,11 +73,11 @@ def matched_targets(snapshot: Snapshot, now: float, named: Mapping[str, str]) ->
     def match() -> TargetsByMachine:
         tables = (pool.value.slots for pool in pools if pool.value.slots is not None)
         distinct = (t.group_by(["machine", "ip", "glidein"]).aggregate([]) for t in tables)
-        return _match(
+        return match_targets(
             hosts.value.targets,
             [row for table in distinct for row in rows_of(table)],
             set(snapshot.expected.machines),
-            {target.lower(): machine.lower() for target, machine in named.items()},
+            named,
         )
 
     return derived([hosts, *pools], ("targets", len(snapshot.expected.machines)), match)

@@ -1,13 +1,20 @@
 """`condorscope doctor`"""
 
+import os
+import shutil
 import sys
+import textwrap
 from dataclasses import astuple, fields
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from condorscope.cli import options
-from condorscope.cli.terminal import printable
+from condorscope.cli.terminal import coloured, printable
+
+if TYPE_CHECKING:
+    from condorscope.analysis.setup.suggestion import Suggestion
 
 
 def doctor(
@@ -21,22 +28,15 @@ def doctor(
     as_json: options.AsJson = False,
     as_csv: options.AsCsv = False,
 ) -> None:
-    """Say what can be reached and read, and how to fix the rest."""
-    from condorscope.collect.doctor import DaemonCheck, DoctorReport, examine
-    from condorscope.mailings import check_mail_addresses
+    """Say what can be reached and read, how to fix the rest, and what to set up next."""
+    from condorscope.collect.doctor import DaemonCheck
+    from condorscope.connection.doctor import run_doctor
     from condorscope.outputs.exports import csv_lines, to_json
-    from condorscope.problems.catalog import configured_rules
-    from condorscope.problems.notices.doctor import address_checks
-    from condorscope.problems.notices.routing import check_notify_settings
     from condorscope.settings.load import load_settings
+    from condorscope.settings.presence import SYSTEM_FILE, default_file
 
     settings = load_settings({"pool": pool, "schedd": schedd, "deadline": deadline}, config)
-    # What `serve` would refuse to start with is no healthy install.
-    configured_rules(settings)
-    check_mail_addresses(settings)
-    check_notify_settings(settings, pools=None)
-    checks = examine(settings).checks + (address_checks(settings) if notices else [])
-    checkup = DoctorReport(all(check.ok for check in checks), checks)
+    checkup = run_doctor(settings, notices)
     if as_json:
         print(to_json(checkup))
     elif as_csv:
@@ -48,4 +48,30 @@ def doctor(
             typer.echo(f"{verdict}  " + printable(f"{check.kind} {check.name}: {check.message}"))
             if check.advice:
                 typer.echo(f"      {check.advice}")
+        if checkup.suggestions:
+            _print_suggestions(
+                checkup.suggestions, config or default_file(os.environ) or SYSTEM_FILE
+            )
     raise typer.Exit(0 if checkup.ok else 1)
+
+
+def _print_suggestions(suggestions: "list[Suggestion]", settings_file: Path) -> None:
+    width = min(shutil.get_terminal_size((100, 0)).columns, 100)
+    print("\n" + coloured("What would make this install more useful:", "bold"))
+    for number, suggestion in enumerate(suggestions, 1):
+        text = printable(f"{suggestion.message} (docs/{suggestion.manual})")
+        print(
+            "\n"
+            + textwrap.fill(
+                text,
+                width,
+                initial_indent=f"{number:>2}. ",
+                subsequent_indent=" " * 4,
+                break_on_hyphens=False,
+            )
+        )
+        for step in suggestion.steps:
+            print(f"    {printable(step.where)}:")
+            # These are not wrapped, so that they can be pasted.
+            print(*(f"        {coloured(line, 'blue')}" for line in step.lines), sep="\n")
+    print(printable(f"\nThe settings go in {settings_file}. Then restart the server."))

@@ -44,6 +44,11 @@ class AgentRegistry:
     def any_offers(self, what: str) -> bool:
         return any(self.offers(schedd, what) for schedd in list(self._heard))
 
+    def calling(self) -> dict[str, list[str]]:
+        """What each schedd's agent offers, for those that have called lately."""
+        heard = self._heard.copy().items()
+        return {name: offers for name, (at, _, offers) in heard if clock() - at < _AWAY_SECONDS}
+
     def hear(self, schedds: Collection[str], call: AgentPoll) -> None:
         """Notes that an agent has called, and what it offers."""
         for schedd in schedds:

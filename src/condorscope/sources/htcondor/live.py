@@ -92,7 +92,7 @@ def configured_histories() -> dict[HistoryKind, Path]:
     return {kind: Path(p) for kind, name in names.items() if (p := bindings().param.get(name))}
 
 
-def _is_this_host(address: str) -> bool:
+def is_this_host(address: str) -> bool:
     ip = bare_ip(address) or ""
     try:
         with socket.socket(socket.AF_INET6 if ":" in ip else socket.AF_INET) as probe:
@@ -305,7 +305,7 @@ class LivePool:
         """Returns a local schedd's files, by this host's configuration and never by its word."""
         from condorscope.sources.files.history_files import newest_schedd
 
-        if not _is_this_host(schedd.address):
+        if not is_this_host(schedd.address):
             return {}
         return {
             kind: path

@@ -16,7 +16,7 @@ from condorscope.model.ads.texts import AdTexts
 from condorscope.model.errors import NotFound
 from condorscope.model.history import Gap, JobBatch, WriteCounts
 from condorscope.store.verification import Verification
-from condorscope.web.context import TheAccounts, TheSettings, TheStore, TheSubscriptions
+from condorscope.web.context import TheAccounts, TheFiles, TheSettings, TheStore, TheSubscriptions
 from condorscope.web.routing import router
 
 routes = router(prefix="/owner", include_in_schema=False)
@@ -117,3 +117,9 @@ def remove_user(
     return UserChange(
         login, had_password, removed, settings_naming(settings, login), settings.access
     )
+
+
+@routes.get("/agents")
+def calling_agents(files: TheFiles) -> dict[str, list[str]]:
+    """What each schedd's agent offers, so that `doctor` suggests only those that are missing."""
+    return files.agents.calling()
