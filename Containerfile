@@ -1,7 +1,7 @@
 ARG BASE=python:3.11-slim
 
 FROM $BASE AS build
-COPY pyproject.toml README.md LICENSE /source/
+COPY pyproject.toml hatch_build.py README.md LICENSE /source/
 COPY src /source/src
 RUN python -m venv /opt/condorscope && /opt/condorscope/bin/pip install --no-cache-dir /source
 

@@ -6,10 +6,12 @@ import time
 import psutil
 import pytest
 
+from condorscope.sources.htcondor.probe_commands import ScheddByCommands
+from condorscope.sources.htcondor.probe_description import SubmitRefused
 from tests.support.command import condorscope, condorscope_json
 from tests.support.gpus import A
 from tests.support.needs import eventually, free_port
-from tests.support.pool import AP1, AP2
+from tests.support.pool import AP1, AP2, SCRIPT
 from tests.support.site import PROBED, Checked
 
 # It keeps the right to read the checkout, wherever that is.
@@ -147,3 +149,25 @@ def test_site_check_passes_and_finds_each_planted_fault(pool, tmp_path):
         shared_home="cannot read", scratch_subfolders="/proc", outbound_connections="cannot connect"
     )
     eventually(lambda: {ad["Owner"] for ad in pool.queue(AP1, "Owner")} == {"alice"})
+
+
+def test_the_light_installs_probe_goes_through_htcondors_commands(pool, tmp_path, monkeypatch):
+    for name in ("condor_status", "condor_q", "condor_submit", "condor_rm"):
+        (tmp_path / name).write_text(f'#!/bin/sh\nexec {SCRIPT} exec {pool.folder} {name} "$@"\n')
+        (tmp_path / name).chmod(0o755)
+    path = f"{tmp_path}:{os.environ['PATH']}"
+    for name, value in {**pool.script_environment, "AS": "grid", "PATH": path}.items():
+        monkeypatch.setenv(name, value)
+    schedd = ScheddByCommands(AP1)
+    assert f"$CondorVersion: {schedd.version} " in pool.run("condor_version")
+    script = pool.write("probe/run.sh", "#!/bin/sh\nexit 7\n", 0o755)
+    job_id = schedd.submit(script, 1, 128, 60)
+    eventually(lambda: schedd.job(job_id).get("ExitCode") == 7)
+    schedd.remove(job_id)
+    eventually(lambda: schedd.job(job_id) is None)
+    schedd.remove(job_id)
+    assert [schedd.is_too_large(cores, 128) for cores in (14, 15)] == [False, True]
+    with pytest.raises(SubmitRefused, match="Day"):
+        schedd.submit(script, 1, 128, 48 * 60)
+    with pytest.raises(SubmitRefused, match="no schedd named ap9@localhost"):
+        ScheddByCommands("ap9@localhost")

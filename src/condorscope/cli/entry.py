@@ -8,6 +8,7 @@ import sys
 from collections.abc import Mapping
 from importlib import import_module
 
+from condorscope.cli import light_install
 from condorscope.cli.quick_start import plain_arguments
 from condorscope.cli.terminal import log_to_stderr, note_caveats, printable
 from condorscope.model.errors import UsageError, UserError
@@ -49,6 +50,8 @@ def main() -> None:
             from condorscope.cli.commands.gpu import gpu
 
             gpu(sys.argv[2:])
+        elif light_install.is_installed():
+            light_install.run(sys.argv[1:])
         elif (arguments := plain_arguments(sys.argv[1:])) is not None:
             _run_plainly(sys.argv[1], arguments)
         else:

@@ -27,11 +27,23 @@ def own_file() -> Path:
     return platformdirs.user_config_path("condorscope") / "config.toml"
 
 
+def _may_set_something(file: Path | None) -> bool:
+    """False for no file, and for the one that a package installs, while it has only comments."""
+    if file != SYSTEM_FILE:
+        return file is not None
+    try:
+        lines = SYSTEM_FILE.read_bytes().splitlines()
+    except OSError:
+        # Loading it will say what is wrong.
+        return True
+    return any(line and not line.startswith(b"#") for line in lines)
+
+
 def settings_if_any(flags: Mapping[str, object], file: Path | None) -> Settings | None:
     """Loads the settings, or returns None if no flag, variable or file gives any."""
     has_variables = any(name.startswith(PREFIX) and value for name, value in os.environ.items())
     has_flags = any(value not in (None, []) for value in flags.values())
-    if not (file or has_flags or has_variables or default_file(os.environ)):
+    if not (file or has_flags or has_variables or _may_set_something(default_file(os.environ))):
         return None
     from condorscope.settings.load import load_settings
 

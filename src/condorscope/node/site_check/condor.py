@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 from condorscope.model.ads.ad import number, text
 from condorscope.model.errors import SourceError
 from condorscope.model.vocabulary import JOB_STATUSES
 from condorscope.node.site_check.batch import NoAnswer, ProbeRefused, ProbeRequest, ProbeState
-from condorscope.sources.htcondor.probe_job import ProbeSchedd, SubmitRefused
+from condorscope.sources.htcondor.probe_description import ProbeSchedd, SubmitRefused
 
 
 @contextmanager
@@ -21,14 +22,25 @@ def _as_probe_errors() -> Iterator[None]:
         raise NoAnswer(str(error)) from None
 
 
+def _open_schedd(name: str | None) -> ProbeSchedd:
+    """Uses HTCondor's bindings, or its commands in the light install, which has no bindings."""
+    if find_spec("condorscope.sources.htcondor.probe_job"):
+        from condorscope.sources.htcondor.probe_job import ScheddByBindings
+
+        return ScheddByBindings(name)
+    from condorscope.sources.htcondor.probe_commands import ScheddByCommands
+
+    return ScheddByCommands(name)
+
+
 class HTCondor:
-    """The `BatchSystem` that submits through the bindings."""
+    """The `BatchSystem` that submits to a schedd."""
 
     caveat = " HTCondor declares no time limit, so check that your policy lets it run that long."
 
     def __init__(self, schedd: str | None) -> None:
         with _as_probe_errors():
-            self._schedd = ProbeSchedd(schedd)
+            self._schedd = _open_schedd(schedd)
 
     def version(self) -> str:
         return f"HTCondor {self._schedd.version}"

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -12,7 +13,6 @@ from shlex import quote
 
 from condorscope.model.errors import UsageError
 from condorscope.node.site_check.checks import Check, failed, passed
-from condorscope.sources.files.saved_text import decode_saved
 
 KEY, MODES = "key_installed", "key_permissions"
 _KEY = re.compile(r"(?:^|[ \t])((?:ssh|ecdsa|sk)-[\w@.-]+)[ \t]+(AAAA[A-Za-z0-9+/]+=*)(?!\S)")
@@ -48,9 +48,11 @@ def _start_of(path: Path) -> bytes:
 def read_public_key(path: Path) -> PublicKey:
     """Reads the one public key in a file, or raises UsageError."""
     try:
-        content = decode_saved(_start_of(path)).text
+        start = _start_of(path)
     except OSError as error:
         raise UsageError(f"Cannot read the key {path}: {error.strerror}.") from None
+    # A key is ASCII, but PowerShell saves it as UTF-16. chardet is too large for workers.
+    content = start.decode(json.detect_encoding(start), "replace")
     if "PRIVATE KEY" in content:
         raise UsageError(f"{path} is a private key. Give its public half, which ends in .pub.")
     keys = {key for _, key in keys_in(content.replace("\r", "\n"))}

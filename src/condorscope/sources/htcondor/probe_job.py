@@ -1,4 +1,4 @@
-"""The one job that Condorscope ever submits: the probe of `site-check`, on request."""
+"""Submits and watches the probe job of `site-check` through the bindings."""
 
 import re
 from pathlib import Path
@@ -7,16 +7,16 @@ from condorscope.model.ads.ad import Ad
 from condorscope.sources.classad.expressions import BoundAd
 from condorscope.sources.htcondor.diagnosis import diagnosed
 from condorscope.sources.htcondor.live import bindings, configured_collectors
+from condorscope.sources.htcondor.probe_description import (
+    WATCHED,
+    SubmitRefused,
+    slot_constraint,
+    submit_description,
+)
 
-_WATCHED = ["JobStatus", "HoldReason", "HoldReasonCode", "ExitCode"]
 
-
-class SubmitRefused(Exception):
-    """The schedd does not exist or did not accept the job. The message is the reason."""
-
-
-class ProbeSchedd:
-    """The schedd that the probe job goes to: the named one, or else this host's own."""
+class ScheddByBindings:
+    """The `ProbeSchedd` of the full install."""
 
     def __init__(self, name: str | None) -> None:
         self._pool, condor = configured_collectors()[0], bindings()
@@ -30,18 +30,7 @@ class ProbeSchedd:
         self.version = "".join(re.findall(r"[0-9.]{5,}", location.get("CondorVersion", ""))[:1])
 
     def submit(self, script: Path, cores: int, memory_mb: int, minutes: int) -> str:
-        """Submits the script with spooling, and returns the job's id."""
-        description = {
-            "executable": str(script),
-            "initialdir": str(script.parent),
-            "batch_name": "site-check",
-            "request_cpus": str(cores),
-            "request_memory": str(memory_mb),
-            "MY.MaxRuntime": str(60 * minutes),
-            "transfer_output_files": '""',
-            # Long enough to read its exit code. It then leaves, also if we were killed.
-            "leave_in_queue": "JobStatus == 4 && time() - CompletionDate < 600",
-        }
+        description = submit_description(script, cores, memory_mb, minutes)
         with diagnosed(self._address):
             self._schedd.query("false", ["ClusterId"])
         try:
@@ -60,15 +49,11 @@ class ProbeSchedd:
 
     def job(self, job_id: str) -> Ad | None:
         with diagnosed(self._address):
-            found = self._schedd.query(f"ClusterId == {int(float(job_id))}", _WATCHED)
+            found = self._schedd.query(f"ClusterId == {int(float(job_id))}", WATCHED)
         return next(map(BoundAd, found), None)
 
     def is_too_large(self, cores: int, memory_mb: int) -> bool:
-        """Tells whether no slot could hold the job even when empty.
-
-        A pool with no slot at all may yet get some, so there the answer is no.
-        """
-        fits = f"(TotalSlotCpus ?: Cpus) >= {cores} && (TotalSlotMemory ?: Memory) >= {memory_mb}"
+        fits = slot_constraint(cores, memory_mb)
         with diagnosed(self._pool):
             kind = bindings().AdType.Startd
             return not self._collector.query(kind, fits, ["Name"]) and bool(

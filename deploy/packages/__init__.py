@@ -1,0 +1,1 @@
+"""Builds the .deb and .rpm packages. docs/install.md says how to use them."""

@@ -1,0 +1,1 @@
+echo "Condorscope's data stays in /var/lib/condorscope, and so does its account."
