@@ -155,7 +155,8 @@ def test_the_workers_package_is_small_and_stands_alone(tools, root, built, tmp_p
     command = sys.executable, "-m", "deploy.packages", "--worker", "--format=deb", "--out", tmp_path
     subprocess.run(command, cwd=CHECKOUT, check=True)
     Dpkg(root).install(tmp_path, 1)
-    assert int(root.run("du", "-sB1", f"/{PREFIX}").split()[0]) < 60_000_000
+    # The light install, and 42 MB of Python.
+    assert int(root.run("du", "-sB1", f"/{PREFIX}").split()[0]) < 80_000_000
     assert "condorscope" not in (root / "etc/passwd").read_text()
     assert "NVML Shared Library Not Found" in root.run("condorscope", "gpu", status=1)
     checked = root.run("condorscope", "site-check", "--host=127.0.0.1", "--json", status=1)

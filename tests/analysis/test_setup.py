@@ -14,7 +14,13 @@ RECORDING = {"HISTORY": "/spool/history", "JOB_EPOCH_HISTORY": "/spool/epoch_his
 
 
 def slot(machine, gpus=0.0, site=None):
-    return {"machine": machine, "ip": "", "glidein": bool(site), "site": site or "", "capacity_gpus": gpus}
+    return {
+        "machine": machine,
+        "ip": "",
+        "glidein": bool(site),
+        "site": site or "",
+        "capacity_gpus": gpus,
+    }
 
 
 def suggested(slots=(), schedds=(), agents=None, targets=None, **settings):
