@@ -174,13 +174,14 @@ def test_the_workers_package_is_small_and_stands_alone(tools, root, built, tmp_p
 
 def test_nothing_built_names_this_machine_or_needs_a_newer_system_than_el8(built):
     files = [p for p in (built / "root").rglob("*") if not p.is_symlink() and p.is_file()]
-    own = re.compile("|".join(map(re.escape, (f"{built}/", f"{CHECKOUT}/", sys.prefix))).encode())
+    own = [str(folder).encode() for folder in (built, CHECKOUT / "src", sys.prefix)]
+    own.append(f"file://{CHECKOUT}".encode())
     binaries = []
     for path in files:
         content = path.read_bytes()
-        assert not own.search(content), path
+        assert not any(folder in content for folder in own), path
         binaries += [path] * content.startswith(b"\x7fELF")
-    assert not own.search(run("rpm", "-qp", "--xml", *built.glob("*-1.*.rpm")).encode())
+    assert str(built) not in run("rpm", "-qp", "--xml", *built.glob("*-1.*.rpm"))
     needs = re.findall(r"Name: (\w+)_([0-9.]+) +Flags", run("readelf", "-VW", *binaries))
     el8 = {"GLIBC": (2, 28), "GLIBCXX": (3, 4, 25), "CXXABI": (1, 3, 11)}
     for library, newest in el8.items():

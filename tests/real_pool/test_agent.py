@@ -118,6 +118,9 @@ def test_a_user_reads_their_own_files_through_it_and_nobody_elses(pool, site):
         eventually(lambda: bool(log("alice", own).json()["page"]))
         assert log("alice", own).json()["page"]["text"] == "my result\n"
         assert log("bob", own).status_code == 403
+        # `doctor` learns from the server that one of the two schedds has an agent.
+        said = condorscope("doctor", environment=pool.environment).stdout
+        assert f"no DAG's graph of {AP2} " in " ".join(said.split())
         bobs = eventually(lambda: jobs("owner=bob", 3))
         refusals = sorted(log("bob", job).json()["refusal"] for job in bobs)
         for refusal, words in zip(

@@ -79,8 +79,10 @@ def examine(settings: Settings) -> Findings:
 
 def read_knobs(access: PoolAccess, schedd: ScheddAddress) -> dict[str, str] | None:
     """Runs in a worker process."""
+    said = access.daemon_settings(schedd.address, "|".join(("SPOOL", *_KNOBS)), schedd.pool)
+    # That is how a daemon answers for a knob that is empty.
+    knobs = {name: value for name, value in said.items() if value != "Not defined"}
     # Every schedd has a SPOOL, so an answer without one was not a real answer.
-    knobs = access.daemon_settings(schedd.address, "|".join(("SPOOL", *_KNOBS)), schedd.pool)
     return knobs if knobs.pop("SPOOL", None) else None
 
 

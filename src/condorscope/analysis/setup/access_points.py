@@ -112,8 +112,8 @@ def files(install: Install) -> Suggestion | None:
     exposed = " Without sign-in, every user of this host can then read them."
     return Suggestion(
         "files",
-        "The pages show no logs and no DAG's graph until you name the folders that jobs are "
-        "submitted from." + exposed * (install.settings.access == "local"),
+        f"The pages show no logs and no DAG's graph of {some_of(local)} until you name the folders "
+        "that jobs are submitted from." + exposed * (install.settings.access == "local"),
         [install.add_settings("files", folders=["/home"])],
         "workflows.md",
     )

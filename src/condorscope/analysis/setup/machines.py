@@ -72,7 +72,7 @@ def gpu_readings(install: Install) -> Suggestion | None:
     first = f" First, [hosts] must reach an exporter on {some_of(unread)}." if unread else ""
     step = SetupStep(
         "shell",
-        "Install the package condorscope-worker there, and run",
+        "Install Condorscope's package for workers there (docs/install.md), and run",
         ["sudo systemctl enable --now condorscope-gpu.timer"],
     )
     return Suggestion(

@@ -74,4 +74,4 @@ def _print_suggestions(suggestions: "list[Suggestion]", settings_file: Path) -> 
             print(f"    {printable(step.where)}:")
             # These are not wrapped, so that they can be pasted.
             print(*(f"        {coloured(line, 'blue')}" for line in step.lines), sep="\n")
-    print(printable(f"\nThe settings go in {settings_file}. Then restart the server."))
+    print("\n" + printable(f"The settings go in {settings_file}. Then restart the server."))
