@@ -1,15 +1,16 @@
 """Runs axe-core in a page."""
 
-_VIOLATIONS = """async options => (await axe.run(options)).violations.flatMap(
-    rule => rule.nodes.slice(0, 3).map(node => `${rule.id}: ${node.html} ${node.failureSummary}`))
-"""
+# axe's time grows with the cells of a table, and later rows repeat the markup of the first.
+_VIOLATIONS = """async options => {
+    document.querySelectorAll("tbody > tr:nth-child(n + 13)").forEach(row => row.remove());
+    const { violations } = await axe.run({ ...options, resultTypes: ["violations"] });
+    return violations.flatMap(
+        ({ id, nodes }) => nodes.slice(0, 3).map(at => `${id}: ${at.html} ${at.failureSummary}`));
+}"""
 
 
-def violations(page, axe):
-    """All that axe finds in the light theme, and its faults of contrast in the dark one."""
-    page.evaluate(axe)
-    found = page.evaluate(_VIOLATIONS, {})
-    page.emulate_media(color_scheme="dark")
-    found += page.evaluate(_VIOLATIONS, {"runOnly": ["color-contrast"]})
-    page.emulate_media(color_scheme="light")
-    return found
+def violations(page, axe, **options):
+    """What axe finds in the page as it is now. It shortens the page's long tables."""
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(axe)
+    return page.evaluate(_VIOLATIONS, options)

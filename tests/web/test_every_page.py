@@ -1,10 +1,12 @@
-"""Each kind of page, full and empty: its status, its search box, axe-core, and its links."""
+"""Each kind of page, full and empty: its status, times, layout, accessibility and links."""
 
 from html.parser import HTMLParser
 
 import pytest
 
 from condorscope.web import links
+from condorscope.web.zones import ZONE_COOKIE
+from tests.support import layout
 from tests.support.accessibility import violations
 from tests.support.command import Server, condorscope
 from tests.support.needs import eventually
@@ -16,10 +18,20 @@ PASSWORD = "long password"
 
 
 def faults_of(page, axe, server, paths):
+    """Opens each page in Tokyo: on a laptop in the light theme, then on a phone in the dark one."""
     faults = []
+    layout.set_browser_zone(page, "Asia/Tokyo")
+    page.context.add_cookies([{"name": ZONE_COOKIE, "value": "Asia/Tokyo", "url": server.url}])
     for path in paths:
+        page.set_viewport_size(layout.LAPTOP)
+        page.emulate_media(color_scheme="light")
         status = page.goto(server.url + path).status
-        found = violations(page, axe)
+        found = [*layout.times_in_utc(page), *layout.overlapping_labels(page)]
+        found += violations(page, axe)
+        layout.resize(page, layout.PHONE)
+        found += [*layout.overflows(page), *layout.overlapping_labels(page)]
+        page.emulate_media(color_scheme="dark")
+        found += violations(page, axe, runOnly=["color-contrast"])
         if status != REFUSED.get(path, 200):
             found.append(f"status {status}")
         if not page.locator("#find").count() and path != "/login":
@@ -48,6 +60,7 @@ def demo_pages(server):
         *("/machines/gpu002.demo.example", "/find?q=e", "/waste?resource=memory_bytes"),
         links.problem(problem["id"]),
         *("/?at=1h", "/mosaic?at=1h", "/machines/gpu002.demo.example?at=1h", "/?at=1y"),
+        *("/?since=30h", "/?since=1y", "/explore?by=owner&per=hour&since=24h"),
         *REFUSED,
     ]
 

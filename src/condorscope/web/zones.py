@@ -28,8 +28,7 @@ class PageZones:
     browser: str
     # The zone that the page's address names, which outranks the others.
     asked: str | None
-    # For accounting and the digest, the zone from the settings. It makes a month the same month
-    # for every reader.
+    # On accounting's pages, the zone from the settings, so that all readers have the same months.
     configured: str | None
 
     @property
@@ -50,13 +49,6 @@ def browser_zone(request: Request) -> str:
     return "UTC"
 
 
-def configured_zone(path: str, settings: Settings) -> str | None:
-    """Returns the zone that the settings give the page at `path`, if they give it one."""
-    if path.startswith(links.ACCOUNTING):
-        return settings.accounting.time_zone
-    return settings.zone_of(settings.digest).key if path == "/digest" else None
-
-
 def page_zones(request: Request) -> PageZones:
     """Works out a page's zones. Raises UsageError if its address names one that does not exist."""
     asked = None
@@ -64,8 +56,10 @@ def page_zones(request: Request) -> PageZones:
         if written := request.query_params.get(name, "").strip():
             with about_field(name):
                 asked = time_zone(written).key
-    settings = request.app.state.services.settings
-    return PageZones(browser_zone(request), asked, configured_zone(request.url.path, settings))
+    settings: Settings = request.app.state.services.settings
+    is_accounting = request.url.path.startswith(links.ACCOUNTING)
+    configured = settings.accounting.time_zone if is_accounting else None
+    return PageZones(browser_zone(request), asked, configured)
 
 
 def with_local_times(sentence: str) -> str:

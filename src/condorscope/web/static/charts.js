@@ -1,7 +1,7 @@
 // Draws each element that has data-chart, and again when its data or the theme changes.
 {
   const SIZES = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
-  const TONES = { capacity: "bad", quota: "bad", used: "running", use: "running", idle_demand: "idle", running: "running", idle: "idle", held: "held" };
+  const TONES = { "all jobs": "bad", capacity: "bad", quota: "bad", used: "running", use: "running", idle_demand: "idle", running: "running", idle: "idle", held: "held" };
   const EXTRA_TONES = ["allocated", "running", "held", "over", "bad", "idle", "rest", "text"];
   const AT_A_SITE = { capacity: "contributed", allocated: "used" };
   const drawn = new WeakMap();
@@ -121,13 +121,13 @@
       width: element.clientWidth,
       height: element.clientHeight,
       // Charts above each other share one time axis.
-      margin: { l: element.closest(".aligned") ? 64 : 8, r: 20, t: 24, b: 8 },
+      margin: { l: element.closest(".aligned") ? 64 : 8, r: 20, t: kind === "failures" ? 8 : 24, b: 8 },
       paper_bgcolor: "rgba(0,0,0,0)",
       plot_bgcolor: "rgba(0,0,0,0)",
       font: { color: text, size: 11, family: getComputedStyle(element).fontFamily },
       hovermode: "x unified",
       hoverlabel: { bgcolor: colour(element, "card"), font: { color: colour(element, "text") } },
-      showlegend: true,
+      showlegend: kind !== "failures",
       legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", itemwidth: 30, tracegroupgap: 0, traceorder: "normal" },
       xaxis: {
         ...axis, type: "date", showgrid: false, range: [times[0], times.at(-1)], tickangle: 0,

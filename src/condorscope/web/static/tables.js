@@ -1,4 +1,5 @@
-// On a narrow screen, a table that does not fit becomes a list: each row a block of labelled values.
+// A table that does not fit is set closer. If that is not enough on a narrow screen, it becomes a list,
+// with each row a block of labelled values.
 {
   const narrow = matchMedia("(max-width: 700px)");
 
@@ -11,19 +12,22 @@
         cell.dataset.label = headings[column] ?? "";
         cell.classList.toggle("long", text.length > 30);
         cell.classList.toggle("longish", text.length > 13 && text.length <= 30);
-        cell.classList.toggle("blank", !text && !cell.querySelector("svg, form"));
+        cell.classList.toggle("blank", ["", "–"].includes(text) && !cell.querySelector("svg, form"));
         column += cell.colSpan;
       }
     }
   };
 
+  const fits = (table) => table.parentElement.scrollWidth <= table.parentElement.clientWidth;
+
   const fit = () => {
     for (const table of document.querySelectorAll("main table:has(> thead)")) {
-      table.classList.remove("listed");
-      const { left, right } = table.getBoundingClientRect();
-      if (!narrow.matches || right - left <= table.parentElement.clientWidth + 1) continue;
+      table.classList.remove("compact", "listed");
+      if (fits(table)) continue;
+      table.classList.add("compact");
+      if (fits(table) || !narrow.matches) continue;
       labelCells(table);
-      table.classList.add("listed");
+      table.classList.replace("compact", "listed");
     }
   };
 

@@ -1,5 +1,6 @@
 """The digest and the preview of advice, as pages and as JSON."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import Depends, Request
@@ -56,7 +57,7 @@ Made = Annotated[Digest, Depends(digest)]
 
 @routes.get("/digest", include_in_schema=False)
 def digest_page(request: Request, result: Made) -> HTMLResponse:
-    letter = digest_letter(result)
+    letter = digest_letter(replace(result, time_zone=request.state.address.zones.shown))
     return page(request, "digest/digest.html", json_twin="/api/v1/digest", letter=letter)
 
 

@@ -11,6 +11,7 @@ from condorscope.analysis.pool.trends import Chart
 from condorscope.model.units.formatting import label
 
 MAIN_STATUSES = ("running", "idle", "held")
+_USUAL_SLOT_STATES = ("claimed", "unclaimed")
 _MOST_FRESH_SOURCES = 20
 
 
@@ -52,8 +53,9 @@ def has_unknown_allocation(slots: Capacity) -> bool:
 
 
 def slots_by_state(slots: Capacity, states: Iterable[str]) -> dict[str, int]:
-    """Adds up the slots of all platforms, for each state."""
-    return {state: sum(row.by_state[state] for row in slots.platforms) for state in states}
+    """Adds up the slots of all platforms, for each state. It leaves out the rare, empty ones."""
+    totals = {state: sum(row.by_state[state] for row in slots.platforms) for state in states}
+    return {s: total for s, total in totals.items() if total or s.lower() in _USUAL_SLOT_STATES}
 
 
 def unread_collectors(overview: Overview) -> list[SourceStatus]:

@@ -1,5 +1,9 @@
 """What the page of waiting jobs needs worked out."""
 
+from collections import Counter
+from collections.abc import Iterable
+
+from condorscope.analysis.why.answer import WAITS_ITS_TURN, Verdict
 from condorscope.analysis.why.pool_wide import FreeCores, WaitingGroup
 
 
@@ -19,3 +23,15 @@ def _without_repeat(suggestion: str, summary: str) -> str:
 def example_machines(row: FreeCores, most: int = 3) -> tuple[list[str], int]:
     """Returns a few of the machines that have these cores, and the number of the others."""
     return row.examples[:most], max(row.machines - most, 0)
+
+
+def jobs_by_outlook(groups: Iterable[WaitingGroup]) -> Counter[str]:
+    """Counts the jobs that wait their `turn`, are `held`, are `blocked`, or are `unknown`."""
+    counts = Counter[str]()
+    for group in groups:
+        if group.verdict in (Verdict.HELD, Verdict.UNKNOWN):
+            counts[group.verdict] += group.jobs
+        else:
+            is_in_line = group.verdict in WAITS_ITS_TURN and group.cause != "machines_down"
+            counts["turn" if is_in_line else "blocked"] += group.jobs
+    return counts
