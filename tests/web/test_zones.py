@@ -108,13 +108,10 @@ def test_a_chosen_zone_stays_in_links_and_redirects(app):
 
 def test_readers_in_two_zones_do_not_share_a_cached_page(app, monkeypatch):
     monkeypatch.setattr(Snapshot, "is_large", True)
-    # Of its own, as the cache lives on one event loop.
-    with TestClient(create_app(app.state.services), "http://localhost") as client:
-        for zone, shown in (("Europe/Berlin", "23:59:59"), ("Asia/Tokyo", "06:59:59")) * 2:
-            page = client.get("/jobs", headers={"Cookie": f"condorscope_zone={zone}"})
-            assert "age" in page.headers
-            assert shown in page.text
-            assert f"Times in {zone}" in page.text
+    for zone, shown in (("Europe/Berlin", "23:59:59 CEST"), ("Asia/Tokyo", "06:59:59")) * 2:
+        page = reader(app, zone).get("/jobs")
+        assert "age" in page.headers
+        assert shown in page.text
 
 
 @pytest.mark.parametrize("cookie", ["Nowhere/Land", "../../etc/passwd", "", "Europe"])

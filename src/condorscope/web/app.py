@@ -130,6 +130,8 @@ def _explain(request: Request, error: Exception) -> Response:
     ):
         response = again
     else:
+        # Where a form's page has failed too, this error takes the place of the form's.
+        request.state.refusal = None
         response = page(request, "error.html", status, status=status, message=message)
     if status == HTTPStatus.UNAUTHORIZED:
         response.headers["WWW-Authenticate"] = "Bearer"

@@ -72,7 +72,8 @@ class PageAddress:
         if self.zone_parameter and self.zones.calendar != (self.zones.configured or "UTC"):
             exact[self.zone_parameter] = self.zones.calendar
         replaced = (*exact, *ZONE_PARAMETERS)
-        kept = [(name, value) for name, value in self.typed.multi_items() if name not in replaced]
+        given = ((n, v.strip() if n in TIMES else v) for n, v in self.typed.multi_items())
+        kept = [(name, value) for name, value in given if name not in replaced]
         return [*kept, *exact.items()]
 
     @cached_property

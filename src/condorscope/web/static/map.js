@@ -75,11 +75,23 @@
       pen.globalAlpha = 1;
     }
     drawNames(ordered);
+    const lines = [...wrapped(root.dataset.caption, width), CREDIT];
+    const top = height - 16 * lines.length - 6;
     pen.fillStyle = colour("card");
-    pen.fillRect(0, height - 38, width, 38);
+    pen.fillRect(0, top, width, height - top);
     pen.fillStyle = colour("quiet");
-    pen.fillText(root.dataset.caption, 0, height - 20, width);
-    pen.fillText(CREDIT, 0, height - 4);
+    lines.forEach((line, i) => pen.fillText(line, 0, top + 18 + 16 * i));
+  };
+
+  // A canvas does not break lines by itself.
+  const wrapped = (text, width) => {
+    const lines = [];
+    for (const word of text.split(" ")) {
+      const longer = `${lines.at(-1)} ${word}`;
+      if (lines.length && pen.measureText(longer).width <= width) lines[lines.length - 1] = longer;
+      else lines.push(word);
+    }
+    return lines;
   };
 
   const show = (x, y, scale) => {
