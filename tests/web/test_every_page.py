@@ -5,6 +5,7 @@ from html.parser import HTMLParser
 import pytest
 
 from condorscope.web import links
+from condorscope.web.page_address import is_page
 from condorscope.web.zones import ZONE_COOKIE
 from tests.support import layout
 from tests.support.accessibility import violations
@@ -116,7 +117,7 @@ class Addresses(HTMLParser):
         self.found |= {value for name, value in attributes if name in ("href", "src", "action")}
 
 
-def test_under_a_path_prefix_every_address_has_it_once(serve, tmp_path):
+def test_every_address_has_the_path_prefix_once_and_keeps_the_chosen_zone(serve, tmp_path):
     data = "--data", tmp_path / "data"
     prefixed = {"CONDORSCOPE_PATH_PREFIX": "/scope"}
     server = serve("--demo", "--demo-cores", 400, "--access", "users", *data, environment=prefixed)
@@ -125,7 +126,11 @@ def test_under_a_path_prefix_every_address_has_it_once(serve, tmp_path):
     # The cookie is for /scope only, and `server.api` asks as a proxy that takes the prefix off.
     server.http.headers["Cookie"] = signed_in.headers["Set-Cookie"].partition(";")[0]
     for path in (*demo_pages(server), *SIGN_IN_PAGES):
-        found = Addresses(server.get(f"/scope{path}", REFUSED.get(path, 200)).text).found
+        zoned = f"/scope{path}{'&' if '?' in path else '?'}time_zone=Asia/Tokyo"
+        found = Addresses(server.get(zoned, REFUSED.get(path, 200)).text).found
+        to_pages = [a for a in found if a.startswith("/") and is_page(a.removeprefix("/scope"))]
+        unzoned = [a for a in to_pages if a.count("?") != 1 or "time_zone=Asia%2FTokyo" not in a]
+        assert unzoned == [] or path == "/nowhere", path
         assert "/scope/static/style.css" in found
         strays = [a for a in found if not a.startswith(("/scope/", "?", "#"))]
         assert [*strays, *(a for a in found if a.startswith("/scope/scope"))] == [], path
