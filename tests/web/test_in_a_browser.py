@@ -150,3 +150,6 @@ def test_on_a_phone_a_wide_table_is_a_labelled_list_that_still_sorts(page, demo)
     known = [int(each) for each in cores if each.isdigit()]
     assert len(set(known)) > 1
     assert known == sorted(known, reverse=True)
+    page.get_by_text("This page as JSON").scroll_into_view_if_needed()
+    page.evaluate("dispatchEvent(new Event('refreshed'))")
+    expect(page.get_by_text("This page as JSON")).to_be_in_viewport()

@@ -29,6 +29,9 @@
       labelCells(table);
       table.classList.replace("compact", "listed");
     }
+    // Until the lists are made again after a refresh, the page is shorter, which would move the reader up.
+    const footer = document.querySelector("footer").getBoundingClientRect();
+    document.body.style.minHeight = narrow.matches ? `${footer.bottom + scrollY}px` : "";
   };
 
   // A phone also calls it a resize when its address bar slides away.
