@@ -42,8 +42,7 @@ OTHER_WAITS = {
 
 def key_inputs(typed: list[str]) -> list[str]:
     """Returns what stands in each of the form's fields for a key."""
-    keys = list(filter(str.strip, typed))
-    return [*keys, *[""] * (MOST_KEYS - len(keys))]
+    return [*typed, *[""] * (MOST_KEYS - len(typed))]
 
 
 def drawn_measure(stats: Stats, name: str | None) -> MeasureName:
