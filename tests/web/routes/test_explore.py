@@ -83,7 +83,7 @@ def test_the_form_suggests_and_keeps_its_state_in_the_address(page, server):
     suggested("MachineAttrSite0")
     page.get_by_label("ClassAd constraint").fill('Tag == "pl')
     suggested('Tag == "plain"')
-    for label, text in (typed | {"Since": ""}).items():
+    for label, text in (typed | {"From": ""}).items():
         page.get_by_label(label, exact=True).fill(text)
     page.get_by_label("Period").select_option("year")
     page.get_by_role("button", name="Show").click()
