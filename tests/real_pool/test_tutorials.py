@@ -13,6 +13,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 QUICK = "SCHEDD_INTERVAL = 1\nSCHEDD_MIN_INTERVAL = 1\nPOLLING_INTERVAL = 1\n"
 
 
+@pytest.mark.timeout(900)
 def test_both_tutorials_go_as_their_pages_say(new_pool, tmp_path, monkeypatch):
     """The admin's page shows the pool as the researcher has left it."""
     program("curl", "curl")
@@ -31,9 +32,10 @@ def test_both_tutorials_go_as_their_pages_say(new_pool, tmp_path, monkeypatch):
                 *((2, "east", 0), (3, "north", 0)),
             ]
 
-            reader.follow(DOCS / "tutorial-admin.md")
-            (mail,) = eventually(lambda: [m for m in relay.mails if "node02" in m.title])
-            assert "missing" in mail.title
+            # The next step silences the problem, which would also stop a mail that is still due.
+            mail_comes = {"condorscope problems": lambda: eventually(lambda: relay.mails)}
+            reader.follow(DOCS / "tutorial-admin.md", after=mail_comes)
+            assert [mail.title for mail in relay.mails] == [f"node02 is missing [{pool.address}]"]
 
 
 @pytest.mark.parametrize(

@@ -90,13 +90,17 @@ class Reader(ExitStack):
             text = text.replace(on_page, here)
         return text
 
-    def follow(self, page):
+    def follow(self, page, after=None):
+        """Carries out the page. `after` has a check to make after each of some commands."""
         for name, language, block in _BLOCK.findall(page.read_text()):
             if name:
                 self._save(name, self._localized(block))
             elif language == "console":
                 for step in re.split(r"^\$ ", self._localized(block), flags=re.MULTILINE)[1:]:
-                    self._step(*step.split("\n", 1))
+                    command, shown = step.split("\n", 1)
+                    self._step(command, shown)
+                    if check := (after or {}).get(command):
+                        check()
 
     def _save(self, name, text):
         if name.startswith("~/"):
