@@ -17,8 +17,12 @@ if TYPE_CHECKING:
     from condorscope.auth.accounts import Belongings
     from condorscope.server_client import ServerClient
 
-user = typer.Typer(no_args_is_help=True, help="Add and remove those who sign in with a password.")
-token = typer.Typer(no_args_is_help=True, help="Make, list and revoke tokens.")
+user = typer.Typer(
+    no_args_is_help=True, help="Add, list and remove the users who sign in with a password."
+)
+token = typer.Typer(
+    no_args_is_help=True, help="Make, list and revoke tokens for scripts, Prometheus and agents."
+)
 Login = Annotated[str, typer.Argument(metavar="LOGIN")]
 
 
@@ -133,20 +137,30 @@ def list_users(
 
 @token.command("create")
 def create_token(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="What it is for.")],
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", help="A name that says what the token is for.")
+    ],
     login: Annotated[
-        str | None, typer.Option("--user", metavar="LOGIN", help="It acts as this user.")
+        str | None,
+        typer.Option("--user", metavar="LOGIN", help="Make a token that acts as this user."),
     ] = None,
-    metrics: Annotated[bool, typer.Option("--metrics", help="It reads /metrics only.")] = False,
+    metrics: Annotated[
+        bool, typer.Option("--metrics", help="Make a token that can only read /metrics.")
+    ] = False,
     schedds: Annotated[
         list[str] | None,
         typer.Option(
-            "--agent", metavar="SCHEDD", help="It is this schedd's agent. Repeat for more."
+            "--agent",
+            metavar="SCHEDD",
+            help="Make a token for this schedd's agent. Repeat for more schedds.",
         ),
     ] = None,
     days: Annotated[
         float | None,
-        typer.Option(help="By default, 365 for a user's token. Others do not expire."),
+        typer.Option(
+            help="Days until the token expires. By default, 365 for a user's token. Other tokens "
+            "do not expire."
+        ),
     ] = None,
     as_json: options.AsJson = False,
     data: options.Data = None,
@@ -178,7 +192,7 @@ def list_tokens(
     server: options.Server = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """List your tokens, or on the server everyone's."""
+    """List your tokens. On the server's machine, list everyone's."""
     from condorscope.outputs.exports import csv_lines, to_json
 
     with _token_routes(data, config, server) as client:
@@ -202,7 +216,9 @@ def list_tokens(
 
 @token.command("revoke")
 def revoke_token(
-    token_id: Annotated[str, typer.Argument(metavar="ID", help="As `token list` prints it.")],
+    token_id: Annotated[
+        str, typer.Argument(metavar="ID", help="The token's id, as `token list` prints it.")
+    ],
     data: options.Data = None,
     server: options.Server = None,
     config: options.ConfigFile = None,
@@ -216,7 +232,10 @@ def revoke_token(
 
 
 def login(server: options.Server = None, config: options.ConfigFile = None) -> None:
-    """Save a token for your commands. It is asked for, or read from stdin."""
+    """Save a token, so that your commands can sign in to a server.
+
+    Make the token on the server's page /account. The command asks for it, or reads it from stdin.
+    """
     from condorscope.server_client import remote, saved_token_file
     from condorscope.settings.load import load_settings
 
@@ -243,7 +262,7 @@ def logout(
     server: options.Server = None,
     config: options.ConfigFile = None,
 ) -> None:
-    """Revoke the token that `login` saved, and delete it from this machine."""
+    """Revoke and delete the token that `login` saved."""
     from condorscope.auth.accounts import token_id_of
     from condorscope.runtime.secret_files import read_password
     from condorscope.server_client import remote, saved_token_file
