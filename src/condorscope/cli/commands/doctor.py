@@ -23,12 +23,16 @@ def doctor(
     config: options.ConfigFile = None,
     deadline: options.Deadline = None,
     notices: Annotated[
-        bool, typer.Option(help="Send a test message to each address that is told of problems.")
+        bool, typer.Option(help="Send a test message to each address that gets notices.")
     ] = True,
     as_json: options.AsJson = False,
     as_csv: options.AsCsv = False,
 ) -> None:
-    """Say what can be reached and read, how to fix the rest, and what to set up next."""
+    """Check that the pool answers, and say what to set up next.
+
+    It queries each collector and schedd once, and gives the cause and the fix for any that fails.
+    It exits with 1 if a check fails. Run it under the server's account.
+    """
     from condorscope.collect.doctor import DaemonCheck
     from condorscope.connection.doctor import run_doctor
     from condorscope.outputs.exports import csv_lines, to_json
