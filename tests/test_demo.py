@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from condorscope.demo import plan_demo
 from condorscope.settings.schema import Settings
-from tests.support.command import condorscope
+from tests.support.command import condorscope, condorscope_json
 from tests.support.needs import eventually, eventually_passes
 
 AP1, AP2 = "ap1.demo.example", "ap2.demo.example"
@@ -122,3 +122,30 @@ def test_its_first_page_waits_for_the_past_and_it_leaves_no_file(serve, tmp_path
     eventually_passes(lambda: server.api(f"workflows/{AP1}/dag:{RESCUE}"))
     server.stop()
     assert list(scratch.iterdir()) == []
+
+
+def test_a_submit_file_is_checked_against_the_simulated_slots(demo, tmp_path):
+    def check(memory, status):
+        file = tmp_path / "job.sub"
+        file.write_text(
+            f"executable = /bin/true\ngetenv = true\nrequest_memory = {memory}\nqueue 3"
+        )
+        return condorscope_json("check", file, "--server", demo.url, status=status)
+
+    fits, too_large = check("2 GB", 0), check("300 GB", 1)
+    assert (fits["schedd"], fits["jobs"], fits["never_runs"]) == (AP1, 3, False)
+    assert fits["verdict"] in ("busy", "will_start")
+    # The largest machine has 192 GiB.
+    assert (too_large["verdict"], too_large["never_runs"]) == ("no_match", True)
+    assert "196,608 MB" in too_large["summary"]
+    odd = {"ad": {"cmd": '"a"\nowner = "b"'}, "first": "", "places": {}, "queued_at": ["f", 1]}
+    refused = demo.http.post("/api/v1/check", json={"schedd": AP1, "user": "u", "sets": [odd]})
+    assert (refused.status_code, "one line" in refused.text) == (400, True)
+
+
+def test_the_public_gets_no_tour_and_no_check(serve):
+    server = serve("--demo", "--demo-cores", 300, "--access", "public")
+    assert tour(server) == {}
+    assert "Only an admin" in server.get("/api/v1/check", 403).text
+    jobs = {"schedd": AP1, "user": "u", "sets": []}
+    assert server.http.post("/api/v1/check", json=jobs).status_code == 403

@@ -3,12 +3,14 @@ import re
 import shutil
 import subprocess
 import time
+from pathlib import Path
 
 import classad2
 import pytest
 from playwright.sync_api import expect
 
 from condorscope.web import links
+from tests.support import invariants
 from tests.support.command import COMMAND, condorscope, condorscope_json
 from tests.support.needs import eventually
 from tests.support.pool import AP1
@@ -149,6 +151,11 @@ def test_a_dag_matches_dagmans_own_status_while_it_runs_when_it_fails_and_when_r
     second = int(re.search(r"cluster (\d+)", submitted)[1])
     eventually(lambda: set(dagmans_own(pool).values()) == {"done"}, 120)
     pool.wait_until_drained()
+    history = pool.history(AP1)
+    invariants.check_jobs([], history, time.time())
+    invariants.check_no_child_before_its_parents(history)
+    rescuer = next(job for job in history if job["ClusterId"] == second)
+    invariants.check_dagman(rescuer, history, lambda path: Path(path).read_text())
     eventually(lambda: suggested() == set())
     rescued = from_the_logs_alone()
     assert (rescued["status"], rescued["rescued"], ours(rescued)) == (

@@ -1,11 +1,13 @@
 """Condorscope's figures against those of HTCondor's own tools."""
 
 import subprocess
+import time
 from collections import Counter
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.support import invariants
 from tests.support.command import condorscope, condorscope_json
 from tests.support.needs import eventually, eventually_passes, program
 from tests.support.pool import AP1, AP2
@@ -32,6 +34,18 @@ def test_counts_equal_condor_q(busy_pool, server):
         assert scrape.by(name, "schedd", "owner", "job_status") == expected
     assert scrape.value("jobs_running") == 4
     assert scrape.by("jobs_held", "reason") == {"submitted_on_hold": 3}
+
+
+def test_a_real_pool_keeps_the_invariants_that_the_demo_is_held_to(busy_pool):
+    queued = busy_pool.queue(AP1) + busy_pool.queue(AP2)
+    invariants.check_jobs(queued, [], time.time())
+
+    def check_collector():
+        invariants.check_slots(busy_pool.ads("condor_status"), queued)
+        told = (busy_pool.ads("condor_status", kind) for kind in ("-schedd", "-submitters"))
+        invariants.check_daemons(*told, queued)
+
+    eventually_passes(check_collector)
 
 
 @pytest.mark.both_releases

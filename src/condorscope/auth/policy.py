@@ -248,6 +248,12 @@ def manages_problems(viewer: Viewer) -> bool:
     return viewer.is_admin
 
 
+def require_checks_jobs(viewer: Viewer) -> None:
+    """A check shows a schedd's settings, and has the server evaluate any expression."""
+    if not viewer.is_admin:
+        raise Forbidden("Only an admin can have the server check a file. Check it on the schedd.")
+
+
 def require_manages_problems(viewer: Viewer) -> None:
     if not manages_problems(viewer):
         raise Forbidden("Only an admin can acknowledge problems, or see and change silences.")

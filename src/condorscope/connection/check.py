@@ -2,12 +2,13 @@
 
 import os
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from condorscope.analysis.check.access_point import SubmitRules
 from condorscope.analysis.check.answer import CheckAnswer
-from condorscope.analysis.check.checking import check_file
+from condorscope.analysis.check.checking import JobsToCheck, check_file
 from condorscope.analysis.check.past_use import MOST_PAST_JOBS
 from condorscope.analysis.forecasts.answer import Forecast
 from condorscope.analysis.why.answer import WAITS_ITS_TURN
@@ -49,11 +50,28 @@ def _start_forecasts(target: Target, answer: CheckAnswer) -> list[Forecast]:
         return [Forecast.withheld("start", str(error))]
 
 
+class _TargetsServer:
+    """The `CheckingServer` that a target names."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+
+    def rules(self, schedd: str | None) -> SubmitRules:
+        with ExitStack() as stack:
+            return _routes(self._target, stack).get(SubmitRules, "check", schedd=schedd)
+
+    def check(self, jobs: JobsToCheck) -> CheckAnswer:
+        with ExitStack() as stack:
+            client = _routes(self._target, stack)
+            return client.call(CheckAnswer, "POST", "/api/v1/check", {}, json=asdict(jobs))
+
+
 def ask_to_check(target: Target, file: str | os.PathLike[str], schedd: str | None) -> CheckAnswer:
     """Checks a file as if it were submitted from the current folder. It submits nothing."""
     has_store = target.named is Origin.DATA_FOLDER or (target.given and target.given.server)
     past_jobs = partial(_stored_jobs, target) if has_store else None
-    answer = check_file(file, target.given, schedd, past_jobs)
+    server = _TargetsServer(target) if target.chosen is Origin.SERVER else None
+    answer = check_file(file, target.given, schedd, past_jobs, server=server)
     if has_store and answer.is_sound and answer.prospects and answer.verdict in WAITS_ITS_TURN:
         return replace(answer, forecasts=_start_forecasts(target, answer))
     return answer

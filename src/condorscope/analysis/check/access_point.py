@@ -1,21 +1,29 @@
 """The schedd that a file would be submitted to, and its pools as they are now."""
 
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 
 from condorscope.analysis.check.past_use import MOST_PAST_JOBS
 from condorscope.analysis.check.schedd_rules import attributes_of_requirements
 from condorscope.analysis.why import queues
 from condorscope.analysis.why.answer import Situation
-from condorscope.analysis.why.situation import FactsByPool, pool_facts, schedd_situation
+from condorscope.analysis.why.situation import (
+    FactsByPool,
+    MatchSource,
+    pool_facts,
+    schedd_situation,
+)
 from condorscope.collect.direct import DirectPool
 from condorscope.collect.intake import AdIntake
 from condorscope.collect.pool.match_reads import defined_settings
 from condorscope.collect.snapshot import ScheddState, Snapshot
-from condorscope.model.errors import Unavailable, UsageError
+from condorscope.model.errors import SourceError, Unavailable, UsageError
 from condorscope.model.history import HistoryKind
 from condorscope.model.jobs.job import JOB_ATTRIBUTES, Job
 from condorscope.model.tables import rows_of
 from condorscope.model.units.formatting import short_list
+from condorscope.runtime.workers import Lane
 from condorscope.sources.classad.to_texts import texts_of
 from condorscope.sources.htcondor.pool_access import HistoryQuery, PoolAccess, ScheddAddress
 from condorscope.sources.submit.site import SUBMIT_SETTINGS
@@ -32,10 +40,26 @@ def _read_past_jobs(access: PoolAccess, schedd: ScheddAddress, constraint: str) 
 
 
 @dataclass(frozen=True)
+class SubmitRules:
+    """What reading a submit file needs to know of the schedd that it is for."""
+
+    schedd: str
+    # True if it is one of several, and neither named nor this host's own.
+    is_assumed: bool
+    # Its settings that bear on a submit.
+    settings: dict[str, str]
+    # The job attributes that slots, policies and submit requirements test, in lower case.
+    matched_attributes: list[str]
+
+
+@dataclass(frozen=True)
 class AccessPoint:
     """A schedd, with all that judging a new job there depends on."""
 
-    direct: DirectPool
+    source: MatchSource
+    # The longest that a query, and that a search of the slots, may take.
+    deadline: float
+    search_seconds: float
     snapshot: Snapshot
     schedd: ScheddState
     facts: FactsByPool
@@ -53,34 +77,55 @@ class AccessPoint:
         # The order of a user's own jobs does not decide whether one matches.
         return (names - {"jobprio"}) | attributes_of_requirements(self.settings or {})
 
+    @property
+    def rules(self) -> SubmitRules:
+        attributes = sorted(self.matched_attributes)
+        return SubmitRules(self.schedd.name, self.is_assumed, self.settings or {}, attributes)
+
     def past_jobs(self, constraint: str) -> list[Job]:
         """Returns the newest jobs of its history that meet a constraint."""
-        direct = self.direct
-        arguments = direct.access, self.schedd.address, constraint
-        return direct.workers.call(
-            _read_past_jobs, *arguments, deadline=direct.options.deadline
-        ).value
+        arguments = self.source.access, self.schedd.address, constraint
+        return self.source.workers.call(_read_past_jobs, *arguments, deadline=self.deadline).value
+
+
+def _chosen(known: Collection[str], name: str | None, own_name: str | None) -> tuple[str, bool]:
+    """Returns the schedd that is meant, and whether it had to be picked from several."""
+    if not known:
+        raise Unavailable("The pool lists no schedd.")
+    named = [each for each in sorted(known) if each.lower() == (name or own_name or "").lower()]
+    if name and not named:
+        raise UsageError(f"The pool has no schedd {name}. It has {short_list(sorted(known), 5)}.")
+    return min(named or known), not named and len(known) > 1
+
+
+def _read_access_point(
+    source: MatchSource, name: str, is_assumed: bool, deadline: float, search_seconds: float
+) -> AccessPoint:
+    snapshot = source.snapshot_for(name, with_slots=True, with_hosts=False)
+    schedd = next(each for each in snapshot.schedds if each.name == name)
+    pools = [pool for pool in snapshot.pools if pool.name in schedd.pools]
+    facts = [(pool, pool_facts(snapshot, pool, source.slot_ads(pool))) for pool in pools]
+    situation, settings = schedd_situation(source, snapshot, schedd, facts), None
+    with suppress(SourceError):
+        if not situation.schedd.failure:
+            asked = _read_settings, source.access, schedd.address
+            settings = source.workers.call(*asked, deadline=deadline, lane=Lane.LOOKUP).value
+    limits = deadline, search_seconds
+    return AccessPoint(source, *limits, snapshot, schedd, facts, situation, settings, is_assumed)
+
+
+def watched_access_point(
+    source: MatchSource, snapshot: Snapshot, name: str | None, seconds: float
+) -> AccessPoint:
+    """Reads the schedd of that name, or else the first, among those that a server watches."""
+    known = [schedd.name for schedd in snapshot.schedds if schedd.address]
+    return _read_access_point(source, *_chosen(known, name, None), seconds, seconds)
 
 
 def find_access_point(direct: DirectPool, name: str | None) -> AccessPoint:
     """Reads the schedd of that name, or else this host's own. Raises UserError if it cannot."""
-    known = sorted((entry for entry in direct.named(None) if entry.address), key=lambda e: e.name)
-    if not known:
-        raise Unavailable("The pool lists no schedd.")
-    named = [
-        entry for entry in known if entry.name.lower() == (name or direct.own_name or "").lower()
-    ]
-    if name and not named:
-        names = short_list([entry.name for entry in known], 5)
-        raise UsageError(f"The pool has no schedd {name}. It has {names}.")
-    address = (named or known)[0].address
-    assert address is not None
-    direct.use((named or known)[0])
-    snapshot = direct.snapshot_for(address.name, with_slots=True, with_hosts=False)
-    schedd = next(each for each in snapshot.schedds if each.name == address.name)
-    pools = [pool for pool in snapshot.pools if pool.name in schedd.pools]
-    facts = [(pool, pool_facts(snapshot, pool, direct.slot_ads(pool))) for pool in pools]
-    situation = schedd_situation(direct, snapshot, schedd, facts)
-    said = None if situation.schedd.failure else direct.ask(_read_settings, address).last
-    settings, is_assumed = said.value if said else None, not named and len(known) > 1
-    return AccessPoint(direct, snapshot, schedd, facts, situation, settings, is_assumed)
+    known = {entry.name: entry for entry in reversed(direct.named(None)) if entry.address}
+    chosen, is_assumed = _chosen(known, name, direct.own_name)
+    direct.use(known[chosen])
+    limits = direct.options.deadline, direct.options.search_seconds
+    return _read_access_point(direct, chosen, is_assumed, *limits)

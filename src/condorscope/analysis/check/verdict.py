@@ -88,10 +88,10 @@ def _at_once(read: ReadSubmit, judged: list[JudgedSet]) -> int | None:
 
 def judge_file(read: ReadSubmit, point: AccessPoint) -> PoolVerdict:
     """Judges a file's jobs against the pool, and adds the schedd's objections to its findings."""
-    direct, seconds = point.direct, point.direct.options.search_seconds
+    source, seconds = point.source, point.search_seconds
     arguments = read.sets, read.user, point.situation, point.settings or {}
-    judged = direct.workers.for_viewer(
-        judge_sets, direct.access, *arguments, _JUDGING_SECONDS, deadline=_JUDGING_SECONDS + seconds
+    judged = source.workers.for_viewer(
+        judge_sets, source.access, *arguments, _JUDGING_SECONDS, deadline=_JUDGING_SECONDS + seconds
     )
     judged.sort(key=lambda j: (not j.prospect.never_runs, _WORST_FIRST.index(j.prospect.verdict)))
     _report_objections(read, judged, point)
@@ -106,7 +106,7 @@ def judge_file(read: ReadSubmit, point: AccessPoint) -> PoolVerdict:
         reason = "its jobs differ, and only a sample of them was judged"
     if reason and not worst.prospect.never_runs:
         return unknown("partly_checked", f"{reason}.")._replace(prospects=prospects)
-    explainer = JobExplainer(direct, None, seconds)
+    explainer = JobExplainer(source, None, seconds)
     answer = _for_a_file(
         explainer.why_if_queued(
             worst.ad, point.snapshot, point.schedd, point.situation, point.facts

@@ -114,6 +114,7 @@ def _machine_attributes(machine: SimulatedMachine, now: float) -> Values:
         "LastHeardFrom": int(now) - (int(now) + machine.number * 37) % 120,
         "Arch": hardware.architecture,
         "OpSys": hardware.system,
+        "HasFileTransfer": True,
         "TotalCpus": float(hardware.cores),
         "DetectedCpus": hardware.cores,
         "TotalMemory": hardware.memory_mb,

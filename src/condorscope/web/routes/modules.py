@@ -62,6 +62,7 @@ ROUTE_MODULES = (
     RouteModule("explore.answers"),
     RouteModule("notices.endpoints"),
     RouteModule("batches"),
+    RouteModule("check"),
     RouteModule("problems.changes"),
     RouteModule("schedds.endpoints"),
     RouteModule("search_box.endpoints"),
