@@ -19,10 +19,10 @@ from condorscope.analysis.check.verdict import PoolVerdict, judge_file, unknown
 from condorscope.analysis.why.answer import Diagnosis
 from condorscope.collect.direct import open_direct_pool
 from condorscope.collect.direct_options import DirectOptions
-from condorscope.sources.classad.literals import NAME
 from condorscope.model.errors import NotFound, SourceError, Unavailable, UsageError, UserError
 from condorscope.model.jobs.job import Job
 from condorscope.runtime.workers import WorkerPool
+from condorscope.sources.classad.literals import NAME
 from condorscope.sources.submit.lines import Place, read_bounded
 
 if TYPE_CHECKING:
