@@ -37,6 +37,7 @@ def reader_of(store, snapshot):
     schedds = SimpleNamespace(
         matching_jobs=lambda schedd, constraint, local: schedd.detail.last,
         ad_values=lambda schedd, constraint, attributes: {},
+        values_of_jobs=lambda schedd, jobs, attributes: {},
     )
     return JobReader(store.jobs, snapshot, schedds, 60)
 
