@@ -36,7 +36,8 @@ def check_slots(slots, queued):
         parts[slot["Machine"], slot["SlotID"]].append(slot)
     for whole in (slot for slot in slots if slot.get("PartitionableSlot")):
         own = parts.pop((whole["Machine"], whole["SlotID"]), [])
-        for name in RESOURCES:
+        # A backfill slot also shrinks by what the primary slots use.
+        for name in () if whole.get("BackfillSlot") else RESOURCES:
             assert whole.get(name, 0) >= 0
             taken = sum(part.get(name, 0) for part in own)
             assert whole.get(name, 0) + taken == whole.get(f"TotalSlot{name}", 0)
