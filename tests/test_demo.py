@@ -146,6 +146,6 @@ def test_a_submit_file_is_checked_against_the_simulated_slots(demo, tmp_path):
 def test_the_public_gets_no_tour_and_no_check(serve):
     server = serve("--demo", "--demo-cores", 300, "--access", "public")
     assert tour(server) == {}
-    assert "Only an admin" in server.get("/api/v1/check", 403).text
+    assert "does not offer that" in server.get("/api/v1/check", 403).text
     jobs = {"schedd": AP1, "user": "u", "sets": []}
     assert server.http.post("/api/v1/check", json=jobs).status_code == 403

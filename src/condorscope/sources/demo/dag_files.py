@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 
-from condorscope.sources.demo.dags import RETRIES, Dag, DagNode, DagRun, NodeTry
+from condorscope.sources.demo.dags import RETRIES, DagNode, DagRun, NodeTry, SimulatedDag
 from condorscope.sources.demo.event_logs import Entry, dagman_job_events, events_of
 from condorscope.sources.demo.job_ads import DISK_REQUEST_KB
 
@@ -14,7 +14,7 @@ _PENDING_REPORT_SECONDS = 600
 Said = tuple[int, list[str]]
 
 
-def _dag_file(dag: Dag) -> str:
+def _dag_file(dag: SimulatedDag) -> str:
     lines = [f"JOB {node.name} {node.stage}.sub" for node in dag.nodes]
     for parents, children in groupby(dag.nodes, lambda node: node.parents):
         names = " ".join(node.name for node in children)

@@ -37,7 +37,7 @@ class DagNode(NamedTuple):
     memory_mb: int = ASTRO.memory_mb
 
 
-class Dag(NamedTuple):
+class SimulatedDag(NamedTuple):
     """A DAG file. Each node comes after its parents."""
 
     file_name: str
@@ -56,7 +56,7 @@ class NodeTry(NamedTuple):
 class DagRun:
     """What one DAGMan job does. `cluster` is its own, and `premarked` is from a rescue file."""
 
-    dag: Dag
+    dag: SimulatedDag
     cluster: Cluster
     # It is throttled to one job for each of these.
     lanes: Sequence[JobLane]

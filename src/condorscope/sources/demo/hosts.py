@@ -6,7 +6,7 @@ from condorscope.model.hosts import ScrapeTarget
 from condorscope.sources.demo import story_times
 from condorscope.sources.demo.jobs import SimulatedJob
 from condorscope.sources.demo.machines import SimulatedMachine
-from condorscope.sources.demo.queues import RunningJobs
+from condorscope.sources.demo.queues import JobsOnMachines
 from condorscope.sources.demo.world import SimulatedWorld
 
 _TOTAL, _RESERVED = 46_068 * MIB, 608 * MIB
@@ -42,7 +42,7 @@ def _last_gpu_reading(machine: SimulatedMachine, age: float) -> float:
 
 
 def _target(
-    world: SimulatedWorld, machine: SimulatedMachine, running: RunningJobs, now: float
+    world: SimulatedWorld, machine: SimulatedMachine, running: JobsOnMachines, now: float
 ) -> ScrapeTarget:
     address, hardware, age = f"{machine.name}:9100", machine.hardware, now - world.origin
     is_off = machine.trouble == "silent" and age >= story_times.MACHINE_GOES_SILENT
@@ -67,5 +67,5 @@ def _target(
 def host_targets(world: SimulatedWorld, now: float) -> list[ScrapeTarget]:
     """Returns a scrape of each of the pool's own Linux machines, a few of them faulty."""
     own = (m for m in world.machines if m.hardware.system == "LINUX" and not m.hardware.glidein)
-    running = RunningJobs(world, now)
+    running = JobsOnMachines(world, now)
     return [_target(world, machine, running, now) for machine in own]

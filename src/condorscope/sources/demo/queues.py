@@ -107,7 +107,7 @@ class SimulatedQueue:
                         yield queued_ad(job, self._now), count
 
 
-class RunningJobs:
+class JobsOnMachines:
     """The jobs that each machine runs at one moment."""
 
     def __init__(self, world: SimulatedWorld, now: float) -> None:

@@ -10,7 +10,7 @@ from condorscope.sources.demo.constraint_filter import ConstraintFilter
 from condorscope.sources.demo.job_ads import DISK_REQUEST_KB, expression
 from condorscope.sources.demo.jobs import SimulatedJob, Values
 from condorscope.sources.demo.machines import DOMAIN, SURVEY, SimulatedMachine
-from condorscope.sources.demo.queues import RunningJobs
+from condorscope.sources.demo.queues import JobsOnMachines
 from condorscope.sources.demo.workloads import ASTRO
 from condorscope.sources.demo.world import SimulatedWorld
 
@@ -51,7 +51,7 @@ def _absent(world: SimulatedWorld, now: float, ad_filter: ConstraintFilter) -> V
 def _ads_of(
     world: SimulatedWorld, machines: list[SimulatedMachine], now: float, with_dynamic: bool
 ) -> Iterator[Values]:
-    running = RunningJobs(world, now)
+    running = JobsOnMachines(world, now)
     for machine in machines:
         if machine.is_black_hole and now < world.origin + story_times.BLACK_HOLE_JOINS:
             continue

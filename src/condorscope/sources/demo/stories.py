@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from condorscope.sources.demo import story_times
-from condorscope.sources.demo.dags import Dag, DagNode, DagRun, play
+from condorscope.sources.demo.dags import DagNode, DagRun, SimulatedDag, play
 from condorscope.sources.demo.job_ads import expression, requirements
 from condorscope.sources.demo.jobs import ENDING, Cluster, Fate, SimulatedJob, Values, chance
 from condorscope.sources.demo.story_times import HOUR, MINUTE, NEVER
@@ -24,7 +24,7 @@ from condorscope.sources.demo.world import TICK, SimulatedWorld
 _SURVEY_PERIOD = 6 * HOUR
 # For each of the first two schedds: when one of its survey DAGs is submitted, and on which lanes
 # they run. One of the two is always at work. The odd seconds keep their cluster ids apart.
-_SURVEYS = ((-50 * MINUTE + 1, slice(0, 6)), (-190 * MINUTE + 4, slice(6, 12)))
+_SURVEYS = ((-50 * MINUTE + 1, slice(0, 6)), (-200 * MINUTE + 4, slice(6, 12)))
 _OTHER_DAGS_LANES, _OTHER_DAGS_SECOND, _BATCHES_SECOND = slice(12, 16), 2, 3
 CORRUPT_NODE = "stack_07"
 _WITH_GPUS = requirements(
@@ -62,7 +62,7 @@ class Stories(NamedTuple):
     stuck_clusters: list[StoryWork]
 
 
-def _stacking_dag(file_name: str, stacks: int, *last: DagNode) -> Dag:
+def _stacking_dag(file_name: str, stacks: int, *last: DagNode) -> SimulatedDag:
     """Calibrates a night's frames, stacks each field, and joins each six fields into a mosaic."""
     fields = [DagNode(f"stack_{n:02}", "stack", 55, ("calibrate",)) for n in range(stacks)]
     mosaics = [
@@ -74,13 +74,15 @@ def _stacking_dag(file_name: str, stacks: int, *last: DagNode) -> Dag:
     for node in (*last, DagNode("publish", "publish", 10)):
         nodes.append(node._replace(parents=parents))
         parents = (node.name,)
-    return Dag(file_name, nodes)
+    return SimulatedDag(file_name, nodes)
 
 
 _SURVEY_DAG = _stacking_dag("stack_frames.dag", 18)
 
 
-def _new_run(world: SimulatedWorld, dag: Dag, schedd: int, time: int, lanes: slice) -> DagRun:
+def _new_run(
+    world: SimulatedWorld, dag: SimulatedDag, schedd: int, time: int, lanes: slice
+) -> DagRun:
     workload, submitted = replace(ASTRO, command=dag.file_name), world.origin + time
     cluster = Cluster(workload, world.schedds[schedd], world.origin, submitted, 1)
     return DagRun(dag, cluster, world.story_lanes[ASTRO.owner][lanes])

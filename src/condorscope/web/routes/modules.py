@@ -7,7 +7,7 @@ from condorscope.auth import policy
 from condorscope.auth.viewer import Viewer
 
 
-class Group(StrEnum):
+class MenuGroup(StrEnum):
     """The headings of the menu, in their order."""
 
     POOL = "Pool"
@@ -26,7 +26,7 @@ class RouteModule(NamedTuple):
     name: str
     menu_title: str | None = None
     menu_address: str = ""
-    group: Group = Group.MORE
+    group: MenuGroup = MenuGroup.MORE
 
 
 class MenuEntry(NamedTuple):
@@ -38,25 +38,25 @@ class MenuEntry(NamedTuple):
 
 
 ROUTE_MODULES = (
-    RouteModule("overview.endpoints", "Overview", "/", Group.POOL),
-    RouteModule("problems.endpoints", "Problems", "/problems", Group.POOL),
-    RouteModule("fair_share.endpoints", "Fair share", "/shares", Group.POOL),
-    RouteModule("digest.endpoints", "Digest", "/digest", Group.POOL),
-    RouteModule("jobs.endpoints", "Jobs", "/jobs", Group.JOBS),
-    RouteModule("workflows.endpoints", "Workflows", "/workflows", Group.JOBS),
-    RouteModule("waiting.endpoints", "Waiting", "/waiting", Group.JOBS),
-    RouteModule("failures.endpoints", "Failures", "/failures", Group.JOBS),
-    RouteModule("waste.endpoints", "Waste", "/waste", Group.JOBS),
-    RouteModule("explore.endpoints", "Explore", "/explore", Group.JOBS),
-    RouteModule("forecasts.endpoints", "Forecasts", "/forecasts", Group.JOBS),
-    RouteModule("machines.endpoints", "Machines", "/machines", Group.MACHINES),
-    RouteModule("machines.mosaic", "Mosaic", "/mosaic", Group.MACHINES),
-    RouteModule("gpus.endpoints", "GPUs", "/gpus", Group.MACHINES),
-    RouteModule("accounting.endpoints", "Contributors", "/contributors", Group.ACCOUNTING),
-    RouteModule("accounting.endpoints", "Sites", "/sites", Group.ACCOUNTING),
-    RouteModule("accounting.endpoints", "Projects", "/projects", Group.ACCOUNTING),
-    RouteModule("accounting.endpoints", "Map", "/map", Group.ACCOUNTING),
-    RouteModule("accounting.endpoints", "Report", "/report", Group.ACCOUNTING),
+    RouteModule("overview.endpoints", "Overview", "/", MenuGroup.POOL),
+    RouteModule("problems.endpoints", "Problems", "/problems", MenuGroup.POOL),
+    RouteModule("fair_share.endpoints", "Fair share", "/shares", MenuGroup.POOL),
+    RouteModule("digest.endpoints", "Digest", "/digest", MenuGroup.POOL),
+    RouteModule("jobs.endpoints", "Jobs", "/jobs", MenuGroup.JOBS),
+    RouteModule("workflows.endpoints", "Workflows", "/workflows", MenuGroup.JOBS),
+    RouteModule("waiting.endpoints", "Waiting", "/waiting", MenuGroup.JOBS),
+    RouteModule("failures.endpoints", "Failures", "/failures", MenuGroup.JOBS),
+    RouteModule("waste.endpoints", "Waste", "/waste", MenuGroup.JOBS),
+    RouteModule("explore.endpoints", "Explore", "/explore", MenuGroup.JOBS),
+    RouteModule("forecasts.endpoints", "Forecasts", "/forecasts", MenuGroup.JOBS),
+    RouteModule("machines.endpoints", "Machines", "/machines", MenuGroup.MACHINES),
+    RouteModule("machines.mosaic", "Mosaic", "/mosaic", MenuGroup.MACHINES),
+    RouteModule("gpus.endpoints", "GPUs", "/gpus", MenuGroup.MACHINES),
+    RouteModule("accounting.endpoints", "Contributors", "/contributors", MenuGroup.ACCOUNTING),
+    RouteModule("accounting.endpoints", "Sites", "/sites", MenuGroup.ACCOUNTING),
+    RouteModule("accounting.endpoints", "Projects", "/projects", MenuGroup.ACCOUNTING),
+    RouteModule("accounting.endpoints", "Map", "/map", MenuGroup.ACCOUNTING),
+    RouteModule("accounting.endpoints", "Report", "/report", MenuGroup.ACCOUNTING),
     RouteModule("digest.endpoints", "Advice by mail", "/advice"),
     RouteModule("probes", "Metrics", "/metrics"),
     RouteModule("explore.answers"),
@@ -75,9 +75,9 @@ ROUTE_MODULES = (
 )
 
 
-def menu(viewer: Viewer, path: str) -> dict[Group, list[MenuEntry]]:
+def menu(viewer: Viewer, path: str) -> dict[MenuGroup, list[MenuEntry]]:
     """Returns the entries that a viewer may open, under those groups that have any."""
-    groups: dict[Group, list[MenuEntry]] = {group: [] for group in Group}
+    groups: dict[MenuGroup, list[MenuEntry]] = {group: [] for group in MenuGroup}
     for _, title, address, group in ROUTE_MODULES:
         if title and policy.may_open(viewer, address):
             is_within = address != "/" and path.startswith(address)
