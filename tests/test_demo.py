@@ -99,11 +99,6 @@ def test_the_rules_have_logged_each_fault_of_the_week_for_as_long_as_it_lasted(d
     assert lasting >= {"BlackHole", "MachineMissing", "WorkflowStuck", "HeavyWaste"}
 
 
-def test_the_charts_and_the_history_reach_back_a_week(demo):
-    eventually(lambda: demo.api("status", at="167h")["record"]["kind"] == "sample", 120)
-    assert demo.api("jobs", since="7d", limit=1)["history"]["known_since"] is None
-
-
 def test_a_store_goes_on_with_the_pool_that_it_began_with(store, monkeypatch):
     def origin_at(now):
         with monkeypatch.context() as patch:

@@ -169,7 +169,8 @@ def test_the_workers_package_is_small_and_stands_alone(tools, root, built, tmp_p
     assert int(root.run(f"/{PREFIX}/bin/python3", "-c", count)) == trusted
 
     Dpkg(root).install(built, 1)
-    assert "condorscope-worker" not in root.run("dpkg-query", "--show", "-f", "${Package} ")
+    state = root.run("dpkg-query", "--show", "-f", "${db:Status-Status}", "condorscope-worker")
+    assert state == "config-files"
 
 
 def test_nothing_built_names_this_machine_or_needs_a_newer_system_than_el8(built):

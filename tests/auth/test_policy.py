@@ -241,7 +241,10 @@ def test_a_share_gives_one_workflow_with_its_sub_dags_until_it_is_taken_back(sit
     def seen():
         return [n for n, key in KEYS.items() if site.ask("other", f"/api/v1/logs/{key}").is_success]
 
-    assert (share("other", "bob"), share("owner", reader)) == (site.unknown, 200)
+    # Whoever once had the share is told that it has ended, so a stranger has to try this.
+    asked = {"schedd": "ap", "workflow": "dag:1", "readers": ["bob"]}
+    stranger = site.ask("public", "/api/v1/sharing", "PUT", json=asked, headers=site.named("eve"))
+    assert (stranger.status_code, share("owner", reader)) == (site.unknown, 200)
     try:
         assert seen() == [1, 2, 3, 4, 6]
         assert site.ask("other", "/api/v1/workflows/ap/dag:3").is_success

@@ -9,6 +9,7 @@ from condorscope.auth.accounts import Accounts
 from condorscope.auth.viewer import Grant
 from condorscope.settings import load
 from condorscope.settings.sections.sign_in import SignInSettings
+from condorscope.web.zones import ZONE_COOKIE
 from tests.support.command import condorscope, condorscope_json
 from tests.support.stacks import nginx
 
@@ -46,7 +47,7 @@ def test_sign_in_and_sharing_in_a_browser_behind_nginx(server, browser, tmp_path
 
     with nginx(tmp_path, f"location /scope/ {{ {passing} }}") as url:
         owner = signed_in("astro", f"{url}/scope/workflows?since=7d")
-        (cookie,) = owner.context.cookies()
+        (cookie,) = (each for each in owner.context.cookies() if each["name"] != ZONE_COOKIE)
         assert (cookie["secure"], cookie["httpOnly"], cookie["path"]) == (True, True, "/scope")
         owner.locator("tbody th a").first.click()
         guest = signed_in("guest", workflow := owner.url)

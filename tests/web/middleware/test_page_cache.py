@@ -140,9 +140,9 @@ def test_on_a_large_pool_no_viewer_gets_anothers_page(serve, tmp_path):
         headers = {"Authorization": f"Bearer {tokens[user]}"}
         return server.http.get("/jobs?owner=astro&columns=command", headers=headers)
 
-    eventually(lambda: "stack_frames" in page_of("astro").text)
+    eventually(lambda: "condor_dagman" in page_of("astro").text)
     with ThreadPoolExecutor(6) as threads:
         pages = list(threads.map(page_of, ["astro", "hep"] * 3))
     assert all("age" in page.headers for page in pages)
-    assert ["stack_frames" in page.text for page in pages] == [True, False] * 3
+    assert ["condor_dagman" in page.text for page in pages] == [True, False] * 3
     server.get("/jobs?owner=astro&columns=command", 403)

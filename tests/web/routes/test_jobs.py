@@ -57,9 +57,9 @@ def test_a_job_page_tells_the_story_and_filters_its_ad(page, demo):
 
 def test_the_overviews_charts_have_the_outage_as_a_gap(page, demo):
     page.goto(demo.url + "/?since=30h")
-    expect(page.locator("#chart-jobs .trace").first.locator("path.js-line")).to_have_count(
-        2, timeout=60_000
-    )
+    # The first trace only carries the times for the tooltip.
+    running = page.locator("#chart-jobs .scatterlayer .trace").nth(1)
+    expect(running.locator("path.js-line")).to_have_count(2, timeout=60_000)
 
 
 def test_odd_text_stays_text_and_a_users_figures_add_up(page, serve, tmp_path):

@@ -75,7 +75,7 @@ def test_the_mosaic_tells_of_a_job_of_then(page, demo, at, machine):
     [
         ({"at": "in 2 hours"}, "is in the future"),
         ({"at": "03/04/2026"}, "is ambiguous"),
-        ({"at": "<b>"}, "is not a time"),
+        ({"at": "<blink>"}, "is not a time"),
         ({"at": "1h", "since": "2h"}, "Give one"),
     ],
 )
@@ -83,7 +83,12 @@ def test_a_time_that_cannot_be_shown_is_refused_with_its_cause(demo, asked, said
     for path in ("/", "/mosaic", MACHINE, "/api/v1/status", "/api/v1/mosaic", f"/api/v1{MACHINE}"):
         answer = demo.get(path, 400, **asked).text
         assert said in answer
-        assert path.startswith("/api/") or ('name="at"' in answer and "<b>" not in answer)
+        assert path.startswith("/api/") or ('name="at"' in answer and "<blink>" not in answer)
+
+
+def test_the_demos_charts_and_history_reach_back_a_week(demo):
+    eventually(lambda: demo.api("status", at="167h")["record"]["kind"] == "sample", 120)
+    assert demo.api("jobs", since="7d", limit=1)["history"]["known_since"] is None
 
 
 def test_a_range_in_words_says_what_was_understood(demo):

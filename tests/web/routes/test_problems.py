@@ -148,7 +148,8 @@ def test_the_demos_charts_mark_its_past_and_its_log_agrees_with_its_overview(pag
     page.wait_for_selector("#chart-jobs .shapelayer path", state="attached")
     marked = page.evaluate("document.getElementById('chart-jobs').data.at(-1)")
     (down,) = demo.api("problems", rule=DOWN)["problems"]
-    assert marked["x"][marked["text"].index(down["summary"])] == down["since"][:19]
+    label = down["summary"][:39] + "…"
+    assert marked["x"][marked["text"].index(label)] == down["since"][:19]
     page.get_by_role("link", name="See them in the log").click()
     page.locator(f'.lane[data-rule="{DOWN}"] a').click()
     page.get_by_role("link", name=down["subject"], exact=True).click()

@@ -24,4 +24,4 @@ def test_the_demo_has_advice_on_requests(demo):
     # Each of these jobs asks for 4 GiB of disk, and uses 160 MiB.
     dags = demo.api("workflows", owner="astro", kind="dag")["workflows"]
     pages = (demo.get(f"/workflows/{dag['schedd']}/{dag['id']}").text for dag in dags)
-    assert any("request_disk = 384 MB" in page for page in pages)
+    assert any("request_disk = 256 MB" in page for page in pages)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from condorscope.analysis.check.past_use import MOST_PAST_JOBS
 from condorscope.analysis.check.schedd_rules import attributes_of_requirements
+from condorscope.analysis.pool.health import lapsed_pools
 from condorscope.analysis.why import queues
 from condorscope.analysis.why.answer import Situation
 from condorscope.analysis.why.situation import (
@@ -14,7 +15,9 @@ from condorscope.analysis.why.situation import (
     pool_facts,
     schedd_situation,
 )
+from condorscope.auth.viewer import Viewer
 from condorscope.collect.direct import DirectPool
+from condorscope.collect.freshness import clock
 from condorscope.collect.intake import AdIntake
 from condorscope.collect.pool.match_reads import defined_settings
 from condorscope.collect.snapshot import ScheddState, Snapshot
@@ -115,10 +118,14 @@ def _read_access_point(
 
 
 def watched_access_point(
-    source: MatchSource, snapshot: Snapshot, name: str | None, seconds: float
+    source: MatchSource, snapshot: Snapshot, viewer: Viewer, name: str | None, seconds: float
 ) -> AccessPoint:
     """Reads the schedd of that name, or else the first, among those that a server watches."""
     known = [schedd.name for schedd in snapshot.schedds if schedd.address]
+    is_listed = name.lower() in map(str.lower, known) if name else bool(known)
+    for pool in () if is_listed else lapsed_pools(snapshot, clock(), viewer):
+        why = f"is down ({pool.reason})" if pool.reason else "has not answered yet"
+        raise Unavailable(f"Pool {pool.name} {why}, so its schedds are not known.")
     return _read_access_point(source, *_chosen(known, name, None), seconds, seconds)
 
 

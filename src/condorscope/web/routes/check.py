@@ -15,7 +15,7 @@ def submit_rules(
     explainer: TheExplainer, snapshot: TheSnapshot, viewer: TheViewer, schedd: str | None = None
 ) -> SubmitRules:
     policy.require_checks_jobs(viewer)
-    return watched_access_point(explainer.source, snapshot, schedd, explainer.seconds).rules
+    return watched_access_point(explainer.source, snapshot, viewer, schedd, explainer.seconds).rules
 
 
 @routes.post("/api/v1/check", summary="Whether jobs that are not yet submitted would run")
@@ -23,5 +23,7 @@ def check(
     explainer: TheExplainer, snapshot: TheSnapshot, viewer: TheViewer, asked: JobsToCheck
 ) -> CheckAnswer:
     policy.require_checks_jobs(viewer)
-    point = watched_access_point(explainer.source, snapshot, asked.schedd, explainer.seconds)
+    point = watched_access_point(
+        explainer.source, snapshot, viewer, asked.schedd, explainer.seconds
+    )
     return check_jobs(asked, point)

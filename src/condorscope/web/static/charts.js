@@ -120,8 +120,8 @@
       shapes: problems.bands,
       width: element.clientWidth,
       height: element.clientHeight,
-      // Charts above each other share one time axis.
-      margin: { l: element.closest(".aligned") ? 64 : 8, r: 20, t: kind === "failures" ? 8 : 24, b: 8 },
+      // Charts above each other share one time axis. A label at its very end must not shorten it.
+      margin: { l: element.closest(".aligned") ? 64 : 8, r: 30, t: kind === "failures" ? 8 : 24, b: 8 },
       paper_bgcolor: "rgba(0,0,0,0)",
       plot_bgcolor: "rgba(0,0,0,0)",
       font: { color: text, size: 11, family: getComputedStyle(element).fontFamily },
