@@ -51,6 +51,7 @@ from condorscope.sources.demo.pool import SimulatedPool
 from condorscope.sources.demo.tour import tour_of
 from condorscope.sources.demo.turning_points import RULES_WITH_A_PAST, WEEK, turning_points
 from condorscope.sources.demo.workloads import LARGEST_CAMPUS
+from condorscope.sources.demo.world import build_world
 from condorscope.sources.htcondor.pool_access import ScheddAddress
 from condorscope.store.curves import CurveStore
 from condorscope.store.store import Store
@@ -94,6 +95,7 @@ def plan_demo(settings: Settings, store: Store | None = None) -> WatchPlan:
         is_simulated=True,
         owners_files=partial(SimulatedFiles, pool),
         tour=tour_of(pool.world) if pool.cores <= LARGEST_CAMPUS else (),
+        prepare_workers=partial(build_world, pool.cores, pool.seed, origin),
     )
 
 

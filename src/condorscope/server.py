@@ -93,6 +93,8 @@ def run_server(
         store = stack.enter_context(_open_store(folder, plan.mode, settings, workers))
 
         plan = plan_demo(settings, store) if demo else plan
+        if plan.prepare_workers:
+            workers.prepare_new_workers(plan.prepare_workers)
         poller, exposition = SourcePoller(plan, settings, workers), Exposition(settings)
         past = DemoPast(poller, store) if demo else None
         monitor = Monitor(plan, settings, workers, partial(_prepare, exposition, settings), store)
@@ -238,6 +240,8 @@ def _join(
         is_simulated=plan.is_simulated,
         tour=plan.tour,
     )
+    if plan.mode is not Mode.REPLAY:
+        loops.append(services.waiting_jobs.loop(job_reader))
     return services, loops + (mail_loops(services) if outbox.is_sending else [])
 
 

@@ -1,13 +1,16 @@
 """What changes once there are many schedds, or a pool takes long to read."""
 
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
+from condorscope.analysis.machines.core_blocks import core_block_table
 from condorscope.collect import freshness
-from condorscope.collect.freshness import Reading, SourceState, derived
+from condorscope.collect.freshness import Reading, SourceState, clock, derived
 from condorscope.collect.history import writes as history_writes
 from condorscope.collect.history.writes import GatheredWrites
 from condorscope.collect.polling import SourcePoller
@@ -21,7 +24,7 @@ from condorscope.runtime.loop import Loop
 from condorscope.runtime.workers import TimedResult
 from condorscope.settings.schema import Settings
 from condorscope.store.history import HistoryProgress, HistoryStream, JobWrite
-from tests.support.ads import batch, finished
+from tests.support.ads import ScriptedPool, batch, finished, job, slot, snapshot_of
 from tests.support.needs import eventually
 from tests.support.stored import stored
 
@@ -98,6 +101,16 @@ def test_what_is_derived_is_made_once_and_not_kept_for_each_change():
     for n in range(50):
         assert derived([first, Reading(n, None, 1)], "k", lambda n=n: n) == n
     assert sum(map(len, first.derived.values())) == 3
+
+
+def test_the_mosaic_is_not_kept_for_each_schedd_that_has_answered():
+    queues = {f"ap{n}": [job(1, schedd=f"ap{n}")] for n in range(10)}
+    whole = snapshot_of(lab=ScriptedPool([slot("a")], queues=queues))
+    tables = [
+        weakref.ref(core_block_table(replace(whole, schedds=some), clock(), Settings().mosaic))
+        for some in (whole.schedds[:count] for count in range(10))
+    ]
+    assert sum(table() is not None for table in tables) == 3
 
 
 @pytest.mark.parametrize(("faults", "logged"), [("KKKK", 1), ("KKVV", 2), ("KK-K", 2)])

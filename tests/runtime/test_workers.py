@@ -69,6 +69,19 @@ print(psutil.Process().children())
     assert printed.splitlines() == ["True True", "True False", "True True", "[]"]
 
 
+def test_what_the_template_has_prepared_is_there_in_a_new_worker():
+    script = """
+import functools, os
+from condorscope.runtime.workers import WorkerPool
+with WorkerPool(1) as workers:
+    workers.start_for_server()
+    workers.prepare_new_workers(functools.partial(os.chdir, "/proc"))
+    print(workers.call(os.getcwd, deadline=30).value)
+"""
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
+    assert printed == "/proc\n"
+
+
 def test_a_call_past_the_memory_limit_is_refused_and_the_next_is_answered():
     with WorkerPool(1, memory_mb=300) as workers:
         with pytest.raises(LimitExceeded, match="worker_memory_mb"):

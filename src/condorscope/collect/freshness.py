@@ -96,12 +96,12 @@ class _Once:
 
 
 def derived(
-    readings: Sequence[Reading[Any]], key: Hashable, compute: Callable[[], R], version: int = 0
+    readings: Sequence[Reading[Any]], key: Hashable, compute: Callable[[], R], version: Hashable = 0
 ) -> R:
     """Computes something from some readings once, however many ask at the same time.
 
     The result is kept with the first reading, and goes with it. A change in another reading, or in
-    `version`, has it computed anew.
+    `version`, has it computed anew. Only the last few versions are kept, but every key is.
     """
     if not readings:
         return compute()

@@ -44,6 +44,8 @@ class WatchPlan:
     owners_files: Callable[[str, str], Files] | None = None
     # What the overview suggests to a newcomer.
     tour: tuple[TourStop, ...] = ()
+    # Works out what every worker needs to ask `access`, and leaves it cached.
+    prepare_workers: Callable[[], object] | None = None
     agents: AgentRegistry = field(default_factory=AgentRegistry)
 
 

@@ -5,7 +5,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-_M_ARENA_MAX = -8
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
+_LARGE_BLOCK_BYTES = 1 << 20
 # Arrow's own allocator would keep what a large answer once needed. Set before Arrow is imported.
 PLAIN_ALLOCATOR = {"ARROW_DEFAULT_MEMORY_POOL": "system"}
 
@@ -40,9 +41,14 @@ def return_freed_memory() -> None:
 
 
 def limit_heaps(most: int) -> None:
-    """Caps glibc's arenas. By default threads get their own, and cannot reuse each other's."""
+    """Caps glibc's arenas, and keeps large blocks out of them.
+
+    By default threads get their own, and cannot reuse each other's. Blocks of up to 32 MB would
+    come to lie there, and leave holes that the process keeps.
+    """
     if option := _c_function("mallopt"):
         option(_M_ARENA_MAX, most)
+        option(_M_MMAP_THRESHOLD, _LARGE_BLOCK_BYTES)
 
 
 class _NoPandas:

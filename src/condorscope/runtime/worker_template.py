@@ -7,16 +7,17 @@ once, so that the server adopts it, and can kill and reap it like any worker of 
 import ctypes
 import gc
 import os
+import pickle
 import socket
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from condorscope.runtime import worker_main
 
 _PR_SET_CHILD_SUBREAPER = 36
-_ANSWER_SECONDS = 60
+_ANSWER_SECONDS, _LONGEST_REQUEST = 60, 4096
 
 
 def adopt_orphans() -> bool:
@@ -30,12 +31,16 @@ class WorkerTemplate:
     def __init__(
         self, environment: Mapping[str, str], memory_mb: int, preload: Sequence[str]
     ) -> None:
-        self._socket, own = socket.socketpair()
+        self._socket, own = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._socket.settimeout(_ANSWER_SECONDS)
         with own:
             self._process = worker_main.launch(
                 __name__, own.fileno(), environment, memory_mb, preload
             )
+
+    def prepare(self, function: Callable[[], object]) -> None:
+        """Has the template call a function, so that later copies find what that leaves cached."""
+        self._socket.send(pickle.dumps(function))
 
     def copy(self, descriptor: int) -> int:
         """Starts a worker on a socket, and returns its process id. Raises OSError."""
@@ -78,7 +83,14 @@ def main(descriptor: int, server: int, memory_mb: int, preload: Sequence[str]) -
     # A collection writes to each object that it visits, and so would copy the shared memory.
     gc.freeze()
     with socket.socket(fileno=descriptor) as requests, suppress(OSError):
-        while descriptors := socket.recv_fds(requests, 1, 1)[1]:
+        while True:
+            request, descriptors, *_ = socket.recv_fds(requests, _LONGEST_REQUEST, 1)
+            if not request:
+                return
+            if not descriptors:
+                pickle.loads(request)()
+                gc.freeze()
+                continue
             if not (worker := _fork_worker(requests, descriptors[0], server, memory_mb)):
                 return
             os.close(descriptors[0])

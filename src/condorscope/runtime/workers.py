@@ -146,6 +146,16 @@ class WorkerPool:
         if adopt_orphans():
             self._starter.submit(self._start_template).result()
 
+    def prepare_new_workers(self, function: Callable[[], object]) -> None:
+        """Has the template, if there is one, work out once what each worker would for itself."""
+
+        def tell() -> None:
+            with suppress(OSError):
+                if self._template:
+                    self._template.prepare(function)
+
+        self._starter.submit(tell)
+
     def _start_template(self) -> None:
         if self._template:
             self._template.close()

@@ -18,7 +18,7 @@ from condorscope.analysis.forecasts.outlook import Outlook
 from condorscope.analysis.forecasts.workflows import WorkflowForecasts
 from condorscope.analysis.status.unmatched import WorkflowKey
 from condorscope.analysis.why.explanation import JobExplainer
-from condorscope.analysis.why.waiting_jobs import WaitingJobs
+from condorscope.analysis.why.waiting_answers import WaitingAnswers
 from condorscope.analysis.workflows.lookup import WorkflowSources
 from condorscope.analysis.workflows.server_lookup import ServerLookup
 from condorscope.analysis.workflows.subdags import with_subdags_of_shares
@@ -36,7 +36,6 @@ from condorscope.problems.log import ProblemLog
 from condorscope.problems.notices.dispatch import Dispatcher
 from condorscope.problems.notices.outbox import Outbox
 from condorscope.problems.users.subscriptions import Subscriptions
-from condorscope.runtime.costly_answers import CostlyAnswers
 from condorscope.runtime.workers import WorkerPool
 from condorscope.settings.schema import Settings
 from condorscope.sources.names.reader import DirectoryReader
@@ -72,7 +71,7 @@ class Services:
     banner: str | None
     is_simulated: bool
     tour: tuple[TourStop, ...] = ()
-    waiting_jobs: CostlyAnswers[WaitingJobs] = field(default_factory=CostlyAnswers)
+    waiting_jobs: WaitingAnswers = field(default_factory=WaitingAnswers)
 
 
 def _given(pick: Callable[[Services], object]) -> Any:
@@ -135,7 +134,7 @@ TheProblems = Annotated[ProblemLog, _given(lambda s: s.problems)]
 TheOutbox = Annotated[Outbox, _given(lambda s: s.outbox)]
 TheDispatcher = Annotated[Dispatcher, _given(lambda s: s.dispatcher)]
 TheSubscriptions = Annotated[Subscriptions, _given(lambda s: s.subscriptions)]
-TheWaitingJobs = Annotated[CostlyAnswers[WaitingJobs], _given(lambda s: s.waiting_jobs)]
+TheWaitingJobs = Annotated[WaitingAnswers, _given(lambda s: s.waiting_jobs)]
 
 
 async def _explainer(jobs: TheJobs, settings: TheSettings, outlook: TheOutlook) -> JobExplainer:

@@ -211,5 +211,5 @@ def core_block_table(snapshot: Snapshot, now: float, settings: MosaicSettings) -
     shown = tuple((pool.name, pool.update_interval) for pool in snapshot.pools)
     # The table is built once for each reading of the slots, and not of the queues, since in a large
     # pool some queue is read anew at every moment.
-    key = "blocks", snapshot.expected, shown, lapsed, len(queues)
-    return derived(list(fresh.values()), key, build)
+    version = snapshot.expected, lapsed, len(queues)
+    return derived(list(fresh.values()), ("blocks", shown), build, version)

@@ -148,8 +148,8 @@ class HistoryFollower:
             query = replace(query, stop_at=listed[most])
 
         counted = stored is not None and not stored.backfilling
-        fetched, last, text_bytes = self.fetch(access, schedd, query, wanted, counted)
-        whole = list(takewhile(fetched.__contains__, wanted))
+        lacking, last, text_bytes = self.fetch(access, schedd, query, wanted, counted)
+        whole = list(takewhile(lambda mark: mark not in lacking, wanted))
         if not whole:
             # The history was replaced between the queries. The next pass will see what is left.
             self.write(last, counted)
@@ -174,11 +174,11 @@ class HistoryFollower:
     ) -> tuple[set[RecordMark], JobBatch, int]:
         """Fetches the wanted records in parts, and stores all but the last part.
 
-        It returns the records that came, that part, which is to commit with the cursor, and
-        the size of their text.
+        It returns the records that did not come, that part, which is to commit with the cursor,
+        and the size of all parts' text.
         """
         parts = math.ceil(len(wanted) / RECORDS_PER_QUERY)
-        fetched: set[RecordMark] = set()
+        lacking = set(wanted)
         last, text_bytes, rest = JobBatch(), 0, 0.0
         for is_retry in (False, True):
             for part in range(parts):
@@ -198,12 +198,12 @@ class HistoryFollower:
                     self.stream.pool,
                 )
                 rest = time.monotonic() - started if parts > 1 else 0
-                fetched.update(records.marks)
+                lacking.difference_update(records.marks)
                 last = records.batch
                 text_bytes += 0 if is_retry else records.text_bytes
                 del records
             # Those at the very end may just have slid out of reach, which no retry mends.
-            missing = [n for n, mark in enumerate(wanted) if mark not in fetched]
+            missing = [n for n, mark in enumerate(wanted) if mark in lacking]
             if not missing or (parts > 1 and missing[0] >= len(wanted) - 2 * len(missing)):
                 break
-        return fetched, last, text_bytes
+        return lacking, last, text_bytes

@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from condorscope.model.ads.texts import AdTexts, joined
 from condorscope.model.history import JobBatch
@@ -61,12 +62,14 @@ class DuckDbJobs(JobStore):
         with self._database.reading() as session:
             if since is None:
                 return stored_among(session, keys)["global_job_id"].combine_chunks()
-            return session.table(
+            # A queue's keys all begin with its schedd's name, and few of them have finished.
+            wanted = keys["global_job_id"]
+            near = session.table(
                 "SELECT global_job_id FROM jobs WHERE finished_at >= ? "
-                "AND global_job_id IN (SELECT global_job_id FROM keys)",
-                [since],
-                keys=keys,
+                "AND global_job_id BETWEEN ? AND ?",
+                [since, *pc.min_max(wanted).as_py().values()],
             )["global_job_id"].combine_chunks()
+        return wanted.filter(pc.is_in(wanted, near)).combine_chunks()
 
     def job(self, global_job_id: str) -> tuple[pa.Table, dict[str, str]] | None:
         with self._database.reading() as session:

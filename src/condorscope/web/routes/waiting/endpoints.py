@@ -1,16 +1,13 @@
 """Why one job waits, and all waiting jobs by cause, as pages and as JSON."""
 
-from functools import partial
 from typing import Annotated
 
 from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
 
-from condorscope.analysis.pool.caveats import health_key
 from condorscope.analysis.why.answer import WhyAnswer
-from condorscope.analysis.why.waiting_jobs import WaitingJobs, shown_waiting_jobs, waiting_jobs
+from condorscope.analysis.why.waiting_jobs import WaitingJobs, shown_waiting_jobs
 from condorscope.analysis.workflows.why import why_of_job
-from condorscope.collect.freshness import clock
 from condorscope.web.context import (
     TheExplainer,
     TheJobs,
@@ -42,11 +39,7 @@ def why_job(
 def waiting(
     jobs: TheJobs, answers: TheWaitingJobs, viewer: TheViewer, pool: str | None = None
 ) -> WaitingJobs:
-    everyones = answers.get(
-        (pool, health_key(jobs.snapshot, clock())),
-        partial(waiting_jobs, jobs.snapshot, jobs.daemons, jobs.seconds, pool),
-    )
-    return shown_waiting_jobs(viewer, everyones)
+    return shown_waiting_jobs(viewer, answers.get(jobs, pool))
 
 
 @routes.get("/waiting", include_in_schema=False)
