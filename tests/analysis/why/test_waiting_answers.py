@@ -14,7 +14,7 @@ class Grid:
         self.jobs = SimpleNamespace(snapshot=SimpleNamespace(is_large=True))
         self.answers = WaitingAnswers()
         monkeypatch.setattr(waiting_answers, "clock", lambda: self.now)
-        monkeypatch.setattr(waiting_answers, "health_key", lambda *_: self.health)
+        monkeypatch.setattr(waiting_answers, "_health", lambda *_: self.health)
         monkeypatch.setattr(waiting_answers, "_diagnose", self._diagnose)
 
     def _diagnose(self, jobs, pool):

@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from condorscope.analysis.pool.caveats import health_key
 from condorscope.analysis.why.waiting_jobs import WaitingJobs, waiting_jobs
 from condorscope.collect.freshness import clock
 from condorscope.collect.job_reader import JobReader
+from condorscope.collect.snapshot import Snapshot
 from condorscope.model.errors import UserError
 from condorscope.runtime.costly_answers import CostlyAnswers
 from condorscope.runtime.loop import Loop
@@ -33,12 +33,19 @@ class _Prepared:
         return clock() - self.started > min(times * self.seconds, _DUE_AT_LATEST_SECONDS)
 
 
+def _health(snapshot: Snapshot) -> Hashable:
+    """Which pools and schedds answer. No other source goes into the diagnosis."""
+    now = clock()
+    pools = ((pool.name, pool.ads.state(now)) for pool in snapshot.pools)
+    return *pools, *((schedd.name, schedd.counts.state(now)) for schedd in snapshot.schedds)
+
+
 def _diagnose(jobs: JobReader, pool: str | None) -> WaitingJobs:
     return waiting_jobs(jobs.snapshot, jobs.daemons, jobs.seconds, pool)
 
 
 class WaitingAnswers:
-    """Everyone's waiting jobs by cause. No answer outlives a source's failure or return."""
+    """Everyone's waiting jobs by cause. No answer outlives a daemon's failure or return."""
 
     def __init__(self) -> None:
         self._asked: CostlyAnswers[WaitingJobs] = CostlyAnswers()
@@ -47,7 +54,7 @@ class WaitingAnswers:
 
     def get(self, jobs: JobReader, pool: str | None) -> WaitingJobs:
         """Returns the prepared answer if it will do, and otherwise asks the schedds."""
-        health, ready = health_key(jobs.snapshot, clock()), self._prepared
+        health, ready = _health(jobs.snapshot), self._prepared
         is_good = ready and ready.health == health and clock() - ready.started < _OLDEST_SECONDS
         if ready and ready.answer and is_good and not pool:
             ready.was_read = True
@@ -56,7 +63,7 @@ class WaitingAnswers:
 
     def prepare(self, jobs: JobReader) -> None:
         """Diagnoses a large pool if that is due. While sources come and go, it would be in vain."""
-        health, before = health_key(jobs.snapshot, clock()), self._last_health
+        health, before = _health(jobs.snapshot), self._last_health
         self._last_health = health
         if not jobs.snapshot.is_large:
             self._prepared = None

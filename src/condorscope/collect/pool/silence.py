@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -33,18 +34,18 @@ def collector_clock(pool: PoolReading) -> float:
     return max(filter(None, [*times, slots]), default=0.0)
 
 
-def _silent_startds(pool: PoolReading, update_interval: float | None) -> pa.Array:
+def _silent_startds(pool: PoolReading, update_interval: float | None) -> frozenset[str]:
     assert pool.slots is not None
     oldest = pc.min(pool.slots["heard_at"]).as_py() or math.inf
     if collector_clock(pool) - oldest <= longest_silence(update_interval).as_py():
         # That is usual, and spares a command the import of Arrow's grouping.
-        return pa.array([], pa.string())
+        return frozenset()
     slots = pool.slots.select(["startd", "heard_at", "mean_update_seconds", "offline"])
     by_startd = where(slots, offline=False).group_by("startd", use_threads=False)
     startds = by_startd.aggregate([("heard_at", "max"), ("mean_update_seconds", "max")])
     quiet = pc.subtract(collector_clock(pool), startds["heard_at_max"])
     longest = longest_silence(update_interval, startds["mean_update_seconds_max"])
-    return startds["startd"].filter(pc.greater(quiet, longest)).combine_chunks()
+    return frozenset(startds["startd"].filter(pc.greater(quiet, longest)).to_pylist())
 
 
 def without_silent(
@@ -52,12 +53,10 @@ def without_silent(
 ) -> Reading[PoolReading]:
     """Moves the slots and GPUs of silent startds out of a reading, and into its `silent`."""
 
-    def split() -> Reading[PoolReading] | None:
+    def split(startds: frozenset[str]) -> Reading[PoolReading]:
         pool = reading.value
         assert pool.slots is not None
-        if not len(startds := _silent_startds(pool, update_interval)):
-            return None
-        is_silent = pc.is_in(pool.slots["startd"], startds)
+        is_silent = pc.is_in(pool.slots["startd"], pa.array(startds, pa.string()))
         # Only the batches that have a silent slot are copied.
         batches = pa.Table.from_batches(pool.slots.to_batches(_SLOTS_IN_A_BATCH))
         heard, silent = kept(batches, pc.invert(is_silent)), pool.slots.filter(is_silent)
@@ -75,5 +74,8 @@ def without_silent(
     # A dump does not say how often its startds reported.
     if math.isinf(reading.good_for):
         return reading
-    # A reading that kept itself among its derived values would wait for the garbage collector.
-    return derived([reading], ("without silent", update_interval), split) or reading
+    find = partial(_silent_startds, reading.value, update_interval)
+    if not (startds := derived([reading], ("silent startds", update_interval), find)):
+        return reading
+    # By the startds, so that intervals which leave out the same ones share one copy of the slots.
+    return derived([reading], ("without", startds), partial(split, startds))
