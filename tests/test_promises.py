@@ -255,9 +255,9 @@ def test_a_step_fills_in_a_new_field_in_a_data_folder(sample, next_release, tmp_
     assert f"has format {FORMAT_VERSION + 1}" in condorscope(*count, status=1).stderr
 
 
-@each_sample
-def test_a_step_fills_in_a_new_field_in_indices(sample, next_release, opensearch, prefix):
-    restore(opensearch, sample, prefix)
+def test_a_step_fills_in_a_new_field_in_indices(next_release, opensearch, prefix):
+    # The oldest, which takes every step.
+    restore(opensearch, SAMPLES[0], prefix)
     named = {"CONDORSCOPE_STORE_URL": opensearch.url, "CONDORSCOPE_STORE_INDEX_PREFIX": prefix}
     first, second = (condorscope("jobs", "--count", environment=named | next_release) for _ in "12")
     assert first.stdout == second.stdout == f"{JOBS}\n"

@@ -59,7 +59,7 @@ def demo_pages(server):
         *(links.job(job["global_job_id"]) for job in jobs),
         *(dag, f"{dag}?node={node['dag_node']}", links.logs(node["global_job_id"])),
         *("/machines/gpu002.demo.example", "/find?q=e", "/waste?resource=memory_bytes"),
-        links.problem(problem["id"]),
+        *(links.problem(problem["id"]), "/shares?name=hep@demo.example"),
         *("/?at=1h", "/mosaic?at=1h", "/machines/gpu002.demo.example?at=1h", "/?at=1y"),
         *("/?since=30h", "/?since=1y", "/explore?by=owner&per=hour&since=24h"),
         *REFUSED,

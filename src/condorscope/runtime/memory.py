@@ -5,8 +5,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
-_LARGE_BLOCK_BYTES = 1 << 20
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -2, -3, -8
+_LARGE_BLOCK_BYTES, _LARGEST_THRESHOLD_BYTES = 1 << 20, 32 << 20
 # Arrow's own allocator would keep what a large answer once needed. Set before Arrow is imported.
 PLAIN_ALLOCATOR = {"ARROW_DEFAULT_MEMORY_POOL": "system"}
 
@@ -49,6 +49,14 @@ def limit_heaps(most: int) -> None:
     if option := _c_function("mallopt"):
         option(_M_ARENA_MAX, most)
         option(_M_MMAP_THRESHOLD, _LARGE_BLOCK_BYTES)
+
+
+def keep_freed_memory() -> None:
+    """Has glibc reuse large blocks. An import would spend an eighth of its time on mapping them."""
+    if option := _c_function("mallopt"):
+        option(_M_MMAP_THRESHOLD, _LARGEST_THRESHOLD_BYTES)
+        option(_M_TRIM_THRESHOLD, 16 * _LARGEST_THRESHOLD_BYTES)
+        option(_M_TOP_PAD, 2 * _LARGEST_THRESHOLD_BYTES)
 
 
 class _NoPandas:

@@ -44,10 +44,10 @@ def store(embedded):
 
 @pytest.mark.parametrize("saved", SAVED)
 @pytest.mark.parametrize("form", FORMATS)
-def test_every_format_reads_the_same_however_it_was_saved(store, form, saved):
-    result = import_text(store, SAVED[saved](FORMATS[form]))
+def test_every_format_reads_the_same_however_it_was_saved(embedded, form, saved):
+    result = import_text(embedded, SAVED[saved](FORMATS[form]))
     assert (result.new_jobs, result.problems) == (3, [])
-    assert [(j["exit_code"], j["command"], j["wall_seconds"]) for j in stored(store)] == [
+    assert [(j["exit_code"], j["command"], j["wall_seconds"]) for j in stored(embedded)] == [
         (code, "run é.exe", 600) for code in range(3)
     ]
 
@@ -58,10 +58,10 @@ def line_of(text, words, occurrence):
 
 @pytest.mark.parametrize("form", ["history", "long"])
 @pytest.mark.parametrize("broken", ["ExitCode = (1", "ExitCode = 1 2", "garbage", 'A = "cut'])
-def test_a_broken_line_is_named_and_the_other_ads_go_in(store, form, broken):
+def test_a_broken_line_is_named_and_the_other_ads_go_in(embedded, form, broken):
     text = FORMATS[form].replace("ExitCode = 1", broken)
-    (problem,) = import_text(store, text).problems
-    assert (problem.line, ids(store)) == (line_of(text, broken, 0), ["1.0", "1.2"])
+    (problem,) = import_text(embedded, text).problems
+    assert (problem.line, ids(embedded)) == (line_of(text, broken, 0), ["1.0", "1.2"])
 
 
 @pytest.mark.parametrize("form", ["history", "long", "json", "jsonl"])
@@ -86,27 +86,27 @@ def test_a_record_that_a_crash_cut_short_does_not_spoil_the_next(store):
 
 
 @pytest.mark.parametrize("form", ["json", "jsonl"])
-def test_broken_json_in_the_middle(store, form):
+def test_broken_json_in_the_middle(embedded, form):
     text = FORMATS[form].replace('"ExitCode": 1', '"ExitCode": ?')
-    assert len(import_text(store, text).problems) == 1
-    assert ids(store) == ["1.0", "1.2"]
+    assert len(import_text(embedded, text).problems) == 1
+    assert ids(embedded) == ["1.0", "1.2"]
 
 
-def test_a_damaged_gzip_file_gives_only_whole_records(store):
+def test_a_damaged_gzip_file_gives_only_whole_records(embedded):
     ads = [finished(2, n, Noise=str(hash((n, 0.5)))) for n in range(300)]
-    result = import_text(store, gzip.compress(as_long(ads).encode())[:-900])
+    result = import_text(embedded, gzip.compress(as_long(ads).encode())[:-900])
     assert "gzip" in result.problems[-1].message
     assert 100 < result.new_jobs < 300
-    assert {job["machine"] for job in stored(store)} == {"node1.example"}
+    assert {job["machine"] for job in stored(embedded)} == {"node1.example"}
 
 
 @pytest.mark.parametrize("form", ["history", "long", "json", "jsonl"])
-def test_small_reads_and_blocks_change_nothing(store, monkeypatch, form):
+def test_small_reads_and_blocks_change_nothing(embedded, monkeypatch, form):
     monkeypatch.setattr(long_format, "BLOCK_BYTES", 700)
     monkeypatch.setattr(decoding, "CHUNK_BYTES", 97)
     monkeypatch.setattr("condorscope.sources.files.dumps._HEAD_BYTES", 200)
-    assert import_text(store, FORMATS[form]).problems == []
-    assert [job["exit_code"] for job in stored(store)] == [0, 1, 2]
+    assert import_text(embedded, FORMATS[form]).problems == []
+    assert [job["exit_code"] for job in stored(embedded)] == [0, 1, 2]
 
 
 def test_what_is_not_a_finished_job_is_counted_and_left_out(store):

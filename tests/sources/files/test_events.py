@@ -44,9 +44,9 @@ PLAIN = log("submit 10:00:00", "run 10:01:00", "end 10:11:00")
 AD = finished(QDate=int(utc("2026-03-28 16:00")) - 1, CompletionDate=int(utc("2026-03-28 16:11")))
 
 
-def test_dates_are_local_time(store):
-    import_text(store, PLAIN)
-    (job,) = stored(store)
+def test_dates_are_local_time(embedded):
+    import_text(embedded, PLAIN)
+    (job,) = stored(embedded)
     assert job["submitted_at"] == utc("2026-03-28 16:00")
     assert (job["queue_wait_seconds"], job["wall_seconds"], job["cpu_seconds"]) == (60, 600, 120)
     assert (job["provisional"], job["machine"], job["dag_node"]) == (True, "node1", "A")
@@ -59,12 +59,12 @@ def dated_file(tmp_path, text, modified):
     return path
 
 
-def test_a_missing_year_is_inferred_across_new_year(store, tmp_path):
+def test_a_missing_year_is_inferred_across_new_year(embedded, tmp_path):
     text = log("submit 12/31 23:50:00", "run 12/31 23:59:00", "end 01/01 00:09:00", day="")
-    import_paths(store, dated_file(tmp_path, text, "2021-06-01"))
-    (job,) = stored(store)
+    import_paths(embedded, dated_file(tmp_path, text, "2021-06-01"))
+    (job,) = stored(embedded)
     assert (job["submitted_at"], job["wall_seconds"]) == (utc("2021-01-01 05:50"), 600)
-    assert import_paths(store, dated_file(tmp_path, text, "2024-06-01")).new_jobs == 0
+    assert import_paths(embedded, dated_file(tmp_path, text, "2024-06-01")).new_jobs == 0
 
 
 def test_a_terminate_event_alone_or_repeated_is_one_job_with_no_start(store):
@@ -161,28 +161,28 @@ CORPUS = {
 
 
 @pytest.mark.parametrize("name", CORPUS)
-def test_a_log_of_the_corpus(store, corpus, name):
-    result = import_paths(store, *(corpus / "eventlog").rglob(name))
-    (job,) = stored(store)
+def test_a_log_of_the_corpus(embedded, corpus, name):
+    result = import_paths(embedded, *(corpus / "eventlog").rglob(name))
+    (job,) = stored(embedded)
     line = result.problems[0].line if result.problems else None
     assert (job["outcome"], job["wall_seconds"], job["cpu_seconds"], line) == CORPUS[name]
 
 
 @pytest.mark.parametrize("name", ["test_log.txt", "just_submission.log", "running_process.log"])
-def test_a_log_of_the_corpus_with_no_ended_job(store, corpus, name):
-    result = import_paths(store, *(corpus / "eventlog").rglob(name))
+def test_a_log_of_the_corpus_with_no_ended_job(embedded, corpus, name):
+    result = import_paths(embedded, *(corpus / "eventlog").rglob(name))
     assert (result.new_jobs, result.problems) == (0, [])
     assert result.unfinished_jobs
 
 
-def test_the_dag_logs_of_the_corpus(store, corpus):
+def test_the_dag_logs_of_the_corpus(embedded, corpus):
     for path in (corpus / "dagman").rglob("*.log"):
         ends = {
             line.split()[1] for line in path.read_text().split("\n") if line[:4] in ("005 ", "009 ")
         }
         # Cluster 0 is a NOOP node.
         ends = {end for end in ends if not end.startswith("(000.")}
-        result = import_paths(store, path)
+        result = import_paths(embedded, path)
         assert (result.new_jobs + result.known_jobs, result.problems) == (len(ends), []), path
 
 

@@ -1,3 +1,4 @@
+import html
 import re
 
 import pytest
@@ -14,11 +15,9 @@ PAGES = [path for path in (*PLAIN_PAGES, *NAMED_PAGES) if path != "/unsubscribe"
 @pytest.mark.parametrize(
     "path", [*PAGES, "/machines/gpu002.demo.example", "/shares?name=hep@demo.example"]
 )
-def test_a_page_loads_and_fits_a_phone(page, demo, path):
-    page.set_viewport_size({"width": 375, "height": 800})
-    assert page.goto(demo.url + path).ok
-    assert page.evaluate("document.documentElement.scrollWidth") <= 375
-    assert demo.get(page.get_by_text("This page as JSON").get_attribute("href")).json()
+def test_a_page_links_to_itself_as_json(demo, path):
+    (link,) = re.findall(r'href="([^"]*)">This page as JSON', demo.get(path).text)
+    assert demo.get(html.unescape(link)).json()
 
 
 def test_with_the_pool_down_every_page_says_so(serve):
