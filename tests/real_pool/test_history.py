@@ -171,3 +171,22 @@ def test_a_full_disk_loses_nothing_says_so_and_leaves_metrics_serving(pool, smal
     eventually(lambda: server.scrape().value("store_up") == 1)
     eventually(lambda: finished_keys(server) == listed(pool))
     assert server.scrape().total("history_gaps") == 0
+
+
+def test_a_job_that_has_just_ended_is_still_counted(pool, serve):
+    server = serve("--interval", 4, environment=pool.environment)
+    eventually(lambda: server.api("status")["history"]["behind"] == [])
+    sleeps = {"arguments": "$(Process)", "MY.Trial": 7, "hold": "true", "batch_name": "ending"}
+    cluster = pool.submit(count=8, **sleeps)
+
+    def counts():
+        listed = server.api("jobs", workflow="ending")["jobs"]
+        by_constraint = server.api("jobs", constraint="Trial == 7")["found"]
+        by_attribute = server.api("stats", by="Trial", workflow="ending")["total"]["jobs"]
+        return (len(listed), by_constraint, by_attribute), all(job["outcome"] for job in listed)
+
+    eventually(lambda: counts()[0] == (8, 8, 8))
+    pool.run("condor_release", "-name", AP1, cluster, owner="alice")
+    seen = set()
+    eventually(lambda: seen.add((found := counts())[0]) or found[1], 120)
+    assert seen == {(8, 8, 8)}

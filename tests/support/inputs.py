@@ -27,9 +27,8 @@ def reader_asking(store, pool):
             read_detail(pool, schedd.address, 0, (), AdIntake(), constraint, local)
         ).last
 
-    return JobReader(
-        store.jobs, snapshot_of(lab=pool), SimpleNamespace(matching_jobs=matching_jobs), 60
-    )
+    schedds = SimpleNamespace(matching_jobs=matching_jobs, await_histories=lambda _: set())
+    return JobReader(store.jobs, snapshot_of(lab=pool), schedds, 60)
 
 
 def reader_of(store, snapshot):
@@ -37,6 +36,7 @@ def reader_of(store, snapshot):
     schedds = SimpleNamespace(
         matching_jobs=lambda schedd, constraint, local: schedd.detail.last,
         ad_values=lambda schedd, constraint, attributes: {},
+        await_histories=lambda read_at: set(),
         values_of_jobs=lambda schedd, jobs, attributes: {},
     )
     return JobReader(store.jobs, snapshot, schedds, 60)

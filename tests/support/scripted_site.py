@@ -101,6 +101,7 @@ class ScriptedSite:
             ).daemons.matching_jobs(*asked),
             whole_ads=self._whole_ads,
             ad_values=lambda schedd, constraint, attributes: {},
+            await_histories=lambda read_at: set(),
             values_of_jobs=lambda schedd, jobs, attributes: {},
         )
         return JobReader(self.store.jobs, self._snapshot(), daemons, 60)

@@ -77,6 +77,10 @@ def print_job_table(
     elif found > len(jobs):
         note(f"These are {len(jobs):,} of {found:,} jobs. Use --limit for more.")
     elif not found:
-        bare = re.search(r"==\s*(?!true|false)([a-z]\w*)", str(search.get("constraint") or ""))
-        hint = f' If {bare[1]} is text and no attribute, write it as "{bare[1]}".' if bare else ""
-        note(f"No job matches.{hint}")
+        note(f"No job matches.{hint_on_quotes(str(search.get('constraint') or ''))}")
+
+
+def hint_on_quotes(constraint: str) -> str:
+    """A sentence for a constraint that matched nothing, if it may lack the quotes around a text."""
+    bare = re.search(r"==\s*(?!true|false)([a-z]\w*)", constraint)
+    return f' If {bare[1]} is text and no attribute, write it as "{bare[1]}".' if bare else ""

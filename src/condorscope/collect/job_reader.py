@@ -22,6 +22,7 @@ from condorscope.store.query import Selection
 
 # The schedd's clock may be behind ours.
 _CLOCK_SLACK = 3600
+_HISTORY_IS_LATE = Failure(Cause.TIMED_OUT, "its history could not be read up to now")
 
 
 class _StillQueued:
@@ -99,5 +100,11 @@ class JobReader:
             except SourceError as error:
                 return error.failure
 
-        answers = side_by_side(asked, schedds) if constraint else map(latest, schedds)
-        return list(zip(schedds, answers, strict=True))
+        if not constraint:
+            return [(schedd, latest(schedd)) for schedd in schedds]
+        answers = list(zip(schedds, side_by_side(asked, schedds), strict=True))
+        # Otherwise a job that has just ended would be in neither the queue nor the store.
+        late = self.daemons.await_histories(
+            {schedd.name: it.received for schedd, it in answers if isinstance(it, Reading)}
+        )
+        return [(schedd, _HISTORY_IS_LATE if schedd.name in late else it) for schedd, it in answers]

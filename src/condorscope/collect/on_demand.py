@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -113,6 +113,11 @@ class OnDemand:
             self._poller.intake,
         )
         return self._ask(_address_of(schedd), read_detail, size, (), intake, constraint, local)
+
+    def await_histories(self, read_at: Mapping[str, float]) -> set[str]:
+        """Has the store catch up with queues that were just read. Returns the late schedds."""
+        seconds = self._poller.settings.search.seconds / 2
+        return self._poller.plan.history_passes.catch_up(read_at, seconds)
 
     def whole_ads(self, schedd: ScheddState, constraint: str) -> QueuedAds:
         """The whole ad of one queued job that meets a constraint."""

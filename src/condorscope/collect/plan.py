@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from condorscope.collect.files.agents import AgentRegistry
+from condorscope.collect.history.catching_up import HistoryPasses
 from condorscope.collect.hosts.reads import read_hosts
 from condorscope.collect.own_pool import own_collectors
 from condorscope.collect.snapshot import Mode
@@ -47,6 +48,7 @@ class WatchPlan:
     # Works out what every worker needs to ask `access`, and leaves it cached.
     prepare_workers: Callable[[], object] | None = None
     agents: AgentRegistry = field(default_factory=AgentRegistry)
+    history_passes: HistoryPasses = field(default_factory=HistoryPasses)
 
 
 def plan_live(settings: Settings, workers: WorkerPool) -> WatchPlan:

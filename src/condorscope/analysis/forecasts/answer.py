@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from datetime import datetime
 
-NEEDS_SERVER = "There is no forecast without a server, which keeps the record."
+NEEDS_SERVER = "A forecast needs a server, which keeps the record. Name one with --server."
 
 _UNITS = ((2 * 86400, 86400, "d"), (5400, 3600, "h"), (60, 60, "min"))
 

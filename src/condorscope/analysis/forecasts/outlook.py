@@ -41,8 +41,8 @@ class Outlook:
         """Says why no forecast of a kind is given now, or returns None if one may be."""
         record = self.record(kind)
         reasons = {
-            "short": f"The record is too short. It takes {FEWEST_SCORES} independent scores, and "
-            f"has {int(record.independent)}.",
+            "short": f"The record is too short. {FEWEST_SCORES} forecasts must first be checked "
+            f"against what happened, and {int(record.independent)} were. Like jobs count as few.",
             "poor": f"The record is poor: only {percent(record.recent_coverage)} of the latest "
             "such forecasts were not late.",
         }

@@ -47,7 +47,7 @@ LABELS = {
     # These four are of the past only.
     "ran": "Running a job",
     "unrecorded": "Allocated when sampled, no job on record",
-    "unallocated": "Unallocated when sampled",
+    "unallocated": "No job known, and unallocated when sampled",
     "absent": "Not reporting",
     "unknown": "Unknown",
 }

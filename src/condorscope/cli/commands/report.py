@@ -24,8 +24,8 @@ def report(
         str,
         typer.Option(
             metavar="KIND",
-            help="What the rows are: project, owner, site, contributor, institution, field or "
-            "entry_point.",
+            help="What the rows are: project, owner (or user), site, contributor, institution, "
+            "field or entry_point.",
         ),
     ] = "project",
     since: Annotated[str | None, typer.Option(metavar="T", help=options.TIME_HELP)] = None,
@@ -93,6 +93,7 @@ def report(
         time_zone = time_zone or settings.accounting.time_zone
     zone = periods.time_zone(time_zone) if time_zone else None
     since, until = in_zone(since, zone), in_zone(until, zone)
+    by = "owner" if by == "user" else by
     asked = {"by": by, "since": since, "until": until, "time_zone": time_zone, "every": every}
     asked |= {"project": project, "owner": owner, "site": site, "field": field}
     asked |= {"contributor": contributor, "institution": institution}

@@ -127,7 +127,10 @@ def stats(
     elif found.total.count:
         _print(found)
     else:
-        note(f"No {'' if found.is_whole else 'known '}{of.removesuffix('s')} matches.")
+        from condorscope.cli.job_output import hint_on_quotes
+
+        known, hint = "" if found.is_whole else "known ", hint_on_quotes(constraint or "")
+        note(f"No {known}{of.removesuffix('s')} matches.{hint}")
     if found.more_keys and not as_json:
         rest = plural(found.more_count, of.removesuffix("s"))
         note(f"This leaves out {plural(found.more_keys, 'key')} with {rest}. Use --limit for more.")

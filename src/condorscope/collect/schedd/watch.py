@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
+
 from condorscope.collect.freshness import Reading, Source, clock
 from condorscope.collect.history.watch import HistoryWatch
 from condorscope.collect.history.writes import GatheredWrites
@@ -10,6 +12,7 @@ from condorscope.collect.polling import SourcePoller, log_change, rest_after
 from condorscope.collect.schedd.changes import (
     QueueChanges,
     expected_changes,
+    job_keys,
     outline,
     read_changes,
     with_changes,
@@ -139,6 +142,8 @@ class ScheddWatch:
             detail = self._read_changes(address, counts.value, last)
         else:
             return
+        if last and detail.last and not detail.failure:
+            self._await_history(last.value, detail.last)
         self.detail = detail
         if detail.failure is None:
             self._counts_then = counts.value
@@ -149,6 +154,12 @@ class ScheddWatch:
         else:
             self._full_due = 0.0
         self._changed()
+
+    def _await_history(self, before: QueueDetail, now: Reading[QueueDetail]) -> None:
+        """Holds a reading back a little, so that the jobs which have left it are in the store."""
+        if not np.isin(job_keys(before.jobs), job_keys(now.value.jobs)).all():
+            seconds = self._poller.settings.interval / 2
+            self._poller.plan.history_passes.catch_up({self.entry.name: now.received}, seconds)
 
     def _read_in_full(self, address: ScheddAddress, counts: QueueCounts) -> Source[QueueDetail]:
         share = self._poller.settings.detail_share

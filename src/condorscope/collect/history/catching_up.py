@@ -1,0 +1,42 @@
+"""Lets a reading of a queue wait for the history, which has the jobs that the queue has lost.
+
+A schedd writes a job to its history before it drops it from the queue. So a pass that began after
+the queue was read has stored every job that the reading lacks.
+"""
+
+import math
+import threading
+from collections.abc import Callable, Mapping
+
+
+class HistoryPasses:
+    """For each schedd whose history is being followed, when its last whole pass began."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._followed: dict[str, tuple[float, Callable[[], None]]] = {}
+
+    def passed(self, schedd: str, began: float, wake: Callable[[], None]) -> None:
+        """Notes a pass that succeeded. `wake` begins another."""
+        with self._changed:
+            self._followed[schedd] = began, wake
+            self._changed.notify_all()
+
+    def forget(self, schedd: str) -> None:
+        """Has nobody wait for a history that fails. Answers say by themselves that it is behind."""
+        with self._changed:
+            self._followed.pop(schedd, None)
+            self._changed.notify_all()
+
+    def catch_up(self, read_at: Mapping[str, float], seconds: float) -> set[str]:
+        """Waits for passes that begin after each schedd's time. Returns those that were late."""
+
+        def behind() -> set[str]:
+            began = {name: self._followed.get(name, (math.inf,))[0] for name in read_at}
+            return {name for name, time in read_at.items() if began[name] < time}
+
+        with self._changed:
+            for name in behind():
+                self._followed[name][1]()
+            self._changed.wait_for(lambda: not behind(), seconds)
+            return behind()
