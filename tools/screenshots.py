@@ -31,6 +31,8 @@ def main() -> None:
                     viewport={"width": 1440, "height": height}, color_scheme=theme
                 )
                 page.goto(server.url + path, wait_until="networkidle")
+                if path == "/":
+                    page.get_by_text("A tour of this pool").click()
                 page.screenshot(path=FOLDER / f"{name}.png")
         finally:
             server.stop()
