@@ -32,7 +32,6 @@ from condorscope.connection.data_folder import server_or_store
 from condorscope.model.errors import UsageError, UserError
 from condorscope.model.history import Gap, JobBatch, WriteCounts
 from condorscope.outputs.exports import to_json
-from condorscope.runtime.memory import keep_freed_memory
 from condorscope.server_client import ServerClient
 from condorscope.settings.connections import Connection, server_url
 from condorscope.settings.schema import Settings
@@ -106,7 +105,6 @@ def _importer(
 def run_import(settings: Settings, paths: Sequence[Path]) -> ImportResult:
     if not paths and sys.stdin.isatty():
         raise UsageError("Name the files or folders to import, or pipe one in.")
-    keep_freed_memory()
     files = files_under(paths or [STDIN])
     is_sized = sys.stderr.isatty() and all(path != STDIN and path.is_file() for path, _ in files)
     total = sum(path.stat().st_size for path, _ in files) if is_sized else None

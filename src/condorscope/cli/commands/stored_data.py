@@ -1,5 +1,6 @@
 """`condorscope import`, `condorscope backup` and `condorscope migrate`"""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ from condorscope.cli import options
 from condorscope.cli.terminal import note
 from condorscope.model.errors import UsageError
 from condorscope.model.units.formatting import plural
+from condorscope.runtime.memory import PLAIN_ALLOCATOR, keep_freed_memory
 
 
 def import_files(
@@ -40,6 +42,8 @@ def import_files(
     It reads history files, the -long, -json and -xml output of HTCondor's tools, and job event
     logs. Importing a file again changes nothing.
     """
+    os.environ.update(PLAIN_ALLOCATOR)
+    keep_freed_memory()
     from condorscope.cli.import_run import import_index, run_import
     from condorscope.cli.store_check import check_store
     from condorscope.outputs.exports import to_json
