@@ -86,7 +86,11 @@ def test_a_slow_pool_is_read_less_often_and_still_found_down_within_an_interval(
         watch._step(plan.pools[0].collectors[0])
         return watch.ads.state(start + seconds)
 
-    assert {step_at(seconds) for seconds in (0, 15, 30, 45)} == {SourceState.FRESH}
+    assert {step_at(seconds) for seconds in (0, 15, 30)} == {SourceState.FRESH}
+    # The collector does not count as silent even if the next reading takes five times as long.
+    (collector,) = watch.collectors.values()
+    assert collector.state(collector.last.received + 15 + 5 * 9) is SourceState.FRESH
+    assert step_at(45) is SourceState.FRESH
     assert asked == ["read_pool", "read_collector", "read_collector", "read_pool"]
     asked.append("down")
     assert step_at(15) is SourceState.DOWN

@@ -10,7 +10,7 @@ class Grid:
     """Each analysis takes 2 s, and its answer is the time at which it began."""
 
     def __init__(self, monkeypatch):
-        self.now, self.health, self.analyses = 0, "well", []
+        self.now, self.seconds, self.health, self.analyses = 0, 2, "well", []
         self.jobs = SimpleNamespace(snapshot=SimpleNamespace(is_large=True))
         self.answers = WaitingAnswers()
         monkeypatch.setattr(waiting_answers, "clock", lambda: self.now)
@@ -19,7 +19,7 @@ class Grid:
 
     def _diagnose(self, jobs, pool):
         self.analyses.append(self.now)
-        self.now += 2
+        self.now += self.seconds
         return self.analyses[-1]
 
     def run_until(self, end):
@@ -57,3 +57,9 @@ def test_no_schedd_of_a_small_pool_is_asked_without_a_reader(grid):
     grid.jobs.snapshot.is_large = False
     grid.run_until(1000)
     assert grid.analyses == []
+
+
+def test_where_the_analysis_is_quick_a_reader_gets_a_fresh_one(grid):
+    grid.seconds = 1
+    grid.run_until(100)
+    assert (grid.read(), grid.analyses) == (100, [10, 100])

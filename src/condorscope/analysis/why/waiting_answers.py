@@ -1,5 +1,6 @@
 """Shares the diagnosis of all waiting jobs. On a large pool, it is ready before anyone asks."""
 
+import math
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ _LOOK_SECONDS = 5
 # The next is due after so many times what the last one took: sooner if somebody has read that.
 _DUE_IF_READ, _DUE_IF_UNREAD, _DUE_AT_LATEST_SECONDS = 10, 30, 200
 _OLDEST_SECONDS = 300
+# A reader can wait so long, and then gets a fresh answer.
+_QUICK_SECONDS = 1
 
 
 @dataclass
@@ -24,13 +27,14 @@ class _Prepared:
     health: Hashable
     started: float
     seconds: float
-    # None if the analysis failed.
+    # None if the analysis failed, or is quick.
     answer: WaitingJobs | None
     was_read: bool = False
 
     def is_due(self, health: Hashable) -> bool:
         times = _DUE_IF_READ if self.was_read or health != self.health else _DUE_IF_UNREAD
-        return clock() - self.started > min(times * self.seconds, _DUE_AT_LATEST_SECONDS)
+        wait = times * self.seconds if self.answer else math.inf
+        return clock() - self.started > min(wait, _DUE_AT_LATEST_SECONDS)
 
 
 def _health(snapshot: Snapshot) -> Hashable:
@@ -71,7 +75,9 @@ class WaitingAnswers:
             started, answer = clock(), None
             with suppress(UserError):
                 answer = _diagnose(jobs, None)
-            self._prepared = _Prepared(health, started, clock() - started, answer)
+            seconds = clock() - started
+            kept = answer if seconds > _QUICK_SECONDS else None
+            self._prepared = _Prepared(health, started, seconds, kept)
 
     def loop(self, job_reader: Callable[[], JobReader]) -> Loop:
         return Loop("waiting jobs", lambda: self.prepare(job_reader()), _LOOK_SECONDS)

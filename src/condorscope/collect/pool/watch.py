@@ -64,7 +64,11 @@ class PoolWatch:
         return last is None or clock() - last.received >= _pause_after(last.seconds)
 
     def _greet(self, collector: str) -> None:
-        greeted = self._poller.ask(self.collectors[collector], read_collector, collector)
+        # No greeting is sent during a reading in full, so this one has to outlast the next.
+        read = self.ads.last.seconds if self.ads.last else 0
+        pause = 2 * read if read > _TRIFLING_SECONDS else 0
+        known = self.collectors[collector]
+        greeted = self._poller.ask(known, read_collector, collector, pause_after=lambda _: pause)
         with self._lock:
             self._read_failures.pop(collector, None)
             self._set_collector(collector, greeted)
