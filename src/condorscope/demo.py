@@ -60,7 +60,8 @@ from condorscope.store.trends import TrendQuery, TrendSample, TrendStore
 T = TypeVar("T")
 _POOL = "demo"
 _LARGEST_POOL_WITH_A_PAST = 20_000
-_STEP, _LONG_STEP, _SHORT_STEPS_FOR = 1800, 7200, 36 * 3600
+# Like every step of the trends, both divide an hour.
+_STEP, _LONG_STEP, _SHORT_STEPS_FOR = 1800, 3600, 36 * 3600
 # Steps back from now in which the monitor is taken to have been down.
 _OUTAGE = range(18, 21)
 _CURVE_STEP, _CURVE_STEPS = 600, 18

@@ -21,6 +21,7 @@ def at(demo):
     """A moment that the demo has a sample of, once it has filled in its past."""
     written = iso_time(time.time() // 1800 * 1800 - 7200)
     eventually(lambda: demo.api("status", at=written)["record"]["kind"] == "sample", 120)
+    assert {demo.api("status", at=f"{n}h")["record"]["kind"] for n in (165, 166)} == {"sample"}
     return written
 
 
