@@ -87,7 +87,7 @@ def test_jobs_have_the_forecasts_that_their_state_allows(pool):
     assert job_forecasts(pool.outlook, pool.jobs[1002], NOW, Verdict.HELD) == []
 
     poor = replace(pool.outlook, records={"end": replace(GOOD, recent_coverage=0.5)})
-    for outlook, reason in ((poor, "only 50%"), (Outlook(), "without a server")):
+    for outlook, reason in ((poor, "only 50%"), (Outlook(), "needs a server")):
         [withheld] = job_forecasts(outlook, pool.jobs[1000], NOW)
         assert withheld.high_seconds is None
         assert reason in withheld.ground

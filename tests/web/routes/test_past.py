@@ -21,7 +21,6 @@ def at(demo):
     """A moment that the demo has a sample of, once it has filled in its past."""
     written = iso_time(time.time() // 1800 * 1800 - 7200)
     eventually(lambda: demo.api("status", at=written)["record"]["kind"] == "sample", 120)
-    assert {demo.api("status", at=f"{n}h")["record"]["kind"] for n in (165, 166)} == {"sample"}
     return written
 
 
@@ -89,6 +88,7 @@ def test_a_time_that_cannot_be_shown_is_refused_with_its_cause(demo, asked, said
 
 def test_the_demos_charts_and_history_reach_back_a_week(demo):
     eventually(lambda: demo.api("status", at="167h")["record"]["kind"] == "sample", 120)
+    assert {demo.api("status", at=f"{n}h")["record"]["kind"] for n in (165, 166)} == {"sample"}
     assert demo.api("jobs", since="7d", limit=1)["history"]["known_since"] is None
 
 
