@@ -36,9 +36,11 @@ def check_slots(slots, queued):
         parts[slot["Machine"], slot["SlotID"]].append(slot)
     for whole in (slot for slot in slots if slot.get("PartitionableSlot")):
         own = parts.pop((whole["Machine"], whole["SlotID"]), [])
-        # A backfill slot also shrinks by what the primary slots use.
-        for name in () if whole.get("BackfillSlot") else RESOURCES:
+        for name in RESOURCES:
             assert whole.get(name, 0) >= 0
+            # A backfill slot also shrinks by what the primary slots use.
+            if whole.get("BackfillSlot"):
+                continue
             taken = sum(part.get(name, 0) for part in own)
             assert whole.get(name, 0) + taken == whole.get(f"TotalSlot{name}", 0)
     assert not parts

@@ -123,9 +123,11 @@ def watched_access_point(
     """Reads the schedd of that name, or else the first, among those that a server watches."""
     known = [schedd.name for schedd in snapshot.schedds if schedd.address]
     is_listed = name.lower() in map(str.lower, known) if name else bool(known)
-    for pool in () if is_listed else lapsed_pools(snapshot, clock(), viewer):
-        why = f"is down ({pool.reason})" if pool.reason else "has not answered yet"
-        raise Unavailable(f"Pool {pool.name} {why}, so its schedds are not known.")
+    if not is_listed and (lapsed := lapsed_pools(snapshot, clock(), viewer)):
+        pool = lapsed[0]
+        raise Unavailable(
+            f"Pool {pool.name} is down ({pool.reason}), so its schedds are not known."
+        )
     return _read_access_point(source, *_chosen(known, name, None), seconds, seconds)
 
 

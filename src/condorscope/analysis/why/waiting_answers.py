@@ -31,6 +31,9 @@ class _Prepared:
     answer: WaitingJobs | None
     was_read: bool = False
 
+    def still_holds(self, health: Hashable) -> bool:
+        return health == self.health and clock() - self.started < _OLDEST_SECONDS
+
     def is_due(self, health: Hashable) -> bool:
         times = _DUE_IF_READ if self.was_read or health != self.health else _DUE_IF_UNREAD
         wait = times * self.seconds if self.answer else math.inf
@@ -59,8 +62,7 @@ class WaitingAnswers:
     def get(self, jobs: JobReader, pool: str | None) -> WaitingJobs:
         """Returns the prepared answer if it will do, and otherwise asks the schedds."""
         health, ready = _health(jobs.snapshot), self._prepared
-        is_good = ready and ready.health == health and clock() - ready.started < _OLDEST_SECONDS
-        if ready and ready.answer and is_good and not pool:
+        if not pool and ready and ready.answer and ready.still_holds(health):
             ready.was_read = True
             return ready.answer
         return self._asked.get((pool, health), partial(_diagnose, jobs, pool))

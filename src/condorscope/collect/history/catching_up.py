@@ -4,9 +4,15 @@ A schedd writes a job to its history before it drops it from the queue. So a pas
 the queue was read has stored every job that the reading lacks.
 """
 
-import math
 import threading
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+
+class _LastPass(NamedTuple):
+    began: float
+    # Begins another.
+    wake: Callable[[], None]
 
 
 class HistoryPasses:
@@ -14,12 +20,12 @@ class HistoryPasses:
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
-        self._followed: dict[str, tuple[float, Callable[[], None]]] = {}
+        self._followed: dict[str, _LastPass] = {}
 
     def passed(self, schedd: str, began: float, wake: Callable[[], None]) -> None:
         """Notes a pass that succeeded. `wake` begins another."""
         with self._changed:
-            self._followed[schedd] = began, wake
+            self._followed[schedd] = _LastPass(began, wake)
             self._changed.notify_all()
 
     def forget(self, schedd: str) -> None:
@@ -32,11 +38,11 @@ class HistoryPasses:
         """Waits for passes that begin after each schedd's time. Returns those that were late."""
 
         def behind() -> set[str]:
-            began = {name: self._followed.get(name, (math.inf,))[0] for name in read_at}
-            return {name for name, time in read_at.items() if began[name] < time}
+            followed = read_at.keys() & self._followed.keys()
+            return {name for name in followed if self._followed[name].began < read_at[name]}
 
         with self._changed:
             for name in behind():
-                self._followed[name][1]()
+                self._followed[name].wake()
             self._changed.wait_for(lambda: not behind(), seconds)
             return behind()

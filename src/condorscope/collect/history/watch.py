@@ -89,14 +89,15 @@ class HistoryWatch:
         if is_news:
             log_change(f"The {self._kind} history of {self._name}", before, self.source)
         self._changed()
-        self._tell_those_who_wait(started)
+        if self._kind is HistoryKind.JOBS:
+            self._tell_those_who_wait(started)
         return wait
 
     def _tell_those_who_wait(self, started: float) -> None:
         passes = self._poller.plan.history_passes
-        if self._kind is HistoryKind.JOBS and self.source.failure:
+        if self.source.failure:
             passes.forget(self._name)
-        elif self._kind is HistoryKind.JOBS:
+        else:
             passes.passed(self._name, started, self.loop.wake)
 
     def _passed(self, result: PassResult, started: float) -> float:

@@ -9,10 +9,9 @@ import pyarrow.compute as pc
 
 from condorscope.collect.freshness import Reading, derived
 from condorscope.collect.pool.reads import PoolReading, SilentSlots
-from condorscope.model.tables import kept, where
+from condorscope.model.tables import where
 
 USUAL_UPDATE_SECONDS = 300.0
-_SLOTS_IN_A_BATCH = 16_384
 
 
 def longest_silence(
@@ -57,9 +56,7 @@ def without_silent(
         pool = reading.value
         assert pool.slots is not None
         is_silent = pc.is_in(pool.slots["startd"], pa.array(startds, pa.string()))
-        # Only the batches that have a silent slot are copied.
-        batches = pa.Table.from_batches(pool.slots.to_batches(_SLOTS_IN_A_BATCH))
-        heard, silent = kept(batches, pc.invert(is_silent)), pool.slots.filter(is_silent)
+        heard, silent = pool.slots.filter(pc.invert(is_silent)), pool.slots.filter(is_silent)
         machines = set(silent["machine"].to_pylist()) - set(heard["machine"].unique().to_pylist())
         value = replace(
             pool,
