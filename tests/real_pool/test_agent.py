@@ -69,8 +69,16 @@ def test_an_agent_killed_at_random_delivers_every_job_once(pool, site):
         assert sorted(job["global_job_id"] for job in found["jobs"]) == expected
         assert found["history"]["gaps"] == []
 
+    def history():
+        return site.ask("root", "status").json()["history"]
+
+    # Only what is missed after a first pass is a gap, and only if the jobs end between two passes.
+    eventually(lambda: history()["behind"] == [])
+    site.server.stop()
     end_jobs(60)
-    eventually(lambda: site.ask("root", "status").json()["history"]["gaps"])
+    pool.wait_until_drained()
+    site.start()
+    eventually(lambda: history()["gaps"])
     dice = random.Random(1)
     for turn in range(5):
         with site.agent():
