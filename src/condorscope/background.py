@@ -148,9 +148,9 @@ class ForecastWatch:
             lookup := ServerLookup(reader, LOCAL_USER), self._files, store.workflows
         )
         with suppress(UserError):
-            if (as_of := lookup.queues.as_of) is None:
+            if (as_of := lookup.queues().as_of) is None:
                 return self._step
-            queued = lookup.queues.jobs
+            queued = lookup.queues().jobs
             evidence = read_evidence(reader, queued, as_of.timestamp(), self._unmatched() or ())
             cards = load_scorecards(store.forecasts)
             if store.problems.leases.claim("forecasts", _LONGEST_PAUSE * 2):

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from condorscope.analysis.accounting.usage_totals import UsageInputs
 from condorscope.analysis.workflows.detail import workflow_detail
 from condorscope.analysis.workflows.lookup import WorkflowSources
+from condorscope.analysis.workflows.reading import WorkflowReader
 from condorscope.analysis.workflows.server_lookup import ServerLookup
 from condorscope.auth.viewer import LOCAL_USER
 from condorscope.collect.files.access_points import AccessPointFiles
@@ -58,4 +59,6 @@ def usage_of(store, settings=None, **pools):
 
 def detail_of(reader, store, key, viewer=LOCAL_USER):
     sources = workflows_of(reader, store)
-    return workflow_detail(sources, reader, sources.files, viewer, "ap", key)
+    return workflow_detail(
+        WorkflowReader(sources, viewer, "ap", key), reader, sources.files, viewer
+    )

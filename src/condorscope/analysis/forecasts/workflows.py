@@ -83,8 +83,11 @@ class WorkflowForecasts:
             (own, job.workflow_id) for own, job in self._outlook.stalled_jobs()
         )
 
-    def of(self, schedd: str, key: str) -> Forecast | None:
-        """The forecast for a workflow that is under way, or why it has none."""
+    def of(self, schedd: str, key: str, opened: WorkflowReader | None = None) -> Forecast | None:
+        """The forecast for a workflow that is under way, or why it has none.
+
+        A caller that has `opened` the workflow already spares reading its run again.
+        """
         outlook, kind, now = self._outlook, kind_of(key), time.time()
         if (schedd, key) in self._unmatched:
             return Forecast.withheld(kind, "Its idle jobs match no machine.")
@@ -93,7 +96,7 @@ class WorkflowForecasts:
         if (refusal := outlook.refusal(kind)) or not outlook.evidence:
             return refusal
         try:
-            workflow = WorkflowReader(self._sources, self._viewer, schedd, key)
+            workflow = opened or WorkflowReader(self._sources, self._viewer, schedd, key)
             if self._sources.jobs.unread_queues(schedd):
                 return Forecast.withheld(kind, "Its queue cannot be read.")
             if isinstance(work := workflow.from_run(remaining_work, now), str):
@@ -114,11 +117,11 @@ class WorkflowForecasts:
             return self._outlook.refusal(kind) or Forecast.withheld(kind, reason)
         return self.of(schedd, key)
 
-    def added_to_detail(self, detail: WorkflowDetail) -> WorkflowDetail:
+    def added_to_detail(self, detail: WorkflowDetail, opened: WorkflowReader) -> WorkflowDetail:
         workflow = detail.workflow
         if workflow.state not in _MOVING:
             return detail
-        forecast = self.of(detail.schedd, detail.id)
+        forecast = self.of(detail.schedd, detail.id, opened)
         is_stalled = self._has_stalled_job(detail.schedd, detail.id)
         finish = None if is_stalled else _middle(forecast) or workflow.estimated_finish
         return replace(

@@ -17,7 +17,6 @@ from condorscope.analysis.pool.health import SourceStatus
 from condorscope.analysis.workflows.job_rows import jobs_with
 from condorscope.analysis.workflows.keys import dag_cluster
 from condorscope.analysis.workflows.listing import WorkflowRow, dag_row
-from condorscope.analysis.workflows.lookup import WorkflowSources
 from condorscope.analysis.workflows.reading import WorkflowReader
 from condorscope.analysis.workflows.subdags import subdags_below
 from condorscope.analysis.workflows.summary import Workflow
@@ -68,21 +67,18 @@ def _earlier_runs(reader: JobReader, dagman: Row) -> list[WorkflowRow]:
 
 
 def workflow_detail(
-    sources: WorkflowSources,
+    found: WorkflowReader,
     reader: JobReader,
     files: AccessPointFiles,
     viewer: Viewer,
-    schedd: str,
-    key: str,
     unmatched: Collection[tuple[str, str]] = (),
     curves: CurveInputs | None = None,
 ) -> WorkflowDetail:
     """Describes one workflow. Its earlier runs are listed only for a viewer who owns it."""
-    found = WorkflowReader(sources, viewer, schedd, key)
-    workflow, dagman = found.summary(), found.dagman
+    schedd, key, workflow, dagman = found.schedd, found.key, found.summary(), found.dagman
     start = workflow.started_at.timestamp() if workflow.started_at else None
     is_own = policy.owns(viewer, found.owner)
-    queues = queued_jobs(reader, viewer)
+    queues = queued_jobs(reader.of_schedd(schedd), viewer)
     missing = [each for each in queues.missing if each.name == schedd]
     band, subdags = None, []
     try:

@@ -48,7 +48,7 @@ class WorkflowReader:
     """Reads one workflow. It raises NotFound for one that the viewer may not see."""
 
     def __init__(self, sources: WorkflowSources, viewer: Viewer, schedd: str, key: str) -> None:
-        self._sources, self._viewer, self._schedd, self._key = sources, viewer, schedd, key
+        self._sources, self._viewer, self.schedd, self.key = sources, viewer, schedd, key
         self._dag_cluster = dag_cluster(key)
         self.dagman = None
         if self._dag_cluster is not None:
@@ -64,7 +64,7 @@ class WorkflowReader:
 
     def _unknown(self) -> UserError:
         """The error for an unknown workflow and a hidden one alike, since ids can be private."""
-        job = self.dagman or stand_in_job(self._schedd, None, self._key)
+        job = self.dagman or stand_in_job(self.schedd, None, self.key)
         if owner := policy.ended_share_owner(self._viewer, job, self._dagman_above):
             return NoLongerShared(
                 f"This workflow of {owner} is no longer shared with you. "
@@ -72,8 +72,8 @@ class WorkflowReader:
             )
         sees_all = policy.sees_everyones_jobs(self._viewer)
         hint = "" if sees_all else " If it is another user's, ask them to share it with you."
-        unread = self._sources.jobs.unread_queues(self._schedd)
-        return not_known(f"workflow {self._key}", f" on {self._schedd}.{hint}", unread)
+        unread = self._sources.jobs.unread_queues(self.schedd)
+        return not_known(f"workflow {self.key}", f" on {self.schedd}.{hint}", unread)
 
     def summary(self) -> Workflow:
         """Summarizes the workflow, with a note if its files could not be read."""
@@ -99,9 +99,9 @@ class WorkflowReader:
     def grant(self) -> Grant:
         """What sharing this workflow would let its readers see. Only its owner may ask."""
         if not self.dagman:
-            self._run_from_ads(self._key, None)
-        stored_id = split_key(self._key)[0]
-        grant = Grant(self._schedd, self.owner or UNKNOWN_NAME, stored_id, self._clusters)
+            self._run_from_ads(self.key, None)
+        stored_id = split_key(self.key)[0]
+        grant = Grant(self.schedd, self.owner or UNKNOWN_NAME, stored_id, self._clusters)
         policy.require_may_share(self._viewer, grant)
         return grant
 
@@ -134,14 +134,14 @@ class WorkflowReader:
 
     @cached_property
     def _ads_run(self) -> WorkflowRun:
-        run = self._run_from_ads(self._key, self.dagman)
+        run = self._run_from_ads(self.key, self.dagman)
         return replace(run, notes=[*run.notes, *self._sources.jobs.caveats])
 
     def _is_shown(self, job: Row, workflow_id: str) -> bool:
         if self.dagman:
             # Anyone can write another's DAG into a job's ad.
             return bool(job["owner"] == self.owner)
-        deciding = {"schedd": self._schedd, "workflow_id": workflow_id, "role": None}
+        deciding = {"schedd": self.schedd, "workflow_id": workflow_id, "role": None}
         return policy.sees_job(self._viewer, job | deciding)
 
     def jobs(self, fields: Sequence[str]) -> list[Row]:
@@ -149,11 +149,11 @@ class WorkflowReader:
 
         `fields` must have `owner`, `cluster_id`, `proc_id` and `submitted_at`.
         """
-        return self._shown_jobs(self._key, self.dagman, fields)
+        return self._shown_jobs(self.key, self.dagman, fields)
 
     def _shown_jobs(self, key: str, dagman: Row | None, fields: Sequence[str]) -> list[Row]:
         stored_id, first = split_key(key)
-        rows = self._sources.jobs.jobs_of(self._schedd, stored_id, fields)
+        rows = self._sources.jobs.jobs_of(self.schedd, stored_id, fields)
         if first is not None:
             rows = bursts_of(rows).get(first, [])
         if not policy.sees_everyones_jobs(self._viewer):
@@ -175,7 +175,7 @@ class WorkflowReader:
         for node in run.nodes if depth < DEEPEST_SUBDAG else ():
             if node.kind == "subdag" and (job_id := node.tries[-1].job_id):
                 cluster = int(job_id.partition(".")[0])
-                inner = jobs.dagman(self._schedd, cluster)
+                inner = jobs.dagman(self.schedd, cluster)
                 node.subdag = self._run_from_ads(f"dag:{cluster}", inner, depth + 1)
         return run
 

@@ -1,8 +1,6 @@
 """Finds the jobs of a workflow among a server's jobs."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
@@ -11,14 +9,14 @@ import pyarrow.compute as pc
 from condorscope.analysis.jobs.finding import find_job
 from condorscope.analysis.jobs.found import CLUSTER_ID, FoundJob
 from condorscope.analysis.jobs.queued import QueuedJobs, queued_jobs
-from condorscope.analysis.pool.health import SourceKind, SourceStatus
+from condorscope.analysis.pool.health import SourceStatus
 from condorscope.analysis.workflows.job_rows import dagman_job, jobs_with
 from condorscope.analysis.workflows.keys import workflow_key
 from condorscope.analysis.workflows.lookup import latest_use
 from condorscope.auth.viewer import Viewer
 from condorscope.collect.job_reader import JobReader
 from condorscope.model.errors import NotFound, Unavailable, several_schedds
-from condorscope.model.jobs.job import Job, have_started
+from condorscope.model.jobs.job import JOB_SCHEMA, Job, have_started
 from condorscope.model.tables import Row, values_where, where
 from condorscope.sources.classad.expressions import equals
 
@@ -44,27 +42,35 @@ class ServerLookup:
 
     def __init__(self, reader: JobReader, viewer: Viewer) -> None:
         self.reader, self._viewer = reader, viewer
+        self._queues: dict[str | None, QueuedJobs] = {}
+        # The jobs that a schedd has given since the last reading of its queue.
+        self._newer = JOB_SCHEMA.empty_table()
 
-    @cached_property
-    def queues(self) -> QueuedJobs:
-        return queued_jobs(self.reader, self._viewer)
+    def queues(self, schedd: str | None = None) -> QueuedJobs:
+        """The last readings of all queues, or of that schedd's. They stay as first returned."""
+        if schedd not in self._queues:
+            self._queues[schedd] = queued_jobs(self.reader.of_schedd(schedd), self._viewer)
+        return self._queues[schedd]
+
+    def _queued(self, schedd: str | None) -> pa.Table:
+        return pa.concat_tables([self.queues(schedd).jobs, self._newer])
 
     def _ask(self, schedd: str | None, constraint: str) -> bool:
         """Adds the jobs that are newer than their queue's last reading. Says if there were any."""
-        known = self.queues.jobs
+        known = self._queued(schedd)
         asked = queued_jobs(self.reader.of_schedd(schedd), self._viewer, constraint).jobs
         new = asked.filter(pc.invert(pc.is_in(asked["global_job_id"], known["global_job_id"])))
-        self.queues = replace(self.queues, jobs=pa.concat_tables([known, new]))
+        self._newer = pa.concat_tables([self._newer, new])
         return len(new) > 0
 
     def unread_queues(self, schedd: str) -> list[SourceStatus]:
-        return [s for s in self.queues.missing if s.name == schedd or s.kind is SourceKind.SLOTS]
+        return self.queues(schedd).missing
 
     def job(self, key: str, schedd: str | None) -> FoundJob:
         if CLUSTER_ID.fullmatch(key):
-            if not len(values_where(self.queues.jobs, "proc_id", cluster_id=int(key))):
+            if not len(values_where(self._queued(schedd), "proc_id", cluster_id=int(key))):
                 self._ask(schedd, f"ClusterId == {int(key)}")
-            cluster_jobs = where(self.queues.jobs, cluster_id=int(key))
+            cluster_jobs = where(self._queued(schedd), cluster_id=int(key))
             cluster_jobs = where(cluster_jobs, schedd=schedd) if schedd else cluster_jobs
             if len(names := cluster_jobs["schedd"].unique().to_pylist()) > 1:
                 raise several_schedds(key, names)
@@ -73,7 +79,8 @@ class ServerLookup:
         return find_job(self.reader, self._viewer, key, schedd)
 
     def cluster(self, cluster: int, schedd: str | None) -> list[Row]:
-        queued = queued_jobs(self.reader, self._viewer, f"ClusterId == {cluster}")
+        reader = self.reader.of_schedd(schedd)
+        queued = queued_jobs(reader, self._viewer, f"ClusterId == {cluster}")
         chosen: dict[str, list[Any]] = {"schedd": [schedd]} if schedd else {}
         jobs = jobs_with(self.reader, queued.jobs, _CLUSTER_FIELDS, cluster_id=[cluster], **chosen)
         in_queue = [job for job in jobs if job["outcome"] is None]
@@ -94,18 +101,18 @@ class ServerLookup:
         return workflow_key(job)
 
     def dagman(self, schedd: str, cluster: int) -> Row | None:
-        if found := dagman_job(self.reader, self.queues.jobs, schedd, cluster):
+        if found := dagman_job(self.reader, self._queued(schedd), schedd, cluster):
             return found
         self._ask(schedd, f"ClusterId == {cluster} || DAGManJobId == {cluster}")
         # Even if the schedd has nothing, the job may have reached the store while it was asked.
-        return dagman_job(self.reader, self.queues.jobs, schedd, cluster)
+        return dagman_job(self.reader, self._queued(schedd), schedd, cluster)
 
     def ad_of(self, dagman: Row) -> dict[str, str]:
         return find_job(self.reader, self._viewer, dagman["global_job_id"]).ad
 
     def jobs_of(self, schedd: str, workflow_id: str, fields: Sequence[str]) -> list[Row]:
         def find() -> list[Row]:
-            names, queued = tuple(fields), self.queues.jobs
+            names, queued = tuple(fields), self._queued(schedd)
             return jobs_with(self.reader, queued, names, schedd=[schedd], workflow_id=[workflow_id])
 
         rows, constraint = find(), _constraint_of(workflow_id)

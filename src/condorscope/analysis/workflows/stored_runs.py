@@ -18,7 +18,7 @@ from condorscope.store.workflows import WorkflowStore
 def save_runs(reader: JobReader, files: AccessPointFiles, stored: WorkflowStore) -> None:
     """Stores what the files say of each DAG that runs, or ended within the last day."""
     jobs, recent = ServerLookup(reader, LOCAL_USER), time.time() - DAY
-    with reader.select(Selection({"role": ["dagman"]}, recent), jobs.queues.jobs) as selected:
+    with reader.select(Selection({"role": ["dagman"]}, recent), jobs.queues().jobs) as selected:
         dagmen = rows_of(selected.fields(("global_job_id", "owner", "schedd"), 10_000))
     finished = stored.finished_runs()
     for job in (job for job in dagmen if job["global_job_id"] not in finished):

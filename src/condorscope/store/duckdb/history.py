@@ -4,7 +4,7 @@ import json
 import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 
 import pyarrow as pa
@@ -77,7 +77,7 @@ class DuckDbHistory(HistoryStore):
     def _write(self, writes: Sequence[JobWrite]) -> WriteCounts:
         batch = JobBatch.joined([write.batch for write in writes])
         schedds = batch.jobs["schedd"].unique().to_pylist()
-        with self._jobs.revisions.writing(schedds), self.updating_ledger(batch.jobs) as session:
+        with ExitStack() as committing, self.updating_ledger(batch.jobs) as session:
             written, new = write_batch(session, self._ads, batch)
             counted = []
             for own, progress, stream in writes:
@@ -87,6 +87,8 @@ class DuckDbHistory(HistoryStore):
                 if progress:
                     _write_progress(session, progress)
             _count_finished(session, counted)
+            # No sooner, since every reader checks the queues against the store anew meanwhile.
+            committing.enter_context(self._jobs.revisions.writing(schedds))
         return written
 
     def cursor(self, stream: HistoryStream) -> Cursor | None:

@@ -117,14 +117,15 @@ def workflow(
     failed_items: Annotated[int | None, Query(ge=0, description="A cluster's id.")] = None,
 ) -> Response:
     found: WorkflowDetail | NodeStory | FailedItems
+    opened = WorkflowReader(sources, viewer, schedd, key)
     if node:
-        found = WorkflowReader(sources, viewer, schedd, key).node(node)
+        found = opened.node(node)
     elif failed_items is not None:
-        rows = WorkflowReader(sources, viewer, schedd, key).jobs(BATCH_FIELDS)
+        rows = opened.jobs(BATCH_FIELDS)
         found = cluster_items(ServerInputs(jobs, files, schedd), rows, failed_items)
     else:
-        detail = workflow_detail(sources, jobs, files, viewer, schedd, key, unmatched, curves)
-        found = forecasts.added_to_detail(detail)
+        detail = workflow_detail(opened, jobs, files, viewer, unmatched, curves)
+        found = forecasts.added_to_detail(detail, opened)
     return Response(compact_json(found), media_type="application/json")
 
 
@@ -145,8 +146,9 @@ def workflow_page(
     sub: str = "",
 ) -> Response:
     twin = f"/api/v1{links.workflow(key, schedd)}"
+    opened = WorkflowReader(sources, viewer, schedd, key)
     if node:
-        story = WorkflowReader(sources, viewer, schedd, key).node(node)
+        story = opened.node(node)
         if not key.startswith("dag:"):
             return RedirectResponse(links.job_by_id(story.name, schedd))
         return page(
@@ -159,8 +161,8 @@ def workflow_page(
             node=node,
         )
     with without_collection():
-        detail = workflow_detail(sources, jobs, files, viewer, schedd, key, unmatched, curves)
-        detail = forecasts.added_to_detail(detail)
+        detail = workflow_detail(opened, jobs, files, viewer, unmatched, curves)
+        detail = forecasts.added_to_detail(detail, opened)
     shown = nested(detail.workflow, sub)
     return page(
         request,
