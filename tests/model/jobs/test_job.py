@@ -15,7 +15,7 @@ def test_a_plain_job():
         *{"job_id": "12.3", "schedd": "ap", "machine": "node1.example"}.items(),
         *{"outcome": "succeeded", "queue_wait_seconds": 400, "wall_seconds": 600}.items(),
         *{"cpu_seconds": 300, "cpu_efficiency": 300 / 600 / 4, "wasted_seconds": 0}.items(),
-        *{"core_hours": 4 * 600 / 3600, "gpu_hours": 2 * 600 / 3600}.items(),
+        *{"core_hours": round(4 * 600 / 3600, 9), "gpu_hours": 2 * 600 / 3600}.items(),
         *{"memory_requested_bytes": 1024 * MIB, "container_image": "ubuntu"}.items(),
     }
 

@@ -81,6 +81,9 @@ class Column:
         exact = self.equals(self.call("floor")) & (self.call("abs") < 2.0**53)
         return Column(self.where(exact).array.cast(pa.int64()))
 
+    def rounded(self, decimals: int) -> "Column":
+        return self.call("round", ndigits=decimals)
+
     def named(self, names: dict[int, str]) -> "Column":
         """Replaces each code by its name. A code that has none becomes unknown."""
         positions = pc.index_in(self.array, value_set=pa.array(list(names), self.array.type))

@@ -15,6 +15,8 @@ from condorscope.model.jobs.reasons import REASON_ATTRIBUTES, reasons
 from condorscope.model.rows import schema_of
 from condorscope.model.vocabulary import DAG_STATUSES, UNKNOWN, Outcome, Role
 
+# Ads count in whole seconds. The further digits of a quotient would only double its room on disk.
+_DECIMALS = 9
 _IMAGE_ATTRIBUTES = ("ContainerImage", "DockerImage", "SingularityImage")
 # By column, the attribute in which DAGMan counts its nodes.
 _DAG_COUNTS = {
@@ -251,11 +253,11 @@ def job_table(ads: AdColumns, naming: Naming, now: float) -> pa.Table:
         last_wall_seconds=time.last_wall,
         wasted_seconds=when(in_slot, time.wasted, 0.0),
         cpu_seconds=time.cpu,
-        cpu_efficiency=(time.busy_cores / cores).where(in_slot),
+        cpu_efficiency=(time.busy_cores / cores).where(in_slot).rounded(_DECIMALS),
         cpu_implausible=time.cpu_implausible,
         cores=cores,
         gpus=gpus,
-        core_hours=when(in_slot, cores * time.wall / 3600.0, 0.0),
+        core_hours=when(in_slot, cores * time.wall / 3600.0, 0.0).rounded(_DECIMALS),
         gpu_hours=when(in_slot & (gpus > 0), gpus * time.wall / 3600.0, 0.0),
         requested_cores=amount(ads, "RequestCpus"),
         requested_gpus=amount(ads, "RequestGPUs").otherwise(0.0),
@@ -264,9 +266,11 @@ def job_table(ads: AdColumns, naming: Naming, now: float) -> pa.Table:
         disk_used_bytes=usage.disk_used(ads).where(~never_ran),
         disk_requested_bytes=amount(ads, "RequestDisk") * KIB,
         gpu_efficiency=busy_gpus / gpus,
-        idle_core_hours=usage.idle(cores, time.busy_cores, time.wall).where(in_slot),
+        idle_core_hours=usage.idle(cores, time.busy_cores, time.wall)
+        .where(in_slot)
+        .rounded(_DECIMALS),
         # Earlier attempts may have had other slots, of which the ad says nothing.
-        idle_memory_byte_hours=usage.idle(memory_held, memory, time.last_wall),
+        idle_memory_byte_hours=usage.idle(memory_held, memory, time.last_wall).rounded(0),
         idle_gpu_hours=usage.idle(gpus, busy_gpus, time.wall).where(in_slot),
         holds=amount(ads, "NumHolds").whole(),
         reason=why.latest,

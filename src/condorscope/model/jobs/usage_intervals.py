@@ -205,6 +205,6 @@ def usage_intervals(jobs: pa.Table, attempts: pa.Table) -> pa.Table:
         "wasted_core_seconds": core_seconds * run["waste"],
         "estimated_core_seconds": core_seconds * run["estimated"],
         "measured_core_seconds": core_seconds * ~np.isnan(efficiency),
-        "busy_core_seconds": core_seconds * np.nan_to_num(efficiency),
+        "busy_core_seconds": np.round(core_seconds * np.nan_to_num(efficiency), 3),
     }
     return pa.table(columns | {name: keys[name].take(job) for name in keys.column_names})
