@@ -21,7 +21,7 @@ NEGOTIATOR_ATTRIBUTES = (
     *(f"LastNegotiationCycle{part}0" for part in ("Duration", "End", "Matches", "Rejections")),
 )
 SUBMITTER_ATTRIBUTES = (
-    *("Name", "ScheddName", "LastHeardFrom"),
+    *("Name", "ScheddName", "LastHeardFrom", "SkipMatchmaking"),
     *("IdleJobs", "RunningJobs", "HeldJobs", "WeightedIdleJobs"),
 )
 ACCOUNT_ATTRIBUTES = (
@@ -93,6 +93,7 @@ class Submitter:
     heard_at: float | None
     jobs: dict[str, float]
     idle_weight: float
+    skips_matchmaking: bool = False
 
 
 @dataclass(frozen=True)
@@ -172,6 +173,7 @@ def read_submitter(ad: Ad) -> Submitter:
         heard_at=instant(ad, "LastHeardFrom"),
         jobs={status: count for status, count in counts.items() if count is not None},
         idle_weight=number(ad, "WeightedIdleJobs") or counts["idle"] or 0.0,
+        skips_matchmaking=is_set(ad, "SkipMatchmaking"),
     )
 
 

@@ -182,6 +182,14 @@ def test_what_a_negotiator_leaves_out(setting):
     assert answer.cause == "negotiator_constraint"
 
 
+def test_a_submitter_that_skips_matchmaking_is_promised_nothing():
+    def cause(*skipped):
+        return why(waiting(), machine("n"), skipped_submitters=frozenset(skipped)).cause
+
+    assert cause(("ap", "alice@x")) == "negotiator_constraint"
+    assert cause(("ap", "bob@x"), ("other", "alice@x")) == "free_slots"
+
+
 def test_a_job_that_has_sat_through_cycles_beside_its_slot_is_promised_nothing():
     rejected = {"LastRejMatchReason": "no match found ", "LastRejMatchTime": NOW - 30}
     old = waiting(EnteredCurrentStatus=NOW - 615, **rejected)

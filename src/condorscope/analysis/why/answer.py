@@ -108,6 +108,8 @@ class PoolFacts:
     # The cores of all slots, and of the smallest one.
     cores: float = 0
     smallest_slot: float = 1
+    # The submitters whose ads have SkipMatchmaking, each by its schedd and its name.
+    skipped_submitters: frozenset[tuple[str, str]] = frozenset()
 
 
 @dataclass(frozen=True)

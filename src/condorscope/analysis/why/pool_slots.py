@@ -100,11 +100,12 @@ class PoolSlots:
 
     @cached_property
     def _skipped_submitters(self) -> set[tuple[str | None, str | None]]:
-        wanted = self._setting("NEGOTIATOR_SUBMITTER_CONSTRAINT") or "true"
-        skipped = f"({wanted}) =!= true || SkipMatchmaking =?= true"
-        key = "ScheddName", "Name"
-        ads = self._access.collector_ads(self.pool.collector, AdKind.SUBMITTER, key, skipped)
-        return {(text(ad, key[0]), text(ad, key[1])) for ad in ads}
+        skipped: set[tuple[str | None, str | None]] = set(self.pool.skipped_submitters)
+        if wanted := self._setting("NEGOTIATOR_SUBMITTER_CONSTRAINT"):
+            key, others = ("ScheddName", "Name"), f"({wanted}) =!= true"
+            ads = self._access.collector_ads(self.pool.collector, AdKind.SUBMITTER, key, others)
+            skipped.update((text(ad, key[0]), text(ad, key[1])) for ad in ads)
+        return skipped
 
     def constraint_bars(
         self, user: SubmitterShare, schedd: str, willing: Indices

@@ -114,6 +114,9 @@ def pool_facts(snapshot: Snapshot, pool: PoolState, slot_ads: SlotAds | None) ->
         is_matching=any(n.matches != 0 for n in live_negotiators(reading.value)),
         cores=pc.sum(slots["capacity_cores"]).as_py() or 0,
         smallest_slot=pc.min(slots["size_cores"]).as_py() or 1,
+        skipped_submitters=frozenset(
+            (each.schedd, each.name) for each in reading.value.submitters if each.skips_matchmaking
+        ),
     )
 
 

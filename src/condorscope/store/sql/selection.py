@@ -194,7 +194,8 @@ class SqlSelection:
         first = kept(self._queued.select(JOB_SCHEMA.names), pa.chunked_array([is_first]))
         handles = pa.array(-1 - np.flatnonzero(is_first))
         self._session.register(first_queued=first.append_column("handle", handles))
-        both = self._with_queued(handle, f"rowid IN ({ids})", "first_queued")
+        # With a plain list, DuckDB would unpack every column of the rows around each one.
+        both = self._with_queued(handle, f"rowid IN (SELECT unnest([{ids}]))", "first_queued")
         return self._run(
             f"{self._sorted(both, order)} LIMIT {limit} OFFSET {offset}"
         ).to_arrow_table()
