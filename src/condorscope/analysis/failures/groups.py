@@ -39,6 +39,8 @@ class FailureGroup:
     evidence: list[str]
     example: str
     commands: list[str]
+    # For a hold, what `why` would advise before a release.
+    fix: str | None = None
 
 
 def _commands(
@@ -92,6 +94,7 @@ def group_failures(
                 evidence=evidence,
                 example=tally.example,
                 commands=commands[key],
+                fix=tally.mode.hold.fix if tally.mode.hold else None,
             )
         )
     return groups, len(largest[MOST_GROUPS:])

@@ -1,5 +1,6 @@
 """`condorscope failures`"""
 
+import re
 import sys
 from shlex import join
 from typing import Annotated
@@ -10,8 +11,13 @@ from condorscope.cli import options
 from condorscope.cli.terminal import note, print_section, printable
 from condorscope.model.units.formatting import date, plural, short_list
 
-_UNCLEAR = "To tell, read the stderr of one of them with `condorscope job JOB_ID`."
 _GROUPS_SHOWN = 15
+
+
+def _how_to_tell(global_job_id: str) -> str:
+    whole = re.fullmatch(r"(?!provisional#)([^#]+)#([0-9]+\.[0-9]+)#[0-9]+", global_job_id)
+    job = join([whole[2], "--schedd", whole[1]]) if whole else "JOB_ID"
+    return f"To tell, read the stderr of one of them with `condorscope job {job}`."
 
 
 def failures(
@@ -113,13 +119,14 @@ def failures(
         listing = ["--group", each.id]
         listing += (word for name, value in asked.items() if value for word in (f"--{name}", value))
         listing += (word for name in schedd or () for word in ("--schedd", name))
-        rerun = "To run them again:"
+        rerun = "Then, to run them again:" if each.fix else "To run them again:"
         print_section(
             title,
             [
                 f"Side: {each.blame}. Users: {owners}. List them with {join(listing)}",
                 *each.evidence,
-                *[_UNCLEAR] * (each.blame == "unclear"),
+                *[_how_to_tell(each.example)] * (each.blame == "unclear"),
+                *([f"The fix: {each.fix}"] if each.fix else []),
                 *([rerun, *each.commands] if each.commands else []),
             ],
         )
