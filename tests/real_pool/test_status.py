@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from condorscope.web import links
 from tests.support.command import COMMAND, condorscope
 from tests.support.needs import eventually, eventually_passes
 from tests.support.pool import AP1, AP2, SCRIPT, submit_dag
@@ -162,13 +163,29 @@ def test_a_server_gives_the_same_and_its_pages_say_stuck(pool, work, serve):
                 ("running", state)
             ] * 2
             assert f">{state}<" in server.get(f"/workflows/{AP1}/{key}").text
+        # One of its jobs runs, so it is not stuck, but it will never be done.
+        (mixed,) = (key for key, row in rows.items() if row["total"] == 8)
+        said = " ".join(server.get(links.workflow(mixed, AP1)).text.split())
+        assert "2 idle jobs cannot start now: no machine has 64 GiB of memory." in said
+        assert "Some of its idle jobs cannot start now." in said
 
     eventually_passes(check, 120)
     asked = "--server", server.url, "--schedd", AP1
     assert "error of 2" in condorscope("job", f"{work.mixed}.2", *asked).stdout
     condorscope("wait", f"{work.mixed}.0", *asked)
     assert "exit code 7" in condorscope("wait", work.mixed, *asked, status=1).stderr
-    condorscope("wait", f"{work.mixed}.3", "--timeout", 0, *asked, status=3)
+    condorscope("wait", f"{work.mixed}.3", "--timeout", "0s", *asked, status=3)
+
+
+def test_a_schedds_short_name_is_refused_at_once_with_the_whole_one(pool, work, serve):
+    server, short = serve(environment=pool.environment), AP1.partition("@")[0]
+    for source in ((), ("--server", server.url)):
+        for command in (("wait", work.mixed), ("status", "--all"), ("jobs",)):
+            done = condorscope(
+                *command, "--schedd", short, *source, environment=pool.environment, status=None
+            )
+            assert done.returncode
+            assert f"Give its whole name: {AP1}." in done.stderr
 
 
 def test_job_tells_of_a_finished_a_waiting_and_a_running_job(pool, work, as_user, tmp_path):

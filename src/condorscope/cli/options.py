@@ -6,6 +6,18 @@ from typing import Annotated
 import typer
 
 from condorscope.cli.typed_times import in_own_zone
+from condorscope.model.units.times import is_age, parse_age
+
+
+def seconds(written: str) -> float:
+    """Parses a flag that takes seconds, where people also type a unit: `90`, `2s` or `5m`."""
+    try:
+        return parse_age(written) if is_age(written.lower()) else float(written)
+    except ValueError:
+        raise typer.BadParameter(
+            f"{written!r} is no length of time. Write seconds, or a unit as in 30s, 5m or 2h."
+        ) from None
+
 
 Pools = Annotated[
     list[str] | None,
@@ -41,7 +53,10 @@ Data = Annotated[
     ),
 ]
 Deadline = Annotated[
-    float | None, typer.Option(metavar="SECONDS", help="How long one query to a daemon may take.")
+    float | None,
+    typer.Option(
+        metavar="SECONDS", parser=seconds, help="How long one query to a daemon may take."
+    ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV.")]

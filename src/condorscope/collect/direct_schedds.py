@@ -25,6 +25,7 @@ from condorscope.model.errors import (
     SourceError,
     Unavailable,
     UserError,
+    refuse_short_schedd,
     several_schedds,
 )
 from condorscope.model.history import HistoryKind
@@ -90,6 +91,7 @@ class DirectSchedds:
         self._is_own_pool = not options.pools
         self.collectors = dict(options.pools or self._own_pool())
         self._roster = ScheddRoster(list(self.collectors), options.schedds or None, 0)
+        self._listed: set[str] = set()
         self.own_name: str | None = None
         # By pool, the collector that answered, and why none did.
         self.answering: dict[str, str] = {}
@@ -139,12 +141,15 @@ class DirectSchedds:
                 # Its own word is newer than the collector's, and is there when that is down.
                 listed = [*(daemon for daemon in listed if daemon.name != own.name), own]
             self._roster.update(pool, listed, 0)
+            self._listed.update(daemon.name for daemon in listed)
 
     def pool_of(self, entry: ExpectedSchedd) -> str:
         return self._roster.pools_of(entry)[0]
 
     def named(self, schedd: str | None) -> list[ExpectedSchedd]:
         """The schedds with that name, or all. One that no pool lists has no address."""
+        for name in (schedd, *self.options.schedds):
+            refuse_short_schedd(name, self._listed)
         named = [e for e in self._roster.entries if not schedd or e.name.lower() == schedd.lower()]
         return named or ([ExpectedSchedd(schedd)] if schedd else [])
 

@@ -13,7 +13,7 @@ from condorscope.collect.on_demand import OnDemand
 from condorscope.collect.schedd.reads import QueueDetail
 from condorscope.collect.snapshot import ScheddState, Snapshot
 from condorscope.model.causes import Cause, Failure
-from condorscope.model.errors import SourceError
+from condorscope.model.errors import SourceError, refuse_short_schedd
 from condorscope.model.rows import with_column
 from condorscope.model.tables import kept
 from condorscope.runtime.parallel import side_by_side
@@ -65,8 +65,17 @@ class JobReader:
         """False for a command that has the store alone, since no server runs."""
         return bool(self.snapshot.pools)
 
+    def require_whole_names(self, *schedds: str | None) -> None:
+        """Refuses a schedd's short name, for which an answer would seem to be "no jobs"."""
+        ledger = self.snapshot.store.ledger if self.snapshot.store else None
+        stored = filter(None, ledger.extent.earliest if ledger else ())
+        names = {*stored, *(schedd.name for schedd in self.snapshot.all_schedds)}
+        for name in schedds:
+            refuse_short_schedd(name, names)
+
     def of_schedd(self, name: str | None) -> "JobReader":
         """Narrows the queues to those of the schedds with this name, if one is given."""
+        self.require_whole_names(name)
         schedds = tuple(s for s in self.snapshot.schedds if name in (None, "", s.name))
         return replace(self, snapshot=replace(self.snapshot, schedds=schedds))
 

@@ -1,6 +1,6 @@
 """The errors that are reported to people in words, never as a traceback."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
 from condorscope.model.causes import Cause, Failure
@@ -78,6 +78,16 @@ def about_field(name: str) -> Iterator[None]:
     except UserError as error:
         error.field = error.field or name
         raise
+
+
+def refuse_short_schedd(typed: str | None, names: Collection[str]) -> None:
+    """Raises UsageError for a name such as `ap1` that only begins those of some schedds."""
+    lower = (typed or "").lower()
+    meant = sorted(name for name in names if name.lower().startswith((f"{lower}@", f"{lower}.")))
+    if lower and meant and lower not in map(str.lower, names):
+        raise UsageError(
+            f"No schedd is named {typed}. Give its whole name: {', '.join(meant[:5])}."
+        )
 
 
 def several_schedds(job_id: object, names: Iterable[str]) -> UsageError:

@@ -121,6 +121,9 @@ class WorkflowForecasts:
         workflow = detail.workflow
         if workflow.state not in _MOVING:
             return detail
+        if detail.idle_troubles:
+            none = Forecast.withheld(kind_of(detail.id), "Some of its idle jobs cannot start now.")
+            return replace(detail, workflow=replace(workflow, forecast=none, estimated_finish=None))
         forecast = self.of(detail.schedd, detail.id, opened)
         is_stalled = self._has_stalled_job(detail.schedd, detail.id)
         finish = None if is_stalled else _middle(forecast) or workflow.estimated_finish

@@ -56,6 +56,8 @@ def choose_jobs(
         for name, values in asked.filters.items()
         if values
     }
+    with about_field("schedd"):
+        reader.require_whole_names(*asked.filters.get("schedd", ()))
     with about_field("where"):
         tested, within = parse_field_tests(asked.where)
     values = expressions_of(terms)

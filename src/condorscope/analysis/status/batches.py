@@ -61,8 +61,8 @@ def _whole_clusters(jobs: GroupedJobs, scope: BatchScope, now: float) -> Iterato
             yield from _unseen(groups, jobs.has_pending, now) if scope.proc_id is None else ()
 
 
-def _capped(causes: Iterable[IdleCause], idle: int) -> Iterator[IdleCause]:
-    """Some of the jobs may have started, or been removed, since the causes were found."""
+def capped(causes: Iterable[IdleCause], idle: int) -> Iterator[IdleCause]:
+    """Cuts the causes down to so many idle jobs, since some may have started or been removed."""
     for cause in causes:
         if idle > 0:
             yield replace(cause, jobs=min(cause.jobs, idle))
@@ -75,7 +75,7 @@ def _efficiency(groups: Iterable[JobGroup]) -> float | None:
 
 def _batch(groups: Sequence[JobGroup], causes: Sequence[IdleCause]) -> Batch:
     first, counts = min(groups, key=lambda group: group.cluster_id or 0), _counted(groups)
-    causes = list(_capped(causes, counts["idle"]))
+    causes = list(capped(causes, counts["idle"]))
     troubles = list(after_reruns(troubles_of(groups, causes), groups))
     paused = sum(trouble.jobs for trouble in troubles if trouble.kind == "paused")
     status = status_without_dag(counts + Counter(waiting=counts["pending"] - paused, held=paused))
@@ -150,7 +150,7 @@ def _dag(
     nodes |= {sub.cluster_id: _AS_NODE[sub.state] for sub in subdags if not sub.is_over}
     counts, status = _node_counts(dagman, nodes, ended), dag_status(dagman)
     idle = _counted(groups)["idle"]
-    causes = list(_capped(causes, idle))
+    causes = list(capped(causes, idle))
     # The causes count idle jobs, of which a node can have several.
     moving = dict(counts, idle=idle + sum(sub.state == "queued" for sub in subdags))
     moving["held"] = counts["held"] + sum(sub.state == "stuck" for sub in subdags)

@@ -13,13 +13,13 @@ from condorscope.analysis.curves.findings import (
 from condorscope.analysis.status.answer import Batch, BatchList, Trouble
 
 
-def _trouble(kind: FindingKind, jobs: list[FlaggedJob], date: float) -> Trouble:
+def _trouble(kind: FindingKind, jobs: list[FlaggedJob], most: int, date: float) -> Trouble:
     times = {job: job.finding.time.timestamp() for job in jobs if job.finding.time}
     first, text = min(times, key=times.__getitem__, default=jobs[0]), IN_BRIEF[kind]
     if kind is FindingKind.MEMORY_GROWING:
         which = "the first reaches" if len(jobs) > 1 else "it reaches"
         text += f", which {which} in about {roughly(times[first] - date)}"
-    return Trouble(first.status, len(jobs), text, first.job_id, finding=kind)
+    return Trouble(first.status, min(len(jobs), most), text, first.job_id, finding=kind)
 
 
 def with_findings(found: BatchList, verdicts: JobVerdicts, date: float) -> BatchList:
@@ -33,7 +33,7 @@ def with_findings(found: BatchList, verdicts: JobVerdicts, date: float) -> Batch
     def completed(batch: Batch) -> Batch:
         # The verdicts may be older than the counts.
         troubles = [
-            _trouble(kind, jobs, date)
+            _trouble(kind, jobs, getattr(batch, status), date)
             for (kind, status), jobs in by_batch[
                 batch.owner, batch.schedd, batch.workflow_id
             ].items()

@@ -14,6 +14,7 @@ from condorscope.analysis.curves.job_curve import CurveInputs
 from condorscope.analysis.jobs.queued import queued_jobs
 from condorscope.analysis.pool.completeness import HistoryCompleteness, history_completeness
 from condorscope.analysis.pool.health import SourceStatus
+from condorscope.analysis.status.answer import Trouble
 from condorscope.analysis.workflows.job_rows import jobs_with
 from condorscope.analysis.workflows.keys import dag_cluster
 from condorscope.analysis.workflows.listing import WorkflowRow, dag_row
@@ -48,6 +49,8 @@ class WorkflowDetail:
     band: BatchBand | None = None
     # The ids of its sub-DAGs that have started, at every depth.
     subdag_ids: list[str] = field(default_factory=list)
+    # Why idle jobs wait, if for more than their turn. Null if none was judged, as on a large pool.
+    idle_troubles: list[Trouble] | None = None
 
 
 def _earlier_runs(reader: JobReader, dagman: Row) -> list[WorkflowRow]:

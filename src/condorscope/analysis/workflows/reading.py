@@ -42,14 +42,27 @@ from condorscope.model.vocabulary import UNKNOWN_NAME
 from condorscope.model.workflow import WorkflowRun
 
 T = TypeVar("T")
+_RUN_FIELDS = (*FIELDS, "owner", "workflow")
 
 
 class WorkflowReader:
-    """Reads one workflow. It raises NotFound for one that the viewer may not see."""
+    """Reads one workflow. It raises NotFound for one that the viewer may not see.
 
-    def __init__(self, sources: WorkflowSources, viewer: Viewer, schedd: str, key: str) -> None:
+    A caller names in `fields` what it will ask `jobs` for, so that one reading serves all.
+    """
+
+    def __init__(
+        self,
+        sources: WorkflowSources,
+        viewer: Viewer,
+        schedd: str,
+        key: str,
+        fields: Sequence[str] = (),
+    ) -> None:
         self._sources, self._viewer, self.schedd, self.key = sources, viewer, schedd, key
         self._dag_cluster = dag_cluster(key)
+        self._fields = {*fields, *_RUN_FIELDS} if fields else set()
+        self._jobs: list[Row] | None = None
         self.dagman = None
         if self._dag_cluster is not None:
             self.dagman = sources.jobs.dagman(schedd, self._dag_cluster)
@@ -149,7 +162,10 @@ class WorkflowReader:
 
         `fields` must have `owner`, `cluster_id`, `proc_id` and `submitted_at`.
         """
-        return self._shown_jobs(self.key, self.dagman, fields)
+        if self._jobs is None or not self._fields.issuperset(fields):
+            self._fields.update(fields)
+            self._jobs = self._shown_jobs(self.key, self.dagman, sorted(self._fields))
+        return self._jobs
 
     def _shown_jobs(self, key: str, dagman: Row | None, fields: Sequence[str]) -> list[Row]:
         stored_id, first = split_key(key)
@@ -164,7 +180,7 @@ class WorkflowReader:
 
     def _run_from_ads(self, key: str, dagman: Row | None, depth: int = 0) -> WorkflowRun:
         jobs = self._sources.jobs
-        rows = self._shown_jobs(key, dagman, (*FIELDS, "owner", "workflow"))
+        rows = self._shown_jobs(key, dagman, _RUN_FIELDS) if depth else self.jobs(_RUN_FIELDS)
         self.owner = self.owner or rows[0]["owner"]
         if key.startswith("run:"):
             self._clusters = rows[0]["cluster_id"], rows[-1]["cluster_id"]

@@ -31,7 +31,9 @@ def serve(
     interval: Annotated[
         float | None,
         typer.Option(
-            metavar="SECONDS", help="The time between two readings of the pool. By default, 15."
+            metavar="SECONDS",
+            parser=options.seconds,
+            help="The time between two readings of the pool. By default, 15.",
         ),
     ] = None,
     deadline: options.Deadline = None,

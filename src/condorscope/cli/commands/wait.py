@@ -22,7 +22,12 @@ def wait(
         ),
     ] = "done",
     timeout: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="Give up after this long.")
+        float | None,
+        typer.Option(
+            metavar="SECONDS",
+            parser=options.seconds,
+            help="Give up after this long, such as 90 or 2h.",
+        ),
     ] = None,
     schedd: options.OneSchedd = None,
     pool: options.Pools = None,

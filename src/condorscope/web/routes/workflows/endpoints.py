@@ -8,9 +8,11 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from condorscope.analysis.batches.items import FailedItems
 from condorscope.analysis.batches.report import BATCH_FIELDS, cluster_items
 from condorscope.analysis.batches.server_inputs import ServerInputs
+from condorscope.analysis.forecasts import evidence
 from condorscope.analysis.jobs.finding import find_job
 from condorscope.analysis.jobs.log_origin import with_origin
 from condorscope.analysis.jobs.logs import JobLog, LogKind, job_log
+from condorscope.analysis.status.of_workflow import with_idle_troubles
 from condorscope.analysis.workflows.detail import WorkflowDetail, workflow_detail
 from condorscope.analysis.workflows.listing import WorkflowList, list_workflows
 from condorscope.analysis.workflows.node_story import NodeStory
@@ -37,6 +39,7 @@ from condorscope.web.routing import router
 
 routes = router()
 _PER_PAGE = 50
+_DETAIL_FIELDS = (*BATCH_FIELDS, *evidence.FIELDS)
 End = Annotated[int | None, Query(ge=0, lt=2**62, description="A byte offset; by default the end.")]
 Find = Annotated[str | None, Query(max_length=500, description="Text, in any letter case.")]
 
@@ -117,7 +120,7 @@ def workflow(
     failed_items: Annotated[int | None, Query(ge=0, description="A cluster's id.")] = None,
 ) -> Response:
     found: WorkflowDetail | NodeStory | FailedItems
-    opened = WorkflowReader(sources, viewer, schedd, key)
+    opened = WorkflowReader(sources, viewer, schedd, key, () if node else _DETAIL_FIELDS)
     if node:
         found = opened.node(node)
     elif failed_items is not None:
@@ -125,7 +128,7 @@ def workflow(
         found = cluster_items(ServerInputs(jobs, files, schedd), rows, failed_items)
     else:
         detail = workflow_detail(opened, jobs, files, viewer, unmatched, curves)
-        found = forecasts.added_to_detail(detail, opened)
+        found = forecasts.added_to_detail(with_idle_troubles(detail, opened, jobs), opened)
     return Response(compact_json(found), media_type="application/json")
 
 
@@ -146,7 +149,7 @@ def workflow_page(
     sub: str = "",
 ) -> Response:
     twin = f"/api/v1{links.workflow(key, schedd)}"
-    opened = WorkflowReader(sources, viewer, schedd, key)
+    opened = WorkflowReader(sources, viewer, schedd, key, () if node else _DETAIL_FIELDS)
     if node:
         story = opened.node(node)
         if not key.startswith("dag:"):
@@ -162,7 +165,7 @@ def workflow_page(
         )
     with without_collection():
         detail = workflow_detail(opened, jobs, files, viewer, unmatched, curves)
-        detail = forecasts.added_to_detail(detail, opened)
+        detail = forecasts.added_to_detail(with_idle_troubles(detail, opened, jobs), opened)
     shown = nested(detail.workflow, sub)
     return page(
         request,
