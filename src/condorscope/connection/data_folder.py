@@ -104,7 +104,8 @@ def own_server(services: "Services", where: str, stack: ExitStack) -> ServerClie
     from condorscope.web.listening import serving_on_socket
 
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-    stack.enter_context(serving_on_socket(create_app(services, for_owner=True), folder))
+    app = create_app(services, for_owner=True, is_lazy=True)
+    stack.enter_context(serving_on_socket(app, folder))
     client = _over_socket(stack.enter_context(socket_address(folder)), where, stack)
     client.is_own = True
     return client

@@ -1,14 +1,16 @@
 """Puts the routes together, and gives every error a plain form."""
 
+from functools import partial
 from http import HTTPStatus
 from importlib import import_module
 from importlib.resources import files
 from pathlib import Path
 from urllib.parse import quote
 
-from fastapi import FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
+from fastapi.routing import APIRoute
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
@@ -31,6 +33,7 @@ from condorscope.web.middleware.body_limit import BodyLimit
 from condorscope.web.middleware.host_check import HostCheck
 from condorscope.web.middleware.path_prefix import PathPrefix
 from condorscope.web.middleware.rate_limit import RequestScheduler
+from condorscope.web.middleware.route_loading import RouteLoading
 from condorscope.web.middleware.security_headers import SecurityHeaders
 from condorscope.web.page_address import pages_with_a_range
 from condorscope.web.rendering import page
@@ -46,8 +49,11 @@ _STATUS_OF: dict[type[Exception], int] = {
 }
 
 
-def create_app(services: Services, for_owner: bool = False) -> FastAPI:
-    """Makes the application. With `for_owner`, it is the one on the data folder's socket."""
+def create_app(services: Services, for_owner: bool = False, is_lazy: bool = False) -> FastAPI:
+    """Makes the application. With `for_owner`, it is the one on the data folder's socket.
+
+    If it `is_lazy`, it loads its routes as they are asked for, and its links keep no range.
+    """
     settings = services.settings
     app = FastAPI(
         title="Condorscope",
@@ -63,11 +69,13 @@ def create_app(services: Services, for_owner: bool = False) -> FastAPI:
     app.state.services = services
     app.state.scheduler = RequestScheduler(services.snapshot, settings.interval)
     app.state.authenticator = Authenticator(settings, services.accounts, for_owner)
-    names = [*dict.fromkeys(each.name for each in ROUTE_MODULES), *["store_owner"] * for_owner]
-    routers = [import_module(f"condorscope.web.routes.{name}").routes for name in names]
-    for router in routers:
-        app.include_router(router)
-    app.state.ranged_pages = pages_with_a_range(r for router in routers for r in router.routes)
+    names = [*["store_owner"] * for_owner, *dict.fromkeys(each.name for each in ROUTE_MODULES)]
+    if is_lazy:
+        app.state.ranged_pages = None
+        app.add_middleware(RouteLoading, modules=names, include=partial(_include, app))
+    else:
+        routes = [route for name in names for route in _include(app, name).routes]
+        app.state.ranged_pages = pages_with_a_range(r for r in routes if isinstance(r, APIRoute))
     app.add_route("/static/plotly.min.js", _plotly, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
     for kind in (UserError, HTTPException, RequestValidationError):
@@ -79,6 +87,12 @@ def create_app(services: Services, for_owner: bool = False) -> FastAPI:
     app.add_middleware(HostCheck, settings=settings)
     app.add_middleware(SecurityHeaders)
     return app
+
+
+def _include(app: FastAPI, module: str) -> APIRouter:
+    router: APIRouter = import_module(f"condorscope.web.routes.{module}").routes
+    app.include_router(router)
+    return router
 
 
 def _plotly(request: Request) -> Response:

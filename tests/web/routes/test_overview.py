@@ -25,7 +25,7 @@ def test_the_chosen_theme_lasts(page, demo):
 
 
 def test_a_page_that_lost_its_server_says_that_it_is_old(page, serve):
-    server = serve("--demo", "--demo-cores", 50, "--interval", 1)
+    server = serve("--demo", "--demo-cores", 0, "--interval", 1)
     page.goto(server.url)
     server.stop()
     expect(page.get_by_role("alert")).to_contain_text("may no longer be true", timeout=30_000)

@@ -38,6 +38,8 @@ class MenuEntry(NamedTuple):
 
 
 ROUTE_MODULES = (
+    # A command loads the modules in this order, as far as it needs them. This one is quick.
+    RouteModule("account.tokens"),
     RouteModule("overview.endpoints", "Overview", "/", MenuGroup.POOL),
     RouteModule("problems.endpoints", "Problems", "/problems", MenuGroup.POOL),
     RouteModule("fair_share.endpoints", "Fair share", "/shares", MenuGroup.POOL),
@@ -68,7 +70,6 @@ ROUTE_MODULES = (
     RouteModule("search_box.endpoints"),
     RouteModule("account.sign_in"),
     RouteModule("account.own_page"),
-    RouteModule("account.tokens"),
     RouteModule("account.sharing"),
     RouteModule("account.subscriptions"),
     RouteModule("agents"),
