@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 
+from condorscope.analysis.batches.wording import RESCUE_ADVICE
 from condorscope.analysis.forecasts.answer import NEEDS_SERVER
 from condorscope.analysis.workflows.stages import SERVICE_STAGE
 from condorscope.analysis.workflows.summary import UNDER_WAY, Workflow
@@ -111,6 +112,7 @@ def print_workflow(workflow: Workflow, as_json: bool, as_csv: bool, all_nodes: b
             for s in workflow.stragglers[:10]
         ],
         "It rescues the runs": [", ".join(map(str, workflow.rescued))] if workflow.rescued else [],
+        "Next": [RESCUE_ADVICE] * (workflow.state == "failed" and bool(workflow.dagman_cluster_id)),
     }
     for title, lines in sections.items():
         print_section(title, lines)

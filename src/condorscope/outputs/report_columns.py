@@ -8,7 +8,15 @@ from zoneinfo import ZoneInfo
 
 from condorscope.analysis.accounting.figures import UsageBasis, UsageFigures, UsagePeriod, UsageRow
 from condorscope.analysis.accounting.gaps import gaps_in_words
-from condorscope.model.units.formatting import DASH, count, date, hours, percent, plural
+from condorscope.model.units.formatting import (
+    DASH,
+    count,
+    date,
+    hours,
+    lower_bound,
+    percent,
+    plural,
+)
 from condorscope.outputs.exports import csv_lines
 
 CSV_FIELDS = ("name", *(each.name for each in fields(UsageRow) if each.name != "name"))
@@ -29,14 +37,14 @@ class UsageColumn:
             return self.write(value)
         if self.name.startswith("contributed"):
             is_part = (basis.watched_share or 0) < 0.999
-            return f"{'≥ ' if is_part else ''}{self.write(value)}"
+            return lower_bound(self.write(value), is_part)
         lacks_jobs = row.is_partial if isinstance(row, UsagePeriod) else basis.is_partial
         lacks_hours = self.name in ("core_hours", "gpu_hours") and row.untimed_jobs > 0
         if lacks_jobs and not (row.jobs or row.core_hours):
             return DASH
         if lacks_hours and not value and row.untimed_jobs >= row.jobs:
             return DASH
-        return f"{'≥ ' if lacks_jobs or (lacks_hours and value) else ''}{self.write(value)}"
+        return lower_bound(self.write(value), lacks_jobs or (lacks_hours and value))
 
 
 _COLUMNS = (
@@ -70,7 +78,8 @@ def range_in_words(basis: UsageBasis) -> str:
     def local(time: datetime | None) -> str:
         return f"{time.astimezone(ZoneInfo(basis.time_zone)):%Y-%m-%d %H:%M}" if time else DASH
 
-    return f"From {local(basis.since)} until {local(basis.until)}, time zone {basis.time_zone}"
+    start = "All jobs on record, from" if basis.is_of_all_stored else "From"
+    return f"{start} {local(basis.since)} until {local(basis.until)}, time zone {basis.time_zone}"
 
 
 def _read_since(basis: UsageBasis) -> datetime | None:

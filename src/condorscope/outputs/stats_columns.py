@@ -66,9 +66,8 @@ def key_cells(stats: Stats, row: StatsRow) -> list[str]:
 def figure_text(stats: Stats, measure: MeasureName, figure: Figure) -> str:
     """Writes a figure, after ≥ if the true one is at least that."""
     is_low = figure.is_lower_bound or (measure.is_amount and not stats.is_whole)
-    return "≥ " * (is_low and figure.value is not None) + formatting.in_unit_of(measure.unit_field)(
-        figure.value
-    )
+    written = formatting.in_unit_of(measure.unit_field)(figure.value)
+    return formatting.lower_bound(written, is_low and figure.value is not None)
 
 
 def partly_known(stats: Stats) -> list[str]:

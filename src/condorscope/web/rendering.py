@@ -84,6 +84,7 @@ _templates.filters |= {
     "attributes": _attributes,
     "label": formatting.label,
     "hours": formatting.hours,
+    "lower_bound": formatting.lower_bound,
     "span": formatting.span,
     "resource": formatting.resource,
     "ad_value": formatting.ad_value,

@@ -119,6 +119,17 @@ def test_the_items_are_those_that_give_the_ads_again(tmp_path, submit_file, ad, 
     assert (items.submit_file, items.notes) == (f"{tmp_path}/a.sub", [])
 
 
+def test_items_that_differ_only_in_a_request_are_told_apart_by_their_rows(tmp_path):
+    submit_file = "arguments = $(s)\nrequest_memory = $(m)\nqueue s, m from (\n{}\n)"
+    ads = [{"Args": "bad", "RequestMemory": m, "TotalSubmitProcs": 3} for m in (3000, 5000)]
+    (note,) = items_of(tmp_path, None, *ads).notes[1:]
+    assert "also differ in request_memory" in note
+    items = items_of(tmp_path, submit_file.format("other 200\nbad 3000\nbad 5000"), *ads)
+    assert items.lines == ["bad, 3000", "bad, 5000"]
+    # With a row taken out since, the rows tell nothing.
+    assert items_of(tmp_path, submit_file.format("bad 3000\nbad 5000"), *ads).lines == []
+
+
 def test_the_submit_file_is_found_above_an_initialdir(tmp_path):
     submit_file = "initialdir = runs/$(d)\nqueue d from dirs"
     assert items_of(tmp_path, submit_file, {"Iwd": f"{tmp_path}/runs/x"}).lines == ["x"]

@@ -120,6 +120,18 @@ def test_an_earlier_attempt_has_its_own_side_and_releases_nothing(embedded):
     }
 
 
+def test_a_hold_has_its_fix_until_the_job_has_been_run_again(embedded):
+    (group,) = report(embedded, [held(1)]).groups
+    assert (group.fix, group.remarks) == (explain_hold(PlainAd(held(1))).suggestions[0], [])
+    ran = {"JobCurrentStartDate": NOW - 900, "EpochWriteDate": NOW - 800, "NumShadowStarts": 1}
+    embedded.history.write(AdIntake().attempts(texts(job(1, **ran, **NO_INPUT))).batch)
+    embedded.history.write(batch(finished(1, NumJobStarts=2)))
+    found = report(embedded)
+    (group,) = found.groups
+    assert (found.failed, group.jobs, group.retried_jobs, group.fix) == (0, 1, 1, None)
+    assert group.remarks == ["Since tried again, and so not counted as failed: 1 job."]
+
+
 def test_every_name_with_a_failure_has_a_rate(embedded):
     embedded.history.write(batch(*(finished(n, Owner=f"u{n}", ExitCode=1) for n in range(510))))
     found = report(embedded)
@@ -235,6 +247,14 @@ def test_a_failed_dag_is_submitted_again_from_its_folder_until_a_rescue_takes_ov
     # The second range ends before the rescue did.
     assert commands(store) == commands(store, until="2m") == []
     assert report(store, until="2m").failed == 1
+
+
+def test_a_group_says_which_jobs_its_dags_command_leaves_out(embedded):
+    loose = (finished(5, proc, ExitCode=3) for proc in range(2))
+    embedded.history.write(batch(failed_node(1), dagman(1, ExitCode=1), *loose))
+    (group,) = report(embedded).groups
+    assert (group.jobs, group.commands, group.loose_jobs) == (3, AGAIN, 2)
+    assert "leave out 2 jobs of no DAG" in group.remarks[0]
 
 
 def test_a_sub_dag_leads_to_the_dag_that_its_owner_submitted(embedded):

@@ -17,6 +17,11 @@ def test_rounding_never_says_none_or_all(ratio, said):
     assert formatting.percent(ratio) == said
 
 
+def test_a_lower_bound_that_is_too_small_to_write_is_more_than_nothing():
+    bounds = [formatting.lower_bound(formatting.hours(value)) for value in (0, 0.001, 2)]
+    assert bounds == ["≥ 0", "> 0", "≥ 2.00"]
+
+
 def test_text_cannot_become_a_spreadsheet_formula():
     lines = csv_lines(["a", "b", "c"], [["=1+1", -1, 'x"\ny']])
     assert "".join(lines) == 'a,b,c\r\n\'=1+1,-1,"x""\ny"\r\n'

@@ -96,6 +96,8 @@ class UsageBasis:
     warnings: list[str]
     # Jobs that ran in the range may be missing, so jobs and hours are lower bounds.
     is_partial: bool = False
+    # No start was asked for, so the totals are those of whatever is on record.
+    is_of_all_stored: bool = False
 
     def lacks_jobs_from(self, time: float) -> bool:
         """Whether an outage or a gap may have lost jobs that ran at or after a time."""

@@ -299,6 +299,7 @@ class UsageTotals:
             missing=queues.missing,
             history=history,
             is_partial=history.lacks_jobs or bool(queues.missing),
+            is_of_all_stored=not self._has_start,
             watched_share=self.watched_share if with_contributions else None,
             warnings=policy.detail_or(self._viewer, self.directory.problems, list[str]()),
         )

@@ -32,6 +32,11 @@ MOST_ITEMS = 100_000
 # What else can differ between a cluster's jobs, and can be set by a column of the list.
 _FURTHER_COMMANDS = {"UserLog": "log", "TransferOutputRemaps": "transfer_output_remaps"}
 _ATTRIBUTES = (*COMMANDS, *_FURTHER_COMMANDS, "Arguments", "JobSubmitFile", "ClusterId", "ProcId")
+_REQUESTS = {
+    "requested_cores": "request_cpus",
+    "requested_gpus": "request_gpus",
+    "memory_requested_bytes": "request_memory",
+}
 _COMPARED_JOBS, _LARGEST_FILE, _MOST_NAMED = 200, 1 << 20, 10
 # What a line cannot hold: a macro, a control character, or the mark of a secret that was hidden.
 _UNWRITABLE = re.compile(
@@ -100,9 +105,15 @@ def _listed_items(
 
 
 def _complete(
-    found: Sequence[dict[str, str]], listed: Sequence[Sequence[str]], variables: Sequence[str]
+    found: Sequence[dict[str, str]],
+    listed: Sequence[Sequence[str]],
+    variables: Sequence[str],
+    has_same_rows: bool,
 ) -> None:
-    """Adds the variables that no ad shows, where just one listed item has those that it does."""
+    """Adds the variables that no ad shows, where just one listed item has those that it does.
+
+    Of several it takes that in the job's own row, if the list `has_same_rows` as when it was used.
+    """
     names = [name.lower() for name in variables]
     by_shown: dict[tuple[str, ...], dict[tuple[str, ...], set[tuple[str, ...]]]] = {}
     for values in found:
@@ -113,7 +124,10 @@ def _complete(
             for item in listed:
                 key = tuple(item[names.index(name)] for name in shown)
                 by_shown[shown].setdefault(key, set()).add(tuple(item))
-        if len(items := by_shown[shown].get(tuple(values[name] for name in shown), set())) == 1:
+        items = by_shown[shown].get(tuple(values[name] for name in shown), set())
+        if len(items) > 1 and has_same_rows and "row" in values.keys() - names:
+            items = items & {tuple(listed[int(values["row"])])}
+        if len(items) == 1:
             values.update(zip(names, *items, strict=True))
 
 
@@ -144,7 +158,7 @@ def _find_submit_file(
 
 
 def _from_submit_file(
-    inputs: BatchInputs, owner: str, ads: Sequence[Values]
+    inputs: BatchInputs, owner: str, ads: Sequence[Values], cluster_size: int | None
 ) -> tuple[str, list[str], list[list[str]]]:
     """The submit file's path, the variables that it needs, and their values for each job."""
     path, folder, submit = _find_submit_file(inputs, owner, ads[0])
@@ -154,7 +168,9 @@ def _from_submit_file(
         raise _OtherFile(f"{path} no longer gives these jobs.")
     own = [name.lower() for name in submit.variables]
     if any(name not in values for values in found for name in own):
-        _complete(found, _listed_items(inputs, owner, submit, folder), submit.variables)
+        listed = _listed_items(inputs, owner, submit, folder)
+        has_same_rows = len(listed) * (submit.count or 0) == cluster_size
+        _complete(found, listed, submit.variables, has_same_rows)
         if not all(map(solver.agrees, found, ads)):
             raise _OtherFile(f"The items that {path} names no longer give these jobs.")
     counters = submit.used([name for name in COUNTERS if name.lower() not in own])
@@ -197,6 +213,15 @@ def _from_ads(
     return [commands[name] for name in differing], list(map(list, rows))
 
 
+def _unlisted_requests(cluster: Sequence[Row]) -> list[str]:
+    """Warns of requests that differ. An ad does not tell one that was typed from a default."""
+    differing = [
+        command for field, command in _REQUESTS.items() if len({job[field] for job in cluster}) > 1
+    ]
+    said = f"The jobs also differ in {', '.join(differing)}, which the list does not set."
+    return [f"{said} If the items set that, add it as a column."] if differing else []
+
+
 def _listed(
     inputs: BatchInputs, empty: FailedItems, failed: Sequence[Row], cluster: Sequence[Row]
 ) -> FailedItems:
@@ -206,7 +231,9 @@ def _listed(
         raise _NoList("The ads of some of these jobs are no longer on record.")
     path, notes = None, []
     try:
-        path, names, rows = _from_submit_file(inputs, failed[0]["owner"], ads)
+        path, names, rows = _from_submit_file(
+            inputs, failed[0]["owner"], ads, failed[0]["cluster_size"]
+        )
     except _OtherFile as why:
         spread = cluster[:: -(-len(cluster) // _COMPARED_JOBS)]
         try:
@@ -215,8 +242,9 @@ def _listed(
             raise _NoList(f"{why} {refusal}") from None
         notes = [
             f"{why} So the list is made from the jobs' ads, and overrides the commands that its "
-            "`queue` line names. Check that no other command, such as `environment`, uses "
-            "`$(Process)` or a variable of the old `queue` line."
+            "`queue` line names. Check that no other command, such as `environment` or a "
+            "`+Name`, uses `$(Process)` or a variable of the old `queue` line.",
+            *_unlisted_requests(cluster),
         ]
     queue_line = f"queue {', '.join(names)} from {LIST_FILE}"
     lines = _lines(names, rows)

@@ -27,7 +27,7 @@ BATCH_FIELDS = (
     *("command", "dag_node", "machine", "starts", "submitted_at", "last_started_at"),
     *("status_since", "finished_at", "last_wall_seconds", "cpu_efficiency", "cores"),
     *("requested_cores", "memory_bytes", "memory_used_bytes", "memory_requested_bytes"),
-    *("disk_used_bytes", "disk_requested_bytes"),
+    *("disk_used_bytes", "disk_requested_bytes", "requested_gpus"),
 )
 _MOST_STAGES, _MOST_LISTS, _MOST_ITEMS_SHOWN, _MOST_STOPS_READ = 24, 3, 1000, 2000
 

@@ -10,6 +10,12 @@ def measure_title(resource: str) -> str:
     return "Run time" if resource == "run_seconds" else formatting.resource(resource)
 
 
+RESCUE_ADVICE = (
+    "To go on, if nobody has yet, mend the cause and submit the DAG file again. "
+    "With its rescue file, DAGMan runs only the nodes that are not done."
+)
+
+
 def measure(value: float | None, resource: str) -> str:
     """Writes an amount of memory, disk, cores or run time."""
     if resource == "run_seconds":

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from condorscope.analysis.failures.hold_causes import HoldCause, hold_cause
+from condorscope.analysis.failures.hold_causes import HoldCause, hold_cause, hold_fix
 from condorscope.analysis.why.holds import USER
 from condorscope.model.ads.texts import Mask
 from condorscope.model.jobs.endings import exit_name, result_name, signal_name
@@ -51,6 +51,8 @@ class FailureMode(NamedTuple):
     # A hold on the job's side that no machine or file system can have caused.
     is_own_doing: bool = False
     can_be_a_machines_fault: bool = True
+    # For a hold, what to do before a release.
+    fix: str | None = None
 
     def shown_signature(self, is_private: bool) -> str | None:
         """The signature for a viewer. That of a hold quotes its reason, which may be private."""
@@ -63,12 +65,13 @@ def failure_mode(
 ) -> FailureMode:
     """Judges an ending by these columns of its row."""
     hold = hold_cause(hold_reason, hold_message) if kind == "hold" else None
+    fix = hold_fix(hold_reason, hold_message, None) if hold else None
     if hold is None or hold.side != USER:
-        return FailureMode(kind, signature, hold)
+        return FailureMode(kind, signature, hold, fix=fix)
     is_own_doing = bool(hold.exceeded) or not PATH.search(hold_message or "")
     # Input that is not on the access point fails wherever the job is sent.
     fails_anywhere = is_own_doing or hold_reason == "transfer_input_error"
-    return FailureMode(kind, signature, hold, is_own_doing, not fails_anywhere)
+    return FailureMode(kind, signature, hold, is_own_doing, not fails_anywhere, fix)
 
 
 def work_of(owner: str | None, command: str | None) -> Work:

@@ -16,6 +16,8 @@ from condorscope.analysis.failures.timeline import EndingTimeline, Positions, Ru
 from condorscope.model.ads.texts import Mask
 from condorscope.model.tables import Row, distinct_rows
 
+_TALLIED = ("global_job_id", "finished_at", "is_last", "status", "outcome")
+
 
 class FailuresOfPart(NamedTuple):
     """The failures in one part of a range, with some columns of their endings."""
@@ -79,9 +81,21 @@ class GroupTally:
     failures: int = 0
     # Each owner's jobs. One job can fail in the same way more than once.
     owners: Counter[int] = field(default_factory=Counter)
+    # The jobs that have since succeeded, or wait or run again.
+    retried: int = 0
     first_at: float = math.inf
     last_at: float = -math.inf
     example: str = ""
+
+
+def _is_retried(failures: pa.Table) -> Mask:
+    """Tells which failures are earlier attempts of jobs that are not failed or held now."""
+    places, cases = distinct_rows(failures, ("is_last", "status", "outcome"))
+    verdicts = [
+        not job["is_last"] and job["outcome"] in (None, "succeeded") and job["status"] != "held"
+        for job in cases
+    ]
+    return np.array(verdicts, np.bool_)[places]
 
 
 def tally_groups(
@@ -91,7 +105,8 @@ def tally_groups(
     tallies: dict[str, GroupTally] = {}
     # By group and job, when each counted job finished. Until then it can fail again.
     counted: dict[tuple[str, int], float] = {}
-    for part in failures_in_parts(timeline, ("global_job_id", "finished_at"), is_shown):
+    for part in failures_in_parts(timeline, _TALLIED, is_shown):
+        is_retried = _is_retried(part.endings)
         runs, finished = part.runs, part.endings["finished_at"].fill_null(math.inf).to_numpy()
         for key, places in part.groups.items():
             if key not in tallies:
@@ -109,9 +124,11 @@ def tally_groups(
             tally.first_at = min(tally.first_at, runs.time[own[0]].item())
             tally.last_at = runs.time[own[-1]].item()
             tally.example = part.endings["global_job_id"][own[-1]].as_py()
-            columns = (column[own].tolist() for column in (runs.job, runs.owner, finished))
-            for job, owner, finished_at in zip(*columns, strict=True):
-                tally.owners[owner] += (key, job) not in counted
+            columns = (each[own].tolist() for each in (runs.job, runs.owner, finished, is_retried))
+            for job, owner, finished_at, retried in zip(*columns, strict=True):
+                if (key, job) not in counted:
+                    tally.owners[owner] += 1
+                    tally.retried += retried
                 counted[key, job] = finished_at
         until = runs.time[-1].item()
         counted = {job: at for job, at in counted.items() if at > until}

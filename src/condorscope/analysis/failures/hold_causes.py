@@ -21,8 +21,6 @@ class HoldCause(NamedTuple):
     sentence: str
     # memory or disk, if the job used more of that than it asked for.
     exceeded: str | None
-    # What to do before a release.
-    fix: str = ""
 
 
 @lru_cache(maxsize=4096)
@@ -58,5 +56,4 @@ def _subcode(reason: str | None, message: str | None) -> tuple[int, str | None]:
 def _explained(reason: str | None, subcode: int, exceeded: str | None) -> HoldCause:
     ad = PlainAd({"HoldReasonCode": _CODES.get(reason or "", 0), "HoldReasonSubCode": subcode})
     found = explain_hold(ad)
-    sentence = found.summary.replace("It is held", "Each was held")
-    return HoldCause(found.side, sentence, exceeded, found.suggestions[0])
+    return HoldCause(found.side, found.summary.replace("It is held", "Each was held"), exceeded)

@@ -42,7 +42,8 @@ class Outlook:
         record = self.record(kind)
         reasons = {
             "short": f"The record is too short. {FEWEST_SCORES} forecasts must first be checked "
-            f"against what happened, and {int(record.independent)} were. Like jobs count as few.",
+            f"against what happened, and {int(record.independent)} were. "
+            "A burst of like jobs counts as only a few.",
             "poor": f"The record is poor: only {percent(record.recent_coverage)} of the latest "
             "such forecasts were not late.",
         }

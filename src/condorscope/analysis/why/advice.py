@@ -119,7 +119,8 @@ class Adviser:
             chosen = float(sizes[sizes > 0].min())
         usable = chosen * _SHARE_OF_DISK if resource.lower() == "disk" else chosen
         self.advice.edits[request] = fitting = int(usable // step * step or usable)
-        self._say(reason, f"Use `{command} = {fitting}`.")
+        lead = "Ask for what it needs, and at most" if chosen == largest else "Use"
+        self._say(reason, f"{lead} `{command} = {fitting}`.")
         admitted: Indices = rows[sizes >= chosen]
         return admitted
 

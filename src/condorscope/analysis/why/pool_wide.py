@@ -49,7 +49,7 @@ _FREE_REASONS = {
     "held_back": "The jobs that fit them are held back by a limit, or deferred.",
     "too_small": "What is left of the machine is too small for the jobs that would run there.",
     "refusing": "Their START policy refuses the jobs that want them.",
-    "unwanted": "No waiting job's Requirements admit them.",
+    "unwanted": "No waiting job fits them, by its requests or its other Requirements.",
     "no_demand": "No job is waiting.",
     "unknown": "Unknown, since not every waiting job could be analysed.",
 }

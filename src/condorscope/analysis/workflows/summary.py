@@ -116,6 +116,8 @@ class Workflow:
     state: str = ""
     # Only from a server.
     forecast: Forecast | None = None
+    # Null for a workflow that is no DAG, and for a DAG whose DAGMan job is not known.
+    dagman_cluster_id: int | None = None
 
     def as_unmatched(self) -> "Workflow":
         """Calls it stuck, as its idle jobs match no machine, unless one has started since."""
@@ -197,6 +199,7 @@ def summarize(run: WorkflowRun, clock: float) -> Workflow:
         by_status={word: counts[word] for word in NODE_STATUSES},
         unlisted=run.unlisted,
         rescued=run.rescued,
+        dagman_cluster_id=run.cluster_id,
         stages=stages,
         nodes=[
             NodeRow(

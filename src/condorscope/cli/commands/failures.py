@@ -125,6 +125,7 @@ def failures(
             [
                 f"Side: {each.blame}. Users: {owners}. List them with {join(listing)}",
                 *each.evidence,
+                *each.remarks,
                 *[_how_to_tell(each.example)] * (each.blame == "unclear"),
                 *([f"The fix: {each.fix}"] if each.fix else []),
                 *([rerun, *each.commands] if each.commands else []),

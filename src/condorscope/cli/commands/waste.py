@@ -9,7 +9,16 @@ import typer
 from condorscope.cli import options
 from condorscope.cli.terminal import note, print_table, printable
 from condorscope.model.errors import UsageError
-from condorscope.model.units.formatting import DASH, amount, count, date, duration, percent, plural
+from condorscope.model.units.formatting import (
+    DASH,
+    amount,
+    count,
+    date,
+    duration,
+    lower_bound,
+    percent,
+    plural,
+)
 
 if TYPE_CHECKING:
     from condorscope.analysis.jobs.waste import WasteReport
@@ -38,6 +47,7 @@ def waste(
     It ranks users and jobs by the cores, memory or GPUs that they held and did not use, and
     suggests better requests. By default, it covers the last 24 hours.
     """
+    from condorscope.analysis.jobs.sizing import SETTLED_SECONDS
     from condorscope.analysis.jobs.waste import WastefulUser, WasteReport, resource_named
     from condorscope.cli.connection import connect
     from condorscope.cli.job_output import note_shortfalls
@@ -60,6 +70,8 @@ def waste(
         sys.stdout.writelines(csv_lines(header, map(astuple, found.users)))
     else:
         _print(found)
+    if not (as_json or as_csv or found.until):
+        note(f"A running job counts once it has run for {SETTLED_SECONDS // 60} minutes.")
     if found.unmeasured_jobs:
         note(f"Left out, for lack of a reading: {plural(found.unmeasured_jobs, 'job')}.")
 
@@ -75,13 +87,13 @@ def _print(found: "WasteReport") -> None:
         print(printable(f"No job was measured leaving {unit.noun} idle {period}."))
         return
     print(printable(f"Idle {unit.noun} {period}"), end="\n\n")
-    at_least, idle = "≥ " if found.history.lacks_jobs or found.missing else "", f"Idle {unit.name}"
+    is_part, idle = found.history.lacks_jobs or found.missing, f"Idle {unit.name}"
     print_table(
         ["User", idle, "Of given", "Jobs", "Largest request", "Largest use", "Would fit every job"],
         (
             [
                 user.owner,
-                at_least + unit.write(user.wasted),
+                lower_bound(unit.write(user.wasted), is_part),
                 percent(user.wasted_share),
                 count(user.measured_jobs),
                 amount(user.largest_request, resource),

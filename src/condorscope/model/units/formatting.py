@@ -37,6 +37,13 @@ def hours(value: float | None) -> str:
     return count(value)
 
 
+def lower_bound(written: str, is_part: object = True) -> str:
+    """Puts ≥ before a figure if it `is_part`. For one too small to write, that gives `> 0`."""
+    if not is_part:
+        return written
+    return "> 0" if written.startswith("<") else f"≥ {written}"
+
+
 def size(value: float | None) -> str:
     """Writes a number of bytes in binary units, as in `1.5 GiB`."""
     if value is None:

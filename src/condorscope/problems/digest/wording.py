@@ -14,6 +14,7 @@ from condorscope.model.units.formatting import (
     dates_in,
     hours,
     label,
+    lower_bound,
     percent,
     plural,
     resource,
@@ -49,7 +50,7 @@ def _link(digest: Digest, words: str, path: str, **more: str) -> PageLink:
 
 def _bound(value: float, is_partial: bool, write: Callable[[float], str] = hours) -> str:
     """Writes a sum. One that is only a part is a lower bound, and unknown if it is zero."""
-    return write(value) if not is_partial else f"≥ {write(value)}" if value else DASH
+    return write(value) if not is_partial else lower_bound(write(value)) if value else DASH
 
 
 def _gaps(gaps: list[str]) -> Iterator[LetterBlock]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from condorscope.analysis.machines.mosaic import LABELS
+from condorscope.analysis.past.machine import PastMachine
 from condorscope.analysis.past.samples import PastRecord
 from condorscope.model.units.times import DAY, iso_time
 
@@ -13,6 +14,13 @@ _STEPS = {"5 min": 300, "1 h": 3600, "1 d": DAY}
 
 def state_label(state: str) -> str:
     return LABELS[state]
+
+
+def cores_beyond_sample(past: PastMachine) -> float | None:
+    """The cores that the listed jobs held at the very moment, if the sample has fewer."""
+    held = sum(block.cores or 0 for block in past.blocks if block.global_job_id)
+    sampled = (past.sizes or {}).get("cores")
+    return held if past.blocks and sampled and held > (sampled.allocated or 0) else None
 
 
 def steps(at: datetime) -> Iterator[tuple[str, str]]:

@@ -22,6 +22,7 @@ FILTERS = {
     "kind": {"dag": "DAG", "batch": "batch", "cluster": "cluster", "run": "condor_run"},
 }
 measure, measure_title, saving = wording.measure, wording.measure_title, wording.saving
+RESCUE_ADVICE = wording.RESCUE_ADVICE
 FIRST_PAGE_END = PAGE_BYTES
 OVER = ("done", "failed", "removed")
 # The search of jobs takes this many values of one filter.
