@@ -2,13 +2,16 @@
 
 import re
 import time
+from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
 
+from condorscope.analysis.pool.capacity import ResourceUse
 from condorscope.client import Client, PartialAnswer
 from condorscope.model.units.times import iso_time
 from condorscope.problems.log import ProblemLog
+from condorscope.web.routes.past.view import cores_beyond_sample
 from tests.support.needs import eventually, free_port
 from tests.support.offline import offline_client
 from tests.support.problem_log import logged, problem
@@ -90,6 +93,16 @@ def test_the_demos_charts_and_history_reach_back_a_week(demo):
     eventually(lambda: demo.api("status", at="167h")["record"]["kind"] == "sample", 120)
     assert {demo.api("status", at=f"{n}h")["record"]["kind"] for n in (165, 166)} == {"sample"}
     assert demo.api("jobs", since="7d", limit=1)["history"]["known_since"] is None
+
+
+def test_a_machine_says_when_its_jobs_held_more_than_its_sample():
+    def beyond(sampled):
+        jobs = [SimpleNamespace(global_job_id=key, cores=n) for key, n in (("a", 6), ("b", 4))]
+        blocks = [*jobs, SimpleNamespace(global_job_id=None, cores=6)]
+        past = SimpleNamespace(blocks=blocks, sizes={"cores": ResourceUse(16, sampled)})
+        return cores_beyond_sample(past)
+
+    assert (beyond(4), beyond(10)) == (10, None)
 
 
 def test_a_range_in_words_says_what_was_understood(demo):

@@ -11,7 +11,7 @@ def measure_title(resource: str) -> str:
 
 
 RESCUE_ADVICE = (
-    "To go on, if nobody has yet, mend the cause and submit the DAG file again. "
+    "If it has not been run again yet, mend the cause and submit the DAG file again. "
     "With its rescue file, DAGMan runs only the nodes that are not done."
 )
 
