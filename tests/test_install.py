@@ -43,7 +43,7 @@ def test_it_installs_into_an_empty_environment_and_serves_pages_with_assets(
     run(UV, "venv", "empty")
     run(UV, "pip", "install", "--python", "empty", package)
     command = tmp_path / "empty/bin/condorscope"
-    server = Server(tmp_path / "log", "--demo", "--demo-cores", 50, command=[command])
+    server = Server(tmp_path / "log", "--demo", "--demo-cores", 0, command=[command])
     try:
         pages = "".join(server.get(path).text for path in PAGES)
         assets = set(re.findall(r'"(/static/[^"]+)"', pages))

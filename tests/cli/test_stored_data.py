@@ -36,7 +36,11 @@ def test_json_has_the_public_fields_and_null_for_unknown(data):
     assert jobs[0].items() >= {
         *{"global_job_id": ADS[1]["GlobalJobId"], "schedd": "ap", "project": None}.items(),
         *{"site": None, "status": "completed", "exit_code": 3, "wall_seconds": 600}.items(),
-        *{"cpu_seconds": 300, "core_hours": 1 / 6, "memory_used_bytes": 2000 * 2**20}.items(),
+        *{
+            "cpu_seconds": 300,
+            "core_hours": round(1 / 6, 9),
+            "memory_used_bytes": 2000 * 2**20,
+        }.items(),
         *{"memory_requested_bytes": 2**30, "finished_at": "2026-09-22T14:13:20Z"}.items(),
     }
     assert jobs[2]["core_hours"] is None
@@ -152,8 +156,8 @@ def test_any_expression_is_a_column_and_a_group(data):
     assert [job["max({ExitCode, 1})"] for job in condorscope_json("jobs", *asked)] == [3, 1, 1]
     rows = condorscope_json("stats", "--data", data, "--by", "MemoryUsage")["rows"]
     assert [(row["key"], row["jobs"], row["core_hours"]) for row in rows] == [
-        ([None], 2, 1 / 6),
-        ([2000], 1, 1 / 6),
+        ([None], 2, round(1 / 6, 9)),
+        ([2000], 1, round(1 / 6, 9)),
     ]
     table = condorscope("stats", "--data", data, "--by", "owner", "--limit", 2)
     assert [line.split() for line in table.stdout.splitlines()] == [

@@ -132,6 +132,29 @@ def test_links_lead_to_pages_and_no_gap_is_drawn_over(board, demo):
             assert panel["fieldConfig"]["defaults"]["custom"]["spanNulls"] is False
 
 
+def test_the_share_that_failed_is_unknown_with_no_ended_job_or_no_history(tmp_path):
+    every = queries("failures", __rate_interval="5m")
+    (query,) = (query for (title, _), query in every.items() if title == "Share that failed")
+
+    def case(failed, succeeded, is_up, *expected):
+        counter = 'htcondor_jobs_finished_total{{pool="p", schedd="ap", outcome="{}"}}'.format
+        series = {
+            counter("failed"): f"0+{failed}x10",
+            counter("succeeded"): f"0+{succeeded}x10",
+            'htcondor_source_up{pool="p", source="ap", kind="history"}': f"{is_up}+0x10",
+        }
+        samples = [{"labels": "{}", "value": value} for value in expected]
+        return {
+            "interval": "1m",
+            "input_series": [{"series": name, "values": values} for name, values in series.items()],
+            "promql_expr_test": [{"expr": query, "eval_time": "10m", "exp_samples": samples}],
+        }
+
+    file = tmp_path / "tests.yml"
+    file.write_text(json.dumps({"tests": [case(4, 4, 1, 0.5), case(0, 0, 1), case(4, 4, 0)]}))
+    promtool("test", "rules", file)
+
+
 def test_every_query_gives_data_and_none_once_its_source_is_gone(serve, driver, tmp_path):
     server, port = serve("--demo", "--demo-cores", 400, "--interval", 3), free_port()
     driver.gpu("--textfile", tmp_path / "gpu_vram.prom")
@@ -142,8 +165,8 @@ def test_every_query_gives_data_and_none_once_its_source_is_gone(serve, driver, 
         return {key[1] for key, query in every.items() if bool(scraper.query(query)) == with_data}
 
     def all_have_data():
-        # A demo sends no feed.
-        assert titles(with_data=False) == {"Feed lag"}
+        # A demo sends no feed, and minutes can pass before one of its jobs ends.
+        assert titles(with_data=False) - {"Share that failed"} == {"Feed lag"}
 
     with prometheus(tmp_path, jobs) as scraper:
         with node_exporter(tmp_path, port):

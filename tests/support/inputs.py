@@ -1,7 +1,6 @@
 """The inputs of analyses, over a store and scripted pools, with no server."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 from condorscope.analysis.accounting.usage_totals import UsageInputs
 from condorscope.analysis.workflows.detail import workflow_detail
@@ -13,34 +12,52 @@ from condorscope.collect.files.access_points import AccessPointFiles
 from condorscope.collect.files.agents import AgentRegistry
 from condorscope.collect.intake import AdIntake
 from condorscope.collect.job_reader import JobReader
+from condorscope.collect.on_demand import OnDemand
 from condorscope.collect.schedd.reads import read_detail
 from condorscope.collect.snapshot import StoreState
+from condorscope.model.causes import Cause
+from condorscope.model.errors import SourceError
 from condorscope.settings.schema import Settings
 from condorscope.sources.names.reader import DirectoryReader
 from tests.support.ads import answered, snapshot_of
 
 
+class QueuesOnly(OnDemand):
+    """Gives queued jobs: those of a scripted pool, or with none, those of the last reading.
+
+    Their ads have no further values, and no daemon answers any other question.
+    """
+
+    def __init__(self, pool=None):
+        self.pool = pool
+
+    def matching_jobs(self, schedd, constraint, local=None):
+        if self.pool is None:
+            return schedd.detail.last
+        detail = read_detail(self.pool, schedd.address, 0, (), AdIntake(), constraint, local)
+        return answered(detail).last
+
+    def await_histories(self, read_at):
+        return set()
+
+    def ad_values(self, schedd, constraint, attributes):
+        return {}
+
+    def values_of_jobs(self, schedd, jobs, attributes):
+        return {}
+
+    def _ask(self, daemon, function, *arguments):
+        raise SourceError(Cause.REFUSED)
+
+
 def reader_asking(store, pool):
     """Its schedds are those of a scripted pool, and are really asked."""
-
-    def matching_jobs(schedd, constraint, local=None):
-        return answered(
-            read_detail(pool, schedd.address, 0, (), AdIntake(), constraint, local)
-        ).last
-
-    schedds = SimpleNamespace(matching_jobs=matching_jobs, await_histories=lambda _: set())
-    return JobReader(store.jobs, snapshot_of(lab=pool), schedds, 60)
+    return JobReader(store.jobs, snapshot_of(lab=pool), QueuesOnly(pool), 60)
 
 
 def reader_of(store, snapshot):
     """Asked on demand, a schedd has no more jobs than at its last reading."""
-    schedds = SimpleNamespace(
-        matching_jobs=lambda schedd, constraint, local: schedd.detail.last,
-        ad_values=lambda schedd, constraint, attributes: {},
-        await_histories=lambda read_at: set(),
-        values_of_jobs=lambda schedd, jobs, attributes: {},
-    )
-    return JobReader(store.jobs, snapshot, schedds, 60)
+    return JobReader(store.jobs, snapshot, QueuesOnly(), 60)
 
 
 def workflows_of(reader, store):

@@ -22,7 +22,7 @@ from condorscope.sources.classad.expressions import satisfies
 from condorscope.store.jobs import in_this_process
 from condorscope.web.app import create_app
 from tests.support.ads import ScriptedPool, answered, batch, finished, job, snapshot_of, texts
-from tests.support.inputs import reader_asking
+from tests.support.inputs import QueuesOnly
 from tests.support.problems import DOWN
 
 PASSWORD = "correct horse"
@@ -95,15 +95,8 @@ class ScriptedSite:
         return SimpleNamespace(ads=[ads.ad(row) for row in range(len(ads))], detail=detail)
 
     def _reader(self):
-        daemons = SimpleNamespace(
-            matching_jobs=lambda *asked: reader_asking(
-                self.store, self._pool
-            ).daemons.matching_jobs(*asked),
-            whole_ads=self._whole_ads,
-            ad_values=lambda schedd, constraint, attributes: {},
-            await_histories=lambda read_at: set(),
-            values_of_jobs=lambda schedd, jobs, attributes: {},
-        )
+        daemons = QueuesOnly(self._pool)
+        daemons.whole_ads = self._whole_ads
         return JobReader(self.store.jobs, self._snapshot(), daemons, 60)
 
     def add_users(self, *logins):
