@@ -138,9 +138,14 @@ def test_a_submit_file_is_checked_against_the_simulated_slots(demo, tmp_path):
     assert (refused.status_code, "one line" in refused.text) == (400, True)
 
 
-def test_the_public_gets_no_tour_and_no_check(serve):
+def test_the_public_gets_no_tour_check_metrics_or_user_even_on_loopback(serve):
     server = serve("--demo", "--demo-cores", 300, "--access", "public")
     assert tour(server) == {}
     assert "does not offer that" in server.get("/api/v1/check", 403).text
     jobs = {"schedd": AP1, "user": "u", "sets": []}
     assert server.http.post("/api/v1/check", json=jobs).status_code == 403
+    for path in ("/metrics", "/jobs", "/account", "/api/v1/usage?by=owner"):
+        server.get(path, 403)
+    for path in ("/", "/map", "/contributors", "/report"):
+        assert 'href="/jobs' not in server.get(path).text
+    assert server.api("status")["queues"]["total"]["owners"] is None

@@ -292,15 +292,6 @@ def test_users_make_and_revoke_only_their_own_tokens(site):
     assert not works(own)
 
 
-def test_public_mode_has_no_metrics_and_no_user_even_on_loopback(serve):
-    server = serve("--demo", "--demo-cores", 100, "--access", "public")
-    for path in ("/metrics", "/jobs", "/account", "/api/v1/usage?by=owner"):
-        server.get(path, 403)
-    for path in ("/", "/map", "/contributors", "/report"):
-        assert 'href="/jobs' not in server.get(path).text
-    assert server.api("status")["queues"]["total"]["owners"] is None
-
-
 def test_only_listed_domains_are_taken_off_a_login():
     own = Settings(sign_in={"domains": ["uni.example"]}).sign_in
     assert own.login_of("bob@evil.example") == "bob@evil.example"

@@ -49,7 +49,8 @@ class WorkflowDetail:
     band: BatchBand | None = None
     # The ids of its sub-DAGs that have started, at every depth.
     subdag_ids: list[str] = field(default_factory=list)
-    # Why idle jobs wait, if for more than their turn. Null if none was judged, as on a large pool.
+    # Why idle jobs wait, where that is certain and is more than their turn.
+    # Null if it has no idle job, or the pool is large.
     idle_troubles: list[Trouble] | None = None
 
 

@@ -102,7 +102,7 @@ def status(
         elif lack := forecast_note(found, has_server=bool(target.chosen)):
             print(*(coloured(line, "dim") for line in wrapped(lack, 80)), sep="\n")
         if question.owner and not found.batches:
-            note("To see one batch or DAG, give the id of one of its jobs.")
+            note("Give the id of a job to see its batch or DAG, or --all to see everyone's.")
         has_several = len({batch.schedd for batch in found.batches}) > 1 or bool(schedd)
         if report:
             from condorscope.cli.batch_output import print_batch, same_source
