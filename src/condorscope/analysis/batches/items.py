@@ -126,7 +126,8 @@ def _complete(
                 by_shown[shown].setdefault(key, set()).add(tuple(item))
         items = by_shown[shown].get(tuple(values[name] for name in shown), set())
         if len(items) > 1 and has_same_rows and "row" in values.keys() - names:
-            items = items & {tuple(listed[int(values["row"])])}
+            row = int(values["row"])
+            items = items.intersection(map(tuple, listed[row : row + 1]))
         if len(items) == 1:
             values.update(zip(names, *items, strict=True))
 

@@ -4,16 +4,14 @@ from condorscope.analysis.batches.requests import RequestChange
 from condorscope.model.units import formatting
 
 _GIB = 1 << 30
-
-
-def measure_title(resource: str) -> str:
-    return "Run time" if resource == "run_seconds" else formatting.resource(resource)
-
-
 RESCUE_ADVICE = (
     "If it has not been run again yet, mend the cause and submit the DAG file again. "
     "With its rescue file, DAGMan runs only the nodes that are not done."
 )
+
+
+def measure_title(resource: str) -> str:
+    return "Run time" if resource == "run_seconds" else formatting.resource(resource)
 
 
 def measure(value: float | None, resource: str) -> str:

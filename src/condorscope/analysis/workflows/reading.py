@@ -163,8 +163,9 @@ class WorkflowReader:
         `fields` must have `owner`, `cluster_id`, `proc_id` and `submitted_at`.
         """
         if self._jobs is None or not self._fields.issuperset(fields):
-            self._fields.update(fields)
-            self._jobs = self._shown_jobs(self.key, self.dagman, sorted(self._fields))
+            wanted = self._fields.union(fields)
+            self._jobs = self._shown_jobs(self.key, self.dagman, sorted(wanted))
+            self._fields = wanted
         return self._jobs
 
     def _shown_jobs(self, key: str, dagman: Row | None, fields: Sequence[str]) -> list[Row]:
