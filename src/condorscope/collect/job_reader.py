@@ -65,7 +65,7 @@ class JobReader:
         """False for a command that has the store alone, since no server runs."""
         return bool(self.snapshot.pools)
 
-    def require_whole_names(self, *schedds: str | None) -> None:
+    def require_whole_names(self, *schedds: str) -> None:
         """Refuses a schedd's short name, for which an answer would seem to be "no jobs"."""
         ledger = self.snapshot.store.ledger if self.snapshot.store else None
         stored = filter(None, ledger.extent.earliest if ledger else ())
@@ -75,8 +75,10 @@ class JobReader:
 
     def of_schedd(self, name: str | None) -> "JobReader":
         """Narrows the queues to those of the schedds with this name, if one is given."""
+        if not name:
+            return self
         self.require_whole_names(name)
-        schedds = tuple(s for s in self.snapshot.schedds if name in (None, "", s.name))
+        schedds = tuple(s for s in self.snapshot.schedds if s.name == name)
         return replace(self, snapshot=replace(self.snapshot, schedds=schedds))
 
     def select(

@@ -20,7 +20,7 @@ def cores_beyond_sample(past: PastMachine) -> float | None:
     """The cores that the listed jobs held at the very moment, if the sample has fewer."""
     held = sum(block.cores or 0 for block in past.blocks if block.global_job_id)
     sampled = (past.sizes or {}).get("cores")
-    return held if past.blocks and sampled and held > (sampled.allocated or 0) else None
+    return held if sampled and held > (sampled.allocated or 0) else None
 
 
 def steps(at: datetime) -> Iterator[tuple[str, str]]:
